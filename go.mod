@@ -1,0 +1,8 @@
+module tau
+
+go 1.26.0
+
+require (
+	golang.org/x/sys v0.50.0 // indirect
+	golang.org/x/term v0.48.0
+)

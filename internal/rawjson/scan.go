@@ -1,0 +1,189 @@
+// Package rawjson reads and writes JSON on the hot paths, without reflection.
+//
+// The scanner splits one level of an object or array into sub-slices. It checks
+// that level's punctuation and that nested brackets and quotes close, but not
+// the grammar inside a value: run json.Valid on bytes that are passed on as is.
+package rawjson
+
+import (
+	"bytes"
+	"errors"
+)
+
+// ErrSyntax reports input that is cut short or is not the container asked for.
+var ErrSyntax = errors.New("malformed JSON")
+
+// Object calls visit with each member of the object in data, in order. The key
+// is decoded; the value is raw JSON. Members before an error are still visited.
+func Object(data []byte, visit func(key, value []byte)) error {
+	return members(data, func(key, value []byte) bool {
+		visit(key, value)
+		return true
+	})
+}
+
+// Get returns the raw value of the first member named key, or nil. It reads no
+// further than that member.
+func Get(data []byte, key string) []byte {
+	var found []byte
+	_ = members(data, func(name, value []byte) bool { // damage means "not found"
+		if string(name) == key {
+			found = value
+		}
+		return found == nil
+	})
+	return found
+}
+
+// Array calls visit with each raw element of the array in data, in order.
+func Array(data []byte, visit func(value []byte)) error {
+	i, more := enter(data, '[', ']')
+	for more {
+		end := skipValue(data, i)
+		if end < 0 {
+			return ErrSyntax
+		}
+		visit(data[i:end])
+		i, more = next(data, end, ']')
+	}
+	return finish(data, i)
+}
+
+func members(data []byte, visit func(key, value []byte) bool) error {
+	i, more := enter(data, '{', '}')
+	for more {
+		if i == len(data) || data[i] != '"' {
+			return ErrSyntax
+		}
+		end := skipString(data, i)
+		if end < 0 {
+			return ErrSyntax
+		}
+		key := data[i+1 : end-1]
+		if bytes.IndexByte(key, '\\') >= 0 {
+			key = AppendText(nil, data[i:end])
+		}
+		if i = skipSpace(data, end); i == len(data) || data[i] != ':' {
+			return ErrSyntax
+		}
+		i = skipSpace(data, i+1)
+		if end = skipValue(data, i); end < 0 {
+			return ErrSyntax
+		}
+		if !visit(key, data[i:end]) {
+			return nil
+		}
+		i, more = next(data, end, '}')
+	}
+	return finish(data, i)
+}
+
+// enter steps into a container. Here and below, a negative offset is an error.
+func enter(data []byte, opener, closer byte) (offset int, more bool) {
+	i := skipSpace(data, 0)
+	if i == len(data) || data[i] != opener {
+		return -1, false
+	}
+	if i = skipSpace(data, i+1); i < len(data) && data[i] == closer {
+		return i + 1, false
+	}
+	return i, true
+}
+
+// next steps over the comma or the closer that follows a value.
+func next(data []byte, i int, closer byte) (offset int, more bool) {
+	if i = skipSpace(data, i); i < len(data) {
+		switch data[i] {
+		case ',':
+			return skipSpace(data, i+1), true
+		case closer:
+			return i + 1, false
+		}
+	}
+	return -1, false
+}
+
+func finish(data []byte, i int) error {
+	if i < 0 || skipSpace(data, i) != len(data) {
+		return ErrSyntax
+	}
+	return nil
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+
+func skipSpace(data []byte, i int) int {
+	for i < len(data) && isSpace(data[i]) {
+		i++
+	}
+	return i
+}
+
+// skipString returns the offset after the string that opens at data[i].
+func skipString(data []byte, i int) int {
+	for {
+		n := bytes.IndexByte(data[i+1:], '"')
+		if n < 0 {
+			return -1
+		}
+		i += n + 1
+		backslashes := 0
+		for data[i-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return i + 1
+		}
+	}
+}
+
+func skipValue(data []byte, i int) int {
+	if i == len(data) {
+		return -1
+	}
+	switch data[i] {
+	case '"':
+		return skipString(data, i)
+	case '{', '[':
+		return skipContainer(data, i)
+	}
+	start := i
+	for i < len(data) && data[i] != ',' && data[i] != '}' && data[i] != ']' && !isSpace(data[i]) {
+		i++
+	}
+	if i == start {
+		return -1
+	}
+	return i
+}
+
+func skipContainer(data []byte, i int) int {
+	for depth := 0; i < len(data); i++ {
+		switch data[i] {
+		case '"':
+			end := skipString(data, i)
+			if end < 0 {
+				return -1
+			}
+			i = end - 1
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return -1
+}
+
+// CutString splits data around its first string literal, which is nil if there
+// is none. data must not begin inside a string.
+func CutString(data []byte) (before, literal, after []byte) {
+	if start := bytes.IndexByte(data, '"'); start >= 0 {
+		if end := skipString(data, start); end >= 0 {
+			return data[:start], data[start:end], data[end:]
+		}
+	}
+	return data, nil, nil
+}

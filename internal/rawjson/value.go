@@ -1,0 +1,93 @@
+package rawjson
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// IsString reports whether value is a JSON string.
+func IsString(value []byte) bool { return len(value) >= 2 && value[0] == '"' }
+
+// IsNull reports whether value is null or absent.
+func IsNull(value []byte) bool { return len(value) == 0 || string(value) == "null" }
+
+// Bool reports whether value is true.
+func Bool(value []byte) bool { return string(value) == "true" }
+
+// Float returns the number in value, or 0 for anything else.
+func Float(value []byte) float64 {
+	if IsNull(value) {
+		return 0
+	}
+	f, err := strconv.ParseFloat(string(value), 64)
+	if err != nil || math.IsNaN(f) || math.IsInf(f, 0) {
+		return 0
+	}
+	return f
+}
+
+// Int returns the whole part of the number in value, or 0 for anything else.
+func Int(value []byte) int {
+	const largestExact = 1 << 53
+	return int(max(-largestExact, min(Float(value), largestExact)))
+}
+
+// String decodes a JSON string. Any other value gives "".
+func String(value []byte) string {
+	if !IsString(value) {
+		return ""
+	}
+	if body := value[1 : len(value)-1]; bytes.IndexByte(body, '\\') < 0 {
+		return string(body)
+	}
+	return string(AppendText(make([]byte, 0, len(value)), value))
+}
+
+// AppendText appends the decoded text of a JSON string; any other value appends
+// nothing. A bad escape or a lone surrogate becomes U+FFFD.
+func AppendText(dst, value []byte) []byte {
+	if !IsString(value) {
+		return dst
+	}
+	rest := value[1 : len(value)-1]
+	for {
+		i := bytes.IndexByte(rest, '\\')
+		if i < 0 {
+			return append(dst, rest...)
+		}
+		r, size := unescape(rest[i:])
+		dst = utf8.AppendRune(append(dst, rest[:i]...), r)
+		rest = rest[i+size:]
+	}
+}
+
+func unescape(s []byte) (r rune, size int) {
+	if len(s) < 2 {
+		return utf8.RuneError, len(s)
+	}
+	if i := strings.IndexByte(`n"\t/rbf`, s[1]); i >= 0 {
+		return rune("\n\"\\\t/\r\b\f"[i]), 2
+	}
+	high, ok := codeUnit(s)
+	if !ok {
+		return utf8.RuneError, 2
+	}
+	if low, ok := codeUnit(s[6:]); ok {
+		if r := utf16.DecodeRune(high, low); r != utf8.RuneError {
+			return r, 12
+		}
+	}
+	return high, 6
+}
+
+func codeUnit(s []byte) (rune, bool) {
+	if len(s) < 6 || s[0] != '\\' || s[1] != 'u' {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(string(s[2:6]), 16, 16)
+	return rune(n), err == nil
+}

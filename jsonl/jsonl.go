@@ -1,0 +1,90 @@
+// Package jsonl splits a stream into JSON Lines records.
+//
+// Only LF ends a record, so U+2028 and U+2029 are ordinary characters. A CR
+// before the LF and a byte order mark before a record are dropped, blank lines
+// are skipped, and the last record needs no LF.
+package jsonl
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+)
+
+// ErrTooLong reports a record over the reader's limit. Reading can go on.
+var ErrTooLong = errors.New("line is too long")
+
+const (
+	bufferSize = 64 << 10
+	bom        = "\uFEFF"
+)
+
+// A Reader returns one record at a time.
+type Reader struct {
+	in       *bufio.Reader
+	limit    int
+	line     int
+	offset   int64
+	consumed int64
+}
+
+// NewReader returns a reader of records up to limit bytes; 0 means no limit.
+func NewReader(r io.Reader, limit int) *Reader {
+	return &Reader{in: bufio.NewReaderSize(r, bufferSize), limit: limit}
+}
+
+// Next returns the next record, which is valid until the following call, or
+// io.EOF. A record over the limit is skipped without being held in memory, and
+// reported as [ErrTooLong].
+func (r *Reader) Next() ([]byte, error) {
+	for {
+		r.offset = r.consumed
+		line, err := r.readLine()
+		if r.consumed == r.offset || err != nil && err != io.EOF && err != ErrTooLong {
+			return nil, err
+		}
+		r.line++
+		if rest, ok := bytes.CutPrefix(line, []byte(bom)); ok {
+			line = rest
+			r.offset += int64(len(bom))
+		}
+		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+		if err == ErrTooLong || r.limit > 0 && len(line) > r.limit {
+			return nil, ErrTooLong
+		}
+		if len(bytes.TrimLeft(line, " \t\r")) > 0 {
+			return line, nil
+		}
+	}
+}
+
+// Line returns the line number, from 1, of the record that Next last met.
+func (r *Reader) Line() int { return r.line }
+
+// Offset returns where in the stream the record that Next last returned begins.
+func (r *Reader) Offset() int64 { return r.offset }
+
+// readLine returns a line with its ending. A line longer than the buffer is
+// kept in pieces and joined once, so a refused line costs at most the limit.
+func (r *Reader) readLine() ([]byte, error) {
+	var pieces [][]byte
+	for size := 0; ; {
+		piece, err := r.in.ReadSlice('\n')
+		r.consumed += int64(len(piece))
+		size += len(piece)
+		tooLong := r.limit > 0 && size-len(bom+"\r\n") > r.limit
+		switch {
+		case tooLong && err == bufio.ErrBufferFull:
+			pieces = nil
+		case err == bufio.ErrBufferFull:
+			pieces = append(pieces, bytes.Clone(piece))
+		case tooLong:
+			return nil, ErrTooLong
+		case pieces == nil:
+			return piece, err
+		default:
+			return bytes.Join(append(pieces, piece), nil), err
+		}
+	}
+}

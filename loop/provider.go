@@ -1,0 +1,65 @@
+package loop
+
+import (
+	"context"
+	"time"
+)
+
+// A Provider asks a model for its next reply.
+type Provider interface {
+	// Stream calls emit, from the calling goroutine, as the reply arrives, and
+	// returns the whole reply. It must not change req or anything in it.
+	//
+	// On failure it returns the error with whatever had arrived, which may be
+	// nil; the caller sets that message's StopReason and ErrorMessage. An error
+	// that is not a [*ProviderError] is never retried.
+	Stream(ctx context.Context, req *Request, emit func(Delta)) (*Message, error)
+}
+
+// A Request is all that a model is shown for one reply.
+type Request struct {
+	Model         *Model
+	ThinkingLevel string // one of Model.ThinkingLevels; "" is "off"
+	System        string
+	Messages      []*Message
+	Tools         []Tool
+	MaxTokens     int    // 0 means the model's own cap
+	SessionID     string // lets a provider route requests to a warm cache
+}
+
+// A DeltaType says what a [Delta] does to a block of the reply.
+type DeltaType string
+
+// Each block starts, grows and ends, in that order. Blocks may overlap.
+const (
+	TextStart     DeltaType = "text_start"
+	TextDelta     DeltaType = "text_delta"
+	TextEnd       DeltaType = "text_end"
+	ThinkingStart DeltaType = "thinking_start"
+	ThinkingDelta DeltaType = "thinking_delta"
+	ThinkingEnd   DeltaType = "thinking_end"
+	ToolCallStart DeltaType = "toolcall_start"
+	ToolCallDelta DeltaType = "toolcall_delta"
+	ToolCallEnd   DeltaType = "toolcall_end"
+)
+
+// A Delta is one step of a streaming reply. Its pointers are valid only during
+// the call that delivers it.
+type Delta struct {
+	Type  DeltaType
+	Index int    // of the block in the reply's content
+	Text  string // a delta's new text, thinking or argument JSON
+	Block *Block // at a start (a call has its ID and Name) and, complete, at an end
+	Usage *Usage // as reported so far; may be nil
+}
+
+// A ProviderError is a failed request, classified by the provider.
+type ProviderError struct {
+	Message    string
+	Status     int           // the HTTP status, or 0
+	Retryable  bool          // the same request may succeed later
+	RetryAfter time.Duration // the wait that the server asked for, or 0
+	Overflow   bool          // the request does not fit the context window
+}
+
+func (e *ProviderError) Error() string { return e.Message }
