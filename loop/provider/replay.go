@@ -1,0 +1,74 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"tau/loop"
+)
+
+// NewReplay returns a provider that needs no server: whatever it is asked, it
+// streams the next assistant message of a transcript, word by word and at no
+// cost. It skips failed messages, and fails once none is left.
+func NewReplay(messages []*loop.Message) loop.Provider {
+	return &replay{replies: slices.DeleteFunc(slices.Clone(messages), func(m *loop.Message) bool {
+		return m.Role != loop.RoleAssistant || m.Failed()
+	})}
+}
+
+type replay struct {
+	replies []*loop.Message
+	played  atomic.Int64
+}
+
+func (p *replay) Stream(ctx context.Context, req *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	next := int(p.played.Add(1)) - 1
+	if next >= len(p.replies) {
+		return nil, &loop.ProviderError{Message: "the replay has no more replies"}
+	}
+	recorded := p.replies[next]
+	message := &loop.Message{
+		Role: loop.RoleAssistant, API: req.Model.API, Provider: req.Model.Provider, Model: req.Model.ID,
+		StopReason: cmp.Or(recorded.StopReason, loop.StopDone), Usage: new(loop.Usage),
+	}
+	message.RawStopReason = cmp.Or(recorded.RawStopReason, string(message.StopReason))
+	for _, block := range recorded.Content {
+		if err := ctx.Err(); err != nil {
+			return message, err
+		}
+		replayBlock(len(message.Content), block, emit)
+		message.Content = append(message.Content, block)
+	}
+	return message, nil
+}
+
+func replayBlock(index int, block loop.Block, emit func(loop.Delta)) {
+	start, grow, end := deltaTypes(block.Type)
+	text := block.Text
+	if block.Type == loop.BlockToolCall {
+		text = string(block.Arguments)
+	}
+	emit(loop.Delta{Type: start, Index: index, Block: &loop.Block{Type: block.Type, ID: block.ID, Name: block.Name}})
+	for word := range strings.SplitAfterSeq(text, " ") {
+		if word != "" {
+			emit(loop.Delta{Type: grow, Index: index, Text: word})
+		}
+	}
+	emit(loop.Delta{Type: end, Index: index, Block: &block})
+}
+
+func deltaTypes(kind loop.BlockType) (start, grow, end loop.DeltaType) {
+	switch kind {
+	case loop.BlockThinking:
+		return loop.ThinkingStart, loop.ThinkingDelta, loop.ThinkingEnd
+	case loop.BlockToolCall:
+		return loop.ToolCallStart, loop.ToolCallDelta, loop.ToolCallEnd
+	}
+	return loop.TextStart, loop.TextDelta, loop.TextEnd
+}
