@@ -1,0 +1,114 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+// runCalls answers every tool call in reply, and returns the results.
+func (l *Loop) runCalls(ctx context.Context, reply *Message) (results []*Message) {
+	calls := slices.DeleteFunc(slices.Clone(reply.Content), func(b Block) bool { return b.Type != BlockToolCall })
+	for len(calls) > 0 {
+		group := calls[:l.overlapping(calls)]
+		calls = calls[len(group):]
+		for _, call := range group {
+			l.emit(new(announce(call)))
+		}
+		answers := make([]*Message, len(group))
+		var others sync.WaitGroup
+		for i := 1; i < len(group); i++ {
+			others.Go(func() { answers[i] = l.answer(ctx, reply, group[i]) })
+		}
+		answers[0] = l.answer(ctx, reply, group[0])
+		others.Wait()
+		l.add(answers)
+		results = append(results, answers...)
+	}
+	return results
+}
+
+// overlapping returns how many of the first calls may run at once.
+func (l *Loop) overlapping(calls []Block) int {
+	const most = 16
+	n := 0
+	for n < min(len(calls), most) && l.tool(calls[n].Name).ReadOnly {
+		n++
+	}
+	return max(n, 1)
+}
+
+// tool returns the tool of that name, or the zero Tool.
+func (l *Loop) tool(name string) Tool {
+	for _, tool := range l.Request.Tools {
+		if tool.Name == name {
+			return tool
+		}
+	}
+	return Tool{}
+}
+
+func announce(call Block) ToolStart {
+	if len(call.Arguments) == 0 {
+		call.Arguments = []byte("{}")
+	}
+	return ToolStart{ID: call.ID, Name: call.Name, Arguments: call.Arguments}
+}
+
+func (l *Loop) answer(ctx context.Context, reply *Message, call Block) *Message {
+	end := &ToolEnd{ID: call.ID, Name: call.Name}
+	err := l.refusal(ctx, reply, call)
+	if err == nil {
+		started := time.Now()
+		end.Result, err = l.execute(ctx, announce(call))
+		end.DurationMs = millisecondsSince(started)
+	}
+	if err != nil {
+		end.Result = ToolResult{Content: []Block{Text(err.Error())}, Details: []byte("{}"), IsError: true}
+	}
+	l.emit(end)
+	return &Message{
+		Role: RoleToolResult, ToolCallID: call.ID, ToolName: call.Name,
+		Content: end.Result.Content, Details: end.Result.Details, IsError: end.Result.IsError,
+		DurationMs: end.DurationMs, Timestamp: time.Now().UnixMilli(),
+	}
+}
+
+// refusal tells the model why call will not run, or returns nil.
+func (l *Loop) refusal(ctx context.Context, reply *Message, call Block) error {
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("not run: the run was aborted")
+	case reply.StopReason == StopLength:
+		// Arguments that were cut short can still parse, and would do harm.
+		return errors.New("not run: the reply reached the output limit, so the call may be incomplete; send it again, in smaller parts")
+	case call.ArgumentsError != "":
+		return fmt.Errorf("not run: %s", call.ArgumentsError)
+	case l.tool(call.Name).Run == nil:
+		return fmt.Errorf("not run: there is no tool named %q", call.Name)
+	}
+	return nil
+}
+
+func (l *Loop) execute(ctx context.Context, start ToolStart) (ToolResult, error) {
+	var mu sync.Mutex
+	running := true
+	defer func() {
+		mu.Lock()
+		defer mu.Unlock()
+		running = false
+	}()
+	return l.tool(start.Name).Run(ctx, ToolCall{
+		ID: start.ID, Name: start.Name, Arguments: start.Arguments,
+		Progress: func(partial ToolResult) {
+			mu.Lock()
+			defer mu.Unlock()
+			if running {
+				l.emit(&ToolUpdate{ToolStart: start, Partial: partial})
+			}
+		},
+	})
+}

@@ -1,0 +1,141 @@
+// Package loop is the agent loop: it asks a model for a reply, runs the tools
+// that the reply calls, and repeats until it calls none. It knows nothing of
+// flags, files or frontends, which follow a run through its events.
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A Loop runs one conversation. Provider and Request.Model must be set, here or
+// by Prepare; the rest is optional.
+type Loop struct {
+	Provider Provider
+
+	// Request is what the model is shown. Run appends to its Messages.
+	Request Request
+
+	// Emit receives the events, one at a time. The loop waits for it.
+	Emit func(Event)
+
+	// Prepare is called before each request and may replace any part of it.
+	// An error fails that turn.
+	Prepare func(ctx context.Context, req *Request) error
+
+	// Next is called after each turn that did not fail, and decides whether
+	// another follows and which new messages open it. Those messages always
+	// enter the transcript, even if ctx has ended. Without Next, the run goes
+	// on for as long as the model calls tools.
+	Next func(ctx context.Context, calledTools bool) (messages []*Message, again bool)
+
+	emitting sync.Mutex
+	added    []*Message
+}
+
+// Run adds prompts to the transcript and takes turns until the model is done.
+// Every run ends in a reply: if ctx ends or the provider fails, that reply says
+// so, and Run returns the error.
+func (l *Loop) Run(ctx context.Context, prompts ...*Message) error {
+	l.added = nil
+	l.emit(&AgentStart{})
+	defer func() { l.emit(&AgentEnd{Messages: l.added}) }()
+
+	for again := true; again; {
+		l.emit(&TurnStart{})
+		l.add(prompts)
+		reply, err := l.ask(ctx)
+		if err != nil {
+			l.emit(&TurnEnd{Message: reply})
+			return err
+		}
+		results := l.runCalls(ctx, reply)
+		l.emit(&TurnEnd{Message: reply, ToolResults: results})
+
+		if prompts, again = nil, len(results) > 0; l.Next != nil {
+			prompts, again = l.Next(ctx, again)
+		}
+	}
+	return nil
+}
+
+// ask streams the model's reply into the transcript.
+func (l *Loop) ask(ctx context.Context) (*Message, error) {
+	var err error
+	if l.Prepare != nil {
+		err = l.Prepare(ctx, &l.Request)
+	}
+	started := time.Now()
+	reply := l.stamp(&Message{StopReason: StopPending}, started)
+	l.emit(&MessageStart{Message: reply})
+
+	if reply = nil; err == nil {
+		reply, err = l.stream(ctx)
+	}
+	reply = l.stamp(cmp.Or(reply, &Message{}), started)
+	reply.ThinkingLevel = cmp.Or(l.Request.ThinkingLevel, "off")
+	reply.DurationMs = millisecondsSince(started)
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+		reply.StopReason, reply.ErrorMessage = StopError, err.Error()
+		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			reply.StopReason, reply.ErrorMessage = StopAborted, "The run was aborted"
+		}
+	}
+	l.finish(reply)
+	return reply, err
+}
+
+func (l *Loop) stream(ctx context.Context) (*Message, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	var update MessageUpdate // reused, so that a delta allocates nothing
+	return l.Provider.Stream(ctx, &l.Request, func(delta Delta) {
+		update.Delta = delta
+		l.emit(&update)
+	})
+}
+
+// stamp fills in what every reply has, whatever the provider left out.
+func (l *Loop) stamp(reply *Message, started time.Time) *Message {
+	reply.Role, reply.Timestamp = RoleAssistant, started.UnixMilli()
+	reply.StopReason = cmp.Or(reply.StopReason, StopDone)
+	reply.Usage = cmp.Or(reply.Usage, &Usage{})
+	if model := l.Request.Model; reply.Model == "" {
+		reply.API, reply.Provider, reply.Model = model.API, model.Provider, model.ID
+	}
+	return reply
+}
+
+// add puts messages that are already whole into the transcript.
+func (l *Loop) add(messages []*Message) {
+	for _, message := range messages {
+		l.emit(&MessageStart{Message: message})
+		l.finish(message)
+	}
+}
+
+func (l *Loop) finish(message *Message) {
+	l.Request.Messages = append(l.Request.Messages, message)
+	l.added = append(l.added, message)
+	// A run that Prepare keeps compacting must not hold all it ever added.
+	if excess := len(l.added) - max(1000, len(l.Request.Messages)); excess > 0 {
+		l.added = slices.Delete(l.added, 0, excess)
+	}
+	l.emit(&MessageEnd{Message: message})
+}
+
+func (l *Loop) emit(event Event) {
+	if l.Emit != nil {
+		l.emitting.Lock()
+		defer l.emitting.Unlock()
+		l.Emit(event)
+	}
+}
+
+func millisecondsSince(t time.Time) *int { return new(int(time.Since(t).Milliseconds())) }
