@@ -1,0 +1,5 @@
+//go:build race
+
+package tautest
+
+const raceEnabled = "true"
