@@ -1,0 +1,118 @@
+// Package atomicfile replaces a file so that a reader, or a crash, sees all of
+// the old content or all of the new.
+package atomicfile
+
+import (
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+)
+
+const (
+	maxLinks    = 40  // as in Linux
+	accessWrite = 0x2 // W_OK
+)
+
+var (
+	errReadOnly   = errors.New("the file is read-only")
+	errNotRegular = errors.New("not a regular file")
+)
+
+// Write gives the file at path the content data. An existing file keeps its
+// mode and, where we may set it, its owner; a new one gets perm less the umask.
+// A symbolic link stays, and its target is written. A read-only file and
+// anything but a regular file are refused. After an error nothing has changed.
+func Write(path string, data []byte, perm fs.FileMode) error {
+	err := write(path, data, perm)
+	if err == nil {
+		return nil
+	}
+	// The temporary file's name would only confuse.
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno
+	}
+	return &fs.PathError{Op: "write", Path: path, Err: err}
+}
+
+func write(path string, data []byte, perm fs.FileMode) error {
+	path, old, err := followLinks(path)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		if err := checkWritable(path, old); err != nil {
+			return err
+		}
+		perm = 0o600 // until it has the old file's owner and mode
+	}
+	dir, _ := filepath.Split(path)
+	name := dir + ".tau-" + strconv.FormatUint(rand.Uint64(), 36) + ".tmp"
+	temp, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(fill(temp, data, old), temp.Close()); err == nil {
+		err = os.Rename(name, path)
+	}
+	if err != nil {
+		os.Remove(name)
+	}
+	return err
+}
+
+// followLinks returns the file that path leads to, with nil info if there is
+// none yet. It never cleans a path, since ".." after a link is not lexical.
+func followLinks(path string) (string, fs.FileInfo, error) {
+	for range maxLinks {
+		info, err := os.Lstat(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return path, nil, nil
+		}
+		if err != nil || info.Mode()&fs.ModeSymlink == 0 {
+			return path, info, err
+		}
+		target, err := os.Readlink(path)
+		if err != nil {
+			return "", nil, err
+		}
+		if !filepath.IsAbs(target) {
+			dir, _ := filepath.Split(path)
+			target = dir + target
+		}
+		path = target
+	}
+	return "", nil, syscall.ELOOP
+}
+
+// checkWritable is needed because a rename asks only the folder's permission.
+func checkWritable(path string, info fs.FileInfo) error {
+	switch {
+	case info.IsDir():
+		return syscall.EISDIR
+	case !info.Mode().IsRegular():
+		return errNotRegular
+	case info.Mode()&0o222 == 0:
+		return errReadOnly
+	}
+	return syscall.Access(path, accessWrite)
+}
+
+func fill(temp *os.File, data []byte, old fs.FileInfo) error {
+	if _, err := temp.Write(data); err != nil {
+		return err
+	}
+	if old != nil {
+		// Only root may give a file away, but any member may keep its group.
+		if stat, ok := old.Sys().(*syscall.Stat_t); ok && temp.Chown(int(stat.Uid), int(stat.Gid)) != nil {
+			temp.Chown(-1, int(stat.Gid))
+		}
+		if err := temp.Chmod(old.Mode()); err != nil {
+			return err
+		}
+	}
+	return temp.Sync()
+}

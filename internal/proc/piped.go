@@ -1,0 +1,97 @@
+package proc
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	stderrKept = 2 << 10
+	stopGrace  = 150 * time.Millisecond // for each of the two polite steps of Stop
+)
+
+// A Piped is a child that we talk to over its standard input and output.
+type Piped struct {
+	*Process
+	Stdin  *os.File
+	Stdout *os.File
+	stderr tail
+}
+
+// StartPiped is [Start] with pipes. When the child exits the rest of its group
+// is killed, so Stdout reaches its end. The caller must call Stop.
+func StartPiped(cmd *exec.Cmd) (*Piped, error) {
+	childIn, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer childIn.Close()
+	stdout, childOut, err := os.Pipe()
+	if err != nil {
+		stdin.Close()
+		return nil, err
+	}
+	defer childOut.Close()
+
+	p := &Piped{Stdin: stdin, Stdout: stdout}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, &p.stderr
+	cmd.WaitDelay = stopGrace
+	if p.Process, err = Start(cmd); err != nil {
+		stdin.Close()
+		stdout.Close()
+		return nil, err
+	}
+	go func() {
+		p.Wait()
+		p.Kill()
+	}()
+	return p, nil
+}
+
+// Stop closes the child's input, then sends SIGTERM, then SIGKILL, with a
+// moment between the steps. It returns once the child is gone, and may be
+// called again.
+func (p *Piped) Stop() {
+	p.Stdin.Close()
+	if !p.exitsSoon() {
+		p.signal(syscall.SIGTERM)
+		p.exitsSoon()
+	}
+	p.Kill()
+	p.Wait()
+	p.Stdout.Close()
+}
+
+func (p *Piped) exitsSoon() bool {
+	select {
+	case <-p.Done():
+		return true
+	case <-time.After(stopGrace):
+		return false
+	}
+}
+
+// Stderr returns the end of what the child has written to standard error.
+func (p *Piped) Stderr() string {
+	p.stderr.mu.Lock()
+	defer p.stderr.mu.Unlock()
+	return strings.TrimSpace(strings.ToValidUTF8(string(p.stderr.kept), ""))
+}
+
+// A tail keeps the last bytes written to it.
+type tail struct {
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, data[max(0, len(data)-stderrKept):]...)
+	t.kept = t.kept[max(0, len(t.kept)-stderrKept):]
+	return len(data), nil
+}
