@@ -1,0 +1,268 @@
+package markdown
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// Parse returns the Document that text describes.
+func Parse(text string) *Node {
+	document := &Node{Kind: Document}
+	p := parser{open: []*block{{Node: document}}, blankIn: -1}
+	p.references.budget = 16*len(text) + 1<<16
+	if strings.Contains(text, "\r") {
+		text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	}
+	for source := range strings.Lines(strings.ReplaceAll(text, "\x00", "\ufffd")) {
+		p.addLine(newLine(strings.TrimSuffix(source, "\n"), 0))
+	}
+	p.closeFrom(1)
+	p.parseInlines(document)
+	return document
+}
+
+// parser finds the blocks, a line at a time. Inlines wait for the end, when
+// every link reference is known; until then their source is in Node.Text.
+type parser struct {
+	open       []*block // the document, then each one's last child
+	matched    int      // how many of open the current line continues
+	blankIn    int      // the innermost quote or document in which the last line was blank, or -1
+	references references
+}
+
+// block is a node that later lines can still add to.
+type block struct {
+	*Node
+	lines  []byte
+	indent int    // of an item's content, or of a fence
+	mark   byte   // a list's bullet or delimiter
+	fence  string // empty for indented code
+}
+
+func (p *parser) tip() *block { return p.open[len(p.open)-1] }
+
+func (p *parser) addLine(l line) {
+	quote := 0
+	for p.matched = 1; p.matched < len(p.open) && p.open[p.matched].continues(&l); p.matched++ {
+		if p.open[p.matched].Kind == Quote {
+			quote = p.matched
+		}
+	}
+	last := p.open[p.matched-1]
+	if !l.blank() || last.fence != "" {
+		quote = -1
+	}
+	if last.Kind == CodeBlock {
+		p.addCode(l)
+	} else {
+		p.addContent(l)
+	}
+	p.blankIn = quote
+}
+
+// continues reports whether l is part of b, and consumes b's prefix if so.
+func (b *block) continues(l *line) bool {
+	switch b.Kind {
+	case Quote:
+		return l.skipQuoteMarker()
+	case Paragraph, Table:
+		return !l.blank()
+	case Item:
+		if l.blank() && len(b.Children) == 0 {
+			return false
+		}
+	case CodeBlock:
+		if b.fence != "" {
+			return true
+		}
+	}
+	if !l.blank() && l.indent < b.indent {
+		return false
+	}
+	l.unindent(b.indent)
+	return true
+}
+
+func (p *parser) addCode(l line) {
+	code := p.tip()
+	if code.fence != "" {
+		if n := run(l.text, code.fence[0]); l.indent < 4 && n >= len(code.fence) && trim(l.text[n:]) == "" {
+			p.closeFrom(len(p.open) - 1)
+			return
+		}
+		l.unindent(code.indent)
+	}
+	code.lines = l.appendTo(code.lines)
+}
+
+func (p *parser) addContent(l line) {
+	for !l.blank() && l.indent < 4 {
+		if p.startLeaf(l) {
+			return
+		}
+		if !p.startContainer(&l) {
+			break
+		}
+	}
+	switch tip := p.tip(); {
+	case l.blank():
+		p.closeFrom(p.matched)
+	case tip.Kind == Paragraph:
+		tip.lines = l.appendTo(tip.lines)
+	case l.indent >= 4:
+		l.unindent(4)
+		p.start(&block{Node: &Node{Kind: CodeBlock}, indent: 4, lines: l.appendTo(nil)})
+	case tip.Kind == Table && p.matched == len(p.open):
+		addRow(tip.Node, l.text)
+	default:
+		p.start(&block{Node: &Node{Kind: Paragraph}, lines: l.appendTo(nil)})
+	}
+}
+
+// startLeaf reports whether l is a heading, a rule, or the start of a fence
+// or table, and adds it if so.
+func (p *parser) startLeaf(l line) bool {
+	if last := p.open[p.matched-1]; last.Kind == Paragraph && (p.underline(last, l.text) || p.startTable(last, l.text)) {
+		return true
+	}
+	if fence, language := parseFence(l.text); fence != "" {
+		p.start(&block{Node: &Node{Kind: CodeBlock, Language: language}, fence: fence, indent: l.indent})
+		return true
+	}
+	if level, title := parseHeading(l.text); level > 0 {
+		p.start(&block{Node: &Node{Kind: Heading, Level: level, Text: title}})
+	} else if isRule(l.text) {
+		p.start(&block{Node: &Node{Kind: Rule}})
+	} else {
+		return false
+	}
+	p.closeFrom(len(p.open) - 1)
+	return true
+}
+
+// underline turns paragraph into a heading if text underlines it.
+func (p *parser) underline(paragraph *block, text string) bool {
+	level := underlineLevel(text)
+	if level == 0 {
+		return false
+	}
+	title := p.references.define(string(paragraph.lines))
+	if paragraph.lines = nil; title == "" {
+		return false
+	}
+	*paragraph.Node = Node{Kind: Heading, Level: level, Text: title}
+	p.closeFrom(len(p.open) - 1)
+	return true
+}
+
+// startTable takes paragraph's last line for a header if text can delimit it.
+func (p *parser) startTable(paragraph *block, text string) bool {
+	columns := parseDelimiterRow(text)
+	if columns == nil {
+		return false
+	}
+	start := bytes.LastIndexByte(bytes.TrimSuffix(paragraph.lines, []byte("\n")), '\n') + 1
+	table := newTable(string(paragraph.lines[start:]), columns)
+	if table == nil {
+		return false
+	}
+	paragraph.lines = paragraph.lines[:start]
+	p.start(&block{Node: table})
+	return true
+}
+
+// startContainer opens the quote or list item that l begins, if any.
+func (p *parser) startContainer(l *line) bool {
+	if p.matched >= maxBlockDepth {
+		return false
+	}
+	if l.skipQuoteMarker() {
+		p.start(&block{Node: &Node{Kind: Quote}})
+		return true
+	}
+	marker, ok := parseListMarker(l.text)
+	last := p.open[p.matched-1]
+	if !ok || last.Kind == Paragraph && (marker.ordered() && marker.number != 1 || trim(l.text[marker.size:]) == "") {
+		return false
+	}
+	if last.mark != marker.mark {
+		p.start(&block{Node: &Node{Kind: List, Ordered: marker.ordered(), Start: marker.number, Tight: true}, mark: marker.mark})
+	}
+	indent := l.indent + marker.size
+	l.skip(marker.size)
+	gap := l.indent
+	if l.blank() || gap > 4 {
+		gap = 1
+	}
+	l.unindent(gap)
+	p.start(&block{Node: &Node{Kind: Item}, indent: indent + gap})
+	return true
+}
+
+// start opens b in the innermost matched block that can hold it.
+func (p *parser) start(b *block) {
+	at := p.matched - 1
+	for !holds(p.open[at].Kind, b.Kind) {
+		at--
+	}
+	parent := p.open[at]
+	if p.blankIn >= 0 && p.blankIn < at && len(parent.Children) > 0 {
+		switch parent.Kind {
+		case List:
+			parent.Tight = false
+		case Item:
+			p.open[at-1].Tight = false
+		}
+	}
+	p.closeFrom(at + 1)
+	parent.add(b.Node)
+	p.open = append(p.open, b)
+	p.matched = len(p.open)
+}
+
+func holds(parent, child Kind) bool {
+	return parent == Document || parent == Quote || parent == Item || parent == List && child == Item
+}
+
+// closeFrom finishes the open blocks at depth and below.
+func (p *parser) closeFrom(depth int) {
+	for len(p.open) > depth {
+		b := p.tip()
+		p.open = p.open[:len(p.open)-1]
+		switch {
+		case b.Kind == Paragraph:
+			if b.Text = p.references.define(string(b.lines)); b.Text == "" {
+				parent := p.tip()
+				parent.Children = slices.Delete(parent.Children, len(parent.Children)-1, len(parent.Children))
+			}
+		case b.Kind == CodeBlock && b.fence != "":
+			b.Text = string(b.lines)
+		case b.Kind == CodeBlock:
+			end := len(bytes.TrimRight(b.lines, " \t\n"))
+			b.Text = string(b.lines[:end+bytes.IndexByte(b.lines[end:], '\n')+1])
+		case b.Kind == Item:
+			takeCheckbox(b.Node)
+		}
+	}
+}
+
+func takeCheckbox(item *Node) {
+	if len(item.Children) == 0 || item.Children[0].Kind != Paragraph {
+		return
+	}
+	first := item.Children[0]
+	if box, rest, _ := strings.Cut(first.Text, "] "); box == "[ " || box == "[x" || box == "[X" {
+		item.Task, item.Checked, first.Text = true, box != "[ ", trim(rest)
+	}
+}
+
+func (p *parser) parseInlines(n *Node) {
+	if n.Kind == Paragraph || n.Kind == Heading || n.Kind == Cell {
+		n.Text, n.Children = "", parseInlines(n.Text, &p.references)
+		return
+	}
+	for _, child := range n.Children {
+		p.parseInlines(child)
+	}
+}

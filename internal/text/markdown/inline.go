@@ -1,0 +1,205 @@
+package markdown
+
+import (
+	"html"
+	"strings"
+)
+
+// inlineParser cuts one block's text into a flat list of pieces. Emphasis is
+// resolved, and the list folded into a tree, at the end of each link and of
+// the text.
+type inlineParser struct {
+	source     string
+	at         int
+	taken      int // source[taken:at] is plain text that is in no piece yet
+	pieces     []piece
+	brackets   []bracket
+	references *references
+	lastTicks  map[int]int // where the last run of so many backticks starts
+}
+
+// piece is literal text, a finished node, or a run of emphasis marks.
+type piece struct {
+	text string
+	node *Node
+	run  *marks
+}
+
+func parseInlines(source string, references *references) []*Node {
+	p := inlineParser{source: source, references: references}
+	for p.at < len(source) {
+		if !p.markup() {
+			p.at++
+		}
+	}
+	p.flush()
+	return fold(p.pieces)
+}
+
+// markup consumes the construct at p.at and reports whether there was one.
+func (p *inlineParser) markup() bool {
+	switch rest := p.source[p.at:]; rest[0] {
+	case '\n':
+		return p.lineBreak()
+	case '\\':
+		return p.escape(rest)
+	case '`':
+		return p.codeSpan(run(rest, '`'))
+	case '*', '_', '~':
+		n := run(rest, rest[0])
+		return p.push(piece{text: rest[:n], run: newMarks(p.source[:p.at], rest[:n], rest[n:])}, n)
+	case '&':
+		text, n := characterReference(rest)
+		return n > 0 && p.push(piece{text: text}, n)
+	case '[':
+		return p.openBracket("[")
+	case '!':
+		return strings.HasPrefix(rest, "![") && p.openBracket("![")
+	case ']':
+		return p.closeBracket()
+	case '<':
+		return p.autolink(rest)
+	case 'h', 'w':
+		return p.bareLink(rest)
+	}
+	return false
+}
+
+func (p *inlineParser) flush() {
+	if p.taken < p.at {
+		p.pieces = append(p.pieces, piece{text: p.source[p.taken:p.at]})
+	}
+	p.taken = p.at
+}
+
+// push adds a piece for the next size bytes. It always reports true.
+func (p *inlineParser) push(next piece, size int) bool {
+	p.flush()
+	p.pieces = append(p.pieces, next)
+	p.at += size
+	p.taken = p.at
+	return true
+}
+
+func (p *inlineParser) lineBreak() bool {
+	before := p.source[p.taken:p.at]
+	spaces := len(before) - len(strings.TrimRight(before, " "))
+	node := &Node{Kind: SoftBreak, Text: indentation(p.source[p.at+1:])}
+	size := spaces + 1 + len(node.Text)
+	if spaces >= 2 {
+		node.Kind = HardBreak
+	}
+	p.at -= spaces
+	return p.push(piece{node: node}, size)
+}
+
+func indentation(text string) string {
+	return text[:len(text)-len(strings.TrimLeft(text, " \t"))]
+}
+
+func (p *inlineParser) escape(rest string) bool {
+	if strings.HasPrefix(rest, "\\\n") {
+		return p.push(piece{node: &Node{Kind: HardBreak}}, 2+len(indentation(rest[2:])))
+	}
+	return isEscape(rest) && p.push(piece{text: rest[1:2]}, 2)
+}
+
+func (p *inlineParser) codeSpan(ticks int) bool {
+	start := p.at + ticks
+	end := p.closingTicks(start, ticks)
+	if end < 0 {
+		p.at = start
+		return true
+	}
+	lines := strings.Split(p.source[start:end], "\n")
+	for i := 1; i < len(lines); i++ {
+		lines[i] = strings.TrimLeft(lines[i], " \t")
+	}
+	code := strings.Join(lines, " ")
+	if run(code, ' ') < len(code) && code[0] == ' ' && code[len(code)-1] == ' ' {
+		code = code[1 : len(code)-1]
+	}
+	return p.push(piece{node: &Node{Kind: Code, Text: code}}, end+ticks-p.at)
+}
+
+// closingTicks returns where the next run of exactly n backticks starts, or
+// -1. The first search to fail notes every run, so that no other one does.
+func (p *inlineParser) closingTicks(from, n int) int {
+	if p.lastTicks != nil && p.lastTicks[n] < from {
+		return -1
+	}
+	for at, size := p.nextTicks(from); size > 0; at, size = p.nextTicks(at + size) {
+		if size == n {
+			return at
+		}
+	}
+	p.lastTicks = map[int]int{}
+	for at, size := p.nextTicks(from); size > 0; at, size = p.nextTicks(at + size) {
+		p.lastTicks[size] = at
+	}
+	return -1
+}
+
+func (p *inlineParser) nextTicks(from int) (at, size int) {
+	i := strings.IndexByte(p.source[from:], '`')
+	if i < 0 {
+		return 0, 0
+	}
+	return from + i, run(p.source[from+i:], '`')
+}
+
+// characterReference decodes the "&amp;" or "&#38;" that text starts with.
+func characterReference(text string) (decoded string, size int) {
+	const longest = len("&CounterClockwiseContourIntegral;")
+	end := strings.IndexByte(text[:min(len(text), longest)], ';')
+	if end < 0 {
+		return "", 0
+	}
+	name, valid, most := text[1:end], letters+digits, longest
+	if strings.HasPrefix(name, "#x") || strings.HasPrefix(name, "#X") {
+		name, valid, most = name[2:], digits+"abcdefABCDEF", 6
+	} else if strings.HasPrefix(name, "#") {
+		name, valid, most = name[1:], digits, 7
+	}
+	if name == "" || len(name) > most || strings.Trim(name, valid) != "" {
+		return "", 0
+	}
+	// Package html also decodes a known prefix of an unknown name.
+	if decoded = html.UnescapeString(text[:end+1]); decoded != ";" && strings.HasSuffix(decoded, ";") {
+		return "", 0
+	}
+	return decoded, end + 1
+}
+
+// unescape resolves backslash escapes and character references.
+func unescape(text string) string {
+	if !strings.ContainsAny(text, `\&`) {
+		return text
+	}
+	var out strings.Builder
+	for text != "" {
+		next, size := text[:1], 1
+		if isEscape(text) {
+			next, size = text[1:2], 2
+		} else if text[0] == '&' {
+			if decoded, n := characterReference(text); n > 0 {
+				next, size = decoded, n
+			}
+		}
+		out.WriteString(next)
+		text = text[size:]
+	}
+	return out.String()
+}
+
+const (
+	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	digits  = "0123456789"
+)
+
+func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
+func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
+
+func isEscape(text string) bool {
+	return len(text) > 1 && text[0] == '\\' && ' ' < text[1] && text[1] < 0x7f && !isLetter(text[1]) && !isDigit(text[1])
+}

@@ -1,0 +1,267 @@
+package markdown
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const (
+	maxLabel       = 999
+	maxParentheses = 32
+)
+
+// bracket is a "[" or "![" that may yet become a link or an image.
+type bracket struct {
+	piece, at int // where it is among the pieces, and where its "[" is in the source
+	image     bool
+	dead      bool // it holds a link, and links do not nest
+}
+
+type target struct{ url, title string }
+
+func (p *inlineParser) openBracket(text string) bool {
+	p.push(piece{text: text}, len(text))
+	if len(p.brackets) == maxOpenBrackets {
+		p.brackets = slices.Delete(p.brackets, 0, 1)
+	}
+	p.brackets = append(p.brackets, bracket{piece: len(p.pieces) - 1, at: p.at - 1, image: text == "!["})
+	return true
+}
+
+func (p *inlineParser) closeBracket() bool {
+	if len(p.brackets) == 0 {
+		return false
+	}
+	open := p.brackets[len(p.brackets)-1]
+	p.brackets = p.brackets[:len(p.brackets)-1]
+	if open.dead {
+		return false
+	}
+	to, rest, ok := inlineTarget(p.source[p.at+1:])
+	if !ok {
+		to, rest, ok = p.references.resolve(p.source[open.at+1:p.at], p.source[p.at+1:])
+	}
+	if !ok {
+		return false
+	}
+	p.flush()
+	node := &Node{Kind: Image, URL: to.url, Title: to.title, Children: fold(p.pieces[open.piece+1:])}
+	p.pieces = p.pieces[:open.piece]
+	if !open.image {
+		node.Kind = Link
+		for i, outer := range p.brackets {
+			p.brackets[i].dead = !outer.image
+		}
+	}
+	return p.push(piece{node: node}, len(p.source)-len(rest)-p.at)
+}
+
+// inlineTarget reads `(destination "title")`.
+func inlineTarget(text string) (to target, rest string, ok bool) {
+	if rest, ok = strings.CutPrefix(text, "("); !ok {
+		return to, "", false
+	}
+	if to.url, rest, ok = cutDestination(skipSpace(rest)); !ok {
+		return to, "", false
+	}
+	to.title, rest = cutTitle(rest)
+	rest, ok = strings.CutPrefix(skipSpace(rest), ")")
+	return to, rest, ok
+}
+
+func skipSpace(text string) string { return strings.TrimLeft(text, " \t\n") }
+
+// cutEnclosed returns what lies between text's first byte and an unescaped
+// closer, failing at any unescaped byte of forbidden.
+func cutEnclosed(text string, closer byte, forbidden string) (inside, rest string, ok bool) {
+	for i := 1; i < len(text); i++ {
+		switch {
+		case isEscape(text[i:]):
+			i++
+		case text[i] == closer:
+			return text[1:i], text[i+1:], true
+		case strings.IndexByte(forbidden, text[i]) >= 0:
+			return "", "", false
+		}
+	}
+	return "", "", false
+}
+
+func cutDestination(text string) (url, rest string, ok bool) {
+	if strings.HasPrefix(text, "<") {
+		url, rest, ok = cutEnclosed(text, '>', "<\n")
+		return unescape(url), rest, ok
+	}
+	i, depth := 0, 0
+	for ; i < len(text) && text[i] > ' ' && (text[i] != ')' || depth > 0) && depth <= maxParentheses; i++ {
+		switch {
+		case isEscape(text[i:]):
+			i++
+		case text[i] == '(':
+			depth++
+		case text[i] == ')':
+			depth--
+		}
+	}
+	if depth > 0 {
+		return "", "", false
+	}
+	return unescape(text[:i]), text[i:], true
+}
+
+// cutTitle reads white space and a title, or consumes nothing.
+func cutTitle(text string) (title, rest string) {
+	quoted := skipSpace(text)
+	if quoted == "" || len(quoted) == len(text) {
+		return "", text
+	}
+	if i := strings.IndexByte(`"'(`, quoted[0]); i >= 0 {
+		if title, rest, ok := cutEnclosed(quoted, `"')`[i], quoted[:1]); ok {
+			return unescape(title), rest
+		}
+	}
+	return "", text
+}
+
+func cutLabel(text string) (label, rest string, ok bool) {
+	if !strings.HasPrefix(text, "[") {
+		return "", "", false
+	}
+	label, rest, ok = cutEnclosed(text, ']', "[")
+	return label, rest, ok && len(label) <= maxLabel
+}
+
+// references holds the document's link reference definitions.
+type references struct {
+	targets map[string]target
+	budget  int // bytes they may still expand to: many uses of a long one are quadratic
+}
+
+// define takes the definitions that paragraph starts with and returns the rest.
+func (r *references) define(paragraph string) string {
+	for {
+		paragraph = skipSpace(paragraph)
+		label, to, rest, ok := cutDefinition(paragraph)
+		if !ok {
+			return trim(paragraph)
+		}
+		if r.targets == nil {
+			r.targets = map[string]target{}
+		}
+		if _, known := r.targets[label]; !known {
+			r.targets[label] = to
+		}
+		paragraph = rest
+	}
+}
+
+func cutDefinition(text string) (label string, to target, rest string, ok bool) {
+	label, rest, ok = cutLabel(text)
+	if !ok || trim(label) == "" || !strings.HasPrefix(rest, ":") {
+		return "", to, "", false
+	}
+	text = skipSpace(rest[1:])
+	if to.url, rest, ok = cutDestination(text); !ok || len(rest) == len(text) {
+		return "", to, "", false
+	}
+	if title, after := cutTitle(rest); endsLine(after) {
+		to.title, rest = title, after
+	}
+	return foldLabel(label), to, rest, endsLine(rest)
+}
+
+func endsLine(text string) bool {
+	text = strings.TrimLeft(text, " \t")
+	return text == "" || text[0] == '\n'
+}
+
+// resolve finds the target of "[text][label]", "[text][]" or "[text]".
+func (r *references) resolve(text, after string) (to target, rest string, ok bool) {
+	if r.targets == nil {
+		return to, "", false
+	}
+	label, rest, ok := cutLabel(after)
+	if !ok {
+		label, rest = "", after
+	}
+	if label == "" {
+		label = text
+	}
+	if len(label) > maxLabel {
+		return to, "", false
+	}
+	to, ok = r.targets[foldLabel(label)]
+	r.budget -= len(to.url) + len(to.title)
+	return to, rest, ok && r.budget >= 0
+}
+
+func foldLabel(label string) string {
+	label = strings.ToLower(strings.ToUpper(strings.Join(strings.Fields(label), " ")))
+	return strings.ReplaceAll(label, "ß", "ss")
+}
+
+func (p *inlineParser) pushLink(url, text string, size int) bool {
+	return p.push(piece{node: &Node{Kind: Link, URL: url, Children: []*Node{{Kind: Text, Text: text}}}}, size)
+}
+
+// autolink reads <scheme:address> or <name@host>.
+func (p *inlineParser) autolink(rest string) bool {
+	end := 1 + strings.IndexFunc(rest[1:], func(r rune) bool { return r <= ' ' || r == '<' || r == '>' })
+	if rest[end] != '>' {
+		return false
+	}
+	text := rest[1:end]
+	if scheme, _, ok := strings.Cut(text, ":"); ok {
+		return 2 <= len(scheme) && len(scheme) <= 32 && isLetter(scheme[0]) && madeOf(scheme, "+.-") && p.pushLink(text, text, end+1)
+	}
+	name, host, _ := strings.Cut(text, "@")
+	return madeOf(name, ".!#$%&'*+/=?^_`{|}~-") && madeOf(host, ".-") && p.pushLink("mailto:"+text, text, end+1)
+}
+
+// madeOf reports whether text is one or more ASCII letters, digits or extra.
+func madeOf(text, extra string) bool {
+	return text != "" && strings.Trim(text, letters+digits+extra) == ""
+}
+
+// bareLink reads a web address that has no markup around it.
+func (p *inlineParser) bareLink(rest string) bool {
+	prefix, scheme := "", ""
+	switch {
+	case strings.HasPrefix(rest, "https://"):
+		prefix = "https://"
+	case strings.HasPrefix(rest, "http://"):
+		prefix = "http://"
+	case strings.HasPrefix(rest, "www."):
+		prefix, scheme = "www.", "http://"
+	default:
+		return false
+	}
+	if len(p.brackets) > 0 || len(rest) == len(prefix) || !madeOf(rest[len(prefix):][:1], "") {
+		return false
+	}
+	if p.at > 0 && p.source[p.at-1] < 0x80 && !strings.Contains(" \t\n*_~(:='\"", p.source[p.at-1:p.at]) {
+		return false
+	}
+	if end := strings.IndexFunc(rest, endsAddress); end >= 0 {
+		rest = rest[:end]
+	}
+	text := trimAddress(rest)
+	return p.pushLink(scheme+text, text, len(text))
+}
+
+func endsAddress(r rune) bool {
+	return r <= ' ' || strings.ContainsRune("<>\"`", r) || r >= 0x80 && (unicode.IsSpace(r) || unicode.IsPunct(r))
+}
+
+// trimAddress drops the punctuation that belongs to the sentence around it.
+func trimAddress(text string) string {
+	unopened := strings.Count(text, ")") - strings.Count(text, "(")
+	for {
+		text = strings.TrimRight(text, `?!.,:;*_~'\`)
+		if unopened <= 0 || !strings.HasSuffix(text, ")") {
+			return text
+		}
+		text, unopened = text[:len(text)-1], unopened-1
+	}
+}
