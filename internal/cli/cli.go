@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// Version is the suite's version. A release sets it with
+// -ldflags "-X tau/internal/cli.Version=...".
+var Version = "0.1.0"
+
+// A UsageError is a mistake on the command line.
+type UsageError string
+
+func (e UsageError) Error() string { return string(e) }
+
+// Usagef returns a [UsageError].
+func Usagef(format string, args ...any) error { return UsageError(fmt.Sprintf(format, args...)) }
+
+// Report prints a command's error, with a pointer to its help after a [UsageError].
+// Errors quote files, so control characters are shown, not sent to the terminal.
+func Report(stderr io.Writer, command string, err error) {
+	text := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, err.Error())
+	fmt.Fprintf(stderr, "%s: %s\n", command, text)
+	if _, ok := errors.AsType[UsageError](err); ok {
+		fmt.Fprintf(stderr, "Try '%s --help'.\n", command)
+	}
+}
+
+// CatchClosedPipe makes a write to a closed stdout return an error, for
+// [IsClosedPipe], where it would kill the process. Unlike ignoring SIGPIPE, this
+// is not handed down to child processes.
+func CatchClosedPipe() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
+// IsClosedPipe reports whether err means that the reader has gone, as head
+// does. A command ends quietly then.
+func IsClosedPipe(err error) bool {
+	return errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe)
+}
+
+// IsTerminal reports whether a reader or a writer is a terminal.
+func IsTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return false
+	}
+	conn, err := file.SyscallConn() // Fd could put the file in blocking mode
+	is := false
+	return err == nil && conn.Control(func(fd uintptr) { is = term.IsTerminal(int(fd)) }) == nil && is
+}
+
+// UseColor reports whether output to w should have colour.
+func UseColor(w io.Writer, getenv func(string) string) bool {
+	return getenv("NO_COLOR") == "" && getenv("TERM") != "dumb" && IsTerminal(w)
+}

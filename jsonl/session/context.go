@@ -1,0 +1,163 @@
+package session
+
+import (
+	"cmp"
+	"slices"
+
+	"tau/internal/rawjson"
+	"tau/loop"
+)
+
+// A Context is what the model is to see of the active branch.
+type Context struct {
+	Messages []*loop.Message
+	EntryIDs []string // of each message
+
+	// Messages[Fresh:] came after the latest compaction. The usage in earlier
+	// replies describes a context that is gone.
+	Fresh int
+
+	// The latest choices on the branch, or "".
+	Provider, Model, ThinkingLevel string
+}
+
+// Context builds the context of the active branch, with compactions and edits
+// applied. It decodes only the entries that the latest compaction kept.
+func (s *Session) Context() (*Context, error) {
+	summary, kept, recent := s.contextNodes()
+	c := new(Context)
+	if summary != nil {
+		c.add(summary)
+	}
+	edits := map[string]*Entry{}
+	for i, n := range slices.Concat(kept, recent) {
+		switch e := s.decode(n); {
+		case e == nil, e.Type == TypeCompaction: // an earlier one is covered by the latest
+		case e.Type == TypeContextEdit:
+			edits[e.TargetID] = e
+		case e.isOldCompaction():
+			if i >= len(kept) {
+				c.replace(e)
+			}
+		default:
+			c.add(e)
+		}
+		if i < len(kept) {
+			c.Fresh = len(c.Messages)
+		}
+	}
+	c.edit(edits)
+	s.readChoices(c)
+	return c, s.err
+}
+
+// contextNodes splits the active branch at its latest compaction, leaving out what that summarised.
+func (s *Session) contextNodes() (summary *Entry, kept, recent []int32) {
+	n := s.leaf
+	for ; n != none && summary == nil; n = s.index.at(n).parent {
+		if s.index.at(n).kind == kindCompaction {
+			if e := s.decode(n); e != nil && e.Type == TypeCompaction {
+				summary = e
+				continue
+			}
+		}
+		recent = append(recent, n)
+	}
+	if summary != nil {
+		for first := s.boundary(summary.FirstKeptEntryID); first != none && n >= first; n = s.index.at(n).parent {
+			kept = append(kept, n)
+		}
+	}
+	slices.Reverse(kept)
+	slices.Reverse(recent)
+	return summary, kept, recent
+}
+
+// boundary returns the first node that a compaction keeps, even if that entry's line is lost.
+func (s *Session) boundary(firstKept string) int32 {
+	if child, ok := s.progress.orphans[firstKept]; ok {
+		return child
+	}
+	return s.index.lookup([]byte(firstKept))
+}
+
+func (c *Context) add(e *Entry) {
+	m := e.AsMessage()
+	if m == nil {
+		return
+	}
+	c.Messages, c.EntryIDs = append(c.Messages, m), append(c.EntryIDs, e.ID)
+	if e.Type == TypeCompaction {
+		c.Fresh = len(c.Messages)
+	}
+}
+
+// remove drops the messages whose entry ids match.
+func (c *Context) remove(matches func(id string) bool) {
+	count, fresh := 0, c.Fresh
+	for i, id := range c.EntryIDs {
+		if !matches(id) {
+			c.Messages[count], c.EntryIDs[count] = c.Messages[i], id
+			count++
+		} else if i < fresh {
+			c.Fresh--
+		}
+	}
+	clear(c.Messages[count:])
+	c.Messages, c.EntryIDs = c.Messages[:count], c.EntryIDs[:count]
+}
+
+// replace applies a compaction with no boundary: its summary stands where the
+// first entry that it lists stood. With no list it replaces everything.
+func (c *Context) replace(e *Entry) {
+	listed := map[string]bool{}
+	_ = rawjson.Array(rawjson.Get(e.Data, "replacesEntryIds"), func(id []byte) { // anything else lists nothing
+		listed[rawjson.String(id)] = true
+	})
+	replaced := func(id string) bool { return len(listed) == 0 || listed[id] }
+	at := max(0, slices.IndexFunc(c.EntryIDs, replaced))
+	c.remove(replaced)
+	c.Messages, c.EntryIDs = slices.Insert(c.Messages, at, e.AsMessage()), slices.Insert(c.EntryIDs, at, e.ID)
+	c.Fresh = len(c.Messages)
+}
+
+func (c *Context) edit(edits map[string]*Entry) {
+	c.remove(func(id string) bool { return edits[id] != nil && edits[id].Content == nil })
+	for i, id := range c.EntryIDs {
+		switch m := c.Messages[i]; m.Role {
+		case loop.RoleUser, loop.RoleAssistant, loop.RoleToolResult, loop.RoleCustom:
+			if e := edits[id]; e != nil {
+				m.Content = e.Content
+			}
+		}
+	}
+}
+
+// readChoices finds the model and thinking level. A reply speaks only where no
+// entry made a choice, since some providers echo another name than was asked for.
+func (s *Session) readChoices(c *Context) {
+	if e := s.latest(kindThinking); e != nil {
+		c.ThinkingLevel = e.ThinkingLevel
+	}
+	if e := s.latest(kindModel); e != nil {
+		c.Provider, c.Model = e.Provider, e.Model
+	}
+	for _, m := range slices.Backward(c.Messages) {
+		if m.Role == loop.RoleAssistant {
+			c.Provider, c.Model = cmp.Or(c.Provider, m.Provider), cmp.Or(c.Model, m.Model)
+			return
+		}
+	}
+}
+
+// latest decodes the last entry of a kind on the active branch, or returns nil.
+func (s *Session) latest(k kind) *Entry {
+	for n := s.leaf; n != none; n = s.index.at(n).parent {
+		if s.index.at(n).kind == k {
+			if e := s.decode(n); e != nil {
+				return e
+			}
+		}
+	}
+	return nil
+}

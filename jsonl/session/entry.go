@@ -1,0 +1,234 @@
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"tau/internal/rawjson"
+	"tau/loop"
+)
+
+// A Type says what kind of entry an [Entry] is. Files may hold others.
+type Type string
+
+// The kinds of entry, with the fields of [Entry] that each uses.
+const (
+	TypeMessage       Type = "message"               // Message
+	TypeModelChange   Type = "model_change"          // Provider, Model
+	TypeThinkingLevel Type = "thinking_level_change" // ThinkingLevel
+	TypeCompaction    Type = "compaction"            // Summary, FirstKeptEntryID, TokensBefore, Details, Usage, FromHook
+	TypeBranchSummary Type = "branch_summary"        // Summary, FromID, Details, Usage, FromHook
+	TypeCustom        Type = "custom"                // CustomType, Data
+	TypeCustomMessage Type = "custom_message"        // CustomType, Content, Display, Details
+	TypeLabel         Type = "label"                 // TargetID, Label ("" clears it)
+	TypeSessionInfo   Type = "session_info"          // Name
+	TypeContextEdit   Type = "context_edit"          // TargetID, Content (nil drops the target from the context)
+	TypeUsage         Type = "usage"                 // Kind, Provider, Model, Usage
+)
+
+// oldCompaction is the custom type of a Python Tau compaction with no boundary.
+// Its data has the summary and the ids of the entries that it replaces.
+const oldCompaction = "tau.compaction"
+
+// An Entry is one node of a session's tree; its Type decides which fields apply.
+type Entry struct {
+	Type      Type
+	ID        string
+	ParentID  string // "" at a root
+	Timestamp time.Time
+
+	Message *loop.Message
+
+	Provider      string
+	Model         string
+	ThinkingLevel string
+	Kind          string
+	Usage         *loop.Usage
+
+	Summary          string
+	FirstKeptEntryID string // Append turns "" into the entry's own id, which keeps nothing
+	TokensBefore     int
+	FromID           string
+	FromHook         bool
+	Details          json.RawMessage
+
+	CustomType string
+	Data       json.RawMessage
+	Content    []loop.Block
+	Display    bool
+
+	TargetID string
+	Label    string
+	Name     string
+}
+
+// AsMessage returns the message that e adds to a conversation, or nil. Pi's
+// stored system prompts are not part of one.
+func (e *Entry) AsMessage() *loop.Message {
+	stamp := max(0, e.Timestamp.UnixMilli())
+	switch {
+	case e.Type == TypeMessage && e.Message != nil && e.Message.Role != "system":
+		return e.Message
+	case e.Type == TypeCustomMessage:
+		return &loop.Message{Role: loop.RoleCustom, Timestamp: stamp,
+			CustomType: e.CustomType, Content: e.Content, Display: e.Display, Details: e.Details}
+	case e.Type == TypeBranchSummary && e.Summary != "":
+		return &loop.Message{Role: loop.RoleBranchSummary, Timestamp: stamp, Summary: e.Summary, FromID: e.FromID}
+	case e.Type == TypeCompaction:
+		return &loop.Message{Role: loop.RoleCompactionSummary, Timestamp: stamp, Summary: e.Summary, TokensBefore: e.TokensBefore}
+	case e.isOldCompaction():
+		summary := rawjson.String(rawjson.Get(e.Data, "summary"))
+		return &loop.Message{Role: loop.RoleCompactionSummary, Timestamp: stamp, Summary: summary}
+	}
+	return nil
+}
+
+func (e *Entry) isOldCompaction() bool { return e.Type == TypeCustom && e.CustomType == oldCompaction }
+
+func (e *Entry) appendJSON(dst []byte) ([]byte, error) {
+	out := openEntry(dst, string(e.Type), e.ID, e.ParentID).String("timestamp", formatTime(e.Timestamp))
+	switch e.Type {
+	case TypeMessage:
+		if e.Message == nil || e.Message.Role == "" {
+			return nil, errNoMessage
+		}
+		out = e.Message.AppendJSON(out.Key("message"))
+	case TypeModelChange:
+		out = out.String("provider", e.Provider).String("modelId", e.Model)
+	case TypeThinkingLevel:
+		out = out.String("thinkingLevel", e.ThinkingLevel)
+	case TypeCompaction:
+		out = out.String("summary", e.Summary).String("firstKeptEntryId", cmp.Or(e.FirstKeptEntryID, e.ID)).
+			Int("tokensBefore", e.TokensBefore).OptRaw("details", e.Details).Bool("fromHook", e.FromHook)
+	case TypeBranchSummary:
+		out = out.String("fromId", cmp.Or(e.FromID, "root")).String("summary", e.Summary).
+			OptRaw("details", e.Details).Bool("fromHook", e.FromHook)
+	case TypeCustom:
+		out = out.String("customType", e.CustomType).OptRaw("data", e.Data)
+	case TypeCustomMessage:
+		out = e.appendContent(out.String("customType", e.CustomType)).
+			Bool("display", e.Display).OptRaw("details", e.Details)
+	case TypeLabel:
+		out = out.String("targetId", e.TargetID).OptString("label", e.Label)
+	case TypeSessionInfo:
+		out = out.String("name", e.Name)
+	case TypeContextEdit:
+		if out = out.String("targetId", e.TargetID); e.Content == nil {
+			out = out.Raw("replacement", nil)
+		} else {
+			out = e.appendContent(out.Key("replacement").Open()).Close()
+		}
+	case TypeUsage:
+		if e.Usage == nil {
+			return nil, errors.New("the entry has no usage")
+		}
+		out = out.String("kind", e.Kind).String("provider", e.Provider).String("model", e.Model)
+	default:
+		return nil, errors.New("there is no such type of entry")
+	}
+	if e.Usage != nil {
+		out = e.Usage.AppendJSON(out.Key("usage"))
+	}
+	return out.Close(), nil
+}
+
+// openEntry starts an entry with its fields in the order that is quick to scan.
+func openEntry(dst []byte, kind, id, parent string) rawjson.Builder {
+	return rawjson.Builder(dst).Open().String("type", kind).String("id", id).NullString("parentId", parent)
+}
+
+func (e *Entry) appendContent(out rawjson.Builder) rawjson.Builder {
+	return rawjson.AppendArray(out.Key("content"), e.Content, loop.Block.AppendJSON)
+}
+
+var errNoMessage = errors.New("the entry has no message with a role")
+
+// decodeEntry decodes a line of valid JSON. Entries of unknown types may use
+// the known field names in other ways, so they never fail.
+func decodeEntry(line []byte) (*Entry, error) {
+	e := new(Entry)
+	var message, content, replacement []byte
+	_ = rawjson.Object(line, func(key, value []byte) { // the line is valid
+		if field := e.stringField(key); field != nil {
+			*field = rawjson.String(value)
+			return
+		}
+		switch string(key) {
+		case "timestamp":
+			e.Timestamp = parseTime(value)
+		case "message":
+			message = value
+		case "content":
+			content = value
+		case "replacement":
+			replacement = value
+		case "usage":
+			if usage := new(loop.Usage); !rawjson.IsNull(value) && usage.UnmarshalJSON(value) == nil {
+				e.Usage = usage
+			}
+		case "tokensBefore":
+			e.TokensBefore = rawjson.Int(value)
+		case "fromHook":
+			e.FromHook = rawjson.Bool(value)
+		case "display":
+			e.Display = rawjson.Bool(value)
+		case "details":
+			e.Details = bytes.Clone(value)
+		case "data":
+			e.Data = bytes.Clone(value)
+		}
+	})
+	var err error
+	switch {
+	case e.Type == TypeMessage:
+		e.Message = new(loop.Message)
+		if err = e.Message.UnmarshalJSON(message); err == nil && e.Message.Role == "" {
+			err = errNoMessage
+		}
+	case e.Type == TypeCustomMessage:
+		e.Content, err = decodeContent(content)
+	case e.Type == TypeContextEdit && !rawjson.IsNull(replacement):
+		e.Content, err = decodeContent(rawjson.Get(replacement, "content"))
+	}
+	return e, err
+}
+
+func (e *Entry) stringField(key []byte) *string {
+	switch string(key) {
+	case "type":
+		return (*string)(&e.Type)
+	case "provider":
+		return &e.Provider
+	case "modelId", "model":
+		return &e.Model
+	case "thinkingLevel":
+		return &e.ThinkingLevel
+	case "kind":
+		return &e.Kind
+	case "summary":
+		return &e.Summary
+	case "firstKeptEntryId":
+		return &e.FirstKeptEntryID
+	case "fromId":
+		return &e.FromID
+	case "customType":
+		return &e.CustomType
+	case "targetId":
+		return &e.TargetID
+	case "label":
+		return &e.Label
+	case "name":
+		return &e.Name
+	}
+	return nil
+}
+
+// decodeContent reads a string or an array of blocks. The result is never nil.
+func decodeContent(value []byte) ([]loop.Block, error) {
+	var m loop.Message
+	err := m.UnmarshalJSON(rawjson.Builder(nil).Open().Raw("content", value).Close())
+	return append([]loop.Block{}, m.Content...), err
+}

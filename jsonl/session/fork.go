@@ -1,0 +1,106 @@
+package session
+
+import (
+	"bufio"
+	"cmp"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+
+	"tau/internal/rawjson"
+)
+
+// Fork returns a new session, open for writing, that holds the branch down to
+// and including the entry leaf, or nothing if leaf is "". Entries keep their
+// ids, times, labels and unknown fields.
+//
+// The file at path, which must be missing or empty, appears whole and synced;
+// the path "" keeps the fork in memory. The header is completed as by [New],
+// with the directory and the file of s as its default Cwd and ParentSession.
+func (s *Session) Fork(leaf, path string, h Header) (*Session, error) {
+	end, err := s.position(leaf)
+	if err != nil {
+		return nil, err
+	}
+	h.Cwd, h.ParentSession = cmp.Or(h.Cwd, s.header.Cwd), cmp.Or(h.ParentSession, s.path)
+	fork := New(path, h)
+	fork.Filter = s.Filter
+	switch {
+	case path == "":
+		s.copyBranch(end, fork, fork.hold)
+		err = s.err
+	case isTaken(path):
+		err = fs.ErrExist
+	default:
+		err = fork.create(func(file *os.File) error { return s.writeBranch(end, fork, file) })
+		fork.memory = nil
+	}
+	if err != nil {
+		return nil, fork.fail("write", err)
+	}
+	if err := fork.Sync(); err != nil {
+		fork.Close()
+		return nil, err
+	}
+	return fork, nil
+}
+
+func (s *Session) writeBranch(end int32, fork *Session, file *os.File) error {
+	w := bufio.NewWriterSize(file, 256<<10) // Flush reports the errors of the writes
+	w.Write(fork.memory)
+	s.copyBranch(end, fork, func(line []byte) {
+		w.Write(line)
+		w.WriteByte('\n')
+		fork.size += int64(len(line)) + 1
+		fork.addLast(line)
+	})
+	if err := cmp.Or(w.Flush(), s.err); err != nil {
+		return err
+	}
+	return file.Sync() // before it has a name, so that a crash cannot leave half of it
+}
+
+// copyBranch passes the lines of a fork to store, which must index them. A
+// label may have been set from any branch, so as in Pi the label entries are
+// left out and the labels that apply are set again at the end.
+func (s *Session) copyBranch(end int32, fork *Session, store func(line []byte)) {
+	var copied []int32
+	last := none
+	for _, n := range s.index.path(end) {
+		line, at := s.line(n), s.index.at(n)
+		switch {
+		case line == nil || at.kind == kindLabel:
+			continue
+		case at.kind == kindCompaction:
+			line = s.relinked(n, last, line, s.keepBoundary(append(copied, n)))
+		case at.parent != last:
+			line = s.relinked(n, last, line, keepMember)
+		}
+		store(line)
+		copied, last = append(copied, n), n
+	}
+	targets := slices.SortedFunc(maps.Keys(s.labels), func(a, b string) int {
+		return cmp.Compare(s.labels[a].node, s.labels[b].node)
+	})
+	for _, target := range targets {
+		if l := s.labels[target]; fork.Has(target) {
+			store(openEntry(nil, string(TypeLabel), fork.newID(), fork.Leaf()).
+				String("timestamp", l.timestamp).String("targetId", target).String("label", l.text).Close())
+		}
+	}
+}
+
+// keepBoundary moves a compaction's boundary to the next copied entry if its own is left out.
+func (s *Session) keepBoundary(copied []int32) editFunc {
+	return func(key string, value []byte) (string, []byte) {
+		if key != "firstKeptEntryId" {
+			return key, value
+		}
+		first := s.boundary(rawjson.String(value))
+		if i, _ := slices.BinarySearch(copied, first); first != none && i < len(copied) {
+			value = quoted(string(s.index.id(copied[i])))
+		}
+		return key, value
+	}
+}

@@ -1,0 +1,136 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"tau/internal/rawjson"
+	"tau/jsonl"
+)
+
+// ErrNotSession reports a file that does not begin as a session does.
+var ErrNotSession = errors.New("not a session file")
+
+var errEmpty = fmt.Errorf("%w: it is empty", ErrNotSession)
+
+const (
+	maxHeader  = 1 << 20
+	timeLayout = "2006-01-02T15:04:05.000Z"
+)
+
+// A format is a kind of session file.
+type format uint8
+
+const (
+	formatCurrent format = iota
+	formatV1
+	formatV2
+	formatPython
+	formatFuture
+)
+
+// A Header is the first line of a session.
+type Header struct {
+	ID            string
+	Timestamp     time.Time
+	Cwd           string
+	ParentSession string // the file this session came from, if any
+}
+
+// NewHeader returns the header of a session that starts now, with a UUIDv7 as its id.
+func NewHeader(cwd string) Header {
+	now := time.Now()
+	ms, random := now.UnixMilli(), rand.Uint64()
+	id := fmt.Sprintf("%08x-%04x-7%03x-%04x-%012x",
+		ms>>16, ms&0xffff, rand.N(0x1000), 0x8000|random>>50, random&(1<<48-1))
+	return Header{ID: id, Timestamp: now.UTC().Truncate(time.Millisecond), Cwd: cwd}
+}
+
+// FileName returns the name that Pi gives to the file of this session.
+func (h Header) FileName() string {
+	const longest = 200 // file names end at 255 bytes
+	id := strings.Map(func(r rune) rune {
+		if r <= ' ' || r > '~' || r == '/' || r == '\\' {
+			return '-'
+		}
+		return r
+	}, h.ID)
+	stamp := strings.NewReplacer(":", "-", ".", "-").Replace(formatTime(h.Timestamp))
+	return stamp + "_" + id[:min(len(id), longest)] + ".jsonl"
+}
+
+// completed gives h a new id and the time now if it lacks them.
+func (h Header) completed() Header {
+	fresh := NewHeader(h.Cwd)
+	h.ID = cmp.Or(h.ID, fresh.ID)
+	if h.Timestamp.IsZero() {
+		h.Timestamp = fresh.Timestamp
+	}
+	return h
+}
+
+func (h Header) line() []byte {
+	out := rawjson.Builder(nil).Open().String("type", "session").Int("version", 3).
+		String("id", h.ID).String("timestamp", formatTime(h.Timestamp)).String("cwd", h.Cwd).
+		OptString("parentSession", h.ParentSession)
+	return append(out.Close(), '\n')
+}
+
+// readHeader tells from the first record of r what kind of session follows.
+func readHeader(r io.Reader) (Header, format, error) {
+	limited := &io.LimitedReader{R: r, N: maxHeader}
+	buffered, release := buffer(limited)
+	defer release()
+	line, err := jsonl.NewReader(buffered, 0).Next()
+	switch {
+	case err == io.EOF && limited.N > 0:
+		return Header{}, 0, errEmpty
+	case err != nil && err != io.EOF:
+		return Header{}, 0, err
+	case !valid(line):
+		return Header{}, 0, fmt.Errorf("%w: its first line is not JSON", ErrNotSession)
+	}
+	field := func(key string) string { return rawjson.String(rawjson.Get(line, key)) }
+	stamp := rawjson.Get(line, "timestamp")
+	h := Header{ID: field("id"), Timestamp: parseTime(stamp), Cwd: field("cwd")}
+	switch {
+	case h.ID != "" && field("type") == "session":
+		h.ParentSession = cmp.Or(field("parentSession"), field("branchedFrom"))
+		return h, formatOf(rawjson.Int(rawjson.Get(line, "version"))), nil
+	case h.ID != "" && rawjson.Float(stamp) > 0 && startsPythonSession(field("type"), line):
+		return h, formatPython, nil
+	}
+	return Header{}, 0, fmt.Errorf("%w: its first line is not a session header", ErrNotSession)
+}
+
+func formatOf(version int) format {
+	switch {
+	case version < 2:
+		return formatV1
+	case version == 2:
+		return formatV2
+	case version == 3:
+		return formatCurrent
+	}
+	return formatFuture
+}
+
+func formatTime(t time.Time) string { return t.UTC().Format(timeLayout) }
+
+// parseTime reads Pi's ISO 8601 or Python Tau's seconds. Anything else is the zero time.
+func parseTime(value []byte) time.Time {
+	const year9999 = 253402300799
+	if rawjson.IsString(value) {
+		t, _ := time.Parse(time.RFC3339, rawjson.String(value))
+		return t
+	}
+	if seconds := rawjson.Float(value); seconds > 0 && seconds < year9999 {
+		return time.UnixMilli(int64(seconds * 1000)).UTC()
+	}
+	return time.Time{}
+}

@@ -1,0 +1,178 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tau/internal/peek"
+	"tau/loop"
+)
+
+// The errors of [Find] and [Latest].
+var (
+	ErrNotFound  = errors.New("no session found")
+	ErrAmbiguous = errors.New("more than one session matches")
+)
+
+// An Info describes a session for a listing.
+type Info struct {
+	Path          string    `json:"path"`
+	ID            string    `json:"id"`
+	Cwd           string    `json:"cwd"`
+	Name          string    `json:"name,omitempty"`
+	ParentSession string    `json:"parentSession,omitempty"`
+	FirstPrompt   string    `json:"firstPrompt"` // its first 500 characters
+	Provider      string    `json:"provider,omitempty"`
+	Model         string    `json:"model,omitempty"`
+	Created       time.Time `json:"created"`
+	Modified      time.Time `json:"modified"` // of the file
+	MessageCount  int       `json:"messageCount"`
+	Cost          float64   `json:"cost"`
+}
+
+// List describes the sessions in some folders, newest first. Like [Find] and
+// [Latest], it looks at the files named *.jsonl, skips those that are no
+// sessions or cannot be read, and takes a missing folder for an empty one.
+func List(dirs ...string) ([]Info, error) {
+	files, err := candidates(dirs)
+	infos := make([]Info, len(files))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), 8) {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(files); i = int(next.Add(1)) - 1 {
+				if s, err := readFile(files[i].path, files[i].index); err == nil {
+					infos[i] = s.info()
+					s.Close()
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return slices.DeleteFunc(infos, func(info Info) bool { return info.Path == "" }), err
+}
+
+func (s *Session) info() Info {
+	stats := s.Stats()
+	info := Info{
+		Path: s.path, ID: s.header.ID, Cwd: s.header.Cwd, Name: s.name, ParentSession: s.header.ParentSession,
+		Created: s.header.Timestamp.UTC(), Modified: s.identity.ModTime().UTC().Truncate(time.Millisecond),
+		MessageCount: stats.TotalMessages, Cost: stats.Cost,
+	}
+	if e := s.firstMessage(loop.RoleUser); e != nil {
+		info.FirstPrompt = fmt.Sprintf("%.500s", e.Message.Text())
+	}
+	if e := s.latest(kindModel); e != nil {
+		info.Provider, info.Model = e.Provider, e.Model
+	} else if e := s.firstMessage(loop.RoleAssistant); e != nil {
+		info.Provider, info.Model = e.Message.Provider, e.Message.Model
+	}
+	return info
+}
+
+func (s *Session) firstMessage(role loop.Role) *Entry {
+	for n := range s.index.count {
+		if peeked := peek.Read(s.line(n)); peeked.IsMessage(role) {
+			if e := s.decode(n); e != nil && e.Message != nil {
+				return e
+			}
+		}
+	}
+	return nil
+}
+
+// Find returns the path and header of the session in some folders that has
+// this id or, failing that, the only id that begins with it. Of several files
+// with one id it takes the newest. It reads headers only.
+func Find(id string, dirs ...string) (string, Header, error) {
+	files, err := candidates(dirs)
+	if err != nil {
+		return "", Header{}, err
+	}
+	var path, rival string
+	var match Header
+	for _, file := range files {
+		switch h, ok := file.header(); {
+		case !ok || id == "" || !strings.HasPrefix(h.ID, id):
+		case h.ID == id:
+			return file.path, h, nil
+		case path == "":
+			path, match = file.path, h
+		case h.ID != match.ID:
+			rival = h.ID
+		}
+	}
+	switch {
+	case path == "":
+		return "", Header{}, fmt.Errorf("%w with the id %q", ErrNotFound, id)
+	case rival != "":
+		return "", Header{}, fmt.Errorf("%w: %q begins both %q and %q", ErrAmbiguous, id, match.ID, rival)
+	}
+	return path, match, nil
+}
+
+// Latest returns the path of the session in dir that changed last, among those
+// made in the directory cwd unless that is "". It reads headers only.
+func Latest(dir, cwd string) (string, error) {
+	files, err := candidates([]string{dir})
+	if err != nil {
+		return "", err
+	}
+	for _, file := range files {
+		if h, ok := file.header(); ok && (cwd == "" || filepath.Clean(h.Cwd) == filepath.Clean(cwd)) {
+			return file.path, nil
+		}
+	}
+	return "", fmt.Errorf("%w in %s", ErrNotFound, dir)
+}
+
+// A candidate is a file that may be a session.
+type candidate struct {
+	path     string
+	modified time.Time
+	index    pythonIndex
+}
+
+func (c candidate) header() (Header, bool) {
+	s, err := openHeader(c.path, c.index)
+	if err != nil {
+		return Header{}, false
+	}
+	s.Close()
+	return s.header, true
+}
+
+// candidates returns the files of some folders, newest first.
+func candidates(dirs []string) ([]candidate, error) {
+	var files []candidate
+	for _, dir := range dirs {
+		entries, err := os.ReadDir(dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		index := newPythonIndex(dir)
+		for _, entry := range entries {
+			if filepath.Ext(entry.Name()) != ".jsonl" {
+				continue
+			}
+			path := filepath.Join(dir, entry.Name())
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+				files = append(files, candidate{path, info.ModTime(), index})
+			}
+		}
+	}
+	slices.SortFunc(files, func(a, b candidate) int {
+		return cmp.Or(b.modified.Compare(a.modified), strings.Compare(b.path, a.path))
+	})
+	return files, nil
+}

@@ -1,0 +1,244 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// New returns an empty session and does no I/O. The file, which must be missing
+// or empty, is made when the first entry other than a choice of model or
+// thinking level is appended. The path "" keeps the session in memory. A header
+// with no id or time is given them.
+func New(path string, h Header) *Session {
+	s := &Session{path: path, header: h.completed(), writable: true, leaf: none}
+	s.memory = s.header.line()
+	s.size = int64(len(s.memory))
+	s.progress = progress{lines: 1, records: 1}
+	return s
+}
+
+// Open opens a session to append to it, and holds its lock until
+// [Session.Close]. A missing or empty file becomes a new session with the
+// header fresh.
+//
+// A file in an older format is left as it is and continued, under the same id,
+// in a new file in dir, or beside it if dir is "". That file is made as by
+// [New], and is the one opened from then on for as long as the old one does not change.
+func Open(path string, fresh Header, dir string) (*Session, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	// Look before asking to write: an old file may well be read-only.
+	switch s, err := openHeader(path, newPythonIndex(filepath.Dir(path))); {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, errEmpty):
+	case err != nil:
+		return nil, err
+	default:
+		defer s.Close()
+		if s.format == formatFuture {
+			return nil, fmt.Errorf("session %s has a newer format than version 3", path)
+		}
+		if s.format != formatCurrent {
+			return s.continueIn(cmp.Or(dir, filepath.Dir(path)))
+		}
+	}
+	s := &Session{path: path, writable: true, leaf: none}
+	if err := s.openLocked(fresh); err != nil {
+		s.Close()
+		return nil, s.fail("open", err)
+	}
+	return s, nil
+}
+
+func (s *Session) openLocked(fresh Header) (err error) {
+	if err := os.MkdirAll(filepath.Dir(s.path), dirMode); err != nil {
+		return err
+	}
+	if s.file, _, err = openRegular(s.path, os.O_RDWR|os.O_APPEND|os.O_CREATE); err != nil {
+		return err
+	}
+	if err := lock(s.file); err != nil {
+		return err
+	}
+	if s.identity, err = s.file.Stat(); err != nil { // the size is settled only under the lock
+		return err
+	}
+	size := s.identity.Size()
+	s.header, s.format, err = readHeader(io.NewSectionReader(s.file, 0, size))
+	if errors.Is(err, errEmpty) {
+		s.header, s.size, s.newName = fresh.completed(), size, true
+		err = s.write(s.header.line())
+		size = s.size
+	}
+	if err != nil {
+		return err
+	}
+	return s.scan(size)
+}
+
+// continueIn returns the version 3 session that carries on an older one. Its
+// name comes from when the old file last changed, so it is found again.
+func (s *Session) continueIn(dir string) (*Session, error) {
+	named := Header{ID: s.header.ID, Timestamp: s.identity.ModTime()}
+	if named.FileName() == filepath.Base(s.path) {
+		named.Timestamp = named.Timestamp.Add(time.Millisecond)
+	}
+	h, path := s.header, filepath.Join(dir, named.FileName())
+	h.ParentSession = s.path
+	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+		return Open(path, h, dir)
+	}
+	if err := s.scan(s.identity.Size()); err != nil {
+		return nil, s.fail("read", err)
+	}
+	next := New(path, h)
+	next.memory = slices.Grow(next.memory, int(s.size+s.size/8))
+	for line := range s.RawEntries("") {
+		next.hold(line)
+	}
+	next.leaf, next.damage = next.find(s.Leaf()), s.Damage()
+	return next, s.err
+}
+
+// Read opens a session to read it, without locking or changing the file, which
+// may be in use. The session holds the file open until [Session.Close].
+func Read(path string) (*Session, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return readPipe(path)
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	return readFile(path, newPythonIndex(filepath.Dir(path)))
+}
+
+func readFile(path string, index pythonIndex) (*Session, error) {
+	s, err := openHeader(path, index)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.scan(s.identity.Size()); err != nil {
+		s.Close()
+		return nil, s.fail("read", err)
+	}
+	return s, nil
+}
+
+// openHeader opens a file and reads no more than its header.
+func openHeader(path string, index pythonIndex) (s *Session, err error) {
+	s = &Session{path: path, leaf: none}
+	if s.file, s.identity, err = openRegular(path, os.O_RDONLY); err == nil {
+		s.header, s.format, err = readHeader(s.file)
+	}
+	if err != nil {
+		s.Close()
+		return nil, s.fail("read", err)
+	}
+	if s.format == formatPython {
+		s.identifyPython(index)
+	}
+	return s, nil
+}
+
+func readPipe(path string) (*Session, error) {
+	pipe, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer pipe.Close()
+	s, err := ReadStream(pipe)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return s, nil
+}
+
+// ReadStream is like [Read] for a stream, which it copies to a temporary file
+// that has no name.
+func ReadStream(r io.Reader) (*Session, error) {
+	spool, err := os.CreateTemp("", "tau-session-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{file: spool, leaf: none}
+	if err := s.spool(r); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Session) spool(r io.Reader) (err error) {
+	if err := os.Remove(s.file.Name()); err != nil {
+		return err
+	}
+	if s.header, s.format, err = readHeader(io.TeeReader(r, s.file)); err != nil {
+		return err
+	}
+	if _, err := io.Copy(s.file, r); err != nil {
+		return err
+	}
+	if s.identity, err = s.file.Stat(); err != nil {
+		return err
+	}
+	return s.scan(s.identity.Size())
+}
+
+// Refresh takes in what has been appended to the file since [Read] or the last
+// Refresh. It does nothing for a session from anywhere else.
+func (s *Session) Refresh() error {
+	if s.writable || s.path == "" {
+		return nil
+	}
+	// Open it anew, because a writer whose file was deleted writes it again.
+	file, info, err := openRegular(s.path, os.O_RDONLY)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return s.fail("read", err)
+	}
+	s.file.Close()
+	if s.file = file; info.Size() < s.size {
+		return s.fail("read", errShrunk)
+	}
+	return s.fail("read", s.scan(info.Size()))
+}
+
+// openRegular opens a file, refusing a directory, a device or a FIFO without waiting on it.
+func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
+	file, err := os.OpenFile(path, flag|syscall.O_NONBLOCK, fileMode)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%w: it is a directory or a special file", ErrNotSession)
+	}
+	if err != nil {
+		file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+// fail names the session's file in an error, in place of the name that the
+// system knows it by, which may be a temporary one.
+func (s *Session) fail(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Op != "mkdir" {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot %s %s: %w", action, cmp.Or(s.path, "the session"), err)
+}

@@ -1,0 +1,240 @@
+package session
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"tau/internal/peek"
+	"tau/internal/rawjson"
+	"tau/jsonl"
+)
+
+const (
+	maxEntry = 128 << 20
+	maxID    = 256
+
+	problemTorn    = "the line is cut short"
+	problemNotJSON = "the line is not valid JSON"
+)
+
+// progress is how far a file has been scanned, and what the next scan must know.
+type progress struct {
+	offset   int64
+	lines    int // LFs before offset
+	records  int // lines that are not blank, the header included
+	tornLine int // a half-written last line, which starts at offset
+
+	// Ids that name no node, or the wrong one, because of damage.
+	repeated map[string]int32 // the latest entry that claimed an id in use
+	orphans  map[string]int32 // the first child of an entry that is gone
+}
+
+// buffers are reused because listing a folder scans thousands of files.
+var buffers sync.Pool
+
+func buffer(r io.Reader) (buffered *bufio.Reader, release func()) {
+	buffered, ok := buffers.Get().(*bufio.Reader)
+	if !ok {
+		buffered = bufio.NewReaderSize(nil, 64<<10)
+	}
+	buffered.Reset(r)
+	return buffered, func() { buffers.Put(buffered) }
+}
+
+// scan indexes the file from where the last scan ended up to size.
+func (s *Session) scan(size int64) error {
+	if err := s.grownTo(size); err != nil {
+		return err
+	}
+	p := &s.progress
+	p.tornLine = 0
+	buffered, release := buffer(io.NewSectionReader(s.file, p.offset, size-p.offset))
+	defer release()
+	for lines := jsonl.NewReader(buffered, maxEntry); ; {
+		line, err := lines.Next()
+		offset, number := p.offset+lines.Offset(), p.lines+lines.Line()
+		switch {
+		case err == io.EOF:
+			if p.offset, p.lines = size, number; s.unended && lines.Line() > 0 {
+				p.lines--
+			}
+			return nil
+		case err == jsonl.ErrTooLong:
+			s.report(number, "the line is longer than %d MiB", maxEntry>>20)
+		case err != nil:
+			return err
+		case s.unended && offset+int64(len(line)) == size && !valid(line):
+			// A writer may be in the middle of it, so the next scan starts here.
+			p.offset, p.lines, p.tornLine = offset, number-1, number
+			return nil
+		case p.records > 0 || s.format == formatPython:
+			s.add(line, offset, number)
+		}
+		p.records++
+	}
+}
+
+// grownTo notes the file's size, and whether its last line is ended.
+func (s *Session) grownTo(size int64) error {
+	last := []byte{'\n'}
+	if size > 0 {
+		if _, err := s.file.ReadAt(last, size-1); err != nil {
+			return err
+		}
+	}
+	s.size, s.unended = size, last[0] != '\n'
+	return nil
+}
+
+func (s *Session) report(line int, format string, args ...any) {
+	s.damage = append(s.damage, Damage{line, fmt.Sprintf(format, args...)})
+}
+
+// add indexes one line and makes it the leaf.
+func (s *Session) add(line []byte, offset int64, number int) {
+	n := node{offset: offset, size: int32(len(line)), line: int32(number)}
+	head, _, usual := peek.UsualHead(line)
+	if !usual || s.format == formatV1 || s.format == formatPython {
+		if !valid(line) {
+			s.report(number, problemNotJSON)
+			if s.format == formatV1 { // its id and parent are known all the same
+				n.parent, n.state = s.index.count-1, leftOut
+				s.index.add([]byte(s.derivedID(s.progress.records)), n)
+			}
+			return
+		}
+		head, n.state = s.readHead(line), checked
+	}
+	switch {
+	case string(head.Type) == "session":
+		s.report(number, "a second header is ignored")
+		return
+	case len(head.Type) == 0 || len(head.ID) == 0 || len(head.ID) > maxID:
+		s.report(number, "the line is no entry: it needs a type and an id")
+		return
+	}
+	n.kind = kindOf(head.Type)
+	id, isCopy := s.distinctID(head.ID, line, &n)
+	if isCopy {
+		return
+	}
+	n.parent = s.parentOf(head.ParentID, &n)
+	if n.mended && !bytes.Equal(id, head.ID) {
+		remember(&s.progress.repeated, head.ID, s.index.count)
+	}
+	added := s.index.add(id, n)
+	if s.format == formatPython {
+		s.movePythonLeaf(added, head, line)
+	} else {
+		s.leaf = added
+	}
+	if n.kind == kindLabel || string(head.Type) == string(TypeSessionInfo) {
+		s.noteNaming(added, line)
+	}
+}
+
+func kindOf(entryType []byte) kind {
+	switch Type(entryType) {
+	case TypeModelChange:
+		return kindModel
+	case TypeThinkingLevel:
+		return kindThinking
+	case TypeCompaction:
+		return kindCompaction
+	case TypeLabel:
+		return kindLabel
+	}
+	return kindOther
+}
+
+// readHead reads the head of a valid line of any format and field order.
+func (s *Session) readHead(line []byte) (h peek.Head) {
+	field := func(key string) []byte { return rawjson.AppendText(nil, rawjson.Get(line, key)) }
+	h.Type = field("type")
+	switch s.format {
+	case formatV1:
+		h.ID, h.ParentID = []byte(s.derivedID(s.progress.records)), s.index.id(s.index.count-1)
+	case formatPython:
+		h.ID, h.ParentID = field("id"), field("parent_id")
+	default:
+		h.ID, h.ParentID = field("id"), field("parentId")
+	}
+	return h
+}
+
+// distinctID renames an entry whose id is taken, the same way on every read,
+// unless the line only repeats an earlier one.
+func (s *Session) distinctID(id, line []byte, n *node) (distinct []byte, isCopy bool) {
+	first := s.index.lookup(id)
+	if first == none {
+		return id, false
+	}
+	earlier := s.index.at(first)
+	if earlier.size == n.size && bytes.Equal(s.stored(first), line) {
+		s.report(int(n.line), "the line repeats line %d", earlier.line)
+		return nil, true
+	}
+	distinct = fmt.Appendf(nil, "%s-%d", id, s.progress.records)
+	for s.index.lookup(distinct) != none {
+		distinct = append(distinct, '-')
+	}
+	s.report(int(n.line), "the id %q is taken by line %d; this entry is known as %q", id, earlier.line, distinct)
+	n.mended = true
+	return distinct, false
+}
+
+// parentOf resolves a parent id among the earlier lines. A parent that is not
+// there was most likely on a damaged line just above, so the entry before stands in.
+func (s *Session) parentOf(id []byte, n *node) int32 {
+	previous := s.index.count - 1
+	if len(id) == 0 {
+		return none
+	}
+	if parent, ok := s.progress.repeated[string(id)]; ok {
+		n.mended = true
+		return parent
+	}
+	if bytes.Equal(s.index.id(previous), id) {
+		return previous
+	}
+	if parent := s.index.lookup(id); parent != none {
+		return parent
+	}
+	s.report(int(n.line), "the parent %.64q is missing; the entry before stands in", id)
+	n.mended = true
+	if sibling, ok := s.progress.orphans[string(id)]; ok {
+		return s.index.at(sibling).parent
+	}
+	remember(&s.progress.orphans, id, s.index.count)
+	return previous
+}
+
+func remember(nodes *map[string]int32, id []byte, n int32) {
+	if *nodes == nil {
+		*nodes = map[string]int32{}
+	}
+	(*nodes)[string(id)] = n
+}
+
+// noteNaming applies a label or a session_info entry.
+func (s *Session) noteNaming(n int32, line []byte) {
+	if !s.check(n, line) {
+		return
+	}
+	e, _ := decodeEntry(s.upgraded(n, line)) // only entries with content can fail
+	switch {
+	case e.Type == TypeSessionInfo:
+		s.name = strings.TrimSpace(e.Name)
+	case e.Label == "":
+		delete(s.labels, e.TargetID)
+	default:
+		if s.labels == nil {
+			s.labels = map[string]label{}
+		}
+		s.labels[e.TargetID] = label{e.Label, formatTime(e.Timestamp), n}
+	}
+}

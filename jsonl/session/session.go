@@ -1,0 +1,191 @@
+// Package session keeps a conversation as a tree of entries in a JSON Lines
+// file, in Pi's version 3 format.
+//
+// Opening a file is one scan that notes where each entry lies; entries are
+// checked and decoded when they are asked for. A damaged line costs that line
+// only: it is left out, and its children hang from the entry before it. Whatever
+// the file holds, the entries that a Session gives out have distinct ids and
+// each comes after its parent.
+//
+// Pi's versions 1 and 2 and Python Tau's files are given out as version 3. They
+// are never changed.
+package session
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"slices"
+
+	"tau/internal/rawjson"
+)
+
+// A Session is a tree of entries and a leaf, the entry that the next one will
+// follow. It is not safe for concurrent use, even to read.
+type Session struct {
+	// Filter, if set, rewrites each line that [Session.Append] is about to
+	// store. It must return one line of JSON. A fork inherits it.
+	Filter func(line []byte) []byte
+
+	header   Header
+	path     string
+	format   format
+	python   pythonRecord
+	writable bool
+
+	// The lines are in file once there is one, and in memory until then.
+	file     *os.File
+	identity fs.FileInfo
+	memory   []byte
+	size     int64
+	unended  bool // the last line has no LF
+	unsynced bool
+	newName  bool // the folder needs a sync too
+	window   window
+	err      error
+
+	progress progress
+	index    index
+	leaf     int32
+	name     string
+	labels   map[string]label
+	damage   []Damage
+	stats    Stats
+	counted  int32 // how many nodes stats covers
+}
+
+type label struct {
+	text, timestamp string
+	node            int32 // the entry that set it
+}
+
+// A Damage is a line that was left out or had to be reinterpreted.
+type Damage struct {
+	Line    int // from 1
+	Problem string
+}
+
+// Header returns the session's identity.
+func (s *Session) Header() Header { return s.header }
+
+// Path returns the session's file, which may not exist yet. It is "" for a
+// session that is in memory only or was read from a stream.
+func (s *Session) Path() string { return s.path }
+
+// Name returns the name that the latest session_info entry gave, or "".
+func (s *Session) Name() string { return s.name }
+
+// Label returns the label of an entry, or "".
+func (s *Session) Label(id string) string { return s.labels[id].text }
+
+// Err returns the first error met in reading the file after it was opened. The
+// entries concerned are left out as if they were damaged.
+func (s *Session) Err() error { return s.err }
+
+// Leaf returns the id of the active branch's last entry, or "" at the root.
+func (s *Session) Leaf() string { return string(s.index.id(s.soundFrom(s.leaf))) }
+
+// SetLeaf makes the next entry follow the entry id, or be a root if id is "".
+// The file remembers the move only once that entry is appended.
+func (s *Session) SetLeaf(id string) error {
+	n, err := s.position(id)
+	if err == nil {
+		s.leaf = n
+	}
+	return err
+}
+
+// Has reports whether there is an entry with this id.
+func (s *Session) Has(id string) bool { return s.find(id) != none }
+
+// Entry decodes the entry with this id, or returns nil.
+func (s *Session) Entry(id string) *Entry { return s.decode(s.find(id)) }
+
+// Entries yields, in file order, the entries after the one with the id after.
+// "" yields them all, and an unknown id none.
+func (s *Session) Entries(after string) iter.Seq[*Entry] { return s.decodeEach(s.following(after)) }
+
+// Branch yields the entries from a root down to and including the entry leaf.
+func (s *Session) Branch(leaf string) iter.Seq[*Entry] {
+	return s.decodeEach(slices.Values(s.index.path(s.find(leaf))))
+}
+
+// AppendEntry appends the entry with this id as one line of valid version 3
+// JSON, unknown fields included. It appends nothing if there is no such entry.
+func (s *Session) AppendEntry(dst []byte, id string) []byte {
+	if line := s.line(s.find(id)); line != nil {
+		return rawjson.AppendRaw(dst, line)
+	}
+	return dst
+}
+
+// RawEntries is like [Session.Entries], but yields JSON as from
+// [Session.AppendEntry]. Each slice is valid until the next.
+func (s *Session) RawEntries(after string) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		var buf []byte
+		for n := range s.following(after) {
+			if line := s.line(n); line != nil {
+				if buf = rawjson.AppendRaw(buf[:0], line); !yield(buf) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Line returns the line number of an entry in its file, or 0.
+func (s *Session) Line(id string) int {
+	if n := s.find(id); n != none {
+		return int(s.index.at(n).line)
+	}
+	return 0
+}
+
+// Damage returns the damage met so far, by line. Lines are checked when first
+// used, so it is complete only after a pass over [Session.Entries].
+func (s *Session) Damage() []Damage {
+	all := slices.Clone(s.damage)
+	if s.progress.tornLine > 0 {
+		all = append(all, Damage{s.progress.tornLine, problemTorn})
+	}
+	slices.SortStableFunc(all, func(a, b Damage) int { return cmp.Compare(a.Line, b.Line) })
+	return all
+}
+
+// find returns the node of a sound entry, or none.
+func (s *Session) find(id string) int32 {
+	if n := s.index.lookup([]byte(id)); n != none && s.sound(n) {
+		return n
+	}
+	return none
+}
+
+// position is like find, but takes "" for the place before the roots.
+func (s *Session) position(id string) (int32, error) {
+	n := s.find(id)
+	if n == none && id != "" {
+		return none, fmt.Errorf("the session has no entry %q", id)
+	}
+	return n, nil
+}
+
+func (s *Session) following(after string) iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		n, err := s.position(after)
+		for n++; err == nil && n < s.index.count && yield(n); n++ {
+		}
+	}
+}
+
+func (s *Session) decodeEach(nodes iter.Seq[int32]) iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		for n := range nodes {
+			if e := s.decode(n); e != nil && !yield(e) {
+				return
+			}
+		}
+	}
+}

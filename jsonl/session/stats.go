@@ -1,0 +1,66 @@
+package session
+
+import (
+	"math"
+
+	"tau/internal/peek"
+	"tau/loop"
+)
+
+// Stats totals a session over all its branches, with compacted turns and the
+// requests for summaries. Its JSON form is that of Pi's get_session_stats.
+type Stats struct {
+	SessionFile       string  `json:"sessionFile,omitempty"`
+	SessionID         string  `json:"sessionId,omitempty"`
+	UserMessages      int     `json:"userMessages"`
+	AssistantMessages int     `json:"assistantMessages"`
+	ToolCalls         int     `json:"toolCalls"`
+	ToolResults       int     `json:"toolResults"`
+	TotalMessages     int     `json:"totalMessages"`
+	Tokens            Tokens  `json:"tokens"`
+	Cost              float64 `json:"cost"` // US dollars
+}
+
+// Tokens are the token counts of [Stats].
+type Tokens struct {
+	Input      int `json:"input"`
+	Output     int `json:"output"`
+	CacheRead  int `json:"cacheRead"`
+	CacheWrite int `json:"cacheWrite"`
+	Total      int `json:"total"`
+}
+
+// Stats returns the session's totals. It reads only the entries that are new since the last call.
+func (s *Session) Stats() Stats {
+	for ; s.counted < s.index.count; s.counted++ {
+		if line := s.line(s.counted); line != nil {
+			s.stats.Count(line)
+		}
+	}
+	s.stats.SessionFile, s.stats.SessionID = s.path, s.header.ID
+	return s.stats
+}
+
+// Count adds an entry, as from [Session.RawEntries], to the totals.
+func (t *Stats) Count(entry []byte) {
+	e := peek.Read(entry)
+	if Type(e.Type) == TypeMessage && len(e.Role) > 0 {
+		t.TotalMessages++
+		switch loop.Role(e.Role) {
+		case loop.RoleUser:
+			t.UserMessages++
+		case loop.RoleAssistant:
+			t.AssistantMessages++
+			e.ToolCalls(func([]byte) { t.ToolCalls++ })
+		case loop.RoleToolResult:
+			t.ToolResults++
+		}
+	}
+	u := e.Usage()
+	t.Tokens.Input += u.Input
+	t.Tokens.Output += u.Output
+	t.Tokens.CacheRead += u.CacheRead
+	t.Tokens.CacheWrite += u.CacheWrite
+	t.Tokens.Total += u.Input + u.Output + u.CacheRead + u.CacheWrite
+	t.Cost = max(-math.MaxFloat64, min(t.Cost+u.Cost.Total, math.MaxFloat64)) // JSON has no infinity
+}

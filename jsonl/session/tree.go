@@ -1,0 +1,92 @@
+package session
+
+import (
+	"iter"
+
+	"tau/internal/rawjson"
+)
+
+// A Node is the place of an entry in the tree.
+type Node struct {
+	ID       string
+	ParentID string
+	Depth    int  // 0 at a root
+	First    bool // among its siblings
+	Last     bool
+	Active   bool // on the branch that ends at the leaf
+}
+
+// Tree yields every entry's node depth first, siblings in file order.
+func (s *Session) Tree() iter.Seq[Node] {
+	return func(yield func(Node) bool) {
+		root, firstChild, nextSibling := s.links()
+		active := make([]bool, s.index.count)
+		for n := s.soundFrom(s.leaf); n != none; n = s.index.at(n).parent {
+			active[n] = true
+		}
+		for n, depth, first := root, 0, true; n != none; {
+			if !yield(Node{
+				ID: string(s.index.id(n)), ParentID: string(s.index.id(s.index.at(n).parent)),
+				Depth: depth, First: first, Last: nextSibling[n] == none, Active: active[n],
+			}) {
+				return
+			}
+			if first = firstChild[n] != none; first {
+				n, depth = firstChild[n], depth+1
+				continue
+			}
+			for n != none && nextSibling[n] == none {
+				n, depth = s.index.at(n).parent, depth-1
+			}
+			if n != none {
+				n = nextSibling[n]
+			}
+		}
+	}
+}
+
+// links checks every entry and turns the parent links around.
+func (s *Session) links() (root int32, firstChild, nextSibling []int32) {
+	firstChild, nextSibling = make([]int32, s.index.count), make([]int32, s.index.count)
+	for n := range s.index.count { // forwards, which is the quick way to read
+		s.sound(n)
+		firstChild[n], nextSibling[n] = none, none
+	}
+	root = none
+	for n := s.index.count - 1; n >= 0; n-- {
+		if !s.sound(n) {
+			continue
+		}
+		eldest := &root
+		if parent := s.parent(n); parent != none {
+			eldest = &firstChild[parent]
+		}
+		nextSibling[n], *eldest = *eldest, n
+	}
+	return root, firstChild, nextSibling
+}
+
+// AppendTree appends the roots as the JSON array of Pi's get_tree: each node
+// has its entry, its label and labelTimestamp if any, and its children.
+func (s *Session) AppendTree(dst []byte) []byte {
+	dst = append(dst, '[')
+	open := 0
+	for n := range s.Tree() {
+		for ; open > n.Depth; open-- {
+			dst = append(dst, "]}"...)
+		}
+		if !n.First {
+			dst = append(dst, ',')
+		}
+		out := rawjson.Builder(dst).Open().Raw("entry", s.line(s.index.lookup([]byte(n.ID))))
+		if l, ok := s.labels[n.ID]; ok {
+			out = out.String("label", l.text).String("labelTimestamp", l.timestamp)
+		}
+		dst = append(out.Key("children"), '[')
+		open++
+	}
+	for range open {
+		dst = append(dst, "]}"...)
+	}
+	return append(dst, ']')
+}

@@ -1,0 +1,262 @@
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+const (
+	fileMode = 0o600
+	dirMode  = 0o700
+)
+
+// ErrLocked reports a session that is open for writing elsewhere.
+var ErrLocked = errors.New("another process is writing to this session")
+
+var (
+	errReadOnly = errors.New("it is not open for writing")
+	errShrunk   = errors.New("another program cut the file short")
+	errReplaced = errors.New("another file has taken its place")
+)
+
+// Append stores e after the leaf, in one write, and makes it the leaf. It sets
+// e's ID, ParentID and, if that is zero, Timestamp. After an error the session
+// and its file are as they were. A file that was deleted is written again whole.
+func (s *Session) Append(e *Entry) error {
+	if !s.writable {
+		return s.fail("write", errReadOnly)
+	}
+	stamped := *e
+	stamped.ID, stamped.ParentID = s.newID(), s.Leaf()
+	if stamped.Timestamp.IsZero() {
+		stamped.Timestamp = time.Now().UTC().Truncate(time.Millisecond)
+	}
+	line, err := s.encode(&stamped)
+	if err != nil {
+		return fmt.Errorf("cannot store a %q entry: %w", e.Type, err)
+	}
+	onlyChoice := e.Type == TypeModelChange || e.Type == TypeThinkingLevel
+	switch {
+	case s.file != nil:
+		err = s.appendToFile(line)
+	case s.path == "" || onlyChoice:
+		s.hold(line)
+	default:
+		err = s.createWith(line)
+	}
+	if err == nil {
+		*e = stamped
+	}
+	return s.fail("write", err)
+}
+
+func (s *Session) newID() string {
+	for {
+		if id := fmt.Sprintf("%08x", rand.Uint32()); s.index.lookup([]byte(id)) == none {
+			return id
+		}
+	}
+}
+
+func (s *Session) encode(e *Entry) ([]byte, error) {
+	line, err := e.appendJSON(make([]byte, 0, 1024))
+	if err != nil {
+		return nil, err
+	}
+	if s.Filter != nil {
+		line = s.Filter(line)
+	}
+	switch {
+	case len(line) > maxEntry:
+		return nil, fmt.Errorf("it is larger than %d MiB", maxEntry>>20)
+	case !valid(line) || bytes.IndexByte(line, '\n') >= 0:
+		return nil, errors.New("it is not one line of valid JSON")
+	}
+	return line, nil
+}
+
+// hold adds a valid line to a session that has no file.
+func (s *Session) hold(line []byte) {
+	s.memory = append(append(s.memory, line...), '\n')
+	s.size = int64(len(s.memory))
+	s.addLast(line)
+}
+
+// addLast indexes the valid line that now ends the session.
+func (s *Session) addLast(line []byte) {
+	next := s.index.count
+	s.progress.lines++
+	s.add(line, s.size-int64(len(line))-1, s.progress.lines)
+	s.progress.records++
+	if s.index.count > next {
+		s.index.at(next).state = checked
+	}
+}
+
+func (s *Session) createWith(line []byte) error {
+	err := s.create(func(file *os.File) error {
+		_, err := file.Write(append(append(s.memory, line...), '\n'))
+		return err
+	})
+	if err == nil {
+		s.memory = nil
+		s.addLast(line)
+	}
+	return err
+}
+
+func (s *Session) appendToFile(line []byte) error {
+	if err := s.keepInPlace(); err != nil {
+		return err
+	}
+	record, unended := append(line, '\n'), s.unended
+	if unended {
+		record = append([]byte{'\n'}, record...)
+	}
+	if err := s.write(record); err != nil {
+		return err
+	}
+	if unended {
+		s.progress.lines++
+	}
+	s.addLast(line)
+	return nil
+}
+
+// write appends whole lines, or nothing.
+func (s *Session) write(record []byte) error {
+	if _, err := s.file.Write(record); err != nil {
+		_ = s.file.Truncate(s.size) // if this fails too, keepInPlace finds the piece and it is ended
+		return err
+	}
+	s.size += int64(len(record))
+	s.unended, s.unsynced = false, true
+	return nil
+}
+
+// keepInPlace makes sure that the open file is the one at the session's path.
+func (s *Session) keepInPlace() error {
+	info, err := os.Stat(s.path)
+	switch {
+	case err == nil && os.SameFile(info, s.identity):
+		if info.Size() < s.size {
+			return errShrunk
+		}
+		if info.Size() > s.size { // a writer that takes no lock, such as Pi
+			return s.grownTo(info.Size())
+		}
+		return nil
+	case err == nil && info.Size() > 0:
+		return errReplaced
+	}
+	return s.create(func(file *os.File) error {
+		_, err := io.Copy(file, io.NewSectionReader(s.file, 0, s.size))
+		return err
+	})
+}
+
+// create makes the session's file, which appears at its path whole and locked.
+func (s *Session) create(fill func(*os.File) error) error {
+	dir := filepath.Dir(s.path)
+	if err := os.MkdirAll(dir, dirMode); err != nil {
+		return err
+	}
+	temp := filepath.Join(dir, fmt.Sprintf(".tau-%016x.tmp", rand.Uint64()))
+	file, err := os.OpenFile(temp, os.O_RDWR|os.O_APPEND|os.O_CREATE|os.O_EXCL, fileMode)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp)
+	info, err := s.publish(file, fill)
+	if err != nil {
+		file.Close()
+		return err
+	}
+	if s.file != nil {
+		s.file.Close()
+	}
+	s.file, s.identity, s.size = file, info, info.Size()
+	s.unsynced, s.newName = true, true
+	return nil
+}
+
+func (s *Session) publish(file *os.File, fill func(*os.File) error) (fs.FileInfo, error) {
+	if err := lock(file); err != nil {
+		return nil, err
+	}
+	if err := fill(file); err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	// Unlike a rename, a link never replaces a file. The rename is for an empty
+	// file that a client made in advance, and for file systems with no links.
+	if os.Link(file.Name(), s.path) == nil {
+		return info, nil
+	}
+	if isTaken(s.path) {
+		return nil, fs.ErrExist
+	}
+	return info, os.Rename(file.Name(), s.path)
+}
+
+// isTaken reports whether anything but an empty file is at path.
+func isTaken(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && (info.Size() > 0 || !info.Mode().IsRegular())
+}
+
+// lock takes a lock that the system drops when its holder dies.
+func lock(file *os.File) error {
+	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if err == syscall.EWOULDBLOCK {
+		return ErrLocked
+	}
+	return err
+}
+
+// Sync makes what has been written durable. It is free when nothing is new.
+func (s *Session) Sync() error {
+	if !s.unsynced {
+		return nil
+	}
+	if err := s.keepInPlace(); err != nil {
+		return s.fail("write", err)
+	}
+	if err := s.file.Sync(); err != nil {
+		return s.fail("sync", err)
+	}
+	if s.newName {
+		if dir, err := os.Open(filepath.Dir(s.path)); err == nil {
+			_ = dir.Sync() // not every file system can sync a folder
+			dir.Close()
+		}
+	}
+	s.unsynced, s.newName = false, false
+	return nil
+}
+
+// Close syncs the session and releases its file and lock. A session cannot be
+// appended to after that, nor read if it had a file.
+func (s *Session) Close() error {
+	err := s.Sync()
+	s.writable, s.unsynced = false, false
+	if s.file == nil {
+		return err
+	}
+	if closeErr := s.file.Close(); !errors.Is(closeErr, fs.ErrClosed) {
+		err = cmp.Or(err, s.fail("close", closeErr))
+	}
+	return err
+}
