@@ -1,0 +1,208 @@
+package models
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+
+	"tau/internal/rawjson"
+	"tau/internal/settings"
+	"tau/loop"
+)
+
+// A providerEntry is one provider in models.json.
+type providerEntry struct {
+	id string
+
+	BaseURL        string                `json:"baseUrl"`
+	API            string                `json:"api"`
+	APIKey         string                `json:"apiKey"`
+	AuthHeader     bool                  `json:"authHeader"` // also send the key as a bearer token
+	OAuth          string                `json:"oauth"`
+	Headers        map[string]string     `json:"headers"`
+	Compat         json.RawMessage       `json:"compat"`
+	Models         []modelEntry          `json:"models"`
+	ModelOverrides map[string]modelEntry `json:"modelOverrides"`
+}
+
+// A modelEntry defines or overrides a model. What it leaves out stays as it is.
+type modelEntry struct {
+	ID      string `json:"id"` // these three only in a definition
+	API     string `json:"api"`
+	BaseURL string `json:"baseUrl"`
+
+	Name             string             `json:"name"`
+	Reasoning        *bool              `json:"reasoning"`
+	ThinkingLevelMap map[string]*string `json:"thinkingLevelMap"`
+	Input            []string           `json:"input"`
+	Cost             costEntry          `json:"cost"`
+	ContextWindow    *int               `json:"contextWindow"`
+	MaxTokens        *int               `json:"maxTokens"`
+	Headers          map[string]string  `json:"headers"`
+	Compat           json.RawMessage    `json:"compat"`
+}
+
+type costEntry struct {
+	Input      *float64      `json:"input"`
+	Output     *float64      `json:"output"`
+	CacheRead  *float64      `json:"cacheRead"`
+	CacheWrite *float64      `json:"cacheWrite"`
+	Tiers      []loop.Prices `json:"tiers"`
+}
+
+func (e modelEntry) applyTo(m *loop.Model) {
+	m.Name = cmp.Or(e.Name, m.Name)
+	m.Reasoning = *cmp.Or(e.Reasoning, &m.Reasoning)
+	m.ContextWindow = *cmp.Or(e.ContextWindow, &m.ContextWindow)
+	m.MaxTokens = *cmp.Or(e.MaxTokens, &m.MaxTokens)
+	m.Cost.Input = *cmp.Or(e.Cost.Input, &m.Cost.Input)
+	m.Cost.Output = *cmp.Or(e.Cost.Output, &m.Cost.Output)
+	m.Cost.CacheRead = *cmp.Or(e.Cost.CacheRead, &m.Cost.CacheRead)
+	m.Cost.CacheWrite = *cmp.Or(e.Cost.CacheWrite, &m.Cost.CacheWrite)
+	m.Compat = mergeJSON(m.Compat, e.Compat)
+	if e.Cost.Tiers != nil {
+		m.Cost.Tiers = e.Cost.Tiers
+	}
+	if e.Input != nil {
+		m.Input = e.Input
+	}
+	if m.ThinkingLevelMap == nil {
+		m.ThinkingLevelMap = maps.Clone(e.ThinkingLevelMap)
+	}
+	maps.Copy(m.ThinkingLevelMap, e.ThinkingLevelMap)
+}
+
+// mergeJSON lays over on base: objects merge at every depth, other values replace.
+func mergeJSON(base, over json.RawMessage) json.RawMessage {
+	if rawjson.IsNull(over) {
+		return base
+	}
+	var merged, members map[string]json.RawMessage
+	if json.Unmarshal(base, &merged) != nil || json.Unmarshal(over, &members) != nil || merged == nil {
+		return rawjson.AppendRaw(nil, over)
+	}
+	for name, value := range members {
+		if !rawjson.IsNull(value) {
+			merged[name] = mergeJSON(merged[name], value)
+		}
+	}
+	out, _ := json.Marshal(merged) // every value was just decoded
+	return out
+}
+
+// readModelsFile returns the providers of models.json in the file's order.
+func readModelsFile(path string) ([]providerEntry, error) {
+	data, err := settings.ReadFile(path, settings.MaxJSONSize)
+	if err != nil {
+		return nil, settings.Optional(err)
+	}
+	return parseModels(path, data)
+}
+
+func parseModels(path string, data []byte) ([]providerEntry, error) {
+	blankComments(data)
+	var file struct {
+		Providers map[string]providerEntry `json:"providers"`
+	}
+	if err := settings.DecodeJSON(path, data, &file); err != nil {
+		return nil, err
+	}
+	var order []string
+	_ = rawjson.Object(rawjson.Get(data, "providers"), func(id, _ []byte) { order = append(order, string(id)) })
+	var entries []providerEntry
+	for id, entry := range file.Providers {
+		entry.id = id
+		entries = append(entries, entry)
+	}
+	slices.SortFunc(entries, func(a, b providerEntry) int {
+		return cmp.Or(slices.Index(order, a.id)-slices.Index(order, b.id), cmp.Compare(a.id, b.id))
+	})
+	for _, entry := range entries {
+		if err := entry.check(); err != nil {
+			return nil, fmt.Errorf("%s: providers.%s.%w", path, entry.id, err)
+		}
+	}
+	return entries, nil
+}
+
+// blankComments turns the // comments and trailing commas that Pi allows in
+// models.json into spaces, so that errors still name the right line.
+func blankComments(data []byte) {
+	comma, inString := -1, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case inString && c == '\\':
+			i++
+		case inString:
+			inString = c != '"'
+		case bytes.HasPrefix(data[i:], []byte("//")):
+			for ; i < len(data) && data[i] != '\n'; i++ {
+				data[i] = ' '
+			}
+		case c == ',':
+			comma = i
+		case c > ' ':
+			if comma >= 0 && (c == '}' || c == ']') {
+				data[comma] = ' '
+			}
+			comma, inString = -1, c == '"'
+		}
+	}
+}
+
+// check returns an error that starts with the path of the wrong field.
+func (p providerEntry) check() error {
+	if err := cmp.Or(checkURL("baseUrl", p.BaseURL), checkCompat(p.Compat)); err != nil {
+		return err
+	}
+	for i, model := range p.Models {
+		if model.ID == "" {
+			return fmt.Errorf("models[%d].id: is required", i)
+		}
+		if err := model.check(); err != nil {
+			return fmt.Errorf("models[%d].%w", i, err)
+		}
+	}
+	for id, model := range p.ModelOverrides {
+		if err := model.check(); err != nil {
+			return fmt.Errorf("modelOverrides.%s.%w", id, err)
+		}
+	}
+	return nil
+}
+
+func (e modelEntry) check() error {
+	negative := func(price *float64) bool { return price != nil && *price < 0 }
+	switch {
+	case e.ContextWindow != nil && *e.ContextWindow <= 0:
+		return errors.New("contextWindow: expected a number above 0")
+	case e.MaxTokens != nil && *e.MaxTokens <= 0:
+		return errors.New("maxTokens: expected a number above 0")
+	case slices.ContainsFunc([]*float64{e.Cost.Input, e.Cost.Output, e.Cost.CacheRead, e.Cost.CacheWrite}, negative):
+		return errors.New("cost: expected prices of 0 or more")
+	case slices.ContainsFunc(e.Input, func(kind string) bool { return kind != "text" && kind != "image" }):
+		return errors.New(`input: expected only "text" and "image"`)
+	}
+	return cmp.Or(checkURL("baseUrl", e.BaseURL), checkCompat(e.Compat))
+}
+
+func checkCompat(compat json.RawMessage) error {
+	if !rawjson.IsNull(compat) && compat[0] != '{' {
+		return errors.New("compat: expected an object")
+	}
+	return nil
+}
+
+// checkURL does not quote the address, which may hold a password.
+func checkURL(field, address string) error {
+	u, err := url.Parse(address)
+	if address != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return fmt.Errorf("%s: expected an http or https URL, such as http://localhost:8000/v1", field)
+	}
+	return nil
+}

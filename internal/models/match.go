@@ -1,0 +1,204 @@
+package models
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"tau/loop"
+)
+
+// A match is a model that a pattern names, and the level after its colon.
+type match struct {
+	ref
+	thinking string
+}
+
+func joinMatches(matches []match) string {
+	var names []string
+	for _, m := range matches {
+		names = append(names, m.String())
+	}
+	return strings.Join(names, " or ")
+}
+
+// cutLevel splits off a thinking level. Other colons are part of an id, as in
+// "qwen3:8b".
+func cutLevel(pattern string) (rest, level string) {
+	if i := strings.LastIndexByte(pattern, ':'); i > 0 && slices.Contains(loop.ThinkingLevels(), pattern[i+1:]) {
+		return pattern[:i], pattern[i+1:]
+	}
+	return pattern, ""
+}
+
+// literalMatch takes text as an id of s, listed or not.
+func literalMatch(s *service, text string) match {
+	id, level := cutLevel(text)
+	if level != "" && s.model(text) != nil {
+		id, level = text, ""
+	}
+	return match{ref{service: s, id: id}, level}
+}
+
+// splitProvider takes the longest "provider/" off pattern: an id may hold slashes.
+func splitProvider(pool []*service, pattern string) (named *service, rest string) {
+	for _, s := range pool {
+		n := len(s.id) + 1
+		if len(pattern) > n && strings.EqualFold(pattern[:n], s.id+"/") && (named == nil || len(s.id) > len(named.id)) {
+			named, rest = s, pattern[n:]
+		}
+	}
+	return named, rest
+}
+
+func filter(refs []ref, keep func(ref) bool) []ref {
+	var kept []ref
+	for _, r := range refs {
+		if keep(r) {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
+func allRefs(pool []*service) []ref {
+	var refs []ref
+	for _, s := range pool {
+		refs = append(refs, s.refs()...)
+	}
+	return refs
+}
+
+// resolve returns the listed model that pattern names, or several if it could be
+// that of several providers. Where it could, preferred providers win.
+func resolve(pool []*service, pattern string, preferred func(*service) bool) []match {
+	refs := allRefs(pool)
+	found, level := search(pool, refs, pattern, preferred), ""
+	if len(found) == 0 {
+		if pattern, level = cutLevel(pattern); level != "" {
+			found = search(pool, refs, pattern, preferred)
+		}
+	}
+	var matches []match
+	for _, r := range found {
+		matches = append(matches, match{r, level})
+	}
+	return matches
+}
+
+// search tries text as provider/id, then as a whole id, then as part of one.
+func search(pool []*service, refs []ref, text string, preferred func(*service) bool) []ref {
+	isPreferred := func(r ref) bool { return preferred(r.service) }
+	byID := filter(refs, func(r ref) bool { return strings.EqualFold(r.id, text) })
+	byPrefix := searchProvider(pool, refs, text)
+	for _, found := range [][]ref{filter(byPrefix, isPreferred), filter(byID, isPreferred), byPrefix, byID} {
+		if len(found) > 0 {
+			return found
+		}
+	}
+	partial := containing(refs, text)
+	if usable := filter(partial, isPreferred); len(usable) > 0 {
+		partial = usable
+	}
+	return newest(partial)
+}
+
+// searchProvider looks among the models of the provider that text starts with.
+func searchProvider(pool []*service, refs []ref, text string) []ref {
+	named, id := splitProvider(pool, text)
+	own := filter(refs, func(r ref) bool { return r.service == named })
+	for _, exact := range []string{id, text} { // OpenRouter has ids such as openrouter/auto
+		if i := slices.IndexFunc(own, func(r ref) bool { return strings.EqualFold(r.id, exact) }); i >= 0 {
+			return own[i : i+1]
+		}
+	}
+	return newest(containing(own, id))
+}
+
+func containing(refs []ref, text string) []ref {
+	text = strings.ToLower(text)
+	return filter(refs, func(r ref) bool {
+		return strings.Contains(strings.ToLower(r.id), text) || strings.Contains(strings.ToLower(r.name), text)
+	})
+}
+
+// newest keeps the id that sorts last, and one with a date only if all have one.
+func newest(refs []ref) []ref {
+	if undated := filter(refs, func(r ref) bool { return !isDated(r.id) }); len(undated) > 0 {
+		refs = undated
+	}
+	if len(refs) == 0 {
+		return nil
+	}
+	// Gateways mark their moving aliases with ~, which must not sort last.
+	sortKey := func(r ref) string { return strings.ToLower(strings.ReplaceAll(r.id, "~", " ")) }
+	best := slices.MaxFunc(refs, func(a, b ref) int { return cmp.Compare(sortKey(a), sortKey(b)) })
+	return filter(refs, func(r ref) bool { return r.id == best.id })
+}
+
+// isDated reports whether id ends like "-20251001".
+func isDated(id string) bool {
+	rest := strings.TrimRight(id, "0123456789")
+	return len(id)-len(rest) == 8 && strings.HasSuffix(rest, "-")
+}
+
+// A Scoped is a model to cycle through, and its thinking level if one was given.
+type Scoped struct {
+	Model    *loop.Model
+	Thinking string
+}
+
+// Scope returns the available models that the patterns of --models name, in
+// their order. A pattern is one that [Choice] takes, or a glob. One that names
+// nothing is warned about.
+func (r *Registry) Scope(patterns []string) []Scoped {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	pool := slices.DeleteFunc(slices.Clone(r.services), func(s *service) bool { return !s.hasKey() })
+	var scope []Scoped
+	seen := map[string]bool{}
+	for _, pattern := range patterns {
+		if pattern = strings.TrimSpace(pattern); pattern == "" {
+			continue
+		}
+		matches := expand(pool, pattern)
+		if len(matches) == 0 {
+			r.config.Warn(fmt.Sprintf("no available model matches %q", pattern))
+		}
+		for _, found := range matches {
+			if m, err := found.service.pick(found.id, found.thinking); err == nil && !seen[found.String()] {
+				seen[found.String()] = true
+				scope = append(scope, Scoped{m, found.thinking})
+			}
+		}
+	}
+	return scope
+}
+
+func expand(pool []*service, pattern string) []match {
+	isGlob := strings.ContainsAny(pattern, "*?[")
+	if named, id := splitProvider(pool, pattern); named != nil && named.local && len(named.entry.Models) == 0 && !isGlob {
+		return []match{literalMatch(named, id)}
+	}
+	if !isGlob {
+		return resolve(pool, pattern, func(*service) bool { return true })
+	}
+	glob, level := cutLevel(pattern)
+	var matches []match
+	for _, r := range allRefs(pool) {
+		if matchGlob(glob, r.id) || matchGlob(glob, r.String()) {
+			matches = append(matches, match{r, level})
+		}
+	}
+	return matches
+}
+
+// matchGlob ignores case, and lets * cross the slashes in an id. An id such as
+// "model[1m]" matches itself.
+func matchGlob(glob, text string) bool {
+	flatten := func(s string) string { return strings.ReplaceAll(strings.ToLower(s), "/", "\x00") }
+	matched, _ := path.Match(flatten(glob), flatten(text))
+	return matched || strings.EqualFold(glob, text)
+}

@@ -1,0 +1,139 @@
+// Package prompt builds the system prompt, and expands the skills and prompt
+// templates that a user calls with a slash.
+package prompt
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"sync"
+	"unicode"
+
+	"tau/internal/settings"
+)
+
+// Config says where a session's instructions come from.
+type Config struct {
+	AgentDir   string
+	ProjectDir string // "" unless the project is trusted
+	Trusted    bool   // lets .agents/skills load where there is no ProjectDir
+	Cwd        string
+	Home       string             // holds the user's .agents/skills; "" for none
+	Settings   *settings.Settings // may be nil
+
+	SystemPrompt       string   // text or a path
+	AppendSystemPrompt []string // texts or paths
+	NoContextFiles     bool
+	Skills             []string // paths that load even with NoSkills
+	NoSkills           bool
+	PromptTemplates    []string // paths that load even with NoPromptTemplates
+	NoPromptTemplates  bool
+
+	Warn func(string) // hears of each file that is left out; may be nil
+}
+
+// Resources are a session's instructions, skills and templates. Each kind is
+// read on first use and then stays the same, so that prompt caches hold. They
+// are safe for concurrent use.
+type Resources struct {
+	config       Config
+	contextFiles func() []contextFile
+	skills       func() []skill
+	templates    func() []template
+
+	mu           sync.Mutex
+	instructions *instructions // nil until they have been read without error
+}
+
+// New returns the resources that config describes. It reads nothing.
+func New(config Config) *Resources {
+	if config.Settings == nil {
+		config.Settings = settings.Defaults(config.AgentDir)
+	}
+	if config.Warn == nil {
+		config.Warn = func(string) {}
+	}
+	return &Resources{
+		config:       config,
+		contextFiles: sync.OnceValue(config.loadContextFiles),
+		skills:       sync.OnceValue(config.loadSkills),
+		templates:    sync.OnceValue(config.loadTemplates),
+	}
+}
+
+// A Command is something that a user can call with a slash. Its JSON form is
+// an item of get_commands.
+type Command struct {
+	Name         string     `json:"name"`
+	Description  string     `json:"description"`
+	Source       string     `json:"source"` // "prompt", "skill" or "extension"
+	SourceInfo   SourceInfo `json:"sourceInfo"`
+	ArgumentHint string     `json:"-"`
+}
+
+// SourceInfo says where a command comes from.
+type SourceInfo struct {
+	Path    string `json:"path"`
+	Source  string `json:"source"` // "auto" if discovered, "local" from settings, "cli" from a flag
+	Scope   string `json:"scope"`  // "user", "project" or "temporary"
+	Origin  string `json:"origin"` // "top-level"
+	BaseDir string `json:"baseDir,omitempty"`
+}
+
+const skillPrefix = "skill:"
+
+// Commands lists the templates and then the skills. The setting
+// enableSkillCommands hides the skills here, but they can still be called.
+func (r *Resources) Commands() []Command {
+	commands := []Command{}
+	for _, t := range r.templates() {
+		commands = append(commands, t.Command)
+	}
+	if r.config.Settings.EnableSkillCommands {
+		for _, s := range r.skills() {
+			commands = append(commands, Command{Name: skillPrefix + s.name, Description: s.description, Source: "skill", SourceInfo: s.info})
+		}
+	}
+	return commands
+}
+
+// Expand replaces "/template arguments" or "/skill:name request" with the text
+// it stands for. Any other text, with a slash or not, is returned as it is.
+func (r *Resources) Expand(text string) (string, error) {
+	call, ok := strings.CutPrefix(text, "/")
+	if !ok {
+		return text, nil
+	}
+	name, rest := call, ""
+	if i := strings.IndexFunc(call, unicode.IsSpace); i >= 0 {
+		name, rest = call[:i], strings.TrimSpace(call[i:])
+	}
+	if strings.HasPrefix(name, skillPrefix) {
+		for _, s := range r.skills() {
+			if skillPrefix+s.name == name {
+				return s.expand(rest)
+			}
+		}
+	}
+	for _, t := range r.templates() {
+		if t.Name == name {
+			return t.expand(rest)
+		}
+	}
+	return text, nil
+}
+
+// maxFileSize bounds each instruction file, skill and template.
+const maxFileSize = 1 << 20
+
+// readText returns a file as valid UTF-8 with LF line ends.
+func readText(path string) (string, error) {
+	data, err := settings.ReadFile(path, maxFileSize)
+	if err != nil {
+		return "", err
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return "", fmt.Errorf("%s: not UTF-8 text", path)
+	}
+	return strings.ToValidUTF8(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\uFFFD"), nil
+}

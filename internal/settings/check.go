@@ -1,0 +1,75 @@
+package settings
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"tau/loop"
+)
+
+// maxCount bounds every number, so that milliseconds fit a time.Duration.
+const maxCount = 1_000_000_000_000
+
+// A checker keeps the first wrong value of a file.
+type checker struct {
+	path string
+	err  error
+}
+
+func (c *checker) fail(field, want string, got any) {
+	if c.err == nil {
+		c.err = fmt.Errorf("%s: %s: expected %s, found %#v", c.path, field, want, got)
+	}
+}
+
+func (c *checker) oneOf(field, value string, allowed ...string) {
+	if !slices.Contains(allowed, value) {
+		c.fail(field, "one of "+strings.Join(allowed, ", "), value)
+	}
+}
+
+func (c *checker) count(field string, value *int) {
+	if value != nil && (*value < 0 || *value > maxCount) {
+		c.fail(field, "a number from 0 to 10^12", *value)
+	}
+}
+
+// check refuses values of the right type that make no sense. It runs after each
+// file, so a wrong value is from the file at path.
+func check(path string, s *Settings, l *layer) error {
+	c := checker{path: path}
+	c.oneOf("defaultThinkingLevel", s.DefaultThinkingLevel, loop.ThinkingLevels()...)
+	c.oneOf("steeringMode", s.SteeringMode, "all", "one-at-a-time")
+	c.oneOf("followUpMode", s.FollowUpMode, "all", "one-at-a-time")
+	c.oneOf("defaultProjectTrust", s.DefaultProjectTrust, "ask", "always", "never")
+	c.count("compaction.reserveTokens", &s.Compaction.ReserveTokens)
+	c.count("compaction.keepRecentTokens", &s.Compaction.KeepRecentTokens)
+	c.count("retry.maxRetries", &s.Retry.MaxRetries)
+	c.count("retry.baseDelayMs", &s.Retry.BaseDelayMs)
+	c.count("retry.maxAgentDelayMs", &s.Retry.MaxAgentDelayMs)
+	c.count("retry.provider.maxRetryDelayMs", &s.Retry.Provider.MaxRetryDelayMs)
+	for _, model := range slices.Sorted(maps.Keys(s.ModelThinkingLevels)) {
+		c.oneOf("modelThinkingLevels."+model, s.ModelThinkingLevels[model], loop.ThinkingLevels()...)
+	}
+	for _, level := range slices.Sorted(maps.Keys(s.ThinkingBudgets)) {
+		c.count("thinkingBudgets."+level, new(s.ThinkingBudgets[level]))
+	}
+	for _, model := range slices.Sorted(maps.Keys(s.Compaction.ModelOverrides)) {
+		override := s.Compaction.ModelOverrides[model]
+		c.count("compaction.modelOverrides."+model+".reserveTokens", override.ReserveTokens)
+		c.count("compaction.modelOverrides."+model+".keepRecentTokens", override.KeepRecentTokens)
+	}
+	if !validTimeout(l.HTTPIdleTimeoutMs) {
+		c.fail("httpIdleTimeoutMs", `a number from 0 to 10^12, or "disabled"`, l.HTTPIdleTimeoutMs)
+	}
+	return c.err
+}
+
+func validTimeout(value any) bool {
+	if ms, ok := value.(float64); ok {
+		return ms >= 0 && ms <= maxCount
+	}
+	return value == nil || value == "disabled"
+}

@@ -1,0 +1,140 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// AgentDir returns the absolute path of the folder that holds the user's
+// configuration and sessions. It need not exist. With asPi the default is Pi's.
+func AgentDir(flag string, getenv func(string) string, asPi bool) (string, error) {
+	fallback := "~/.tau/agent"
+	if asPi {
+		fallback = "~/.pi/agent"
+	}
+	dir := cmp.Or(flag, getenv("TAU_AGENT_DIR"), getenv("PI_CODING_AGENT_DIR"), fallback)
+	dir = expandHome(dir, getenv("HOME"))
+	if startsAtHome(dir) {
+		return "", errors.New("cannot find the agent directory: HOME is not set; use --agent-dir or TAU_AGENT_DIR")
+	}
+	return filepath.Abs(dir)
+}
+
+// ProjectDir returns cwd's configuration folder, or "" if it has none. The home
+// folder has none: its .tau and .pi are the user's own, not a project's.
+func ProjectDir(cwd string) string {
+	for _, name := range []string{".tau", ".pi"} {
+		if dir := filepath.Join(cwd, name); isDir(dir) && !sameFile(cwd, os.Getenv("HOME")) {
+			return dir
+		}
+	}
+	return ""
+}
+
+// SharedSkills is where agents of all makes keep skills, below a project folder
+// or the home folder.
+const SharedSkills = ".agents/skills"
+
+// ProjectSkillDirs returns the [SharedSkills] folders of cwd and its parents up
+// to the root of its repository, nearest first. The home folder's is left out.
+func ProjectSkillDirs(cwd string) []string {
+	var dirs []string
+	for _, dir := range Ancestors(cwd) {
+		if skills := filepath.Join(dir, SharedSkills); isDir(skills) && !sameFile(dir, os.Getenv("HOME")) {
+			dirs = append(dirs, skills)
+		}
+		if exists(filepath.Join(dir, ".git")) {
+			break
+		}
+	}
+	return dirs
+}
+
+// Ancestors returns dir and each folder above it, nearest first.
+func Ancestors(dir string) []string {
+	dirs := []string{filepath.Clean(dir)}
+	for {
+		last := dirs[len(dirs)-1]
+		if filepath.Dir(last) == last {
+			return dirs
+		}
+		dirs = append(dirs, filepath.Dir(last))
+	}
+}
+
+// SessionDir returns the folder for the sessions of cwd, an absolute path. flag
+// is the value of --session-dir.
+func SessionDir(flag string, getenv func(string) string, s *Settings, cwd string) string {
+	return cmp.Or(chosenSessionDir(flag, getenv, s, cwd), filepath.Join(s.AgentDir, "sessions", slug(cwd)))
+}
+
+// SessionRoot returns the folder that holds the sessions of all projects:
+// directly if the user chose the folder, else one level down.
+func SessionRoot(flag string, getenv func(string) string, s *Settings, cwd string) string {
+	return cmp.Or(chosenSessionDir(flag, getenv, s, cwd), filepath.Join(s.AgentDir, "sessions"))
+}
+
+func chosenSessionDir(flag string, getenv func(string) string, s *Settings, cwd string) string {
+	dir := cmp.Or(flag, getenv("PI_CODING_AGENT_SESSION_DIR"), s.SessionDir)
+	if dir == "" {
+		return ""
+	}
+	return Abs(cwd, expandHome(dir, getenv("HOME")))
+}
+
+const maxFileName = 255 // bytes, on every common file system
+
+// slug names cwd as Pi does, except that a name too long for a file ends in a hash.
+func slug(cwd string) string {
+	cwd = filepath.Clean(cwd)
+	name := "--" + strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimPrefix(cwd, "/")) + "--"
+	if len(name) <= maxFileName {
+		return name
+	}
+	hash := fnv.New64a()
+	hash.Write([]byte(cwd))
+	tail := fmt.Sprintf("-%016x--", hash.Sum64())
+	return strings.ToValidUTF8(name[:maxFileName-len(tail)], "") + tail
+}
+
+// ExpandHome replaces a leading ~ with the home folder.
+func ExpandHome(path string) string { return expandHome(path, os.Getenv("HOME")) }
+
+func expandHome(path, home string) string {
+	if home == "" || !startsAtHome(path) {
+		return path
+	}
+	return filepath.Join(home, path[1:])
+}
+
+func startsAtHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
+
+// Abs resolves a path that a user typed: ~ is the home folder, and a relative
+// path starts at base.
+func Abs(base, path string) string {
+	if path = ExpandHome(path); filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(base, path)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

@@ -1,0 +1,207 @@
+// Package settings finds the user's and the project's configuration folders,
+// reads their settings, and keeps the decisions about which projects to trust.
+// Reading takes no lock and creates nothing.
+package settings
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Settings are the user's settings.json under a trusted project's, with
+// defaults filled in. They must not be changed once they are shared.
+type Settings struct {
+	AgentDir string `json:"-"`
+
+	DefaultProvider      string            `json:"defaultProvider"`
+	DefaultModel         string            `json:"defaultModel"`
+	DefaultThinkingLevel string            `json:"defaultThinkingLevel"`
+	ModelThinkingLevels  map[string]string `json:"modelThinkingLevels"` // by "provider/id"
+	ThinkingBudgets      map[string]int    `json:"thinkingBudgets"`     // by level
+	EnabledModels        []string          `json:"enabledModels"`
+	HideThinkingBlock    bool              `json:"hideThinkingBlock"`
+
+	SteeringMode   string `json:"steeringMode"` // "all" or "one-at-a-time"
+	FollowUpMode   string `json:"followUpMode"`
+	ExternalEditor string `json:"externalEditor"`
+
+	SessionDir string     `json:"sessionDir"` // as written; see the function SessionDir
+	Compaction Compaction `json:"compaction"`
+	Retry      Retry      `json:"retry"`
+
+	ShellPath           string `json:"shellPath"`
+	ShellCommandPrefix  string `json:"shellCommandPrefix"`
+	EnableSkillCommands bool   `json:"enableSkillCommands"`
+
+	// A project cannot set these two.
+	DefaultProjectTrust string `json:"defaultProjectTrust"` // "ask", "always" or "never"
+	HTTPProxy           string `json:"httpProxy"`
+
+	HTTPIdleTimeout time.Duration `json:"-"` // 0 means none
+	Extensions      Paths         `json:"-"`
+	Skills          Paths         `json:"-"`
+	Prompts         Paths         `json:"-"`
+
+	toolLists [][]string // each file's defaultTools
+}
+
+// Compaction says when a session is compacted and how much of it is kept.
+type Compaction struct {
+	Enabled          bool                          `json:"enabled"`
+	ReserveTokens    int                           `json:"reserveTokens"`
+	KeepRecentTokens int                           `json:"keepRecentTokens"`
+	ModelOverrides   map[string]CompactionOverride `json:"modelOverrides"` // by "provider/id"
+}
+
+// A CompactionOverride holds one model's token counts, each nil if not set.
+type CompactionOverride struct {
+	ReserveTokens    *int `json:"reserveTokens"`
+	KeepRecentTokens *int `json:"keepRecentTokens"`
+}
+
+// For returns c with the overrides of one model applied.
+func (c Compaction) For(provider, id string) Compaction {
+	override := c.ModelOverrides[provider+"/"+id]
+	c.ReserveTokens = *cmp.Or(override.ReserveTokens, &c.ReserveTokens)
+	c.KeepRecentTokens = *cmp.Or(override.KeepRecentTokens, &c.KeepRecentTokens)
+	return c
+}
+
+// Retry says how a failed request is tried again.
+type Retry struct {
+	Enabled         bool          `json:"enabled"`
+	MaxRetries      int           `json:"maxRetries"`
+	BaseDelayMs     int           `json:"baseDelayMs"`
+	MaxAgentDelayMs int           `json:"maxAgentDelayMs"`
+	Provider        ProviderRetry `json:"provider"`
+}
+
+// ProviderRetry bounds what a server may ask of a retry.
+type ProviderRetry struct {
+	MaxRetryDelayMs int `json:"maxRetryDelayMs"` // the longest Retry-After to honour; 0 means any
+}
+
+// Defaults returns the settings of a user who has set nothing.
+func Defaults(agentDir string) *Settings {
+	return &Settings{
+		AgentDir:             agentDir,
+		DefaultThinkingLevel: "medium",
+		SteeringMode:         "one-at-a-time",
+		FollowUpMode:         "one-at-a-time",
+		Compaction:           Compaction{Enabled: true, ReserveTokens: 16384, KeepRecentTokens: 20000},
+		Retry: Retry{
+			Enabled: true, MaxRetries: 3, BaseDelayMs: 2000, MaxAgentDelayMs: 60000,
+			Provider: ProviderRetry{MaxRetryDelayMs: 60000},
+		},
+		EnableSkillCommands: true,
+		DefaultProjectTrust: "ask",
+		HTTPIdleTimeout:     300 * time.Second,
+	}
+}
+
+// Load reads settings.json from agentDir and then from projectDir, which is ""
+// unless the project is trusted. Either file may be missing.
+func Load(agentDir, projectDir string) (*Settings, error) {
+	s := Defaults(agentDir)
+	if err := s.merge(agentDir, false); err != nil {
+		return nil, err
+	}
+	if projectDir != "" && !sameFile(projectDir, agentDir) {
+		trust, proxy := s.DefaultProjectTrust, s.HTTPProxy
+		if err := s.merge(projectDir, true); err != nil {
+			return nil, err
+		}
+		s.DefaultProjectTrust, s.HTTPProxy = trust, proxy
+	}
+	s.ShellPath = ExpandHome(s.ShellPath)
+	return s, nil
+}
+
+// layer holds the keys of one file that do not simply replace an earlier value.
+type layer struct {
+	HTTPIdleTimeoutMs any      `json:"httpIdleTimeoutMs"` // a number or "disabled"
+	DefaultTools      []string `json:"defaultTools"`
+	Extensions        []string `json:"extensions"`
+	Skills            []string `json:"skills"`
+	Prompts           []string `json:"prompts"`
+}
+
+// merge lays dir's settings over s. Decoding into a struct that is already
+// filled merges objects at every depth, except below a map's keys.
+func (s *Settings) merge(dir string, project bool) error {
+	path := filepath.Join(dir, "settings.json")
+	data, err := ReadFile(path, MaxJSONSize)
+	if err != nil {
+		return Optional(err)
+	}
+	overrides := maps.Clone(s.Compaction.ModelOverrides)
+	var l layer
+	if err := cmp.Or(DecodeJSON(path, data, s), DecodeJSON(path, data, &l)); err != nil {
+		return err
+	}
+	if err := check(path, s, &l); err != nil {
+		return err
+	}
+	for model, now := range s.Compaction.ModelOverrides {
+		s.Compaction.ModelOverrides[model] = CompactionOverride{
+			ReserveTokens:    cmp.Or(now.ReserveTokens, overrides[model].ReserveTokens),
+			KeepRecentTokens: cmp.Or(now.KeepRecentTokens, overrides[model].KeepRecentTokens),
+		}
+	}
+	if l.HTTPIdleTimeoutMs != nil {
+		ms, _ := l.HTTPIdleTimeoutMs.(float64) // "disabled" is 0
+		s.HTTPIdleTimeout = time.Duration(ms) * time.Millisecond
+	}
+	if l.DefaultTools != nil {
+		s.toolLists = append(s.toolLists, l.DefaultTools)
+	}
+	s.Extensions.add(dir, l.Extensions, project)
+	s.Skills.add(dir, l.Skills, project)
+	s.Prompts.add(dir, l.Prompts, project)
+	return nil
+}
+
+// ThinkingLevel returns the level that a session with that model starts at.
+func (s *Settings) ThinkingLevel(provider, id string) string {
+	return cmp.Or(s.ModelThinkingLevels[provider+"/"+id], s.DefaultThinkingLevel)
+}
+
+// DefaultTools returns the names of the tools that start enabled, given those
+// that would with no settings. They may include tools that tau does not have.
+func (s *Settings) DefaultTools(builtin []string) []string {
+	for _, list := range s.toolLists {
+		builtin = SelectTools(builtin, list)
+	}
+	return builtin
+}
+
+// SelectTools applies a list like that of --tools to the current selection.
+// Plain names, or an empty list, replace it; then +name adds and -name removes.
+func SelectTools(current, list []string) []string {
+	isChange := func(entry string) bool { return strings.HasPrefix(entry, "+") || strings.HasPrefix(entry, "-") }
+	plain := slices.DeleteFunc(slices.Clone(list), isChange)
+	if len(plain) == 0 && len(list) > 0 {
+		plain = current
+	}
+	selected := []string{}
+	add := func(name string) {
+		if !slices.Contains(selected, name) {
+			selected = append(selected, name)
+		}
+	}
+	for _, name := range plain {
+		add(name)
+	}
+	for _, entry := range list {
+		if name, ok := strings.CutPrefix(entry, "+"); ok {
+			add(name)
+		} else if name, ok := strings.CutPrefix(entry, "-"); ok {
+			selected = slices.DeleteFunc(selected, func(have string) bool { return have == name })
+		}
+	}
+	return selected
+}

@@ -1,0 +1,44 @@
+package settings
+
+import "path/filepath"
+
+// NeedsTrust reports whether cwd has anything that loads only if it is trusted.
+func NeedsTrust(cwd string) bool {
+	if dir := ProjectDir(cwd); dir != "" {
+		for _, name := range []string{"settings.json", "mcp.json", "extensions", "skills", "prompts", "SYSTEM.md", "APPEND_SYSTEM.md"} {
+			if exists(filepath.Join(dir, name)) {
+				return true
+			}
+		}
+	}
+	return len(ProjectSkillDirs(cwd)) > 0
+}
+
+// Trusted says whether the user trusts cwd: by the decision saved for it or its
+// nearest parent, else by defaultProjectTrust. If that is "ask", decided is
+// false, and a frontend that cannot ask must not trust it.
+func (s *Settings) Trusted(cwd string) (trusted, decided bool, err error) {
+	var saved map[string]*bool // null is no decision
+	if err := Optional(ReadJSON(filepath.Join(s.AgentDir, "trust.json"), &saved)); err != nil {
+		return false, false, err
+	}
+	for _, dir := range Ancestors(RealPath(cwd)) {
+		if decision := saved[dir]; decision != nil {
+			return *decision, true, nil
+		}
+	}
+	return s.DefaultProjectTrust == "always", s.DefaultProjectTrust != "ask", nil
+}
+
+// SaveTrust records a decision for cwd, an absolute path, and the folders below it.
+func SaveTrust(agentDir, cwd string, trusted bool) error {
+	return SetMember(filepath.Join(agentDir, "trust.json"), RealPath(cwd), trusted)
+}
+
+// RealPath returns path with its symbolic links followed, as far as it exists.
+func RealPath(path string) string {
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	return filepath.Clean(path)
+}
