@@ -1,0 +1,129 @@
+package tools
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+)
+
+// maxAlternatives bounds what braces may expand to.
+const maxAlternatives = 1024
+
+// A pattern matches a path one name at a time. "**" matches any number of names.
+type pattern struct {
+	names    []string
+	dirsOnly bool
+}
+
+// parsePattern follows gitignore(5): a pattern with no slash before its end
+// matches at any depth, and any other starts at the top.
+func parsePattern(text string) (pattern, error) {
+	var p pattern
+	text, p.dirsOnly = strings.CutSuffix(text, "/")
+	if !strings.Contains(text, "/") {
+		text = "**/" + text
+	}
+	if strings.HasSuffix(text, "/**") {
+		text += "/*" // what is inside, not the folder itself
+	}
+	for name := range strings.SplitSeq(strings.ReplaceAll(text, "[!", "[^"), "/") {
+		if _, err := path.Match(name, ""); err != nil {
+			return p, err
+		}
+		if name != "" && name != "." {
+			p.names = append(p.names, name)
+		}
+	}
+	return p, nil
+}
+
+func (p pattern) matches(names []string, isDir bool) bool {
+	if p.dirsOnly && !isDir {
+		return false
+	}
+	// On a mismatch the latest "**" takes one more name. Earlier ones never need to.
+	i, j, star, taken := 0, 0, -1, 0
+	if len(p.names) == 2 && p.names[0] == "**" {
+		j = max(0, len(names)-1) // most patterns are of this kind, and only the last name counts
+	}
+	for j < len(names) {
+		switch {
+		case i < len(p.names) && p.names[i] == "**":
+			star, taken = i, j
+			i++
+		case i < len(p.names) && matchName(p.names[i], names[j]):
+			i++
+			j++
+		case star >= 0:
+			taken++
+			i, j = star+1, taken
+		default:
+			return false
+		}
+	}
+	return i == len(p.names)
+}
+
+func matchName(pattern, name string) bool {
+	ok, _ := path.Match(pattern, name) // checked when parsed
+	return ok
+}
+
+// A glob is a pattern that may have {a,b} alternatives.
+type glob []pattern
+
+// parseGlob returns a glob for paths relative to root. An absolute one must
+// start with root to match anything.
+func parseGlob(text, root string) (glob, error) {
+	if rest, ok := strings.CutPrefix(text, root+"/"); ok {
+		text = "/" + rest
+	}
+	var g glob
+	for todo := []string{text}; len(todo) > 0; todo = todo[1:] {
+		if alternatives := expandBraces(todo[0]); alternatives != nil {
+			if todo = append(todo, alternatives...); len(g)+len(todo) > maxAlternatives {
+				return nil, errors.New("too many alternatives in braces")
+			}
+			continue
+		}
+		p, err := parsePattern(todo[0])
+		if err != nil {
+			return nil, err
+		}
+		g = append(g, p)
+	}
+	return g, nil
+}
+
+// expandBraces expands the first group in braces, or returns nil for none.
+func expandBraces(text string) []string {
+	var cuts []int // the opening brace and the commas
+	depth := 0
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '{':
+			if depth++; depth == 1 {
+				cuts = append(cuts, i)
+			}
+		case c == ',' && depth == 1:
+			cuts = append(cuts, i)
+		case c == '}' && depth > 1:
+			depth--
+		case c == '}' && depth == 1:
+			var expanded []string
+			for n, end := range append(cuts[1:], i) {
+				expanded = append(expanded, text[:cuts[0]]+text[cuts[n]+1:end]+text[i+1:])
+			}
+			return expanded
+		}
+	}
+	return nil
+}
+
+func (g glob) matches(relative string, isDir bool) bool {
+	names := strings.Split(relative, "/")
+	return slices.ContainsFunc(g, func(p pattern) bool { return p.matches(names, isDir) })
+}

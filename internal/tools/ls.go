@@ -1,0 +1,73 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"tau/loop"
+)
+
+const lsDescription = "List one folder in alphabetical order, dotfiles included. A name that ends in / is a folder."
+
+const lsSchema = `{"type":"object","properties":{` +
+	`"path":{"type":"string","description":"The folder; by default the working directory"},` +
+	`"limit":{"type":"number","description":"The most names to list; by default 500"}` +
+	`}}`
+
+func (c Config) ls(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
+	args := parseArguments(call.Arguments)
+	path := cmp.Or(args.optionalText("path"), ".")
+	limit := min(args.count("limit", 1, 500), maxBytes) // more could never be shown
+	if args.err != nil {
+		return loop.ToolResult{}, args.err
+	}
+	dir := c.resolve(path)
+	names, err := firstNames(ctx, dir, limit+1)
+	if err != nil {
+		return loop.ToolResult{}, cannot("list", path, err)
+	}
+	var d details
+	var notes []string
+	if len(names) > limit {
+		names, d.EntryLimitReached, notes = names[:limit], limit, []string{limitNote(limit, "names")}
+	}
+	var list head
+	for _, name := range names {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() {
+			name += "/"
+		}
+		list.writeLine(name)
+	}
+	return list.listing("The folder is empty.", d, notes...), nil
+}
+
+// firstNames returns the n names of a folder that sort first, without holding
+// all the others.
+func firstNames(ctx context.Context, path string, n int) ([]string, error) {
+	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	var names []string
+	for ctx.Err() == nil {
+		batch, err := dir.Readdirnames(max(n, 4096))
+		if err == io.EOF {
+			return names, nil
+		} else if err != nil {
+			return nil, err
+		}
+		names = append(names, batch...)
+		slices.SortFunc(names, func(a, b string) int {
+			return cmp.Or(strings.Compare(strings.ToLower(a), strings.ToLower(b)), strings.Compare(a, b))
+		})
+		names = names[:min(n, len(names))]
+	}
+	return nil, ctx.Err()
+}

@@ -1,0 +1,203 @@
+package tools
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"tau/loop"
+)
+
+// The most that one result shows the model.
+const (
+	maxLines = 2000
+	maxBytes = 50 << 10
+
+	noLineLimit = 1<<53 - 1 // the largest whole number that JavaScript clients read exactly
+)
+
+// A truncation tells frontends how a result was cut.
+type truncation struct {
+	Content               string `json:"content"`
+	Truncated             bool   `json:"truncated"`
+	TruncatedBy           string `json:"truncatedBy"` // "lines" or "bytes"
+	TotalLines            int    `json:"totalLines"`
+	TotalBytes            int    `json:"totalBytes"`
+	OutputLines           int    `json:"outputLines"`
+	OutputBytes           int    `json:"outputBytes"`
+	LastLinePartial       bool   `json:"lastLinePartial"`
+	FirstLineExceedsLimit bool   `json:"firstLineExceedsLimit"`
+	MaxLines              int    `json:"maxLines"`
+	MaxBytes              int    `json:"maxBytes"`
+}
+
+// A tally counts the lines and bytes of a text that arrives in pieces.
+type tally struct {
+	bytes    int
+	newlines int
+	open     bool // the last line has no LF yet
+}
+
+func (t *tally) add(text string) {
+	if text != "" {
+		t.bytes += len(text)
+		t.newlines += strings.Count(text, "\n")
+		t.open = text[len(text)-1] != '\n'
+	}
+}
+
+func (t *tally) lines() int {
+	if t.open {
+		return t.newlines + 1
+	}
+	return t.newlines
+}
+
+func (t *tally) fits(lineLimit int) bool { return t.bytes <= maxBytes && t.lines() <= lineLimit }
+
+// cutTo describes showing only content, of so many lines, out of all of t.
+func (t *tally) cutTo(content string, lines, lineLimit int) *truncation {
+	by := "bytes"
+	if lines == lineLimit {
+		by = "lines"
+	}
+	return &truncation{
+		Content: content, Truncated: true, TruncatedBy: by,
+		TotalLines: t.lines(), TotalBytes: t.bytes, OutputLines: lines, OutputBytes: len(content),
+		MaxLines: lineLimit, MaxBytes: maxBytes,
+	}
+}
+
+// A head keeps the start of a text, and counts the rest.
+type head struct {
+	tally
+	kept []byte
+}
+
+func (h *head) write(text string) {
+	h.add(text)
+	room := maxBytes + 1 - len(h.kept) // one more shows if a line ends at the limit
+	h.kept = append(h.kept, text[:min(room, len(text))]...)
+}
+
+// writeLine adds one item to a list.
+func (h *head) writeLine(line string) {
+	if h.bytes > 0 {
+		h.write("\n")
+	}
+	h.write(line)
+}
+
+// cut returns the whole lines that fit, and a truncation unless all did.
+func (h *head) cut(lineLimit int) (string, *truncation) {
+	text := string(h.kept)
+	if h.fits(lineLimit) {
+		return text, nil
+	}
+	end, lines := 0, 0
+	for line := range strings.Lines(text) {
+		if lines == lineLimit || !strings.HasSuffix(line, "\n") {
+			break
+		}
+		end += len(line)
+		lines++
+	}
+	t := h.cutTo(strings.TrimSuffix(text[:end], "\n"), lines, lineLimit)
+	t.FirstLineExceedsLimit = lines == 0
+	return t.Content, t
+}
+
+// listing is the result of grep, find or ls, whose items are the lines of h.
+func (h *head) listing(ifEmpty string, d details, notes ...string) loop.ToolResult {
+	text, cut := h.cut(noLineLimit)
+	if h.bytes == 0 {
+		text = ifEmpty
+	}
+	if d.Truncation = cut; cut != nil {
+		notes = append(notes, fmt.Sprintf("The list was cut at %s.", formatSize(maxBytes)))
+	}
+	return result(text, d, notes...)
+}
+
+func limitNote(limit int, items string) string {
+	return fmt.Sprintf("There are more than %d %s; raise limit to see more.", limit, items)
+}
+
+// cutTail returns the last lines of text that fit. text is the end, at least
+// twice maxBytes long if it is not all, of what total has counted.
+func cutTail(text string, total *tally) *truncation {
+	text = strings.TrimSuffix(text, "\n")
+	start, lines, partial := len(text)+1, 0, false
+	for lines < maxLines && start > 0 {
+		previous := strings.LastIndexByte(text[:start-1], '\n') + 1
+		if len(text)-previous > maxBytes {
+			// The end of a long line says more than the blank lines after it.
+			from := cutPoint(text, len(text)-maxBytes)
+			if partial = from < start-1 && strings.TrimSpace(text[start-1:]) == ""; partial {
+				start = from
+				lines++
+			}
+			break
+		}
+		start = previous
+		lines++
+	}
+	t := total.cutTo(text[min(start, len(text)):], lines, maxLines)
+	t.LastLinePartial = partial
+	return t
+}
+
+// cutPoint moves offset forward, out of any character or colour code.
+func cutPoint(text string, offset int) int {
+	for offset < len(text) && (!utf8.RuneStart(text[offset]) || openEscape(text[:offset]) > 0) {
+		offset++
+	}
+	return offset
+}
+
+// openEscape returns the length of the unfinished control sequence, such as a
+// colour code, that text ends with.
+func openEscape(text string) int {
+	const longest = 64
+	text = text[max(0, len(text)-longest):]
+	i := strings.LastIndexByte(text, '\x1b')
+	if i < 0 {
+		return 0
+	}
+	rest, isSequence := strings.CutPrefix(text[i+1:], "[")
+	if rest == "" || isSequence && strings.Trim(rest, "0123456789;:?") == "" {
+		return len(text) - i
+	}
+	return 0
+}
+
+// openRune returns the length of the unfinished character that text ends with.
+func openRune(text string) int {
+	for n := 1; n < utf8.UTFMax && n <= len(text); n++ {
+		if end := text[len(text)-n:]; utf8.RuneStart(end[0]) && !utf8.FullRuneInString(end) {
+			return n
+		}
+	}
+	return 0
+}
+
+// Limited returns text as a result within the limits of the built-in tools. A
+// longer text is cut after its first lines, and saved whole to a file.
+func Limited(text string) loop.ToolResult {
+	var h head
+	h.write(text)
+	shown, cut := h.cut(maxLines)
+	if cut == nil {
+		return result(text, details{})
+	}
+	if cut.FirstLineExceedsLimit {
+		shown = text[:maxBytes-openRune(text[:maxBytes])]
+		cut = h.cutTo(shown, 1, maxLines)
+		cut.LastLinePartial = true
+	}
+	var full spill
+	full.write(text)
+	full.close()
+	note := fmt.Sprintf("This is the first %s of %s.", formatSize(len(shown)), formatSize(len(text)))
+	return result(shown, full.details(cut), note, full.note())
+}
