@@ -1,0 +1,122 @@
+package tools
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// editArguments takes pairs of old and new text, for the file f.
+func editArguments(texts ...string) string {
+	var edits []map[string]string
+	for pair := range slices.Chunk(texts, 2) {
+		edits = append(edits, map[string]string{"oldText": pair[0], "newText": pair[1]})
+	}
+	list, _ := json.Marshal(edits)
+	return `{"path":"f","edits":` + string(list) + `}`
+}
+
+func TestEditChangesOnlyWhatItMatched(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, after string
+		edits         []string
+	}{
+		"against the original": {"a b c", "b a c", []string{"b", "a", "a", "b"}},
+		"deleting all":         {"a\n", "", []string{"a\n", ""}},
+		"dollar signs":         {"a", "$1 $&", []string{"a", "$1 $&"}},
+		"byte order mark":      {bom + "a\nb\n", bom + "x\nb\n", []string{"a", "x"}},
+		"quoted mark":          {bom + "a\n", bom + "x\n", []string{bom + "a", "x"}},
+		"LF matches CRLF":      {"a\r\nb\r\nc\r\n", "a\r\nx\r\ny\r\nz\r\n", []string{"b\nc", "x\ny\nz"}},
+		"CRLF matches LF":      {"a\nb\n", "x\ny\n", []string{"a\r\nb", "x\r\ny"}},
+		"mixed endings":        {"a\nb\r\nc\nd\r\n", "a\nx\r\ny\r\nc\nd\r\n", []string{"a\nb\nc\n", "a\nx\ny\nc\n"}},
+		"no last newline":      {"a\r\nb", "a\r\nb\r\nc", []string{"b", "b\nc"}},
+		"Latin-1":              {"caf\xe9\nb\n\xff", "caf\xe9\nx\n\xff", []string{"b", "x"}},
+		"typography":           {"– say(“a”) – ‘k’  \n", "– say(\"b\") – ‘k’  \n", []string{`say("a")`, `say("b")`}},
+		"trailing blanks":      {"k \r\na \t\r\nb  \r\n", "k \r\nx  \r\n", []string{"a\nb", "x"}},
+		"exact beats loose":    {"‘a’ 'a'", "‘a’ x", []string{"'a'", "x"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, "f", c.before)
+			if r := p.call("edit", editArguments(c.edits...)); r.IsError {
+				t.Error(r.text)
+			}
+			p.wantFile("f", c.after)
+		})
+	}
+}
+
+func TestEditIsAllOrNothing(t *testing.T) {
+	const content = "one two two aaa caf\xe9\n"
+	p := newProject(t, "f", content)
+	p.wantError("edit", editArguments("one", "1", "three", "3"), "edits[1].oldText is not in the file")
+	p.wantError("edit", editArguments("two", "2"), "edits[0].oldText occurs 2 times")
+	p.wantError("edit", editArguments("aa", "b"), "occurs 2 times")
+	p.wantError("edit", editArguments("e t", "", "one", "1"), "edits[1] and edits[0] overlap")
+	p.wantError("edit", editArguments("one", "one"), "change nothing")
+	p.wantError("edit", editArguments("caf\uFFFD", "tea"), "bytes that are not UTF-8")
+	p.must(os.Chmod(p.path("f"), 0o444))
+	p.wantError("edit", editArguments("one", "1"), "cannot edit f: the file is read-only")
+	p.wantError("write", `{"path":"f","content":""}`, "cannot write f: the file is read-only")
+	p.wantFile("f", content)
+}
+
+func TestEditTakesTheShapesThatModelsSend(t *testing.T) {
+	for _, fields := range []string{
+		`"edits":"[{\"oldText\":\"a\",\"newText\":\"b\"}]"`,
+		`"edits":" {\"oldText\":\"a\",\"newText\":\"b\"}"`,
+		`"edits":{"oldText":"a","newText":"b"}`,
+		`"edits":[{"oldText":"a","newText":"b","why":1}],"extra":true`,
+		`"oldText":"a","newText":"b"`,
+	} {
+		p := newProject(t, "f", "a")
+		p.want("edit", `{"path":"f",`+fields+`}`, "Edited f in 1 place(s).")
+		p.wantFile("f", "b")
+	}
+}
+
+func TestEditDetails(t *testing.T) {
+	r := newProject(t, "f", bom+"a\r\nb\r\nc\r\n").call("edit", editArguments("b", "x"))
+	want := details{Diff: " 1 a\n-2 b\n+2 x\n 3 c", Patch: "--- f\n+++ f\n@@ -1,3 +1,3 @@\n a\n-b\n+x\n c\n", FirstChangedLine: 2}
+	if r.details != want {
+		t.Errorf("got %s", r.Details)
+	}
+	r = newProject(t, "f", "a"+strings.Repeat("z", 2*maxDiffBytes)).call("edit", editArguments("a", "b"))
+	if r.IsError || len(r.Details) > maxDiffBytes+100 {
+		t.Errorf("%s: %d bytes of details", r.text, len(r.Details))
+	}
+}
+
+func TestWriteAndEditKeepModeAndLinks(t *testing.T) {
+	p := newProject(t)
+	p.want("write", `{"path":"new/dir/script","content":"é"}`, "Wrote 2 bytes to new/dir/script.")
+	p.must(os.Chmod(p.path("new/dir/script"), 0o751))
+	p.must(os.Symlink("new/dir/script", p.path("f")))
+	p.call("write", `{"path":"f","content":"ab"}`)
+	p.call("edit", editArguments("a", "x"))
+	p.wantFile("new/dir/script", "xb")
+	if info, err := os.Stat(p.path("f")); err != nil || info.Mode() != 0o751 {
+		t.Errorf("got %v, %v", info, err)
+	}
+}
+
+func FuzzEdit(f *testing.F) {
+	f.Add(bom+"a\r\nb\nc\xe9", "a\nb", "x\ny")
+	f.Add("“a” \t\n– b", "\"a\"\n-", "")
+	f.Fuzz(func(t *testing.T, content, oldText, newText string) {
+		edited, change, err := applyEdits(t.Context(), content, []edit{{oldText, newText}})
+		if err != nil {
+			return
+		}
+		file, m := lfView(content), matcher{text: lfView(content).text}
+		start, end, _ := m.find(lfView(oldText).text)
+		before, after := content[:file.source(start)], content[file.source(end):]
+		middle, kept := strings.CutPrefix(edited, before)
+		middle, keptEnd := strings.CutSuffix(middle, after)
+		bare := strings.NewReplacer("\r", "").Replace
+		if !kept || !keptEnd || bare(middle) != bare(strings.TrimPrefix(newText, bom)) || change.Numbered() == "" {
+			t.Errorf("got %q, want %q, the new text, and %q", edited, before, after)
+		}
+	})
+}

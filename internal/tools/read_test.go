@@ -1,0 +1,73 @@
+package tools
+
+import (
+	"bytes"
+	"encoding/base64"
+	"image"
+	"image/gif"
+	"image/jpeg"
+	"image/png"
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestReadRanges(t *testing.T) {
+	p := newProject(t, "f", numbers(1, 5), "empty", "", "odd", "caf\xe9\r\nend")
+	p.want("read", `{"path":"f","offset":null}`, numbers(1, 5))
+	p.want("read", `{"path":"f","offset":4,"limit":2}`, "4\n5\n")
+	p.want("read", `{"path":"f","offset":"2","limit":2.5}`, "2\n3\n\n[These are lines 2-3 of 5. For more, use offset=4.]")
+	p.want("read", `{"path":"empty"}`, "")
+	p.want("read", `{"path":"odd"}`, "caf\uFFFD\r\nend")
+	p.wantError("read", `{"path":"f","offset":6}`, "offset 6 is past its last line, 5")
+	p.wantError("read", `{"path":"gone"}`, "cannot read gone: no such file")
+	p.wantError("read", `{"path":"."}`, "is a directory")
+}
+
+func TestReadHintAlwaysMovesOn(t *testing.T) {
+	p := newProject(t, "f", numbers(1, 5), "wide", strings.Repeat("x", maxBytes+1)+"\nnext")
+	p.want("read", `{"path":"f","limit":0}`, "1\n\n[These are lines 1-1 of 5. For more, use offset=2.]")
+	if r := p.call("read", `{"path":"wide"}`); !strings.HasSuffix(r.text, "use offset=2.]") || !r.Truncation.FirstLineExceedsLimit {
+		t.Errorf("got %q", r.text)
+	}
+}
+
+func TestReadLimits(t *testing.T) {
+	line := "x" + strings.Repeat("é", 20000) + "\n" // crosses the read buffer inside a character
+	p := newProject(t, "fits", numbers(1, 2000), "long", numbers(1, 2500), "wide", line+line)
+	p.want("read", `{"path":"fits"}`, numbers(1, 2000))
+	r := p.want("read", `{"path":"long"}`, numbers(1, 2000)+"\n[These are lines 1-2000 of 2500. For more, use offset=2001.]")
+	if cut := r.Truncation; cut.TruncatedBy != "lines" || cut.TotalLines != 2500 || cut.OutputLines != 2000 {
+		t.Errorf("got %s, %d of %d", cut.TruncatedBy, cut.OutputLines, cut.TotalLines)
+	}
+	r = p.want("read", `{"path":"wide"}`, line+"\n[These are lines 1-1 of 2. For more, use offset=2.]")
+	if cut := r.Truncation; cut.TruncatedBy != "bytes" || cut.TotalBytes != 2*len(line) {
+		t.Errorf("got %s, %d bytes", cut.TruncatedBy, cut.TotalBytes)
+	}
+}
+
+func TestReadImages(t *testing.T) {
+	picture := image.NewGray(image.Rect(0, 0, 3, 2))
+	var asPNG, asJPEG, asGIF bytes.Buffer
+	png.Encode(&asPNG, picture)
+	jpeg.Encode(&asJPEG, picture, nil)
+	gif.Encode(&asGIF, picture, nil)
+	for mimeType, data := range map[string]string{
+		"image/png": asPNG.String(), "image/jpeg": asJPEG.String(), "image/gif": asGIF.String(),
+		"image/webp": "RIFF\x1a\x00\x00\x00WEBPVP8L\x0d\x00\x00\x00",
+	} {
+		p := newProject(t, "f.txt", data)
+		r := p.call("read", `{"path":"f.txt"}`)
+		if len(r.Content) != 2 || r.Content[1].MimeType != mimeType || r.Content[1].Data != base64.StdEncoding.EncodeToString([]byte(data)) {
+			t.Errorf("%s: got %+v", mimeType, r.Content)
+		}
+		p.must(os.Truncate(p.path("f.txt"), maxImageBytes+1))
+		p.wantError("read", `{"path":"f.txt"}`, "the limit is 3.375 MiB")
+	}
+}
+
+func TestTextThatStartsLikeAnImageIsText(t *testing.T) {
+	for _, text := range []string{"GIF", "GIFs are fun\n", "GIF89a is a format\n", "RIFF is WEBP's container", "BMW"} {
+		newProject(t, "f.gif", text).want("read", `{"path":"f.gif"}`, text)
+	}
+}

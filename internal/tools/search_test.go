@@ -1,0 +1,132 @@
+package tools
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestFindGlobs(t *testing.T) {
+	p := newProject(t, "src/src/a.ts", "", "src/src/deep/B.ts", "", "src/pkg/src/c.js", "", "src/--x", "", "src/.hidden.ts", "")
+	p.Cwd = p.path("src") // the project itself lies under a folder of that name
+	for pattern, want := range map[string]string{
+		"./src/*.ts":       "src/a.ts",
+		"src/**":           "src/a.ts\nsrc/deep/\nsrc/deep/B.ts",
+		"*.ts":             ".hidden.ts\nsrc/a.ts\nsrc/deep/B.ts",
+		"**/src/*.{js,ts}": "pkg/src/c.js\nsrc/a.ts",
+		"b.ts":             "src/deep/B.ts",
+		"A.ts":             "No path matches.",
+		"[!a].?s":          "pkg/src/c.js\nsrc/deep/B.ts",
+		"--x":              "--x",
+		"s*/":              "pkg/src/\nsrc/",
+		"pkg/**/":          "pkg/src/",
+		p.path("src/a.*"):  "src/a.ts",
+	} {
+		p.want("find", fmt.Sprintf(`{"pattern":%q}`, pattern), want)
+	}
+	p.want("find", `{"pattern":"*.ts","path":"src","limit":2}`, "a.ts\ndeep/B.ts")
+	if r := p.want("find", `{"pattern":"*.ts","limit":0}`, ".hidden.ts\n\n[There are more than 1 paths; raise limit to see more.]"); r.ResultLimitReached != 1 {
+		t.Errorf("got %s", r.Details)
+	}
+	p.wantError("find", `{"pattern":"*","path":"gone"}`, "cannot search gone: no such file")
+}
+
+func TestIgnoreFilesGovernOnlyTheirOwnFolder(t *testing.T) {
+	files := []string{
+		".gitignore", bom + "*.log \r\n\r\n# x.txt\r\n!keep.log\r\n/top.txt\r\nbuild/\r\n[\r\n\\#x.txt",
+		".git/info/exclude", "mine.txt\n", "a/.gitignore", "x.txt\n!again.log\n",
+	}
+	for _, name := range strings.Fields(`.git/config #x.txt top.txt mine.txt x.log keep.log build/x.txt a/x.txt a/again.log
+		b/x.txt b/top.txt b/x.log b/build inner/.git/HEAD inner/x.log`) {
+		files = append(files, name, "hit")
+	}
+	p := newProject(t, files...)
+	p.must(os.Symlink("..", p.path("b/up")))
+	seen := "a/again.log b/build b/top.txt b/x.txt inner/x.log keep.log "
+	p.want("grep", `{"pattern":"hit"}`, strings.TrimSpace(strings.ReplaceAll(seen, " ", ":1: hit\n")))
+	p.want("find", `{"pattern":"*","path":"b"}`, "build\ntop.txt\nup\nx.txt")
+	p.want("find", `{"pattern":"*","path":"build"}`, "x.txt")
+}
+
+func TestGrepOptions(t *testing.T) {
+	p := newProject(t, "a.go", bom+"Foo(\r\nrun --x\r\n", "v/b.txt", "foo", "binary", "foo\x00", "n", numbers(1, 12))
+	p.want("grep", `{"pattern":"--x$"}`, "a.go:2: run --x")
+	p.want("grep", `{"pattern":"^foo","ignoreCase":true}`, "a.go:1: Foo(\nv/b.txt:1: foo")
+	p.want("grep", `{"pattern":"o(","literal":"true"}`, "a.go:1: Foo(")
+	p.want("grep", `{"pattern":"oo","glob":"./v/*.txt"}`, "v/b.txt:1: foo")
+	p.want("grep", `{"pattern":"oo","glob":"!v"}`, "a.go:1: Foo(")
+	p.want("grep", `{"pattern":"oo","path":"v/b.txt"}`, "b.txt:1: foo")
+	p.want("grep", `{"pattern":"^(1|3|9)$","context":1,"limit":3}`, "n:1: 1\nn-2- 2\nn:3: 3\nn-4- 4\nn-8- 8\nn:9: 9\nn-10- 10")
+	r := p.want("grep", `{"pattern":"^1.","context":1,"limit":1}`,
+		"n-9- 9\nn:10: 10\nn-11- 11\n\n[There are more than 1 matches; raise limit to see more.]")
+	if r.MatchLimitReached != 1 {
+		t.Errorf("got %s", r.Details)
+	}
+}
+
+func TestGrepBoundsItsOutput(t *testing.T) {
+	p := newProject(t, "wide", strings.Repeat("é", grepBufferBytes)+"end\nend", "long", numbers(1, 9000))
+	p.want("grep", `{"pattern":"end"}`, "wide:1: "+strings.Repeat("é", 500)+"...\nwide:2: end\n\n"+
+		"[Lines were cut at 500 characters; read shows them whole.]")
+	r := p.call("grep", `{"pattern":"\\d","limit":1e30}`)
+	if cut := r.Truncation; cut.TotalLines != 9000 || cut.OutputBytes > maxBytes || !strings.HasSuffix(r.text, "[The list was cut at 50 KiB.]") {
+		t.Errorf("showed %d bytes of %d lines", cut.OutputBytes, cut.TotalLines)
+	}
+}
+
+func TestLs(t *testing.T) {
+	p := newProject(t, "b", "", "C/x", "", "A", "", ".dot", "")
+	p.must(os.Symlink("C", p.path("link")))
+	p.must(os.Symlink("gone", p.path("broken")))
+	p.want("ls", `{"limit":6}`, ".dot\nA\nb\nbroken\nC/\nlink/")
+	if r := p.want("ls", `{"limit":2}`, ".dot\nA\n\n[There are more than 2 names; raise limit to see more.]"); r.EntryLimitReached != 2 {
+		t.Errorf("got %s", r.Details)
+	}
+	p.wantError("ls", `{"path":"b"}`, "cannot list b: not a directory")
+	newProject(t).want("ls", `{}`, "The folder is empty.")
+}
+
+// matchesSlowly is what pattern.matches means, without its shortcuts.
+func matchesSlowly(pattern, names []string) bool {
+	switch {
+	case len(pattern) == 0 || len(names) == 0:
+		return len(pattern) == len(names)
+	case pattern[0] == "**":
+		return matchesSlowly(pattern[1:], names) || matchesSlowly(pattern, names[1:])
+	}
+	return matchName(pattern[0], names[0]) && matchesSlowly(pattern[1:], names[1:])
+}
+
+func FuzzPatterns(f *testing.F) {
+	f.Add("**/{a,b{c,d}}/**/[!x]*", "x/bd/y/z")
+	f.Add("!/a/**\n\\# \r\n", "a/b")
+	f.Fuzz(func(t *testing.T, text, path string) {
+		names := strings.Split(path, "/")
+		if len(names) > 8 || len(text) > 100 {
+			return
+		}
+		patterns, _ := parseGlob(text, "/root")
+		for _, rule := range parseIgnore(text, 0) {
+			patterns = append(patterns, rule.pattern)
+		}
+		for _, p := range patterns {
+			if got := p.matches(names, true); got != matchesSlowly(p.names, names) {
+				t.Errorf("%q against %q: %v", p.names, names, got)
+			}
+		}
+	})
+}
+
+func BenchmarkGrep(b *testing.B) {
+	var files []string
+	for i := range 1000 {
+		files = append(files, filepath.Join(fmt.Sprint(i%30), fmt.Sprint(i)), strings.Repeat("\treturn fmt.Errorf(\"no such thing: %w\", err)\n", 200))
+	}
+	p := newProject(b, files...)
+	b.SetBytes(int64(1000 * len(files[1])))
+	for b.Loop() {
+		p.want("grep", `{"pattern":"func \\w+"}`, "No line matches.")
+	}
+}
