@@ -203,7 +203,7 @@ func (c *Client) stop() {
 		c.t.Errorf("line %d of stdout is not JSON: %s", i+1, clip(c.records[i]))
 	}
 	if c.t.Failed() {
-		last := c.records[max(0, len(c.records)-80):]
+		last := c.records[max(0, len(c.records)-40):]
 		c.t.Logf("%s\nlast %d of %d records:\n%sstderr:\n%s", c.cmd, len(last), len(c.records), last, c.stderr)
 	}
 }
