@@ -29,6 +29,14 @@ func UsualHead(line []byte) (h Head, rest []byte, ok bool) {
 	return h, rest, len(rest) > 0 && bytes.IndexByte(line[:len(line)-len(rest)], '\\') < 0
 }
 
+// ReadHead reads the head of any line of valid JSON.
+func ReadHead(line []byte) Head {
+	if h, _, usual := UsualHead(line); usual {
+		return h
+	}
+	return Read(line).Head
+}
+
 // cutField returns the text between prefix and the next quote; rest is nil if there is none.
 func cutField(data []byte, prefix string) (text, rest []byte) {
 	if len(data) < len(prefix) || string(data[:len(prefix)]) != prefix {
@@ -69,6 +77,8 @@ func Read(line []byte) Entry {
 			e.ParentID = text(value)
 		case "timestamp":
 			e.Timestamp = text(value)
+		case "modelId":
+			e.Model = text(value)
 		case "provider", "model", "usage":
 			e.readMember(key, value)
 		case "message":

@@ -1,0 +1,215 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"tau/internal/cli"
+	"tau/internal/inspect"
+	"tau/internal/settings"
+	"tau/jsonl/session"
+)
+
+func (in *invocation) list([]string) error {
+	infos, err := in.finder.List(in.all)
+	switch {
+	case err != nil:
+		return err
+	case len(infos) > 0:
+		in.print.List(infos, in.all, time.Now())
+		return nil
+	case in.all:
+		in.note(session.ErrNotFound)
+	default:
+		in.note(fmt.Errorf("%w for %s; --all lists every project's", session.ErrNotFound, in.finder.Cwd))
+	}
+	return errNothing
+}
+
+func (in *invocation) tree(operands []string) error {
+	return in.one(operands, func(s *session.Session) error {
+		in.print.Tree(s)
+		return nil
+	})
+}
+
+func (in *invocation) show(operands []string) error {
+	return in.one(operands, func(s *session.Session) error {
+		if in.follow && s.Path() == "" {
+			return cli.UsageError("--follow needs a file, not a pipe")
+		}
+		leaf, err := in.leaf(s)
+		if err != nil {
+			return err
+		}
+		in.print.Show(s, s.Branch(leaf), in.full)
+		if in.follow {
+			return in.watch(s)
+		}
+		return nil
+	})
+}
+
+// watch shows what is appended to s, on any branch, until the process is stopped or its output fails.
+func (in *invocation) watch(s *session.Session) error {
+	const interval = 100 * time.Millisecond
+	last := ""
+	unseen := func(yield func(*session.Entry) bool) {
+		for e := range s.Entries(last) {
+			if last = e.ID; !yield(e) {
+				return
+			}
+		}
+	}
+	for range unseen { // skip what was there at the start
+	}
+	for in.warn(s); in.print.Flush() == nil; in.print.Show(s, unseen, in.full) {
+		time.Sleep(interval)
+		if err := s.Refresh(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// leaf returns the entry that --at names by its id or the start of it, or else the active one.
+func (in *invocation) leaf(s *session.Session) (id string, err error) {
+	if in.at == "" || s.Has(in.at) {
+		return cmp.Or(in.at, s.Leaf()), nil
+	}
+	for n := range s.Tree() {
+		if strings.HasPrefix(n.ID, in.at) {
+			if id != "" {
+				return "", fmt.Errorf("%q begins both the entries %q and %q", in.at, id, n.ID)
+			}
+			id = n.ID
+		}
+	}
+	if id == "" {
+		return "", fmt.Errorf("the session has no entry %q; '%s tree' lists them", in.at, program)
+	}
+	return id, nil
+}
+
+func (in *invocation) fork(operands []string) error {
+	return in.one(operands, func(s *session.Session) error {
+		leaf, err := in.leaf(s)
+		if err != nil {
+			return err
+		}
+		header, path, err := in.destination(s)
+		if err != nil {
+			return err
+		}
+		fork, err := s.Fork(leaf, path, header)
+		if err != nil {
+			return err
+		}
+		if err := fork.Close(); err != nil {
+			return err
+		}
+		in.print.Fork(fork)
+		return nil
+	})
+}
+
+// destination returns the header and the file of a fork of s.
+func (in *invocation) destination(s *session.Session) (h session.Header, path string, err error) {
+	cwd := s.Header().Cwd
+	if in.cwd != "" || cwd == "" {
+		if cwd, err = filepath.Abs(settings.ExpandHome(in.cwd)); err != nil {
+			return h, "", err
+		}
+		if info, err := os.Stat(cwd); err != nil || !info.IsDir() {
+			return h, "", fmt.Errorf("--cwd: %s is not a directory", cwd)
+		}
+		cwd = settings.RealPath(cwd)
+	}
+	h = session.NewHeader(cwd)
+	switch in.output {
+	case "-":
+		return h, "", cli.UsageError("fork writes a file, not stdout; 'show --json' prints a branch")
+	case "":
+		dir, err := in.finder.Dir(cwd)
+		return h, filepath.Join(dir, h.FileName()), err
+	}
+	path, err = filepath.Abs(settings.ExpandHome(in.output))
+	return h, path, err
+}
+
+func (in *invocation) stats(operands []string) error {
+	sources, err := in.sources(operands)
+	if err != nil {
+		return err
+	}
+	tally := inspect.NewTally(in.by, len(sources) > 1)
+	in.each(sources, func(s *session.Session, _ source) {
+		tally.Add(s)
+		in.warn(s)
+	})
+	if !in.print.Stats(tally) {
+		return errNothing
+	}
+	return nil
+}
+
+func (in *invocation) grep(operands []string) error {
+	if len(operands) == 0 {
+		return cli.UsageError("grep needs a PATTERN")
+	}
+	pattern, err := in.pattern(operands[0])
+	if err != nil {
+		return err
+	}
+	sources, err := in.sources(operands[1:])
+	if err != nil {
+		return err
+	}
+	result := errNothing
+	in.each(sources, func(s *session.Session, src source) {
+		if in.print.Grep(s, src.name(s), inspect.Search{Pattern: pattern, NamesOnly: in.namesOnly}) {
+			result = nil
+		}
+		in.warn(s)
+	})
+	return result
+}
+
+func (in *invocation) pattern(text string) (*regexp.Regexp, error) {
+	if in.fixed {
+		text = regexp.QuoteMeta(text)
+	}
+	if _, err := regexp.Compile(text); err != nil { // before flags are added that the user never typed
+		return nil, fmt.Errorf("%w; -F searches for plain text", err)
+	}
+	if in.ignoreCase {
+		return regexp.Compile("(?mi)" + text)
+	}
+	return regexp.Compile("(?m)" + text)
+}
+
+func (in *invocation) check(operands []string) error {
+	sources, err := in.sources(operands)
+	if err != nil {
+		return err
+	}
+	var result error
+	visited := in.each(sources, func(s *session.Session, src source) {
+		name := src.arg
+		if src.byID {
+			name = s.Path() // an editor can open that at the line
+		}
+		if !in.print.Check(s, name) {
+			result = errNothing
+		}
+	})
+	if visited == 0 {
+		return errNothing
+	}
+	return result
+}

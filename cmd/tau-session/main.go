@@ -1,0 +1,134 @@
+// Command tau-session inspects and forks session files without starting an agent.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"tau/internal/cli"
+	"tau/internal/inspect"
+	"tau/internal/locate"
+)
+
+const program = "tau-session"
+
+const help = `Usage: tau-session COMMAND [flags] [arguments]
+
+Inspect and fork the sessions of tau, Pi and Python Tau. A file that is read is
+never changed, and may be in use.
+
+Commands:
+  list [--all]                    Sessions of this directory, or of all, newest first
+  tree [SESSION]                  The branches, with the entry ids that fork takes
+  show [SESSION]                  The conversation on the active branch
+        --at ENTRY                  on the branch that ends at this entry
+        --full                      with thinking and tool output uncut
+    -f, --follow                    and what a running agent adds to it
+  fork [SESSION]                  Copy the active branch to a new session; print its path
+        --at ENTRY                  up to and including this entry
+        --cwd DIR                   to go on in another directory
+    -o, --output FILE               into this file
+  stats [SESSION|DIR]...          Messages, tool calls, tokens, cache hits, cost, duration
+        --by day|model|project|tool
+  grep PATTERN [SESSION|DIR]...   Lines that match a regular expression, on any branch
+    -i, --ignore-case   -F, --fixed-strings   -l, --files-with-matches
+  check [SESSION|DIR]...          Damaged lines, broken links and unanswered calls
+
+SESSION is a path, an id or its start, or - for stdin. Left out, it is the
+latest session of this directory. DIR is searched at any depth.
+
+Flags:
+  -a, --all               With list, stats, grep or check: every project's sessions
+      --json              Print JSON Lines
+      --agent-dir DIR     Where settings and sessions are (default ~/.tau/agent)
+      --session-dir DIR   Look for sessions here
+  -h, --help    -v, --version
+
+Exit status: 0 on success; 1 if nothing matched or check found damage; 2 on error.
+
+Examples:
+  tau --session "$(tau-session fork --at 19303965)"
+  tau-session stats --all --by day
+  tau-session grep -i 'race condition' --all
+`
+
+// The exit codes are grep's.
+const (
+	exitOK      = 0
+	exitNothing = 1
+	exitError   = 2
+)
+
+// errNothing ends a command that worked but found no match, or found damage.
+var errNothing = errors.New("nothing found")
+
+func main() {
+	cli.CatchClosedPipe()
+	os.Exit(run(os.Args[1:], os.Getenv, os.Stdin, os.Stdout, os.Stderr))
+}
+
+// An invocation is one run of the program.
+type invocation struct {
+	options
+	finder *locate.Finder
+	stdin  io.Reader
+	stdout io.Writer
+	stderr io.Writer
+	print  *inspect.Printer
+	failed bool // an error was reported, and the command went on
+}
+
+func run(args []string, getenv func(string) string, stdin io.Reader, stdout, stderr io.Writer) int {
+	in := &invocation{
+		finder: &locate.Finder{Getenv: getenv},
+		stdin:  stdin, stdout: stdout, stderr: stderr, print: inspect.NewPrinter(stdout),
+	}
+	in.print.Color = cli.UseColor(stdout, getenv)
+	if file, ok := stdout.(*os.File); ok {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+			in.print.Width = width
+		}
+	}
+	err := in.dispatch(args)
+	if flushErr := in.print.Flush(); !cli.IsClosedPipe(flushErr) {
+		err = cmp.Or(flushErr, err)
+	}
+	switch {
+	case err != nil && err != errNothing && !cli.IsClosedPipe(err):
+		cli.Report(stderr, program, err)
+		return exitError
+	case in.failed:
+		return exitError
+	case err == errNothing:
+		return exitNothing
+	}
+	return exitOK
+}
+
+func (in *invocation) dispatch(args []string) error {
+	flags := in.flags()
+	operands, err := flags.Parse(args)
+	switch {
+	case errors.Is(err, flag.ErrHelp), len(operands) > 0 && operands[0] == "help":
+		_, err := io.WriteString(in.stdout, help)
+		return err
+	case err != nil:
+		return err
+	case in.version:
+		_, err := fmt.Fprintln(in.stdout, cli.Version)
+		return err
+	case len(operands) == 0:
+		return cli.Usagef("give a command: %s", commandNames)
+	}
+	c, err := lookUp(operands[0], operands[1:], flags)
+	if err != nil {
+		return err
+	}
+	return c.run(in, operands[1:])
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"tau/internal/cli"
+	"tau/internal/locate"
+	"tau/jsonl/session"
+)
+
+// A source is a session to read.
+type source struct {
+	arg   string // as for [locate.Finder.Read]
+	found bool   // in a folder, where other files may lie too
+	byID  bool   // it is in the store, so its id leads back to it
+}
+
+// name returns what a user can pass as SESSION to get s again.
+func (src source) name(s *session.Session) string {
+	if src.byID {
+		return s.Header().ID
+	}
+	return src.arg
+}
+
+// sources expands the SESSION and DIR operands, and --all.
+func (in *invocation) sources(operands []string) (sources []source, err error) {
+	if in.all {
+		dirs, err := in.finder.AllDirs()
+		if err != nil {
+			return nil, err
+		}
+		for _, dir := range dirs {
+			sources = append(sources, in.walk(dir, true)...)
+		}
+	} else if len(operands) == 0 {
+		return []source{{byID: true}}, nil
+	}
+	for _, arg := range operands {
+		if arg == "" {
+			return nil, errEmptyOperand
+		}
+		if info, err := os.Stat(arg); err == nil && info.IsDir() {
+			sources = append(sources, in.walk(arg, false)...)
+		} else {
+			sources = append(sources, source{arg: arg, byID: arg != "-" && !locate.IsPath(arg)})
+		}
+	}
+	return sources, nil
+}
+
+const errEmptyOperand = cli.UsageError("SESSION is empty; leave it out to mean the latest")
+
+// walk returns the *.jsonl files in a folder of the store, or at any depth of another.
+func (in *invocation) walk(dir string, inStore bool) (sources []source) {
+	root := dir + string(filepath.Separator)                                           // which follows a link
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // errors are reported here
+		switch {
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
+			in.report(err)
+		case err != nil:
+		case entry.IsDir() && inStore && path != root:
+			return fs.SkipDir
+		case filepath.Ext(path) == ".jsonl":
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+				sources = append(sources, source{arg: path, found: true, byID: inStore})
+			}
+		}
+		return nil
+	})
+	return sources
+}
+
+// each visits the sources that can be read, reports the others, and returns how many it visited.
+func (in *invocation) each(sources []source, visit func(*session.Session, source)) (visited int) {
+	for _, src := range sources {
+		if in.print.Failed() {
+			break
+		}
+		s, err := in.finder.Read(src.arg, in.stdin)
+		if err != nil {
+			if !src.found || !errors.Is(err, session.ErrNotSession) {
+				in.report(err)
+			}
+			continue
+		}
+		visit(s, src)
+		visited++
+		in.report(cmp.Or(s.Err(), s.Close()))
+	}
+	if visited == 0 && !in.failed {
+		in.note(session.ErrNotFound)
+	}
+	return visited
+}
+
+// one reads the only SESSION of a command, uses it, and names its damage.
+func (in *invocation) one(operands []string, use func(*session.Session) error) error {
+	arg := strings.Join(operands, "")
+	if len(operands) > 0 && arg == "" {
+		return errEmptyOperand
+	}
+	s, err := in.finder.Read(arg, in.stdin)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	err = use(s)
+	in.warn(s)
+	return cmp.Or(err, s.Err())
+}
+
+// report prints an error that does not stop the command.
+func (in *invocation) report(err error) {
+	if err != nil {
+		in.failed = true
+		in.note(err)
+	}
+}
+
+// note prints to stderr, after the results so far.
+func (in *invocation) note(err error) {
+	_ = in.print.Flush() // the error is kept for the last flush
+	cli.Report(in.stderr, program, err)
+}
+
+// warn names the damage that reading s has met.
+func (in *invocation) warn(s *session.Session) {
+	const most = 20
+	damage, name := s.Damage(), cmp.Or(s.Path(), "stdin")
+	for _, d := range damage[:min(len(damage), most)] {
+		in.note(fmt.Errorf("%s:%d: %s", name, d.Line, d.Problem))
+	}
+	if len(damage) > most {
+		in.note(fmt.Errorf("%s: %d more; '%s check' lists them all", name, len(damage)-most, program))
+	}
+}

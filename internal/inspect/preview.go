@@ -1,0 +1,151 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"tau/internal/peek"
+	"tau/internal/rawjson"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// previewBytes is as much of a text as a preview looks at.
+const previewBytes = 256
+
+// kindName returns the short word for an entry: its role if it is a message, else its type.
+func kindName(entryType session.Type, role loop.Role) (string, style) {
+	switch entryType {
+	case session.TypeMessage:
+	case session.TypeCompaction:
+		return "compaction", magenta
+	case session.TypeBranchSummary:
+		return "summary", magenta
+	case session.TypeModelChange:
+		return "model", dim
+	case session.TypeThinkingLevel:
+		return "thinking", dim
+	case session.TypeSessionInfo:
+		return "name", dim
+	default:
+		return oneLine(string(entryType)), dim
+	}
+	switch role {
+	case loop.RoleUser:
+		return "user", green
+	case loop.RoleAssistant:
+		return "assistant", blue
+	case loop.RoleToolResult:
+		return "result", cyan
+	case loop.RoleBashExecution:
+		return "bash", cyan
+	}
+	return oneLine(string(role)), dim
+}
+
+// entryKind is kindName for a decoded entry.
+func entryKind(e *session.Entry) (string, style) {
+	if e.Message != nil {
+		return kindName(e.Type, e.Message.Role)
+	}
+	if m := e.AsMessage(); m != nil && m.Role == loop.RoleCompactionSummary {
+		return kindName(session.TypeCompaction, "")
+	}
+	return kindName(e.Type, "")
+}
+
+// previewContent describes a message by the start of its blocks, without decoding the rest.
+func previewContent(e *peek.Entry) string {
+	var parts []string
+	if e.IsMessage(loop.RoleToolResult) {
+		if parts = append(parts, string(e.ToolName)+":"); e.IsError {
+			parts[0] = string(e.ToolName) + " failed:"
+		}
+	}
+	if rawjson.IsString(e.Content) {
+		parts = append(parts, textStart(e.Content))
+	}
+	e.Blocks(func(kind, block []byte) {
+		switch loop.BlockType(kind) {
+		case loop.BlockText:
+			parts = append(parts, textStart(rawjson.Get(block, "text")))
+		case loop.BlockImage:
+			parts = append(parts, "[image]")
+		case loop.BlockToolCall:
+			parts = append(parts, textStart(rawjson.Get(block, "name"))+"("+textStart(mainArgument(rawjson.Get(block, "arguments")))+")")
+		}
+	})
+	return strings.Join(parts, " ")
+}
+
+// textStart decodes the start of a JSON string.
+func textStart(value []byte) string {
+	if !rawjson.IsString(value) || len(value) <= previewBytes {
+		return rawjson.String(value)
+	}
+	end := previewBytes
+	for !utf8.RuneStart(value[end]) && end > 1 {
+		end--
+	}
+	// String does not look at the last byte, which it takes for the quote. An
+	// escape that the cut splits leaves a replacement character to drop.
+	text := rawjson.String(value[:end+1])
+	if i := strings.LastIndex(text, "\uFFFD"); i >= 0 && len(text)-i < 12 {
+		text = strings.TrimRight(text[:i], "\uFFFD")
+	}
+	return text + "…"
+}
+
+// mainArgument returns the raw argument that says most about a call.
+func mainArgument(arguments []byte) (main []byte) {
+	best := 0
+	_ = rawjson.Object(arguments, func(key, value []byte) { // anything else has no arguments
+		rank := 1
+		switch string(key) {
+		case "command", "pattern":
+			rank = 3
+		case "path":
+			rank = 2
+		}
+		if rank > best && rawjson.IsString(value) {
+			main, best = value, rank
+		}
+	})
+	return main
+}
+
+// describe says what a decoded entry holds, where previewContent has nothing to say.
+func describe(e *session.Entry) string {
+	switch e.Type {
+	case session.TypeModelChange:
+		return modelName(e.Provider, e.Model)
+	case session.TypeThinkingLevel:
+		return e.ThinkingLevel
+	case session.TypeSessionInfo:
+		return e.Name
+	case session.TypeLabel:
+		return e.TargetID + " " + cmp.Or(e.Label, "(cleared)")
+	case session.TypeContextEdit:
+		return e.TargetID
+	case session.TypeUsage:
+		return e.Kind
+	case session.TypeCompaction:
+		return fmt.Sprintf("%s tokens, kept from %s: %s", count(e.TokensBefore), e.FirstKeptEntryID, e.Summary)
+	}
+	m := e.AsMessage()
+	switch {
+	case m == nil:
+		return e.CustomType
+	case m.Role == loop.RoleBashExecution:
+		return "$ " + m.Command
+	case m.Failed():
+		return failure(m)
+	}
+	return cmp.Or(m.Summary, m.Text())
+}
+
+func failure(m *loop.Message) string {
+	return strings.TrimSuffix(string(m.StopReason)+": "+m.ErrorMessage, ": ")
+}

@@ -1,0 +1,219 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"tau/internal/peek"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// A Tally totals sessions, as a whole or in groups.
+type Tally struct {
+	by     string
+	groups map[string]*group
+
+	// Forks copy entries, so over several files each is known by a hash of its id and time.
+	seen map[uint64]struct{}
+	seed maphash.Seed
+
+	sessions int
+}
+
+// A group is one row of totals. Its JSON extends that of get_session_stats.
+type group struct {
+	Key string `json:"key,omitempty"`
+	session.Stats
+	ToolErrors   *int    `json:"toolErrors,omitempty"`
+	CacheHitRate float64 `json:"cacheHitRate"`
+	DurationMs   int64   `json:"durationMs"`
+	Sessions     int     `json:"sessions"`
+
+	lastSession int
+}
+
+// NewTally returns a tally by "day", "model", "project" or "tool", or by "" for one total.
+func NewTally(by string, severalFiles bool) *Tally {
+	t := &Tally{by: by, groups: map[string]*group{}, seed: maphash.MakeSeed()}
+	if severalFiles {
+		t.seen = map[uint64]struct{}{}
+	}
+	return t
+}
+
+// Add counts a session. The time between two entries goes to the later one's group.
+func (t *Tally) Add(s *session.Session) {
+	t.sessions++
+	var clock time.Time
+	key := t.keyFunc(s)
+	for entry := range s.RawEntries("") {
+		head := peek.ReadHead(entry)
+		at, _ := time.Parse(time.RFC3339, string(head.Timestamp)) // no time adds no duration
+		name := key(entry, at)
+		if t.isCopy(head) {
+			continue
+		}
+		var elapsed time.Duration
+		if at.After(clock) {
+			if !clock.IsZero() {
+				elapsed = at.Sub(clock)
+			}
+			clock = at
+		}
+		if t.by == "tool" {
+			t.addTools(entry, elapsed)
+			continue
+		}
+		g := t.group(name)
+		g.Count(entry)
+		g.DurationMs += elapsed.Milliseconds()
+	}
+	if t.by == "" {
+		total := t.group("")
+		if total.Sessions = t.sessions; t.seen == nil {
+			total.SessionFile, total.SessionID = s.Path(), s.Header().ID
+		}
+	}
+}
+
+// keyFunc returns what names the group of each entry of s in turn.
+func (t *Tally) keyFunc(s *session.Session) func(entry []byte, at time.Time) string {
+	const unknown = "unknown"
+	model := unknown
+	return func(entry []byte, at time.Time) string {
+		switch t.by {
+		case "project":
+			return cmp.Or(s.Header().Cwd, unknown)
+		case "day":
+			if at.IsZero() {
+				return unknown
+			}
+			return at.Local().Format(time.DateOnly)
+		case "model":
+			// Entries that name no model go to the one in use. A usage entry does not change that.
+			e := peek.Read(entry)
+			if len(e.Model) == 0 {
+				return model
+			}
+			named := modelName(string(e.Provider), string(e.Model))
+			if session.Type(e.Type) != session.TypeUsage {
+				model = named
+			}
+			return named
+		}
+		return ""
+	}
+}
+
+func (t *Tally) isCopy(head peek.Head) bool {
+	if t.seen == nil {
+		return false
+	}
+	key := maphash.Comparable(t.seed, [2]string{string(head.ID), string(head.Timestamp)})
+	_, isCopy := t.seen[key]
+	t.seen[key] = struct{}{}
+	return isCopy
+}
+
+func (t *Tally) addTools(entry []byte, elapsed time.Duration) {
+	e := peek.Read(entry)
+	e.ToolCalls(func(name []byte) { t.group(string(name)).ToolCalls++ })
+	if e.IsMessage(loop.RoleToolResult) {
+		g := t.group(string(e.ToolName))
+		g.Count(entry)
+		g.DurationMs += elapsed.Milliseconds()
+		if e.IsError {
+			*g.ToolErrors++
+		}
+	}
+}
+
+func (t *Tally) group(key string) *group {
+	g := t.groups[key]
+	if g == nil {
+		if g = (&group{Key: key}); t.by == "tool" {
+			g.ToolErrors = new(0)
+		}
+		t.groups[key] = g
+	}
+	if g.lastSession != t.sessions {
+		g.lastSession = t.sessions
+		g.Sessions++
+	}
+	return g
+}
+
+// rows returns the groups that have something to show: days in order, others largest first.
+func (t *Tally) rows() []*group {
+	rows := slices.DeleteFunc(slices.Collect(maps.Values(t.groups)), func(g *group) bool {
+		return t.by != "" && g.TotalMessages+g.ToolCalls+g.Tokens.Total == 0 && g.Cost == 0
+	})
+	for _, g := range rows {
+		if prompt := g.Tokens.Input + g.Tokens.CacheRead + g.Tokens.CacheWrite; prompt > 0 {
+			g.CacheHitRate = float64(g.Tokens.CacheRead) / float64(prompt)
+		}
+	}
+	slices.SortFunc(rows, func(a, b *group) int {
+		if t.by == "day" {
+			return cmp.Compare(a.Key, b.Key)
+		}
+		return cmp.Or(cmp.Compare(b.Cost, a.Cost), cmp.Compare(b.ToolCalls, a.ToolCalls), cmp.Compare(a.Key, b.Key))
+	})
+	return rows
+}
+
+// Stats prints a tally, and reports whether it had any rows.
+func (p *Printer) Stats(t *Tally) bool {
+	rows := t.rows()
+	switch {
+	case len(rows) == 0:
+		return false
+	case p.JSON:
+		for _, g := range rows {
+			p.Record(g)
+		}
+	case t.by == "":
+		p.total(rows[0])
+	case t.by == "tool":
+		table := [][]string{{"TOOL", "CALLS", "RESULTS", "ERRORS", "DURATION"}}
+		for _, g := range rows {
+			table = append(table, []string{oneLine(g.Key), count(g.ToolCalls), count(g.ToolResults), count(*g.ToolErrors), g.duration()})
+		}
+		p.table("lrrrr", table)
+	default:
+		table := [][]string{{strings.ToUpper(t.by), "SESSIONS", "MESSAGES", "CALLS", "TOKENS", "CACHED", "COST", "DURATION"}}
+		for _, g := range rows {
+			table = append(table, []string{oneLine(g.Key), count(g.Sessions), count(g.TotalMessages), count(g.ToolCalls),
+				count(g.Tokens.Total), g.cacheHits(), dollars(g.Cost), g.duration()})
+		}
+		p.table("lrrrrrrr", table)
+	}
+	return true
+}
+
+func (p *Printer) total(g *group) {
+	row := func(name, value string) { p.line(p.paint(bold, name), padding(name, 12), value) }
+	if g.SessionID != "" {
+		row("session", oneLine(g.SessionID))
+	} else {
+		row("sessions", count(g.Sessions))
+	}
+	row("messages", fmt.Sprintf("%s (%s user, %s assistant, %s tool results)",
+		count(g.TotalMessages), count(g.UserMessages), count(g.AssistantMessages), count(g.ToolResults)))
+	row("tool calls", count(g.ToolCalls))
+	row("tokens", fmt.Sprintf("%s (%s input, %s output, %s cache read, %s cache write)", count(g.Tokens.Total),
+		count(g.Tokens.Input), count(g.Tokens.Output), count(g.Tokens.CacheRead), count(g.Tokens.CacheWrite)))
+	row("cache hits", g.cacheHits())
+	row("cost", dollars(g.Cost))
+	row("duration", g.duration())
+}
+
+func (g *group) cacheHits() string { return fmt.Sprintf("%.1f%%", 100*g.CacheHitRate) }
+
+func (g *group) duration() string { return span(time.Duration(g.DurationMs) * time.Millisecond) }

@@ -1,0 +1,118 @@
+package inspect
+
+import (
+	"fmt"
+	"strings"
+
+	"tau/internal/peek"
+	"tau/internal/text/ansi"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// treeRecord is a node as JSON. The tree is flat, with parent ids, because
+// JSON readers give up on deep nesting.
+type treeRecord struct {
+	ID        string  `json:"id"`
+	ParentID  *string `json:"parentId"`
+	Type      string  `json:"type"`
+	Role      string  `json:"role,omitempty"`
+	Timestamp string  `json:"timestamp"`
+	Preview   string  `json:"preview"`
+	Label     string  `json:"label,omitempty"`
+	Depth     int     `json:"depth"`
+	Active    bool    `json:"active"`
+	Tip       bool    `json:"tip"`
+}
+
+// Tree draws a session's branches, an entry a line.
+func (p *Printer) Tree(s *session.Session) {
+	var guides guides
+	var raw []byte
+	tip := s.Leaf()
+	for n := range s.Tree() {
+		raw = s.AppendEntry(raw[:0], n.ID)
+		e := peek.Read(raw)
+		kind, colour := kindName(session.Type(e.Type), loop.Role(e.Role))
+		preview := previewContent(&e)
+		if preview == "" {
+			if decoded := s.Entry(n.ID); decoded != nil {
+				preview = fmt.Sprintf("%.*s", previewBytes, describe(decoded))
+				kind, colour = entryKind(decoded)
+			}
+		}
+		record := treeRecord{
+			ID: n.ID, Type: string(e.Type), Role: string(e.Role), Timestamp: string(e.Timestamp),
+			Preview: oneLine(preview), Label: s.Label(n.ID), Depth: n.Depth, Active: n.Active, Tip: n.ID == tip,
+		}
+		if n.ParentID != "" {
+			record.ParentID = new(n.ParentID)
+		}
+		if p.JSON {
+			p.Record(record)
+		} else {
+			p.treeLine(guides.next(n), &record, kind, colour)
+		}
+		if p.Failed() {
+			return
+		}
+	}
+}
+
+func (p *Printer) treeLine(guide string, r *treeRecord, kind string, colour style) {
+	const kindWidth, leastPreview = 10, 20
+	id, label, tip := oneLine(r.ID), "", ""
+	if r.Label != "" {
+		label = " [" + oneLine(r.Label) + "]"
+	}
+	if r.Tip {
+		tip = " ← active"
+	}
+	room := p.Width - ansi.Width(guide+id+label+tip) - max(len(kind), kindWidth) - 2
+	preview := ansi.Truncate(r.Preview, max(room, leastPreview))
+	if preview != "" {
+		preview = padding(kind, kindWidth) + " " + preview
+	}
+	if !r.Active {
+		preview = p.paint(dim, preview)
+	}
+	p.line(p.paint(dim, guide), p.paint(yellow, id), " ", p.paint(colour, kind), preview, p.paint(magenta, label), p.paint(bold, tip))
+}
+
+// guides are the lines to the left of a tree. Only a fork adds one, so a straight run stays put.
+type guides []fork
+
+// A fork is a branch that the walk is in.
+type fork struct {
+	depth int
+	last  bool
+}
+
+// next moves on to a node and returns its guide.
+func (g *guides) next(n session.Node) string {
+	const shown = 12 // the innermost; more would make deep trees quadratic
+	for len(*g) > 0 && (*g)[len(*g)-1].depth >= n.Depth {
+		*g = (*g)[:len(*g)-1]
+	}
+	if !n.First || !n.Last {
+		*g = append(*g, fork{n.Depth, n.Last})
+	}
+	var guide strings.Builder
+	hidden := max(0, len(*g)-shown)
+	if hidden > 0 {
+		fmt.Fprintf(&guide, "+%d ", hidden)
+	}
+	for _, f := range (*g)[hidden:] {
+		switch starts := f.depth == n.Depth; {
+		case starts && f.last:
+			guide.WriteString("└─ ")
+		case starts:
+			guide.WriteString("├─ ")
+		case f.last:
+			guide.WriteString("   ")
+		default:
+			guide.WriteString("│  ")
+		}
+	}
+	return guide.String()
+}
