@@ -1,33 +1,182 @@
 // Package provider streams replies from language models over HTTP.
+//
+// A [Client] speaks four wire APIs: OpenAI chat completions, OpenAI Responses,
+// Anthropic Messages and Google Gemini. It accepts any transcript, whichever
+// models wrote it, and repairs what the API at hand would refuse.
 package provider
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
+	"tau/internal/rawjson"
 	"tau/loop"
 )
 
-// A Client is a [loop.Provider] for one provider's key.
+// The values of [loop.Model.API] that a Client speaks.
+const (
+	apiChat      = "openai-completions"
+	apiMistral   = "mistral-conversations" // chat completions with Mistral's quirks
+	apiAnthropic = "anthropic-messages"
+	apiResponses = "openai-responses"
+	apiGemini    = "google-generative-ai"
+)
+
+// A Client is a [loop.Provider] that holds one provider's key and picks the wire
+// API by the request's model. It remembers how it encoded the transcript, so keep
+// it between turns. It is safe for concurrent use; set its fields before that.
 type Client struct {
-	APIKey          string
-	Headers         map[string]string
-	IdleTimeout     time.Duration
+	// APIKey goes to the model's base URL and nowhere else. It is masked in
+	// errors, deltas, text and thinking, but not in a finished call's arguments,
+	// which must run as the model wrote them.
+	APIKey string
+	// Headers replace the client's own of the same name; "" removes one.
+	Headers map[string]string
+	// IdleTimeout is how long the server may stay silent. Zero means five
+	// minutes, and a negative value for ever.
+	IdleTimeout time.Duration
+	// ThinkingBudgets overrides the tokens that a thinking level may spend, for
+	// models that take a budget.
 	ThinkingBudgets map[string]int
-	LongCache       bool
+	// LongCache asks the server to keep its prompt cache longer, where it can.
+	LongCache bool
+
+	encodings encodingCache
+	// staleThrough is the last message of the request whose signatures the server
+	// last refused.
+	staleThrough atomic.Pointer[loop.Message]
+}
+
+// A wireAPI writes one request in an API's format and reads its reply. The body
+// is head, turns, tail. Whatever may differ between the requests of a
+// conversation goes in the tail, so that each starts with the bytes of the last.
+type wireAPI interface {
+	// route returns the path below the base URL, and sets the API's headers.
+	route(header http.Header) string
+	// appendHead adds the tools and system prompt, and opens the message array.
+	appendHead(out rawjson.Builder) rawjson.Builder
+	// appendTurn adds the turn's items to that array.
+	appendTurn(out rawjson.Builder, t *turn) rawjson.Builder
+	// cacheMarkAt returns where in an encoded turn a cache_control member fits,
+	// or -1 if the API needs none.
+	cacheMarkAt(encoded []byte) int
+	// appendTail adds the model and options.
+	appendTail(out rawjson.Builder) rawjson.Builder
+	newDecoder(r *reply) decoder
 }
 
 // Supports reports whether a [Client] speaks the wire API of that name.
-func Supports(api string) bool {
+func Supports(api string) bool { return newWireAPI(api, nil) != nil }
+
+func newWireAPI(api string, q *query) wireAPI {
 	switch api {
-	case "openai-completions", "mistral-conversations", "anthropic-messages", "openai-responses", "google-generative-ai":
+	case apiChat, apiMistral:
+		return chatAPI{q}
+	case apiAnthropic:
+		return anthropicAPI{q}
+	case apiResponses:
+		return responsesAPI{q}
+	case apiGemini:
+		return geminiAPI{q}
+	}
+	return nil
+}
+
+// Stream implements [loop.Provider]. Its error is the context's or a
+// [*loop.ProviderError].
+func (c *Client) Stream(ctx context.Context, req *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
+	q, err := c.newQuery(req)
+	if err != nil {
+		return nil, &loop.ProviderError{Message: err.Error()}
+	}
+	message, err := c.send(ctx, q, emit)
+	if refusal, ok := errors.AsType[*loop.ProviderError](err); ok && len(message.Content) == 0 && c.amend(q, refusal) {
+		message, err = c.send(ctx, q, emit)
+	}
+	if failure, ok := errors.AsType[*loop.ProviderError](err); ok {
+		failure.Message = oneShortLine(c.maskCredentials(failure.Message))
+	}
+	return message, err
+}
+
+// amend takes out of q what the server refused, if q can do without it, and
+// reports whether it did.
+func (c *Client) amend(q *query, refusal *loop.ProviderError) bool {
+	switch {
+	case refusal.Status == 0 || refusal.Overflow:
+		return false
+	case q.pinnedBackend != "":
+		q.pinnedBackend = ""
+		return true
+	case refusesSignatures(refusal) && len(q.Messages) > 0:
+		q.staleThrough = q.Messages[len(q.Messages)-1]
+		c.staleThrough.Store(q.staleThrough)
 		return true
 	}
 	return false
 }
 
-// Stream implements [loop.Provider].
-func (c *Client) Stream(ctx context.Context, req *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
-	return nil, errors.ErrUnsupported
+// A query is a request with all that the wire APIs need to know to write it.
+type query struct {
+	*loop.Request
+	compat
+	key       string
+	budgets   map[string]int
+	longCache bool
+
+	staleThrough  *loop.Message // replies up to here are sent without signatures
+	pinnedBackend string        // the Hugging Face backend to ask for
+	inputTokens   int           // an estimate, known once the turns are encoded
+}
+
+func (c *Client) newQuery(req *loop.Request) (*query, error) {
+	model := req.Model
+	if model == nil {
+		return nil, errors.New("the request names no model")
+	}
+	if !Supports(model.API) {
+		return nil, fmt.Errorf("model %s/%s uses the API %q, which is not supported", model.Provider, model.ID, model.API)
+	}
+	switches, err := compatOf(model)
+	if err != nil {
+		return nil, fmt.Errorf("model %s/%s: %w", model.Provider, model.ID, err)
+	}
+	q := &query{
+		Request: req, compat: switches, key: strings.TrimSpace(c.APIKey), budgets: c.ThinkingBudgets,
+		longCache: c.LongCache && switches.SupportsLongCacheRetention, staleThrough: c.staleThrough.Load(),
+	}
+	if q.vendor == "huggingface" && !strings.Contains(model.ID, ":") {
+		q.pinnedBackend = q.lastBackend()
+	}
+	return q, nil
+}
+
+// lastBackend returns the backend that last answered for this model, whose
+// prompt cache is warm.
+func (q *query) lastBackend() string {
+	for _, m := range slices.Backward(q.Messages) {
+		if q.wrote(m) && !m.Failed() {
+			return m.ResponseProvider
+		}
+	}
+	return ""
+}
+
+// wireModel returns the model's name in the request.
+func (q *query) wireModel() string {
+	if q.pinnedBackend != "" {
+		return q.Model.ID + ":" + q.pinnedBackend
+	}
+	return q.Model.ID
+}
+
+// wrote reports whether m is a reply of the model being asked.
+func (q *query) wrote(m *loop.Message) bool {
+	return m.Role == loop.RoleAssistant && m.API == q.Model.API && m.Provider == q.Model.Provider && m.Model == q.Model.ID
 }

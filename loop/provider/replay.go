@@ -62,13 +62,3 @@ func replayBlock(index int, block loop.Block, emit func(loop.Delta)) {
 	}
 	emit(loop.Delta{Type: end, Index: index, Block: &block})
 }
-
-func deltaTypes(kind loop.BlockType) (start, grow, end loop.DeltaType) {
-	switch kind {
-	case loop.BlockThinking:
-		return loop.ThinkingStart, loop.ThinkingDelta, loop.ThinkingEnd
-	case loop.BlockToolCall:
-		return loop.ToolCallStart, loop.ToolCallDelta, loop.ToolCallEnd
-	}
-	return loop.TextStart, loop.TextDelta, loop.TextEnd
-}

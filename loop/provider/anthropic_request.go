@@ -1,0 +1,178 @@
+package provider
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+
+	"tau/internal/rawjson"
+	"tau/loop"
+)
+
+const (
+	anthropicDefaultCap = 8192 // the API insists on a cap
+	anthropicMinBudget  = 1024
+)
+
+// anthropicAPI is Anthropic's Messages API.
+type anthropicAPI struct{ *query }
+
+func (a anthropicAPI) route(header http.Header) string {
+	setHeader(header, "x-api-key", a.key)
+	header.Set("anthropic-version", "2023-06-01")
+	a.setAffinity(header)
+	var betas []string
+	if len(a.Tools) > 0 && !a.SupportsEagerToolInputStreaming {
+		betas = append(betas, "fine-grained-tool-streaming-2025-05-14")
+	}
+	if a.thinks() && !a.adaptive() {
+		betas = append(betas, "interleaved-thinking-2025-05-14")
+	}
+	if a.dropsStaleThinking() {
+		betas = append(betas, "thinking-binding-controls-2026-08-01")
+	}
+	setHeader(header, "anthropic-beta", strings.Join(betas, ","))
+	return "/v1/messages"
+}
+
+func (a anthropicAPI) adaptive() bool { return a.ForceAdaptiveThinking || a.SupportsMidConvoEffort }
+
+// dropsStaleThinking reports whether the server can be asked to ignore, rather
+// than refuse, thinking from before a compaction or a changed prompt.
+func (a anthropicAPI) dropsStaleThinking() bool {
+	return a.SupportsMidConvoEffort && a.Model.Reasoning && !a.turnsThinkingOff()
+}
+
+func (a anthropicAPI) appendHead(out rawjson.Builder) rawjson.Builder {
+	if len(a.Tools) > 0 {
+		out = openArray(out, "tools")
+		for i, tool := range a.Tools {
+			tool.Parameters = plainObjectSchema(tool.Parameters)
+			if out = appendTool(openItem(out), tool, "input_schema"); a.SupportsEagerToolInputStreaming {
+				out = out.Bool("eager_input_streaming", true)
+			}
+			if i == len(a.Tools)-1 && a.SupportsCacheControlOnTools {
+				out = a.appendCacheMark(out)
+			}
+			out = out.Close()
+		}
+		out = closeArray(out)
+	}
+	if !isBlank(a.System) {
+		out = openItem(openArray(out, "system")).String("type", "text").String("text", a.System)
+		out = closeArray(a.appendCacheMark(out).Close())
+	}
+	return openArray(out, "messages")
+}
+
+// plainObjectSchema leaves out the alternatives that the API refuses at the root.
+func plainObjectSchema(schema []byte) []byte {
+	out := make(rawjson.Builder, 0, len(schema)).Open().String("type", "object")
+	eachMember(schema, func(key, value []byte) {
+		if name := string(key); name != "type" && name != "anyOf" && name != "oneOf" && name != "allOf" {
+			out = append(append(rawjson.AppendString(append(out, ','), name), ':'), value...)
+		}
+	})
+	return out.Close()
+}
+
+func (a anthropicAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
+	if !t.isReply() {
+		return closeArray(appendAnthropicBlocks(openMessage(out, "user"), a.userContent(t.source))).Close()
+	}
+	out = openMessage(out, "assistant")
+	for block, c := range t.blocks {
+		out = a.appendReplyBlock(out, block, c)
+	}
+	if out = closeArray(out).Close(); len(t.calls) > 0 {
+		out = a.appendResults(out, t.calls)
+	}
+	return out
+}
+
+// openMessage starts a message and its array of content.
+func openMessage(out rawjson.Builder, role string) rawjson.Builder {
+	return openArray(openItem(out).String("role", role), "content")
+}
+
+func (a anthropicAPI) appendReplyBlock(out rawjson.Builder, block loop.Block, c *call) rawjson.Builder {
+	switch {
+	case c != nil:
+		return openItem(out).String("type", "tool_use").String("id", c.id).String("name", c.name()).Raw("input", c.arguments()).Close()
+	case block.Redacted:
+		return openItem(out).String("type", "redacted_thinking").String("data", block.Signature).Close()
+	case block.Type == loop.BlockThinking && (block.Signature != "" || a.AllowEmptySignature):
+		return openItem(out).String("type", "thinking").String("thinking", block.Text).String("signature", block.Signature).Close()
+	case isBlank(block.Text):
+		return out
+	}
+	return openItem(out).String("type", "text").String("text", block.Text).Close()
+}
+
+func (a anthropicAPI) appendResults(out rawjson.Builder, calls []call) rawjson.Builder {
+	out = openMessage(out, "user")
+	var displaced []loop.Block // an error result may hold only text
+	for _, c := range calls {
+		text, images := a.result(&c)
+		if c.failed() {
+			displaced, images = append(displaced, images...), nil
+		}
+		out = openItem(out).String("type", "tool_result").String("tool_use_id", c.id)
+		if len(images) == 0 {
+			out = out.String("content", text)
+		} else {
+			out = closeArray(appendAnthropicBlocks(openArray(out, "content"), withText(text, images)))
+		}
+		out = out.Bool("is_error", c.failed()).Close()
+	}
+	if len(displaced) > 0 {
+		out = appendAnthropicBlocks(out, withText(imagesCaption, displaced))
+	}
+	return closeArray(out).Close()
+}
+
+func appendAnthropicBlocks(out rawjson.Builder, content []loop.Block) rawjson.Builder {
+	for _, block := range content {
+		if out = openItem(out); block.Type == loop.BlockImage {
+			out = out.String("type", "image").Key("source").Open().
+				String("type", "base64").String("media_type", block.MimeType).String("data", block.Data).Close().Close()
+		} else {
+			out = out.String("type", "text").String("text", block.Text).Close()
+		}
+	}
+	return out
+}
+
+// cacheMarkAt finds the end of the last block.
+func (anthropicAPI) cacheMarkAt(encoded []byte) int { return len(encoded) - len("}]}") }
+
+func (a anthropicAPI) appendTail(out rawjson.Builder) rawjson.Builder {
+	out = out.String("model", a.wireModel()).Bool("stream", true)
+	limit := cmp.Or(a.outputCap(), anthropicDefaultCap)
+	switch {
+	case a.turnsThinkingOff():
+		out = out.Key("thinking").Open().String("type", "disabled").Close()
+	case a.thinks() && a.adaptive(), a.dropsStaleThinking():
+		out = a.appendAdaptiveThinking(out)
+	case a.thinks():
+		// Thinking counts towards the cap, and must not eat the answer's share.
+		budget := max(a.thinkingBudget(), anthropicMinBudget)
+		limit = a.fitOutput(limit + budget)
+		if budget = min(budget, limit-minAnswerTokens); budget >= anthropicMinBudget {
+			out = out.Key("thinking").Open().String("type", "enabled").Int("budget_tokens", budget).String("display", "summarized").Close()
+		}
+	}
+	return out.Int("max_tokens", limit)
+}
+
+func (a anthropicAPI) appendAdaptiveThinking(out rawjson.Builder) rawjson.Builder {
+	out = out.Key("thinking").Open().String("type", "adaptive").String("display", "summarized")
+	if a.dropsStaleThinking() {
+		out = out.Key("block_binding").Open().String("prefix_mismatch_behavior", "drop_block").Close()
+	}
+	effort := a.effort("")
+	if effort == "minimal" || effort == "" {
+		effort = "low"
+	}
+	return out.Close().Key("output_config").Open().String("effort", effort).Close()
+}

@@ -1,0 +1,164 @@
+package provider
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"tau/internal/rawjson"
+	"tau/loop"
+)
+
+// For estimating a request's tokens.
+const (
+	bytesPerToken  = 4
+	tokensPerImage = 1600
+)
+
+// body returns the request's JSON in pieces, most of which are the cache's own
+// and are sent without being copied.
+func (c *Client) body(q *query, api wireAPI) [][]byte {
+	head := api.appendHead(make(rawjson.Builder, 0, headSize(q)).Open())
+	turns := c.encodings.encode(q, api)
+	q.inputTokens = estimateInput(len(head), turns)
+
+	pieces := append(make([][]byte, 0, len(turns)+4), head)
+	for _, t := range turns {
+		pieces = append(pieces, t.json)
+	}
+	if n := len(turns); n > 0 {
+		last := turns[n-1]
+		if at := api.cacheMarkAt(last.json); at >= 0 && (!last.isReply() || len(last.calls) > 0) {
+			mark := q.appendCacheMark(rawjson.Builder{last.json[at-1]})
+			pieces = append(pieces[:n], last.json[:at-1], mark, last.json[at:])
+		}
+		if head[len(head)-1] == '[' {
+			pieces[1] = pieces[1][len(","):]
+		}
+	}
+	return append(pieces, api.appendTail(rawjson.Builder("]")).Close())
+}
+
+// headSize guesses high, so that the head is allocated once.
+func headSize(q *query) int {
+	const wrapping = 192
+	size := len(q.System) + wrapping
+	for _, tool := range q.Tools {
+		size += len(tool.Description) + len(tool.Parameters) + wrapping
+	}
+	return size + size/16
+}
+
+// estimateInput starts from the server's latest count, unless a compaction has
+// made that stale, and guesses the rest from its size.
+func estimateInput(headBytes int, turns []*encodedTurn) int {
+	tokens, compactedAt := headBytes/bytesPerToken, int64(-1)
+	for _, t := range turns {
+		m := t.source
+		if m.Role == loop.RoleCompactionSummary {
+			compactedAt = m.Timestamp
+		}
+		if u := m.Usage; t.native && u != nil && u.TotalTokens > 0 && m.Timestamp > compactedAt {
+			tokens = u.Input + u.CacheRead + u.CacheWrite
+		}
+		tokens += t.tokens
+	}
+	return tokens
+}
+
+// An encodingCache keeps the encoded turns of the current conversation.
+type encodingCache struct {
+	mu       sync.Mutex
+	turns    map[*loop.Message]*encodedTurn
+	requests int
+}
+
+type encodedTurn struct {
+	turn
+	dialect string
+	json    []byte // array items, each after a comma
+	tokens  int
+
+	lastRequest    int
+	inConversation bool
+}
+
+// encode returns the query's turns, encoding those it has not met, and forgets
+// those that are no longer sent. A request without a reply in it may be a one-off,
+// such as a summary, so it displaces only others of its kind.
+func (c *encodingCache) encode(q *query, api wireAPI) []*encodedTurn {
+	turns := q.turns()
+	isConversation := slices.ContainsFunc(turns, func(t turn) bool { return t.isReply() })
+	m := q.Model
+	dialect := fmt.Sprintln(m.API, m.Provider, m.ID, m.BaseURL, m.Reasoning, m.Input, string(m.Compat))
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.turns == nil {
+		c.turns = make(map[*loop.Message]*encodedTurn)
+	}
+	c.requests++
+	encoded := make([]*encodedTurn, len(turns))
+	var scratch rawjson.Builder
+	for i := range turns {
+		t := &turns[i]
+		entry := c.turns[t.source]
+		if entry == nil || entry.dialect != dialect || !entry.equal(t) {
+			scratch = api.appendTurn(scratch[:0], t)
+			entry = &encodedTurn{turn: *t, dialect: dialect, json: bytes.Clone(scratch), tokens: estimateTurn(t, len(scratch))}
+			c.turns[t.source] = entry
+		}
+		entry.lastRequest = c.requests
+		entry.inConversation = entry.inConversation || isConversation
+		encoded[i] = entry
+	}
+	maps.DeleteFunc(c.turns, func(_ *loop.Message, entry *encodedTurn) bool {
+		return entry.lastRequest != c.requests && (isConversation || !entry.inConversation)
+	})
+	return encoded
+}
+
+// estimateTurn goes by encoded size, except that an image costs a flat amount.
+func estimateTurn(t *turn, size int) int {
+	discountImages := func(m *loop.Message) {
+		for i := range m.Content {
+			if block := &m.Content[i]; block.Type == loop.BlockImage && len(block.Data) < size {
+				size += tokensPerImage*bytesPerToken - len(block.Data)
+			}
+		}
+	}
+	discountImages(t.source)
+	for _, c := range t.calls {
+		if c.result != nil {
+			discountImages(c.result)
+		}
+	}
+	return size / bytesPerToken
+}
+
+// openArray starts a member whose value is an array.
+func openArray(out rawjson.Builder, key string) rawjson.Builder { return append(out.Key(key), '[') }
+
+func closeArray(out rawjson.Builder) rawjson.Builder { return append(out, ']') }
+
+// nextItem prepares for an item of the open array.
+func nextItem(out rawjson.Builder) rawjson.Builder {
+	if len(out) > 0 && out[len(out)-1] == '[' {
+		return out
+	}
+	return append(out, ',')
+}
+
+// openItem starts an object in the open array.
+func openItem(out rawjson.Builder) rawjson.Builder { return nextItem(out).Open() }
+
+// appendTool adds the members that describe a tool in most APIs.
+func appendTool(out rawjson.Builder, tool loop.Tool, schemaKey string) rawjson.Builder {
+	schema := []byte(tool.Parameters)
+	if rawjson.IsNull(schema) {
+		schema = []byte(`{"type":"object","properties":{}}`)
+	}
+	return out.String("name", tool.Name).String("description", tool.Description).Raw(schemaKey, schema)
+}

@@ -1,0 +1,200 @@
+package provider
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"tau/internal/rawjson"
+	"tau/loop"
+)
+
+// chatAPI is OpenAI's chat completions API, as its many imitators speak it too.
+type chatAPI struct{ *query }
+
+func (a chatAPI) route(header http.Header) string {
+	a.setBearer(header)
+	a.setAffinity(header)
+	if a.Model.API == apiMistral {
+		return "/v1/chat/completions"
+	}
+	return "/chat/completions"
+}
+
+func (a chatAPI) marksCache() bool { return a.CacheControlFormat == "anthropic" }
+
+func (a chatAPI) appendHead(out rawjson.Builder) rawjson.Builder {
+	isResult := func(m *loop.Message) bool { return m.Role == loop.RoleToolResult }
+	if len(a.Tools) > 0 || a.RequiresToolsWithToolHistory && slices.ContainsFunc(a.Messages, isResult) {
+		out = a.appendTools(out)
+	}
+	out = openArray(out, "messages")
+	if isBlank(a.System) {
+		return out
+	}
+	out = openItem(out).String("role", a.systemRole())
+	if !a.marksCache() {
+		return out.String("content", a.System).Close()
+	}
+	out = openItem(openArray(out, "content")).String("type", "text").String("text", a.System)
+	return closeArray(a.appendCacheMark(out).Close()).Close()
+}
+
+func (q *query) systemRole() string {
+	if q.Model.Reasoning && q.SupportsDeveloperRole {
+		return "developer"
+	}
+	return "system"
+}
+
+func (a chatAPI) appendTools(out rawjson.Builder) rawjson.Builder {
+	out = openArray(out, "tools")
+	for i, tool := range a.Tools {
+		out = appendTool(openItem(out).String("type", "function").Key("function").Open(), tool, "parameters")
+		if a.SupportsStrictMode {
+			out = out.Bool("strict", false)
+		}
+		if out = out.Close(); a.marksCache() && i == len(a.Tools)-1 {
+			out = a.appendCacheMark(out)
+		}
+		out = out.Close()
+	}
+	return closeArray(out)
+}
+
+func (a chatAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
+	if !t.isReply() {
+		return a.appendUser(out, a.userContent(t.source), t.afterResults)
+	}
+	out = a.appendAssistant(out, t)
+	var attached []loop.Block
+	for _, c := range t.calls {
+		text, images := a.result(&c)
+		attached = append(attached, images...)
+		out = openItem(out).String("role", "tool").String("tool_call_id", c.id)
+		if a.RequiresToolResultName {
+			out = out.String("name", c.name())
+		}
+		out = a.appendContent(out, withText(text, nil)).Close()
+	}
+	if len(attached) > 0 {
+		out = a.appendUser(out, withText(imagesCaption, attached), true)
+	}
+	return out
+}
+
+func (a chatAPI) appendUser(out rawjson.Builder, content []loop.Block, afterResults bool) rawjson.Builder {
+	if afterResults && a.RequiresAssistantAfterToolResult {
+		out = openItem(out).String("role", "assistant").String("content", resultsSeen).Close()
+	}
+	return a.appendContent(openItem(out).String("role", "user"), content).Close()
+}
+
+// appendContent writes lone text as a string, which every server takes. A cache
+// mark needs an array, and a message keeps that shape after the mark moves on.
+func (a chatAPI) appendContent(out rawjson.Builder, content []loop.Block) rawjson.Builder {
+	if len(content) == 1 && content[0].Type == loop.BlockText && !a.marksCache() {
+		return out.String("content", content[0].Text)
+	}
+	out = openArray(out, "content")
+	for _, block := range content {
+		if out = openItem(out); block.Type == loop.BlockImage {
+			out = out.String("type", "image_url").Key("image_url").Open().String("url", dataURL(block)).Close().Close()
+		} else {
+			out = out.String("text", block.Text).String("type", "text").Close()
+		}
+	}
+	return closeArray(out)
+}
+
+// cacheMarkAt finds the last text part. Quotes in its text are escaped, so only
+// the part itself can match.
+func (a chatAPI) cacheMarkAt(encoded []byte) int {
+	if !a.marksCache() {
+		return -1
+	}
+	return bytes.LastIndex(encoded, []byte(`,"type":"text"}`))
+}
+
+func (a chatAPI) appendAssistant(out rawjson.Builder, t *turn) rawjson.Builder {
+	var texts, thoughts []string
+	var signature string
+	for block := range t.blocks {
+		switch block.Type {
+		case loop.BlockText:
+			texts = append(texts, block.Text)
+		case loop.BlockThinking:
+			thoughts, signature = append(thoughts, block.Text), block.Signature
+		}
+	}
+	out = openItem(out).String("role", "assistant")
+	out = a.appendAnswer(out, strings.Join(texts, ""), strings.Join(thoughts, "\n"), signature)
+	if len(t.calls) > 0 {
+		out = openArray(out, "tool_calls")
+		for _, c := range t.calls {
+			out = openItem(out).String("id", c.id).String("type", "function").
+				Key("function").Open().String("name", c.name()).String("arguments", string(c.arguments())).Close().Close()
+		}
+		out = closeArray(out)
+	}
+	return out.Close()
+}
+
+// appendAnswer adds a reply's text and thinking. The thinking's signature is the
+// name of the field that it came in, or OpenRouter's reasoning_details.
+func (a chatAPI) appendAnswer(out rawjson.Builder, text, thinking, signature string) rawjson.Builder {
+	if a.RequiresThinkingAsText && !isBlank(thinking) {
+		text, thinking, signature = strings.TrimSpace(thinking+"\n\n"+text), "", ""
+	}
+	switch {
+	case a.vendor == "mistral" && !isBlank(thinking):
+		return appendMistralAnswer(out, text, thinking)
+	case a.RequiresNonNullAssistantContent || a.RequiresAssistantAfterToolResult:
+		out = out.String("content", text)
+	default:
+		out = out.NullString("content", text)
+	}
+	if strings.HasPrefix(signature, "[") && json.Valid([]byte(signature)) {
+		out = out.Raw("reasoning_details", []byte(signature))
+	} else if reasoningRank(signature) >= 0 {
+		out = out.String(signature, thinking)
+	}
+	if a.RequiresReasoningContentOnAssistantMessages && a.Model.Reasoning && signature != "reasoning_content" {
+		out = out.String("reasoning_content", "")
+	}
+	return out
+}
+
+func appendMistralAnswer(out rawjson.Builder, text, thinking string) rawjson.Builder {
+	out = openArray(openItem(openArray(out, "content")).String("type", "thinking"), "thinking")
+	out = closeArray(openItem(out).String("type", "text").String("text", thinking).Close()).Close()
+	if text != "" {
+		out = openItem(out).String("type", "text").String("text", text).Close()
+	}
+	return closeArray(out)
+}
+
+func (a chatAPI) appendTail(out rawjson.Builder) rawjson.Builder {
+	out = out.String("model", a.wireModel()).Bool("stream", true)
+	if a.SupportsUsageInStreaming {
+		out = out.Key("stream_options").Open().Bool("include_usage", true).Close()
+	}
+	if a.SupportsStore {
+		out = out.Bool("store", false)
+	}
+	if limit := a.outputCap(); limit > 0 {
+		out = out.Int(a.MaxTokensField, limit)
+	}
+	if a.PromptCacheKeyMode == "enabled" {
+		out = out.OptString("prompt_cache_key", a.cacheKey())
+	}
+	if a.longCache && a.vendor == "openai" {
+		out = out.String("prompt_cache_retention", "24h")
+	}
+	if !rawjson.IsNull(a.OpenRouterRouting) {
+		out = out.Raw("provider", a.OpenRouterRouting)
+	}
+	return a.appendThinking(out)
+}

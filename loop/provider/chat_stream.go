@@ -1,0 +1,239 @@
+package provider
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+
+	"tau/internal/rawjson"
+	"tau/loop"
+)
+
+// A chatDecoder reads chat completion chunks. A reply has at most one text and
+// one thinking block, and nothing says that a block is over until the reply is.
+type chatDecoder struct {
+	*reply
+	text, thinking *part
+	calls          []streamedCall
+	details        reasoningDetails
+	reason         string
+	backendReason  string // OpenRouter's native_finish_reason
+}
+
+// A streamedCall is a call with the index and id that its chunks go by.
+type streamedCall struct {
+	*part
+	position string
+	givenID  string
+}
+
+func (chatAPI) newDecoder(r *reply) decoder { return &chatDecoder{reply: r} }
+
+func (d *chatDecoder) event(data []byte) error {
+	var id, model, backend, choices, usage, failure []byte
+	err := rawjson.Object(data, func(key, value []byte) {
+		switch string(key) {
+		case "id":
+			id = value
+		case "model":
+			model = value
+		case "provider":
+			backend = value
+		case "choices":
+			choices = value
+		case "usage":
+			usage = value
+		case "error":
+			failure = value
+		}
+	})
+	if err != nil {
+		return err
+	}
+	d.identify(id, model)
+	if d.message.ResponseProvider == "" {
+		d.message.ResponseProvider = rawjson.String(backend)
+	}
+	d.usage(usage)
+	if len(choices) > len("[]") {
+		err = d.choice(choices[1:]) // the first; we never ask for more
+	}
+	if !rawjson.IsNull(failure) {
+		return serverError(0, data)
+	}
+	return err
+}
+
+func (d *chatDecoder) choice(choice []byte) (err error) {
+	eachMember(choice, func(key, value []byte) {
+		if rawjson.IsNull(value) {
+			return
+		}
+		switch string(key) {
+		case "delta":
+			d.delta(value)
+		case "usage":
+			d.usage(value)
+		case "finish_reason":
+			d.reason = cmp.Or(rawjson.String(value), d.reason)
+		case "native_finish_reason":
+			d.backendReason = rawjson.String(value)
+		case "error":
+			err = serverError(0, value)
+		}
+	})
+	if d.message.RawStopReason = d.reason; d.reason != "" && d.backendReason != "" && d.backendReason != d.reason {
+		d.message.RawStopReason += "." + d.backendReason
+	}
+	return err
+}
+
+func (d *chatDecoder) delta(delta []byte) {
+	var content, calls, details, thought, thoughtField []byte
+	eachMember(delta, func(key, value []byte) {
+		switch string(key) {
+		case "content", "refusal":
+			if hasText(value) || value[0] == '[' {
+				content = value
+			}
+		case "tool_calls":
+			calls = value
+		case "reasoning_details":
+			details = value
+		default:
+			rank := reasoningRank(string(key))
+			if rank >= 0 && hasText(value) && (thought == nil || rank < reasoningRank(string(thoughtField))) {
+				thought, thoughtField = value, key
+			}
+		}
+	})
+	if thought != nil {
+		d.growJSON(d.thinkingPart(thoughtField), thought)
+	}
+	eachItem(details, func(piece []byte) {
+		d.thinkingPart(nil)
+		d.size += len(rawjson.Get(piece, "text")) + len(rawjson.Get(piece, "summary")) + len(rawjson.Get(piece, "data"))
+		d.details.add(piece)
+	})
+	d.content(content)
+	eachItem(calls, d.call)
+}
+
+func (d *chatDecoder) thinkingPart(field []byte) *part {
+	if d.thinking == nil {
+		d.thinking = d.start(loop.Block{Type: loop.BlockThinking, Signature: string(field)})
+	}
+	return d.thinking
+}
+
+// content takes a string or, from Mistral, an array of text and thinking items.
+func (d *chatDecoder) content(content []byte) {
+	if hasText(content) {
+		if d.text == nil {
+			d.text = d.start(loop.Block{Type: loop.BlockText})
+		}
+		d.growJSON(d.text, content)
+		return
+	}
+	eachItem(content, func(item []byte) {
+		eachItem(rawjson.Get(item, "thinking"), func(piece []byte) {
+			if text := rawjson.Get(piece, "text"); hasText(text) {
+				d.growJSON(d.thinkingPart(nil), text)
+			}
+		})
+		if text := rawjson.Get(item, "text"); hasText(text) {
+			d.content(text)
+		}
+	})
+}
+
+func (d *chatDecoder) call(chunk []byte) {
+	var position, id, name, arguments []byte
+	eachMember(chunk, func(key, value []byte) {
+		switch string(key) {
+		case "index":
+			position = value
+		case "id":
+			id = value
+		case "function":
+			name, arguments = rawjson.Get(value, "name"), rawjson.Get(value, "arguments")
+		}
+	})
+	if string(id) == `"null"` { // Mistral's way to give none
+		id = nil
+	}
+	c := d.findCall(position, id, name)
+	if c == nil {
+		block := loop.Block{Type: loop.BlockToolCall, ID: rawjson.String(id), Name: rawjson.String(name)}
+		d.calls = append(d.calls, streamedCall{d.start(block), string(position), block.ID})
+		c = &d.calls[len(d.calls)-1]
+	}
+	if c.Name == "" {
+		c.Name = rawjson.String(name)
+	}
+	if len(arguments) > 0 && arguments[0] == '{' { // some servers skip the quoting
+		d.grow(c.part, arguments)
+	} else {
+		d.growJSON(c.part, arguments)
+	}
+}
+
+// findCall returns the call that a chunk continues, or nil if it starts one.
+// Chunks go by index, else by id, else belong to the latest call. Some servers
+// give every call index 0, so a name with a new id starts a call regardless.
+func (d *chatDecoder) findCall(position, id, name []byte) *streamedCall {
+	for i := range slices.Backward(d.calls) {
+		c := &d.calls[i]
+		sameID := hasText(id) && c.givenID == string(id[1:len(id)-1])
+		switch {
+		case !rawjson.IsNull(position):
+			if c.position == string(position) && (sameID || c.givenID == "" || !hasText(id) || !hasText(name)) {
+				return c
+			}
+		case sameID || !hasText(id) && !hasText(name):
+			return c
+		}
+	}
+	return nil
+}
+
+func (d *chatDecoder) usage(usage []byte) {
+	if rawjson.IsNull(usage) {
+		return
+	}
+	prompt, details := tokensAt(usage, "prompt_tokens"), rawjson.Get(usage, "prompt_tokens_details")
+	u := d.message.Usage
+	u.CacheRead = cmp.Or(tokensAt(details, "cached_tokens"), tokensAt(usage, "prompt_cache_hit_tokens"), tokensAt(usage, "cached_tokens"))
+	u.CacheWrite = tokensAt(details, "cache_write_tokens")
+	u.Input = max(0, prompt-u.CacheRead-u.CacheWrite)
+	u.Output = tokensAt(usage, "completion_tokens")
+	u.Reasoning = cmp.Or(tokensAt(rawjson.Get(usage, "completion_tokens_details"), "reasoning_tokens"), tokensAt(usage, "reasoning_tokens"))
+	if tokensAt(usage, "total_tokens") == prompt+u.Output+u.Reasoning { // xAI counts reasoning apart
+		u.Output += u.Reasoning
+	}
+	d.price()
+	d.takeBill(usage)
+}
+
+func (d *chatDecoder) finish() error {
+	if d.thinking != nil {
+		d.thinking.Signature = d.details.signature(d.thinking.Signature)
+	}
+	switch d.reason {
+	case "":
+		if d.SupportsFinishReason || len(d.parts) == 0 {
+			return io.ErrUnexpectedEOF
+		}
+		return nil
+	case "length", "model_length":
+		d.message.StopReason = loop.StopLength
+		return nil
+	case "stop", "end", "eos", "tool_calls", "function_call":
+		// OpenRouter passes off a garbled Gemini reply as a clean, empty one.
+		if d.text != nil || len(d.calls) > 0 || !strings.EqualFold(d.backendReason, "malformed_response") {
+			return nil
+		}
+	}
+	return stoppedEarly(d.message.RawStopReason, "")
+}

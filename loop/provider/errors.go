@@ -1,0 +1,233 @@
+package provider
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"tau/internal/rawjson"
+	"tau/loop"
+)
+
+const (
+	maxErrorText  = 1000
+	maxRetryAfter = 24 * time.Hour
+)
+
+func fatal(message string) error { return &loop.ProviderError{Message: message} }
+
+func retryable(message string) error { return &loop.ProviderError{Message: message, Retryable: true} }
+
+// stoppedEarly reports a stop reason that leaves no usable reply.
+func stoppedEarly(reason, explanation string) error {
+	message := "the provider stopped the reply: " + reason
+	if explanation != "" {
+		message += ": " + explanation
+	}
+	reason = strings.ToLower(reason)
+	return &loop.ProviderError{
+		Message:  message,
+		Overflow: reason == "model_context_window_exceeded",
+		Retryable: reason == "error" || strings.HasPrefix(reason, "error.") ||
+			containsAny(reason, "network_error", "malformed_", "insufficient_system_resource"),
+	}
+}
+
+// incompleteStream explains a stream that ended before its end marker.
+func incompleteStream(cause error, stray []byte, started bool) error {
+	switch {
+	case cause == rawjson.ErrSyntax:
+		return retryable("the stream was cut short or damaged: an event is not valid JSON")
+	case cause != io.EOF:
+		return cause
+	case started || len(bytes.TrimSpace(stray)) < len("event:"): // too short to be more than a cut line
+		return retryable("the stream ended before the reply was complete")
+	}
+	err := serverError(0, stray)
+	err.Message = "the server did not answer with an event stream: " + err.Message
+	return err
+}
+
+func networkError(host string, err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	lasting := untrusted || notTLS || errors.Is(err, http.ErrSchemeMismatch)
+	// The wrappers only repeat addresses, and a URL may hold a credential.
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
+	}
+	if wrapper, ok := err.(*net.OpError); ok && wrapper.Op != "proxyconnect" {
+		err = wrapper.Err
+	}
+	return &loop.ProviderError{Message: fmt.Sprintf("the connection to %s failed: %v", host, err), Retryable: !lasting}
+}
+
+func httpError(response *http.Response, body io.Reader) error {
+	status := response.StatusCode
+	if target, err := response.Location(); err == nil && status/100 == 3 {
+		return &loop.ProviderError{Status: status, Message: fmt.Sprintf(
+			"HTTP %d: redirects are not followed; the server points to %s://%s%s", status, target.Scheme, target.Host, target.Path)}
+	}
+	text, cut := io.ReadAll(io.LimitReader(body, maxStrayBytes))
+	if cut != nil || len(text) == maxStrayBytes {
+		text = text[:bytes.LastIndexAny(text, " \n\"<>")+1] // the last word could be part of a key
+	}
+	err := serverError(status, text)
+	err.Message = fmt.Sprintf("HTTP %d: %s", status, err.Message)
+	err.RetryAfter = cmp.Or(retryAfter(response.Header), err.RetryAfter)
+	if advice, invalid := strconv.ParseBool(response.Header.Get("x-should-retry")); invalid == nil && !err.Overflow {
+		err.Retryable = advice
+	}
+	return err
+}
+
+func retryAfter(header http.Header) time.Duration {
+	if wait := parseWait(header.Get("retry-after-ms"), time.Millisecond); wait > 0 {
+		return wait
+	}
+	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+		return max(0, min(time.Until(date), maxRetryAfter))
+	}
+	return parseWait(header.Get("Retry-After"), time.Second)
+}
+
+func parseWait(number string, unit time.Duration) time.Duration {
+	return time.Duration(max(0, min(rawjson.Float([]byte(number))*float64(unit), float64(maxRetryAfter))))
+}
+
+// A report is what a server said about a failure.
+type report struct {
+	message string
+	codes   string // its type, code and status words
+	status  int    // an HTTP status given in the body
+	wait    time.Duration
+}
+
+// serverError classifies an error body. status is 0 for one inside a stream.
+func serverError(status int, body []byte) *loop.ProviderError {
+	r := parseReport(body)
+	status = cmp.Or(status, r.status)
+	err := &loop.ProviderError{
+		Message: cmp.Or(r.message, strings.TrimSpace(r.codes), http.StatusText(status), "the server reported an error"),
+		Status:  status, RetryAfter: r.wait,
+	}
+	text := strings.ToLower(r.message + " " + r.codes)
+	switch {
+	case containsAny(text, "insufficient_quota", "credit_balance_exhausted", "spend_limit_", "usage_limit_exceeded"):
+		// Waiting does not pay a bill.
+	case status == http.StatusTooManyRequests || containsAny(text, "rate limit", "too many requests"):
+		err.Retryable = true
+	case status == http.StatusRequestEntityTooLarge:
+		err.Overflow = true
+	case strings.Contains(text, "rate_limit"):
+		err.Retryable = true
+	case describesOverflow(text):
+		err.Overflow = true
+	case status != 0:
+		err.Retryable = status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 500
+	default:
+		err.Retryable = containsAny(text, "overloaded", "api_error", "server_error", "server error", "internal error",
+			"unavailable", "timeout", "timed out", "resource_exhausted", "try again")
+	}
+	return err
+}
+
+func describesOverflow(text string) bool {
+	return containsAny(text, "prompt too long", "prompt is too long", "request_too_large", "model_context_window_exceeded",
+		"exceeds the context window", "context_length_exceeded", "context length exceeded", "maximum context length",
+		"maximum prompt length is", "reduce the length of the messages", "exceeds the available context size",
+		"exceed_context_size", "too many tokens", "token limit exceeded") ||
+		strings.Contains(text, "input token count") && strings.Contains(text, "exceeds the maximum")
+}
+
+// refusesSignatures reports whether the server rejected past thinking: because
+// the conversation before it changed, say, or another account's key signed it.
+func refusesSignatures(err *loop.ProviderError) bool {
+	return err.Status == http.StatusBadRequest && containsAny(strings.ToLower(err.Message),
+		"bound to a different conversation", "invalid `signature`", "encrypted content", "thought signature")
+}
+
+func parseReport(body []byte) (r report) {
+	body = bytes.TrimSpace(body)
+	detail := body
+	eachItem(body, func(item []byte) { detail = item }) // Gemini wraps its error in an array
+	if inner := rawjson.Get(detail, "error"); len(inner) > 0 && inner[0] == '{' {
+		detail = inner
+	}
+	var upstream string
+	eachMember(detail, func(key, value []byte) {
+		switch string(key) {
+		case "message":
+			r.message = cmp.Or(rawjson.String(value), r.message)
+		case "error", "detail":
+			r.message = cmp.Or(r.message, rawjson.String(value))
+		case "type", "code", "status", "status_code":
+			word := cmp.Or(rawjson.String(value), string(value))
+			if n, _ := strconv.Atoi(word); n >= 400 && n < 600 {
+				r.status = n
+			} else if word != "null" && word != "error" {
+				r.codes += " " + word
+			}
+		case "details":
+			r.codes += " " + stringAt(value, "error_code")
+			eachItem(value, func(item []byte) {
+				r.wait = cmp.Or(r.wait, parseWait(strings.TrimSuffix(stringAt(item, "retryDelay"), "s"), time.Second))
+			})
+		case "metadata":
+			upstream = stringAt(value, "raw") // OpenRouter passes on its backend's words here
+		}
+	})
+	if r.message == "" {
+		r.message = plainText(body)
+	}
+	if !strings.Contains(r.message, upstream) {
+		r.message += ": " + upstream
+	}
+	return r
+}
+
+// plainText returns a body of no known shape without JSON escapes or HTML markup.
+func plainText(body []byte) string {
+	var text []byte
+	if !bytes.HasPrefix(body, []byte("<")) {
+		for len(body) > 0 {
+			before, literal, after := rawjson.CutString(body)
+			if text = append(text, before...); literal != nil {
+				text = append(rawjson.AppendText(append(text, '"'), literal), '"')
+			}
+			body = after
+		}
+		return string(text)
+	}
+	for element := range bytes.SplitSeq(body, []byte("<")) {
+		tag, content, _ := bytes.Cut(element, []byte(">"))
+		if name := strings.ToLower(string(tag)); !strings.HasPrefix(name, "script") && !strings.HasPrefix(name, "style") {
+			text = append(append(text, ' '), content...)
+		}
+	}
+	return strings.TrimSpace(string(text))
+}
+
+// oneShortLine makes a server's words safe and brief enough for a terminal.
+func oneShortLine(text string) string {
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	if len(text) > maxErrorText {
+		return strings.ToValidUTF8(text[:maxErrorText], "") + "…"
+	}
+	return text
+}
+
+func containsAny(text string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
+}

@@ -1,0 +1,215 @@
+package provider
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tau/loop"
+)
+
+// What stands in for content that an API needs and the transcript lacks.
+const (
+	noResult      = "No result provided"
+	noOutput      = "(empty result)"
+	imageOmitted  = "(image omitted: model does not support images)"
+	imageAttached = "(the result is an image)"
+	imagesCaption = "Images from the tool results above:"
+	resultsSeen   = "Noted."
+)
+
+// A turn is something the user said, or a reply together with the results of its
+// calls. Keeping those together means that nothing can come between them.
+type turn struct {
+	source       *loop.Message
+	calls        []call
+	position     int  // of a reply, among the turns; only Responses makes ids of it
+	native       bool // a reply whose thinking and signatures this model accepts
+	afterResults bool // the turn before ends in tool results
+}
+
+func (t *turn) isReply() bool { return t.source.Role == loop.RoleAssistant }
+
+func (t *turn) equal(other *turn) bool {
+	return t.source == other.source && t.native == other.native && t.afterResults == other.afterResults &&
+		t.position == other.position && slices.Equal(t.calls, other.calls)
+}
+
+// A call is a tool call of a reply.
+type call struct {
+	block  *loop.Block
+	id     string        // on the wire
+	result *loop.Message // nil if it was never answered
+}
+
+func (c *call) name() string { return cmp.Or(toName(c.block.Name), "unnamed") }
+
+func (c *call) arguments() []byte {
+	if len(c.block.Arguments) == 0 {
+		return []byte("{}")
+	}
+	return c.block.Arguments
+}
+
+func (c *call) failed() bool { return c.result == nil || c.result.IsError }
+
+// turns returns the transcript as every API accepts it: without failed or empty
+// messages, and without results that answer no call. A turn depends on nothing
+// after its results, so a longer transcript has the same first turns.
+func (q *query) turns() []turn {
+	turns := make([]turn, 0, len(q.Messages))
+	ids := newCallIDs(q)
+	lastStale := slices.Index(q.Messages, q.staleThrough)
+	var open []call // of the latest reply
+	for i, m := range q.Messages {
+		switch m.Role {
+		case loop.RoleToolResult:
+			answer(open, m)
+		case loop.RoleAssistant:
+			if open = nil; !m.Failed() && saysSomething(m) {
+				native := q.wrote(m) && i > lastStale
+				open = ids.assign(m, native)
+				turns = append(turns, turn{source: m, calls: open, native: native, position: len(turns)})
+			}
+		default:
+			if speaksAsUser(m) {
+				turns = append(turns, turn{source: m, afterResults: len(turns) > 0 && len(turns[len(turns)-1].calls) > 0})
+			}
+		}
+	}
+	return turns
+}
+
+func answer(calls []call, result *loop.Message) {
+	for i := range calls {
+		if c := &calls[i]; c.result == nil && c.block.ID == result.ToolCallID {
+			c.result = result
+			return
+		}
+	}
+}
+
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// saysSomething reports whether m has more than thinking and white space.
+func saysSomething(m *loop.Message) bool {
+	speaker := m.Role == loop.RoleAssistant
+	for i := range m.Content {
+		switch block := &m.Content[i]; {
+		case block.Type == loop.BlockText && !isBlank(block.Text),
+			block.Type == loop.BlockToolCall && speaker,
+			block.Type == loop.BlockImage && !speaker:
+			return true
+		}
+	}
+	return false
+}
+
+func speaksAsUser(m *loop.Message) bool {
+	switch m.Role {
+	case loop.RoleUser, loop.RoleCustom:
+		return saysSomething(m)
+	case loop.RoleBashExecution:
+		return !m.ExcludeFromContext
+	}
+	return m.Role == loop.RoleBranchSummary || m.Role == loop.RoleCompactionSummary
+}
+
+// blocks iterates over a reply's content; each tool call comes with its call.
+// Of another model's reply, thinking and signatures are left out.
+func (t *turn) blocks(yield func(loop.Block, *call) bool) {
+	calls := t.calls
+	for _, block := range t.source.Content {
+		if !t.native {
+			block.Signature = ""
+		}
+		var c *call
+		switch {
+		case block.Type == loop.BlockToolCall:
+			c, calls = &calls[0], calls[1:]
+		case block.Type == loop.BlockText, block.Type == loop.BlockThinking && t.native:
+			if isBlank(block.Text) && block.Signature == "" {
+				continue
+			}
+		default:
+			continue
+		}
+		if !yield(block, c) {
+			return
+		}
+	}
+}
+
+// userContent returns the text and images that stand for a user's turn.
+func (q *query) userContent(m *loop.Message) []loop.Block {
+	switch m.Role {
+	case loop.RoleBashExecution:
+		return []loop.Block{loop.Text(describeCommand(m))}
+	case loop.RoleBranchSummary:
+		return summary("This conversation tried another path and then returned here. Notes from that path:", m)
+	case loop.RoleCompactionSummary:
+		return summary("The start of this conversation was removed to save space. These notes stand in for it:", m)
+	}
+	return q.readable(m.Content)
+}
+
+func summary(introduction string, m *loop.Message) []loop.Block {
+	return []loop.Block{loop.Text(introduction + "\n\n<summary>\n" + m.Summary + "\n</summary>")}
+}
+
+func describeCommand(m *loop.Message) string {
+	text := "I ran a shell command myself.\n\n<command>\n" + m.Command + "\n</command>\n<output>\n" +
+		strings.TrimSuffix(m.Output, "\n") + "\n</output>"
+	if m.Cancelled {
+		text += "\nI cancelled it before it finished."
+	} else if m.ExitCode != nil && *m.ExitCode != 0 {
+		text += fmt.Sprintf("\nIts exit code was %d.", *m.ExitCode)
+	}
+	if m.Truncated {
+		text += "\nOnly the end of the output is shown."
+		if m.FullOutputPath != "" {
+			text += " All of it is in " + m.FullOutputPath
+		}
+	}
+	return text
+}
+
+// readable returns the blocks that the model can take: text that is not blank,
+// and images if it sees them.
+func (q *query) readable(content []loop.Block) (blocks []loop.Block) {
+	for _, block := range content {
+		switch {
+		case block.Type == loop.BlockImage && !slices.Contains(q.Model.Input, "image"):
+			blocks = append(blocks, loop.Text(imageOmitted))
+		case block.Type == loop.BlockImage, block.Type == loop.BlockText && !isBlank(block.Text):
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
+}
+
+// result returns what answered a call. The text is never empty.
+func (q *query) result(c *call) (text string, images []loop.Block) {
+	if c.result == nil {
+		return noResult, nil
+	}
+	var texts []string
+	for _, block := range q.readable(c.result.Content) {
+		if block.Type == loop.BlockImage {
+			images = append(images, block)
+		} else {
+			texts = append(texts, block.Text)
+		}
+	}
+	if len(texts) == 0 && len(images) > 0 {
+		return imageAttached, images
+	}
+	return cmp.Or(strings.Join(texts, "\n"), noOutput), images
+}
+
+func withText(text string, images []loop.Block) []loop.Block {
+	return append([]loop.Block{loop.Text(text)}, images...)
+}
+
+func dataURL(image loop.Block) string { return "data:" + image.MimeType + ";base64," + image.Data }

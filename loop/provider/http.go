@@ -1,0 +1,164 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"tau/loop"
+)
+
+const (
+	defaultIdleTimeout = 5 * time.Minute
+	// drainTimeout bounds the wait for the end of a finished reply's body, without
+	// which the connection cannot be used again.
+	drainTimeout = 100 * time.Millisecond
+)
+
+// send makes one request. It always returns a message.
+func (c *Client) send(ctx context.Context, q *query, emit func(loop.Delta)) (*loop.Message, error) {
+	api := newWireAPI(q.Model.API, q)
+	r := newReply(q, emit)
+	requestCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	idle := &idleWatch{limit: cmp.Or(c.IdleTimeout, defaultIdleTimeout), expire: cancel}
+
+	request, err := c.newRequest(requestCtx, q, api)
+	if err != nil {
+		return r.message, &loop.ProviderError{Message: err.Error()}
+	}
+	// The default transport reuses connections and obeys the proxy variables.
+	// Following a redirect could take the key to another host.
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	idle.start()
+	response, err := client.Do(request)
+	idle.stop()
+	if err == nil {
+		defer response.Body.Close()
+		err = receive(ctx, response, idle, api.newDecoder(r), r)
+	}
+	if err == nil {
+		return r.message, nil
+	}
+	r.abandon()
+	if ctx.Err() != nil {
+		return r.message, ctx.Err()
+	}
+	if _, classified := errors.AsType[*loop.ProviderError](err); classified {
+		return r.message, err
+	}
+	if requestCtx.Err() != nil {
+		client.CloseIdleConnections() // or HTTP/2 would send the retry down the same dead connection
+		return r.message, retryable(fmt.Sprintf("timed out: %s sent nothing for %v", request.URL.Host, idle.limit))
+	}
+	return r.message, networkError(request.URL.Host, err)
+}
+
+func receive(ctx context.Context, response *http.Response, idle *idleWatch, d decoder, r *reply) error {
+	body := &watchedReader{response.Body, idle}
+	r.message.ResponseProvider = response.Header.Get("x-inference-provider")
+	if response.StatusCode/100 != 2 {
+		return httpError(response, body)
+	}
+	if err := r.read(ctx, body, d); err != nil {
+		return err
+	}
+	deadline := time.AfterFunc(drainTimeout, idle.expire)
+	defer deadline.Stop()
+	_, _ = io.Copy(io.Discard, response.Body) // failing costs only the connection
+	return nil
+}
+
+func (c *Client) newRequest(ctx context.Context, q *query, api wireAPI) (*http.Request, error) {
+	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "User-Agent": {"tau"}}
+	address, err := endpoint(q.Model, api.route(header))
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range c.Headers {
+		setHeader(header, name, strings.TrimSpace(value))
+	}
+	for name, values := range header {
+		if name == "" || strings.ContainsFunc(name, func(r rune) bool { return isNotNameRune(r) && r != '.' }) {
+			return nil, fmt.Errorf("%q is not a valid header name", name)
+		}
+		if strings.ContainsFunc(values[0], unicode.IsControl) {
+			return nil, fmt.Errorf("the %s header has a line break or another control character in it", name)
+		}
+	}
+	request := &http.Request{Method: http.MethodPost, URL: address, Header: header, Host: header.Get("Host")}
+	pieces := c.body(q, api)
+	for _, piece := range pieces {
+		request.ContentLength += int64(len(piece))
+	}
+	// GetBody lets the transport send again when a kept connection turns out closed.
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(pieces)))), nil }
+	request.Body, _ = request.GetBody()
+	return request.WithContext(ctx), nil
+}
+
+// endpoint puts route below the model's base URL, keeping the queries of both.
+func endpoint(model *loop.Model, route string) (*url.URL, error) {
+	address, err := url.Parse(model.BaseURL)
+	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return nil, fmt.Errorf("the base URL of %s/%s must look like https://host/path", model.Provider, model.ID)
+	}
+	path, query, _ := strings.Cut(route, "?")
+	address.Path = strings.TrimRight(address.Path, "/")
+	if strings.HasPrefix(path, "/v1/") {
+		address.Path = strings.TrimSuffix(address.Path, "/v1")
+	}
+	address.Path += path
+	address.RawQuery = strings.Trim(address.RawQuery+"&"+query, "&")
+	return address, nil
+}
+
+func setHeader(header http.Header, name, value string) {
+	if value == "" {
+		header.Del(name)
+	} else {
+		header.Set(name, value)
+	}
+}
+
+// An idleWatch ends a request whose server stays silent. It runs only while we
+// wait for the server, so a slow reader of deltas never trips it.
+type idleWatch struct {
+	limit  time.Duration
+	expire func()
+	timer  *time.Timer
+}
+
+func (w *idleWatch) start() {
+	if w.timer != nil {
+		w.timer.Reset(w.limit)
+	} else if w.limit > 0 {
+		w.timer = time.AfterFunc(w.limit, w.expire)
+	}
+}
+
+func (w *idleWatch) stop() {
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+}
+
+type watchedReader struct {
+	io.Reader
+	idle *idleWatch
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	r.idle.start()
+	defer r.idle.stop()
+	return r.Reader.Read(p)
+}

@@ -1,0 +1,282 @@
+package provider
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"tau/internal/rawjson"
+	"tau/loop"
+)
+
+const (
+	maxReplyBytes = 64 << 20
+	maxBlocks     = 4096
+)
+
+// A decoder turns one API's events into calls on a reply.
+type decoder interface {
+	// event takes an event's JSON. It returns io.EOF if that is the stream's last,
+	// and rawjson.ErrSyntax, having changed nothing, if it is damaged.
+	event(data []byte) error
+	// finish sets the reply's stop reason or says why it failed. It returns
+	// io.ErrUnexpectedEOF if the server has not said that the reply is whole.
+	finish() error
+}
+
+// A reply is an assistant message under construction. It emits the deltas.
+type reply struct {
+	*query
+	message *loop.Message
+	emit    func(loop.Delta)
+	parts   []*part
+	callIDs map[string]bool
+	size    int
+	scratch []byte
+}
+
+// A part is a block of the reply and its text, thinking or arguments so far.
+type part struct {
+	loop.Block
+	index     int
+	grows     loop.DeltaType
+	ended     bool
+	received  strings.Builder
+	mask      streamMask
+	surrogate []byte // the escaped first half of a character whose second is yet to come
+}
+
+func newReply(q *query, emit func(loop.Delta)) *reply {
+	return &reply{query: q, emit: emit, callIDs: make(map[string]bool), message: &loop.Message{
+		Role: loop.RoleAssistant, API: q.Model.API, Provider: q.Model.Provider, Model: q.Model.ID,
+		StopReason: loop.StopPending, Usage: new(loop.Usage),
+	}}
+}
+
+// read decodes the stream and completes the message.
+func (r *reply) read(ctx context.Context, body io.Reader, d decoder) error {
+	events := newEventReader(body)
+	cause := r.decodeEvents(ctx, events, d)
+	if _, reported := errors.AsType[*loop.ProviderError](cause); reported || ctx.Err() != nil {
+		return cmp.Or(ctx.Err(), cause)
+	}
+	if rawjson.Get(events.stray, "error") != nil {
+		return serverError(0, events.stray)
+	}
+	// Once the server has said that the reply is whole, a broken connection is no loss.
+	if err := d.finish(); err != io.ErrUnexpectedEOF && (cause == io.EOF || r.message.RawStopReason != "") {
+		if err == nil {
+			r.complete()
+		}
+		return err
+	}
+	return incompleteStream(cause, events.stray, len(r.parts) > 0)
+}
+
+// decodeEvents returns why it stopped: io.EOF if the stream ended.
+func (r *reply) decodeEvents(ctx context.Context, events *eventReader, d decoder) error {
+	for ctx.Err() == nil {
+		data, err := events.next()
+		switch {
+		case err != nil:
+		case len(data) > 0 && data[0] == '{':
+			if err = d.event(data); err == nil && string(events.name) == "error" {
+				err = serverError(0, data)
+			}
+		case string(data) == "[DONE]":
+			err = io.EOF
+		case string(events.name) == "error":
+			err = serverError(0, data)
+		case len(data) > 0:
+			err = events.keepStray(data)
+		}
+		if err == nil && (r.size > maxReplyBytes || len(r.parts) > maxBlocks) {
+			err = fatal(fmt.Sprintf("the reply is over %d MiB or %d blocks long", maxReplyBytes>>20, maxBlocks))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// identify records the first id and model name that the server gives.
+func (r *reply) identify(id, model []byte) {
+	if r.message.ResponseID != "" {
+		return
+	}
+	r.message.ResponseID = rawjson.String(id)
+	if name := rawjson.String(model); name != "" && name != r.Model.ID && name != r.wireModel() {
+		r.message.ResponseModel = name
+	}
+}
+
+// start opens a block. A call whose id is missing or taken gets a new one.
+func (r *reply) start(block loop.Block) *part {
+	if block.Type == loop.BlockToolCall {
+		if block.ID == "" || r.callIDs[block.ID] {
+			block.ID = "call_" + rand.Text()
+		}
+		r.callIDs[block.ID] = true
+	}
+	r.size += len(block.ID) + len(block.Name) + len(block.Signature)
+	starts, grows, _ := deltaTypes(block.Type)
+	p := &part{Block: block, index: len(r.parts), grows: grows}
+	r.parts = append(r.parts, p)
+	r.emit(loop.Delta{Type: starts, Index: p.index, Block: &p.Block, Usage: r.message.Usage})
+	return p
+}
+
+// growJSON adds the text of a JSON string to p.
+func (r *reply) growJSON(p *part, value []byte) {
+	if len(p.surrogate) > 0 && rawjson.IsString(value) {
+		value, p.surrogate = slices.Concat([]byte(`"`), p.surrogate, value[1:]), nil
+	}
+	text := rawjson.AppendText(r.scratch[:0], value)
+	r.scratch = text
+	// A server that cuts UTF-16 text can split a character over two deltas.
+	if whole, ok := bytes.CutSuffix(text, []byte(string(utf8.RuneError))); ok {
+		if escape := value[max(0, len(value)-len(`\ud83d"`)) : len(value)-1]; isHighSurrogate(escape) {
+			text, p.surrogate = whole, bytes.Clone(escape)
+		}
+	}
+	r.grow(p, text)
+}
+
+func isHighSurrogate(escape []byte) bool {
+	lower := strings.ToLower(string(escape))
+	return `\ud800` <= lower && lower <= `\udbff`
+}
+
+// grow adds text to p.
+func (r *reply) grow(p *part, text []byte) {
+	if p.ended {
+		return
+	}
+	r.size += len(text)
+	p.received.Grow(len(text)) // doubles, where Write alone would grow by a quarter
+	p.received.Write(text)
+	if safe := p.mask.next(p.received.String(), r.key); safe != "" || len(text) == 0 {
+		r.emitText(p, safe)
+	}
+}
+
+func (r *reply) emitText(p *part, text string) {
+	r.emit(loop.Delta{Type: p.grows, Index: p.index, Text: text, Usage: r.message.Usage})
+}
+
+// sign sets p's signature, unless the new one is empty.
+func (r *reply) sign(p *part, signature string) {
+	if signature != "" {
+		r.size += len(signature) - len(p.Signature)
+		p.Signature = signature
+	}
+}
+
+// replace makes final the whole of p, and emits what the deltas lacked.
+func (r *reply) replace(p *part, final string) {
+	if rest, ok := strings.CutPrefix(final, p.received.String()); !ok {
+		r.size += len(final)
+		p.received.Reset()
+		p.received.WriteString(final)
+		p.mask = streamMask{sent: len(final), searched: len(final)}
+	} else if rest != "" {
+		r.grow(p, []byte(rest))
+	}
+}
+
+// end closes p, if it is open.
+func (r *reply) end(p *part) {
+	if p == nil || p.ended {
+		return
+	}
+	if held := p.received.String()[p.mask.sent:]; held != "" {
+		r.emitText(p, held)
+	}
+	r.settle(p, p.received.String())
+	_, _, ends := deltaTypes(p.Type)
+	r.emit(loop.Delta{Type: ends, Index: p.index, Block: &p.Block, Usage: r.message.Usage})
+}
+
+func (r *reply) settle(p *part, text string) {
+	p.ended = true
+	if p.Type == loop.BlockToolCall {
+		p.Arguments, p.ArgumentsError = parseArguments(text)
+	} else if !p.Redacted {
+		p.Text = maskKey(text, r.key)
+	}
+}
+
+// complete ends the open blocks and fills in the message.
+func (r *reply) complete() {
+	for _, p := range r.parts {
+		r.end(p)
+		r.message.Content = append(r.message.Content, p.Block)
+	}
+	// Servers say "stop" after calls, and "tool_calls" after none.
+	if r.message.StopReason != loop.StopLength {
+		r.message.StopReason = loop.StopDone
+		if len(r.callIDs) > 0 {
+			r.message.StopReason = loop.StopToolUse
+		}
+	}
+	r.message.RawStopReason = cmp.Or(r.message.RawStopReason, string(r.message.StopReason))
+}
+
+// abandon puts what had arrived into the message, without the start of a key
+// that it may end in.
+func (r *reply) abandon() {
+	for _, p := range r.parts {
+		if !p.ended {
+			r.settle(p, p.received.String()[:p.mask.sent])
+		}
+		r.message.Content = append(r.message.Content, p.Block)
+	}
+}
+
+// parseArguments returns a compact object, as a session file would give it back,
+// or {} and what is wrong with text.
+func parseArguments(text string) (arguments json.RawMessage, problem string) {
+	if text = strings.TrimSpace(text); text == "" || text == "null" {
+		return []byte("{}"), ""
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, []byte(text)); err != nil {
+		return []byte("{}"), "the arguments are not valid JSON: " + err.Error()
+	}
+	if text[0] != '{' {
+		return []byte("{}"), "the arguments are not a JSON object"
+	}
+	return rawjson.AppendRaw(nil, compact.Bytes()), ""
+}
+
+func deltaTypes(kind loop.BlockType) (starts, grows, ends loop.DeltaType) {
+	switch kind {
+	case loop.BlockThinking:
+		return loop.ThinkingStart, loop.ThinkingDelta, loop.ThinkingEnd
+	case loop.BlockToolCall:
+		return loop.ToolCallStart, loop.ToolCallDelta, loop.ToolCallEnd
+	}
+	return loop.TextStart, loop.TextDelta, loop.TextEnd
+}
+
+// hasText reports whether value is a JSON string that is not empty.
+func hasText(value []byte) bool { return len(value) > len(`""`) && value[0] == '"' }
+
+// eachItem visits the items of an array; any other value has none.
+func eachItem(array []byte, visit func(item []byte)) { _ = rawjson.Array(array, visit) }
+
+// eachMember visits the members of an object; any other value has none.
+func eachMember(object []byte, visit func(key, value []byte)) { _ = rawjson.Object(object, visit) }
+
+func stringAt(object []byte, key string) string { return rawjson.String(rawjson.Get(object, key)) }
+
+func intAt(object []byte, key string) int { return rawjson.Int(rawjson.Get(object, key)) }

@@ -1,0 +1,51 @@
+package provider
+
+import (
+	"tau/internal/rawjson"
+	"tau/loop"
+)
+
+// price totals the reply's counts and works out their cost.
+func (r *reply) price() {
+	u := r.message.Usage
+	input := u.Input + u.CacheRead + u.CacheWrite
+	u.TotalTokens = input + u.Output
+
+	rates, threshold := &r.Model.Cost, -1
+	for i := range r.Model.Cost.Tiers {
+		if tier := &r.Model.Cost.Tiers[i]; input > tier.InputTokensAbove && tier.InputTokensAbove > threshold {
+			rates, threshold = tier, tier.InputTokensAbove
+		}
+	}
+	cost := func(tokens int, perMillion float64) float64 { return float64(tokens) * perMillion / 1e6 }
+	u.Cost = loop.Cost{
+		Input:      cost(u.Input, rates.Input),
+		Output:     cost(u.Output, rates.Output),
+		CacheRead:  cost(u.CacheRead, rates.CacheRead),
+		CacheWrite: cost(u.CacheWrite-u.CacheWrite1h, rates.CacheWrite) + cost(u.CacheWrite1h, 2*rates.Input),
+	}
+	u.Cost.Total = u.Cost.Input + u.Cost.Output + u.Cost.CacheRead + u.Cost.CacheWrite
+}
+
+// takeBill prefers OpenRouter's bill to the catalog's prices. With the user's own
+// upstream key, that bill is only the fee, and the upstream cost comes on top.
+func (r *reply) takeBill(usage []byte) {
+	if r.vendor != "openrouter" {
+		return
+	}
+	bill := rawjson.Get(usage, "cost")
+	total := rawjson.Float(bill)
+	if rawjson.Bool(rawjson.Get(usage, "is_byok")) {
+		bill = rawjson.Get(rawjson.Get(usage, "cost_details"), "upstream_inference_cost")
+		total += rawjson.Float(bill)
+	}
+	if !rawjson.IsNull(bill) && !rawjson.IsString(bill) && total >= 0 {
+		cost := &r.message.Usage.Cost
+		cost.Total, cost.TotalFromProvider = total, true
+	}
+}
+
+// tokens reads a count, which is never negative.
+func tokens(value []byte) int { return max(0, rawjson.Int(value)) }
+
+func tokensAt(object []byte, key string) int { return tokens(rawjson.Get(object, key)) }
