@@ -1,0 +1,267 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"tau/internal/tui/editor"
+	"tau/internal/tui/render"
+	"tau/internal/tui/screen"
+	"tau/loop"
+)
+
+// A builtin is a /command that the frontend runs itself.
+type builtin struct {
+	name, argument, description string
+	run                         func(a *app, argument string)
+}
+
+func builtins() []builtin {
+	return []builtin{
+		{"help", "", "List the commands and keys", (*app).help},
+		{"model", "[name]", "Choose the model", (*app).pickModel},
+		{"thinking", "[level]", "Choose how hard it thinks", (*app).pickThinking},
+		{"new", "", "Start a new session", (*app).newSession},
+		{"resume", "", "Go back to an earlier session", func(a *app, _ string) { a.pickSession(false, nil) }},
+		{"tree", "", "Move to any point of this session", func(a *app, _ string) { a.showTree("") }},
+		{"fork", "", "Start a new session from an earlier prompt", (*app).fork},
+		{"clone", "", "Go on in a copy of this session", (*app).clone},
+		{"name", "[name]", "Name this session", (*app).name},
+		{"compact", "[focus]", "Summarize older messages to free context", (*app).compact},
+		{"stats", "", "Show tokens, cost and the session's file", (*app).showStats},
+		{"export", "[file]", "Save this session as a web page", (*app).export},
+		{"copy", "", "Copy the last reply", (*app).copyReply},
+		{"reload", "", "Read settings, skills and extensions again", (*app).reload},
+		{"login", "[provider]", "Save an API key", (*app).login},
+		{"quit", "", "Leave", func(a *app, _ string) { a.quit = true }},
+	}
+}
+
+// splitCommand returns the parts of "/name argument", or no name for other text.
+func splitCommand(text string) (name, argument string) {
+	if !strings.HasPrefix(text, "/") {
+		return "", ""
+	}
+	end := strings.IndexFunc(text+" ", unicode.IsSpace)
+	if name = text[1:end]; strings.Contains(name, "/") { // a path
+		return "", ""
+	}
+	return name, strings.TrimSpace(text[end:])
+}
+
+func (a *app) runBuiltin(name, argument string) bool {
+	for _, command := range builtins() {
+		if command.name == name {
+			command.run(a, argument)
+			return true
+		}
+	}
+	return false
+}
+
+// runCommand runs the command that text names, or the first that it abbreviates.
+// A name that fits none is more likely a slip than a message, so it is queried once.
+func (a *app) runCommand(text, behavior string) {
+	name, argument := splitCommand(text)
+	if a.runBuiltin(name, argument) {
+		return
+	}
+	if name == "" && text != "/" || text == a.doubted {
+		a.prompt(loop.UserMessage(text), behavior)
+		return
+	}
+	a.loadCommands(func() {
+		matches := editor.Filter(a.commandItems(), "/"+name)
+		switch {
+		case len(matches) > 0 && matches[0].Label == "/"+name:
+			a.prompt(loop.UserMessage(text), behavior)
+		case len(matches) > 0 && argument == "" && strings.HasPrefix(matches[0].Label, "/"+name):
+			a.runCommand(matches[0].Label, behavior)
+		default:
+			a.restore(text)
+			a.doubted, a.hint = text, "No such command. Enter again sends it as a message"
+		}
+	})
+}
+
+type commandList struct {
+	Commands []struct{ Name, Description string }
+}
+
+// loadCommands asks for the templates, skills and extension commands.
+func (a *app) loadCommands(then func()) {
+	a.agent.call(command{Type: "get_commands"}, func(r response) {
+		receive(a, r, func(list commandList) {
+			a.menu.commands = nil
+			for _, c := range list.Commands {
+				a.menu.commands = append(a.menu.commands, commandItem(c.Name, c.Description))
+			}
+		})
+		then()
+	})
+}
+
+func (a *app) commandItems() (items []editor.Item) {
+	for _, c := range builtins() {
+		items = append(items, commandItem(c.name, c.description))
+	}
+	return append(items, a.menu.commands...)
+}
+
+func commandItem(name, description string) editor.Item {
+	return editor.Item{Label: "/" + name, Detail: render.Summary(description), Value: "/" + name + " "}
+}
+
+func (a *app) help(string) {
+	a.loadCommands(func() {
+		var commands [][2]string
+		for _, c := range builtins() {
+			commands = append(commands, [2]string{"/" + c.name + " " + c.argument, c.description})
+		}
+		for _, item := range a.menu.commands {
+			commands = append(commands, [2]string{item.Label, item.Detail})
+		}
+		a.transcript.print(render.Pairs(commands, a.transcript.width)...)
+		a.transcript.print(render.Pairs([][2]string{
+			{"Enter", "Send; while the agent works, steer it"},
+			{"Alt+Enter", "Queue a follow-up for when it is done"},
+			{"Esc", "Stop, and take queued messages back"},
+			{"Alt+Up", "Take queued messages back"},
+			{`Ctrl+J, \ Enter`, "New line"},
+			{"Tab", "Complete a /command or an @path"},
+			{"Up, Ctrl+R", "Recall, search earlier prompts"},
+			{"Ctrl+G", "Write in $EDITOR"},
+			{"Ctrl+L, Ctrl+P", "Choose a model, take the next"},
+			{"Shift+Tab", "Take the next thinking level"},
+			{"Ctrl+O", "Show the last shortened output in full"},
+			{"Ctrl+T", "Hide or show thinking"},
+			{"!cmd, !!cmd", "Run a command, in or out of the model's sight"},
+			{"Ctrl+C", "Clear the editor; twice, quit"},
+			{"Ctrl+D, Ctrl+Z", "Quit, suspend"},
+		}, a.transcript.width)...)
+	})
+}
+
+func (a *app) pickModel(query string) {
+	ask(a, command{Type: "get_available_models"}, func(list struct{ Models []loop.Model }) {
+		var items []editor.Item
+		for _, model := range list.Models {
+			items = append(items, editor.Item{Label: model.ID, Detail: model.Provider, Value: model.Provider + "/" + model.ID})
+		}
+		matches := editor.Filter(items, query)
+		exact := slices.DeleteFunc(slices.Clone(items), func(item editor.Item) bool { return item.Label != query && item.Value != query })
+		switch {
+		case len(items) == 0:
+			a.transcript.warn("No model has a key yet. /login adds one.")
+		case len(exact) == 1:
+			a.setModel(exact[0].Value)
+		case len(matches) == 0:
+			a.transcript.fail("No model matches " + query + ".")
+		case len(matches) == 1 && query != "":
+			a.setModel(matches[0].Value)
+		case a.status.Model == nil:
+			a.pick("Model", matches, "", a.setModel)
+		default:
+			a.pick("Model", matches, a.status.Model.Provider+"/"+a.status.Model.ID, a.setModel)
+		}
+	})
+}
+
+func (a *app) setModel(name string) {
+	provider, id, _ := strings.Cut(name, "/")
+	ask(a, command{Type: "set_model", Provider: provider, ModelID: id}, func(none) {
+		a.transcript.note("Model: " + name)
+		a.refresh(nil)
+	})
+}
+
+func (a *app) cycle(kind, nothingToCycle string) {
+	ask(a, command{Type: kind}, func(next *none) {
+		if next == nil {
+			a.hint = nothingToCycle
+		}
+		a.refresh(nil)
+	})
+}
+
+func (a *app) pickThinking(level string) {
+	set := func(level string) {
+		ask(a, command{Type: "set_thinking_level", Level: level}, func(none) { a.refresh(nil) })
+	}
+	if level != "" {
+		set(level)
+		return
+	}
+	ask(a, command{Type: "get_available_thinking_levels"}, func(list struct{ Levels []string }) {
+		a.pick("Thinking level", choices(list.Levels...), a.status.ThinkingLevel, set)
+	})
+}
+
+func (a *app) compact(focus string) {
+	a.await(command{Type: "compact", CustomInstructions: focus}, func(r response) { receive(a, r, func(none) {}) })
+}
+
+func (a *app) showStats(string) {
+	a.refresh(func() {
+		s, tokens := a.status.stats, a.status.stats.Tokens
+		file := a.status.SessionFile
+		if file == "" {
+			file = "none: this session is not saved"
+		}
+		a.transcript.print(render.Pairs([][2]string{
+			{"Session", a.status.SessionID + " " + a.status.SessionName},
+			{"Messages", fmt.Sprintf("%d yours, %d replies, %d tool calls", s.UserMessages, s.AssistantMessages, s.ToolCalls)},
+			{"Tokens", fmt.Sprintf("%d in, %d out, %d read from cache, %d written to it", tokens.Input, tokens.Output, tokens.CacheRead, tokens.CacheWrite)},
+			{"Cost", fmt.Sprintf("$%.4f", s.Cost)},
+		}, a.transcript.width)...)
+		a.transcript.screen.Print(screen.Text(screen.Cyan, "File      ").Add(screen.Plain, file)) // unwrapped, to be copied
+	})
+}
+
+func (a *app) export(path string) {
+	if path = strings.Trim(path, `"'`); path != "" {
+		path = a.fullPath(path)
+	}
+	ask(a, command{Type: "export_html", OutputPath: path}, func(saved struct{ Path string }) {
+		a.transcript.print(screen.Text(screen.Dim, "Saved "+saved.Path))
+	})
+}
+
+func (a *app) copyReply(string) {
+	ask(a, command{Type: "get_last_assistant_text"}, func(reply struct{ Text string }) {
+		if a.hint = "There is no reply to copy"; reply.Text != "" {
+			a.term.Copy(reply.Text)
+			a.hint = "Sent to the terminal's clipboard"
+		}
+	})
+}
+
+func (a *app) reload(string) {
+	a.reloadThen(func() { a.transcript.note("Reloaded.") })
+}
+
+func (a *app) reloadThen(then func()) {
+	a.await(command{Type: "reload"}, func(r response) { receive(a, r, func(none) { a.refresh(then) }) })
+}
+
+func (a *app) login(provider string) {
+	if !slices.Contains(a.LoginProviders, provider) {
+		a.pick("Add an API key for", choices(a.LoginProviders...), "", a.login)
+		return
+	}
+	a.openDialog(&dialog{title: "API key for " + provider, field: &editor.Editor{Secret: true}, answer: func(key string) {
+		if key = strings.TrimSpace(key); key == "" {
+			return
+		}
+		if err := a.SaveKey(provider, key); err != nil {
+			a.transcript.fail("Cannot save the key: " + err.Error())
+			return
+		}
+		a.reloadThen(func() {
+			a.transcript.note("Saved the key for " + provider + ". /model chooses among its models.")
+			a.sendFirstPrompts()
+		})
+	}})
+}

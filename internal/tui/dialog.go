@@ -1,0 +1,122 @@
+package tui
+
+import (
+	"slices"
+
+	"tau/internal/tui/editor"
+	"tau/internal/tui/screen"
+)
+
+// A dialog asks one question in place of the editor, with a picker or a field.
+type dialog struct {
+	id     string // of the extension's request, if it is one
+	title  string
+	body   string
+	picker *editor.Picker
+	field  *editor.Editor
+	help   string // follows the usual keys on the last row
+
+	answer func(value string)
+	cancel func()            // may be nil
+	keys   map[string]func() // each closes the dialog first
+}
+
+// maxQuestionRows is how much of a question is live. A longer one is printed.
+const maxQuestionRows = 6
+
+func (a *app) pick(title string, items []editor.Item, current string, answer func(string)) {
+	a.openDialog(&dialog{title: title, picker: editor.NewPicker(items, current), answer: answer})
+}
+
+func (a *app) openDialog(d *dialog) {
+	if question := d.question(a.transcript.width); a.term.Dumb() {
+		a.transcript.print(append(question, d.choices(a.transcript.width)...)...)
+	} else if len(question) > maxQuestionRows {
+		a.transcript.print(question...)
+	}
+	a.dialogs = append(a.dialogs, d)
+}
+
+func (a *app) withdrawDialog(id string) {
+	a.dialogs = slices.DeleteFunc(a.dialogs, func(d *dialog) bool { return d.id == id && id != "" })
+}
+
+func (a *app) dialogKey(key editor.Key) {
+	d := a.dialogs[0]
+	if key.Name == "ctrl+g" && d.field != nil && !d.field.Secret {
+		a.editElsewhere(d.field)
+	} else if finish, done := d.handle(key); done {
+		if a.dialogs = a.dialogs[1:]; finish != nil {
+			finish()
+		}
+	}
+}
+
+// handle applies key. If that ends the dialog, it returns what is to follow.
+func (d *dialog) handle(key editor.Key) (finish func(), done bool) {
+	switch {
+	case key.Name == "esc" || key.Name == "ctrl+c" || key.Name == "ctrl+d" && (d.field == nil || d.field.Empty()):
+		return d.cancel, true
+	case d.keys[key.Name] != nil:
+		return d.keys[key.Name], true
+	case key.Name == "enter" && d.picker != nil:
+		item, ok := d.picker.Current()
+		return func() { d.answer(item.Value) }, ok
+	case key.Name == "enter":
+		return func() { d.answer(d.field.Text()) }, !d.field.ContinueLine()
+	case d.picker != nil:
+		d.picker.Handle(key)
+	default:
+		d.field.Handle(key)
+	}
+	return nil, false
+}
+
+func (d *dialog) question(width int) []screen.Line {
+	rows := screen.Paragraphs(screen.Bold, d.title, width)
+	if d.body != "" {
+		rows = append(rows, screen.Paragraphs(screen.Plain, d.body, width)...)
+	}
+	return rows
+}
+
+// choices lists a picker once, for a terminal that cannot keep a list live.
+func (d *dialog) choices(width int) []screen.Line {
+	if d.picker == nil {
+		return nil
+	}
+	return d.picker.Rows(width, 20)
+}
+
+func (d *dialog) frame(width, height int) screen.Frame {
+	frame := screen.Frame{Rows: d.question(width)}
+	if len(frame.Rows) > maxQuestionRows {
+		frame.Rows = frame.Rows[:1]
+	}
+	room := max(min(height-len(frame.Rows)-3, 13), 1)
+	help := "Enter accepts · Esc cancels"
+	if d.picker != nil {
+		frame.Append(d.picker.Frame(gutter(screen.Cyan), width, room))
+		help = "Type to filter · " + help
+	} else {
+		frame.Append(d.field.Frame(gutter(screen.Cyan), width, room))
+	}
+	if d.help != "" {
+		help += " · " + d.help
+	}
+	frame.Rows = append(frame.Rows, screen.Text(screen.Dim, "  "+help))
+	return frame
+}
+
+func choices(labels ...string) (items []editor.Item) {
+	for _, label := range labels {
+		items = append(items, editor.Item{Label: label, Value: label})
+	}
+	return items
+}
+
+func fieldWith(text string) *editor.Editor {
+	field := new(editor.Editor)
+	field.SetText(text)
+	return field
+}

@@ -1,0 +1,322 @@
+package editor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"tau/internal/text/ansi"
+)
+
+const (
+	// A paste past either size shows as one marker.
+	pasteLines, pasteBytes = 10, 1000
+	// Text from the history or another program stays editable up to this size.
+	editableBytes = 32 << 10
+	undoSteps     = 100
+)
+
+// A unit is what the cursor steps over: a character as a reader sees it, or a
+// whole large paste, which therefore costs no more to edit around than a letter.
+type unit struct {
+	text   string
+	marker string // shown in place of a paste
+}
+
+type snapshot struct {
+	units  []unit
+	cursor int
+}
+
+// An Editor is multi-line text with a cursor. The zero value is empty and ready.
+type Editor struct {
+	Secret  bool     // show nothing of the text
+	History *History // may be nil
+
+	snapshot
+	width   int // of the last Frame, by which Up and Down move
+	killed  []unit
+	undo    []snapshot
+	lastKey string // "" after typing
+	goal    int    // the column that a run of Up and Down keeps to
+
+	recalled int // how far back in History the text is from; 0 is the draft
+	draft    snapshot
+}
+
+// Text returns the text, with pastes in full.
+func (e *Editor) Text() string { return join(e.units) }
+
+// Empty reports whether there is no text.
+func (e *Editor) Empty() bool { return len(e.units) == 0 }
+
+// StartsWith reports whether the text's first character is the one given.
+func (e *Editor) StartsWith(character string) bool {
+	return len(e.units) > 0 && e.units[0].text == character
+}
+
+// SetText replaces the text and puts the cursor at its end.
+func (e *Editor) SetText(text string) {
+	e.remember()
+	e.load(text)
+	e.recalled, e.lastKey = 0, "set"
+}
+
+func (e *Editor) load(text string) {
+	text = unixLines(text)
+	if len(text) > editableBytes {
+		e.units = []unit{pasted(text)}
+	} else {
+		e.units = characters(text)
+	}
+	e.cursor = len(e.units)
+}
+
+// ContinueLine turns a backslash before the cursor into a line end, for
+// terminals that cannot send Shift+Enter, and reports whether there was one.
+func (e *Editor) ContinueLine() bool {
+	if e.cursor == 0 || e.units[e.cursor-1].text != `\` {
+		return false
+	}
+	e.edit(e.cursor-1, e.cursor, characters("\n"))
+	return true
+}
+
+// Word returns the text from the last space or paste up to the cursor, and
+// whether that is also the start of the text.
+func (e *Editor) Word() (word string, first bool) {
+	start := e.wordStart()
+	return join(e.units[start:e.cursor]), start == 0
+}
+
+// ReplaceWord replaces what Word returns.
+func (e *Editor) ReplaceWord(text string) {
+	e.remember()
+	e.replace(e.wordStart(), e.cursor, characters(text))
+}
+
+func (e *Editor) wordStart() int {
+	floor, start := max(e.cursor-pasteBytes, 0), e.cursor
+	for start > floor && !e.units[start-1].space() && e.units[start-1].marker == "" {
+		start--
+	}
+	return start
+}
+
+// Handle applies key, and reports whether it was one of the editor's.
+func (e *Editor) Handle(key Key) bool {
+	if key.Name == "" {
+		e.insert(key.Text)
+	} else if !e.move(key.Name) && !e.change(key.Name) {
+		return false
+	}
+	e.lastKey = key.Name
+	return true
+}
+
+func (e *Editor) insert(text string) {
+	if e.lastKey != "" || text == " " || len(e.undo) == 0 {
+		e.remember()
+	}
+	text = unixLines(text)
+	if len(text) > pasteBytes || strings.Count(text, "\n") > pasteLines {
+		e.replace(e.cursor, e.cursor, []unit{pasted(text)})
+		return
+	}
+	start := e.cursor
+	if start > 0 && e.units[start-1].marker == "" {
+		start-- // an accent joins the letter before it
+	}
+	e.replace(start, e.cursor, characters(join(e.units[start:e.cursor])+text))
+}
+
+func (e *Editor) move(key string) bool {
+	switch key {
+	case "left", "ctrl+b":
+		e.cursor = max(e.cursor-1, 0)
+	case "right", "ctrl+f":
+		e.cursor = min(e.cursor+1, len(e.units))
+	case "alt+b", "alt+left", "ctrl+left":
+		e.cursor = e.back(unit.letter)
+	case "alt+f", "alt+right", "ctrl+right":
+		e.cursor = e.forward()
+	case "home", "ctrl+a":
+		e.cursor = e.lineStart()
+	case "end", "ctrl+e":
+		e.cursor = e.lineEnd()
+	case "alt+<", "ctrl+home":
+		e.cursor = 0
+	case "alt+>", "ctrl+end":
+		e.cursor = len(e.units)
+	case "up", "ctrl+p":
+		e.vertical(-1)
+	case "down", "ctrl+n":
+		e.vertical(+1)
+	default:
+		return false
+	}
+	return true
+}
+
+func (e *Editor) change(key string) bool {
+	before, after := max(e.cursor-1, 0), min(e.cursor+1, len(e.units))
+	switch key {
+	case "ctrl+j", "shift+enter":
+		e.insert("\n")
+	case "backspace", "shift+backspace":
+		e.edit(before, e.cursor, nil)
+	case "delete", "ctrl+d":
+		e.edit(e.cursor, after, nil)
+	case "ctrl+w":
+		e.kill(e.back(func(u unit) bool { return !u.space() }), e.cursor)
+	case "alt+backspace", "ctrl+backspace":
+		e.kill(e.back(unit.letter), e.cursor)
+	case "alt+d", "ctrl+delete":
+		e.kill(e.cursor, e.forward())
+	case "ctrl+u":
+		e.kill(min(e.lineStart(), before), e.cursor)
+	case "ctrl+k":
+		e.kill(e.cursor, max(e.lineEnd(), after))
+	case "ctrl+y":
+		e.edit(e.cursor, e.cursor, e.killed)
+	case "ctrl+_", "ctrl+-":
+		if last := len(e.undo) - 1; last >= 0 {
+			e.snapshot, e.undo = e.undo[last], e.undo[:last]
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// kill cuts text for Ctrl+Y. Cuts in a row add up, as in readline.
+func (e *Editor) kill(from, to int) {
+	switch e.lastKey {
+	case "ctrl+w", "alt+backspace", "ctrl+backspace", "alt+d", "ctrl+delete", "ctrl+u", "ctrl+k":
+	default:
+		e.killed = nil
+	}
+	if from < e.cursor {
+		e.killed = slices.Concat(e.units[from:to], e.killed)
+	} else {
+		e.killed = slices.Concat(e.killed, e.units[from:to])
+	}
+	e.edit(from, to, nil)
+}
+
+func (e *Editor) edit(from, to int, with []unit) {
+	if from < to || len(with) > 0 {
+		e.remember()
+		e.replace(from, to, with)
+	}
+}
+
+func (e *Editor) replace(from, to int, with []unit) {
+	e.units = slices.Replace(e.units, from, to, with...)
+	e.cursor = from + len(with)
+}
+
+func (e *Editor) remember() {
+	e.undo = append(e.undo[max(len(e.undo)-undoSteps, 0):], snapshot{slices.Clone(e.units), e.cursor})
+}
+
+// recall steps through the history, keeping what was being typed.
+func (e *Editor) recall(step int) {
+	entries := e.History.Entries()
+	target := e.recalled + step
+	if target < 0 || target > len(entries) {
+		return
+	}
+	if e.recalled == 0 {
+		e.draft = e.snapshot
+	}
+	if e.recalled = target; target == 0 {
+		e.snapshot = e.draft
+	} else {
+		e.load(entries[len(entries)-target])
+	}
+}
+
+// back returns the start of the word before the cursor.
+func (e *Editor) back(inWord func(unit) bool) int {
+	i := e.cursor
+	for i > 0 && !inWord(e.units[i-1]) {
+		i--
+	}
+	for i > 0 && inWord(e.units[i-1]) {
+		i--
+	}
+	return i
+}
+
+// forward returns the end of the word after the cursor.
+func (e *Editor) forward() int {
+	i := e.cursor
+	for i < len(e.units) && !e.units[i].letter() {
+		i++
+	}
+	for i < len(e.units) && e.units[i].letter() {
+		i++
+	}
+	return i
+}
+
+func (e *Editor) lineStart() int {
+	i := e.cursor
+	for i > 0 && e.units[i-1].text != "\n" {
+		i--
+	}
+	return i
+}
+
+func (e *Editor) lineEnd() int {
+	i := e.cursor
+	for i < len(e.units) && e.units[i].text != "\n" {
+		i++
+	}
+	return i
+}
+
+func (u unit) space() bool { return u.text == " " || u.text == "\n" || u.text == "\t" }
+
+func (u unit) letter() bool {
+	r, _ := utf8.DecodeRuneInString(u.text)
+	return u.marker != "" || unicode.IsLetter(r) || unicode.IsDigit(r)
+}
+
+func characters(text string) []unit {
+	units := make([]unit, 0, len(text))
+	for text != "" {
+		size := 1
+		if text[0] >= ' ' {
+			size, _ = ansi.Cluster(text)
+			if control := strings.IndexFunc(text[:size], unicode.IsControl); control > 0 {
+				size = control
+			}
+		}
+		units, text = append(units, unit{text: text[:size]}), text[size:]
+	}
+	return units
+}
+
+func pasted(text string) unit {
+	if lines := strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1; lines > 1 {
+		return unit{text, fmt.Sprintf("[pasted %d lines]", lines)}
+	}
+	return unit{text, fmt.Sprintf("[pasted %d characters]", utf8.RuneCountInString(text))}
+}
+
+// unixLines undoes the CR that terminals put in place of a pasted LF.
+func unixLines(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+}
+
+func join(units []unit) string {
+	var text strings.Builder
+	for _, u := range units {
+		text.WriteString(u.text)
+	}
+	return text.String()
+}

@@ -1,0 +1,218 @@
+// Package editor turns terminal input into keys, and has the two things that
+// take them: a multi-line editor and a filterable picker.
+package editor
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A Key is a named key such as "enter", "ctrl+a" or "alt+left", or else text
+// that was typed or pasted. Modifiers come in the order ctrl, alt, shift.
+type Key struct {
+	Name string
+	Text string
+}
+
+const (
+	esc        = 0x1b
+	pasteStart = "\x1b[200~"
+	pasteEnd   = "\x1b[201~"
+
+	maxSequence = 64 // no key is longer
+
+	escapeWait = 30 * time.Millisecond // tells the Esc key from the start of a sequence
+	pasteWait  = 3 * time.Second       // ends a paste whose closing mark was lost
+)
+
+// A Decoder finds keys in input that may arrive cut at any byte.
+type Decoder struct {
+	pending  []byte
+	pasting  bool
+	searched int // bytes of the paste known not to start its closing mark
+}
+
+// Feed returns the keys that input completes.
+func (d *Decoder) Feed(input []byte) (keys []Key) {
+	d.pending = append(d.pending, input...)
+	for len(d.pending) > 0 {
+		key, size := d.next()
+		if size == 0 {
+			break
+		}
+		if d.pending = d.pending[size:]; key != (Key{}) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// Wait returns how long to wait for more input before calling Flush, or 0 if
+// nothing is unfinished.
+func (d *Decoder) Wait() time.Duration {
+	switch {
+	case d.pasting:
+		return pasteWait
+	case len(d.pending) > 0:
+		return escapeWait
+	}
+	return 0
+}
+
+// Flush returns what the unfinished input means if no more is coming.
+func (d *Decoder) Flush() []Key {
+	pending, pasting := string(d.pending), d.pasting
+	*d = Decoder{}
+	switch {
+	case pasting:
+		return []Key{{Text: pending}}
+	case pending == "\x1b" || pending == "\x1b\x1b":
+		return []Key{{Name: "esc"}}
+	case pending != "" && pending[0] != esc:
+		d.pending = []byte(pending) // the rest of a character is always worth waiting for
+	}
+	return nil
+}
+
+func (d *Decoder) next() (key Key, size int) {
+	if d.pasting {
+		end := bytes.Index(d.pending[d.searched:], []byte(pasteEnd))
+		if end < 0 {
+			d.searched = max(len(d.pending)-len(pasteEnd), 0)
+			return Key{}, 0
+		}
+		end += d.searched
+		d.pasting, d.searched = false, 0
+		return Key{Text: string(d.pending[:end])}, end + len(pasteEnd)
+	}
+	if bytes.HasPrefix(d.pending, []byte(pasteStart)) {
+		d.pasting = true
+		return Key{}, len(pasteStart)
+	}
+	if d.pending[0] == esc {
+		name, size := escapeKey(d.pending)
+		return Key{Name: name}, size
+	}
+	if name := controlKey(d.pending[0]); name != "" {
+		return Key{Name: name}, 1
+	}
+	for size < len(d.pending) && controlKey(d.pending[size]) == "" && utf8.FullRune(d.pending[size:]) {
+		_, bytes := utf8.DecodeRune(d.pending[size:])
+		size += bytes
+	}
+	return Key{Text: string(d.pending[:size])}, size
+}
+
+func controlKey(b byte) string {
+	switch {
+	case b == '\r':
+		return "enter"
+	case b == '\t':
+		return "tab"
+	case b == esc:
+		return "esc"
+	case b == 0x7f || b == '\b':
+		return "backspace"
+	case b < ' ':
+		return "ctrl+" + string(unicode.ToLower(rune(b+'@')))
+	}
+	return ""
+}
+
+// escapeKey names the key at the start of input, which begins with ESC. The name
+// is "" for a sequence that is no key, and the size 0 if it is unfinished.
+func escapeKey(input []byte) (name string, size int) {
+	switch {
+	case !utf8.FullRune(input[1:]):
+		return "", 0
+	case input[1] == '[' || input[1] == 'O':
+		return sequenceKey(input)
+	case input[1] == esc: // some terminals send Alt+Up as ESC and then Up
+		if len(input) == 2 {
+			return "", 0
+		}
+		if len(input) < 4 && input[2] == '[' {
+			return "", 0
+		}
+		if input[2] == '[' && input[3] >= 'A' && input[3] <= 'D' {
+			return "alt+" + letterKey(input[3]), 4
+		}
+		return "esc", 1
+	}
+	r, size := utf8.DecodeRune(input[1:])
+	name = codeKey(int(r))
+	if name == "" || strings.HasPrefix(name, "ctrl+") {
+		return "esc", 1
+	}
+	return "alt+" + name, 1 + size
+}
+
+func sequenceKey(input []byte) (name string, size int) {
+	for i := 2; i < len(input); i++ {
+		switch b := input[i]; {
+		case b >= '@' && b <= '~':
+			return parameterKey(string(input[2:i]), b), i + 1
+		case b < ' ' || b > '~' || i == maxSequence:
+			return "", i
+		}
+	}
+	return "", 0
+}
+
+// parameterKey reads the forms CSI 1;mod letter, CSI number;mod ~, xterm's
+// CSI 27;mod;code ~ and CSI code;mod u.
+func parameterKey(parameters string, final byte) string {
+	var numbers [3]int
+	for i, field := range strings.SplitN(parameters, ";", len(numbers)) {
+		field, _, _ = strings.Cut(field, ":")
+		numbers[i], _ = strconv.Atoi(field)
+	}
+	name := letterKey(final)
+	switch {
+	case final == 'u':
+		name = codeKey(numbers[0])
+	case final == '~' && numbers[0] == 27:
+		name = codeKey(numbers[2])
+	case final == '~':
+		name = tildeKey(numbers[0])
+	}
+	if name == "" {
+		return ""
+	}
+	modifiers := max(numbers[1], 1) - 1
+	for bit, prefix := range []string{"shift+", "alt+", "ctrl+"} {
+		if modifiers&(1<<bit) != 0 && !strings.HasPrefix(name, prefix) {
+			name = prefix + name
+		}
+	}
+	return name
+}
+
+func codeKey(code int) string {
+	switch {
+	case code <= 0 || code > unicode.MaxRune:
+		return ""
+	case code < ' ' || code == 0x7f:
+		return controlKey(byte(code))
+	}
+	return string(rune(code))
+}
+
+func letterKey(final byte) string {
+	if i := strings.IndexByte("ABCDHFZM", final); i >= 0 {
+		return [...]string{"up", "down", "right", "left", "home", "end", "shift+tab", "enter"}[i]
+	}
+	return ""
+}
+
+func tildeKey(number int) string {
+	names := [...]string{1: "home", 3: "delete", 4: "end", 5: "pageup", 6: "pagedown", 7: "home", 8: "end"}
+	if number < 0 || number >= len(names) {
+		return ""
+	}
+	return names[number]
+}

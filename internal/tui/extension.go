@@ -1,0 +1,128 @@
+package tui
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"tau/internal/tui/editor"
+	"tau/internal/tui/screen"
+)
+
+// A uiRequest is an extension_ui_request; its Method decides which fields apply.
+type uiRequest struct {
+	ID, Method                           string
+	Title, Message, Placeholder, Prefill string
+	Options                              []string
+	NotifyType, Text                     string
+	StatusKey, StatusText                string
+	WidgetKey, WidgetPlacement           string
+	WidgetLines                          []string
+}
+
+const maxWidgetRows = 10
+
+type widget struct {
+	rows  []screen.Line
+	below bool
+}
+
+// extensionUI is what extensions keep on the screen, by their keys.
+type extensionUI struct {
+	statuses map[string]string
+	widgets  map[string]widget
+}
+
+func (a *app) extensionRequest(request uiRequest) {
+	switch request.Method {
+	case "select", "confirm", "input", "editor":
+		a.openDialog(a.extensionDialog(request))
+	case "notify":
+		a.notify(request.NotifyType, request.Message)
+	case "setStatus":
+		a.extensions.setStatus(request.StatusKey, request.StatusText)
+	case "setWidget":
+		a.extensions.setWidget(request)
+	case "setTitle":
+		a.term.SetTitle(request.Title)
+	case "set_editor_text":
+		a.input.SetText(request.Text)
+	}
+}
+
+func (a *app) notify(level, message string) {
+	switch level {
+	case "error":
+		a.transcript.fail(message)
+	case "warning":
+		a.transcript.warn(message)
+	default:
+		a.transcript.note(message)
+	}
+}
+
+func (a *app) extensionDialog(request uiRequest) *dialog {
+	d := &dialog{id: request.ID, title: request.Title, body: request.Message}
+	reply := func(cmd command) bool {
+		cmd.Type, cmd.ID = "extension_ui_response", request.ID
+		return a.agent.send(cmd)
+	}
+	d.cancel = func() { reply(command{Cancelled: true}) }
+	d.answer = func(value string) {
+		if !reply(command{Value: &value}) {
+			a.transcript.fail("The answer is over the limit of 16 MiB.")
+			a.openDialog(d)
+		}
+	}
+	switch request.Method {
+	case "select":
+		d.picker = editor.NewPicker(choices(request.Options...), "")
+	case "confirm":
+		preset := "Yes"
+		if !a.input.Empty() { // an Enter meant for the editor must not approve anything
+			preset = "No"
+		}
+		d.picker = editor.NewPicker(choices("Yes", "No"), preset)
+		d.answer = func(value string) { reply(command{Confirmed: new(value == "Yes")}) }
+	case "input":
+		d.field, d.help = fieldWith(""), request.Placeholder
+	case "editor":
+		d.field, d.help = fieldWith(request.Prefill), "Ctrl+J adds a line"
+	}
+	return d
+}
+
+func (e *extensionUI) setStatus(key, text string) {
+	if e.statuses[key] = text; text == "" {
+		delete(e.statuses, key)
+	}
+}
+
+func (e *extensionUI) setWidget(request uiRequest) {
+	if len(request.WidgetLines) == 0 {
+		delete(e.widgets, request.WidgetKey)
+		return
+	}
+	rows := screen.Lines(screen.Plain, strings.Join(request.WidgetLines, "\n"))
+	e.widgets[request.WidgetKey] = widget{rows[:min(len(rows), maxWidgetRows)], request.WidgetPlacement == "belowEditor"}
+}
+
+func (e *extensionUI) widgetRows(below bool) (rows []screen.Line) {
+	for _, key := range slices.Sorted(maps.Keys(e.widgets)) {
+		if e.widgets[key].below == below {
+			rows = append(rows, e.widgets[key].rows...)
+		}
+	}
+	return rows
+}
+
+func (e *extensionUI) statusRows() []screen.Line {
+	var texts []string
+	for _, key := range slices.Sorted(maps.Keys(e.statuses)) {
+		texts = append(texts, e.statuses[key])
+	}
+	if texts == nil {
+		return nil
+	}
+	return []screen.Line{screen.Text(screen.Dim, "  "+strings.Join(texts, " · "))}
+}

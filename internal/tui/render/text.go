@@ -1,0 +1,116 @@
+// Package render turns the parts of a conversation into styled lines.
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"tau/internal/text/ansi"
+	"tau/internal/tui/screen"
+	"tau/loop"
+)
+
+const (
+	markedRows  = 40 // of a prompt or a notice
+	markedBytes = 16 << 10
+	summarySize = 400
+)
+
+// Marked returns plain text that hangs from a mark, cut short if it is long.
+func Marked(mark screen.Line, style screen.Style, text string, width int) []screen.Line {
+	text = strings.Trim(text, "\n")
+	rows := screen.Paragraphs(style, text[:min(len(text), markedBytes)], width-mark.Width())
+	if len(rows) > markedRows || len(text) > markedBytes {
+		size := fmt.Sprintf("… %s, %s bytes in all", plural(strings.Count(text, "\n")+1, "line"), Count(len(text)))
+		rows = append(rows[:min(len(rows), markedRows/4)], screen.Text(screen.Dim, size))
+	}
+	return screen.Indent(rows, mark, spaces(mark.Width()))
+}
+
+// Pairs returns names with their descriptions in a column.
+func Pairs(pairs [][2]string, width int) (rows []screen.Line) {
+	column := 0
+	for _, pair := range pairs {
+		column = max(column, ansi.Width(pair[0])+2)
+	}
+	column = min(column, width/2)
+	for _, pair := range pairs {
+		name := screen.Text(screen.Cyan, pair[0])
+		if name.Width() >= column {
+			rows, name = append(rows, name), nil
+		}
+		name = slices.Concat(name, spaces(column-name.Width()))
+		rows = append(rows, screen.Indent(screen.Paragraphs(screen.Plain, pair[1], width-column), name, spaces(column))...)
+	}
+	return rows
+}
+
+// Content returns the text of blocks, with a word for each image.
+func Content(blocks []loop.Block) string {
+	var parts []string
+	for _, block := range blocks {
+		switch block.Type {
+		case loop.BlockText:
+			parts = append(parts, block.Text)
+		case loop.BlockImage:
+			parts = append(parts, "["+block.MimeType+"]")
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+// Summary returns the start of text as one line.
+func Summary(text string) string {
+	if len(text) > summarySize {
+		text = strings.ToValidUTF8(text[:summarySize], "") + "…"
+	}
+	return strings.Join(strings.Fields(ansi.Strip(text)), " ")
+}
+
+// Count writes a number as 950, 9.5k, 95k or 9.5M.
+func Count(n int) string {
+	switch {
+	case n < 1000:
+		return fmt.Sprint(n)
+	case n < 9950:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	case n < 999_500:
+		return fmt.Sprintf("%.0fk", float64(n)/1e3)
+	}
+	return fmt.Sprintf("%.1fM", float64(n)/1e6)
+}
+
+// Duration writes a length of time as 20ms, 1.5s or 2m10s.
+func Duration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < 10*time.Second:
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}
+
+// Age writes how long ago something was, in its largest unit.
+func Age(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return "just now"
+	case d < time.Hour:
+		return fmt.Sprintf("%dm ago", d/time.Minute)
+	case d < 24*time.Hour:
+		return fmt.Sprintf("%dh ago", d/time.Hour)
+	}
+	return fmt.Sprintf("%dd ago", d/(24*time.Hour))
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func spaces(n int) screen.Line { return screen.Text(screen.Plain, strings.Repeat(" ", max(n, 0))) }

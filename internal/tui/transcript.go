@@ -1,0 +1,202 @@
+package tui
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"tau/internal/tui/render"
+	"tau/internal/tui/screen"
+	"tau/loop"
+)
+
+// A transcript turns messages into blocks of lines. It keeps only what is
+// unfinished; the rest is printed, and belongs to the terminal.
+type transcript struct {
+	screen       *screen.Screen
+	width        int
+	cwd          string
+	hideThinking bool
+
+	stream      *render.Stream // the block of the reply that is arriving
+	streamIndex int
+	streamed    bool // the reply came in deltas, so it has been shown
+
+	calls   []*render.Call // asked for, and with no result yet
+	shell   *render.Call   // the user's running command
+	last    *render.Call   // the latest whose output was shortened
+	oneLine bool           // the last block was a call of one line
+}
+
+// print adds a block, after a blank line.
+func (t *transcript) print(lines ...screen.Line) {
+	if len(lines) > 0 {
+		t.screen.Print(nil)
+		t.screen.Print(lines...)
+		t.oneLine = false
+	}
+}
+
+func (t *transcript) banner(version, folder string) {
+	t.screen.Print(
+		screen.Text(screen.Cyan|screen.Bold, "tau").Add(screen.Dim, " "+version+" · "+folder),
+		screen.Text(screen.Dim, "/help · @ file · ! shell · Ctrl+D quits"))
+}
+
+// divider marks where another session or branch begins.
+func (t *transcript) divider(title string) {
+	t.print(screen.Text(screen.Dim, "── ").Add(screen.Bold, title).Add(screen.Dim, " ──"))
+}
+
+func (t *transcript) note(text string) { t.notice(screen.Dim, "· ", screen.Dim, text) }
+func (t *transcript) warn(text string) { t.notice(screen.Yellow|screen.Bold, "! ", screen.Plain, text) }
+func (t *transcript) fail(text string) { t.notice(screen.Red, "✗ ", screen.Red, text) }
+
+func (t *transcript) notice(markStyle screen.Style, mark string, style screen.Style, text string) {
+	t.print(render.Marked(screen.Text(markStyle, mark), style, text, t.width)...)
+}
+
+func (t *transcript) message(m *loop.Message) {
+	switch m.Role {
+	case loop.RoleUser:
+		t.print(render.Marked(screen.Text(screen.Cyan|screen.Bold, "❯ "), screen.Bold, render.Content(m.Content), t.width)...)
+	case loop.RoleAssistant:
+		t.reply(m)
+	case loop.RoleToolResult:
+		t.result(m)
+	case loop.RoleBashExecution:
+		t.printCall(render.Shell(m))
+	case loop.RoleCustom:
+		if m.Display {
+			t.print(append([]screen.Line{screen.Text(screen.Magenta, m.CustomType)}, render.Markdown(m.Text(), screen.Plain, t.width)...)...)
+		}
+	case loop.RoleCompactionSummary:
+		t.printCall(&render.Call{Name: "Summary of earlier messages", Output: m.Summary})
+	case loop.RoleBranchSummary:
+		t.printCall(&render.Call{Name: "Summary of another branch", Output: m.Summary})
+	}
+}
+
+func (t *transcript) delta(kind loop.BlockType, index int, text string) {
+	if t.stream == nil || index != t.streamIndex {
+		t.endStream()
+		t.stream, t.streamIndex = &render.Stream{}, index
+		if kind == loop.BlockThinking {
+			t.stream.Style = screen.Dim | screen.Italic
+		}
+	}
+	if t.streamed = true; kind == loop.BlockText || !t.hideThinking {
+		t.stream.Add(text)
+	}
+}
+
+func (t *transcript) endStream() {
+	if t.stream != nil {
+		t.printStreamed(t.stream.Close(t.width))
+		t.stream = nil
+	}
+}
+
+func (t *transcript) printStreamed(lines []screen.Line) {
+	t.screen.Print(lines...)
+	t.oneLine = t.oneLine && len(lines) == 0
+}
+
+func (t *transcript) reply(m *loop.Message) {
+	streamed := t.streamed
+	for i, block := range m.Content {
+		switch {
+		case block.Type == loop.BlockToolCall && !m.Failed():
+			t.calls = append(t.calls, &render.Call{ID: block.ID, Name: block.Name, Arguments: block.Arguments, Cwd: t.cwd})
+		case !streamed && (block.Type == loop.BlockText || block.Type == loop.BlockThinking):
+			t.delta(block.Type, i, block.Text)
+		}
+	}
+	t.endStream()
+	t.streamed = false
+	switch m.StopReason {
+	case loop.StopError:
+		t.fail(cmp.Or(m.ErrorMessage, "The request failed."))
+	case loop.StopLength:
+		t.warn("The reply was cut off at the model's output limit.")
+	}
+}
+
+func (t *transcript) findCall(id string) int {
+	return slices.IndexFunc(t.calls, func(call *render.Call) bool { return call.ID == id })
+}
+
+func (t *transcript) progress(id string, content []loop.Block) {
+	if i := t.findCall(id); i >= 0 {
+		t.calls[i].Start()
+		t.calls[i].Output = render.Content(content)
+	}
+}
+
+// liveOutput is how much of a running command's output is kept for drawing.
+const liveOutput = 16 << 10
+
+func (t *transcript) shellOutput(text string) {
+	if t.shell != nil {
+		output := t.shell.Output + text
+		t.shell.Output = strings.Clone(output[max(len(output)-liveOutput, 0):])
+	}
+}
+
+func (t *transcript) result(m *loop.Message) {
+	call := &render.Call{Name: m.ToolName}
+	if i := t.findCall(m.ToolCallID); i >= 0 {
+		call = t.calls[i]
+		t.calls = slices.Delete(t.calls, i, i+1)
+	}
+	call.Finish(m)
+	t.printCall(call)
+}
+
+func (t *transcript) printCall(call *render.Call) {
+	lines, shortened := call.Brief(t.width)
+	if shortened {
+		t.last = call
+	}
+	if t.oneLine {
+		t.screen.Print(lines...)
+	} else {
+		t.print(lines...)
+	}
+	t.oneLine = len(lines) == 1
+}
+
+// expand prints the last shortened call in full, and reports whether there is one.
+func (t *transcript) expand() bool {
+	if t.last != nil {
+		t.print(t.last.Full(t.width)...)
+	}
+	return t.last != nil
+}
+
+// settle prints whatever will now never be finished.
+func (t *transcript) settle() {
+	t.endStream()
+	for _, call := range t.calls {
+		call.Finish(&loop.Message{IsError: true, Content: []loop.Block{loop.Text("No result.")}})
+		t.printCall(call)
+	}
+	t.calls, t.streamed = nil, false
+}
+
+// live returns the unfinished rows, and prints those of the reply that are
+// final or do not fit in room.
+func (t *transcript) live(room int) (rows []screen.Line) {
+	if t.stream != nil {
+		var done []screen.Line
+		done, rows = t.stream.Take(t.width, room)
+		t.printStreamed(done)
+	}
+	for _, call := range append(slices.Clip(t.calls), t.shell) {
+		if call != nil && call.Running() {
+			lines, _ := call.Brief(t.width)
+			rows = append(append(rows, nil), lines...)
+		}
+	}
+	return rows
+}

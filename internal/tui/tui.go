@@ -1,0 +1,231 @@
+// Package tui is the interactive frontend. It has no agent logic: it is an RPC
+// client that draws records and turns keys into commands.
+//
+// One goroutine owns all state. Others only wait on the keyboard and the two
+// pipes, and hand what they get to its loop.
+package tui
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"tau/internal/tui/editor"
+	"tau/internal/tui/screen"
+	"tau/loop"
+)
+
+// Options connect the frontend to an agent and a terminal.
+type Options struct {
+	Commands io.Writer // RPC commands go here
+	Records  io.Reader // read to its end, even after Run has returned
+	In, Out  *os.File  // the terminal
+	Getenv   func(string) string
+
+	AgentDir, Cwd, Version string
+
+	Prompts        []*loop.Message // sent first, in order
+	HideThinking   bool
+	ExternalEditor string        // outranks $VISUAL and $EDITOR
+	PickSession    bool          // start in /resume
+	Notices        <-chan string // warnings to show in place of stderr
+
+	LoginProviders []string
+	SaveKey        func(provider, key string) error
+}
+
+const (
+	frameTime   = 25 * time.Millisecond // records that arrive within it share a redraw
+	spinnerTime = 100 * time.Millisecond
+)
+
+type app struct {
+	Options
+	ctx      context.Context
+	term     *screen.Terminal
+	keyboard *keyboard
+	agent    *client
+	signals  chan os.Signal
+	finished chan func() // work done in the background reports here
+
+	transcript transcript
+	status     status
+	input      editor.Editor
+	menu       menu
+	dialogs    []*dialog // the first has the keyboard
+	extensions extensionUI
+
+	hint      string // replaces the status line until the next key
+	quitArmed bool   // the last key was Ctrl+C
+	doubted   string // an unknown /command, which a second Enter sends anyway
+	away      bool   // another program has the terminal
+	quit      bool
+	err       error
+}
+
+// Run draws the frontend until the user quits, ctx ends or Records ends.
+func Run(ctx context.Context, opts Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	a := newApp(ctx, opts)
+	defer a.agent.close()
+	signal.Notify(a.signals, syscall.SIGWINCH, syscall.SIGCONT, syscall.SIGINT, syscall.SIGQUIT)
+	defer signal.Stop(a.signals)
+
+	if err := a.term.Enter(); err != nil {
+		return err
+	}
+	defer a.term.Leave()
+	a.transcript.banner(a.Version, a.shortPath(a.Cwd))
+	a.draw()
+	defer a.term.Guard()()
+
+	a.start()
+	a.loop()
+	a.transcript.settle()
+	a.sayHowToResume()
+	a.term.Leave()
+	return a.err
+}
+
+func newApp(ctx context.Context, opts Options) *app {
+	a := &app{
+		Options:  opts,
+		ctx:      ctx,
+		term:     screen.NewTerminal(opts.In, opts.Out, screen.ModeOf(opts.Getenv)),
+		keyboard: newKeyboard(opts.In),
+		agent:    newClient(opts.Commands, opts.Records),
+		signals:  make(chan os.Signal, 8),
+		finished: make(chan func()),
+
+		extensions: extensionUI{statuses: map[string]string{}, widgets: map[string]widget{}},
+	}
+	a.transcript = transcript{screen: a.term.Screen, cwd: opts.Cwd, hideThinking: opts.HideThinking}
+	a.transcript.width, _ = a.term.Size()
+	a.input.History = &editor.History{}
+	if opts.AgentDir != "" {
+		a.input.History.Path = filepath.Join(opts.AgentDir, "history.jsonl")
+	}
+	return a
+}
+
+// start shows the session as it stands, and then does what the command line asked.
+func (a *app) start() {
+	a.showSession(func() {
+		switch {
+		case a.status.Model == nil:
+			a.transcript.warn("No model is set up yet. Add an API key, or describe a local server in " +
+				a.shortPath(filepath.Join(a.AgentDir, "models.json")) + ".")
+			a.login("")
+		case a.PickSession:
+			a.pickSession(false, a.sendFirstPrompts)
+		default:
+			a.sendFirstPrompts()
+		}
+	})
+}
+
+func (a *app) sendFirstPrompts() {
+	for _, message := range a.Prompts {
+		a.prompt(message, followUp)
+	}
+	a.Prompts = nil
+}
+
+// loop sleeps until something happens: while idle, no timer is running.
+func (a *app) loop() {
+	var redraw <-chan time.Time
+	stale := false
+	for !a.quit {
+		if !a.away {
+			a.keyboard.listen()
+		}
+		urgent := false
+		select {
+		case <-a.ctx.Done():
+			return
+		case input, open := <-a.keyboard.input:
+			a.quit, urgent = !open, len(input) < burstSize
+			a.handleKeys(a.keyboard.decode(input))
+		case <-a.keyboard.timeout:
+			a.handleKeys(a.keyboard.flush())
+		case record, open := <-a.agent.records:
+			if a.quit = !open; open {
+				a.handleRecord(record)
+			}
+		case notice, open := <-a.Notices:
+			if open {
+				a.transcript.warn(notice)
+			} else {
+				a.Notices = nil
+			}
+		case received := <-a.signals:
+			a.handleSignal(received)
+			urgent = true
+		case finish := <-a.finished:
+			finish()
+		case <-redraw:
+			urgent = true
+		}
+		switch {
+		case urgent:
+			a.draw()
+			if stale, redraw = false, nil; a.status.busy() {
+				redraw = time.After(spinnerTime)
+			}
+		case !stale:
+			stale, redraw = true, time.After(frameTime)
+		}
+	}
+}
+
+func (a *app) draw() {
+	width, height := a.term.Size()
+	a.transcript.width = width
+	a.fail(a.term.Show(a.frame(width, height)))
+}
+
+// fail ends the frontend if err is not nil. A terminal that hung up is no error.
+func (a *app) fail(err error) {
+	if err != nil {
+		if a.quit = true; a.ctx.Err() == nil {
+			a.err = err
+		}
+	}
+}
+
+// background runs work off the loop, and then what it returns on the loop.
+func (a *app) background(work func() (finish func())) {
+	go func() {
+		select {
+		case a.finished <- work():
+		case <-a.ctx.Done():
+		}
+	}()
+}
+
+func (a *app) handleSignal(received os.Signal) {
+	switch {
+	case a.away: // Ctrl+C there is for the other program
+	case received == syscall.SIGCONT:
+		a.fail(a.term.Enter())
+	case received != syscall.SIGWINCH:
+		a.quit = true
+	}
+}
+
+func (a *app) sayHowToResume() {
+	state := a.status.state
+	if _, err := os.Stat(state.SessionFile); err != nil {
+		return
+	}
+	session := state.SessionID
+	if filepath.Dir(filepath.Dir(state.SessionFile)) != filepath.Join(a.AgentDir, "sessions") {
+		session = shellQuote(state.SessionFile)
+	}
+	a.transcript.print(screen.Text(screen.Dim, "To resume: ").Add(screen.Plain, "tau --session "+session))
+}

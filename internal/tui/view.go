@@ -1,0 +1,74 @@
+package tui
+
+import (
+	"slices"
+	"strings"
+
+	"tau/internal/tui/screen"
+)
+
+// frame lays out the live rows. None is a rule across the window: a terminal
+// folds wide rows when it narrows, and can push them out of reach of erasing.
+func (a *app) frame(width, height int) screen.Frame {
+	var bottom screen.Frame
+	if len(a.dialogs) > 0 {
+		bottom = a.dialogs[0].frame(width, height)
+	} else {
+		bottom = a.inputFrame(width, height)
+	}
+	above := []screen.Line{nil}
+	if a.status.busy() && len(a.dialogs) == 0 {
+		above = append(above, a.status.spinner())
+	}
+	above = slices.Concat(above, a.status.queued(), a.extensions.widgetRows(false))
+	if len(above) > 1 {
+		above = append(above, nil)
+	}
+	room := max(min(height-len(bottom.Rows)-len(above), height/2), 1)
+	frame := screen.Frame{Rows: append(a.transcript.live(room), above...)}
+	frame.Append(bottom)
+	if a.term.Dumb() {
+		a.annotateForDumb(&frame)
+	}
+	return frame
+}
+
+func gutter(color screen.Style) screen.Line { return screen.Text(color, "┃ ") }
+
+func (a *app) inputFrame(width, height int) screen.Frame {
+	color := screen.Cyan
+	if a.input.StartsWith("!") {
+		color = screen.Magenta
+	}
+	frame := a.input.Frame(gutter(color), width, max(height/3, 1))
+	if a.input.Empty() && a.status.running && !a.term.Dumb() {
+		frame.Rows[0] = frame.Rows[0].Add(screen.Dim, "Enter steers, Alt+Enter queues a follow-up")
+	}
+	footer := a.status.line()
+	if a.hint != "" {
+		footer = screen.Text(screen.Bold, a.hint)
+	}
+	frame.Rows = slices.Concat(frame.Rows,
+		a.menu.Rows(width, min(8, max(height/3, 1))),
+		a.extensions.widgetRows(true),
+		[]screen.Line{append(screen.Text(screen.Plain, "  "), footer...)},
+		a.extensions.statusRows())
+	return frame
+}
+
+// annotateForDumb puts the most needed fact from the other rows on the cursor's.
+func (a *app) annotateForDumb(frame *screen.Frame) {
+	list := &a.menu.List
+	if len(a.dialogs) > 0 && a.dialogs[0].picker != nil {
+		list = &a.dialogs[0].picker.List
+	}
+	note := a.hint
+	if item, ok := list.Current(); ok {
+		note = item.Label
+	} else if note == "" && a.status.busy() {
+		note = strings.ToLower(a.status.activity)
+	}
+	if note != "" {
+		frame.Rows[frame.Row] = frame.Rows[frame.Row].Add(screen.Plain, "  ["+note+"]")
+	}
+}
