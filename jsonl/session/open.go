@@ -102,7 +102,15 @@ func (s *Session) continueIn(dir string) (*Session, error) {
 	}
 	next := New(path, h)
 	next.memory = slices.Grow(next.memory, int(s.size+s.size/8))
-	for line := range s.RawEntries("") {
+	var copied []int32
+	for n := range s.index.count {
+		line := s.line(n)
+		if line == nil {
+			continue
+		}
+		if copied = append(copied, n); s.index.at(n).kind == kindCompaction {
+			line = s.relinked(n, s.parent(n), line, s.keepBoundary(copied))
+		}
 		next.hold(line)
 	}
 	next.leaf, next.damage = next.find(s.Leaf()), s.Damage()

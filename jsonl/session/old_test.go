@@ -1,0 +1,144 @@
+package session
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"tau/loop"
+)
+
+const versionOne = `{"type":"session","id":"old","timestamp":"2025-01-01T00:00:00.000Z","cwd":"/work"}
+{"type":"message","timestamp":"2025-01-01T00:00:01.000Z","message":{"role":"user","content":"a"}}
+{"type":"message","timestamp":"2025-01-01T00:00:02.000Z","message":{"role":"user","content":"b"}}
+{"type":"message","timestamp":"2025-01-01T00:00:03.000Z","message":{"role":"hookMessage","content":"c"}}
+{"type":"compaction","timestamp":"2025-01-01T00:00:04.000Z","summary":"k","firstKeptEntryIndex":2}
+`
+
+const pythonTau = `{"id":"i","timestamp":1700000000.5,"type":"session_info","cwd":"/work"}
+{"id":"m","parent_id":"i","timestamp":1700000001,"type":"model_change","model":"m1"}
+{"id":"a","parent_id":"m","timestamp":1700000002,"type":"message","message":{"role":"user","content":"a"}}
+{"id":"b","parent_id":"a","timestamp":1700000003,"type":"message","message":{"role":"user","content":"b"}}
+{"id":"c","parent_id":"b","timestamp":1700000004,"type":"message","message":{"role":"user","content":"c"}}
+{"id":"k","parent_id":"c","timestamp":1700000005,"type":"compaction","summary":"k","replaces_entry_ids":["b"]}
+{"id":"x","parent_id":"a","timestamp":1700000006,"type":"message","message":{"role":"user","content":"x"}}
+{"id":"l","parent_id":"x","timestamp":1700000007,"type":"leaf","entry_id":"k"}
+`
+
+func TestOldFormatsAreContinuedInANewFile(t *testing.T) {
+	versionTwo := lines(strings.Replace(testHeader, ":3", ":2", 1), said("a", ""))
+	for text, want := range map[string]string{versionOne: "k b c", versionTwo: "a", pythonTau: "a k c"} {
+		path, dir := writeFile(t, text), t.TempDir()
+		ok(t, os.Chmod(path, 0o400))
+		s := must(Open(path, Header{}, dir))
+		equal(t, "context", heard(s), want)
+		equal(t, "files before an append", len(must(os.ReadDir(dir))), 0)
+		say(t, s, "new")
+		ok(t, s.Close())
+		for _, from := range []string{s.Path(), path} {
+			again := must(Open(from, Header{}, dir))
+			equal(t, "continued", heard(again)+damagedLines(again), want+" new[]")
+			equal(t, "file", again.Path(), s.Path())
+			equal(t, "id", again.Header().ID, read(t, path).Header().ID)
+			ok(t, again.Close())
+		}
+		equal(t, "original", content(path), text)
+	}
+}
+
+func TestVersionOneIDsAreStable(t *testing.T) {
+	clean := read(t, writeFile(t, versionOne))
+	spaced := read(t, writeFile(t, strings.ReplaceAll(versionOne, "\n", "\r\n\n")))
+	equal(t, "entries", lines(rawEntries(spaced)...), lines(rawEntries(clean)...))
+	equal(t, "hook message", must(clean.Context()).Messages[2].Role, loop.RoleCustom)
+
+	damaged := read(t, writeFile(t, strings.Replace(versionOne, `"b"}}`, "", 1)))
+	equal(t, "leaf after damage", damaged.Leaf(), clean.Leaf())
+	equal(t, "damaged boundary", heard(damaged), "k c")
+	equal(t, "damaged boundary, continued", heard(open(t, damaged.Path())), "k c")
+}
+
+func TestPythonTauEntries(t *testing.T) {
+	path := writeFile(t, pythonTau)
+	record := `{"id":"real","path":"/elsewhere/s.jsonl","title":"Title","provider_name":"p"}`
+	ok(t, os.WriteFile(filepath.Join(filepath.Dir(path), "index.jsonl"), []byte(record), 0o600))
+	s := read(t, path)
+	c := must(s.Context())
+	equal(t, "identity", strings.Join([]string{s.Header().ID, s.Header().Cwd, s.Name(), c.Provider, c.Model}, " "), "real /work Title p m1")
+	equal(t, "compaction", string(s.AppendEntry(nil, "k")), `{"type":"custom","id":"k","parentId":"c","timestamp":"2023-11-14T22:13:25.000Z",`+
+		`"customType":"tau.compaction","data":{"summary":"k","replacesEntryIds":["b"]}}`)
+	equal(t, "summary", c.Messages[1].Role, loop.RoleCompactionSummary)
+	equal(t, "entries", len(rawEntries(s)), 7)
+}
+
+func TestCorpus(t *testing.T) {
+	root := os.Getenv("TAU_CORPUS")
+	if root == "" {
+		t.Skip("TAU_CORPUS is not set")
+	}
+	files := must(filepath.Glob(filepath.Join(root, "sessions", "*", "*.expected.json")))
+	if len(files) == 0 {
+		t.Fatal("no sessions in the corpus")
+	}
+	for _, file := range files {
+		path := strings.TrimSuffix(file, "expected.json") + "jsonl"
+		t.Run(strings.TrimPrefix(path, root), func(t *testing.T) {
+			var want recorded
+			ok(t, json.Unmarshal([]byte(content(file)), &want))
+			s := read(t, path)
+			want.check(t, s)
+			checkInvariants(t, s)
+
+			if s.format == formatCurrent {
+				path = writeFile(t, content(path))
+			}
+			next := closing(t, must(Open(path, Header{}, t.TempDir())))
+			want.check(t, next)
+			say(t, next, "more")
+			equal(t, "continued", heard(read(t, next.Path())), heard(s)+" more")
+		})
+	}
+}
+
+// recorded is what the program that wrote a session said about it.
+type recorded struct {
+	RecordedWith                   string
+	Stats                          Stats
+	Roles                          []loop.Role
+	LastAssistantText, SessionName string
+	EntryCount                     int
+}
+
+func (want recorded) check(t *testing.T, s *Session) {
+	python := strings.HasPrefix(want.RecordedWith, "Python")
+	var roles []loop.Role
+	var lastText string
+	for _, m := range must(s.Context()).Messages {
+		if roles = append(roles, m.Role); python && m.Role == loop.RoleCompactionSummary {
+			roles[len(roles)-1] = loop.RoleUser
+		}
+		if m.Role == loop.RoleAssistant && m.Text() != "" {
+			lastText = strings.TrimSpace(m.Text())
+		}
+	}
+	equal(t, "roles", fmt.Sprint(roles), fmt.Sprint(slices.DeleteFunc(slices.Clone(want.Roles), func(r loop.Role) bool { return r == "system" })))
+	equal(t, "last text", lastText, want.LastAssistantText)
+	equal(t, "name", s.Name(), want.SessionName)
+	equal(t, "id", s.Header().ID, want.Stats.SessionID)
+	equal(t, "entries", len(rawEntries(s)), want.EntryCount)
+	equal(t, "damage", damagedLines(s), "[]")
+
+	got := s.Stats()
+	// Python Tau stores no cost but prices tokens when asked, and counts only the current context.
+	if !python && math.Abs(got.Cost-want.Stats.Cost) > 1e-9 {
+		t.Errorf("cost %v, want %v", got.Cost, want.Stats.Cost)
+	}
+	if got.SessionFile, got.Cost = "", want.Stats.Cost; !python || want.Stats.ToolCalls > 0 {
+		equal(t, "stats", got, want.Stats)
+	}
+}
