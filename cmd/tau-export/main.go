@@ -1,0 +1,193 @@
+// Command tau-export turns a session into a self-contained HTML page, or Markdown.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tau/internal/cli"
+	"tau/internal/locate"
+	"tau/internal/transcript"
+	"tau/jsonl/session"
+)
+
+const program = "tau-export"
+
+const help = `Usage: tau-export [SESSION] [flags]
+
+Write a session of tau, Pi or Python Tau as one HTML page that needs no network,
+or as Markdown. The session is never changed, and may be in use.
+
+SESSION is a path, an id or its start, or - for stdin. Left out, it is the
+latest session of this directory.
+
+The output goes to stdout. If that is a terminal it goes to a file in this
+directory, whose name is printed.
+
+Flags:
+  -o, --output FILE       Write to this file; - is stdout, even on a terminal
+      --format html|md    Default: md if FILE ends in .md, else html
+      --leaf ENTRY        Only the branch that ends at this entry
+      --redact            Mask keys, tokens, passwords and the home path
+      --agent-dir DIR     Where settings and sessions are (default ~/.tau/agent)
+      --session-dir DIR   Look for sessions here
+  -h, --help    -v, --version
+
+Exit status: 0 on success, even if damaged lines were left out; 2 on error.
+
+Examples:
+  tau-export --redact -o review.html
+  tau-export 01a2aedc --format md | less
+`
+
+const (
+	exitError    = 2
+	mostWarnings = 20
+)
+
+func main() {
+	cli.CatchClosedPipe()
+	os.Exit(run(os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr))
+}
+
+// An export is one run of the program.
+type export struct {
+	env            []string
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	finder               locate.Finder
+	output, format, leaf string
+	redact, version      bool
+}
+
+func run(args, env []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	e := &export{env: env, stdin: stdin, stdout: stdout, stderr: stderr}
+	e.finder.Getenv = e.getenv
+	arg, err := e.parse(args)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		_, err = io.WriteString(stdout, help)
+	case err == nil && e.version:
+		_, err = fmt.Fprintln(stdout, cli.Version)
+	case err == nil:
+		err = e.run(arg)
+	}
+	if err != nil && !cli.IsClosedPipe(err) {
+		cli.Report(stderr, program, err)
+		return exitError
+	}
+	return 0
+}
+
+func (e *export) getenv(name string) string {
+	for _, variable := range slices.Backward(e.env) {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// parse sets the options and returns SESSION.
+func (e *export) parse(args []string) (string, error) {
+	flags := cli.NewFlags()
+	flags.StringVar(&e.output, "output", "", "")
+	flags.ChoiceVar(&e.format, "format", string(transcript.HTML), string(transcript.Markdown))
+	flags.StringVar(&e.leaf, "leaf", "", "")
+	flags.BoolVar(&e.redact, "redact", false, "")
+	flags.StringVar(&e.finder.AgentDir, "agent-dir", "", "")
+	flags.StringVar(&e.finder.SessionDir, "session-dir", "", "")
+	flags.BoolVar(&e.version, "version", false, "")
+	flags.Alias("o", "output")
+	flags.Alias("v", "version")
+	operands, err := flags.Parse(args)
+	// An empty word is most likely an unset shell variable, and going on would share more than was meant.
+	switch {
+	case err != nil:
+		return "", err
+	case len(operands) > 1:
+		return "", cli.Usagef("give one SESSION; to write to %q, put -o before it", operands[1])
+	case slices.Contains(operands, ""):
+		return "", cli.Usagef("SESSION is empty; leave it out to mean the latest")
+	case flags.Given("leaf") && e.leaf == "", flags.Given("output", "o") && e.output == "":
+		return "", cli.Usagef("--leaf and --output need a value")
+	}
+	if e.format == "" && strings.EqualFold(filepath.Ext(e.output), ".md") {
+		e.format = string(transcript.Markdown)
+	}
+	return strings.Join(operands, ""), nil
+}
+
+func (e *export) run(arg string) error {
+	s, err := e.finder.Read(arg, e.stdin)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	options := transcript.Options{Format: transcript.Format(e.format), Leaf: e.leaf}
+	if e.redact {
+		options.Redactor = transcript.NewRedactor(e.env, s.Header().Cwd)
+	}
+	err = e.write(s, options)
+	e.warn(s)
+	if err == nil && e.redact {
+		fmt.Fprintf(e.stderr, "%s: masked %s\n", program, options.Redactor.Masked())
+	}
+	return err
+}
+
+func (e *export) write(s *session.Session, options transcript.Options) error {
+	if e.output == "" && cli.IsTerminal(e.stdout) {
+		name := transcript.FileName(s, options.Format)
+		if err := transcript.WriteFile(name, s, options); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintln(e.stdout, name)
+		return err
+	}
+	// WriteFile guards the session's path, but the shell can also redirect from it and append to it.
+	input, _ := os.Stat(s.Path())
+	if s.Path() == "" {
+		input = stat(e.stdin)
+	}
+	toStdout := e.output == "" || e.output == "-"
+	output, _ := os.Stat(e.output)
+	if toStdout {
+		output = stat(e.stdout)
+	}
+	switch {
+	case os.SameFile(input, output) && input.Mode().IsRegular():
+		return fmt.Errorf("write %s: %w", cmp.Or(e.output, "stdout"), transcript.ErrSameFile)
+	case toStdout:
+		return transcript.Write(e.stdout, s, options)
+	}
+	return transcript.WriteFile(e.output, s, options)
+}
+
+func stat(stream any) (info fs.FileInfo) {
+	if file, ok := stream.(*os.File); ok {
+		info, _ = file.Stat()
+	}
+	return info
+}
+
+// warn names the damaged lines.
+func (e *export) warn(s *session.Session) {
+	name := cmp.Or(s.Path(), "stdin")
+	for i, damage := range s.Damage() {
+		if i == mostWarnings {
+			cli.Report(e.stderr, program, fmt.Errorf("%s: more lines are damaged; 'tau-session check' lists them all", name))
+			return
+		}
+		cli.Report(e.stderr, program, fmt.Errorf("%s:%d: %s", name, damage.Line, damage.Problem))
+	}
+}

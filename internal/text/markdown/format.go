@@ -1,0 +1,204 @@
+package markdown
+
+import (
+	"strconv"
+	"strings"
+
+	"tau/internal/text/ansi"
+)
+
+// Format returns n as Markdown, with no last newline, in which any renderer
+// finds only the markup that n has: no raw HTML, no open fence, and no link or
+// image that allow refuses (see [HTML]).
+func Format(n *Node, allow func(kind Kind, url string) bool) string {
+	f := formatter{allow}
+	return f.block(n, 0)
+}
+
+type formatter struct {
+	allow func(Kind, string) bool
+}
+
+// block takes n's place among its siblings, so that neighbouring lists can differ.
+func (f formatter) block(n *Node, place int) string {
+	switch n.Kind {
+	case Paragraph:
+		return f.inlines(n)
+	case Heading:
+		return strings.Repeat("#", n.Level) + " " + strings.ReplaceAll(f.oneLine(n), " #", ` \#`)
+	case Quote:
+		return "> " + strings.ReplaceAll(f.blocks(n, "\n\n"), "\n", "\n> ")
+	case List:
+		return f.list(n, place)
+	case CodeBlock:
+		code := ansi.Strip(n.Text)
+		fence := strings.Repeat("`", max(3, longestTicks(code)+1))
+		if !madeOf(n.Language, "+#-_.") {
+			return fence + "\n" + code + fence
+		}
+		return fence + n.Language + "\n" + code + fence
+	case Rule:
+		return "___"
+	case Table:
+		return f.table(n)
+	}
+	return f.blocks(n, "\n\n")
+}
+
+func (f formatter) blocks(n *Node, separator string) string {
+	var blocks []string
+	lists := 0
+	for _, child := range n.Children {
+		if text := f.block(child, lists); text != "" {
+			blocks = append(blocks, text)
+		}
+		if lists++; child.Kind != List {
+			lists = 0
+		}
+	}
+	return strings.Join(blocks, separator)
+}
+
+func (f formatter) list(n *Node, place int) string {
+	separator := "\n\n"
+	if n.Tight {
+		separator = "\n"
+	}
+	items := make([]string, len(n.Children))
+	for i, item := range n.Children {
+		marker := [...]string{"- ", "* "}[place%2]
+		if n.Ordered {
+			marker = strconv.Itoa(min(n.Start+i, 999_999_999)) + [...]string{". ", ") "}[place%2]
+		}
+		box := ""
+		if item.Checked {
+			box = "[x] "
+		} else if item.Task {
+			box = "[ ] "
+		}
+		items[i] = marker + box + strings.ReplaceAll(f.blocks(item, separator), "\n", "\n"+strings.Repeat(" ", len(marker)))
+	}
+	return strings.Join(items, separator)
+}
+
+func (f formatter) table(n *Node) string {
+	var lines []string
+	for i, row := range n.Children {
+		var cells, rules []string
+		for _, cell := range row.Children {
+			cells = append(cells, strings.ReplaceAll(f.oneLine(cell), "|", `\|`))
+			rules = append(rules, [...]string{"---", ":--", ":-:", "--:"}[cell.Align])
+		}
+		if lines = append(lines, "| "+strings.Join(cells, " | ")+" |"); i == 0 {
+			lines = append(lines, "| "+strings.Join(rules, " | ")+" |")
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (f formatter) oneLine(n *Node) string { return strings.ReplaceAll(f.inlines(n), "\n", " ") }
+
+// inlines formats n's children, and keeps each line from starting a block.
+func (f formatter) inlines(n *Node) string {
+	var out strings.Builder
+	f.children(&out, n)
+	var lines []string
+	for line := range strings.SplitSeq(out.String(), "\n") {
+		if line = strings.TrimLeft(line, " \t"); line == "" {
+			continue
+		}
+		if marker, ok := parseListMarker(line); ok && marker.ordered() {
+			line = line[:marker.size-1] + `\` + line[marker.size-1:]
+		} else if strings.Contains("#>-+=|:", line[:1]) {
+			line = `\` + line
+		}
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (f formatter) children(out *strings.Builder, n *Node) {
+	for _, child := range n.Children {
+		f.inline(out, child)
+	}
+}
+
+func (f formatter) inline(out *strings.Builder, n *Node) {
+	switch n.Kind {
+	case Text:
+		escapeText(out, n.Text)
+	case Code:
+		code := strings.ReplaceAll(ansi.Strip(n.Text), "\n", " ")
+		ticks := strings.Repeat("`", longestTicks(code)+1)
+		if len(ticks) > 1 || code == "" || code[0] == ' ' && trim(code) != "" {
+			code = " " + code + " "
+		}
+		out.WriteString(ticks + code + ticks)
+	case Emphasis, Strong, Strike:
+		mark := [...]string{"*", "**", "~~"}[n.Kind-Emphasis]
+		out.WriteString(mark)
+		f.children(out, n)
+		out.WriteString(mark)
+	case Link, Image:
+		f.link(out, n)
+	case SoftBreak:
+		out.WriteString("\n")
+	case HardBreak:
+		out.WriteString("  \n")
+	}
+}
+
+func (f formatter) link(out *strings.Builder, n *Node) {
+	url := encodeURL(n.URL)
+	embedded := n.Kind == Image && f.allow(Image, url)
+	switch {
+	case embedded:
+		out.WriteString("!")
+	case !f.allow(Link, url):
+		out.WriteString(`\[`)
+		f.children(out, n)
+		escapeText(out, "]("+n.URL+")")
+		return
+	case n.Title == "" && n.PlainText() == url:
+		out.WriteString("<" + url + ">")
+		return
+	}
+	if !embedded && strings.HasSuffix(out.String(), "!") {
+		out.WriteString(" ") // or it would be an image
+	}
+	out.WriteString("[")
+	f.children(out, n)
+	out.WriteString("](" + strings.NewReplacer("(", `\(`, ")", `\)`).Replace(url))
+	if n.Title != "" {
+		var title strings.Builder
+		escapeText(&title, n.Title)
+		out.WriteString(` "` + strings.ReplaceAll(title.String(), `"`, `\"`) + `"`)
+	}
+	out.WriteString(")")
+}
+
+// escapeText leaves alone the characters that are harmless where they stand,
+// so that the source stays easy to read.
+func escapeText(out *strings.Builder, text string) {
+	text = ansi.Strip(text)
+	inWord := func(i int) bool { return 0 <= i && i < len(text) && (isLetter(text[i]) || isDigit(text[i])) }
+	for i := range len(text) {
+		c, last := text[i], i == len(text)-1
+		switch {
+		case strings.IndexByte("\\`*[]<", c) >= 0,
+			c == '_' && !(inWord(i-1) && inWord(i+1)),
+			c == '&' && (last || text[i+1] != ' '),
+			c == '~' && (i == 0 || last || text[i+1] == '~' || text[i-1] == '~'):
+			out.WriteByte('\\')
+		}
+		out.WriteByte(c)
+	}
+}
+
+func longestTicks(text string) (longest int) {
+	for i := 0; i < len(text); i++ {
+		n := run(text[i:], '`')
+		longest, i = max(longest, n), i+n
+	}
+	return longest
+}

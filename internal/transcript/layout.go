@@ -1,0 +1,254 @@
+package transcript
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"tau/internal/peek"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// A layout is what must be known before the first entry is written: totals,
+// the turns to chart, and the tree cut into segments.
+type layout struct {
+	*source
+	segments    []*segment // the active path first; always a parent before its children
+	stats       session.Stats
+	models      []string
+	first, last time.Time
+	turns       []turn // on the active path
+	entries     int
+}
+
+// A segment is a run of entries with no fork in it.
+type segment struct {
+	number   int
+	ids      []string
+	stops    []stop
+	title    string
+	prompts  int // from the root to its end
+	active   bool
+	parent   *segment
+	children []*segment
+	rank     int // among its siblings
+}
+
+// A stop is a line of the outline.
+type stop struct {
+	id, text string
+	prompt   int // its number on its branch; 0 for anything else
+}
+
+// A turn is one request to the model.
+type turn struct {
+	id        string
+	context   float64 // tokens
+	cost      float64
+	compacted bool // just before it
+}
+
+// A node is an entry's place in the tree. Node 0 stands above the roots.
+type node struct {
+	id             string
+	parent         int32
+	branches       int32 // children that lead to something to read
+	active, spoken bool
+	role           loop.Role // set only for those that the outline lists
+	segment        *segment
+}
+
+const maxModels = 4
+
+func newLayout(src *source, leaf string) *layout {
+	l := &layout{source: src}
+	nodes := readTree(src.session, leaf)
+	l.survey(nodes)
+	l.cut(nodes)
+	return l
+}
+
+// readTree returns the nodes depth first: all of them, or those down to leaf.
+func readTree(s *session.Session, leaf string) []node {
+	nodes, path := []node{{active: true}}, []int32{0}
+	for n := range s.Tree() {
+		path = append(path[:n.Depth+1], int32(len(nodes)))
+		nodes = append(nodes, node{id: n.ID, parent: path[n.Depth], active: n.Active})
+		if n.ID != leaf {
+			continue
+		}
+		for depth, i := range path[1:] {
+			nodes[depth+1] = node{id: nodes[i].id, parent: int32(depth), active: true}
+		}
+		return nodes[:len(path)]
+	}
+	return nodes
+}
+
+// survey peeks at every entry.
+func (l *layout) survey(nodes []node) {
+	var line []byte
+	compacted := false
+	for i := 1; i < len(nodes); i++ {
+		n := &nodes[i]
+		line = l.session.AppendEntry(line[:0], n.id)
+		l.stats.Count(line)
+		e := peek.Read(line)
+		l.noteTime(string(e.Timestamp))
+		switch kind := session.Type(e.Type); {
+		case kind == session.TypeMessage:
+			n.spoken = !e.IsMessage(roleSystem)
+		case kind == session.TypeCompaction, kind == session.TypeBranchSummary, kind == session.TypeCustom, kind == session.TypeCustomMessage:
+			it := l.load(n.id) // an old compaction is stored as a custom entry
+			if n.spoken = it.Role != roleSilent; it.Role == loop.RoleCompactionSummary {
+				n.role, compacted = it.Role, compacted || n.active
+			}
+		}
+		if e.IsMessage(loop.RoleUser) {
+			n.role = loop.RoleUser
+		}
+		if !e.IsMessage(loop.RoleAssistant) {
+			continue
+		}
+		l.noteModel(modelName(string(e.Provider), string(e.Model)))
+		if u := e.Usage(); n.active && contextSize(&u) > 0 {
+			l.turns = append(l.turns, turn{n.id, float64(contextSize(&u)), max(u.Cost.Total, 0), compacted})
+			compacted = false
+		}
+	}
+	l.entries = len(nodes) - 1
+}
+
+func contextSize(u *loop.Usage) int { return u.Input + u.CacheRead + u.CacheWrite + u.Output }
+
+func (l *layout) noteTime(stamp string) {
+	t, err := time.Parse(time.RFC3339, stamp)
+	if err != nil || t.Unix() <= 0 {
+		return
+	}
+	if l.first.IsZero() || t.Before(l.first) {
+		l.first = t
+	}
+	if t.After(l.last) {
+		l.last = t
+	}
+}
+
+func (l *layout) noteModel(name string) {
+	if name = l.redact.text(name); name != "" && len(l.models) < maxModels && !slices.Contains(l.models, name) {
+		l.models = append(l.models, name)
+	}
+}
+
+// cut makes the segments. A twig with nothing to read, such as a label or a
+// change of model that was then abandoned, is not a branch.
+func (l *layout) cut(nodes []node) {
+	kept := func(n *node) bool { return n.active || n.spoken || n.branches > 0 }
+	leaf := &nodes[0]
+	for i := len(nodes) - 1; i > 0; i-- {
+		if n := &nodes[i]; kept(n) {
+			nodes[n.parent].branches++
+			if n.active && leaf == &nodes[0] {
+				leaf = n
+			}
+		}
+	}
+	nodes[0].segment = l.newSegment(nil, true)
+	for i := 1; i < len(nodes); i++ {
+		n, parent := &nodes[i], &nodes[nodes[i].parent]
+		if !kept(n) {
+			continue
+		}
+		if n.segment = parent.segment; parent.branches > 1 || parent == leaf {
+			n.segment = l.newSegment(parent.segment, n.active)
+		}
+		l.add(n)
+	}
+	if leaf.branches > 0 {
+		l.newSegment(leaf.segment, true).title = "Ends here"
+	}
+	aside := slices.DeleteFunc(slices.Clone(l.segments), func(s *segment) bool { return s.active })
+	l.segments = append(slices.DeleteFunc(l.segments, func(s *segment) bool { return !s.active }), aside...)
+}
+
+func (l *layout) newSegment(parent *segment, active bool) *segment {
+	s := &segment{number: len(l.segments), active: active, parent: parent}
+	if parent != nil {
+		s.prompts, s.rank = parent.prompts, len(parent.children)
+		parent.children = append(parent.children, s)
+	}
+	l.segments = append(l.segments, s)
+	return s
+}
+
+func (l *layout) add(n *node) {
+	s := n.segment
+	s.ids = append(s.ids, n.id)
+	switch {
+	case n.role == loop.RoleUser:
+		s.prompts++
+		text := l.load(n.id).preview()
+		if len(s.stops) == 0 {
+			s.title = text
+		}
+		s.stops = append(s.stops, stop{n.id, text, s.prompts})
+	case n.role == loop.RoleCompactionSummary:
+		s.stops = append(s.stops, stop{id: n.id, text: "Compacted"})
+	case n.spoken && s.title == "" && s.parent != nil:
+		s.title = l.load(n.id).preview()
+	}
+	if label := l.session.Label(n.id); label != "" && n.role == "" {
+		s.stops = append(s.stops, stop{id: n.id, text: "Label: " + oneLine(l.redact.text(label), previewWidth)})
+	}
+}
+
+// next returns the child to show after s: the active one, or the latest.
+func (s *segment) next() *segment {
+	if i := slices.IndexFunc(s.children, func(child *segment) bool { return child.active }); i >= 0 {
+		return s.children[i]
+	}
+	return s.children[len(s.children)-1]
+}
+
+func (s *segment) name() string { return cmp.Or(s.title, "(no messages)") }
+
+// title returns the session's name, or else its first prompt.
+func (l *layout) title() string {
+	if name := oneLine(l.redact.text(l.session.Name()), 2*previewWidth); name != "" {
+		return name
+	}
+	for _, s := range l.segments {
+		if i := slices.IndexFunc(s.stops, func(s stop) bool { return s.prompt > 0 }); i >= 0 {
+			return s.stops[i].text
+		}
+	}
+	return "Session"
+}
+
+// branches counts the tips of the tree.
+func (l *layout) branches() (n int) {
+	for _, s := range l.segments {
+		if len(s.children) == 0 {
+			n++
+		}
+	}
+	return n
+}
+
+type total struct{ name, value, detail string }
+
+func (l *layout) totals() []total {
+	s, t := l.stats, l.stats.Tokens
+	totals := []total{
+		{"Prompts", commas(s.UserMessages), ""},
+		{"Replies", commas(s.AssistantMessages), ""},
+		{"Tool calls", commas(s.ToolCalls), ""},
+		{"Tokens", amount(t.Total), commas(t.Input) + " in, " + commas(t.Output) + " out, " +
+			commas(t.CacheRead) + " read from cache, " + commas(t.CacheWrite) + " written to it"},
+	}
+	if t.CacheRead > 0 {
+		totals = append(totals, total{"Cache hits", percent(t.CacheRead, t.Input+t.CacheRead+t.CacheWrite), ""})
+	}
+	return append(totals, total{"Cost", dollars(s.Cost), ""}, total{"Duration", duration(l.last.Sub(l.first)), ""})
+}

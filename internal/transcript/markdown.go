@@ -1,0 +1,163 @@
+package transcript
+
+import (
+	"bufio"
+	"cmp"
+	"slices"
+	"strings"
+
+	"tau/internal/text/markdown"
+	"tau/loop"
+)
+
+// document writes the active branch as Markdown.
+type document struct {
+	out     *bufio.Writer
+	speaker string
+}
+
+func writeMarkdown(out *bufio.Writer, l *layout) {
+	d := &document{out: out}
+	d.heading(1, l.title())
+	facts := append(l.models, l.redact.text(l.session.Header().Cwd))
+	if !l.first.IsZero() {
+		facts = append(facts, l.first.UTC().Format(dateLayout))
+	}
+	d.paragraph(strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), " · "))
+	names, values := &markdown.Node{Kind: markdown.Row}, &markdown.Node{Kind: markdown.Row}
+	for _, t := range l.totals() {
+		names.Children = append(names.Children, wrap(markdown.Cell, words(t.name)))
+		values.Children = append(values.Children, wrap(markdown.Cell, words(t.value)))
+	}
+	d.write(wrap(markdown.Table, names, values))
+	if n := l.branches(); n > 1 {
+		d.paragraph("This is one of " + commas(n) + " branches. The totals are for them all.")
+	}
+	var ids []string
+	for _, s := range l.segments {
+		if s.active {
+			ids = append(ids, s.ids...)
+		}
+	}
+	for it := range l.items(ids) {
+		d.entry(it)
+	}
+}
+
+func words(s string) *markdown.Node { return &markdown.Node{Kind: markdown.Text, Text: s} }
+
+func wrap(kind markdown.Kind, children ...*markdown.Node) *markdown.Node {
+	return &markdown.Node{Kind: kind, Children: children}
+}
+
+// write is the only way out. Even text that was Markdown is parsed and written
+// anew, so that its HTML stays text and an open fence ends with its message.
+func (d *document) write(n *markdown.Node) {
+	if source := markdown.Format(n, allowed); source != "" {
+		d.out.WriteString(source)
+		d.out.WriteString("\n\n")
+	}
+}
+
+func (d *document) heading(level int, title string) {
+	d.write(&markdown.Node{Kind: markdown.Heading, Level: level, Children: []*markdown.Node{words(title)}})
+}
+
+func (d *document) paragraph(s string) { d.write(wrap(markdown.Paragraph, words(s))) }
+
+func (d *document) code(language, code string) {
+	language = language[strings.LastIndexAny(language, "./")+1:]
+	d.write(&markdown.Node{Kind: markdown.CodeBlock, Language: language, Text: strings.TrimSuffix(code, "\n") + "\n"})
+}
+
+func (d *document) speak(name string) {
+	if name != d.speaker {
+		d.speaker = name
+		d.heading(2, name)
+	}
+}
+
+func (d *document) entry(it *item) {
+	switch it.Role {
+	case roleSilent:
+	case roleNote:
+		d.paragraph(it.Summary)
+	case loop.RoleToolResult:
+		d.card(resultCard(it))
+	case loop.RoleBashExecution:
+		d.speak("User")
+		d.card(shellCard(it))
+	case loop.RoleUser:
+		d.speak("User")
+		d.content(it)
+	case loop.RoleAssistant:
+		d.speak(strings.TrimSuffix("Assistant ("+it.Model+")", " ()"))
+		d.content(it)
+		d.paragraph(it.ending())
+	default:
+		d.speak(it.heading())
+		d.content(it)
+		d.write(markdown.Parse(plain(it.Summary)))
+	}
+	if it.label != "" {
+		d.paragraph("Label: " + it.label)
+	}
+}
+
+func (d *document) content(it *item) {
+	for i, block := range it.Content {
+		switch {
+		case block.Type == loop.BlockToolCall:
+			d.card(callCard(it, i))
+		case block.Type == loop.BlockImage:
+			d.image(block)
+		case it.Role == roleSystem:
+			d.code("", plain(block.Text))
+		case block.Type == loop.BlockThinking && block.Text != "":
+			d.write(wrap(markdown.Quote, wrap(markdown.Paragraph, wrap(markdown.Strong, words("Thinking"))), markdown.Parse(plain(block.Text))))
+		default:
+			attached, rest := cutAttachments(block.Text)
+			for _, c := range attached {
+				d.card(c)
+			}
+			d.write(markdown.Parse(plain(rest)))
+		}
+	}
+}
+
+// image leaves the data out: it would bury the text, and few viewers show it.
+func (d *document) image(block loop.Block) { d.paragraph("(An image, " + block.MimeType + ")") }
+
+func (d *document) card(c *card) {
+	title := wrap(markdown.Paragraph, wrap(markdown.Strong, words(cmp.Or(c.name, "tool"))))
+	if subject := strings.TrimSpace(c.subject + " " + c.options); subject != "" {
+		title.Children = append(title.Children, words(" "), &markdown.Node{Kind: markdown.Code, Text: subject})
+	}
+	if c.status != "" {
+		title.Children = append(title.Children, words(" ("+c.status+")"))
+	}
+	d.write(title)
+	for _, part := range c.parts {
+		switch part.kind {
+		case partCode, partOutput:
+			d.code(part.language, part.text)
+		case partDiff:
+			d.code("diff", diffText(part.rows))
+		case partImage:
+			d.image(part.image)
+		case partNote:
+			d.paragraph(part.text)
+		}
+	}
+}
+
+func diffText(rows []row) string {
+	var out strings.Builder
+	for _, r := range rows {
+		if r.mark == gap {
+			r.text = "@"
+		}
+		out.WriteString(string(r.mark) + r.text + "\n")
+	}
+	return out.String()
+}

@@ -1,0 +1,202 @@
+package transcript
+
+import (
+	"cmp"
+	"strings"
+
+	"tau/internal/text/markdown"
+	"tau/loop"
+)
+
+func (p *page) entry(it *item) {
+	switch it.Role {
+	case loop.RoleUser:
+		p.prompt(it)
+	case loop.RoleAssistant:
+		p.reply(it)
+	case loop.RoleToolResult:
+		p.loneCard(resultCard(it))
+	case loop.RoleBashExecution:
+		p.speaker = ""
+		p.loneCard(shellCard(it))
+	case loop.RoleCompactionSummary, loop.RoleBranchSummary:
+		p.summary(it)
+	case roleNote, roleSilent:
+		p.printf(`<span class="entry change" id="%s">%s`, anchor(it.id), it.Summary)
+		p.label(it.label)
+		p.printf("</span>\n")
+	default:
+		p.other(it)
+	}
+}
+
+func (p *page) begin(class string, it *item) {
+	p.printf(`<article class="entry %s" id="%s">`, class, anchor(it.id))
+}
+
+func (p *page) end() { p.printf("</article>\n") }
+
+func (p *page) label(label string) { p.optional(` <span class="label">%s</span>`, label) }
+
+func (p *page) byline(name, detail string, it *item) {
+	p.printf(`<header class="byline"><b>%s</b>`, name)
+	p.optional(" <span>%s</span>", detail)
+	p.label(it.label)
+	p.printf(` <a class="permalink" href="#%s" title="Link to this entry">`, anchor(it.id))
+	p.when(it.time.Unix() <= 0, "#")
+	p.time(it.time, clockLayout)
+	p.printf("</a></header>\n")
+}
+
+func (p *page) prompt(it *item) {
+	p.speaker = ""
+	p.begin("prompt", it)
+	p.byline("User", "", it)
+	for _, block := range it.Content {
+		attached, text := cutAttachments(block.Text)
+		for _, c := range attached {
+			p.card(c)
+		}
+		block.Text = text
+		p.block(block, true)
+	}
+	p.end()
+}
+
+func (p *page) reply(it *item) {
+	p.begin("reply", it)
+	if speaker := cmp.Or(it.Model, " "); speaker != p.speaker || it.label != "" {
+		p.speaker = speaker
+		p.byline("Assistant", it.Model, it)
+	} else {
+		p.printf(`<a class="permalink" href="#%s" aria-label="Link to this entry"></a>`, anchor(it.id))
+	}
+	for i, block := range it.Content {
+		if block.Type == loop.BlockToolCall {
+			p.card(callCard(it, i))
+		} else {
+			p.block(block, false)
+		}
+	}
+	p.optional("<p class=\"failure\">%s</p>\n", it.ending())
+	p.end()
+}
+
+func (p *page) block(block loop.Block, keepLines bool) {
+	switch {
+	case block.Type == loop.BlockImage:
+		p.image(block)
+	case block.Redacted:
+		p.printf("<p class=\"note\">The provider withheld this thinking.</p>\n")
+	case strings.TrimSpace(block.Text) == "":
+	case block.Type == loop.BlockThinking:
+		p.aside("Thinking", block.Text, false, func() { p.prose(block.Text, true) })
+	default:
+		p.prose(block.Text, keepLines)
+	}
+}
+
+// aside writes something folded, with a hint of its text.
+func (p *page) aside(name, text string, open bool, body func()) {
+	const hintWidth = 140
+	hint := markdown.Parse(text[:min(len(text), 8*hintWidth)]).PlainText()
+	p.printf(`<details class="aside"`)
+	p.when(open, " open")
+	p.printf("><summary><b>%s</b> <span>%s</span></summary><div>", name, oneLine(hint, hintWidth))
+	body()
+	p.printf("</div></details>\n")
+}
+
+func (p *page) summary(it *item) {
+	p.speaker = ""
+	p.begin("summary", it)
+	p.byline(it.heading(), "", it)
+	p.aside("Summary", it.Summary, false, func() { p.prose(it.Summary, false) })
+	p.end()
+}
+
+// other writes a system prompt, or a message of an extension or an unknown kind.
+func (p *page) other(it *item) {
+	p.begin("other", it)
+	p.aside(it.heading(), it.Text(), it.Display, func() {
+		for _, block := range it.Content {
+			if it.Role == roleSystem {
+				p.printf("<pre><code>%s</code></pre>\n", block.Text)
+			} else {
+				p.block(block, true)
+			}
+		}
+	})
+	p.label(it.label)
+	p.end()
+}
+
+func (p *page) prose(text string, keepLines bool) {
+	p.printf(`<div class="prose`)
+	p.when(keepLines, " lines")
+	p.printf(`">`)
+	markdown.HTML{Allow: allowed, Code: p.code, KeepLines: keepLines}.Write(p.out, markdown.Parse(plain(text)))
+	p.printf("</div>\n")
+}
+
+// allowed lets links lead to the web and to mail, and images come only from the page itself.
+func allowed(kind markdown.Kind, url string) bool {
+	scheme, rest, ok := strings.Cut(url, ":")
+	if scheme = strings.ToLower(scheme); kind == markdown.Image {
+		mimeType, data, _ := strings.Cut(rest, ";base64,")
+		return scheme == "data" && isPicture(mimeType, data)
+	}
+	return ok && (scheme == "https" || scheme == "http" || scheme == "mailto")
+}
+
+// isPicture leaves out SVG, which is a document that can hold scripts.
+func isPicture(mimeType, data string) bool {
+	switch mimeType {
+	case "image/png", "image/jpeg", "image/gif", "image/webp", "image/avif", "image/bmp":
+		return data != "" && !strings.ContainsFunc(data, func(r rune) bool {
+			return r >= 0x80 || !isAlphanumeric(byte(r)) && !strings.ContainsRune("+/=\r\n", r)
+		})
+	}
+	return false
+}
+
+func (p *page) image(block loop.Block) {
+	if isPicture(block.MimeType, block.Data) {
+		p.printf("<div class=\"picture\"><img alt=\"Attached image\" src=\"data:%s;base64,%s\"></div>\n", block.MimeType, block.Data)
+	} else {
+		p.printf("<p class=\"note\">An image that cannot be shown (%s)</p>\n", block.MimeType)
+	}
+}
+
+func (p *page) loneCard(c *card) {
+	p.printf(`<article class="entry">`)
+	p.card(c)
+	p.end()
+}
+
+func (p *page) card(c *card) {
+	p.printf(`<details class="tool`)
+	p.when(c.failed, " failed")
+	p.printf(`"`)
+	if c.id != "" {
+		p.printf(` id="%s"`, anchor(c.id))
+	}
+	p.when(c.open, " open")
+	p.printf("><summary><b>%s</b> <code>", c.name)
+	if c.shell {
+		p.code("sh", c.subject)
+	} else {
+		p.printf("%s", c.subject)
+	}
+	p.when(c.subject != "" && c.options != "", "  ")
+	p.optional(`<span class="f0">%s</span>`, c.options)
+	p.printf("</code>")
+	p.label(c.label)
+	p.optional(` <small class="status">%s</small>`, c.status)
+	p.optional(` <small class="time">%s</small>`, c.took)
+	p.printf("</summary>\n")
+	for _, part := range c.parts {
+		p.part(part)
+	}
+	p.printf("</details>\n")
+}

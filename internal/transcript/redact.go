@@ -1,0 +1,164 @@
+package transcript
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"tau/internal/rawjson"
+	"tau/internal/secret"
+	"tau/internal/text/ansi"
+	"tau/loop"
+)
+
+// A Redactor masks keys, tokens, passwords and home folders, and counts them.
+// It goes by their shapes and names, so it can miss one. A nil Redactor masks nothing.
+type Redactor struct {
+	known   []string        // values of the environment's secrets, longest first
+	homes   []string        // longest first
+	secrets map[string]bool // those that it has masked
+	found   map[string]bool // likewise for homes
+}
+
+// NewRedactor returns a Redactor that also knows the secrets and the home in
+// environ, and the home folder that holds cwd, which may be another machine's.
+func NewRedactor(environ []string, cwd string) *Redactor {
+	r := &Redactor{secrets: map[string]bool{}, found: map[string]bool{}}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		if name == "HOME" && len(strings.Trim(value, "/")) > 0 {
+			r.homes = append(r.homes, strings.TrimRight(value, "/"))
+		} else if nameKind(name) != notSecret && len(value) >= secret.MinLength && value[0] != '/' {
+			r.known = append(r.known, value)
+		}
+	}
+	for _, parent := range []string{"/home/", "/Users/", `C:\Users\`} {
+		if rest, ok := strings.CutPrefix(cwd, parent); ok && rest != "" {
+			user, _, _ := strings.Cut(rest, parent[len(parent)-1:])
+			r.homes = append(r.homes, parent+user)
+		}
+	}
+	longestFirst := func(a, b string) int { return len(b) - len(a) }
+	slices.SortFunc(r.known, longestFirst)
+	slices.SortFunc(r.homes, longestFirst)
+	return r
+}
+
+// Masked says how many different secrets and home folders have been masked.
+func (r *Redactor) Masked() string {
+	return counted(len(r.secrets), "secret", "secrets") + " and " + counted(len(r.found), "home path", "home paths")
+}
+
+func (r *Redactor) message(m *loop.Message) {
+	if r == nil {
+		return
+	}
+	for _, text := range []*string{&m.Command, &m.Output, &m.FullOutputPath, &m.Summary, &m.ErrorMessage, &m.CustomType, &m.Model, &m.ToolName} {
+		*text = r.text(*text)
+	}
+	m.Details, m.Content = r.json(m.Details), slices.Clone(m.Content)
+	for i := range m.Content {
+		b := &m.Content[i]
+		b.Text, b.Name, b.MimeType, b.ArgumentsError = r.text(b.Text), r.text(b.Name), r.text(b.MimeType), r.text(b.ArgumentsError)
+		b.Arguments = r.json(b.Arguments)
+	}
+}
+
+// json masks inside the strings of a value, where escapes cannot hide anything.
+func (r *Redactor) json(value []byte) (masked []byte) {
+	previous := ""
+	for {
+		before, literal, after := rawjson.CutString(value)
+		if masked = append(masked, before...); literal == nil {
+			return masked
+		}
+		text := rawjson.String(literal)
+		if string(bytes.TrimSpace(before)) == ":" && isSecretValue(nameKind(previous), text, true) {
+			text = r.mask(text)
+		}
+		masked, value, previous = rawjson.AppendString(masked, r.text(text)), after, text
+	}
+}
+
+func (r *Redactor) mask(value string) string {
+	if value != secret.Mask && !r.secrets[value] {
+		r.secrets[strings.Clone(value)] = true
+	}
+	return secret.Mask
+}
+
+func (r *Redactor) text(text string) string {
+	if r == nil {
+		return text
+	}
+	// Colours can split a secret, as grep's do, so text with one loses them.
+	bare := ansi.Strip(newlines(text))
+	masked := bare
+	for _, value := range r.known {
+		if strings.Contains(masked, value) {
+			masked = strings.ReplaceAll(masked, value, r.mask(value))
+		}
+	}
+	masked = r.maskWords(r.maskPrivateKeys(masked))
+	for _, home := range r.homes {
+		masked = r.maskHome(masked, home)
+	}
+	if masked == bare {
+		return text
+	}
+	return masked
+}
+
+func (r *Redactor) maskHome(text, home string) string {
+	pieces := strings.Split(text, home)
+	for i := 1; i < len(pieces); i++ {
+		before, after := pieces[i-1], pieces[i]
+		// Not /home/anna for /home/ann, nor /var/root for /root.
+		longer := after != "" && isWordByte(after[0])
+		deeper := before != "" && isAlphanumeric(before[len(before)-1]) && strings.Count(home, "/") == 1
+		if pieces[i] = home + after; !longer && !deeper {
+			pieces[i], r.found[home] = "~"+after, true
+		}
+	}
+	return strings.Join(pieces, "")
+}
+
+// maskPrivateKeys masks from a PEM header to its footer, or to the end of a
+// key that was cut short.
+func (r *Redactor) maskPrivateKeys(text string) string {
+	pieces := strings.Split(text, "-----BEGIN ")
+	for i := 1; i < len(pieces); i++ {
+		kind, rest, _ := strings.Cut(pieces[i], "-----")
+		if !strings.Contains(kind, "PRIVATE KEY") {
+			continue
+		}
+		key, _, _ := strings.Cut(rest, "-----END ")
+		if len(key) > 32 {
+			pieces[i] = kind + "-----" + r.mask(key) + rest[len(key):]
+		}
+	}
+	return strings.Join(pieces, "-----BEGIN ")
+}
+
+func (r *Redactor) maskWords(text string) string {
+	var out strings.Builder
+	done := 0
+	for at := 0; at < len(text); {
+		size := span(text[at:], isWordByte)
+		if size == 0 || text[at] == '-' && size > 1 && text[at+1] != '-' { // a diff's mark
+			at++
+			continue
+		}
+		from, to := findSecret(text[at:], size)
+		if from < to {
+			out.WriteString(text[done : at+from])
+			out.WriteString(r.mask(text[at+from : at+to]))
+			done = at + to
+		}
+		at += max(size, to)
+	}
+	if done == 0 {
+		return text
+	}
+	return out.String() + text[done:]
+}

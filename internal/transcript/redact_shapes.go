@@ -1,0 +1,127 @@
+package transcript
+
+import (
+	"strings"
+
+	"tau/internal/secret"
+)
+
+// maxValue bounds the look ahead from each word, which keeps redaction linear.
+// A value that proves to be a secret is masked to its end.
+const maxValue = 256
+
+// findSecret returns the place of the secret that text's first word, of size
+// bytes, is or announces. If there is none, from and to are equal.
+func findSecret(text string, size int) (from, to int) {
+	word, rest := text[:size], text[size:]
+	switch {
+	case isToken(word):
+		return 0, len(strings.TrimRight(text[:span(text, isTokenByte)], "."))
+	case strings.HasPrefix(rest, "://"):
+		from, to = addressPassword(rest[3:min(len(rest), maxValue)])
+		return size + 3 + from, size + 3 + to
+	case word == "Bearer" || word == "bearer" || word == "Basic":
+		from, to = value(rest, " ", keyName)
+	case strings.HasPrefix(word, "--"):
+		from, to = value(rest, " =", nameKind(word))
+	default:
+		from, to = value(rest, ":=", nameKind(word))
+	}
+	return size + from, size + to
+}
+
+// isToken recognises the prefixes that issuers put on keys so that they can be found.
+func isToken(word string) bool {
+	const prefixes = "sk- sk_live_ sk_test_ rk_live_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xoxa- xoxb- xoxp- xapp- " +
+		"AKIA ASIA AIza hf_ npm_ pypi- gsk_ xai- pplx- csk- nvapi- r8_ dop_v1_ eyJ"
+	if len(word) < 20 {
+		return false
+	}
+	for prefix := range strings.FieldsSeq(prefixes) {
+		if rest, ok := strings.CutPrefix(word, prefix); ok {
+			return hasDigit(rest) || rest != strings.ToLower(rest)
+		}
+	}
+	return false
+}
+
+// addressPassword finds the password in "user:password@host".
+func addressPassword(text string) (from, to int) {
+	authority := text[:span(text, func(c byte) bool { return c > ' ' && c != '/' && c != '"' && c != '\'' })]
+	from, to = strings.IndexByte(authority, ':')+1, strings.LastIndexByte(authority, '@')
+	if from == 0 || to <= from || isPlaceholder(authority[from:to]) {
+		return 0, 0
+	}
+	return from, to
+}
+
+// value finds what follows a name and one of the separators, if it is a secret.
+func value(text, separators string, kind secretKind) (from, to int) {
+	if kind == notSecret {
+		return 0, 0
+	}
+	from = span(text, func(c byte) bool { return strings.IndexByte(" \t:=\"'`\\", c) >= 0 })
+	if !strings.ContainsAny(text[:from], separators) {
+		return 0, 0
+	}
+	quote := text[from-1]
+	quoted := quote == '"' || quote == '\''
+	inValue := func(c byte) bool {
+		return quoted && c >= ' ' && c != quote || c > ' ' && strings.IndexByte("\"'`,;&()<>\\", c) < 0
+	}
+	to = from + span(text[from:min(len(text), from+maxValue)], inValue)
+	literal := quoted || text[:from] == "=" // as in an environment file, and not in most code
+	if strings.HasPrefix(text[to:], "(") || !isSecretValue(kind, text[from:to], literal) {
+		return 0, 0
+	}
+	return from, to + span(text[to:], inValue)
+}
+
+type secretKind uint8
+
+const (
+	notSecret secretKind = iota
+	keyName              // code uses these words for much else, so the value must look random
+	passwordName
+)
+
+func nameKind(name string) secretKind {
+	ends := func(suffix string) bool {
+		return len(name) >= len(suffix) && strings.EqualFold(name[len(name)-len(suffix):], suffix)
+	}
+	switch {
+	case ends("password"), ends("passwd"), ends("passphrase"), ends("secret"), ends("_pass"):
+		return passwordName
+	case ends("key"), ends("token"), ends("auth"), ends("authorization"), ends("credentials"), ends("cookie"):
+		return keyName
+	}
+	return notSecret
+}
+
+func isSecretValue(kind secretKind, value string, literal bool) bool {
+	switch {
+	case kind == notSecret || value == "" || isPlaceholder(value):
+		return false
+	case kind == passwordName:
+		return literal || hasDigit(value) && len(value) >= 6
+	}
+	return len(value) >= 12 && hasDigit(value) && !strings.Contains(value, " ")
+}
+
+func isPlaceholder(value string) bool {
+	return value == secret.Mask || strings.IndexByte("${<%*", value[0]) >= 0
+}
+
+func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }
+
+func isWordByte(c byte) bool  { return isAlphanumeric(c) || c == '_' || c == '-' }
+func isTokenByte(c byte) bool { return isWordByte(c) || c == '.' }
+
+// span counts the leading bytes of text that are in a class.
+func span(text string, in func(byte) bool) int {
+	n := 0
+	for n < len(text) && in(text[n]) {
+		n++
+	}
+	return n
+}

@@ -1,0 +1,168 @@
+package transcript
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"tau/internal/rawjson"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// Entries that are no part of the conversation are given roles too.
+const (
+	roleSystem loop.Role = "system"
+	roleNote   loop.Role = "tau.note"   // Summary is one line about a change
+	roleSilent loop.Role = "tau.silent" // there is nothing to show, but a link can point here
+)
+
+// source is the one way that a session's text reaches a transcript, so that
+// none of it can miss being redacted.
+type source struct {
+	session *session.Session
+	redact  *Redactor
+}
+
+// An item is an entry, ready to be shown.
+type item struct {
+	loop.Message
+	id, label string
+	time      time.Time
+	results   []*item // of a reply's calls, by block; nil where there is none
+	cutOff    bool    // its segment ends before all of them
+}
+
+func (s *source) load(id string) *item {
+	it := &item{id: id, label: s.redact.text(s.session.Label(id))}
+	it.Role = roleSilent
+	e := s.session.Entry(id)
+	if e == nil {
+		return it
+	}
+	it.time = e.Timestamp
+	if m := e.AsMessage(); m != nil {
+		it.Message = *m
+	} else if e.Type == session.TypeMessage {
+		it.Role, it.Content = roleSystem, systemPrompt(rawjson.Get(s.session.AppendEntry(nil, id), "message"))
+	} else if note := describeChange(e); note != "" {
+		it.Role, it.Summary = roleNote, note
+	}
+	s.redact.message(&it.Message)
+	return it
+}
+
+func describeChange(e *session.Entry) string {
+	switch e.Type {
+	case session.TypeModelChange:
+		return "Model: " + modelName(e.Provider, e.Model)
+	case session.TypeThinkingLevel:
+		return "Thinking: " + e.ThinkingLevel
+	case session.TypeContextEdit:
+		return "Changed what the model sees of entry " + e.TargetID
+	}
+	return ""
+}
+
+// systemPrompt returns a block for each part of a stored system message.
+func systemPrompt(message []byte) (parts []loop.Block) {
+	add := func(text string) {
+		if text != "" {
+			parts = append(parts, loop.Text(text))
+		}
+	}
+	var m loop.Message
+	_ = m.UnmarshalJSON(message) // the session has checked it, and absent members add nothing
+	add(m.Text())
+	_ = rawjson.Object(rawjson.Get(message, "sections"), func(_, text []byte) { add(rawjson.String(text)) })
+	_ = rawjson.Array(rawjson.Get(message, "toolsAdded"), func(tool []byte) {
+		add("Tool " + member(tool, "name") + ": " + member(tool, "description"))
+	})
+	_ = rawjson.Array(rawjson.Get(message, "toolsRemoved"), func(tool []byte) { add("Tool " + member(tool, "name") + " was removed.") })
+	return parts
+}
+
+func member(object []byte, key string) string { return rawjson.String(rawjson.Get(object, key)) }
+
+// items yields the entries with these ids. A tool's result comes inside the
+// reply that called for it, and by itself only if that reply is not before it.
+func (s *source) items(ids []string) iter.Seq[*item] {
+	return func(yield func(*item) bool) {
+		var held []*item // a reply, and what has come between it and its results
+		waiting := map[string]int{}
+		release := func() bool {
+			defer func() { held = nil }()
+			clear(waiting)
+			return !slices.ContainsFunc(held, func(it *item) bool { return !yield(it) })
+		}
+		for _, id := range ids {
+			it := s.load(id)
+			if block, ok := waiting[it.ToolCallID]; ok && it.Role == loop.RoleToolResult {
+				held[0].results[block] = it
+				delete(waiting, it.ToolCallID)
+				continue
+			}
+			if (len(waiting) == 0 || it.Role != roleSilent && it.Role != roleNote) && !release() {
+				return
+			}
+			held = append(held, it)
+			it.expectResults(waiting)
+		}
+		if len(waiting) > 0 {
+			held[0].cutOff = true
+		}
+		release()
+	}
+}
+
+func (it *item) expectResults(waiting map[string]int) {
+	it.results = make([]*item, len(it.Content))
+	for i, block := range slices.Backward(it.Content) {
+		if block.Type == loop.BlockToolCall && it.Role == loop.RoleAssistant {
+			waiting[block.ID] = i
+		}
+	}
+}
+
+// preview returns a few words to know the item by.
+func (it *item) preview() string {
+	attached, text := cutAttachments(it.Text())
+	if text = cmp.Or(strings.TrimSpace(text), it.Summary, it.Command); text == "" && len(attached) > 0 {
+		text = attached[0].subject
+	}
+	if text == "" && len(it.Content) > 0 {
+		last := it.Content[len(it.Content)-1]
+		text = cmp.Or(last.Name, string(last.Type))
+	}
+	return cmp.Or(oneLine(text, previewWidth), "(empty)")
+}
+
+// ending says why a reply stopped, if that was not by choice.
+func (it *item) ending() string {
+	switch it.StopReason {
+	case loop.StopError:
+		return "Error: " + cmp.Or(it.ErrorMessage, "the request failed")
+	case loop.StopAborted:
+		return "Stopped before the reply was complete."
+	case loop.StopLength:
+		return "Cut off at the output limit."
+	}
+	return ""
+}
+
+// heading names a summary or a message from an extension.
+func (it *item) heading() string {
+	switch {
+	case it.Role == loop.RoleBranchSummary:
+		return "Back from another branch"
+	case it.Role == loop.RoleCompactionSummary && it.TokensBefore > 0:
+		return "Compacted from " + amount(it.TokensBefore) + " tokens"
+	case it.Role == loop.RoleCompactionSummary:
+		return "Compacted"
+	case it.Role == roleSystem:
+		return "System prompt"
+	}
+	return cmp.Or(it.CustomType, string(it.Role))
+}

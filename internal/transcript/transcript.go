@@ -1,0 +1,112 @@
+// Package transcript writes a session for people to read: as one
+// self-contained HTML page, or as Markdown. Both stream, holding one turn and
+// a few words about each entry in memory.
+//
+// Everything in a session is untrusted, and stays text in the output.
+package transcript
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"tau/jsonl/session"
+)
+
+// A Format is a kind of transcript, and the extension of its files.
+type Format string
+
+const (
+	HTML     Format = "html"
+	Markdown Format = "md"
+)
+
+// Options say what to write. The zero value is a page of the whole session.
+type Options struct {
+	Format   Format
+	Leaf     string    // if set, only the branch that ends at this entry is written and counted
+	Redactor *Redactor // if set, masks secrets
+}
+
+// Write writes a transcript of s, which nothing else may use meanwhile.
+func Write(w io.Writer, s *session.Session, o Options) error {
+	if o.Leaf != "" && !s.Has(o.Leaf) {
+		return fmt.Errorf("the session has no entry %q", o.Leaf)
+	}
+	out := bufio.NewWriterSize(w, 64<<10)
+	l := newLayout(&source{s, o.Redactor}, o.Leaf)
+	if o.Format == Markdown {
+		writeMarkdown(out, l)
+	} else {
+		writePage(out, l)
+	}
+	return cmp.Or(out.Flush(), s.Err())
+}
+
+// FileName returns the default name of a transcript of s, without a folder.
+func FileName(s *session.Session, format Format) string {
+	name := s.Header().ID
+	if s.Path() != "" {
+		name = strings.TrimSuffix(filepath.Base(s.Path()), ".jsonl")
+	}
+	name = strings.Map(func(r rune) rune {
+		if r < 0x80 && (isAlphanumeric(byte(r)) || strings.ContainsRune("-_.", r)) {
+			return r
+		}
+		return '_'
+	}, name)
+	return "tau-session-" + name[:min(len(name), 200)] + "." + string(cmp.Or(format, HTML))
+}
+
+// ErrSameFile refuses to put a transcript in the place of its session.
+var ErrSameFile = errors.New("that is the session file itself")
+
+// WriteFile is like [Write], to a file that appears whole or not at all. A new
+// file is as private as a session; an old one keeps its mode and its links.
+func WriteFile(path string, s *session.Session, o Options) error {
+	if isSessionFile(path, s) {
+		return &fs.PathError{Op: "write", Path: path, Err: ErrSameFile}
+	}
+	return replace(path, func(w io.Writer) error { return Write(w, s, o) })
+}
+
+func isSessionFile(path string, s *session.Session) bool {
+	// A new session has a path before it has a file.
+	return s.Path() != "" && (sameFile(path, s.Path()) ||
+		filepath.Base(path) == filepath.Base(s.Path()) && sameFile(filepath.Dir(path), filepath.Dir(s.Path())))
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// replace streams into a temporary file and renames it over path.
+func replace(path string, fill func(io.Writer) error) error {
+	target, mode := path, fs.FileMode(0o600)
+	if old, err := os.Stat(path); err == nil {
+		if !old.Mode().IsRegular() {
+			return fmt.Errorf("write %s: not a regular file", path)
+		}
+		if target, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+		mode = old.Mode()
+	}
+	temp, err := os.CreateTemp(filepath.Dir(target), ".tau-*.tmp")
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)}
+	}
+	defer os.Remove(temp.Name())
+	if err := cmp.Or(fill(temp), temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), target)
+}
