@@ -1,0 +1,188 @@
+package tui
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	"tau/internal/tui/editor"
+	"tau/internal/tui/screen"
+)
+
+// A rig is the frontend without its loop: the test plays both user and agent.
+// The tests in test/terminal run the real program on a real terminal.
+type rig struct {
+	*app
+	t        testing.TB
+	commands *bufio.Reader
+	output   strings.Builder
+}
+
+func newRig(t testing.TB) *rig {
+	commands, agentInput := io.Pipe()
+	t.Cleanup(func() { commands.Close() })
+	r := &rig{t: t, commands: bufio.NewReader(commands)}
+	r.app = newApp(t.Context(), Options{Commands: agentInput, Records: strings.NewReader(""), Getenv: func(string) string { return "" }, Cwd: t.TempDir()})
+	*r.term.Screen = *screen.New(&r.output, screen.Dumb)
+	return r
+}
+
+func (r *rig) press(input string) {
+	var decoder editor.Decoder
+	r.handleKeys(append(decoder.Feed([]byte(input)), decoder.Flush()...))
+}
+
+func (r *rig) hear(format string, args ...any) { r.handleRecord(fmt.Appendf(nil, format, args...)) }
+
+func (r *rig) expect(kind string) (cmd command) {
+	r.t.Helper()
+	line, _ := r.commands.ReadBytes('\n')
+	if err := json.Unmarshal(line, &cmd); err != nil || cmd.Type != kind {
+		r.t.Fatalf("got %.200s, want %s", line, kind)
+	}
+	return cmd
+}
+
+func (r *rig) answer(kind, data string) {
+	r.t.Helper()
+	r.hear(`{"type":"response","id":%q,"success":true,"data":%s}`, r.expect(kind).ID, data)
+}
+
+// sees checks all that has been printed, and the live rows.
+func (r *rig) sees(texts ...string) {
+	r.t.Helper()
+	frame := r.frame(80, 24)
+	r.term.Draw(screen.Frame{}, 80, 24)
+	shown := r.output.String()
+	for _, row := range frame.Rows {
+		shown += row.String() + "\n"
+	}
+	for _, text := range texts {
+		if !strings.Contains(shown, text) {
+			r.t.Errorf("no %q in:\n%s", text, shown)
+		}
+	}
+}
+
+func TestARefusedPromptGoesBackIntoTheEditor(t *testing.T) {
+	r := newRig(t)
+	r.press("hello\rnext")
+	r.hear(`{"type":"response","id":%q,"success":false,"error":"no key"}`, r.expect("prompt").ID)
+	if r.sees("✗ no key"); r.input.Text() != "hello\n\nnext" || r.status.busy() {
+		t.Errorf("the editor has %q; busy is %v", r.input.Text(), r.status.busy())
+	}
+}
+
+func TestAPromptOverTheLimitIsKept(t *testing.T) {
+	r := newRig(t)
+	r.input.SetText(strings.Repeat("x", maxCommand))
+	r.press("\r")
+	if r.sees("over the limit"); len(r.input.Text()) != maxCommand {
+		t.Error("the text was lost")
+	}
+}
+
+func TestEscTakesTheQueueBackBeforeItAborts(t *testing.T) {
+	r := newRig(t)
+	r.hear(`{"type":"agent_start"}`)
+	r.press("draft\x1b")
+	r.answer("clear_queue", `{"steering":["a"],"followUp":["b"]}`)
+	if r.expect("abort"); r.input.Text() != "a\n\nb\n\ndraft" {
+		t.Errorf("the editor has %q", r.input.Text())
+	}
+}
+
+func TestAnUnknownCommandIsQueriedOnce(t *testing.T) {
+	r := newRig(t)
+	r.input.SetText("/modle x")
+	r.press("\r")
+	r.answer("get_commands", `{"commands":[]}`)
+	r.sees("No such command", "┃ /modle x")
+	if r.press("\r"); r.expect("prompt").Message != "/modle x" {
+		t.Error("it was not sent as typed")
+	}
+}
+
+func TestAnEnterMeantForTheEditorConfirmsNothing(t *testing.T) {
+	r := newRig(t)
+	r.press("half a thought")
+	r.hear(`{"type":"extension_ui_request","id":"u","method":"confirm","title":"Delete?"}`)
+	r.press("\r")
+	if reply := r.expect("extension_ui_response"); reply.ID != "u" || *reply.Confirmed || r.input.Text() != "half a thought" {
+		t.Errorf("replied %+v with %q in the editor", reply, r.input.Text())
+	}
+}
+
+func TestDialogsWaitTheirTurnAndCanBeWithdrawn(t *testing.T) {
+	r := newRig(t)
+	r.hear(`{"type":"extension_ui_request","id":"1","method":"select","title":"First","options":["a"]}`)
+	r.hear(`{"type":"extension_ui_request","id":"2","method":"editor","title":"Second","prefill":"old"}`)
+	r.sees("First")
+	r.hear(`{"type":"extension_ui_cancel","id":"1"}`)
+	r.press("\x15\r")
+	if reply := r.expect("extension_ui_response"); reply.ID != "2" || reply.Value == nil || *reply.Value != "" {
+		t.Errorf("replied %+v", reply)
+	}
+}
+
+func TestNoticesAndExtensionText(t *testing.T) {
+	r := newRig(t)
+	r.hear(`{"type":"auto_retry_start","attempt":1,"maxAttempts":3,"delayMs":2000}`)
+	r.hear(`{"type":"compaction_end","reason":"threshold","result":{"tokensBefore":150000,"estimatedTokensAfter":3200}}`)
+	r.hear(`{"type":"extension_error","extensionPath":"/x/gate","error":"it exited"}`)
+	r.hear(`{"type":"extension_ui_request","method":"setStatus","statusKey":"k","statusText":"on \u001b[2Jduty"}`)
+	r.hear(`{"type":"extension_ui_request","method":"setWidget","widgetKey":"k","widgetLines":["todo"]}`)
+	r.hear(`{"type":"extension_ui_request","method":"set_editor_text","text":"given"}`)
+	r.sees("Retry 1 of 3 in 2s", "from 150k tokens to about 3.2k", "/x/gate: it exited", "on duty", "todo\n\n┃ given")
+}
+
+func TestTheTreeIndentsOnlyAtForks(t *testing.T) {
+	r := newRig(t)
+	r.showTree("")
+	r.answer("get_entries", `{"leafId":"f","entries":[
+		{"type":"model_change","id":"m"},
+		{"type":"message","id":"a","parentId":"m","message":{"role":"user","content":"start"}},
+		{"type":"message","id":"b","parentId":"a","message":{"role":"assistant","content":[{"type":"toolCall","id":"c1","name":"ls","arguments":{"path":"src"}}]}},
+		{"type":"message","id":"c","parentId":"b","message":{"role":"toolResult","toolCallId":"c1"}},
+		{"type":"message","id":"d","parentId":"c","message":{"role":"user","content":"left"}},
+		{"type":"message","id":"e","parentId":"c","message":{"role":"user","content":"right"}},
+		{"type":"label","id":"f","parentId":"e","targetId":"d","label":"old"}]}`)
+	r.sees("  you: start\n  tool: ls src\n  ├ [old] you: left\n→ └ you: right")
+}
+
+func TestPathCompletion(t *testing.T) {
+	r := newRig(t)
+	os.MkdirAll(r.Cwd+"/src/deep", 0o700)
+	os.WriteFile(r.Cwd+"/src/deep/my notes.md", nil, 0o600)
+	if r.press("@sr\t"); r.input.Text() != "@src/" {
+		t.Errorf("completed to %q", r.input.Text())
+	}
+	r.press("\x15@notes")
+	(<-r.finished)()
+	if r.press("\t"); r.input.Text() != `@"src/deep/my notes.md" ` {
+		t.Errorf("completed to %q", r.input.Text())
+	}
+}
+
+// BenchmarkRedraw is a key press and its redraw, after sessions of different lengths.
+func BenchmarkRedraw(b *testing.B) {
+	for _, messages := range []int{0, 10_000} {
+		b.Run(fmt.Sprint(messages, "messages"), func(b *testing.B) {
+			r := newRig(b)
+			*r.term.Screen = *screen.New(io.Discard, screen.Color)
+			for range messages {
+				r.hear(`{"type":"message_end","message":{"role":"assistant","content":"Some **text**."}}`)
+			}
+			r.term.Draw(r.frame(80, 24), 80, 24)
+			for b.Loop() {
+				r.press("x")
+				r.term.Draw(r.frame(80, 24), 80, 24)
+				r.press("\x7f")
+			}
+		})
+	}
+}

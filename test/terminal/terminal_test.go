@@ -1,0 +1,131 @@
+//go:build external
+
+package terminal
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"tau/internal/tautest"
+)
+
+func TestResize(t *testing.T) {
+	gate := tautest.NewGate()
+	words := strings.Repeat("word ", 30)
+	w, _ := start(t, tautest.Say("Kept."), tautest.Reply{Text: []string{words}, Hold: gate, Rest: []string{"end."}})
+	w.enter("one")
+	w.idle("Kept.")
+	w.enter("two")
+	w.write(strings.Repeat("typed ", 10))
+	w.count("typed", 10)
+	w.count("word", 30)
+	for _, width := range []int{30, 100, 20} {
+		w.resize(width, 30)
+		w.see("┃ " + strings.Repeat("typed ", min((width-2)/6, 10)-1) + "typed\n")
+		w.count("typed", 10)
+		w.count("word", 30)
+		w.count("Kept.", 1)
+	}
+	gate.Release()
+	w.see("end.")
+	w.count("word", 30)
+}
+
+func TestTheTerminalIsRestored(t *testing.T) {
+	signal := func(signal syscall.Signal) func(*window) {
+		return func(w *window) {
+			w.enter("!!echo pid$((1+1))=$PPID")
+			w.idle("pid2=")
+			pid, _ := strconv.Atoi(regexp.MustCompile(`pid2=(\d+)`).FindStringSubmatch(w.text())[1])
+			syscall.Kill(pid, signal)
+		}
+	}
+	for name, leave := range map[string]func(*window){
+		"Ctrl+D": func(w *window) { w.press("C-d") },
+		"Ctrl+C": func(w *window) {
+			w.write("text")
+			w.press("C-c")
+			w.see("┃\n  Ctrl+C again quits")
+			w.press("C-c")
+		},
+		"SIGTERM": signal(syscall.SIGTERM),
+		"SIGHUP":  signal(syscall.SIGHUP),
+		"SIGINT":  signal(syscall.SIGINT),
+		"SIGQUIT": signal(syscall.SIGQUIT),
+		"SIGKILL": signal(syscall.SIGKILL),
+		"crash":   signal(syscall.SIGABRT), // ends as a panic in any goroutine does
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWindow(t, tautest.Script(t))
+			before := w.modes()
+			w.launch("ulimit -c 0; tau")
+			if w.modes() == before {
+				t.Fatal("the terminal was never raw")
+			}
+			written := w.record()
+			leave(w)
+			w.atShell()
+			w.until("the old modes", func() bool { return w.modes() == before })
+			written("\x1b[?2004l")
+			if got := w.format("#{cursor_flag} #{wrap_flag}"); got != "1 1" {
+				t.Errorf("the cursor and wrap flags are %s", got)
+			}
+		})
+	}
+}
+
+func TestSuspend(t *testing.T) {
+	w := newWindow(t, tautest.Script(t))
+	before := w.modes()
+	w.launch("tau")
+	w.write("draft")
+	w.press("C-z")
+	if w.atShell(); w.modes() != before {
+		t.Error("the shell got a raw terminal")
+	}
+	w.enter("fg")
+	w.see("┃ draft")
+	w.write(" goes on")
+	w.see("┃ draft goes on")
+}
+
+func TestEscapesNeverReachTheTerminal(t *testing.T) {
+	const title = "\x1b]2;owned\a"
+	w, _ := start(t,
+		tautest.Reply{Text: []string{"a\x1b]2;ow", "ned\ab &#27;]2;owned&#7;"}, Calls: []tautest.Call{{Name: "bash", Arguments: `{"command":"cat file*; ls # \u001b]2;owned\u0007"}`}}},
+		tautest.Say("Done."))
+	w.Write("file"+title, "c"+title+"\x1b[2Jd\n")
+	written := w.record()
+	w.write("@fil")
+	w.see("→ file")
+	w.press("Tab", "Enter")
+	w.idle("Done.")
+	w.see("ab ", "│ cd")
+	if got := written("Done."); strings.Contains(got, "\x1b]") || strings.Contains(got, "\x1b[2J") || strings.Contains(got, "\a") {
+		t.Errorf("the terminal got %q", got)
+	}
+}
+
+func TestPlainTerminals(t *testing.T) {
+	for variable, forbidden := range map[string]string{"NO_COLOR=1": `\x1b\[[0-9;]*3[0-9]m`, "TERM=dumb": `\x1b`} {
+		t.Run(variable, func(t *testing.T) {
+			w := newWindow(t, tautest.Script(t, tautest.Use("bash", `{"command":"false"}`), tautest.Say("# All `done`")))
+			written := w.record()
+			w.enter(variable + " tau")
+			w.see("┃")
+			w.enter("/model")
+			w.see("→ smart")
+			w.enter("plain")
+			w.see("Model: mock/plain")
+			w.enter("go")
+			w.see("❯ go", "✗ $ false", "All done")
+			w.press("C-d")
+			if got := written("To resume"); regexp.MustCompile(forbidden).MatchString(got) {
+				t.Errorf("the terminal got %q", got)
+			}
+		})
+	}
+}
