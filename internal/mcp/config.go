@@ -1,0 +1,164 @@
+package mcp
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"tau/internal/rawjson"
+	"tau/internal/settings"
+)
+
+const (
+	defaultTimeout    = time.Minute
+	maxTimeoutSeconds = 24 * 60 * 60
+)
+
+// A Config is the servers that mcp.json files name. The zero value has none.
+type Config struct{ servers map[string]entry }
+
+// An entry is one server in Pi's mcp.json.
+type entry struct {
+	Type string `json:"type"`
+
+	Command string            `json:"command"`
+	Args    []string          `json:"args"`
+	Env     map[string]string `json:"env"`
+	Cwd     string            `json:"cwd"`
+
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers"`
+
+	Timeout      *float64        `json:"timeout"` // seconds
+	Protocol     string          `json:"protocol"`
+	Enabled      *bool           `json:"enabled"`
+	Exposure     string          `json:"exposure"`
+	ToolExposure json.RawMessage `json:"toolExposure"` // raw, because its order counts
+
+	problem error // why the server cannot be started
+}
+
+// LoadConfig reads mcp.json files and starts nothing. A missing file is passed
+// over, and a later file's server replaces an earlier one of the same name.
+//
+// The error is about files that could not be read; the others' servers are
+// still returned. An invalid server is reported by [Start].
+func LoadConfig(paths ...string) (Config, error) {
+	c := Config{servers: map[string]entry{}}
+	var failed error
+	for _, path := range paths {
+		data, err := settings.ReadFile(path, settings.MaxJSONSize)
+		if err == nil {
+			err = c.add(path, data)
+		}
+		failed = errors.Join(failed, settings.Optional(err))
+	}
+	return c, failed
+}
+
+func (c Config) add(path string, data []byte) error {
+	var file struct {
+		Servers   map[string]json.RawMessage `json:"mcpServers"`
+		Misplaced json.RawMessage            `json:"servers"` // as VS Code has it
+	}
+	if err := settings.DecodeJSON(path, data, &file); err != nil {
+		return err
+	}
+	if file.Servers == nil && file.Misplaced != nil {
+		return fmt.Errorf(`%s: servers belong under "mcpServers", not "servers"`, path)
+	}
+	for name, raw := range file.Servers {
+		// Blank lines stand in for the rest of the file, so errors name the right line.
+		line := bytes.Count(data[:bytes.Index(data, raw)], []byte("\n"))
+		var e entry
+		e.problem = settings.DecodeJSON(path, append(bytes.Repeat([]byte("\n"), line), raw...), &e)
+		if earlier, ok := c.servers[name]; ok && e.problem == nil && e.Type+e.Command+e.URL == "" {
+			e = earlier.adjustedBy(e)
+		}
+		if err := e.check(name); err != nil && e.problem == nil {
+			e.problem = fmt.Errorf("%s:%d: %w", path, line+1, err)
+		}
+		c.servers[name] = e
+	}
+	return nil
+}
+
+// adjustedBy applies a later entry that says only what to expose.
+func (e entry) adjustedBy(later entry) entry {
+	e.Enabled = cmp.Or(later.Enabled, e.Enabled)
+	e.Exposure = cmp.Or(later.Exposure, e.Exposure)
+	if later.ToolExposure != nil {
+		e.ToolExposure = later.ToolExposure
+	}
+	return e
+}
+
+func (e *entry) check(name string) error {
+	address, err := url.Parse(e.URL)
+	var exposures map[string]string
+	switch {
+	case name == "" || strings.ContainsFunc(name, func(r rune) bool { return !isWordRune(r) && r != '-' }):
+		return errors.New("a server's name may have only letters, digits, _ and -")
+	case e.Type == "sse":
+		return errors.New(`type: the old "sse" transport is not supported; most such servers also answer at /mcp`)
+	case !slices.Contains([]string{"", "stdio", "http", "streamable-http"}, e.Type):
+		return errors.New(`type: expected "stdio" or "http"`)
+	case (e.Command == "") == (e.URL == ""):
+		return errors.New(`a server needs either "command" or "url"`)
+	case e.Type != "" && (e.Type == "stdio") != (e.Command != ""):
+		return errors.New(`type: "stdio" goes with "command", and "http" with "url"`)
+	case e.URL != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
+		return errors.New("url: expected an address that starts with http:// or https://")
+	case e.Timeout != nil && (*e.Timeout <= 0 || *e.Timeout > maxTimeoutSeconds):
+		return fmt.Errorf("timeout: expected seconds, over 0 and at most %d", maxTimeoutSeconds)
+	case !slices.Contains([]string{"", "auto", statelessVersion}, e.Protocol):
+		return fmt.Errorf(`protocol: expected "auto" or %q`, statelessVersion)
+	case e.ToolExposure != nil && json.Unmarshal(e.ToolExposure, &exposures) != nil:
+		return errors.New("toolExposure: expected an object of strings")
+	}
+	return nil
+}
+
+func (e *entry) enabled() bool { return e.Enabled == nil || *e.Enabled }
+
+func (e *entry) timeout() time.Duration {
+	if e.Timeout == nil {
+		return defaultTimeout
+	}
+	return time.Duration(*e.Timeout * float64(time.Second))
+}
+
+// hides lets a tool's exact name decide, then the first pattern that matches
+// it, then the server's own exposure.
+func (e *entry) hides(tool string) bool {
+	var exact, matched string
+	rawjson.Object(e.ToolExposure, func(key, value []byte) {
+		if string(key) == tool {
+			exact = rawjson.String(value)
+		} else if matched == "" && matchesStars(string(key), tool) {
+			matched = rawjson.String(value)
+		}
+	})
+	return cmp.Or(exact, matched, e.Exposure) == "hidden"
+}
+
+// matchesStars is not path.Match because a tool's name may have a slash.
+func matchesStars(pattern, name string) bool {
+	parts := strings.Split(pattern, "*")
+	rest, ok := strings.CutPrefix(name, parts[0])
+	if len(parts) == 1 || !ok {
+		return pattern == name
+	}
+	for _, part := range parts[1 : len(parts)-1] {
+		if _, rest, ok = strings.Cut(rest, part); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(rest, parts[len(parts)-1])
+}

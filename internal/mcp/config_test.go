@@ -1,0 +1,56 @@
+package mcp
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestLaterFilesReplaceOrAdjustServers(t *testing.T) {
+	config, err := LoadConfig(
+		writeConfig(t, "\uFEFF{\r\n"+`"mcpServers":{"a":{"command":"one","args":["x"]},"b":{"command":"kept"}}}`),
+		t.TempDir()+"/missing.json",
+		writeConfig(t, "{\n,"),
+		writeConfig(t, `{"mcpServers":{"a":{"command":"two","unknown":1},"b":{"enabled":false}}}`),
+	)
+	wantIn(t, fmt.Sprint(err), "mcp.json:2: not valid JSON")
+	a, b := config.servers["a"], config.servers["b"]
+	if a.Command != "two" || a.Args != nil || a.problem != nil || b.Command != "kept" || b.enabled() {
+		t.Errorf("got %+v", config.servers)
+	}
+	_, err = LoadConfig(writeConfig(t, `{"servers":{}}`))
+	wantIn(t, fmt.Sprint(err), `belong under "mcpServers"`)
+}
+
+func TestInvalidServersNameTheLineAndField(t *testing.T) {
+	for server, want := range map[string]string{
+		`"a b":{"command":"x"}`: ":2: a server's name",
+		`"s":{}`:                `:2: a server needs either`,
+		`"s":"x"`:               `:2: expected an object`,
+		"\"s\":{\"command\":\"x\",\n\"args\":\"y\"}": ":3: args: expected an array",
+		`"s":{"type":"sse","url":"http://h"}`:        `:2: type: the old "sse"`,
+		`"s":{"type":"http","command":"x"}`:          ":2: type: ",
+		`"s":{"command":"x","timeout":0}`:            ":2: timeout: ",
+		`"s":{"command":"x","protocol":"1"}`:         ":2: protocol: ",
+		`"s":{"command":"x","toolExposure":[]}`:      ":2: toolExposure: ",
+	} {
+		config, err := LoadConfig(writeConfig(t, "{\"mcpServers\":{\n"+server+"}}"))
+		if err != nil || len(config.servers) != 1 {
+			t.Fatalf("%s: %v", server, err)
+		}
+		for _, e := range config.servers {
+			wantIn(t, fmt.Sprint(e.problem), "mcp.json"+want)
+		}
+	}
+}
+
+func TestExposure(t *testing.T) {
+	e := entry{Exposure: "hidden", ToolExposure: []byte(`{"get*all*s":"hidden","get*":"codemode","get_key":"hidden","put":"deferred"}`)}
+	for tool, hidden := range map[string]bool{"other": true, "put": false, "puts": true, "get/one": false, "get_key": true, "get_all_rows": true} {
+		if e.hides(tool) != hidden {
+			t.Errorf("%s: want hidden to be %v", tool, hidden)
+		}
+	}
+	if got := names(start(t, `"s":`+stdioEntry(`,"toolExposure":{"page-*":"hidden"}`)).tools); got != "mcp__s__do" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -1,0 +1,56 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"strconv"
+	"time"
+)
+
+// An eventStream reads server-sent events. It outlasts a connection, and knows
+// where and when the server wants the next one to go on.
+type eventStream struct {
+	lastID string
+	retry  time.Duration
+}
+
+// read passes each message event's data to deliver, until r ends. An event that
+// is cut short does not count.
+func (s *eventStream) read(r io.Reader, deliver func(data []byte)) error {
+	in := bufio.NewReader(r)
+	var line, data []byte
+	id, isMessage := s.lastID, true
+	for {
+		piece, more, err := in.ReadLine()
+		if err != nil {
+			return err
+		}
+		if line = append(line, piece...); len(line)+len(data) > maxMessageBytes+len("data: ") {
+			return errTooLong
+		} else if more {
+			continue
+		}
+		field, value, _ := bytes.Cut(bytes.TrimPrefix(line, []byte("\uFEFF")), []byte(":"))
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch string(field) {
+		case "data":
+			data = append(append(data, value...), '\n')
+		case "event":
+			isMessage = len(value) == 0 || string(value) == "message"
+		case "id":
+			id = string(value)
+		case "retry":
+			if ms, err := strconv.ParseUint(string(value), 10, 31); err == nil {
+				s.retry = time.Duration(ms) * time.Millisecond
+			}
+		}
+		if len(line) == 0 {
+			if event := bytes.TrimSpace(data); isMessage && len(event) > 0 {
+				deliver(event)
+			}
+			s.lastID, data, isMessage = id, data[:0], true
+		}
+		line = line[:0]
+	}
+}
