@@ -15,6 +15,12 @@ import (
 	"tau/loop"
 )
 
+// Providers and their models are searched one by one, so their number is bounded.
+const (
+	maxProviders = 1000
+	maxModels    = 5000 // of one provider
+)
+
 // A providerEntry is one provider in models.json.
 type providerEntry struct {
 	id string
@@ -112,6 +118,9 @@ func parseModels(path string, data []byte) ([]providerEntry, error) {
 	if err := settings.DecodeJSON(path, data, &file); err != nil {
 		return nil, err
 	}
+	if len(file.Providers) > maxProviders {
+		return nil, fmt.Errorf("%s: more than the limit of %d providers", path, maxProviders)
+	}
 	var order []string
 	_ = rawjson.Object(rawjson.Get(data, "providers"), func(id, _ []byte) { order = append(order, string(id)) })
 	var entries []providerEntry
@@ -159,6 +168,9 @@ func blankComments(data []byte) {
 func (p providerEntry) check() error {
 	if err := cmp.Or(checkURL("baseUrl", p.BaseURL), checkCompat(p.Compat)); err != nil {
 		return err
+	}
+	if len(p.Models) > maxModels {
+		return fmt.Errorf("models: more than the limit of %d", maxModels)
 	}
 	for i, model := range p.Models {
 		if model.ID == "" {

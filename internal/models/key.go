@@ -27,6 +27,19 @@ type credential struct {
 	Refresh string `json:"refresh,omitempty"`
 }
 
+func (r *Registry) authPath() string { return filepath.Join(r.config.AgentDir, "auth.json") }
+
+func readAuthFile(path string) (map[string]credential, error) {
+	var stored map[string]credential
+	if err := settings.Optional(settings.ReadJSON(path, &stored)); err != nil {
+		return nil, err
+	}
+	if len(stored) > maxProviders {
+		return nil, fmt.Errorf("%s: more than the limit of %d providers", path, maxProviders)
+	}
+	return stored, nil
+}
+
 // literal escapes text so that [settings.ResolveValue] returns it as it is.
 func literal(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(text, "$", "$$"), "!", "$!")
@@ -166,7 +179,7 @@ func (r *Registry) SaveKey(provider, key string) error {
 		return errors.New("an API key is one line of text")
 	}
 	saved := credential{Type: "api_key", Key: key, Env: s.stored.Env}
-	if err := settings.SetMember(filepath.Join(r.config.AgentDir, "auth.json"), s.id, saved); err != nil {
+	if err := settings.SetMember(r.authPath(), s.id, saved); err != nil {
 		return err
 	}
 	s.stored, s.chosen.apiKey = saved, ""

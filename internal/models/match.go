@@ -179,7 +179,7 @@ func (r *Registry) Scope(patterns []string) []Scoped {
 
 func expand(pool []*service, pattern string) []match {
 	isGlob := strings.ContainsAny(pattern, "*?[")
-	if named, id := splitProvider(pool, pattern); named != nil && named.local && len(named.entry.Models) == 0 && !isGlob {
+	if named, id := splitProvider(pool, pattern); named != nil && named.takesAnyModel() && !isGlob {
 		return []match{literalMatch(named, id)}
 	}
 	if !isGlob {

@@ -62,8 +62,8 @@ func (r *Registry) Reload() error {
 	if err != nil {
 		return err
 	}
-	var stored map[string]credential
-	if err := settings.Optional(settings.ReadJSON(filepath.Join(r.config.AgentDir, "auth.json"), &stored)); err != nil {
+	stored, err := readAuthFile(r.authPath())
+	if err != nil {
 		return err
 	}
 
@@ -122,12 +122,12 @@ func (r *Registry) service(id string) (*service, error) {
 }
 
 // Find returns the model with exactly that id, whether or not it has a key. A
-// local server is taken to have any model asked for.
+// local server with no listed models is taken to have any model asked for.
 func (r *Registry) Find(provider, id string) (*loop.Model, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.lookUp(provider)
-	if s != nil && s.local && id != "" {
+	if s != nil && s.takesAnyModel() && id != "" {
 		return s.adopt(id, ""), nil
 	}
 	if s != nil {

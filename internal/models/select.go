@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tau/loop"
@@ -70,16 +71,13 @@ func (r *Registry) locate(c Choice) (match, error) {
 			named, id = s, c.Model
 		}
 	}
-	// A key from the flag goes to whichever provider wins, so the keys that the
-	// user keeps for other purposes must not decide that.
-	preferred := func(s *service) bool { return c.APIKey == "" && s.hasKey() }
 	if named != nil && (len(pool) == 1 || named.hasKey()) {
 		// The usual case, which reads one line of the catalog.
-		if exact := literalMatch(named, id); named.model(exact.id) != nil || named.local && len(named.entry.Models) == 0 {
+		if exact := literalMatch(named, id); named.takesAnyModel() || named.model(exact.id) != nil {
 			return exact, nil
 		}
 	}
-	switch matches := resolve(pool, c.Model, preferred); {
+	switch matches := candidates(pool, named, c); {
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
@@ -90,6 +88,26 @@ func (r *Registry) locate(c Choice) (match, error) {
 	prefix, _, _ := strings.Cut(c.Model, "/")
 	return match{}, cmp.Or(outOfScope(prefix),
 		fmt.Errorf("no model matches %q: see --list-models, or write PROVIDER/ID for one that is not listed", c.Model))
+}
+
+// candidates returns the listed models that c could mean.
+func candidates(pool []*service, named *service, c Choice) []match {
+	// The key from the flag goes to whichever provider wins, so neither the
+	// user's other keys nor a guess may decide that.
+	preferred := func(s *service) bool { return c.APIKey == "" && s.hasKey() }
+	if named != nil {
+		// "openai/x" is a gateway's id only for someone who can use the gateway.
+		pool = slices.DeleteFunc(slices.Clone(pool), func(s *service) bool { return s != named && !preferred(s) })
+	}
+	matches := resolve(pool, c.Model, preferred)
+	if id, _ := cutLevel(c.Model); c.APIKey == "" || len(matches) == 1 && strings.EqualFold(matches[0].id, id) {
+		return matches
+	}
+	matches = nil
+	for _, s := range pool {
+		matches = append(matches, resolve([]*service{s}, c.Model, preferred)...)
+	}
+	return matches
 }
 
 // customService makes the provider for --base-url alone. Its name is one that no

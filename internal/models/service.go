@@ -37,6 +37,9 @@ func (s *service) getenv(name string) string { return cmp.Or(s.stored.Env[name],
 // hosted reports whether s is a provider in the catalog.
 func (s *service) hosted() bool { return s.api != "" && !s.local }
 
+// takesAnyModel reports whether only the server knows which models s has.
+func (s *service) takesAnyModel() bool { return s.local && len(s.entry.Models) == 0 }
+
 // A ref names a model, and is much cheaper to make than the model.
 type ref struct {
 	service  *service

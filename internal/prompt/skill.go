@@ -65,7 +65,7 @@ func loadSkill(info SourceInfo) (skill, string, error) {
 	switch {
 	case s.description != "":
 		return s, s.name, nil
-	case declared || len(fields) > 0:
+	case declared || len(fields) > 0 || info.Source == "cli":
 		return skill{}, "", fmt.Errorf("%s: its front matter has no description", info.Path)
 	}
 	return skill{}, "", nil // only a note that lies among the skills

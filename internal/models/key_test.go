@@ -1,0 +1,157 @@
+package models
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"tau/internal/secret"
+	"tau/loop"
+)
+
+// A server is a model that answers with the headers it was sent.
+type server struct {
+	url     string
+	expired sync.Map // of Authorization values
+}
+
+func newServer(t *testing.T) *server {
+	s := new(server)
+	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		io.Copy(io.Discard, r.Body)
+		if _, expired := s.expired.Load(r.Header.Get("Authorization")); expired {
+			http.Error(w, "expired", http.StatusUnauthorized)
+			return
+		}
+		// Spaced out, or the client would mask the key.
+		echo := strings.Join(strings.Split(r.Header.Get("Authorization")+"|"+r.Header.Get("X-Token"), ""), " ")
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprintf(w, `data: {"choices":[{"delta":{"content":%q},"finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n", echo)
+	}))
+	t.Cleanup(listener.Close)
+	s.url = listener.URL
+	return s
+}
+
+// groq is a models.json that sends that provider to s.
+func (s *server) groq(more string) string {
+	return fmt.Sprintf(`{"providers": {"groq": {"baseUrl": %q, %s}}}`, s.url, more)
+}
+
+// ask returns the key and token that the server saw, as "BearerKEY|TOKEN".
+func (f *fixture) ask(t *testing.T, m *loop.Model) string {
+	req := &loop.Request{Model: m, Messages: []*loop.Message{{Role: "user", Content: []loop.Block{loop.Text("hi")}}}}
+	reply, err := f.Stream(t.Context(), req, func(loop.Delta) {})
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	return strings.ReplaceAll(reply.Content[0].Text, " ", "")
+}
+
+func (f *fixture) mustSelect(t *testing.T, c Choice) *loop.Model {
+	t.Helper()
+	m, _, err := f.Select(c)
+	must(t, err)
+	return m
+}
+
+func TestKeyPrecedence(t *testing.T) {
+	s := newServer(t)
+	const stored = `{"groq": {"type": "api_key", "key": "${K}", "env": {"K": "stored"}}}`
+	for _, c := range []struct{ flag, auth, entry, want string }{
+		{"!a$B", stored, `"apiKey": "listed"`, "Bearer!a$B|"},
+		{"", stored, `"apiKey": "listed"`, "Bearerstored|"},
+		{"", "", `"apiKey": "listed"`, "Bearerlisted|"},
+		{"", "", "", "Bearer$env|"},
+		{"", "", `"apiKey": "!printf 'a\\nb'"`, "error: cannot use the API key for groq from models.json: it has a line break*"},
+		{"", "", `"headers": {"X-Token": "$NONE"}`, "error: cannot use the header X-Token*NONE is not set"},
+	} {
+		f := setup{models: s.groq(c.entry), auth: c.auth, env: "GROQ_API_KEY=$env\r"}.load(t)
+		m := f.mustSelect(t, Choice{Provider: "groq", APIKey: c.flag})
+		must(t, f.Reload())
+		expect(t, c, f.ask(t, m), c.want)
+	}
+}
+
+func TestStoredKeysNeverGoToAnotherHost(t *testing.T) {
+	home, other := newServer(t), newServer(t)
+	f := setup{
+		models: fmt.Sprintf(`{"providers": {"groq": {"baseUrl": %q}, "custom": {"apiKey": "k", "headers": {"X-Token": "t"}}}}`, home.url),
+		env:    "GROQ_API_KEY=k OPENAI_API_KEY=k",
+	}.load(t)
+	expect(t, "no key", f.ask(t, f.mustSelect(t, Choice{BaseURL: other.url, Model: "openai/gpt-4o"})), "|")
+	expect(t, "own key", f.ask(t, f.mustSelect(t, Choice{BaseURL: other.url, Model: "m", APIKey: "own"})), "Bearerown|")
+
+	other.expired.Store("Bearer k", true)
+	moved := f.mustSelect(t, Choice{Provider: "groq"})
+	moved.BaseURL = other.url
+	expect(t, "altered model", f.ask(t, moved), "Bearerk|")
+}
+
+func TestModelHeadersStayWithTheirModel(t *testing.T) {
+	entry := `"headers": {"X-Token": "all"}, "models": [{"id": "a", "headers": {"x-token": "own"}}, {"id": "b"}]`
+	f := setup{models: newServer(t).groq(entry), env: "GROQ_API_KEY=k"}.load(t)
+	expect(t, "a", f.ask(t, f.mustSelect(t, Choice{Model: "groq/a"})), "Bearerk|own")
+	expect(t, "b", f.ask(t, f.mustSelect(t, Choice{Model: "groq/b"})), "Bearerk|all")
+}
+
+func TestKeyCommandRunsOnlyWhenNeeded(t *testing.T) {
+	s, runs := newServer(t), filepath.Join(t.TempDir(), "runs")
+	f := setup{models: s.groq(fmt.Sprintf(`"apiKey": "!printf x >> '%s'; printf long-key-; cat '%[1]s'"`, runs))}.load(t)
+	m := f.mustSelect(t, Choice{})
+	must(t, f.CheckKey(m))
+	must(t, f.List(io.Discard, ""))
+	if _, err := os.Stat(runs); err == nil {
+		t.Fatal("the command ran before any request")
+	}
+	expect(t, "first", f.ask(t, m), "Bearerlong-key-x|")
+	expect(t, "second", f.ask(t, m), "Bearerlong-key-x|")
+	s.expired.Store("Bearer long-key-x", true)
+	expect(t, "after expiry", f.ask(t, m), "Bearerlong-key-xx|")
+	expect(t, "masked", f.secrets.MaskText("long-key-x long-key-xx"), secret.Mask+" "+secret.Mask)
+}
+
+func TestEveryKnownKeyIsMaskedFromTheStart(t *testing.T) {
+	f := setup{
+		models: `{"providers": {"p": {"apiKey": "$MINE", "baseUrl": "http://u:url-secret@p.test",
+			"headers": {"Authorization": "Bearer header-secret", "X-Title": "my-own-title"}}}}`,
+		auth: `{"xai": {"type": "api_key", "key": "stored-secret"}, "q": {"type": "oauth", "access": "oauth-secret"}}`,
+		env:  "XAI_API_KEY=unused-secret MINE=variable-secret",
+	}.load(t)
+	got := f.secrets.MaskText("url-secret header-secret stored-secret oauth-secret unused-secret variable-secret my-own-title")
+	expect(t, "masked", got, strings.Repeat(secret.Mask+" ", 6)+"my-own-title")
+}
+
+func TestSaveKey(t *testing.T) {
+	f := setup{models: newServer(t).groq(""), auth: `{"other": {"type": "oauth", "expires": 12345678901234567890}}`, env: "GROQ_API_KEY=old"}.load(t)
+	m := f.mustSelect(t, Choice{})
+	expect(t, "before", f.ask(t, m), "Bearerold|")
+	must(t, f.SaveKey("groq", " new\n"))
+	expect(t, "after", f.ask(t, m), "Bearernew|")
+	expect(t, "providers", fmt.Sprint(f.KeyProviders()), "*{xai XAI_API_KEY } {groq GROQ_API_KEY auth.json}*")
+	saved, err := os.ReadFile(filepath.Join(f.dir, "auth.json"))
+	must(t, err)
+	expect(t, "file", strings.Join(strings.Fields(string(saved)), ""),
+		`{"groq":{"type":"api_key","key":"new"},"other":{"type":"oauth","expires":12345678901234567890}}`)
+}
+
+func TestConcurrentUse(t *testing.T) {
+	f := setup{models: newServer(t).groq(""), env: "GROQ_API_KEY=k"}.load(t)
+	m := f.mustSelect(t, Choice{})
+	var users sync.WaitGroup
+	for i := range 8 {
+		users.Go(func() { expect(t, "reply", f.ask(t, m), "Bearerk|") })
+		users.Go(func() {
+			if _, err := f.Restore("groq", fmt.Sprint(i), ""); err != nil || f.Reload() != nil || len(f.Available()) == 0 {
+				t.Error("the registry failed under concurrent use")
+			}
+		})
+	}
+	users.Wait()
+}

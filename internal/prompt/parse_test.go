@@ -1,0 +1,86 @@
+package prompt
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+func TestFrontMatterValues(t *testing.T) {
+	for yaml, want := range map[string]string{
+		"d: Use when: x":                        "Use when: x",
+		"d: C# code # note":                     "C# code",
+		"d: >-\n  one\n  two\n\n  three\ne: no": "one two\nthree",
+		"d: | # note\n  one\n    # two\n":       "one\n  # two",
+		"d: one\n  two":                         "one two",
+		"d:\n  \"one\n  two\"":                  "one two",
+		`d: "a \"b\" \u00e9 # c:\path" # note`:  `a "b" é # c:\path`,
+		`d: 'it''s \n'`:                         `it's \n`,
+		`d: "PDF" files`:                        `"PDF" files`,
+		"d: [a] [b]":                            "[a] [b]",
+		"# c\nm:\n  d: no\nl:\n- d: no\nd: yes": "yes",
+		"d: 'open":                              "error: 2: d: the quote is never closed",
+		"d: x\nstray":                           `error: 3: expected "name: value" in the front matter`,
+	} {
+		fields, body, err := parseDocument("--- \n" + yaml + "\n---\n\nBody\n---\n")
+		if err != nil {
+			equal(t, "error: "+err.Error(), want)
+			continue
+		}
+		equal(t, fields["d"], want)
+		equal(t, body, "Body\n---")
+	}
+	if _, _, err := parseDocument("---\nd: x\n"); err == nil {
+		t.Error("no error for front matter that never ends")
+	}
+}
+
+func TestTemplateArguments(t *testing.T) {
+	for _, c := range []struct{ body, args, want string }{
+		{"[$1][$2][$3][$4]", `"" doesn't '$2'`, "[][doesn't][$2][]"},
+		{"$1|$2|$3", `"the \"fast\" a\b"x 'open  end`, `the "fast" a\bx|'open|end`},
+		{"$@|$ARGUMENTS|$0", "a\n b", "a b|a b|"},
+		{"${1:-x}|${2:-y z}|${@:-w}", "a", "a|y z|a"},
+		{"${@:-w}|${ARGUMENTS:-$1}", "", "w|$1"},
+		{"${@:2}|${@:0:2}|${@:9}|${@:2:0}|${@:3:99999999999999999999}", "a b c", "b c|a b|||c"},
+		{"$HOME ${1} $", "a", "$HOME ${1} $"},
+	} {
+		got, err := template{body: c.body}.expand(c.args)
+		must(t, err)
+		equal(t, got, c.want)
+	}
+}
+
+func TestExpansionIsBounded(t *testing.T) {
+	if _, err := (template{body: strings.Repeat("$@", 100000)}).expand(strings.Repeat("x", 1<<20)); err == nil {
+		t.Error("no error for an expansion of 100 GB")
+	}
+}
+
+func FuzzFrontMatter(f *testing.F) {
+	f.Add("a: >-\n  b\nc: 'd''e'\nf: \"\\u00e9\"\ng: |\n\th")
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, body, err := parseDocument("---\n" + text + "\n---\nend"); err == nil && !strings.HasSuffix(body, "end") {
+			t.Errorf("body = %q", body)
+		}
+		if utf8.ValidString(text) {
+			fields, _, err := parseDocument("---\nd: " + strconv.Quote(text) + "\n---")
+			must(t, err)
+			equal(t, fields["d"], strings.TrimSpace(text))
+		}
+	})
+}
+
+func FuzzTemplate(f *testing.F) {
+	f.Add("$1 ${2:-x} ${@:1:2}", `a "b \" c" 'd`)
+	f.Fuzz(func(t *testing.T, body, args string) {
+		if got, err := (template{body: body}).expand(args); err == nil && !strings.Contains(body, "$") {
+			equal(t, got, body)
+		}
+		if got := splitArguments(args); !strings.ContainsAny(args, `"'`) && !slices.Equal(got, strings.Fields(args)) {
+			t.Errorf("%q splits into %q", args, got)
+		}
+	})
+}
