@@ -46,7 +46,7 @@ func Summarize(ctx context.Context, ask Ask, model *loop.Model, messages []*loop
 	for len(messages) > 0 {
 		record, taken := writeRecord(messages, budget)
 		reply, err := ask(ctx, &loop.Request{
-			Model: model, ThinkingLevel: model.ClampThinking("off"), System: system,
+			Model: model, System: system,
 			Messages: []*loop.Message{loop.UserMessage(question(summary.Text, record, instructions))},
 		})
 		if reply != nil && reply.Usage != nil {

@@ -1,0 +1,140 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"tau/internal/settings"
+	"tau/internal/tools"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// This file moves the agent from one session to another. Each move is checked
+// first; then the old session's work is stopped and saved there.
+
+// NewSession starts an empty session, noting parent as its origin if given.
+func (a *Agent) NewSession(parent string) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.stop(context.Background(), true)
+	path, header := a.nextFile()
+	header.ParentSession = parent
+	return a.move(session.New(path, header), a.workspace)
+}
+
+// SwitchSession resumes the session in a file, in that session's directory.
+func (a *Agent) SwitchSession(path string) error {
+	current := a.Workspace()
+	path = settings.Abs(current.Shell.Cwd, path)
+	if own := a.State().SessionFile; own != "" && (own == path || sameFile(own, path)) {
+		a.locked(func() { a.stop(context.Background(), true) })
+		return nil
+	}
+	next, err := session.Open(path, session.NewHeader(current.Shell.Cwd), "")
+	if err != nil {
+		return err
+	}
+	workspace, err := a.config.OpenWorkspace(next.Header().Cwd)
+	if err != nil {
+		return errors.Join(err, next.Close())
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.stop(context.Background(), true)
+	return a.move(next, workspace)
+}
+
+func sameFile(a, b string) bool {
+	first, err1 := os.Stat(a)
+	second, err2 := os.Stat(b)
+	return err1 == nil && err2 == nil && os.SameFile(first, second)
+}
+
+// Fork moves to a new session that ends just before a user message, and returns
+// that message's text.
+func (a *Agent) Fork(entryID string) (text string, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	entry := a.session.Entry(entryID)
+	if entry == nil {
+		return "", errNoEntry(entryID)
+	}
+	if entry.Message == nil || entry.Message.Role != loop.RoleUser {
+		return "", fmt.Errorf(`field "entryId": entry %s is not a user message; get_fork_messages lists those`, entryID)
+	}
+	a.stop(context.Background(), true)
+	return entry.Message.Text(), a.forkAt(entry.ParentID)
+}
+
+// Clone moves to a new session that holds the active branch.
+func (a *Agent) Clone() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.stop(context.Background(), true)
+	return a.forkAt(a.session.Leaf())
+}
+
+// The rest of this file needs the lock.
+
+func (a *Agent) forkAt(leaf string) error {
+	path, header := a.nextFile()
+	next, err := a.session.Fork(leaf, path, header)
+	if err != nil {
+		return err
+	}
+	return a.move(next, a.workspace)
+}
+
+func (a *Agent) nextFile() (path string, header session.Header) {
+	header = session.NewHeader(a.workspace.Shell.Cwd)
+	if dir := a.workspace.SessionDir; dir != "" {
+		path = filepath.Join(dir, header.FileName())
+	}
+	return path, header
+}
+
+// move makes next the session, with the model that it last used. The agent must
+// be idle.
+func (a *Agent) move(next *session.Session, workspace *Workspace) error {
+	history, err := next.Context()
+	if a.closed {
+		err = errClosed
+	}
+	if err != nil {
+		return errors.Join(err, next.Close())
+	}
+	if err := a.leaveSession(); err != nil {
+		a.config.Warn(err.Error())
+	}
+	a.install(next, history, workspace)
+	a.restoreChoices()
+	return a.recordChoicesIfNew()
+}
+
+func (a *Agent) install(s *session.Session, history *session.Context, workspace *Workspace) {
+	s.Filter = a.config.Secrets.MaskJSON
+	a.session, a.history, a.workspace, a.builtin = s, history, workspace, tools.Builtin(workspace.Shell)
+}
+
+// leaveSession closes the session. Messages that are still queued must neither
+// reach another session nor vanish, so this one keeps them, outside its context.
+func (a *Agent) leaveSession() (err error) {
+	if a.hasQueued() {
+		for i := range a.queues {
+			for _, item := range a.queues[i].items {
+				unsent := &session.Entry{Type: session.TypeCustom, CustomType: "tau.unsent", Data: item.Message.AppendJSON(nil)}
+				err = cmp.Or(err, a.append(unsent))
+			}
+			a.queues[i].items = nil
+		}
+		if !a.closed {
+			a.host.Emit(a.waiting())
+		}
+	}
+	return cmp.Or(err, a.session.Close())
+}

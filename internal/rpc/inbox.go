@@ -1,0 +1,90 @@
+package rpc
+
+import (
+	"slices"
+	"sync"
+)
+
+// An inbox holds a peer's commands, in the order read, until their turn. Reading
+// runs ahead of handling so that a reply or an abort gets through while an
+// earlier command waits for it, and so that a client can write before it reads.
+type inbox struct {
+	mu      sync.Mutex
+	changed sync.Cond
+	calls   []*call
+	bytes   int
+	closed  bool
+}
+
+func newInbox() *inbox {
+	q := new(inbox)
+	q.changed.L = &q.mu
+	return q
+}
+
+// put adds c, waiting while the inbox is full.
+func (q *inbox) put(c *call) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.bytes > MaxCommandSize && !q.closed {
+		q.changed.Wait()
+	}
+	q.calls = append(q.calls, c)
+	q.bytes += c.size()
+	q.changed.Broadcast()
+}
+
+func (q *inbox) close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+	q.changed.Broadcast()
+}
+
+// take returns the next command, or nil when there will be no more.
+func (q *inbox) take() *call {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.calls) == 0 {
+		if q.closed {
+			return nil
+		}
+		q.changed.Wait()
+	}
+	return q.remove(0)
+}
+
+// serveDuring runs wait, and meanwhile passes serve the queries that stand
+// behind nothing but messages. Those cannot change what a query is owed.
+func (q *inbox) serveDuring(wait func(), serve func(*call)) {
+	done := false
+	go func() {
+		wait()
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		done = true
+		q.changed.Broadcast()
+	}()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for !done {
+		i := slices.IndexFunc(q.calls, func(c *call) bool { return c.command.kind != message })
+		if i < 0 || q.calls[i].command.kind != query {
+			q.changed.Wait()
+			continue
+		}
+		c := q.remove(i)
+		q.mu.Unlock()
+		serve(c)
+		q.mu.Lock()
+	}
+}
+
+func (q *inbox) remove(i int) *call {
+	c := q.calls[i]
+	copy(q.calls[1:], q.calls[:i])
+	q.calls[0], q.calls = nil, q.calls[1:]
+	q.bytes -= c.size()
+	q.changed.Broadcast()
+	return c
+}
