@@ -113,6 +113,13 @@ func (s *Server) SetTools(source string, tools []loop.Tool) {
 	slices.SortFunc(s.toolsets, func(a, b toolset) int { return strings.Compare(a.source, b.source) })
 }
 
+// ClearTools forgets the tools of all MCP servers.
+func (s *Server) ClearTools() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.toolsets = nil
+}
+
 // Tools returns the tools of MCP servers and peers.
 func (s *Server) Tools() (tools []loop.Tool) {
 	s.mu.Lock()

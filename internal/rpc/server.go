@@ -28,7 +28,7 @@ type Config struct {
 	HookTimeout time.Duration
 
 	// Reload restarts extensions and MCP servers, for the reload command.
-	Reload func()
+	Reload func() error
 }
 
 // A Server is the agent's [agent.Host]. The agent calls it while holding its own

@@ -72,8 +72,7 @@ func reload(c *call) (any, error) {
 	if err := c.agent.Reload(); err != nil {
 		return nil, err
 	}
-	c.peer.server.Reload()
-	return nil, nil
+	return nil, c.peer.server.Reload()
 }
 
 // nonNil makes an empty list encode as [] rather than null.
