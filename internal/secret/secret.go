@@ -19,6 +19,10 @@ const Mask = "[redacted]"
 // for servers that check none, and masking them would mangle ordinary words.
 const MinLength = 8
 
+// issuedLength is the shortest key that is taken for one that a provider issued,
+// and not a word that somebody made up.
+const issuedLength = 16
+
 // A Set holds the keys in use. It is safe for concurrent use, and the zero
 // value is empty.
 type Set struct {
@@ -54,44 +58,45 @@ func (s *Set) Add(value string) {
 }
 
 // MaskText returns text with every key masked.
-func (s *Set) MaskText(text string) string {
+func (s *Set) MaskText(text string) string { return s.mask(text, MinLength) }
+
+func (s *Set) mask(text string, minLength int) string {
 	for _, k := range s.load() {
-		text = strings.ReplaceAll(text, k.plain, Mask)
+		if len(k.plain) >= minLength {
+			text = strings.ReplaceAll(text, k.plain, Mask)
+		}
 	}
 	return text
 }
 
-// MaskJSON returns compact JSON with every key masked in its string values. If
-// there is nothing to mask it returns record itself.
+// MaskJSON returns compact JSON with every key masked in its strings. If there
+// is nothing to mask it returns record itself.
 func (s *Set) MaskJSON(record []byte) []byte {
 	if !slices.ContainsFunc(s.load(), func(k key) bool { return bytes.Contains(record, k.escaped) }) {
 		return record
 	}
 	masked := make([]byte, 0, len(record))
-	var member []byte
+	var member string
 	for {
 		before, literal, after := rawjson.CutString(record)
-		masked = append(masked, before...)
-		switch {
-		case literal == nil:
+		if masked = append(masked, before...); literal == nil {
 			return masked
-		case bytes.HasPrefix(after, []byte(":")):
-			member = literal
-			masked = append(masked, literal...)
-		case string(before) == ":" && isStructural(rawjson.String(member)):
-			masked = append(masked, literal...)
-		default:
-			masked = rawjson.AppendString(masked, s.MaskText(rawjson.String(literal)))
 		}
-		record = after
+		text, minLength := rawjson.String(literal), MinLength
+		if bytes.HasPrefix(after, []byte(":")) {
+			member, minLength = text, issuedLength
+		} else if string(before) == ":" && isStructural(member) {
+			minLength = issuedLength
+		}
+		masked, record = rawjson.AppendString(masked, s.mask(text, minLength)), after
 	}
 }
 
-// isStructural names the members that hold tau's own words. People use keys
-// like "llama.cpp" for local servers, and that must not rename the provider.
+// isStructural names the members that programs act on. People use keys like
+// "llama.cpp" for local servers, and that must not rename a provider or folder.
 func isStructural(member string) bool {
 	switch member {
-	case "type", "role", "api", "provider", "model", "modelId", "id", "parentId":
+	case "type", "role", "api", "provider", "model", "modelId", "id", "parentId", "cwd", "sessionFile", "parentSession":
 		return true
 	}
 	return false
