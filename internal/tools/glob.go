@@ -7,8 +7,11 @@ import (
 	"strings"
 )
 
-// maxAlternatives bounds what braces may expand to.
-const maxAlternatives = 1024
+// Together these bound what braces may expand to.
+const (
+	maxAlternatives = 1024
+	maxGlobBytes    = 4 << 10
+)
 
 // A pattern matches a path one name at a time. "**" matches any number of names.
 type pattern struct {
@@ -76,6 +79,9 @@ type glob []pattern
 // parseGlob returns a glob for paths relative to root. An absolute one must
 // start with root to match anything.
 func parseGlob(text, root string) (glob, error) {
+	if len(text) > maxGlobBytes {
+		return nil, errors.New("it is over the limit of " + formatSize(maxGlobBytes))
+	}
 	if rest, ok := strings.CutPrefix(text, root+"/"); ok {
 		text = "/" + rest
 	}

@@ -1,10 +1,13 @@
 package tools
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"image"
 	"strings"
 
 	"tau/loop"
@@ -13,6 +16,14 @@ import (
 const (
 	// maxImageBytes is 4.5 MiB as base64, which all providers take.
 	maxImageBytes = 9 << 19 / 4 * 3
+	// maxImageSide is in pixels, and is Pi's.
+	maxImageSide = 2000
+
+	// Shrinking holds the file and its pixels in memory.
+	maxImageFileBytes = 32 << 20
+	maxDecodedPixels  = 64_000_000
+	maxDecodedSide    = 1 << 16
+
 	// signatureBytes is how much of a file ImageType looks at.
 	signatureBytes = 16
 )
@@ -39,20 +50,53 @@ func ImageType(head []byte) string {
 
 // CheckImageSize refuses an image that providers would. Once in a transcript,
 // such an image would fail every later request.
-func CheckImageSize(bytes int) error {
-	if bytes > maxImageBytes {
-		return fmt.Errorf("the image is %s and the limit is %s; make a smaller copy", formatSize(bytes), formatSize(maxImageBytes))
+func CheckImageSize(size int) error {
+	if size > maxImageBytes {
+		return fmt.Errorf("the image is %s and the limit is %s; make a smaller copy", formatSize(size), formatSize(maxImageBytes))
 	}
 	return nil
 }
 
-func readImage(ctx context.Context, path, mimeType string, size int) (loop.ToolResult, error) {
-	if err := CheckImageSize(size); err != nil {
+// Image returns an image file as a block that providers take, shrunk if need be.
+func Image(data []byte) (loop.Block, error) {
+	data, err := fitImage(data)
+	if err = cmp.Or(err, CheckImageSize(len(data))); err != nil {
+		return loop.Block{}, err
+	}
+	return loop.Block{Type: loop.BlockImage, MimeType: ImageType(data), Data: base64.StdEncoding.EncodeToString(data)}, nil
+}
+
+func fitImage(data []byte) ([]byte, error) {
+	if ImageType(data) == "image/webp" { // which the standard library cannot decode
+		return data, nil
+	}
+	header, _, err := image.DecodeConfig(bytes.NewReader(data))
+	switch side := max(header.Width, header.Height); {
+	case err != nil:
+	case side > maxDecodedSide || header.Width*header.Height > maxDecodedPixels:
+		return nil, fmt.Errorf("the image has %dx%d pixels, too many to shrink; make a smaller copy", header.Width, header.Height)
+	case side > maxImageSide || len(data) > maxImageBytes:
+		data, err = shrink(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the image cannot be decoded: %w", err)
+	}
+	return data, nil
+}
+
+func readImage(ctx context.Context, path string) (loop.ToolResult, error) {
+	content, err := readWhole(ctx, path, maxImageFileBytes)
+	if err != nil {
 		return loop.ToolResult{}, err
 	}
-	data, err := readWhole(ctx, path, maxImageBytes)
-	return loop.ToolResult{Content: []loop.Block{
-		loop.Text(fmt.Sprintf("The file is an image (%s, %s).", mimeType, formatSize(len(data)))),
-		{Type: loop.BlockImage, MimeType: mimeType, Data: base64.StdEncoding.EncodeToString([]byte(data))},
-	}}, err
+	data := []byte(content)
+	block, err := Image(data)
+	if err != nil {
+		return loop.ToolResult{}, err
+	}
+	text := fmt.Sprintf("The file is an image (%s, %s).", ImageType(data), formatSize(len(data)))
+	if block.Data != base64.StdEncoding.EncodeToString(data) {
+		text += fmt.Sprintf(" This is a smaller copy, at most %d pixels each way.", maxImageSide)
+	}
+	return loop.ToolResult{Content: []loop.Block{loop.Text(text), block}}, nil
 }

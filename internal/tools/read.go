@@ -70,8 +70,8 @@ func readFile(ctx context.Context, path string, offset, limit int) (loop.ToolRes
 	if err != nil && err != io.EOF {
 		return loop.ToolResult{}, err
 	}
-	if mimeType := ImageType(signature); mimeType != "" {
-		return readImage(ctx, path, mimeType, int(file.size))
+	if ImageType(signature) != "" {
+		return readImage(ctx, path)
 	}
 	e := excerpt{offset: offset, limit: limit}
 	if err := e.scan(in); err != nil {

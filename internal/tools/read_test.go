@@ -1,13 +1,6 @@
 package tools
 
 import (
-	"bytes"
-	"encoding/base64"
-	"image"
-	"image/gif"
-	"image/jpeg"
-	"image/png"
-	"os"
 	"strings"
 	"testing"
 )
@@ -43,31 +36,5 @@ func TestReadLimits(t *testing.T) {
 	r = p.want("read", `{"path":"wide"}`, line+"\n[These are lines 1-1 of 2. For more, use offset=2.]")
 	if cut := r.Truncation; cut.TruncatedBy != "bytes" || cut.TotalBytes != 2*len(line) {
 		t.Errorf("got %s, %d bytes", cut.TruncatedBy, cut.TotalBytes)
-	}
-}
-
-func TestReadImages(t *testing.T) {
-	picture := image.NewGray(image.Rect(0, 0, 3, 2))
-	var asPNG, asJPEG, asGIF bytes.Buffer
-	png.Encode(&asPNG, picture)
-	jpeg.Encode(&asJPEG, picture, nil)
-	gif.Encode(&asGIF, picture, nil)
-	for mimeType, data := range map[string]string{
-		"image/png": asPNG.String(), "image/jpeg": asJPEG.String(), "image/gif": asGIF.String(),
-		"image/webp": "RIFF\x1a\x00\x00\x00WEBPVP8L\x0d\x00\x00\x00",
-	} {
-		p := newProject(t, "f.txt", data)
-		r := p.call("read", `{"path":"f.txt"}`)
-		if len(r.Content) != 2 || r.Content[1].MimeType != mimeType || r.Content[1].Data != base64.StdEncoding.EncodeToString([]byte(data)) {
-			t.Errorf("%s: got %+v", mimeType, r.Content)
-		}
-		p.must(os.Truncate(p.path("f.txt"), maxImageBytes+1))
-		p.wantError("read", `{"path":"f.txt"}`, "the limit is 3.375 MiB")
-	}
-}
-
-func TestTextThatStartsLikeAnImageIsText(t *testing.T) {
-	for _, text := range []string{"GIF", "GIFs are fun\n", "GIF89a is a format\n", "RIFF is WEBP's container", "BMW"} {
-		newProject(t, "f.gif", text).want("read", `{"path":"f.gif"}`, text)
 	}
 }

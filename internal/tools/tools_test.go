@@ -136,6 +136,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		{"grep", `{"pattern":"x","literal":1}`, `"literal" must be true or false`},
 		{"grep", `{"pattern":"x","glob":"["}`, `"glob" is not a glob`},
 		{"find", `{"pattern":"` + strings.Repeat("{a,b}", 40) + `"}`, `too many alternatives`},
+		{"find", `{"pattern":"` + strings.Repeat("{a}", 100000) + `"}`, `over the limit of 4 KiB`},
 		{"ls", `{"limit":[]}`, `"limit" must be a number`},
 	} {
 		p.wantError(c[0], c[1], c[2])
@@ -179,6 +180,17 @@ func TestHugeFile(t *testing.T) {
 	p.ctx = ctx
 	go cancel()
 	p.wantError("read", `{"path":"log","offset":99}`, "aborted")
+}
+
+func TestEndlessOutputIsHeldInBoundedMemory(t *testing.T) {
+	out := output{full: spill{problem: "not saved in this test"}}
+	chunk := strings.Repeat("\x00", 32<<10)
+	for range 1000 {
+		out.write(chunk)
+	}
+	if text, cut := out.tail(); cap(out.end) > 1<<20 || len(text) != maxBytes || cut.TotalBytes != 1000*len(chunk) {
+		t.Errorf("holds %d bytes and shows %d", cap(out.end), len(text))
+	}
 }
 
 func TestNothingStartsAfterAnAbort(t *testing.T) {

@@ -1,0 +1,75 @@
+package tools
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"image"
+	"image/draw"
+	_ "image/gif" // for image.Decode
+	"image/jpeg"
+	"image/png"
+	"slices"
+)
+
+// shrink returns a copy of an image whose sides are at most maxImageSide. It is
+// a PNG, which keeps text sharp, unless it was a JPEG or would be too big.
+func shrink(data []byte) ([]byte, error) {
+	full, format, err := image.Decode(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	if full.Bounds().Empty() {
+		return nil, errors.New("it has no pixels")
+	}
+	small := scale(full, fitted(full.Bounds().Size()))
+	var out bytes.Buffer
+	if format != "jpeg" {
+		if err := png.Encode(&out, small); err != nil || out.Len() <= maxImageBytes {
+			return out.Bytes(), err
+		}
+		out.Reset()
+	}
+	if err := jpeg.Encode(&out, small, nil); err != nil {
+		return nil, err
+	}
+	return slices.Insert(out.Bytes(), len("\xff\xd8"), exifSegment(data)...), nil
+}
+
+func fitted(size image.Point) image.Point {
+	longest := max(size.X, size.Y, maxImageSide)
+	size = size.Mul(maxImageSide).Div(longest)
+	return image.Pt(max(size.X, 1), max(size.Y, 1))
+}
+
+// scale gives each new pixel the mean of those it covers, on a white ground.
+func scale(full image.Image, size image.Point) *image.RGBA {
+	from, small := full.Bounds(), image.NewRGBA(image.Rectangle{Max: size})
+	row := image.NewRGBA(image.Rect(0, 0, from.Dx(), 1))
+	sums := make([][4]int, size.X) // red, green, blue and how many
+	for y, next := 0, 0; y < size.Y; y++ {
+		clear(sums)
+		for ; next < (y+1)*from.Dy()/size.Y; next++ {
+			draw.Draw(row, row.Rect, image.White, image.Point{}, draw.Src)
+			draw.Draw(row, row.Rect, full, from.Min.Add(image.Pt(0, next)), draw.Over)
+			for x := range from.Dx() {
+				sum, pixel := &sums[x*size.X/from.Dx()], row.Pix[4*x:]
+				*sum = [4]int{sum[0] + int(pixel[0]), sum[1] + int(pixel[1]), sum[2] + int(pixel[2]), sum[3] + 1}
+			}
+		}
+		for x, sum := range sums {
+			copy(small.Pix[small.PixOffset(x, y):], []byte{byte(sum[0] / sum[3]), byte(sum[1] / sum[3]), byte(sum[2] / sum[3]), 0xff})
+		}
+	}
+	return small
+}
+
+// exifSegment returns the part of a JPEG that says which way is up, or nil.
+func exifSegment(data []byte) []byte {
+	start := bytes.Index(data, []byte("Exif\x00\x00")) - 4 // after its marker and length
+	if start < 0 || string(data[start:start+2]) != "\xff\xe1" {
+		return nil
+	}
+	end := start + 2 + int(binary.BigEndian.Uint16(data[start+2:]))
+	return data[start:min(end, len(data))]
+}
