@@ -1,8 +1,10 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -64,7 +66,20 @@ func check(path string, s *Settings, l *layer) error {
 	if !validTimeout(l.HTTPIdleTimeoutMs) {
 		c.fail("httpIdleTimeoutMs", `a number from 0 to 10^12, or "disabled"`, l.HTTPIdleTimeoutMs)
 	}
+	if !validProxy(s.HTTPProxy) {
+		// Not quoted, since it may hold a password.
+		c.err = cmp.Or(c.err, fmt.Errorf("%s: httpProxy: expected a URL such as http://proxy:3128", path))
+	}
 	return c.err
+}
+
+// validProxy is needed because net/http goes direct if it cannot read the address.
+func validProxy(address string) bool {
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	return err == nil && slices.Contains([]string{"http", "https", "socks5", "socks5h"}, u.Scheme)
 }
 
 func validTimeout(value any) bool {

@@ -92,6 +92,7 @@ func TestWrongValueNamesFileAndPlace(t *testing.T) {
 		`{"skills": "x"}`:                        ":1: skills: expected an array",
 		`{"steeringMode": "each"}`:               `: steeringMode: expected one of all, one-at-a-time, found "each"`,
 		`{"retry": {"baseDelayMs": -1}}`:         ": retry.baseDelayMs: expected a number from 0",
+		`{"httpProxy": "http://a b"}`:            ": httpProxy: expected a URL",
 		`{"httpIdleTimeoutMs": {}}`:              ": httpIdleTimeoutMs: expected",
 		`{"modelThinkingLevels": {"p/m": "x"}}`:  ": modelThinkingLevels.p/m: expected one of off,",
 		strings.Repeat(" ", MaxJSONSize+1):       ": larger than the limit of 4 MiB",
