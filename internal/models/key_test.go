@@ -1,6 +1,7 @@
 package models
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -154,4 +155,20 @@ func TestConcurrentUse(t *testing.T) {
 		})
 	}
 	users.Wait()
+}
+
+func TestEveryCatalogModelMakesARequest(t *testing.T) {
+	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); json.Valid(body) {
+			http.Error(w, "arrived", http.StatusTeapot)
+		}
+	}))
+	defer listener.Close()
+	f := setup{}.load(t)
+	for _, b := range builtins {
+		for id := range catalogNames(b.id) {
+			m := f.mustSelect(t, Choice{Provider: b.id, Model: id, BaseURL: listener.URL, APIKey: "k"})
+			expect(t, m.ID, m.Provider+"/"+m.ID+" "+f.ask(t, m), b.id+"/"+id+" error: *arrived*")
+		}
+	}
 }

@@ -67,7 +67,8 @@ func (r *Registry) locate(c Choice) (match, error) {
 		if err != nil || c.Model == "" {
 			return match{ref: ref{service: s}}, err
 		}
-		if pool = []*service{s}; named != s {
+		// An id can start with its provider's name, as openrouter/auto does.
+		if pool = []*service{s}; named != s || s.model(literalMatch(s, c.Model).id) != nil {
 			named, id = s, c.Model
 		}
 	}
