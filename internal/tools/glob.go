@@ -24,12 +24,6 @@ type pattern struct {
 func parsePattern(text string) (pattern, error) {
 	var p pattern
 	text, p.dirsOnly = strings.CutSuffix(text, "/")
-	if !strings.Contains(text, "/") {
-		text = "**/" + text
-	}
-	if strings.HasSuffix(text, "/**") {
-		text += "/*" // what is inside, not the folder itself
-	}
 	for name := range strings.SplitSeq(strings.ReplaceAll(text, "[!", "[^"), "/") {
 		if _, err := path.Match(name, ""); err != nil {
 			return p, err
@@ -37,6 +31,14 @@ func parsePattern(text string) (pattern, error) {
 		if name != "" && name != "." {
 			p.names = append(p.names, name)
 		}
+	}
+	if len(p.names) == 0 {
+		return p, nil // such as "/" or ".", which match nothing
+	}
+	if p.names[len(p.names)-1] == "**" {
+		p.names = append(p.names, "*") // what is inside, not the folder itself
+	} else if !strings.Contains(text, "/") {
+		p.names = slices.Insert(p.names, 0, "**")
 	}
 	return p, nil
 }

@@ -35,7 +35,7 @@ func TestFindGlobs(t *testing.T) {
 
 func TestIgnoreFilesGovernOnlyTheirOwnFolder(t *testing.T) {
 	files := []string{
-		".gitignore", bom + "*.log \r\n\r\n# x.txt\r\n!keep.log\r\n/top.txt\r\nbuild/\r\n[\r\n\\#x.txt",
+		".gitignore", bom + "*.log \r\n\r\n# x.txt\r\n!keep.log\r\n/top.txt\r\nbuild/\r\n[\r\n/\r\n.\r\n!\r\n\\#x.txt",
 		".git/info/exclude", "mine.txt\n", "a/.gitignore", "x.txt\n!again.log\n",
 	}
 	for _, name := range strings.Fields(`.git/config #x.txt top.txt mine.txt x.log keep.log build/x.txt a/x.txt a/again.log
@@ -102,6 +102,7 @@ func matchesSlowly(pattern, names []string) bool {
 func FuzzPatterns(f *testing.F) {
 	f.Add("**/{a,b{c,d}}/**/[!x]*", "x/bd/y/z")
 	f.Add("!/a/**\n\\# \r\n", "a/b")
+	f.Add("**/.\n/", "a")
 	f.Fuzz(func(t *testing.T, text, path string) {
 		names := strings.Split(path, "/")
 		if len(names) > 8 || len(text) > 100 {
