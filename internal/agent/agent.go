@@ -181,15 +181,22 @@ func (a *Agent) Reload() error {
 
 var errClosed = errors.New("tau is shutting down")
 
-// Close aborts all work and closes the session. If ctx ends first, it leaves the
-// session as it is: every finished message is in the file already.
-func (a *Agent) Close(ctx context.Context) error {
+// Interrupt aborts all work and refuses more, without waiting for it to end.
+func (a *Agent) Interrupt() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.closed = true
-	if !a.stop(ctx, true) {
-		return a.session.Sync()
+	for _, w := range a.busy(true) {
+		w.cancel(nil)
 	}
+}
+
+// Close aborts all work, waits for it, and closes the session.
+func (a *Agent) Close() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.closed = true
+	a.stop(true)
 	return a.leaveSession()
 }
 

@@ -53,7 +53,7 @@ func (a *Agent) takeSlot() error {
 	if a.operation != nil && !a.running() {
 		return errSummarizing
 	}
-	if a.stop(context.Background(), false); a.closed {
+	if a.stop(false); a.closed {
 		return errClosed
 	}
 	return nil
@@ -81,7 +81,7 @@ func (a *Agent) startSummary(write func(context.Context) (finish func())) {
 
 // Abort stops the operation and returns once the agent has none. The queues stay
 // as they are.
-func (a *Agent) Abort() { a.locked(func() { a.stop(context.Background(), false) }) }
+func (a *Agent) Abort() { a.locked(func() { a.stop(false) }) }
 
 // WaitIdle returns once there is no operation and no shell command, or ctx ends.
 func (a *Agent) WaitIdle(ctx context.Context) {
@@ -91,18 +91,15 @@ func (a *Agent) WaitIdle(ctx context.Context) {
 	}
 }
 
-// stop aborts the operation, and shell commands too if asked, and reports whether
-// they ended before ctx did. It needs the lock, and lets go of it while it waits.
-func (a *Agent) stop(ctx context.Context, shells bool) bool {
+// stop aborts the operation, and shell commands too if asked. It needs the lock,
+// and lets go of it while it waits for them.
+func (a *Agent) stop(shells bool) {
 	for busy := a.busy(shells); len(busy) > 0; busy = a.busy(shells) {
 		for _, w := range busy {
 			w.cancel(nil)
 		}
-		if !a.waitFor(ctx, busy[0]) {
-			return false
-		}
+		a.waitFor(context.Background(), busy[0])
 	}
-	return true
 }
 
 func (a *Agent) busy(shells bool) (busy []*work) {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -21,7 +20,7 @@ import (
 func (a *Agent) NewSession(parent string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.stop(context.Background(), true)
+	a.stop(true)
 	path, header := a.nextFile()
 	header.ParentSession = parent
 	return a.move(session.New(path, header), a.workspace)
@@ -32,7 +31,7 @@ func (a *Agent) SwitchSession(path string) error {
 	current := a.Workspace()
 	path = settings.Abs(current.Shell.Cwd, path)
 	if own := a.State().SessionFile; own != "" && (own == path || sameFile(own, path)) {
-		a.locked(func() { a.stop(context.Background(), true) })
+		a.locked(func() { a.stop(true) })
 		return nil
 	}
 	next, err := session.Open(path, session.NewHeader(current.Shell.Cwd), "")
@@ -45,7 +44,7 @@ func (a *Agent) SwitchSession(path string) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.stop(context.Background(), true)
+	a.stop(true)
 	return a.move(next, workspace)
 }
 
@@ -67,7 +66,7 @@ func (a *Agent) Fork(entryID string) (text string, err error) {
 	if entry.Message == nil || entry.Message.Role != loop.RoleUser {
 		return "", fmt.Errorf(`field "entryId": entry %s is not a user message; get_fork_messages lists those`, entryID)
 	}
-	a.stop(context.Background(), true)
+	a.stop(true)
 	return entry.Message.Text(), a.forkAt(entry.ParentID)
 }
 
@@ -75,7 +74,7 @@ func (a *Agent) Fork(entryID string) (text string, err error) {
 func (a *Agent) Clone() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.stop(context.Background(), true)
+	a.stop(true)
 	return a.forkAt(a.session.Leaf())
 }
 

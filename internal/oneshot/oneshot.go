@@ -96,8 +96,7 @@ func (c *Client) Write(records []byte) (int, error) {
 	return len(records), err
 }
 
-// typeOf relies on "type" being the first key of every record but a response,
-// which may start with its id. Ours have none.
+// typeOf relies on "type" being the first key of every record.
 func typeOf(record []byte) []byte {
 	kind, _, _ := bytes.Cut(bytes.TrimPrefix(record, []byte(`{"type":"`)), []byte(`"`))
 	return kind

@@ -153,6 +153,10 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 
 // ToolCall lets peers rewrite a call's arguments, or refuse it.
 func (s *Server) ToolCall(ctx context.Context, call loop.ToolCall) (json.RawMessage, error) {
+	s.waitForStart(ctx, true) // a reload in mid-run must not open a gap in the guard
+	if ctx.Err() != nil {
+		return nil, errAborted
+	}
 	for _, peer := range s.peersWith(hookToolCall) {
 		var result verdict
 		if err := peer.hook(ctx, hookToolCall, paramsOf(call), &result); err != nil {

@@ -77,15 +77,11 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 }
 
-// Close sends the client what is still waiting, for as long as ctx lasts.
-func (s *Server) Close(ctx context.Context) error {
+// Close sends the client what is still waiting.
+func (s *Server) Close() error {
 	s.client.out.close()
-	select {
-	case <-s.client.flushed:
-		return s.client.writeErr
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	<-s.client.flushed
+	return s.client.writeErr
 }
 
 // Emit sends event to the client and to the extensions that asked for it.
