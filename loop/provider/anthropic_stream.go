@@ -2,6 +2,8 @@ package provider
 
 import (
 	"io"
+	"maps"
+	"slices"
 
 	"tau/internal/rawjson"
 	"tau/loop"
@@ -68,6 +70,9 @@ func (d *anthropicDecoder) event(data []byte) error {
 		d.usage(usage)
 	case `"message_stop"`:
 		d.stopped = true
+		for _, index := range slices.Sorted(maps.Keys(d.open)) {
+			d.endBlock(d.open[index])
+		}
 		return io.EOF
 	}
 	return nil

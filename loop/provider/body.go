@@ -28,15 +28,13 @@ func (c *Client) body(q *query, api wireAPI) [][]byte {
 	for _, t := range turns {
 		pieces = append(pieces, t.json)
 	}
-	if n := len(turns); n > 0 {
-		last := turns[n-1]
-		if at := api.cacheMarkAt(last.json); at >= 0 && (!last.isReply() || len(last.calls) > 0) {
-			mark := q.appendCacheMark(rawjson.Builder{last.json[at-1]})
-			pieces = append(pieces[:n], last.json[:at-1], mark, last.json[at:])
-		}
-		if head[len(head)-1] == '[' {
-			pieces[1] = pieces[1][len(","):]
-		}
+	last := turns[len(turns)-1].json
+	if at := api.cacheMarkAt(last); at >= 0 {
+		mark := q.appendCacheMark(rawjson.Builder{last[at-1]}) // the builder looks one byte back
+		pieces = append(pieces[:len(pieces)-1], last[:at-1], mark, last[at:])
+	}
+	if head[len(head)-1] == '[' {
+		pieces[1] = pieces[1][len(","):]
 	}
 	return append(pieces, api.appendTail(rawjson.Builder("]")).Close())
 }

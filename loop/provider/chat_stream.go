@@ -113,8 +113,7 @@ func (d *chatDecoder) delta(delta []byte) {
 	}
 	eachItem(details, func(piece []byte) {
 		d.thinkingPart(nil)
-		d.size += len(rawjson.Get(piece, "text")) + len(rawjson.Get(piece, "summary")) + len(rawjson.Get(piece, "data"))
-		d.details.add(piece)
+		d.size += d.details.add(piece)
 	})
 	d.content(content)
 	eachItem(calls, d.call)
@@ -172,10 +171,10 @@ func (d *chatDecoder) call(chunk []byte) {
 	if c.Name == "" {
 		c.Name = rawjson.String(name)
 	}
-	if len(arguments) > 0 && arguments[0] == '{' { // some servers skip the quoting
-		d.grow(c.part, arguments)
-	} else {
+	if rawjson.IsString(arguments) || rawjson.IsNull(arguments) {
 		d.growJSON(c.part, arguments)
+	} else { // some servers skip the quoting
+		d.grow(c.part, arguments)
 	}
 }
 

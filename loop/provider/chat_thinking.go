@@ -146,23 +146,25 @@ func textField(kind []byte) string {
 	return ""
 }
 
-func (d *reasoningDetails) add(piece []byte) {
+// add takes in a piece, and returns about how many bytes of it were kept.
+func (d *reasoningDetails) add(piece []byte) (kept int) {
 	kind, index := rawjson.Get(piece, "type"), rawjson.Get(piece, "index")
 	field := textField(kind)
 	if field == "" {
 		if whole, problem := parseArguments(string(piece)); problem == "" && kind != nil {
 			*d = append(*d, &reasoningDetail{whole: whole})
 		}
-		return
+		return len(piece)
 	}
 	if n := len(*d); n == 0 || !(*d)[n-1].continuesWith(kind, index) {
-		*d = append(*d, &reasoningDetail{kind: bytes.Clone(kind)})
+		*d, kept = append(*d, &reasoningDetail{kind: bytes.Clone(kind)}), len(piece)
 	}
 	last := (*d)[len(*d)-1]
 	eachMember(piece, func(key, value []byte) {
 		switch string(key) {
 		case field:
 			last.text = rawjson.AppendText(last.text, value)
+			kept += len(value)
 		case "index":
 			keepFirst(&last.index, value)
 		case "id":
@@ -173,6 +175,7 @@ func (d *reasoningDetails) add(piece []byte) {
 			keepFirst(&last.signed, value)
 		}
 	})
+	return kept
 }
 
 func (d *reasoningDetail) continuesWith(kind, index []byte) bool {

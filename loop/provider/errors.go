@@ -154,12 +154,12 @@ func describesOverflow(text string) bool {
 // refusesSignatures reports whether the server rejected past thinking: because
 // the conversation before it changed, say, or another account's key signed it.
 func refusesSignatures(err *loop.ProviderError) bool {
-	return err.Status == http.StatusBadRequest && containsAny(strings.ToLower(err.Message),
-		"bound to a different conversation", "invalid `signature`", "encrypted content", "thought signature")
+	return err.Status/100 == 4 && containsAny(strings.ToLower(err.Message), "bound to a different conversation",
+		"invalid `signature`", "encrypted content", "items are not persisted", "thought signature")
 }
 
 func parseReport(body []byte) (r report) {
-	body = bytes.TrimSpace(body)
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	detail := body
 	eachItem(body, func(item []byte) { detail = item }) // Gemini wraps its error in an array
 	if inner := rawjson.Get(detail, "error"); len(inner) > 0 && inner[0] == '{' {
@@ -221,7 +221,8 @@ func plainText(body []byte) string {
 
 // oneShortLine makes a server's words safe and brief enough for a terminal.
 func oneShortLine(text string) string {
-	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	isGap := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	text = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), isGap), " ")
 	if len(text) > maxErrorText {
 		return strings.ToValidUTF8(text[:maxErrorText], "") + "…"
 	}

@@ -19,6 +19,9 @@ const (
 	resultsSeen   = "Noted."
 )
 
+// goOn stands where a reply follows no word of the user's, as after a blank prompt.
+var goOn = &loop.Message{Role: loop.RoleUser, Content: []loop.Block{{Type: loop.BlockText, Text: "(continue)"}}}
+
 // A turn is something the user said, or a reply together with the results of its
 // calls. Keeping those together means that nothing can come between them.
 type turn struct {
@@ -55,8 +58,9 @@ func (c *call) arguments() []byte {
 func (c *call) failed() bool { return c.result == nil || c.result.IsError }
 
 // turns returns the transcript as every API accepts it: without failed or empty
-// messages, and without results that answer no call. A turn depends on nothing
-// after its results, so a longer transcript has the same first turns.
+// messages, without results that answer no call, and with something to answer
+// before each reply, the coming one too. A turn depends on nothing after its
+// results, so a longer transcript has the same first turns.
 func (q *query) turns() []turn {
 	turns := make([]turn, 0, len(q.Messages))
 	ids := newCallIDs(q)
@@ -70,6 +74,7 @@ func (q *query) turns() []turn {
 			if open = nil; !m.Failed() && saysSomething(m) {
 				native := q.wrote(m) && i > lastStale
 				open = ids.assign(m, native)
+				turns = prompted(turns)
 				turns = append(turns, turn{source: m, calls: open, native: native, position: len(turns)})
 			}
 		default:
@@ -77,6 +82,14 @@ func (q *query) turns() []turn {
 				turns = append(turns, turn{source: m, afterResults: len(turns) > 0 && len(turns[len(turns)-1].calls) > 0})
 			}
 		}
+	}
+	return prompted(turns)
+}
+
+// prompted makes turns end in something that a model can answer.
+func prompted(turns []turn) []turn {
+	if n := len(turns); n == 0 || turns[n-1].isReply() && len(turns[n-1].calls) == 0 {
+		return append(turns, turn{source: goOn})
 	}
 	return turns
 }

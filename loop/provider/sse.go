@@ -85,7 +85,7 @@ func (e *eventReader) next() ([]byte, error) {
 	switch err := e.lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
 		return nil, eventTooLong()
-	case len(e.data) > 0:
+	case len(e.data) > 0 && (err == nil || json.Valid(e.data)): // else err says more than half an event
 		return e.data, nil
 	case err != nil:
 		return nil, err
