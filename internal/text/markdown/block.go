@@ -7,9 +7,24 @@ import (
 )
 
 // Parse returns the Document that text describes.
-func Parse(text string) *Node {
+func Parse(text string) *Node { return new(parser).parse(text) }
+
+// ParseMessage is [Parse] for text that may not have been meant as Markdown.
+// A line such as "[error]: timeout" defines a link, and so would vanish; if no
+// link uses some definition, all definitions and references stay as text.
+func ParseMessage(text string) *Node {
+	var first parser
+	document := first.parse(text)
+	if len(first.references.used) == first.references.defined {
+		return document
+	}
+	second := parser{references: references{disabled: true}}
+	return second.parse(text)
+}
+
+func (p *parser) parse(text string) *Node {
 	document := &Node{Kind: Document}
-	p := parser{open: []*block{{Node: document}}, blankIn: -1}
+	p.open, p.blankIn = []*block{{Node: document}}, -1
 	p.references.budget = 16*len(text) + 1<<16
 	if strings.Contains(text, "\r") {
 		text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)

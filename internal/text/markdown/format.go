@@ -118,20 +118,29 @@ func (f formatter) inlines(n *Node) string {
 }
 
 func (f formatter) children(out *strings.Builder, n *Node) {
+	var text strings.Builder // neighbours are escaped as one, since together they may spell markup
 	for _, child := range n.Children {
+		if child.Kind == Text {
+			text.WriteString(child.Text)
+			continue
+		}
+		escapeText(out, text.String())
+		text.Reset()
 		f.inline(out, child)
 	}
+	escapeText(out, text.String())
 }
 
 func (f formatter) inline(out *strings.Builder, n *Node) {
 	switch n.Kind {
-	case Text:
-		escapeText(out, n.Text)
 	case Code:
 		code := strings.ReplaceAll(ansi.Strip(n.Text), "\n", " ")
 		ticks := strings.Repeat("`", longestTicks(code)+1)
 		if len(ticks) > 1 || code == "" || code[0] == ' ' && trim(code) != "" {
 			code = " " + code + " "
+		}
+		if strings.HasSuffix(out.String(), "`") {
+			out.WriteString(" ") // or two runs of ticks would be one
 		}
 		out.WriteString(ticks + code + ticks)
 	case Emphasis, Strong, Strike:
@@ -187,6 +196,8 @@ func escapeText(out *strings.Builder, text string) {
 		switch {
 		case strings.IndexByte("\\`*[]<", c) >= 0,
 			c == '_' && !(inWord(i-1) && inWord(i+1)),
+			// A bare address would take in the backslashes and ticks after it.
+			c == ':' && strings.HasPrefix(text[i+1:], "//"), c == '.' && strings.EqualFold(text[max(i-3, 0):i], "www"),
 			c == '&' && (last || text[i+1] != ' '),
 			c == '~' && (i == 0 || last || text[i+1] == '~' || text[i-1] == '~'):
 			out.WriteByte('\\')

@@ -134,8 +134,11 @@ func cutLabel(text string) (label, rest string, ok bool) {
 
 // references holds the document's link reference definitions.
 type references struct {
-	targets map[string]target
-	budget  int // bytes they may still expand to: many uses of a long one are quadratic
+	targets  map[string]target
+	budget   int // bytes they may still expand to: many uses of a long one are quadratic
+	defined  int // repeats included
+	used     map[string]bool
+	disabled bool
 }
 
 // define takes the definitions that paragraph starts with and returns the rest.
@@ -143,15 +146,16 @@ func (r *references) define(paragraph string) string {
 	for {
 		paragraph = skipSpace(paragraph)
 		label, to, rest, ok := cutDefinition(paragraph)
-		if !ok {
+		if !ok || r.disabled {
 			return trim(paragraph)
 		}
 		if r.targets == nil {
-			r.targets = map[string]target{}
+			r.targets, r.used = map[string]target{}, map[string]bool{}
 		}
 		if _, known := r.targets[label]; !known {
 			r.targets[label] = to
 		}
+		r.defined++
 		paragraph = rest
 	}
 }
@@ -191,7 +195,10 @@ func (r *references) resolve(text, after string) (to target, rest string, ok boo
 	if len(label) > maxLabel {
 		return to, "", false
 	}
-	to, ok = r.targets[foldLabel(label)]
+	label = foldLabel(label)
+	if to, ok = r.targets[label]; ok {
+		r.used[label] = true
+	}
 	r.budget -= len(to.url) + len(to.title)
 	return to, rest, ok && r.budget >= 0
 }

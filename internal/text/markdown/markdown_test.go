@@ -8,8 +8,7 @@ import (
 
 func render(text string) string {
 	var out strings.Builder
-	web := func(kind Kind, url string) bool { return kind == Link && strings.HasPrefix(url, "http") }
-	HTML{Allow: web}.Write(&out, Parse(text))
+	HTML{Allow: webLinks}.Write(&out, ParseMessage(text))
 	return out.String()
 }
 
@@ -51,6 +50,18 @@ func TestKeepLinesKeepsIndentation(t *testing.T) {
 	HTML{KeepLines: true}.Write(&out, Parse("panic:\n\tat a  \n    at b"))
 	if want := "<p>panic:\n\tat a\n    at b</p>\n"; out.String() != want {
 		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}
+
+func TestMessagesKeepUnusedDefinitions(t *testing.T) {
+	for text, want := range map[string]string{
+		"[error]: timeout\nagain":  "[error]: timeout again",
+		"[a]\n\n[a]: b":            "a",
+		"[a]\n\n[a]: b\n[a]: lost": "[a] [a]: b [a]: lost",
+	} {
+		if got := ParseMessage(text).PlainText(); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
 	}
 }
 
