@@ -35,7 +35,7 @@ directory, whose name is printed.
 Flags:
   -o, --output FILE       Write to this file; - is stdout, even on a terminal
       --format html|md    Default: md if FILE ends in .md, else html
-      --leaf ENTRY        Only the branch that ends at this entry
+      --leaf ENTRY        Only the branch that ends at this entry (an id or its start)
       --redact            Mask keys, tokens, passwords and the home path
       --agent-dir DIR     Where settings and sessions are (default ~/.tau/agent)
       --session-dir DIR   Look for sessions here

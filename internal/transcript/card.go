@@ -20,6 +20,8 @@ type card struct {
 	name, subject string
 	options       string // the other arguments
 	shell         bool   // the subject is a command
+	file          bool   // the subject is a path
+	abridged      bool   // the body repeats the subject in full
 	status, took  string
 	failed, open  bool
 	parts         []part
@@ -61,7 +63,7 @@ func callCard(reply *item, block int) *card {
 			c.status = "no result"
 		}
 	}
-	language := c.describe(call.Arguments, result)
+	language := c.describe(call.Arguments, result, reply.cwd)
 	c.add(partNote, "", call.ArgumentsError)
 	c.addResult(result, language)
 	return c
@@ -75,21 +77,21 @@ func resultCard(result *item) *card {
 }
 
 // describe shows a call's arguments and returns the language of its result, if that is code.
-func (c *card) describe(arguments []byte, result *item) (language string) {
-	path, shown := member(arguments, "path"), []string{"path"}
+func (c *card) describe(arguments []byte, result *item, cwd string) (language string) {
+	path, shown := relative(member(arguments, "path"), cwd), []string{"path"}
 	switch {
 	case c.name == "bash" && member(arguments, "command") != "":
 		c.setCommand(member(arguments, "command"))
 		shown = []string{"command"}
 	case c.name == "read" && path != "":
-		c.subject, language = path, path
+		c.subject, c.file, language = path, true, path
 	case c.name == "write" && path != "" && rawjson.IsString(rawjson.Get(arguments, "content")):
 		content := member(arguments, "content")
-		c.subject, c.open, shown = path, true, append(shown, "content")
+		c.subject, c.file, c.open, shown = path, true, true, append(shown, "content")
 		c.status = cmp.Or(c.status, counted(countLines(content), "line", "lines"))
 		c.add(partCode, path, content)
 	case c.name == "edit" && path != "":
-		c.subject = path
+		c.subject, c.file = path, true
 		if rows := editRows(arguments, result.Details); len(rows) > 0 {
 			c.open, c.status, shown = true, cmp.Or(c.status, countChanges(rows)), append(shown, "edits", "oldText", "newText")
 			c.parts = append(c.parts, part{kind: partDiff, language: path, rows: rows})
@@ -103,10 +105,18 @@ func (c *card) describe(arguments []byte, result *item) (language string) {
 	return language
 }
 
+// relative shortens a path inside cwd, which the header names once.
+func relative(path, cwd string) string {
+	if rest, ok := strings.CutPrefix(path, cwd+"/"); ok && cwd != "" && rest != "" {
+		return rest
+	}
+	return path
+}
+
 func (c *card) setCommand(command string) {
 	c.subject, c.shell, c.open = strings.TrimSpace(command), true, true
 	if len(c.subject) > subjectWidth || strings.ContainsAny(c.subject, "\r\n") {
-		c.subject = oneLine(command, previewWidth/2)
+		c.subject, c.abridged = oneLine(command, previewWidth), true
 		c.add(partCode, "sh", command)
 	}
 }

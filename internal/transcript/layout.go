@@ -3,6 +3,7 @@ package transcript
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"tau/internal/peek"
@@ -213,18 +214,21 @@ func (s *segment) next() *segment {
 
 func (s *segment) name() string { return cmp.Or(s.title, "(no messages)") }
 
-// title returns the session's name, or else its first prompt.
+// title returns the session's name, or else its first prompt that is more
+// than a slash command.
 func (l *layout) title() string {
 	if name := oneLine(l.redact.text(l.session.Name()), 2*previewWidth); name != "" {
 		return name
 	}
 	for _, s := range l.segments {
-		if i := slices.IndexFunc(s.stops, func(s stop) bool { return s.prompt > 0 }); i >= 0 {
+		if i := slices.IndexFunc(s.stops, func(s stop) bool { return s.prompt > 0 && !isCommand(s.text) }); i >= 0 {
 			return s.stops[i].text
 		}
 	}
 	return "Session"
 }
+
+func isCommand(prompt string) bool { return prompt[0] == '/' && !strings.Contains(prompt, " ") }
 
 // branches counts the tips of the tree.
 func (l *layout) branches() (n int) {

@@ -19,7 +19,7 @@ type document struct {
 func writeMarkdown(out *bufio.Writer, l *layout) {
 	d := &document{out: out}
 	d.heading(1, l.title())
-	facts := append(l.models, l.redact.text(l.session.Header().Cwd))
+	facts := append(l.models, l.cwd)
 	if !l.first.IsZero() {
 		facts = append(facts, l.first.UTC().Format(dateLayout))
 	}
@@ -97,7 +97,7 @@ func (d *document) entry(it *item) {
 	default:
 		d.speak(it.heading())
 		d.content(it)
-		d.write(markdown.Parse(plain(it.Summary)))
+		d.write(markdown.ParseMessage(plain(it.Summary)))
 	}
 	if it.label != "" {
 		d.paragraph("Label: " + it.label)
@@ -114,13 +114,13 @@ func (d *document) content(it *item) {
 		case it.Role == roleSystem:
 			d.code("", plain(block.Text))
 		case block.Type == loop.BlockThinking && block.Text != "":
-			d.write(wrap(markdown.Quote, wrap(markdown.Paragraph, wrap(markdown.Strong, words("Thinking"))), markdown.Parse(plain(block.Text))))
+			d.write(wrap(markdown.Quote, wrap(markdown.Paragraph, wrap(markdown.Strong, words("Thinking"))), markdown.ParseMessage(plain(block.Text))))
 		default:
 			attached, rest := cutAttachments(block.Text)
 			for _, c := range attached {
 				d.card(c)
 			}
-			d.write(markdown.Parse(plain(rest)))
+			d.write(markdown.ParseMessage(plain(rest)))
 		}
 	}
 }
@@ -130,7 +130,7 @@ func (d *document) image(block loop.Block) { d.paragraph("(An image, " + block.M
 
 func (d *document) card(c *card) {
 	title := wrap(markdown.Paragraph, wrap(markdown.Strong, words(cmp.Or(c.name, "tool"))))
-	if subject := strings.TrimSpace(c.subject + " " + c.options); subject != "" {
+	if subject := strings.TrimSpace(c.subject + " " + c.options); subject != "" && !c.abridged {
 		title.Children = append(title.Children, words(" "), &markdown.Node{Kind: markdown.Code, Text: subject})
 	}
 	if c.status != "" {

@@ -122,7 +122,7 @@ func (p *page) sidebar() {
 		p.printf("</ol>\n")
 	}
 	p.printf(`</nav></details>
-<div id="controls" hidden><button id="expand" title="Key: e">Expand all</button><button id="theme" title="Key: t">Theme</button>
+<div id="controls" hidden><button id="expand" title="Key: e">Expand all</button><button id="tools" title="Key: h">Hide tools</button><button id="theme" title="Key: t">Theme</button>
 <p><span><kbd>/</kbd> search</span> <span><kbd>j</kbd> <kbd>k</kbd> prompts</span> <span><kbd>[</kbd> <kbd>]</kbd> branches</span></p></div>
 </aside>
 `)
@@ -131,7 +131,7 @@ func (p *page) sidebar() {
 func (p *page) header() {
 	p.printf("<header id=\"top\">\n<h1>%s</h1>\n<p class=\"facts\">", p.title())
 	p.optional("<span>%s</span> ", strings.Join(p.models, ", "))
-	p.optional("<span>%s</span> ", p.redact.text(p.session.Header().Cwd))
+	p.optional("<span>%s</span> ", p.cwd)
 	p.time(p.first, dateLayout)
 	if n := p.branches(); n > 1 {
 		p.printf(" <span>%s branches</span>", commas(n))

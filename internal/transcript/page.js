@@ -38,6 +38,7 @@
   function reveal(element) {
     const segment = element.closest(".segment");
     if (segment instanceof HTMLElement && segment.hidden) showBranch(segment);
+    if (root.classList.contains("no-tools") && element.closest(".reply > details, .reply:not(:has(> .prose))")) toggleTools();
     for (let at = element; at.parentElement; at = at.parentElement) {
       if (at.parentElement instanceof HTMLDetailsElement && at.tagName !== "SUMMARY") at.parentElement.open = true;
     }
@@ -127,7 +128,7 @@
       const last = match.index + match[0].length - 1;
       range.setStart(nodeAt(match.index), match.index - start);
       range.setEnd(nodeAt(last), last + 1 - start);
-      if (!range.startContainer.parentElement?.closest(".aside > summary span")) yield range;
+      if (!range.startContainer.parentElement?.closest(".hint")) yield range;
     }
   }
 
@@ -168,6 +169,11 @@
     byId("expand").textContent = open ? "Fold all" : "Expand all";
   }
 
+  /** Leaves only what was said, or brings the calls and thinking back. */
+  function toggleTools() {
+    byId("tools").textContent = root.classList.toggle("no-tools") ? "Show tools" : "Hide tools";
+  }
+
   function toggleTheme() {
     const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
     root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
@@ -199,6 +205,7 @@
     "]": () => stepBranch(1),
     "[": () => stepBranch(-1),
     e: toggleFolds,
+    h: toggleTools,
     t: toggleTheme,
   };
 
@@ -231,6 +238,7 @@
   byId("next").onclick = keys.n;
   byId("previous").onclick = keys.N;
   byId("expand").onclick = toggleFolds;
+  byId("tools").onclick = toggleTools;
   byId("theme").onclick = toggleTheme;
   addEventListener("mouseover", offerCopy);
   addEventListener("hashchange", () => goTo(location.hash));

@@ -78,7 +78,11 @@ func (p *page) reply(it *item) {
 			p.block(block, false)
 		}
 	}
-	p.optional("<p class=\"failure\">%s</p>\n", it.ending())
+	if it.StopReason == loop.StopAborted {
+		p.printf("<p class=\"note\">%s</p>\n", it.ending())
+	} else {
+		p.optional("<p class=\"failure\">%s</p>\n", it.ending())
+	}
 	p.end()
 }
 
@@ -99,10 +103,10 @@ func (p *page) block(block loop.Block, keepLines bool) {
 // aside writes something folded, with a hint of its text.
 func (p *page) aside(name, text string, open bool, body func()) {
 	const hintWidth = 140
-	hint := markdown.Parse(text[:min(len(text), 8*hintWidth)]).PlainText()
+	hint := markdown.ParseMessage(text[:min(len(text), 8*hintWidth)]).PlainText()
 	p.printf(`<details class="aside"`)
 	p.when(open, " open")
-	p.printf("><summary><b>%s</b> <span>%s</span></summary><div>", name, oneLine(hint, hintWidth))
+	p.printf("><summary><b>%s</b> <span class=\"hint\">%s</span></summary><div>", name, oneLine(hint, hintWidth))
 	body()
 	p.printf("</div></details>\n")
 }
@@ -135,7 +139,7 @@ func (p *page) prose(text string, keepLines bool) {
 	p.printf(`<div class="prose`)
 	p.when(keepLines, " lines")
 	p.printf(`">`)
-	markdown.HTML{Allow: allowed, Code: p.code, KeepLines: keepLines}.Write(p.out, markdown.Parse(plain(text)))
+	markdown.HTML{Allow: allowed, Code: p.code, KeepLines: keepLines}.Write(p.out, markdown.ParseMessage(plain(text)))
 	p.printf("</div>\n")
 }
 
@@ -183,13 +187,19 @@ func (p *page) card(c *card) {
 	}
 	p.when(c.open, " open")
 	p.printf("><summary><b>%s</b> <code>", c.name)
-	if c.shell {
+	switch name := strings.LastIndexByte(c.subject, '/') + 1; {
+	case c.abridged:
+		p.span("hint", c.subject)
+	case c.shell:
 		p.code("sh", c.subject)
-	} else {
+	case c.file:
+		p.span("folder", c.subject[:name])
+		p.printf("%s", c.subject[name:])
+	default:
 		p.printf("%s", c.subject)
 	}
 	p.when(c.subject != "" && c.options != "", "  ")
-	p.optional(`<span class="f0">%s</span>`, c.options)
+	p.optional(`<span class="options">%s</span>`, c.options)
 	p.printf("</code>")
 	p.label(c.label)
 	p.optional(` <small class="status">%s</small>`, c.status)

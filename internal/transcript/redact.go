@@ -14,16 +14,17 @@ import (
 // A Redactor masks keys, tokens, passwords and home folders, and counts them.
 // It goes by their shapes and names, so it can miss one. A nil Redactor masks nothing.
 type Redactor struct {
-	known   []string        // values of the environment's secrets, longest first
-	homes   []string        // longest first
-	secrets map[string]bool // those that it has masked
-	found   map[string]bool // likewise for homes
+	known   []string            // values of the environment's secrets, longest first
+	homes   []string            // longest first
+	secrets map[string]bool     // those that it has masked
+	found   map[string]bool     // likewise for homes
+	byStart map[string][]string // secrets to mask wherever they recur, by their first bytes
 }
 
 // NewRedactor returns a Redactor that also knows the secrets and the home in
 // environ, and the home folder that holds cwd, which may be another machine's.
 func NewRedactor(environ []string, cwd string) *Redactor {
-	r := &Redactor{secrets: map[string]bool{}, found: map[string]bool{}}
+	r := &Redactor{secrets: map[string]bool{}, found: map[string]bool{}, byStart: map[string][]string{}}
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
 		if name == "HOME" && len(strings.Trim(value, "/")) > 0 {
@@ -82,9 +83,35 @@ func (r *Redactor) json(value []byte) (masked []byte) {
 
 func (r *Redactor) mask(value string) string {
 	if value != secret.Mask && !r.secrets[value] {
-		r.secrets[strings.Clone(value)] = true
+		value = strings.Clone(value)
+		r.secrets[value] = true
+		r.learn(value)
 	}
 	return secret.Mask
+}
+
+const (
+	startSize = 8 // a shorter secret, or one with no digit, may well be an ordinary word
+	maxAlike  = 8 // secrets with one start, which keeps redaction linear
+)
+
+// learn has a secret masked even where no name gives it away.
+func (r *Redactor) learn(value string) {
+	if len(value) >= startSize && len(value) <= maxValue && hasDigit(value) {
+		if start := value[:startSize]; len(r.byStart[start]) < maxAlike && !slices.Contains(r.byStart[start], value) {
+			r.byStart[start] = append(r.byStart[start], value)
+		}
+	}
+}
+
+// learnt returns the size of the longest learnt secret that text starts with.
+func (r *Redactor) learnt(text string) (size int) {
+	for _, value := range r.byStart[text[:min(len(text), startSize)]] {
+		if strings.HasPrefix(text, value) {
+			size = max(size, len(value))
+		}
+	}
+	return size
 }
 
 func (r *Redactor) text(text string) string {
@@ -145,17 +172,19 @@ func (r *Redactor) maskWords(text string) string {
 	done := 0
 	for at := 0; at < len(text); {
 		size := span(text[at:], isWordByte)
-		if size == 0 || text[at] == '-' && size > 1 && text[at+1] != '-' { // a diff's mark
-			at++
-			continue
+		if text[at] == '-' && size > 1 && text[at+1] != '-' { // a diff's mark
+			size = 0
 		}
 		from, to := findSecret(text[at:], size)
+		if from == to {
+			from, to = 0, r.learnt(text[at:])
+		}
 		if from < to {
 			out.WriteString(text[done : at+from])
 			out.WriteString(r.mask(text[at+from : at+to]))
 			done = at + to
 		}
-		at += max(size, to)
+		at += max(size, to, 1)
 	}
 	if done == 0 {
 		return text

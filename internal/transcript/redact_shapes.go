@@ -15,6 +15,8 @@ const maxValue = 256
 func findSecret(text string, size int) (from, to int) {
 	word, rest := text[:size], text[size:]
 	switch {
+	case word == "":
+		return 0, 0
 	case isToken(word):
 		return 0, len(strings.TrimRight(text[:span(text, isTokenByte)], "."))
 	case strings.HasPrefix(rest, "://"):

@@ -24,19 +24,35 @@ const (
 type source struct {
 	session *session.Session
 	redact  *Redactor
+	cwd     string
+}
+
+func newSource(s *session.Session, r *Redactor) *source {
+	src := &source{session: s, redact: r}
+	if r != nil {
+		// A secret may come bare before the line that names it, so the redactor reads ahead.
+		for n := range s.Tree() {
+			src.load(n.ID)
+		}
+		clear(r.secrets) // other branches may be left out, and then do not count
+		clear(r.found)
+	}
+	src.cwd = r.text(s.Header().Cwd)
+	return src
 }
 
 // An item is an entry, ready to be shown.
 type item struct {
 	loop.Message
 	id, label string
+	cwd       string
 	time      time.Time
 	results   []*item // of a reply's calls, by block; nil where there is none
 	cutOff    bool    // its segment ends before all of them
 }
 
 func (s *source) load(id string) *item {
-	it := &item{id: id, label: s.redact.text(s.session.Label(id))}
+	it := &item{id: id, cwd: s.cwd, label: s.redact.text(s.session.Label(id))}
 	it.Role = roleSilent
 	e := s.session.Entry(id)
 	if e == nil {
@@ -70,7 +86,7 @@ func describeChange(e *session.Entry) string {
 func systemPrompt(message []byte) (parts []loop.Block) {
 	add := func(text string) {
 		if text != "" {
-			parts = append(parts, loop.Text(text))
+			parts = append(parts, loop.Text(strings.TrimSuffix(text, "\n")+"\n"))
 		}
 	}
 	var m loop.Message

@@ -36,17 +36,38 @@ type Options struct {
 
 // Write writes a transcript of s, which nothing else may use meanwhile.
 func Write(w io.Writer, s *session.Session, o Options) error {
-	if o.Leaf != "" && !s.Has(o.Leaf) {
-		return fmt.Errorf("the session has no entry %q", o.Leaf)
+	leaf, err := findLeaf(s, o.Leaf)
+	if err != nil {
+		return err
 	}
 	out := bufio.NewWriterSize(w, 64<<10)
-	l := newLayout(&source{s, o.Redactor}, o.Leaf)
+	l := newLayout(newSource(s, o.Redactor), leaf)
 	if o.Format == Markdown {
 		writeMarkdown(out, l)
 	} else {
 		writePage(out, l)
 	}
 	return cmp.Or(out.Flush(), s.Err())
+}
+
+// findLeaf returns the entry that has this id, or the only one that starts with it.
+func findLeaf(s *session.Session, start string) (id string, err error) {
+	if start == "" || s.Has(start) {
+		return start, nil
+	}
+	for n := range s.Tree() {
+		if !strings.HasPrefix(n.ID, start) {
+			continue
+		}
+		if id != "" {
+			return "", fmt.Errorf("%q begins both the entries %q and %q", start, id, n.ID)
+		}
+		id = n.ID
+	}
+	if id == "" {
+		return "", fmt.Errorf("the session has no entry %q; 'tau-session tree' lists them", start)
+	}
+	return id, nil
 }
 
 // FileName returns the default name of a transcript of s, without a folder.
@@ -92,8 +113,8 @@ func sameFile(a, b string) bool {
 func replace(path string, fill func(io.Writer) error) error {
 	target, mode := path, fs.FileMode(0o600)
 	if old, err := os.Stat(path); err == nil {
-		if !old.Mode().IsRegular() {
-			return fmt.Errorf("write %s: not a regular file", path)
+		if !old.Mode().IsRegular() || old.Mode()&0o222 == 0 {
+			return fmt.Errorf("write %s: not a regular file that can be written", path)
 		}
 		if target, err = filepath.EvalSymlinks(path); err != nil {
 			return err
