@@ -143,7 +143,7 @@ func (d *geminiDecoder) finish() error {
 	switch d.message.RawStopReason {
 	case "":
 		return io.ErrUnexpectedEOF
-	case "STOP":
+	case "STOP", "FUNCTION_CALL": // Google sends only the first; aimock sends both
 	case "MAX_TOKENS", "CONTINUATION":
 		d.message.StopReason = loop.StopLength
 	default:
