@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 
 	"tau/internal/rawjson"
 	"tau/internal/settings"
@@ -166,7 +167,7 @@ func blankComments(data []byte) {
 
 // check returns an error that starts with the path of the wrong field.
 func (p providerEntry) check() error {
-	if err := cmp.Or(checkURL("baseUrl", p.BaseURL), checkCompat(p.Compat)); err != nil {
+	if err := cmp.Or(checkURL("baseUrl", p.BaseURL), checkHeaders(p.Headers), checkCompat(p.Compat)); err != nil {
 		return err
 	}
 	if len(p.Models) > maxModels {
@@ -200,7 +201,17 @@ func (e modelEntry) check() error {
 	case slices.ContainsFunc(e.Input, func(kind string) bool { return kind != "text" && kind != "image" }):
 		return errors.New(`input: expected only "text" and "image"`)
 	}
-	return cmp.Or(checkURL("baseUrl", e.BaseURL), checkCompat(e.Compat))
+	return cmp.Or(checkURL("baseUrl", e.BaseURL), checkHeaders(e.Headers), checkCompat(e.Compat))
+}
+
+func checkHeaders(headers map[string]string) error {
+	const tokenChars = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&'*+-.^_`|~"
+	for name := range headers {
+		if name == "" || strings.Trim(name, tokenChars) != "" {
+			return fmt.Errorf("headers: %q is not a header name", name)
+		}
+	}
+	return nil
 }
 
 func checkCompat(compat json.RawMessage) error {

@@ -47,11 +47,17 @@ func (r *Registry) Select(c Choice) (model *loop.Model, thinking string, err err
 	if model, err = s.pick(found.id, cmp.Or(c.Thinking, found.thinking)); err != nil {
 		return nil, "", err
 	}
-	if unlisted && !s.local {
-		r.config.Warn(fmt.Sprintf("%s is not a listed model, so its prices are unknown and its window is taken as %d tokens; models.json can describe it",
-			found.ref, model.ContextWindow))
+	if unlisted {
+		r.warnOfUnlisted(s, model)
 	}
 	return model, found.thinking, nil
+}
+
+func (r *Registry) warnOfUnlisted(s *service, m *loop.Model) {
+	if !s.local {
+		r.config.Warn(fmt.Sprintf("%s/%s is not a listed model, so its prices are unknown and its window is taken as %d tokens; models.json can describe it",
+			m.Provider, m.ID, m.ContextWindow))
+	}
 }
 
 // locate finds the provider and id that c names. The id is "" for the provider's
@@ -178,7 +184,16 @@ func (r *Registry) defaultFromSettings() (*loop.Model, error) {
 		if err != nil {
 			return nil, err
 		}
+		if found.thinking != "" {
+			r.config.Warn("settings.json: the level in defaultModel has no effect; set defaultThinkingLevel")
+		}
 		provider, id = found.service.id, found.id
 	}
-	return r.usable(provider, id, r.config.Settings.ModelThinkingLevels[provider+"/"+id])
+	s := r.lookUp(provider)
+	unlisted := s != nil && id != "" && s.model(id) == nil
+	m, err := r.usable(provider, id, r.config.Settings.ModelThinkingLevels[provider+"/"+id])
+	if err == nil && unlisted {
+		r.warnOfUnlisted(s, m)
+	}
+	return m, err
 }

@@ -176,7 +176,8 @@ func (s *service) unreachable(m *loop.Model) error {
 	case s.entry.OAuth != "":
 		return fmt.Errorf("provider %s: tau does not support subscription logins (OAuth)", s.id)
 	case provider.Supports(m.API) && m.BaseURL != "":
-		return nil
+		// Only an address from the environment has not been checked yet.
+		return checkURL(s.urlVariable, m.BaseURL)
 	case outOfScope(s.id) != nil:
 		return outOfScope(s.id)
 	case m.API == "" || m.BaseURL == "":
