@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"tau/internal/text/ansi"
 	"tau/jsonl/session"
 )
 
@@ -24,8 +23,8 @@ func (p *Printer) List(infos []session.Info, withCwd bool, now time.Time) {
 	for _, info := range infos {
 		row := []string{
 			oneLine(info.ID), age(now.Sub(info.Modified)), count(info.MessageCount), dollars(info.Cost),
-			ansi.Truncate(oneLine(info.Model), modelWidth),
-			ansi.Truncate(oneLine(cmp.Or(info.Name, info.FirstPrompt)), max(leastTitle, p.Width-80)),
+			truncate(oneLine(info.Model), modelWidth),
+			truncate(oneLine(cmp.Or(info.Name, info.FirstPrompt)), max(leastTitle, p.Width-80)),
 		}
 		if withCwd {
 			row = append(row, oneLine(info.Cwd))

@@ -13,7 +13,7 @@ import (
 )
 
 // previewBytes is as much of a text as a preview looks at.
-const previewBytes = 256
+const previewBytes = 160
 
 // kindName returns the short word for an entry: its role if it is a message, else its type.
 func kindName(entryType session.Type, role loop.Role) (string, style) {
@@ -58,7 +58,7 @@ func entryKind(e *session.Entry) (string, style) {
 
 // previewContent describes a message by the start of its blocks, without decoding the rest.
 func previewContent(e *peek.Entry) string {
-	var parts []string
+	parts := make([]string, 0, 4)
 	if e.IsMessage(loop.RoleToolResult) {
 		if parts = append(parts, string(e.ToolName)+":"); e.IsError {
 			parts[0] = string(e.ToolName) + " failed:"
@@ -92,8 +92,9 @@ func textStart(value []byte) string {
 	// String does not look at the last byte, which it takes for the quote. An
 	// escape that the cut splits leaves a replacement character to drop.
 	text := rawjson.String(value[:end+1])
-	if i := strings.LastIndex(text, "\uFFFD"); i >= 0 && len(text)-i < 12 {
-		text = strings.TrimRight(text[:i], "\uFFFD")
+	tail := max(0, len(text)-len("\uFFFD\uFFFDd83"))
+	if i := strings.Index(text[tail:], "\uFFFD"); i >= 0 {
+		text = text[:tail+i]
 	}
 	return text + "…"
 }

@@ -9,8 +9,6 @@ import (
 	"io"
 	"strings"
 	"unicode/utf8"
-
-	"tau/internal/text/ansi"
 )
 
 // A Printer writes results. Text from a session is stripped of escape
@@ -100,35 +98,12 @@ func (p *Printer) paint(s style, text string) string {
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 }
 
-// oneLine makes text safe and puts it on one line.
-func oneLine(text string) string {
-	if strings.IndexFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) < 0 {
-		return text // as ids are
-	}
-	var line strings.Builder
-	line.Grow(len(text))
-	for word := range strings.FieldsSeq(ansi.Strip(text)) {
-		if line.Len() > 0 {
-			line.WriteByte(' ')
-		}
-		line.WriteString(word)
-	}
-	return line.String()
-}
-
-// safePath is like oneLine, but keeps the spaces that a path needs to be used again.
-func safePath(path string) string { return strings.ReplaceAll(ansi.Strip(path), "\n", "?") }
-
-func padding(text string, width int) string {
-	return strings.Repeat(" ", max(0, width-ansi.Width(text)))
-}
-
 // table prints safe cells in columns under a heading. align has an 'l' or an 'r' for each.
 func (p *Printer) table(align string, rows [][]string) {
 	widths := make([]int, len(align))
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], ansi.Width(cell))
+			widths[i] = max(widths[i], columns(cell))
 		}
 	}
 	for n, row := range rows {

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"tau/internal/peek"
-	"tau/internal/text/ansi"
 	"tau/jsonl/session"
 	"tau/loop"
 )
@@ -33,25 +32,18 @@ func (p *Printer) Tree(s *session.Session) {
 	for n := range s.Tree() {
 		raw = s.AppendEntry(raw[:0], n.ID)
 		e := peek.Read(raw)
-		kind, colour := kindName(session.Type(e.Type), loop.Role(e.Role))
-		preview := previewContent(&e)
-		if preview == "" {
+		row := treeRow{Node: n, label: s.Label(n.ID), tip: n.ID == tip, preview: previewContent(&e)}
+		row.kind, row.colour = kindName(session.Type(e.Type), loop.Role(e.Role))
+		if row.preview == "" {
 			if decoded := s.Entry(n.ID); decoded != nil {
-				preview = fmt.Sprintf("%.*s", previewBytes, describe(decoded))
-				kind, colour = entryKind(decoded)
+				row.preview = fmt.Sprintf("%.*s", previewBytes, describe(decoded))
+				row.kind, row.colour = entryKind(decoded)
 			}
 		}
-		record := treeRecord{
-			ID: n.ID, Type: string(e.Type), Role: string(e.Role), Timestamp: string(e.Timestamp),
-			Preview: oneLine(preview), Label: s.Label(n.ID), Depth: n.Depth, Active: n.Active, Tip: n.ID == tip,
-		}
-		if n.ParentID != "" {
-			record.ParentID = new(n.ParentID)
-		}
-		if p.JSON {
-			p.Record(record)
+		if row.preview = oneLine(row.preview); p.JSON {
+			p.Record(row.record(&e))
 		} else {
-			p.treeLine(guides.next(n), &record, kind, colour)
+			p.treeLine(guides.next(n), &row)
 		}
 		if p.Failed() {
 			return
@@ -59,24 +51,43 @@ func (p *Printer) Tree(s *session.Session) {
 	}
 }
 
-func (p *Printer) treeLine(guide string, r *treeRecord, kind string, colour style) {
-	const kindWidth, leastPreview = 10, 20
-	id, label, tip := oneLine(r.ID), "", ""
-	if r.Label != "" {
-		label = " [" + oneLine(r.Label) + "]"
+// A treeRow is a node and what is shown of its entry.
+type treeRow struct {
+	session.Node
+	kind, preview, label string
+	colour               style
+	tip                  bool
+}
+
+func (r *treeRow) record(e *peek.Entry) treeRecord {
+	record := treeRecord{
+		ID: r.ID, Type: string(e.Type), Role: string(e.Role), Timestamp: string(e.Timestamp),
+		Preview: r.preview, Label: r.label, Depth: r.Depth, Active: r.Active, Tip: r.tip,
 	}
-	if r.Tip {
+	if r.ParentID != "" {
+		record.ParentID = new(r.ParentID)
+	}
+	return record
+}
+
+func (p *Printer) treeLine(guide string, r *treeRow) {
+	const kindWidth, leastPreview = 10, 20
+	id, gap, label, tip := oneLine(r.ID), "", "", ""
+	if r.label != "" {
+		label = " [" + oneLine(r.label) + "]"
+	}
+	if r.tip {
 		tip = " ← active"
 	}
-	room := p.Width - ansi.Width(guide+id+label+tip) - max(len(kind), kindWidth) - 2
-	preview := ansi.Truncate(r.Preview, max(room, leastPreview))
+	room := p.Width - columns(guide+id+label+tip) - max(len(r.kind), kindWidth) - 2
+	preview := truncate(r.preview, max(room, leastPreview))
 	if preview != "" {
-		preview = padding(kind, kindWidth) + " " + preview
+		gap = padding(r.kind, max(len(r.kind), kindWidth)+1)
 	}
 	if !r.Active {
 		preview = p.paint(dim, preview)
 	}
-	p.line(p.paint(dim, guide), p.paint(yellow, id), " ", p.paint(colour, kind), preview, p.paint(magenta, label), p.paint(bold, tip))
+	p.line(p.paint(dim, guide), p.paint(yellow, id), " ", p.paint(r.colour, r.kind), gap, preview, p.paint(magenta, label), p.paint(bold, tip))
 }
 
 // guides are the lines to the left of a tree. Only a fork adds one, so a straight run stays put.

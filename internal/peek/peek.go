@@ -70,15 +70,15 @@ func Read(line []byte) Entry {
 	_ = rawjson.Object(line, func(key, value []byte) { // the line is valid
 		switch string(key) {
 		case "type":
-			e.Type = text(value)
+			e.Type = rawjson.Text(value)
 		case "id":
-			e.ID = text(value)
+			e.ID = rawjson.Text(value)
 		case "parentId":
-			e.ParentID = text(value)
+			e.ParentID = rawjson.Text(value)
 		case "timestamp":
-			e.Timestamp = text(value)
+			e.Timestamp = rawjson.Text(value)
 		case "modelId":
-			e.Model = text(value)
+			e.Model = rawjson.Text(value)
 		case "provider", "model", "usage":
 			e.readMember(key, value)
 		case "message":
@@ -91,13 +91,13 @@ func Read(line []byte) Entry {
 func (e *Entry) readMember(key, value []byte) {
 	switch string(key) {
 	case "role":
-		e.Role = text(value)
+		e.Role = rawjson.Text(value)
 	case "provider":
-		e.Provider = text(value)
+		e.Provider = rawjson.Text(value)
 	case "model":
-		e.Model = text(value)
+		e.Model = rawjson.Text(value)
 	case "toolName":
-		e.ToolName = text(value)
+		e.ToolName = rawjson.Text(value)
 	case "isError":
 		e.IsError = rawjson.Bool(value)
 	case "content":
@@ -124,7 +124,7 @@ func (e *Entry) Usage() (u loop.Usage) {
 // Blocks calls visit with the type and the raw JSON of each block of a message.
 func (e *Entry) Blocks(visit func(kind, block []byte)) {
 	_ = rawjson.Array(e.Content, func(block []byte) { // a plain string has no blocks
-		visit(text(rawjson.Get(block, "type")), block)
+		visit(rawjson.Text(rawjson.Get(block, "type")), block)
 	})
 }
 
@@ -133,16 +133,8 @@ func (e *Entry) ToolCalls(visit func(name []byte)) {
 	if e.IsMessage(loop.RoleAssistant) {
 		e.Blocks(func(kind, block []byte) {
 			if string(kind) == string(loop.BlockToolCall) {
-				visit(text(rawjson.Get(block, "name")))
+				visit(rawjson.Text(rawjson.Get(block, "name")))
 			}
 		})
 	}
-}
-
-// text decodes a JSON string, in place if it has no escape.
-func text(value []byte) []byte {
-	if rawjson.IsString(value) && bytes.IndexByte(value, '\\') < 0 {
-		return value[1 : len(value)-1]
-	}
-	return rawjson.AppendText(nil, value)
 }

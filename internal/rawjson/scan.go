@@ -2,7 +2,7 @@
 //
 // The scanner splits one level of an object or array into sub-slices. It checks
 // that level's punctuation and that nested brackets and quotes close, but not
-// the grammar inside a value: run json.Valid on bytes that are passed on as is.
+// the grammar inside a value: run [Valid] on bytes that are passed on as is.
 package rawjson
 
 import (
@@ -55,13 +55,9 @@ func members(data []byte, visit func(key, value []byte) bool) error {
 		if i == len(data) || data[i] != '"' {
 			return ErrSyntax
 		}
-		end := skipString(data, i)
+		key, end := readKey(data, i)
 		if end < 0 {
 			return ErrSyntax
-		}
-		key := data[i+1 : end-1]
-		if bytes.IndexByte(key, '\\') >= 0 {
-			key = AppendText(nil, data[i:end])
 		}
 		if i = skipSpace(data, end); i == len(data) || data[i] != ':' {
 			return ErrSyntax
@@ -76,6 +72,19 @@ func members(data []byte, visit func(key, value []byte) bool) error {
 		i, more = next(data, end, '}')
 	}
 	return finish(data, i)
+}
+
+// readKey decodes the string that opens at data[i], in place if it has no escape.
+func readKey(data []byte, i int) (key []byte, end int) {
+	for end = i + 1; end < len(data) && data[end] != '\\'; end++ { // too short for IndexByte to pay
+		if data[end] == '"' {
+			return data[i+1 : end], end + 1
+		}
+	}
+	if end = skipString(data, i); end < 0 {
+		return nil, end
+	}
+	return Text(data[i:end]), end
 }
 
 // enter steps into a container. Here and below, a negative offset is an error.
@@ -110,10 +119,10 @@ func finish(data []byte, i int) error {
 	return nil
 }
 
-func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t') }
 
 func skipSpace(data []byte, i int) int {
-	for i < len(data) && isSpace(data[i]) {
+	for isSpace(byteAt(data, i)) {
 		i++
 	}
 	return i

@@ -32,19 +32,29 @@ func Float(value []byte) float64 {
 
 // Int returns the whole part of the number in value, or 0 for anything else.
 func Int(value []byte) int {
-	const largestExact = 1 << 53
-	return int(max(-largestExact, min(Float(value), largestExact)))
+	const largestExact, exactDigits = 1 << 53, 15
+	n := 0
+	for i, c := range value {
+		if c-'0' > 9 || i == exactDigits {
+			return int(max(-largestExact, min(Float(value), largestExact)))
+		}
+		n = n*10 + int(c-'0')
+	}
+	return n
 }
 
 // String decodes a JSON string. Any other value gives "".
-func String(value []byte) string {
+func String(value []byte) string { return string(Text(value)) }
+
+// Text is like [String], but points into value if that has no escape.
+func Text(value []byte) []byte {
 	if !IsString(value) {
-		return ""
+		return nil
 	}
 	if body := value[1 : len(value)-1]; bytes.IndexByte(body, '\\') < 0 {
-		return string(body)
+		return body
 	}
-	return string(AppendText(make([]byte, 0, len(value)), value))
+	return AppendText(make([]byte, 0, len(value)), value)
 }
 
 // AppendText appends the decoded text of a JSON string; any other value appends

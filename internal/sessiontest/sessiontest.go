@@ -1,8 +1,9 @@
-// Package sessiontest writes large session files for benchmarks.
+// Package sessiontest writes large sessions, and large folders of them, for benchmarks.
 package sessiontest
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,16 +21,20 @@ const (
 	code = `\tif err := server.Handle(request, \"name\"); err != nil {\n\t\treturn nil, wrap(err)\n\t}\n`
 )
 
-// Write writes a session of a little over size bytes, and returns its exact
+// Create writes a session of a little over size bytes, and returns its exact
 // size. Each turn is a prompt, a call and 2 kB of code, and a compaction at the
-// end keeps the last turn.
-func Write(t testing.TB, path string, size int) int64 {
+// end keeps the last turn. Its id is the file's name, its directory the file's
+// folder and its model mock/smart, so both tau and Pi resume it in a tautest.Sandbox.
+func Create(path string, size int) (int64, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return 0, err
+	}
 	file, err := os.Create(path)
 	if err != nil {
-		t.Fatal(err)
+		return 0, err
 	}
-	defer file.Close()
-	w := bufio.NewWriter(file)
+	w := bufio.NewWriter(file) // Flush reports the errors of the writes
 	written, _ := fmt.Fprintf(w, `{"type":"session","version":3,"id":%q,"timestamp":"2026-01-01T00:00:00.000Z","cwd":%q}`+"\n",
 		strings.TrimSuffix(filepath.Base(path), ".jsonl"), filepath.Dir(path))
 	count, parent := 0, "null"
@@ -43,15 +48,33 @@ func Write(t testing.TB, path string, size int) int64 {
 	}
 	result := `"message":{"role":"toolResult","toolCallId":"call_1","toolName":"read","content":[{"type":"text","text":"` +
 		strings.Repeat(code, 2000/len(code)) + `"}],"isError":false,"timestamp":1767225600000}`
-	kept := add("model_change", `"provider":"mock","modelId":"smart"`)
+	add("model_change", `"provider":"mock","modelId":"smart"`)
+	kept := add("thinking_level_change", `"thinkingLevel":"off"`)
 	for written < size {
 		kept = add("message", prompt)
 		add("message", reply)
 		add("message", result)
 	}
 	add("compaction", `"summary":"Many files were read.","firstKeptEntryId":`+kept+`,"tokensBefore":100000`)
-	if err := w.Flush(); err != nil {
+	return int64(written), cmp.Or(w.Flush(), file.Close())
+}
+
+// CreateMany writes count sessions into a folder, each as by [Create].
+func CreateMany(dir string, count, size int) error {
+	for i := range count {
+		if _, err := Create(filepath.Join(dir, fmt.Sprintf("%08d.jsonl", i)), size); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Write is like [Create], but fails the test on an error.
+func Write(t testing.TB, path string, size int) int64 {
+	t.Helper()
+	written, err := Create(path, size)
+	if err != nil {
 		t.Fatal(err)
 	}
-	return int64(written)
+	return written
 }

@@ -92,7 +92,7 @@ func readHeader(r io.Reader) (Header, format, error) {
 		return Header{}, 0, errEmpty
 	case err != nil && err != io.EOF:
 		return Header{}, 0, err
-	case !valid(line):
+	case !rawjson.Valid(line):
 		return Header{}, 0, fmt.Errorf("%w: its first line is not JSON", ErrNotSession)
 	}
 	field := func(key string) string { return rawjson.String(rawjson.Get(line, key)) }

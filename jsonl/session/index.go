@@ -41,14 +41,21 @@ type node struct {
 	mended bool // the id or the parent is not the one in the line
 }
 
-// An index holds the nodes in file order. It takes about 50 bytes an entry and
+// An index holds the nodes in file order. It takes about 60 bytes an entry and
 // has no pointer per entry for the collector to follow.
 type index struct {
 	pages [][]node // growing one slice would copy it again and again
 	count int32
-	ids   []byte  // back to back
-	table []int32 // open addressing by id; a slot is a node plus one
+	ids   []byte // back to back
+	table []slot // open addressing by id
 	seed  maphash.Seed
+	hint  int32 // the node that is likely to be looked up next
+}
+
+// A slot keeps its id's hash, so that passing over it or moving it reads no node.
+type slot struct {
+	hash uint32
+	next int32 // the node plus one; 0 in an empty slot
 }
 
 const pageSize = 4096
@@ -69,42 +76,49 @@ func (x *index) id(n int32) []byte {
 func (x *index) add(id []byte, n node) int32 {
 	switch {
 	case x.count == 0:
-		x.pages, x.table, x.seed = [][]node{nil}, make([]int32, 32), maphash.MakeSeed()
+		x.pages, x.table, x.seed = [][]node{make([]node, 0, 32)}, make([]slot, 64), maphash.MakeSeed()
 	case x.count%pageSize == 0:
 		x.pages = append(x.pages, make([]node, 0, pageSize))
 	}
-	if int(x.count)*3 > len(x.table)*2 {
-		x.table = make([]int32, 2*len(x.table))
-		for old := range x.count {
-			x.insert(old)
+	if old := x.table; int(x.count)*4 > len(old)*3 {
+		x.table = make([]slot, 2*len(old))
+		for _, used := range old {
+			if used.next != 0 {
+				x.insert(used)
+			}
 		}
 	}
 	x.ids = append(x.ids, id...)
 	n.idEnd = uint32(len(x.ids))
 	last := &x.pages[len(x.pages)-1]
 	*last = append(*last, n)
-	x.insert(x.count)
 	x.count++
+	x.insert(slot{x.hash(id), x.count})
 	return x.count - 1
 }
 
-func (x *index) insert(n int32) {
-	mask := uint64(len(x.table) - 1)
-	slot := maphash.Bytes(x.seed, x.id(n)) & mask
-	for x.table[slot] != 0 {
-		slot = (slot + 1) & mask
+func (x *index) hash(id []byte) uint32 { return uint32(maphash.Bytes(x.seed, id)) }
+
+func (x *index) insert(s slot) {
+	mask := uint32(len(x.table) - 1)
+	i := s.hash & mask
+	for x.table[i].next != 0 {
+		i = (i + 1) & mask
 	}
-	x.table[slot] = n + 1
+	x.table[i] = s
 }
 
 func (x *index) lookup(id []byte) int32 {
 	if x.count == 0 {
 		return none
 	}
-	mask := uint64(len(x.table) - 1)
-	for slot := maphash.Bytes(x.seed, id) & mask; ; slot = (slot + 1) & mask {
-		if n := x.table[slot] - 1; n == none || bytes.Equal(x.id(n), id) {
-			return n
+	if bytes.Equal(x.id(x.hint), id) {
+		return x.hint
+	}
+	hash, mask := x.hash(id), uint32(len(x.table)-1)
+	for i := hash & mask; ; i = (i + 1) & mask {
+		if s := x.table[i]; s.next == 0 || s.hash == hash && bytes.Equal(x.id(s.next-1), id) {
+			return s.next - 1
 		}
 	}
 }

@@ -44,7 +44,7 @@ func (s *Session) check(n int32, line []byte) bool {
 	case at.state == leftOut:
 	case line == nil:
 		s.leaveOut(n, "the line could not be read")
-	case at.state == checked || valid(line):
+	case at.state == checked || rawjson.Valid(line):
 		at.state = checked
 		return true
 	default:

@@ -50,8 +50,10 @@ func List(dirs ...string) ([]Info, error) {
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 8) {
 		workers.Go(func() {
+			spare := make([]byte, 0, windowSize) // or each file would leave a window of garbage
 			for i := int(next.Add(1)) - 1; i < len(files); i = int(next.Add(1)) - 1 {
 				if s, err := readFile(files[i].path, files[i].index); err == nil {
+					s.window = window{data: spare}
 					infos[i] = s.info()
 					s.Close()
 				}

@@ -78,7 +78,7 @@ func (s *Session) movePythonLeaf(n int32, head peek.Head, line []byte) {
 	case rawjson.IsNull(tip):
 		s.leaf = none
 	default:
-		if named := s.index.lookup(rawjson.AppendText(nil, tip)); named != none {
+		if named := s.index.lookup(rawjson.Text(tip)); named != none {
 			s.leaf = named
 		}
 	}

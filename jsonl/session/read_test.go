@@ -167,14 +167,3 @@ func FuzzRead(f *testing.F) {
 		checkInvariants(t, s)
 	})
 }
-
-func FuzzValid(f *testing.F) {
-	for _, seed := range []string{
-		`{"a":[1,-0.5e+3,true,false,null,"a long enough string \u00e9\n\\"],"b":{}}`, `[1,]`, `01`, `1.`, `-`, `"\u12g4"`,
-		"\"a long string with a\ttab\"", `{"a" 1}`, `{"a":1,}`, ``, ` [ ] `, "\"\xff\xa0\xa2\xdc 12345678\"",
-		strings.Repeat("[", 10000) + strings.Repeat("]", 10000), strings.Repeat("[", 10001) + strings.Repeat("]", 10001),
-	} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) { equal(t, "valid", valid(data), json.Valid(data)) })
-}

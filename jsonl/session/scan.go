@@ -67,7 +67,7 @@ func (s *Session) scan(size int64) error {
 			s.report(number, "the line is longer than %d MiB", maxEntry>>20)
 		case err != nil:
 			return err
-		case s.unended && offset+int64(len(line)) == size && !valid(line):
+		case s.unended && offset+int64(len(line)) == size && !rawjson.Valid(line):
 			// A writer may be in the middle of it, so the next scan starts here.
 			p.offset, p.lines, p.tornLine = offset, number-1, number
 			return nil
@@ -99,7 +99,7 @@ func (s *Session) add(line []byte, offset int64, number int) {
 	n := node{offset: offset, size: int32(len(line)), line: int32(number)}
 	head, _, usual := peek.UsualHead(line)
 	if !usual || s.format == formatV1 || s.format == formatPython {
-		if !valid(line) {
+		if !rawjson.Valid(line) {
 			s.report(number, problemNotJSON)
 			if s.format == formatV1 { // its id and parent are known all the same
 				n.parent, n.state = s.index.count-1, leftOut
@@ -127,6 +127,9 @@ func (s *Session) add(line []byte, offset int64, number int) {
 		remember(&s.progress.repeated, head.ID, s.index.count)
 	}
 	added := s.index.add(id, n)
+	if !s.writable { // a reader wants most lines, and this one is at hand
+		s.check(added, line)
+	}
 	if s.format == formatPython {
 		s.movePythonLeaf(added, head, line)
 	} else {
@@ -153,7 +156,7 @@ func kindOf(entryType []byte) kind {
 
 // readHead reads the head of a valid line of any format and field order.
 func (s *Session) readHead(line []byte) (h peek.Head) {
-	field := func(key string) []byte { return rawjson.AppendText(nil, rawjson.Get(line, key)) }
+	field := func(key string) []byte { return rawjson.Text(rawjson.Get(line, key)) }
 	h.Type = field("type")
 	switch s.format {
 	case formatV1:

@@ -25,6 +25,7 @@ func (s *Session) Tree() iter.Seq[Node] {
 			active[n] = true
 		}
 		for n, depth, first := root, 0, true; n != none; {
+			s.index.hint = n
 			if !yield(Node{
 				ID: string(s.index.id(n)), ParentID: string(s.index.id(s.index.at(n).parent)),
 				Depth: depth, First: first, Last: nextSibling[n] == none, Active: active[n],

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"tau/internal/rawjson"
 )
 
 const (
@@ -78,7 +80,7 @@ func (s *Session) encode(e *Entry) ([]byte, error) {
 	switch {
 	case len(line) > maxEntry:
 		return nil, fmt.Errorf("it is larger than %d MiB", maxEntry>>20)
-	case !valid(line) || bytes.IndexByte(line, '\n') >= 0:
+	case !rawjson.Valid(line) || bytes.IndexByte(line, '\n') >= 0:
 		return nil, errors.New("it is not one line of valid JSON")
 	}
 	return line, nil

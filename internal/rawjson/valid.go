@@ -1,4 +1,4 @@
-package session
+package rawjson
 
 import (
 	"bytes"
@@ -6,15 +6,15 @@ import (
 	"math/bits"
 )
 
-// valid agrees with encoding/json's Valid, and is several times as fast on the
-// long strings that make up most of a session. The functions below return the
-// offset after what they read, or -1.
-func valid(data []byte) bool {
+// Valid agrees with encoding/json's Valid, and is several times as fast on the
+// long strings that make up most of a session.
+func Valid(data []byte) bool {
 	const maxDepth = 10000 // as in encoding/json
 	end := validValue(data, skipSpace(data, 0), maxDepth)
 	return end >= 0 && skipSpace(data, end) == len(data)
 }
 
+// validValue and the functions below return the offset after what they read, or -1.
 func validValue(data []byte, i, depth int) int {
 	switch byteAt(data, i) {
 	case '"':
@@ -63,7 +63,7 @@ func validString(data []byte, i int) int {
 		return -1
 	}
 	for i++; ; {
-		i = skipPlainText(data, i)
+		i = skipUsualText(data, i)
 		switch c := byteAt(data, i); {
 		case c == '"':
 			return i + 1
@@ -86,18 +86,28 @@ func validString(data []byte, i int) int {
 	}
 }
 
-// skipPlainText steps eight bytes at a time up to a quote, a backslash or a
-// control character. It leaves the last seven bytes of data to the caller.
-func skipPlainText(data []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
+// skipUsualText steps through a string eight bytes at a time, up to its end, a
+// control character or an escape other than the \n, \t and \" that source code
+// is full of. It leaves the last seven bytes of data to the caller.
+func skipUsualText(data []byte, i int) int {
+	const ones, lows, highs = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x8080808080808080
+	var carried uint64 // the word before ended in a backslash
 	for ; i+8 <= len(data); i += 8 {
+		// Each mask has the high bit of the bytes that it is about. Adding lows
+		// to a 7-bit byte sets that bit unless the byte is zero.
 		w := binary.LittleEndian.Uint64(data[i:])
-		// Subtracting n sets the high bit of a byte that is less than n.
-		if found := ((w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones) | (w - ones*' ')) &^ w & highs; found != 0 {
-			return i + bits.TrailingZeros64(found)/8
+		low, ascii := w&lows, ^w&highs
+		backslash, quote := ascii&^((low^ones*'\\')+lows), ascii&^((low^ones*'"')+lows)
+		control := ascii &^ (low + ones*(0x80-' '))
+		usual := quote | ascii&^(((low^ones*'n')+lows)&((low^ones*'t')+lows))
+		escaped := backslash<<8 | carried
+		if stop := control | quote&^escaped | escaped&^usual; stop != 0 {
+			bit := bits.TrailingZeros64(stop)
+			return i + bit/8 - int(escaped>>bit&1)
 		}
+		carried = backslash >> 56
 	}
-	return i
+	return i - int(carried>>7)
 }
 
 func validWord(data []byte, i int, word string) int {
@@ -135,13 +145,6 @@ func validDigits(data []byte, i int) int {
 	}
 	if i == start {
 		return -1
-	}
-	return i
-}
-
-func skipSpace(data []byte, i int) int {
-	for c := byteAt(data, i); c <= ' ' && (c == ' ' || c == '\t' || c == '\r' || c == '\n'); c = byteAt(data, i) {
-		i++
 	}
 	return i
 }
