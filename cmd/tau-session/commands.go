@@ -6,7 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"tau/internal/cli"
@@ -55,9 +57,13 @@ func (in *invocation) show(operands []string) error {
 	})
 }
 
-// watch shows what is appended to s, on any branch, until the process is stopped or its output fails.
+// watch shows what is appended to s, on any branch, until the process is stopped or nobody reads it.
 func (in *invocation) watch(s *session.Session) error {
 	const interval = 100 * time.Millisecond
+	var hungUp atomic.Bool
+	if file, ok := in.stdout.(*os.File); ok { // a quiet session writes nothing that could fail
+		go func() { hungUp.Store(cli.WaitForHangup(file)) }()
+	}
 	last := ""
 	unseen := func(yield func(*session.Entry) bool) {
 		for e := range s.Entries(last) {
@@ -68,11 +74,12 @@ func (in *invocation) watch(s *session.Session) error {
 	}
 	for range unseen { // skip what was there at the start
 	}
-	for in.warn(s); in.print.Flush() == nil; in.print.Show(s, unseen, in.full) {
+	for in.warn(s); in.print.Flush() == nil && !hungUp.Load(); in.warn(s) {
 		time.Sleep(interval)
 		if err := s.Refresh(); err != nil {
 			return err
 		}
+		in.print.Show(s, unseen, in.full)
 	}
 	return nil
 }
@@ -147,6 +154,8 @@ func (in *invocation) stats(operands []string) error {
 	if err != nil {
 		return err
 	}
+	// A file's name starts with its time, so what a fork copied counts where it was first written.
+	slices.SortStableFunc(sources, func(a, b source) int { return cmp.Compare(filepath.Base(a.arg), filepath.Base(b.arg)) })
 	tally := inspect.NewTally(in.by, len(sources) > 1)
 	in.each(sources, func(s *session.Session, _ source) {
 		tally.Add(s)

@@ -81,7 +81,9 @@ type invocation struct {
 	stdout io.Writer
 	stderr io.Writer
 	print  *inspect.Printer
-	failed bool // an error was reported, and the command went on
+
+	failed   bool // an error was reported, and the command went on
+	warnedTo int  // the last line of the open session whose damage was named
 }
 
 func run(args []string, getenv func(string) string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -120,7 +122,7 @@ func (in *invocation) dispatch(args []string) error {
 		return err
 	case err != nil:
 		return err
-	case in.version:
+	case in.version && len(operands) == 0: // grep -v must not pass for a success
 		_, err := fmt.Fprintln(in.stdout, cli.Version)
 		return err
 	case len(operands) == 0:

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"tau/internal/cli"
@@ -59,7 +60,8 @@ const errEmptyOperand = cli.UsageError("SESSION is empty; leave it out to mean t
 
 // walk returns the *.jsonl files in a folder of the store, or at any depth of another.
 func (in *invocation) walk(dir string, inStore bool) (sources []source) {
-	root := dir + string(filepath.Separator)                                           // which follows a link
+	root := dir + string(filepath.Separator) // which follows a link
+
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // errors are reported here
 		switch {
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
@@ -90,6 +92,7 @@ func (in *invocation) each(sources []source, visit func(*session.Session, source
 			}
 			continue
 		}
+		in.warnedTo = 0
 		visit(s, src)
 		visited++
 		in.report(cmp.Or(s.Err(), s.Close()))
@@ -130,10 +133,14 @@ func (in *invocation) note(err error) {
 	cli.Report(in.stderr, program, err)
 }
 
-// warn names the damage that reading s has met.
+// warn names the damage that reading s has met since the last call.
 func (in *invocation) warn(s *session.Session) {
 	const most = 20
-	damage, name := s.Damage(), cmp.Or(s.Path(), "stdin")
+	name := cmp.Or(s.Path(), "stdin")
+	damage := slices.DeleteFunc(s.Damage(), func(d session.Damage) bool { return d.Line <= in.warnedTo })
+	if len(damage) > 0 {
+		in.warnedTo = damage[len(damage)-1].Line
+	}
 	for _, d := range damage[:min(len(damage), most)] {
 		in.note(fmt.Errorf("%s:%d: %s", name, d.Line, d.Problem))
 	}

@@ -91,7 +91,7 @@ func (p *program) untilStopped(signals ...os.Signal) (context.Context, context.C
 	go func() { stop(stopSignal((<-caught).(syscall.Signal))) }()
 	// A quiet run writes nothing that could fail. The watch takes a thread, so it starts late.
 	time.AfterFunc(200*time.Millisecond, func() {
-		if waitForHangup(p.stdout) {
+		if cli.WaitForHangup(p.stdout) {
 			stop(stopSignal(syscall.SIGPIPE))
 		}
 	})

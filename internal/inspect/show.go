@@ -121,7 +121,12 @@ func (c conversation) call(block loop.Block) {
 		if rawjson.IsString(value) {
 			text = rawjson.String(value)
 		}
-		c.text("    ", string(key)+": "+text, plain, c.maxLines)
+		if name := oneLine(string(key)); strings.Contains(strings.Trim(text, "\n"), "\n") {
+			c.line("    ", name, ":")
+			c.text("      ", text, plain, c.maxLines)
+		} else {
+			c.text("    ", name+": "+text, plain, c.maxLines)
+		}
 	})
 }
 

@@ -71,7 +71,10 @@ func (t *Tally) Add(s *session.Session) {
 			continue
 		}
 		g := t.group(name)
-		g.Count(entry)
+		before := g.Stats
+		if g.Count(entry); g.Stats != before {
+			t.countSession(g)
+		}
 		g.DurationMs += elapsed.Milliseconds()
 	}
 	if t.by == "" {
@@ -123,10 +126,15 @@ func (t *Tally) isCopy(head peek.Head) bool {
 
 func (t *Tally) addTools(entry []byte, elapsed time.Duration) {
 	e := peek.Read(entry)
-	e.ToolCalls(func(name []byte) { t.group(string(name)).ToolCalls++ })
+	e.ToolCalls(func(name []byte) {
+		g := t.group(string(name))
+		g.ToolCalls++
+		t.countSession(g)
+	})
 	if e.IsMessage(loop.RoleToolResult) {
 		g := t.group(string(e.ToolName))
 		g.Count(entry)
+		t.countSession(g)
 		g.DurationMs += elapsed.Milliseconds()
 		if e.IsError {
 			*g.ToolErrors++
@@ -142,18 +150,20 @@ func (t *Tally) group(key string) *group {
 		}
 		t.groups[key] = g
 	}
+	return g
+}
+
+// countSession notes that the current session has added to g.
+func (t *Tally) countSession(g *group) {
 	if g.lastSession != t.sessions {
 		g.lastSession = t.sessions
 		g.Sessions++
 	}
-	return g
 }
 
 // rows returns the groups that have something to show: days in order, others largest first.
 func (t *Tally) rows() []*group {
-	rows := slices.DeleteFunc(slices.Collect(maps.Values(t.groups)), func(g *group) bool {
-		return t.by != "" && g.TotalMessages+g.ToolCalls+g.Tokens.Total == 0 && g.Cost == 0
-	})
+	rows := slices.DeleteFunc(slices.Collect(maps.Values(t.groups)), func(g *group) bool { return g.Sessions == 0 })
 	for _, g := range rows {
 		if prompt := g.Tokens.Input + g.Tokens.CacheRead + g.Tokens.CacheWrite; prompt > 0 {
 			g.CacheHitRate = float64(g.Tokens.CacheRead) / float64(prompt)

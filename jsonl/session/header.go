@@ -96,12 +96,15 @@ func readHeader(r io.Reader) (Header, format, error) {
 		return Header{}, 0, fmt.Errorf("%w: its first line is not JSON", ErrNotSession)
 	}
 	field := func(key string) string { return rawjson.String(rawjson.Get(line, key)) }
-	stamp := rawjson.Get(line, "timestamp")
+	stamp, version := rawjson.Get(line, "timestamp"), rawjson.Get(line, "version")
 	h := Header{ID: field("id"), Timestamp: parseTime(stamp), Cwd: field("cwd")}
 	switch {
 	case h.ID != "" && field("type") == "session":
+		if !rawjson.IsNull(version) && rawjson.Int(version) < 1 { // taken for version 1, it would lose its branches
+			return Header{}, 0, fmt.Errorf("%w: the version in its header is not a number", ErrNotSession)
+		}
 		h.ParentSession = cmp.Or(field("parentSession"), field("branchedFrom"))
-		return h, formatOf(rawjson.Int(rawjson.Get(line, "version"))), nil
+		return h, formatOf(rawjson.Int(version)), nil
 	case h.ID != "" && rawjson.Float(stamp) > 0 && startsPythonSession(field("type"), line):
 		return h, formatPython, nil
 	}

@@ -1,13 +1,13 @@
-package main
+package cli
 
 import (
 	"os"
 	"syscall"
 )
 
-// waitForHangup returns true once nobody can read what is written to out, and
+// WaitForHangup returns true once nobody can read what is written to out, and
 // false if out is a kind of file that cannot tell.
-func waitForHangup(out *os.File) bool {
+func WaitForHangup(out *os.File) bool {
 	poller, err := syscall.EpollCreate1(syscall.EPOLL_CLOEXEC)
 	if err != nil {
 		return false
