@@ -1,0 +1,77 @@
+PREFIX ?= /usr/local
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+VERSION = $(shell bin/tau --version)
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w'
+
+# Suites that need more than Go use what scripts/install-tools puts in .tools/.
+WITH_TOOLS = PATH="$(CURDIR)/.tools/bin:$(CURDIR)/.tools/node_modules/.bin:$$PATH"
+SUITES = conformance clients bodies aimock llama mcp examples commonmark browser terminal ship
+tools_conformance = node
+tools_clients = node jq python3
+tools_bodies = node
+tools_aimock = node
+tools_llama = llama
+tools_mcp = node
+tools_examples = jq python3
+tools_commonmark = node
+tools_browser = node chromium
+tools_terminal = tmux
+tools_ship = parallel zsh fish groff
+
+.PHONY: build share install dist demo test race lint external $(SUITES) bench faults fuzz clean
+
+build:
+	$(BUILD) -o bin/ ./cmd/...
+
+# Man pages and completions, made from each program's --help.
+share: build
+	go run ./scripts/manual bin bin/share
+
+install: share
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/share"
+	install -m 755 bin/tau bin/tau-session bin/tau-export "$(DESTDIR)$(PREFIX)/bin"
+	cp -R bin/share/. "$(DESTDIR)$(PREFIX)/share"
+
+dist: share
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=tau-$(VERSION)-$$platform; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(BUILD) -o dist/$$name/bin/ ./cmd/...; \
+		cp -R bin/share dist/$$name/; \
+		mkdir -p dist/$$name/share/doc/tau; \
+		cp -R README.md LICENSE internal/models/catalog.LICENSE docs dist/$$name/share/doc/tau/; \
+		tar -C dist --owner=0 --group=0 -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && sha256sum *.tar.gz >SHA256SUMS
+
+demo: build
+	@rm -rf bin/demo
+	@PATH="$(CURDIR)/bin:$$PATH" go run ./examples/demo bin/demo
+
+test:
+	go test ./...
+
+race:
+	go test -race ./loop/... ./internal/... ./test/rpc ./test/property ./test/extensions
+
+lint:
+	scripts/install-tools linters node
+	$(WITH_TOOLS) scripts/lint
+
+external: $(SUITES)
+
+$(SUITES):
+	scripts/install-tools $(tools_$@)
+	$(WITH_TOOLS) go test -count=1 -tags external ./test/$@
+
+bench: build
+	scripts/install-tools node jq
+	PATH="$(CURDIR)/bin:$$PATH"; $(WITH_TOOLS) go run ./scripts/bench $(BENCH)
+
+FUZZTIME ?= 2m
+fuzz:
+	scripts/fuzz $(FUZZTIME)
+
+clean:
+	rm -rf bin dist
