@@ -75,6 +75,9 @@ func (s *service) key(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("no API key for %s: %s", s.id, s.keyAdvice())
 	}
 	key, err := s.resolve(ctx, value)
+	if err == nil && strings.ContainsFunc(key, func(r rune) bool { return r > unicode.MaxASCII }) {
+		err = errors.New("it has a character that is not ASCII, perhaps a pasted quote or an invisible space")
+	}
 	if err != nil {
 		return "", fmt.Errorf("cannot use the API key for %s from %s: %w", s.id, origin, err)
 	}

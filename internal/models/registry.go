@@ -201,11 +201,11 @@ func (r *Registry) CheckKey(model *loop.Model) error {
 	return s.check(model)
 }
 
-// problems says why each provider that the user's files mention cannot be used.
+// problems says why each provider that the user has set up cannot be used.
 func (r *Registry) problems() []error {
 	var problems []error
 	for _, s := range r.services {
-		if s.entry.id == "" && s.stored.Type == "" {
+		if s.entry.id == "" && s.stored.Type == "" && s.environmentKey() == "" {
 			continue
 		}
 		if err := s.check(s.unlistedModel(modelEntry{})); err != nil {

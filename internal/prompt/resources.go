@@ -64,11 +64,10 @@ func New(config Config) *Resources {
 // A Command is something that a user can call with a slash. Its JSON form is
 // an item of get_commands.
 type Command struct {
-	Name         string     `json:"name"`
-	Description  string     `json:"description"`
-	Source       string     `json:"source"` // "prompt", "skill" or "extension"
-	SourceInfo   SourceInfo `json:"sourceInfo"`
-	ArgumentHint string     `json:"-"`
+	Name        string     `json:"name"`
+	Description string     `json:"description"`
+	Source      string     `json:"source"` // "prompt", "skill" or "extension"
+	SourceInfo  SourceInfo `json:"sourceInfo"`
 }
 
 // SourceInfo says where a command comes from.
@@ -117,10 +116,21 @@ func (r *Resources) Expand(text string) (string, error) {
 	}
 	for _, t := range r.templates() {
 		if t.Name == name {
-			return t.expand(rest)
+			return r.fill(t, rest)
 		}
 	}
 	return text, nil
+}
+
+func (r *Resources) fill(t template, arguments string) (string, error) {
+	if arguments != "" && !placeholder().MatchString(t.body) {
+		r.config.Warn(fmt.Sprintf("the text after /%s is left out: %s has no $@ or $1 to take it", t.Name, t.SourceInfo.Path))
+	}
+	text, err := t.expand(arguments)
+	if err == nil && isBlank(text) {
+		err = fmt.Errorf("/%s expands to nothing; see %s", t.Name, t.SourceInfo.Path)
+	}
+	return text, err
 }
 
 // maxFileSize bounds each instruction file, skill and template.
@@ -133,7 +143,7 @@ func readText(path string) (string, error) {
 		return "", err
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
-		return "", fmt.Errorf("%s: not UTF-8 text", path)
+		return "", fmt.Errorf("%s: has a NUL byte, so it is not UTF-8 text", path)
 	}
 	return strings.ToValidUTF8(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\uFFFD"), nil
 }

@@ -40,11 +40,10 @@ func loadTemplate(info SourceInfo) (template, string, error) {
 	}
 	firstLine, _, _ := strings.Cut(body, "\n")
 	command := Command{
-		Name:         strings.Join(strings.Fields(strings.TrimSuffix(filepath.Base(info.Path), ".md")), "-"),
-		Description:  cmp.Or(fields["description"], shorten(firstLine, 60)),
-		ArgumentHint: fields["argument-hint"],
-		Source:       "prompt",
-		SourceInfo:   info,
+		Name:        strings.Join(strings.Fields(strings.TrimSuffix(filepath.Base(info.Path), ".md")), "-"),
+		Description: cmp.Or(fields["description"], shorten(firstLine, 60)),
+		Source:      "prompt",
+		SourceInfo:  info,
 	}
 	return template{command, body}, command.Name, nil
 }

@@ -174,14 +174,14 @@ func (s *Settings) ThinkingLevel(provider, id string) string {
 // that would with no settings. They may include tools that tau does not have.
 func (s *Settings) DefaultTools(builtin []string) []string {
 	for _, list := range s.toolLists {
-		builtin = SelectTools(builtin, list)
+		builtin = selectTools(builtin, list)
 	}
 	return builtin
 }
 
-// SelectTools applies a list like that of --tools to the current selection.
+// selectTools applies one file's list to the current selection.
 // Plain names, or an empty list, replace it; then +name adds and -name removes.
-func SelectTools(current, list []string) []string {
+func selectTools(current, list []string) []string {
 	isChange := func(entry string) bool { return strings.HasPrefix(entry, "+") || strings.HasPrefix(entry, "-") }
 	plain := slices.DeleteFunc(slices.Clone(list), isChange)
 	if len(plain) == 0 && len(list) > 0 {

@@ -36,10 +36,17 @@ func TestKeysFromVariablesAndCommands(t *testing.T) {
 		u.groq(fmt.Sprintf(`"apiKey": %q`, value))
 		equal(t, u.keySent(), want)
 	}
-	for value, why := range map[string]string{"$UNSET": "UNSET is not set", "!exit 3": "exit status 3", "!true": "printed nothing", "!yes": "more than 64 KiB", `a\nb`: "line break"} {
+	for value, why := range map[string]string{
+		"$UNSET": "UNSET is not set", "!exit 3": "exit status 3", "!true": "printed nothing", "!yes": "more than 64 KiB",
+		`a\nb`: "line break", `pasted\u200b`: "not ASCII",
+	} {
 		u.groq(`"apiKey": "` + value + `"`)
 		contains(t, u.refusal("--provider", "groq"), "API key for groq", "models.json", why)
 	}
+}
+
+func TestSpoiledKeyInTheEnvironmentIsNamed(t *testing.T) {
+	contains(t, newUser(t, "GROQ_API_KEY=\u201ck\u201d").refusal(), "GROQ_API_KEY", "not ASCII")
 }
 
 func TestKeyCommandRunsOnceAndOnlyForARequest(t *testing.T) {

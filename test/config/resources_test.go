@@ -64,6 +64,11 @@ func TestTemplates(t *testing.T) {
 	equal(t, u.request(`/t "" doesn't '$2'`).Last().Content.Text, "[][doesn't][$2][none]")
 	equal(t, u.request("/etc/hosts is wrong").Last().Content.Text, "/etc/hosts is wrong")
 	equal(t, u.commands("--no-prompt-templates", "--prompt-template", "extra.md"), "extra")
+
+	_, stderr := u.ask("/extra words", "--prompt-template", "extra.md")
+	contains(t, stderr, "the text after /extra is left out", u.Path("extra.md"))
+	empty := u.configure("prompts/empty.md", "")
+	contains(t, u.RPC().Call("prompt", "message", "/empty").Text("error"), "expands to nothing", empty)
 }
 
 func TestProjectFilesLoadOnlyIfTrusted(t *testing.T) {

@@ -1,7 +1,7 @@
 // Gencatalog rewrites catalog.tsv from the model data in the npm package
 // @earendil-works/pi-ai, whose chat models can all call tools.
 //
-//	scripts/install-tools pi && go generate ./internal/models
+//	scripts/install-tools node && go generate ./internal/models
 package main
 
 import (
