@@ -1,0 +1,31 @@
+#!/bin/sh
+# Runs one agent for each line of TASKS: an id, a directory and a prompt, with
+# tabs between them. Run it again and only the failed tasks are resumed.
+# Usage: fan-out.sh TASKS RESULTS_DIR [PARALLEL_OPTION...]
+set -eu
+tasks=$1
+mkdir -p "$2"
+results=$(cd "$2" && pwd)
+shift 2
+
+# Drops a byte order mark, CRs and blank lines, and refuses a line that is no task.
+awk -F '\t' '
+	NR == 1 { sub("^\357\273\277", "") }
+	{ sub(/\r$/, "") }
+	/^[ \t]*$/ { next }
+	NF != 3 || $1 !~ /^[A-Za-z0-9][A-Za-z0-9._-]*$/ || seen[$1]++ {
+		print FILENAME ":" NR ": want a new id, a directory and a prompt, with tabs between" >"/dev/stderr"
+		exit 2
+	}
+	{ print }' "$tasks" >"$results/tasks.tsv"
+
+# The prompt goes in on stdin, where it cannot be taken for a flag.
+export FAN_OUT="$results"
+status=0
+# shellcheck disable=SC2016 # the job's own shell expands FAN_OUT
+parallel --will-cite --colsep '\t' --joblog "$results/jobs.log" --resume-failed --workdir . --env FAN_OUT "$@" \
+	'printf %s {3} | tau -p --session-id {1} --cwd {2} --session-dir "$FAN_OUT/sessions" --timeout 30m >"$FAN_OUT"/{1}.txt' \
+	:::: "$results/tasks.tsv" || status=$?
+
+tau-session stats "$results/sessions" --by project
+exit "$status"
