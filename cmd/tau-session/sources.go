@@ -136,7 +136,7 @@ func (in *invocation) note(err error) {
 // warn names the damage that reading s has met since the last call.
 func (in *invocation) warn(s *session.Session) {
 	const most = 20
-	name := cmp.Or(s.Path(), "stdin")
+	name := strings.ReplaceAll(cmp.Or(s.Path(), "stdin"), "\n", "?")
 	damage := slices.DeleteFunc(s.Damage(), func(d session.Damage) bool { return d.Line <= in.warnedTo })
 	if len(damage) > 0 {
 		in.warnedTo = damage[len(damage)-1].Line

@@ -29,7 +29,7 @@ func Usagef(format string, args ...any) error { return UsageError(fmt.Sprintf(fo
 // Errors quote files, so control characters are shown, not sent to the terminal.
 func Report(stderr io.Writer, command string, err error) {
 	text := strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		if IsControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r
@@ -39,6 +39,9 @@ func Report(stderr io.Writer, command string, err error) {
 		fmt.Fprintf(stderr, "Try '%s --help'.\n", command)
 	}
 }
+
+// IsControl reports whether a terminal would obey r and not show it.
+func IsControl(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
 
 // CatchClosedPipe makes a write to a closed stdout return an error, for
 // [IsClosedPipe], where it would kill the process. Unlike ignoring SIGPIPE, this

@@ -9,6 +9,8 @@ import (
 	"io"
 	"strings"
 	"unicode/utf8"
+
+	"tau/internal/cli"
 )
 
 // A Printer writes results. Text from a session is stripped of escape
@@ -47,11 +49,11 @@ func (p *Printer) Record(v any) {
 	p.rawRecord(line)
 }
 
-// rawRecord prints valid JSON, escaping the C1 controls that JSON allows and terminals obey.
+// rawRecord prints valid JSON, escaping the controls that JSON allows and terminals obey.
 func (p *Printer) rawRecord(line []byte) {
 	text := string(line)
 	for {
-		i := strings.IndexFunc(text, func(r rune) bool { return r >= 0x7f && r <= 0x9f })
+		i := strings.IndexFunc(text, func(r rune) bool { return r >= 0x7f && cli.IsControl(r) })
 		if i < 0 {
 			p.line(text)
 			return

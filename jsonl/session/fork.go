@@ -85,7 +85,7 @@ func (s *Session) copyBranch(end int32, fork *Session, store func(line []byte)) 
 	})
 	for _, target := range targets {
 		if l := s.labels[target]; fork.Has(target) {
-			store(openEntry(nil, string(TypeLabel), fork.newID(), fork.Leaf()).
+			store(openEntry(nil, string(TypeLabel), string(s.index.id(l.node)), fork.Leaf()).
 				String("timestamp", l.timestamp).String("targetId", target).String("label", l.text).Close())
 		}
 	}
