@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"tau/internal/compact"
 	"tau/jsonl/session"
@@ -118,6 +119,7 @@ func (a *Agent) save(m *loop.Message) error {
 	entry := &session.Entry{Type: session.TypeMessage, Message: m}
 	if m.Role == loop.RoleCustom {
 		entry = &session.Entry{Type: session.TypeCustomMessage, CustomType: m.CustomType, Content: m.Content, Display: m.Display, Details: m.Details}
+		entry.Timestamp = time.UnixMilli(m.Timestamp).UTC() // the message is read back with its entry's time
 	}
 	if err := a.append(entry); err != nil {
 		return err
@@ -158,6 +160,7 @@ func (a *Agent) dropFailedReply() error {
 	}
 	// Clipped, because readers outside the lock may still hold the longer slice.
 	a.history.Messages, a.history.EntryIDs = slices.Clip(a.history.Messages[:last]), a.history.EntryIDs[:last]
+	a.history.Fresh = min(a.history.Fresh, last)
 	a.announceEntry(edit)
 	return nil
 }
