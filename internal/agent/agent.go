@@ -197,7 +197,7 @@ func (a *Agent) Close() error {
 	defer a.mu.Unlock()
 	a.closed = true
 	a.stop(true)
-	return a.leaveSession()
+	return errors.Join(a.saveUnsent(), a.session.Close())
 }
 
 // locked runs do under the lock.

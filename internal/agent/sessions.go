@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"tau/internal/settings"
 	"tau/internal/tools"
@@ -34,7 +35,7 @@ func (a *Agent) SwitchSession(path string) error {
 		a.locked(func() { a.stop(true) })
 		return nil
 	}
-	next, err := session.Open(path, session.NewHeader(current.Shell.Cwd), "")
+	next, err := session.Open(path, session.NewHeader(current.Shell.Cwd), current.SessionDir)
 	if err != nil {
 		return err
 	}
@@ -82,11 +83,25 @@ func (a *Agent) Clone() error {
 
 func (a *Agent) forkAt(leaf string) error {
 	path, header := a.nextFile()
+	if a.onlyChoices(leaf) { // like any new session, it gets a file once it has content
+		header.ParentSession = a.session.Path()
+		return a.move(session.New(path, header), a.workspace)
+	}
 	next, err := a.session.Fork(leaf, path, header)
 	if err != nil {
 		return err
 	}
 	return a.move(next, a.workspace)
+}
+
+// onlyChoices reports whether a branch has nothing but models and thinking levels.
+func (a *Agent) onlyChoices(leaf string) bool {
+	for entry := range a.session.Branch(leaf) {
+		if entry.Type != session.TypeModelChange && entry.Type != session.TypeThinkingLevel {
+			return false
+		}
+	}
+	return true
 }
 
 func (a *Agent) nextFile() (path string, header session.Header) {
@@ -103,11 +118,13 @@ func (a *Agent) move(next *session.Session, workspace *Workspace) error {
 	history, err := next.Context()
 	if a.closed {
 		err = errClosed
+	} else if err == nil {
+		err = a.saveUnsent()
 	}
 	if err != nil {
 		return errors.Join(err, next.Close())
 	}
-	if err := a.leaveSession(); err != nil {
+	if err := a.session.Close(); err != nil {
 		a.config.Warn(err.Error())
 	}
 	a.install(next, history, workspace)
@@ -120,20 +137,22 @@ func (a *Agent) install(s *session.Session, history *session.Context, workspace 
 	a.session, a.history, a.workspace, a.builtin = s, history, workspace, tools.Builtin(workspace.Shell)
 }
 
-// leaveSession closes the session. Messages that are still queued must neither
-// reach another session nor vanish, so this one keeps them, outside its context.
-func (a *Agent) leaveSession() (err error) {
-	if a.hasQueued() {
-		for i := range a.queues {
-			for _, item := range a.queues[i].items {
-				unsent := &session.Entry{Type: session.TypeCustom, CustomType: "tau.unsent", Data: item.Message.AppendJSON(nil)}
-				err = cmp.Or(err, a.append(unsent))
-			}
-			a.queues[i].items = nil
-		}
-		if !a.closed {
-			a.host.Emit(a.waiting())
-		}
+// saveUnsent prepares to leave the session. Messages that are still queued must
+// neither reach another session nor vanish, so this one keeps them, outside its
+// context. Those that it cannot save stay queued.
+func (a *Agent) saveUnsent() (err error) {
+	if !a.hasQueued() {
+		return nil
 	}
-	return cmp.Or(err, a.session.Close())
+	for i := range a.queues {
+		a.queues[i].items = slices.DeleteFunc(a.queues[i].items, func(item *queued) bool {
+			failure := a.append(&session.Entry{Type: session.TypeCustom, CustomType: "tau.unsent", Data: item.Message.AppendJSON(nil)})
+			err = cmp.Or(err, failure)
+			return failure == nil
+		})
+	}
+	if !a.closed {
+		a.host.Emit(a.waiting())
+	}
+	return err
 }
