@@ -146,7 +146,7 @@ func (a *Agent) chooseFirstModel() {
 	}
 	model := a.modelOrNone()
 	usual := a.workspace.Settings.ThinkingLevel(model.Provider, model.ID)
-	a.thinking = model.ClampThinking(cmp.Or(a.config.ThinkingLevel, a.history.ThinkingLevel, scopeLevel, usual))
+	a.thinking = model.ClampThinking(cmp.Or(a.config.ThinkingLevel, a.history.ThinkingLevel, scopeLevel, usual, "medium"))
 }
 
 // restoreChoices goes back to what the session last used, if that still can be.
@@ -167,7 +167,7 @@ func (a *Agent) switchTo(next models.Scoped) error {
 		return err
 	}
 	a.model = next.Model
-	return a.think(cmp.Or(next.Thinking, a.workspace.Settings.ThinkingLevel(a.model.Provider, a.model.ID)))
+	return a.think(cmp.Or(next.Thinking, a.workspace.Settings.ThinkingLevel(a.model.Provider, a.model.ID), a.thinking))
 }
 
 func (a *Agent) think(level string) error {

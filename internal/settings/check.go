@@ -42,7 +42,9 @@ func (c *checker) count(field string, value *int) {
 // file, so a wrong value is from the file at path.
 func check(path string, s *Settings, l *layer) error {
 	c := checker{path: path}
-	c.oneOf("defaultThinkingLevel", s.DefaultThinkingLevel, loop.ThinkingLevels()...)
+	if s.DefaultThinkingLevel != "" {
+		c.oneOf("defaultThinkingLevel", s.DefaultThinkingLevel, loop.ThinkingLevels()...)
+	}
 	c.oneOf("steeringMode", s.SteeringMode, "all", "one-at-a-time")
 	c.oneOf("followUpMode", s.FollowUpMode, "all", "one-at-a-time")
 	c.oneOf("defaultProjectTrust", s.DefaultProjectTrust, "ask", "always", "never")

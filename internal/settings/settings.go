@@ -88,11 +88,10 @@ type ProviderRetry struct {
 // Defaults returns the settings of a user who has set nothing.
 func Defaults(agentDir string) *Settings {
 	return &Settings{
-		AgentDir:             agentDir,
-		DefaultThinkingLevel: "medium",
-		SteeringMode:         "one-at-a-time",
-		FollowUpMode:         "one-at-a-time",
-		Compaction:           Compaction{Enabled: true, ReserveTokens: 16384, KeepRecentTokens: 20000},
+		AgentDir:     agentDir,
+		SteeringMode: "one-at-a-time",
+		FollowUpMode: "one-at-a-time",
+		Compaction:   Compaction{Enabled: true, ReserveTokens: 16384, KeepRecentTokens: 20000},
 		Retry: Retry{
 			Enabled: true, MaxRetries: 3, BaseDelayMs: 2000, MaxAgentDelayMs: 60000,
 			Provider: ProviderRetry{MaxRetryDelayMs: 60000},

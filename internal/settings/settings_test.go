@@ -66,7 +66,7 @@ func TestObjectsMergeAtEveryDepth(t *testing.T) {
 	equal(t, "budgets", s.ThinkingBudgets, map[string]int{"low": 1, "high": 3})
 	own, other := s.Compaction.For("p", "m"), s.Compaction.For("p", "n")
 	equal(t, "tokens", []int{own.ReserveTokens, own.KeepRecentTokens, other.ReserveTokens}, []int{0, 2, 16384})
-	equal(t, "levels", []string{s.ThinkingLevel("p", "m"), s.ThinkingLevel("p", "n")}, []string{"max", "medium"})
+	equal(t, "levels", []string{s.ThinkingLevel("p", "m"), s.ThinkingLevel("p", "n")}, []string{"max", ""})
 	equal(t, "shell", s.ShellPath, "/home/u/bin/sh")
 	equal(t, "timeout", s.HTTPIdleTimeout, 1500*time.Millisecond)
 	equal(t, "no timeout", load(t, `{"httpIdleTimeoutMs": "disabled"}`, "").HTTPIdleTimeout, 0)
