@@ -161,11 +161,13 @@ type body struct {
 	limit int  // lines in a brief block
 	rows  int  // that each of them may fold into
 	tail  bool // the last lines matter, not the first
+	dense bool // a brief block has no blank lines
 	note  string
 }
 
 func (c *Call) body() body {
 	b := body{text: strings.Trim(c.Output, "\n"), limit: outputLines, rows: 1, tail: c.Name == "bash" || c.running}
+	b.dense = c.Name == "bash" && !c.byUser
 	b.draw = func(text string) []screen.Line { return code("", ansi.Strip(text), screen.Dim) }
 	source := func(text string) []screen.Line { return code(c.argument("path"), ansi.Strip(text), screen.Plain) }
 	switch {
@@ -187,15 +189,19 @@ func (c *Call) body() body {
 
 // excerpt returns the lines that a brief block shows, and how many it does not.
 func (b body) excerpt() (text string, hidden int) {
-	hidden = lineCount(b.text) - b.limit
-	if hidden <= 0 || hidden == 1 && b.limit > 0 { // saying "1 more line" takes a line too
-		return b.text, 0
+	lines := slices.Collect(strings.Lines(b.text))
+	if b.dense {
+		lines = slices.DeleteFunc(lines, func(line string) bool { return line == "\n" })
 	}
-	lines := strings.SplitAfter(b.text, "\n")
-	if b.tail {
-		return strings.Join(lines[hidden:], ""), hidden
+	switch hidden = len(lines) - b.limit; {
+	case hidden <= 0 || hidden == 1 && b.limit > 0: // saying "1 more line" takes a line too
+		hidden = 0
+	case b.tail:
+		lines = lines[hidden:]
+	default:
+		lines = lines[:b.limit]
 	}
-	return strings.Join(lines[:b.limit], ""), hidden
+	return strings.Join(lines, ""), hidden
 }
 
 func lineCount(text string) int {
@@ -203,18 +209,4 @@ func lineCount(text string) int {
 		return 0
 	}
 	return strings.Count(text, "\n") + 1
-}
-
-func diff(text string) (lines []screen.Line) {
-	for line := range strings.Lines(text) {
-		style := screen.Dim
-		switch line[0] {
-		case '+':
-			style = screen.Green
-		case '-':
-			style = screen.Red
-		}
-		lines = append(lines, screen.Text(style, strings.TrimSuffix(line, "\n")))
-	}
-	return lines
 }

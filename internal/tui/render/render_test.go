@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,8 +47,14 @@ func TestAStreamEndsUpAsTheWholeTextWould(t *testing.T) {
 	for i := range 700 {
 		fmt.Fprintf(&longCode, "print(%d) # a line of code\n", i)
 	}
+	// Each row is wider than the last, so it changes how all those before it wrap.
+	widening := "|a|b|\n|-|-|\n"
+	for i := range 9 {
+		widening += fmt.Sprintf("|%s|row %d has words enough to wrap|\n", strings.Repeat("w ", 2*i), i)
+	}
+	const lists = "Steps:\n- a\n  - b\n- c\n\nThen\n\n1. d\n2. e\n   ```\n   - f\n   ```\n3. g\n```\n- h\n```\nand\n\n- i\n\n- j\n"
 	random := rand.New(rand.NewPCG(1, 2))
-	for text, chunk := range map[string]int{sample + "\n" + sample: 9, "Code:\n```py\n" + longCode.String() + "```\n\nDone.": 400} {
+	for text, chunk := range map[string]int{sample + "\n" + sample: 9, widening: 40, lists: 5, "Code:\n```py\n" + longCode.String() + "```\n\nDone.": 400} {
 		want := "\n" + plain(Markdown(text, screen.Plain, 40))
 		for range 10 {
 			var stream Stream
@@ -93,6 +100,7 @@ func TestCalls(t *testing.T) {
 		{name: "read", arguments: `{"path":"b"}`, output: "No file.", failed: true, want: "✗ read b\n  │ No file.\n"},
 		{name: "bash", arguments: `{"command":"seq 7"}`, output: "1\n2\n3\n4\n5\n6\n7\n",
 			want: "✓ $ seq 7\n  │ … 2 more lines (Ctrl+O)\n  │ 3\n  │ 4\n  │ 5\n  │ 6\n  │ 7\n"},
+		{name: "bash", arguments: `{"command":"x"}`, output: "no\n\n\nIt failed.", failed: true, want: "✗ $ x\n  │ no\n  │ It failed.\n"},
 		{name: "edit", arguments: `{"path":"a"}`, details: `{"diff":"-1 x\n+1 y\n+2 z"}`, want: "✓ edit a · +2 -1\n  │ -1 x\n  │ +1 y\n  │ +2 z\n"},
 		{name: "write", arguments: `{"path":"a","content":"x\n"}`, output: "Wrote.", want: "✓ write a\n  │ x\n"},
 		{name: "other", arguments: `{"n":1,"s":"x"}`, output: "ok", want: "✓ other n=1 s=\"x\"\n  │ ok\n"},
@@ -101,6 +109,25 @@ func TestCalls(t *testing.T) {
 		call.Finish(&loop.Message{Content: []loop.Block{loop.Text(test.output)}, Details: []byte(test.details), IsError: test.failed})
 		if lines, _ := call.Brief(60); plain(lines) != test.want {
 			t.Errorf("got:\n%s\nwant:\n%s", plain(lines), test.want)
+		}
+	}
+}
+
+func TestADiffMarksTheWordsThatChanged(t *testing.T) {
+	for text, want := range map[string]string{
+		"- 9 f(old, 世界)\n+10 f(newer, 世界)": "old|newer|",
+		"-1 a b\n+1 a and b":               "and |",
+		"-1 \tall\n+1 \tdifferent":         "",
+		"-1 a b\n+1 a c\n+2 a d":           "",
+	} {
+		got := ""
+		for _, span := range slices.Concat(diff(text)...) {
+			if span.Style&screen.Inverse != 0 {
+				got += span.Text + "|"
+			}
+		}
+		if got != want {
+			t.Errorf("%q marks %q, want %q", text, got, want)
 		}
 	}
 }

@@ -10,29 +10,30 @@ import (
 // goes. The highlighter starts afresh there.
 const longCode = 8 << 10
 
-// A Stream renders Markdown as it arrives. It lets go of each block once the
-// next has begun, so a redraw costs the last block and not the whole reply.
+// A Stream renders Markdown as it arrives. It lets go of each block or list item
+// once the next has begun, so a redraw costs the last one and not the whole reply.
 // Its lines begin with a blank one.
 type Stream struct {
 	Style screen.Style
 
 	pending []byte
-	given   int // lines of pending that were already returned as done
-	width   int // at which they were counted
+	given   int // lines of pending that are not to be returned again
 }
 
 // Add appends text.
 func (s *Stream) Add(text string) { s.pending = append(s.pending, text...) }
 
-// Take returns the lines that are now final, and then at most room rows that
-// may yet change. What does not fit is final as it stands.
+// Take returns the lines that are now final, and then the last rows, at most
+// room, of what may yet change.
 func (s *Stream) Take(width, room int) (done, live []screen.Line) {
 	text := string(s.pending)
-	if end, fence := finalPrefix(text); end > 0 {
-		done = s.lines(text[:end], width)
-		s.given, text = 0, fence+text[end:]
-		if fence != "" { // hide the seam: the closing fence here, the blank line and opening fence there
-			done, s.given, s.width = done[:max(len(done)-1, 0)], 2, width
+	if cut := lastSeam(text); cut.offset > 0 {
+		done = s.lines(text[:cut.offset], width)
+		s.given, text = 0, cut.fence+text[cut.offset:]
+		if cut.fence != "" { // hide the closing fence here, the blank line and opening fence there
+			done, s.given = done[:max(len(done)-1, 0)], 2
+		} else if cut.tight {
+			s.given = 1
 		}
 		s.pending = append(s.pending[:0], text...)
 	}
@@ -45,51 +46,71 @@ func (s *Stream) Take(width, room int) (done, live []screen.Line) {
 		}
 		live = append(rows, live...)
 	}
-	s.given += first
-	return append(done, lines[:first]...), live
+	// Code that does not fit can be printed. Other blocks wait, since a later
+	// row of a table, say, changes how the earlier ones wrap.
+	if opener, _, _ := strings.Cut(text, "\n"); opensCode(opener) {
+		done, s.given = append(done, lines[:first]...), s.given+first
+	}
+	return done, live[max(len(live)-room, 0):]
 }
 
 // Close returns the lines that Take has not yet called final.
 func (s *Stream) Close(width int) []screen.Line { return s.lines(string(s.pending), width) }
 
 func (s *Stream) lines(text string, width int) []screen.Line {
-	if s.given == 0 {
-		s.width = width
-	}
-	lines := Markdown(text, s.Style, s.width)
+	lines := Markdown(text, s.Style, width)
 	if len(lines) == 0 {
 		return nil
 	}
 	return append([]screen.Line{nil}, lines...)[min(s.given, len(lines)+1):]
 }
 
-// finalPrefix returns how much of text no later text can change: all that is
-// before the last block to start in the first column after a blank line. If it
-// ends inside a long code block, fence is the line that opened it.
-func finalPrefix(text string) (end int, fence string) {
+// A seam is a place in Markdown whose two sides can be rendered apart.
+type seam struct {
+	offset int
+	tight  bool   // between list items that have no blank line between them
+	fence  string // inside a long code block: the line that opened it
+}
+
+func lastSeam(text string) (last seam) {
 	var opener string
-	offset, opened, afterBlank := 0, 0, false
+	offset, opened, afterBlank, inList := 0, 0, false, false
 	for line := range strings.Lines(text) {
 		whole := strings.HasSuffix(line, "\n")
-		switch marker, info := fenceOf(line); {
+		fence, info := fenceOf(line)
+		switch marker, known := listMarker(line); {
 		case opener != "":
-			if open, _ := fenceOf(opener); whole && info == "" && strings.HasPrefix(marker, open) {
+			open, _ := fenceOf(opener)
+			if whole && info == "" && strings.HasPrefix(fence, open) {
+				if opensCode(opener) {
+					last = seam{offset: offset + len(line)}
+				}
 				opener = ""
-			} else if whole && offset-opened > longCode && opener[0] != ' ' {
-				end, fence = offset, opener
+			} else if whole && offset-opened > longCode && opensCode(opener) {
+				last = seam{offset: offset, fence: opener}
 			}
-		default:
-			if afterBlank && startsBlock(line) {
-				end, fence = offset, ""
+		case fence != "" && whole:
+			if opener, opened = line, offset; opensCode(line) {
+				last, inList = seam{offset: offset}, false
 			}
-			if marker != "" && whole {
-				opener, opened = line, offset
+		case marker != "":
+			if marker != "1." && marker != "1)" { // some lists number every item 1
+				last = seam{offset: offset, tight: inList && !afterBlank}
 			}
+			inList = true
+		case afterBlank && known && !isSpace(line[0]):
+			last, inList = seam{offset: offset}, false
 		}
 		afterBlank = strings.TrimSpace(line) == ""
 		offset += len(line)
 	}
-	return end, fence
+	return last
+}
+
+// opensCode reports whether line is a code fence that is in no list.
+func opensCode(line string) bool {
+	fence, _ := fenceOf(line)
+	return fence != "" && line[0] != ' '
 }
 
 // fenceOf splits a line that is a code fence into its marker and the rest.
@@ -105,15 +126,20 @@ func fenceOf(line string) (marker, info string) {
 	return trimmed[:len(trimmed)-len(info)], strings.TrimSpace(info)
 }
 
-// startsBlock reports whether a line after a blank one can be rendered apart
-// from what came before. A list's next item cannot: its number depends on the first.
-func startsBlock(line string) bool {
-	rest := strings.TrimLeft(line, "0123456789")
-	switch {
-	case len(rest) < 2 || strings.ContainsRune(" \t\r\n", rune(line[0])):
-		return false
-	case len(rest) < len(line):
-		return rest[0] != '.' && rest[0] != ')'
+// listMarker returns the bullet or number in the first column of line, if any,
+// and whether enough of the line has come to tell.
+func listMarker(line string) (marker string, known bool) {
+	rest, signs := strings.TrimLeft(line, "0123456789"), "-+*"
+	if len(rest) < 2 {
+		return "", false
 	}
-	return !strings.ContainsRune("-+*", rune(line[0])) || !strings.ContainsRune(" \t\r\n", rune(line[1]))
+	if len(rest) < len(line) {
+		signs = ".)"
+	}
+	if strings.IndexByte(signs, rest[0]) < 0 || rest[1] != ' ' {
+		return "", true
+	}
+	return line[:len(line)-len(rest)+1], true
 }
+
+func isSpace(b byte) bool { return b == ' ' || b == '\t' || b == '\r' || b == '\n' }

@@ -100,10 +100,10 @@ func (l Line) Width() (width int) {
 
 // Truncate cuts the line to width columns, ending in an ellipsis if it was longer.
 func (l Line) Truncate(width int) Line {
-	if _, rest := l.cut(l.fit(width)); len(rest) == 0 {
+	if _, more := l.head(l.fit(width)); !more {
 		return l
 	}
-	head, _ := l.cut(l.fit(width - 1))
+	head, _ := l.head(l.fit(width - 1))
 	return head.Add(Dim, "…")
 }
 
@@ -114,21 +114,18 @@ func (l Line) Fold(width int) []Line { return l.split(width, false) }
 func (l Line) Wrap(width int) []Line { return l.split(width, true) }
 
 func (l Line) split(width int, atSpaces bool) (rows []Line) {
-	for {
-		size := l.fit(max(width, 2)) // a wide character must fit
-		row, rest := l.cut(size)
-		if len(rest) == 0 {
-			return append(rows, row)
-		}
-		if atSpaces {
-			text := row.String() + rest[0].Text[:1]
+	for rest := slices.Clone(l); ; {
+		size := rest.fit(max(width, 2)) // a wide character must fit
+		row, more := rest.head(size)
+		if more && atSpaces {
+			ahead, _ := rest.head(size + 1)
+			text := ahead.String()
 			if space := strings.LastIndexByte(text, ' '); space > 0 && strings.TrimSpace(text[:space]) != "" {
-				row, rest = l.cut(space)
-				_, rest = rest.cut(1)
+				row, _ = rest.head(space)
+				size = space + 1
 			}
 		}
-		rows, l = append(rows, row), rest
-		if len(l) == 0 {
+		if rows, rest = append(rows, row), rest.drop(size); len(rest) == 0 {
 			return rows
 		}
 	}
@@ -148,20 +145,31 @@ func (l Line) fit(width int) (size int) {
 	return size
 }
 
-// cut splits the line after size bytes.
-func (l Line) cut(size int) (head, rest Line) {
+// head returns the first size bytes of the line, and whether there are more.
+func (l Line) head(size int) (head Line, more bool) {
 	for i, span := range l {
 		switch {
 		case size >= len(span.Text):
 			size -= len(span.Text)
 		case size == 0:
-			return l[:i:i], l[i:]
+			return l[:i:i], true
 		default:
-			head = append(l[:i:i], Span{span.Style, span.Text[:size]})
-			return head, slices.Concat(Line{{span.Style, span.Text[size:]}}, l[i+1:])
+			return append(l[:i:i], Span{span.Style, span.Text[:size]}), true
 		}
 	}
-	return slices.Clip(l), nil
+	return slices.Clip(l), false
+}
+
+// drop removes the first size bytes in place: a copy for each row would make
+// wrapping quadratic.
+func (l Line) drop(size int) Line {
+	for ; len(l) > 0 && size >= len(l[0].Text); l = l[1:] {
+		size -= len(l[0].Text)
+	}
+	if len(l) > 0 {
+		l[0].Text = l[0].Text[size:]
+	}
+	return l
 }
 
 // Indent returns lines with first before the first of them and rest before the others.

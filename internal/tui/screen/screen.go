@@ -170,7 +170,7 @@ func (s *Screen) drawDumb(frame Frame) {
 	}
 	s.appendPrinted()
 	s.appendLine(row)
-	if head, rest := row.cut(row.fit(frame.Col)); len(rest) > 0 {
+	if head, more := row.head(row.fit(frame.Col)); more {
 		s.buf = append(s.buf, '\r')
 		s.appendLine(head)
 	}
