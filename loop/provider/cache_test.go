@@ -21,6 +21,18 @@ func prefixOf(body tautest.Record) string {
 	return text[:max(strings.LastIndex(text, `],"model"`), strings.LastIndex(text, `],"generationConfig"`))]
 }
 
+func expectGrowingPrefix(t *testing.T, requests []received) {
+	t.Helper()
+	previous := ""
+	for i, request := range requests {
+		prefix := prefixOf(request.body)
+		if len(prefix) <= len(previous) || !strings.HasPrefix(prefix, previous) {
+			t.Fatalf("request %d\n%s\ndoes not extend\n%s", i, prefix, previous)
+		}
+		previous = prefix
+	}
+}
+
 func TestEachRequestStartsWithTheOneBefore(t *testing.T) {
 	for _, compat := range []string{`{}`, `{"cacheControlFormat":"anthropic"}`} {
 		eachFormat(t, func(t *testing.T, f format) {
@@ -46,14 +58,7 @@ func TestEachRequestStartsWithTheOneBefore(t *testing.T) {
 					expect(t, "error", json.Unmarshal([]byte("["+string(saved[1:])+"]"), &req.Messages), nil)
 				}
 			}
-			previous := ""
-			for i, request := range s.all() {
-				prefix := prefixOf(request.body)
-				if len(prefix) <= len(previous) || !strings.HasPrefix(prefix, previous) {
-					t.Fatalf("request %d\n%s\ndoes not extend\n%s", i, prefix, previous)
-				}
-				previous = prefix
-			}
+			expectGrowingPrefix(t, s.all())
 		})
 	}
 }
@@ -80,6 +85,24 @@ func TestCacheMarks(t *testing.T) {
 				expect(t, path, long.Get(path+".cache_control").String(), `{"type":"ephemeral","ttl":"1h"}`)
 			}
 		}
+	}
+}
+
+func TestLongCacheAtOpenAI(t *testing.T) {
+	for _, test := range []struct {
+		format                     format
+		compat, retention, options string
+	}{
+		{chat, `{}`, "24h", ""},
+		{responses, `{}`, "24h", ""},
+		{responses, `{"supportsExplicitPromptCacheMode":true}`, "", `{"ttl":"30m"}`},
+		{responses, `{"supportsLongCacheRetention":false}`, "", ""},
+	} {
+		req := test.format.request("")
+		req.Model.Provider, req.Model.Compat = "openai", []byte(test.compat)
+		body := sent(t, &Client{LongCache: true}, test.format, req)
+		expect(t, test.compat, body.Text("prompt_cache_retention"), test.retention)
+		expect(t, test.compat, body.Get("prompt_cache_options").String(), test.options)
 	}
 }
 

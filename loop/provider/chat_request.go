@@ -72,12 +72,14 @@ func (a chatAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
 	var attached []loop.Block
 	for _, c := range t.calls {
 		text, images := a.result(&c)
-		attached = append(attached, images...)
+		if a.vendor != "mistral" { // the others take only text in a result
+			attached, images = append(attached, images...), nil
+		}
 		out = openItem(out).String("role", "tool").String("tool_call_id", c.id)
 		if a.RequiresToolResultName {
 			out = out.String("name", c.name())
 		}
-		out = a.appendContent(out, withText(text, nil)).Close()
+		out = a.appendContent(out, withText(text, images)).Close()
 	}
 	if len(attached) > 0 {
 		out = a.appendUser(out, withText(imagesCaption, attached), true)

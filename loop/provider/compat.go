@@ -41,7 +41,8 @@ type compat struct {
 	OpenRouterRouting                           json.RawMessage
 
 	// Responses.
-	SupportsMaxOutputTokens bool
+	SupportsMaxOutputTokens         bool
+	SupportsExplicitPromptCacheMode bool
 
 	// Anthropic.
 	ForceAdaptiveThinking           bool
@@ -80,7 +81,7 @@ func defaultCompat(model *loop.Model) compat {
 		vendor:        vendorOf(model),
 		SupportsStore: true, SupportsReasoningEffort: true, SupportsUsageInStreaming: true, SupportsFinishReason: true,
 		SupportsMaxOutputTokens: true, SupportsEagerToolInputStreaming: true, SupportsCacheControlOnTools: true,
-		SupportsLongCacheRetention: true, SupportsDeveloperRole: model.API == apiResponses,
+		SupportsLongCacheRetention: true, SupportsDeveloperRole: model.API == apiResponses, SendSessionAffinityHeaders: model.API == apiResponses,
 		MaxTokensField: "max_completion_tokens", ThinkingFormat: "openai", SessionAffinityFormat: "openai",
 	}
 	switch c.vendor {

@@ -82,11 +82,12 @@ func TestAnotherModelOfTheSameAPIGetsNoThinking(t *testing.T) {
 	})
 }
 
-func TestMistralGetsIDsOfNineCharacters(t *testing.T) {
+func TestMistralsRulesForToolTurns(t *testing.T) {
 	req := chat.request("", append(toolTurn(t, responses), loop.UserMessage("Go on"))...)
 	req.Model.API = apiMistral
-	messages := sent(t, newClient(), chat, req).List("messages")
-	expect(t, "roles", strings.Join(messages.Texts("role"), " "), "system user assistant tool tool assistant user assistant user")
+	messages := encoded(t, newClient(), req).List("messages")
+	expect(t, "roles", strings.Join(messages.Texts("role"), " "), "system user assistant tool tool assistant user")
+	expect(t, "the image in a result", messages[3].Text("content.1.type"), "image_url")
 	for _, id := range messages.Texts("tool_call_id") {
 		expect(t, id, len(id) == 9 && !strings.ContainsAny(id, "_-"), true)
 	}

@@ -105,14 +105,17 @@ func (q *query) setAffinity(header http.Header) {
 	if !q.SendSessionAffinityHeaders {
 		return
 	}
-	names := []string{"x-client-request-id", "x-session-affinity"}
+	names, openAIName := []string{"x-client-request-id", "x-session-affinity"}, "session_id"
+	if q.Model.API == apiResponses {
+		names, openAIName = names[:1], "session-id"
+	}
 	switch q.SessionAffinityFormat {
 	case "openrouter":
 		names = []string{"x-session-id"}
 	case "mistral":
 		names = []string{"x-affinity"}
 	case "openai":
-		names = append(names, "session_id")
+		names = append(names, openAIName)
 	}
 	for _, name := range names {
 		setHeader(header, name, q.SessionID)

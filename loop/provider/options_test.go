@@ -65,14 +65,14 @@ func TestOptions(t *testing.T) {
 			at{"tools.0.eager_input_streaming": "", "tools.1.cache_control": "", "@anthropic-beta": "fine-grained-tool-streaming-2025-05-14"}},
 
 		{responses, "low", `"name":"defaults"`, at{"reasoning": `{"effort":"low","summary":"auto"}`, "include": `["reasoning.encrypted_content"]`,
-			"store": "false", "prompt_cache_key": `"session-1"`, "input.0.role": `"developer"`, "tools.0.strict": "false",
+			"store": "false", "prompt_cache_key": `"session-1"`, "input.0.role": `"developer"`, "tools.0.strict": "false", "@session-id": "session-1",
 			"input.3.id": `"msg_1"`, "input.3.phase": `"commentary"`, "input.4.id": `"fc_1"`, "input.4.call_id": `"call_1"`}},
 		{responses, "off", `"maxTokens":2`, at{"reasoning": `{"effort":"none"}`, "include": "", "max_output_tokens": "16"}},
 		{responses, "off", `"reasoning":false,"compat":{"supportsMaxOutputTokens":false,"promptCacheKeyMode":"disabled"}`,
 			at{"reasoning": "", "input.0.role": `"system"`, "max_output_tokens": "", "prompt_cache_key": ""}},
 
 		{gemini, "low", `"name":"defaults"`, at{"generationConfig": `{"maxOutputTokens":32000,"thinkingConfig":{"includeThoughts":true,"thinkingLevel":"LOW"}}`,
-			"contents.1.parts.2.thoughtSignature": `"SIGNED-call"`, "contents.1.parts.3.thoughtSignature": ""}},
+			"contents.1.parts.2.thoughtSignature": `"SIGNED+call0"`, "contents.1.parts.3.thoughtSignature": ""}},
 		{gemini, "off", `"thinkingLevelMap":{"off":null,"minimal":null}`, at{"generationConfig.thinkingConfig": `{"thinkingLevel":"LOW"}`}},
 		{gemini, "high", `"id":"gemini-2.5-pro"`, at{"generationConfig.thinkingConfig.thinkingBudget": "32768"}},
 		{gemini, "off", `"id":"gemini-2.5-flash"`, at{"generationConfig.thinkingConfig": `{"thinkingBudget":0}`}},

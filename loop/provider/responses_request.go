@@ -108,7 +108,9 @@ func (a responsesAPI) appendTail(out rawjson.Builder) rawjson.Builder {
 	if a.PromptCacheKeyMode != "disabled" {
 		out = out.OptString("prompt_cache_key", a.cacheKey())
 	}
-	if a.longCache {
+	if a.longCache && a.SupportsExplicitPromptCacheMode {
+		out = out.Key("prompt_cache_options").Open().String("ttl", "30m").Close()
+	} else if a.longCache {
 		out = out.String("prompt_cache_retention", "24h")
 	}
 	if effort := a.effort("none"); effort != "" {

@@ -1,0 +1,56 @@
+package provider
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"tau/internal/tautest"
+)
+
+// sandboxFor returns a user whose default model speaks f at baseURL.
+func sandboxFor(t *testing.T, f format, baseURL string) *tautest.Sandbox {
+	box := tautest.NewSandbox(t, nil)
+	box.Write(box.AgentDir+"/models.json", fmt.Sprintf(
+		`{"providers":{"mock":{"api":%q,"baseUrl":%q,"apiKey":%q,"models":[{"id":"smart","reasoning":true}]}}}`, f.api, baseURL, testKey))
+	box.Settings("")
+	return box
+}
+
+func TestResumedProcessKeepsThePrefix(t *testing.T) {
+	eachFormat(t, func(t *testing.T, f format) {
+		s := serve(t, stream(f.callTools(t)), stream(f.say("Done")))
+		box := sandboxFor(t, f, s.URL)
+		box.Write("b.txt", "caf\xe9\u2028<b>\r\n")
+		for _, prompt := range []string{"Look", "More", "Again"} {
+			expect(t, "result", box.Run("tau", "--continue", "-p", prompt), tautest.Result{Stdout: "Done\n"})
+		}
+		expect(t, "requests", len(s.all()), 4)
+		expectGrowingPrefix(t, s.all())
+	})
+}
+
+// Proxy variables are read once in a process, hence the binary.
+func TestProxyVariables(t *testing.T) {
+	origin, proxy := serve(t, stream(chat.say("direct"))), serve(t, stream(chat.say("proxied")))
+	// This also reaches the origin, but unlike 127.0.0.1 is not exempt from proxies.
+	address := strings.Replace(origin.URL, "127.0.0.1", "0.0.0.0", 1)
+	for _, test := range []struct{ variables, want string }{
+		{"HTTP_PROXY=" + proxy.URL, "proxied\n"},
+		{"http_proxy=" + proxy.URL, "proxied\n"},
+		{"HTTP_PROXY=" + proxy.URL + " NO_PROXY=0.0.0.0", "direct\n"},
+	} {
+		box := sandboxFor(t, chat, address)
+		box.Env = append(box.Env, strings.Fields(test.variables)...)
+		expect(t, test.variables, box.Run("tau", "-p", "Hi").Stdout, test.want)
+	}
+	expect(t, "what the proxy is asked", proxy.last().RequestURI, address+"/chat/completions")
+
+	refusing := serve(t, respond(403, ""))
+	box := sandboxFor(t, chat, strings.Replace(address, "http:", "https:", 1))
+	box.Settings(`"retry":{"enabled":false}`)
+	box.Env = append(box.Env, "HTTPS_PROXY="+refusing.URL)
+	expect(t, "exit code", box.Run("tau", "-p", "Hi").Code, 1)
+	expect(t, "the tunnel", refusing.last().Method+" http://"+refusing.last().Host, "CONNECT "+address)
+	expect(t, "the proxy sees the key", strings.Contains(toJSON(refusing.last().Header), testKey), false)
+}

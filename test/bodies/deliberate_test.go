@@ -1,0 +1,115 @@
+//go:build external
+
+package bodies
+
+import "slices"
+
+type object = map[string]any
+
+const (
+	tool   = `body\.tools\.[\w.]*`
+	schema = tool + `(input_schema|parameters|parametersJsonSchema)\.`
+)
+
+// deliberate has the differences that docs/wire.md lists.
+var deliberate = []struct {
+	name  string
+	lines []string             // patterns for what differences returns
+	align func(pi, tau object) // undoes a difference that would shift other values
+}{
+	{name: "wording", lines: []string{
+		`\S+: "SYSTEM.*" -> "SYSTEM.*"`,
+		tool + `description: ".*" -> ".*"`,
+		`\S+: "Read image file.*" -> "The file is an image.*"`,
+		`\S+: "(Tool result image:|Attached image\(s\) from tool result:)" -> "Images from the tool results above:"`,
+		`\S+\.id: "read_\d+_\d" -> "call_\w+"`,
+	}},
+	{name: "strict-tools", lines: []string{
+		tool + `strict: (true -> false|true -> none|none -> false)`,
+		`body\.toolConfig\.functionCallingConfig\.mode: "VALIDATED" -> none`,
+		schema + `additionalProperties: false -> none`,
+		schema + `required\.\d: "(offset|limit|timeout)" -> none`,
+		schema + `properties\.\w+\.(anyOf\.\d\.type: "(number|null)" -> none|type: none -> "number")`,
+		schema + `properties\.\w+\.(anyOf\.0\.description: ".*" -> none|description: none -> ".*")`,
+	}},
+	{name: "settings-on-top", align: liftSettings, lines: []string{
+		`header\.anthropic-beta: mid-conversation-output-config-[\d-]+,thinking-binding-controls-2026-08-01(,inline-tools-[\d-]+)? -> thinking-binding-controls-2026-08-01`,
+	}},
+	{name: "output-cap", lines: []string{
+		`body\.max_(completion_|output_|)tokens: (25\d{4} -> 25\d{4}|49\d{4} -> 49\d{4}|104\d{4} -> 104\d{4})`,
+	}},
+	{name: "lone-text", align: func(pi, tau object) {
+		unwrapLoneText(pi)
+		unwrapLoneText(tau)
+	}},
+	{name: "results-together", align: joinResults},
+	{name: "sdk-extras", lines: []string{
+		`route: /v1/messages\?beta=true -> /v1/messages`,
+		`header\.(anthropic-dangerous-direct-browser-access|http-referer|x-openrouter-\w+): .* -> none`,
+		`body\.systemInstruction\.role: "user" -> none`,
+	}},
+	{name: "mistral-defaults", lines: []string{
+		`body\.messages\.\d\.(prefix: false|tool_calls\.\d\.index: 0) -> none`,
+		tool + `function\.strict: false -> none`,
+		`\S+\.image_url(: "data:.*" -> none|\.url: none -> "data:.*")`,
+	}},
+}
+
+// deleteItems deletes the matching objects from the array body[key], if there is one.
+func deleteItems(body object, key string, match func(object) bool) {
+	if items, ok := body[key].([]any); ok {
+		body[key] = slices.DeleteFunc(items, func(item any) bool { return match(item.(object)) })
+	}
+}
+
+// liftSettings moves the tools and the latest effort from among Pi's messages to the top.
+func liftSettings(pi, _ object) {
+	deleteItems(pi, "tools", func(tool object) bool { return tool["defer_loading"] == true })
+	deleteItems(pi, "messages", func(message object) bool {
+		config, isSetting := message["output_config"]
+		if isSetting {
+			pi["output_config"] = config
+		}
+		return isSetting
+	})
+	deleteItems(pi, "input", func(item object) bool {
+		switch item["type"] {
+		case "additional_tools":
+			pi["tools"] = item["tools"]
+		case "configuration_update":
+			pi["reasoning"].(object)["effort"] = item["reasoning"].(object)["effort"]
+		default:
+			return false
+		}
+		return true
+	})
+}
+
+// unwrapLoneText makes a string of content that is one text part and no more.
+func unwrapLoneText(body object) {
+	messages, _ := body["messages"].([]any)
+	for _, message := range messages {
+		if parts, _ := message.(object)["content"].([]any); len(parts) == 1 {
+			if part := parts[0].(object); part["type"] == "text" && len(part) == 2 {
+				message.(object)["content"] = part["text"]
+			}
+		}
+	}
+}
+
+// joinResults puts all of Pi's results for Gemini into the turn of the first.
+func joinResults(pi, _ object) {
+	var first object
+	deleteItems(pi, "contents", func(turn object) bool {
+		parts := turn["parts"].([]any)
+		switch {
+		case parts[0].(object)["functionResponse"] == nil:
+			return false
+		case first == nil:
+			first = turn
+			return false
+		}
+		first["parts"] = append(first["parts"].([]any), parts...)
+		return true
+	})
+}
