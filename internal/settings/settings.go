@@ -164,7 +164,7 @@ func (s *Settings) merge(dir string, project bool) error {
 	return nil
 }
 
-// ThinkingLevel returns the level that a session with that model starts at.
+// ThinkingLevel returns the level that is set for that model, or "".
 func (s *Settings) ThinkingLevel(provider, id string) string {
 	return cmp.Or(s.ModelThinkingLevels[provider+"/"+id], s.DefaultThinkingLevel)
 }
