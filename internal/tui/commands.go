@@ -2,7 +2,6 @@ package tui
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -135,67 +134,12 @@ func (a *app) help(string) {
 			{"Ctrl+G", "Write in $EDITOR"},
 			{"Ctrl+L, Ctrl+P", "Choose a model, take the next"},
 			{"Shift+Tab", "Take the next thinking level"},
-			{"Ctrl+O", "Show the last shortened output in full"},
+			{"Ctrl+O", "Show shortened output in full"},
 			{"Ctrl+T", "Hide or show thinking"},
 			{"!cmd, !!cmd", "Run a command, in or out of the model's sight"},
 			{"Ctrl+C", "Clear the editor; twice, quit"},
 			{"Ctrl+D, Ctrl+Z", "Quit, suspend"},
 		}, a.transcript.width)...)
-	})
-}
-
-func (a *app) pickModel(query string) {
-	ask(a, command{Type: "get_available_models"}, func(list struct{ Models []loop.Model }) {
-		var items []editor.Item
-		for _, model := range list.Models {
-			items = append(items, editor.Item{Label: model.ID, Detail: model.Provider, Value: model.Provider + "/" + model.ID})
-		}
-		matches := editor.Filter(items, query)
-		exact := slices.DeleteFunc(slices.Clone(items), func(item editor.Item) bool { return item.Label != query && item.Value != query })
-		switch {
-		case len(items) == 0:
-			a.transcript.warn("No model has a key yet. /login adds one.")
-		case len(exact) == 1:
-			a.setModel(exact[0].Value)
-		case len(matches) == 0:
-			a.transcript.fail("No model matches " + query + ".")
-		case len(matches) == 1 && query != "":
-			a.setModel(matches[0].Value)
-		case a.status.Model == nil:
-			a.pick("Model", matches, "", a.setModel)
-		default:
-			a.pick("Model", matches, a.status.Model.Provider+"/"+a.status.Model.ID, a.setModel)
-		}
-	})
-}
-
-func (a *app) setModel(name string) {
-	provider, id, _ := strings.Cut(name, "/")
-	ask(a, command{Type: "set_model", Provider: provider, ModelID: id}, func(none) {
-		a.transcript.note("Model: " + name)
-		a.refresh(nil)
-	})
-}
-
-func (a *app) cycle(kind, nothingToCycle string) {
-	ask(a, command{Type: kind}, func(next *none) {
-		if next == nil {
-			a.hint = nothingToCycle
-		}
-		a.refresh(nil)
-	})
-}
-
-func (a *app) pickThinking(level string) {
-	set := func(level string) {
-		ask(a, command{Type: "set_thinking_level", Level: level}, func(none) { a.refresh(nil) })
-	}
-	if level != "" {
-		set(level)
-		return
-	}
-	ask(a, command{Type: "get_available_thinking_levels"}, func(list struct{ Levels []string }) {
-		a.pick("Thinking level", choices(list.Levels...), a.status.ThinkingLevel, set)
 	})
 }
 
@@ -212,11 +156,11 @@ func (a *app) showStats(string) {
 		}
 		a.transcript.print(render.Pairs([][2]string{
 			{"Session", a.status.SessionID + " " + a.status.SessionName},
-			{"Messages", fmt.Sprintf("%d yours, %d replies, %d tool calls", s.UserMessages, s.AssistantMessages, s.ToolCalls)},
-			{"Tokens", fmt.Sprintf("%d in, %d out, %d read from cache, %d written to it", tokens.Input, tokens.Output, tokens.CacheRead, tokens.CacheWrite)},
+			{"Messages", fmt.Sprintf("yours %d · replies %d · tool calls %d", s.UserMessages, s.AssistantMessages, s.ToolCalls)},
+			{"Tokens", fmt.Sprintf("in %d · out %d · cache read %d · cache written %d", tokens.Input, tokens.Output, tokens.CacheRead, tokens.CacheWrite)},
 			{"Cost", fmt.Sprintf("$%.4f", s.Cost)},
 		}, a.transcript.width)...)
-		a.transcript.screen.Print(screen.Text(screen.Cyan, "File      ").Add(screen.Plain, file)) // unwrapped, to be copied
+		a.transcript.screen.Print(screen.Text(screen.Cyan, "File      ").Add(screen.Plain, a.shortPath(file))) // unwrapped, to be copied
 	})
 }
 
@@ -225,7 +169,7 @@ func (a *app) export(path string) {
 		path = a.fullPath(path)
 	}
 	ask(a, command{Type: "export_html", OutputPath: path}, func(saved struct{ Path string }) {
-		a.transcript.print(screen.Text(screen.Dim, "Saved "+saved.Path))
+		a.transcript.print(screen.Text(screen.Dim, "· Saved "+a.shortPath(saved.Path))) // unwrapped, to be copied
 	})
 }
 
@@ -244,24 +188,4 @@ func (a *app) reload(string) {
 
 func (a *app) reloadThen(then func()) {
 	a.await(command{Type: "reload"}, func(r response) { receive(a, r, func(none) { a.refresh(then) }) })
-}
-
-func (a *app) login(provider string) {
-	if !slices.Contains(a.LoginProviders, provider) {
-		a.pick("Add an API key for", choices(a.LoginProviders...), "", a.login)
-		return
-	}
-	a.openDialog(&dialog{title: "API key for " + provider, field: &editor.Editor{Secret: true}, answer: func(key string) {
-		if key = strings.TrimSpace(key); key == "" {
-			return
-		}
-		if err := a.SaveKey(provider, key); err != nil {
-			a.transcript.fail("Cannot save the key: " + err.Error())
-			return
-		}
-		a.reloadThen(func() {
-			a.transcript.note("Saved the key for " + provider + ". /model chooses among its models.")
-			a.sendFirstPrompts()
-		})
-	}})
 }

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"tau/internal/tui/editor"
@@ -69,9 +70,7 @@ func (a *app) shortcut(key string) bool {
 	case "shift+tab":
 		a.cycle("cycle_thinking_level", "This model does not think")
 	case "ctrl+o":
-		if !a.transcript.expand() {
-			a.hint = "Nothing has been shortened"
-		}
+		a.expand()
 	case "ctrl+t":
 		a.hint = "Thinking is shown from now on"
 		if a.transcript.hideThinking = !a.transcript.hideThinking; a.transcript.hideThinking {
@@ -118,7 +117,10 @@ func (a *app) prompt(message *loop.Message, behavior string) {
 	}
 	a.await(cmd, func(r response) {
 		if !r.Success {
-			a.restore(cmd.Message)
+			if a.restore(cmd.Message); a.status.noModel() {
+				a.askForModel()
+				return
+			}
 		}
 		receive(a, r, func(data struct{ Disposition string }) {
 			if data.Disposition == "handled" { // an extension may have changed anything
@@ -181,6 +183,27 @@ type shellResult struct {
 	Output, FullOutputPath string
 	ExitCode               *int
 	Cancelled              bool
+}
+
+// expand prints a shortened call in full, and asks which if there are several.
+func (a *app) expand() {
+	calls := slices.Clone(a.transcript.shortened)
+	show := func(call *render.Call) { a.transcript.print(call.Full(a.transcript.width)...) }
+	switch len(calls) {
+	case 0:
+		a.hint = "Nothing has been shortened"
+	case 1:
+		show(calls[0])
+	default:
+		var items []editor.Item
+		for i, call := range slices.Backward(calls) {
+			items = append(items, editor.Item{Label: call.Title(), Value: strconv.Itoa(i)})
+		}
+		a.pick("Show in full", items, "", func(value string) {
+			i, _ := strconv.Atoi(value)
+			show(calls[i])
+		})
+	}
 }
 
 func (a *app) searchHistory() {

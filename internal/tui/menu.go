@@ -40,7 +40,7 @@ func (a *app) menuKey(key editor.Key) bool {
 		return false
 	case key.Name == "tab":
 		a.accept(item)
-	case key.Name == "enter" && a.menu.chosen:
+	case key.Name == "enter" && (a.menu.chosen || a.isPartOfMention(item)):
 		isCommand := slices.Contains(a.commandItems(), item)
 		a.accept(item)
 		return !isCommand // which runs at once
@@ -52,6 +52,17 @@ func (a *app) menuKey(key editor.Key) bool {
 		return false
 	}
 	return true
+}
+
+// isPartOfMention reports whether the word at the cursor is an unfinished @path
+// to item. A loose match is not, so that Enter sends "thanks @bob" as it is.
+func (a *app) isPartOfMention(item editor.Item) bool {
+	word, _ := a.input.Word()
+	typed, ok := strings.CutPrefix(word, "@")
+	if !ok || typed == "" || strings.HasSuffix(typed, "/") {
+		return false
+	}
+	return strings.TrimSuffix(item.Label, "/") != typed && strings.Contains(item.Label, typed)
 }
 
 func (a *app) accept(item editor.Item) {

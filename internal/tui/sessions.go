@@ -3,6 +3,7 @@ package tui
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"tau/internal/rawjson"
@@ -23,6 +24,12 @@ type move struct {
 
 // showSession prints the conversation so far, and then calls then, if not nil.
 func (a *app) showSession(then func()) {
+	ask(a, command{Type: "get_state"}, func(s state) {
+		if s.Cwd != "" && s.Cwd != a.transcript.cwd {
+			a.transcript.cwd = s.Cwd
+			a.transcript.note("Working in " + a.shortPath(s.Cwd))
+		}
+	})
 	a.agent.call(command{Type: "get_messages"}, func(r response) {
 		if !r.Success {
 			a.transcript.fail(r.Error)
@@ -112,7 +119,9 @@ func (a *app) fork(string) {
 
 func (a *app) name(name string) {
 	set := func(name string) {
-		ask(a, command{Type: "set_session_name", Name: name}, func(none) { a.refresh(nil) })
+		if strings.TrimSpace(name) != "" {
+			ask(a, command{Type: "set_session_name", Name: name}, func(none) { a.refresh(nil) })
+		}
 	}
 	if name != "" {
 		set(name)

@@ -44,6 +44,9 @@ type status struct {
 
 func (s *status) setStats(latest stats) { s.stats = latest }
 
+// noModel is false until the agent has first answered.
+func (s *status) noModel() bool { return s.Model == nil && s.SessionID != "" }
+
 func (s *status) busy() bool { return s.running || s.compacting || s.awaited > 0 }
 
 // begin starts the clock, unless it is going.
@@ -92,11 +95,10 @@ func (s *status) queued() (rows []screen.Line) {
 
 // line has the most useful parts first, as a narrow window cuts its end.
 func (s *status) line() screen.Line {
-	if s.Model == nil {
-		if s.SessionID == "" { // no answer yet
-			return nil
-		}
+	if s.noModel() {
 		return screen.Text(screen.Dim, "no model · /login adds a key")
+	} else if s.Model == nil {
+		return nil
 	}
 	line := screen.Text(screen.Dim, s.Model.ID)
 	add := func(style screen.Style, part string) { line = line.Add(screen.Dim, " · ").Add(style, part) }

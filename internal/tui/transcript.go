@@ -22,10 +22,10 @@ type transcript struct {
 	streamIndex int
 	streamed    bool // the reply came in deltas, so it has been shown
 
-	calls   []*render.Call // asked for, and with no result yet
-	shell   *render.Call   // the user's running command
-	last    *render.Call   // the latest whose output was shortened
-	oneLine bool           // the last block was a call of one line
+	calls     []*render.Call // asked for, and with no result yet
+	shell     *render.Call   // the user's running command
+	shortened []*render.Call // the latest that were not shown in full
+	oneLine   bool           // the last block was a call of one line
 }
 
 // print adds a block, after a blank line.
@@ -153,10 +153,13 @@ func (t *transcript) result(m *loop.Message) {
 	t.printCall(call)
 }
 
+// keptCalls is how many shortened calls can still be shown in full.
+const keptCalls = 50
+
 func (t *transcript) printCall(call *render.Call) {
 	lines, shortened := call.Brief(t.width)
 	if shortened {
-		t.last = call
+		t.shortened = append(t.shortened[max(len(t.shortened)+1-keptCalls, 0):], call)
 	}
 	if t.oneLine {
 		t.screen.Print(lines...)
@@ -164,14 +167,6 @@ func (t *transcript) printCall(call *render.Call) {
 		t.print(lines...)
 	}
 	t.oneLine = len(lines) == 1
-}
-
-// expand prints the last shortened call in full, and reports whether there is one.
-func (t *transcript) expand() bool {
-	if t.last != nil {
-		t.print(t.last.Full(t.width)...)
-	}
-	return t.last != nil
 }
 
 // settle prints whatever will now never be finished.

@@ -38,6 +38,7 @@ func askAlone(d *dialog, in, out *os.File) error {
 	if err := term.Enter(); err != nil {
 		return err
 	}
+	defer term.Guard()()
 	defer term.Leave()
 	if width, _ := term.Size(); term.Dumb() {
 		term.Print(append(d.question(width), d.choices(width)...)...)

@@ -82,7 +82,7 @@ func Run(ctx context.Context, opts Options) error {
 	defer a.term.Leave()
 	a.transcript.banner(a.Version, a.shortPath(a.Cwd))
 	a.draw()
-	defer a.term.Guard()()
+	defer a.term.Guard()() // after the first frame, which should not wait for a fork
 
 	a.start()
 	a.loop()
@@ -117,10 +117,8 @@ func newApp(ctx context.Context, opts Options) *app {
 func (a *app) start() {
 	a.showSession(func() {
 		switch {
-		case a.status.Model == nil:
-			a.transcript.warn("No model is set up yet. Add an API key, or describe a local server in " +
-				a.shortPath(filepath.Join(a.AgentDir, "models.json")) + ".")
-			a.login("")
+		case a.status.noModel():
+			a.askForModel()
 		case a.PickSession:
 			a.pickSession(false, a.sendFirstPrompts)
 		default:

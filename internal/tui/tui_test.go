@@ -168,6 +168,42 @@ func TestPathCompletion(t *testing.T) {
 	}
 }
 
+func TestEnterFinishesAMentionBeforeItSends(t *testing.T) {
+	for typed, want := range map[string]string{"@not\r\r": "@notes.md ", "@notes.md\r": "@notes.md", "hi @nts\r": "hi @nts"} {
+		r := newRig(t)
+		os.WriteFile(r.Cwd+"/notes.md", nil, 0o600)
+		r.press("@")
+		(<-r.finished)()
+		r.press("\x15" + typed)
+		if got := r.expect("prompt").Message; got != want {
+			t.Errorf("%q sent %q", typed, got)
+		}
+	}
+}
+
+func TestAnyShortenedCallCanBeShownInFull(t *testing.T) {
+	r := newRig(t)
+	for _, name := range []string{"older", "newer"} {
+		r.hear(`{"type":"message_end","message":{"role":"toolResult","toolName":%q,"content":"1\n2\n3\n4\n5\n6\nend of %[1]s"}}`, name)
+	}
+	r.press("\x0f\x1b[B\r")
+	r.sees("end of older")
+}
+
+func TestAWrongThinkingLevelListsTheRightOnes(t *testing.T) {
+	r := newRig(t)
+	r.pickThinking("lots")
+	r.answer("get_available_thinking_levels", `{"levels":["off","low"]}`)
+	r.sees("levels are: off, low.")
+}
+
+func TestASessionInAnotherFolderSaysSo(t *testing.T) {
+	r := newRig(t)
+	r.showSession(nil)
+	r.answer("get_state", `{"cwd":"/elsewhere"}`)
+	r.sees("Working in /elsewhere")
+}
+
 // BenchmarkRedraw is a key press and its redraw, after sessions of different lengths.
 func BenchmarkRedraw(b *testing.B) {
 	for _, messages := range []int{0, 10_000} {

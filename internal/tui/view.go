@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -41,12 +42,18 @@ func (a *app) inputFrame(width, height int) screen.Frame {
 		color = screen.Magenta
 	}
 	frame := a.input.Frame(gutter(color), width, max(height/3, 1))
-	if a.input.Empty() && a.status.running && !a.term.Dumb() {
-		frame.Rows[0] = frame.Rows[0].Add(screen.Dim, "Enter steers, Alt+Enter queues a follow-up")
+	if a.input.Empty() && !a.term.Dumb() {
+		placeholder := "Ask, or describe a task"
+		if a.status.running {
+			placeholder = "Enter steers, Alt+Enter queues a follow-up"
+		}
+		frame.Rows[0] = frame.Rows[0].Add(screen.Dim, placeholder)
 	}
 	footer := a.status.line()
 	if a.hint != "" {
 		footer = screen.Text(screen.Bold, a.hint)
+	} else if count := len(a.menu.Items); count > 0 {
+		footer = screen.Text(screen.Dim, fmt.Sprintf("%d/%d · Tab completes · Esc closes", a.menu.Selected+1, count))
 	}
 	frame.Rows = slices.Concat(frame.Rows,
 		a.menu.Rows(width, min(8, max(height/3, 1))),

@@ -109,6 +109,8 @@ func (p *Picker) Frame(gutter screen.Line, width, height int) screen.Frame {
 	frame := p.filter.Frame(gutter, width, 1)
 	height = max(height-1, 1)
 	switch {
+	case len(p.all) == 0:
+		frame.Rows = append(frame.Rows, screen.Text(screen.Dim, "  there are none"))
 	case len(p.Items) == 0:
 		frame.Rows = append(frame.Rows, screen.Text(screen.Dim, "  nothing matches"))
 	case len(p.Items) > height:

@@ -55,6 +55,7 @@ func (t *Terminal) Enter() error {
 	if t.cooked == nil {
 		t.cooked = state
 	}
+	keepOrdinaryOutput(t.in)
 	t.send(pasteOn)
 	return nil
 }
@@ -80,7 +81,7 @@ func (t *Terminal) send(sequence string) {
 
 // guardScript waits for its stdin to close. It resets the modes only if they
 // are still ours, for a shell's line editor may have taken over by then.
-const guardScript = `trap '' TTOU; read _; printf %s "$1"; case $(stty -a <&3) in *-opost*) stty sane <&3; esac`
+const guardScript = `trap '' TTOU; read _; printf %s "$1"; case $(stty -a <&3) in *-isig*) stty icrnl ixon icanon isig iexten echo <&3; esac`
 
 // Guard covers the exits that run no deferred call: SIGKILL, a fatal error, and
 // a panic in another goroutine. A shell process outlives this one for just long
@@ -90,7 +91,7 @@ func (t *Terminal) Guard() (release func()) {
 	// the modes itself. After a mere exit status it would adopt the raw ones.
 	debug.SetTraceback("crash")
 
-	reset := pasteOff
+	reset := "\x1b[J" + pasteOff // also erases the live rows below the cursor
 	if t.Dumb() {
 		reset = ""
 	}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package screen
+
+import "syscall"
+
+const getModes, setModes = syscall.TIOCGETA, syscall.TIOCSETA

@@ -1,0 +1,5 @@
+package screen
+
+import "syscall"
+
+const getModes, setModes = syscall.TCGETS, syscall.TCSETS
