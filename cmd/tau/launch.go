@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"tau/internal/cli"
 	"tau/internal/models"
 	"tau/internal/settings"
+	"tau/jsonl/session"
 	"tau/loop"
 )
 
@@ -20,6 +20,8 @@ type launch struct {
 	here     *project // of --cwd, or the current directory
 	project  *project // of the first session, which may be elsewhere
 	approved []string // the directories that --approve meant
+	first    *session.Session
+	isNew    bool // the first session did not exist before
 	models   *models.Registry
 	agent    *agent.Agent
 }
@@ -44,12 +46,19 @@ func (p *program) start() (err error) {
 		}
 		return l.models.List(l.stdout, strings.Join(l.operands, " "))
 	}
-	prompts, err := l.readPrompts()
-	if err == nil {
-		err = l.makeAgent()
-	}
+	input, err := l.readInput()
 	if err != nil {
 		return err
+	}
+	if l.first, err = l.openSession(); err != nil {
+		return err
+	}
+	if err := l.makeAgent(l.first); err != nil {
+		return l.abandon(err)
+	}
+	prompts, err := input.prompts(l.agent.Workspace().Resources)
+	if err != nil {
+		return l.abandon(err)
 	}
 	switch l.frontend() {
 	case "rpc":
@@ -100,16 +109,7 @@ func (l *launch) loadModels(p *project) (err error) {
 	return err
 }
 
-func (l *launch) makeAgent() (err error) {
-	s, err := l.openSession()
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, s.Close())
-		}
-	}()
+func (l *launch) makeAgent(s *session.Session) (err error) {
 	l.project = l.here
 	if cwd := l.directoryOf(s.Header().Cwd); settings.RealPath(cwd) != l.here.cwd {
 		if l.cwd != "" {

@@ -10,60 +10,84 @@ import (
 	"strings"
 
 	"tau/internal/cli"
+	"tau/internal/prompt"
 	"tau/internal/rpc"
 	"tau/internal/settings"
 	"tau/internal/tools"
 	"tau/loop"
 )
 
-// readPrompts makes a message of each operand. Piped input and the @files join the first.
-func (p *program) readPrompts() (prompts []*loop.Message, err error) {
+// An input is what the user asks for, apart from flags.
+type input struct {
+	typed    []string // the operands that are no @file
+	material []string // piped text and files, which join the first prompt
+	images   []loop.Block
+}
+
+func (p *program) readInput() (in input, err error) {
 	if p.frontend() == "rpc" {
-		return nil, nil
+		return in, nil
 	}
-	var first, rest []string
-	var images []loop.Block
 	if !cli.IsTerminal(p.stdin) && p.replay != "-" && p.fork != "-" {
-		piped, err := readInput("stdin", p.stdin)
+		piped, err := readLimited("stdin", p.stdin)
 		if err != nil {
-			return nil, err
+			return in, err
 		}
 		if image, ok := asImage(piped); ok {
-			images = append(images, image)
+			in.images = append(in.images, image)
 		} else if text := strings.TrimSpace(asText(piped)); text != "" {
-			first = append(first, text)
+			in.material = append(in.material, text)
 		}
 	}
 	for _, operand := range p.operands {
 		if path, ok := strings.CutPrefix(operand, "@"); ok && path != "" {
-			text, image, err := attach(settings.ExpandHome(path))
+			text, images, err := attach(settings.ExpandHome(path))
 			if err != nil {
-				return nil, err
+				return in, err
 			}
-			first, images = append(first, text), append(images, image...)
+			in.material, in.images = append(in.material, text), append(in.images, images...)
 		} else if strings.TrimSpace(operand) != "" {
-			rest = append(rest, operand)
+			in.typed = append(in.typed, operand)
 		}
 	}
-	if len(rest) > 0 {
-		// A slash command is one only at the start of a message.
-		if strings.HasPrefix(rest[0], "/") {
-			first = append([]string{rest[0]}, first...)
-		} else {
-			first = append(first, rest[0])
+	resumes := p.continueLatest || p.session+p.sessionID+p.fork != ""
+	if len(in.typed)+len(in.material)+len(in.images) == 0 && p.frontend() != "terminal" && !resumes {
+		return in, cli.Usagef("no prompt: give one as an argument or on stdin")
+	}
+	return in, nil
+}
+
+// prompts makes a message of each typed prompt, with the material in the first.
+func (in input) prompts(resources *prompt.Resources) (prompts []*loop.Message, err error) {
+	typed, parts := in.typed, in.material
+	if len(typed) > 0 {
+		if parts, err = join(parts, typed[0], resources); err != nil {
+			return nil, err
 		}
-		rest = rest[1:]
+		typed = typed[1:]
 	}
-	if len(first)+len(images) > 0 {
-		prompts = append(prompts, loop.UserMessage(strings.Join(first, "\n\n"), images...))
+	if len(parts)+len(in.images) > 0 {
+		prompts = append(prompts, loop.UserMessage(strings.Join(parts, "\n\n"), in.images...))
 	}
-	for _, text := range rest {
+	for _, text := range typed {
 		prompts = append(prompts, loop.UserMessage(text))
 	}
-	if len(prompts) == 0 && p.frontend() != "terminal" && !p.continueLatest && p.session+p.sessionID+p.fork == "" {
-		return nil, cli.Usagef("no prompt: give one as an argument or on stdin")
-	}
 	return prompts, nil
+}
+
+// join keeps material from being taken for a slash command or a template's arguments.
+func join(material []string, typed string, resources *prompt.Resources) (parts []string, err error) {
+	if len(material) == 0 {
+		return []string{typed}, nil
+	}
+	expanded, err := resources.Expand(typed)
+	if expanded == typed && strings.HasPrefix(typed, "/") { // perhaps an extension's, which must come first
+		return append([]string{typed}, material...), err
+	}
+	if parts = append(material, expanded); strings.HasPrefix(parts[0], "/") {
+		parts[0] = "\n" + parts[0]
+	}
+	return parts, err
 }
 
 // attach returns a file as part of a prompt.
@@ -73,7 +97,7 @@ func attach(path string) (text string, images []loop.Block, err error) {
 		return "", nil, err
 	}
 	defer file.Close()
-	data, err := readInput(path, file)
+	data, err := readLimited(path, file)
 	if image, ok := asImage(data); ok {
 		images = append(images, image)
 	} else {
@@ -82,7 +106,7 @@ func attach(path string) (text string, images []loop.Block, err error) {
 	return fmt.Sprintf(`<file name="%s">%s</file>`, html.EscapeString(path), text), images, err
 }
 
-func readInput(name string, r io.Reader) ([]byte, error) {
+func readLimited(name string, r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, rpc.MaxCommandSize+1))
 	switch {
 	case err != nil:

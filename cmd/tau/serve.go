@@ -36,7 +36,7 @@ func (l *launch) serve(ctx context.Context, link rpc.Link) error {
 	})
 	extensions = extension.NewSet(server)
 	if err := extensions.Load(l.extensionConfig(l.project)); err != nil {
-		return cmp.Or(err, l.agent.Close())
+		return l.abandon(err)
 	}
 	go l.warnOfUnknownTools(ctx, server)
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -23,7 +24,7 @@ func (l *launch) openSession() (*session.Session, error) {
 		newPath = filepath.Join(dir, header.FileName())
 	}
 	path, err := l.existingSession(dir)
-	switch {
+	switch l.isNew = path == ""; {
 	case err != nil:
 		return nil, err
 	case l.fork != "" && path != "":
@@ -37,6 +38,15 @@ func (l *launch) openSession() (*session.Session, error) {
 		return l.copyOf(path, "", header)
 	}
 	return session.Open(path, header, dir)
+}
+
+// abandon gives up before any work, and leaves no new session for --continue to find.
+func (l *launch) abandon(why error) error {
+	l.first.Close()
+	if l.isNew {
+		os.Remove(l.first.Path())
+	}
+	return why
 }
 
 // existingSession returns "" if a new session is wanted.

@@ -1,0 +1,54 @@
+//go:build external
+
+package ship
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"tau/internal/tautest"
+)
+
+func TestFanOutResumesWhatFailed(t *testing.T) {
+	// ":" is this machine. "worker" goes through parallel's remote quoting, with a local shell for ssh.
+	for _, login := range []string{":", "1/worker"} {
+		t.Run(login, func(t *testing.T) {
+			var mended atomic.Bool
+			model := tautest.Serve(t, func(r *tautest.Request) tautest.Reply {
+				if r.Last().Content.Text == "flaky" && !mended.Load() {
+					return tautest.Fail(400, "not now")
+				}
+				return tautest.Say(strings.Join(r.Texts("user"), "|"))
+			})
+			s := tautest.NewSandbox(t, model)
+			ssh := s.Write("bin/ssh", "#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done\nshift\nexec sh -c \"$*\"\n")
+			s.Env = append(s.Env, "PATH="+strings.Join([]string{
+				filepath.Dir(ssh), filepath.Dir(tautest.Binary(t, "tau")), filepath.Dir(tautest.Binary(t, "tau-session")), os.Getenv("PATH"),
+			}, ":"))
+			s.Write("my repo/a", "")
+			const hostile = `--help $(touch hacked) it's {1} "quoted"`
+			s.Write("tasks.tsv", "\uFEFFone\tmy repo\t"+hostile+"\r\n\r\ntwo\t.\tflaky")
+			script := filepath.Join(tautest.Root(), "examples/fan-out/fan-out.sh")
+
+			if got := s.Run(script, "tasks.tsv", "my results", "--sshlogin", login); got.Code != 1 || !strings.Contains(got.Stderr, "not now") {
+				t.Fatalf("the first round gave %+v", got)
+			}
+			mended.Store(true)
+			got := s.Run(script, "tasks.tsv", "my results", "--sshlogin", login)
+			if got.Code != 0 || !strings.Contains(got.Stdout, "my repo") || len(model.Requests()) != 3 {
+				t.Errorf("the second round gave %+v after %d requests", got, len(model.Requests()))
+			}
+			if one, two := s.Read("my results/one.txt"), s.Read("my results/two.txt"); one != hostile+"\n" || two != "flaky|flaky\n" {
+				t.Errorf("the answers are %q and %q", one, two)
+			}
+
+			s.Write("tasks.tsv", "one\t.\tfine\nno tabs here\n")
+			if got := s.Run(script, "tasks.tsv", "other"); got.Code != 2 || !strings.Contains(got.Stderr, "tasks.tsv:2:") {
+				t.Errorf("a bad line gave %+v", got)
+			}
+		})
+	}
+}
