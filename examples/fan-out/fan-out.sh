@@ -4,7 +4,7 @@
 # Usage: fan-out.sh TASKS RESULTS_DIR [PARALLEL_OPTION...]
 set -eu
 tasks=$1
-mkdir -p "$2"
+mkdir -p "$2/sessions"
 results=$(cd "$2" && pwd)
 shift 2
 

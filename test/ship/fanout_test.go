@@ -24,7 +24,7 @@ func TestFanOutResumesWhatFailed(t *testing.T) {
 				return tautest.Say(strings.Join(r.Texts("user"), "|"))
 			})
 			s := tautest.NewSandbox(t, model)
-			ssh := s.Write("bin/ssh", "#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done\nshift\nexec sh -c \"$*\"\n")
+			ssh := s.Write("bin/ssh", "#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done\nshift\nSHELL=/bin/sh exec sh -c \"$*\"\n")
 			s.Env = append(s.Env, "PATH="+strings.Join([]string{
 				filepath.Dir(ssh), filepath.Dir(tautest.Binary(t, "tau")), filepath.Dir(tautest.Binary(t, "tau-session")), os.Getenv("PATH"),
 			}, ":"))
