@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	maxReplyBytes = 64 << 20
+	maxReplyBytes = 24 << 20 // events and the session hold it about seven times over
 	maxBlocks     = 4096
 )
 

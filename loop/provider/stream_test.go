@@ -169,9 +169,9 @@ func TestEndlessReplyIsRefused(t *testing.T) {
 	}{
 		{"data lines", chat, "", "data: " + long + "\n", "an event of over 16 MiB"},
 		{"lines that are no events", chat, "", "nonsense\n", "did not answer with an event stream"},
-		{"text", chat, "", chat.begin(long), "over 64 MiB"},
-		{"reasoning details", chat, "", sse(chatDelta(`{"reasoning_details":[{"type":"new","blob":"` + long + `"}]}`)), "over 64 MiB"},
-		{"signature", anthropic, anthropic.begin(), sse(`{"type":"content_block_delta","index":0,"delta":{"signature":"` + long + `"}}`), "over 64 MiB"},
+		{"text", chat, "", chat.begin(long), "over 24 MiB"},
+		{"reasoning details", chat, "", sse(chatDelta(`{"reasoning_details":[{"type":"new","blob":"` + long + `"}]}`)), "over 24 MiB"},
+		{"signature", anthropic, anthropic.begin(), sse(`{"type":"content_block_delta","index":0,"delta":{"signature":"` + long + `"}}`), "over 24 MiB"},
 		{"blocks", responses, "", responses.begin(), "4096 blocks"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
