@@ -92,6 +92,8 @@ func readHeader(r io.Reader) (Header, format, error) {
 		return Header{}, 0, errEmpty
 	case err != nil && err != io.EOF:
 		return Header{}, 0, err
+	case limited.N == 0 && !rawjson.Valid(line):
+		return Header{}, 0, fmt.Errorf("%w: it has no header in its first %d MiB", ErrNotSession, maxHeader>>20)
 	case !rawjson.Valid(line):
 		return Header{}, 0, fmt.Errorf("%w: its first line is not JSON", ErrNotSession)
 	}

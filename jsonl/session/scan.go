@@ -113,8 +113,11 @@ func (s *Session) add(line []byte, offset int64, number int) {
 	case string(head.Type) == "session":
 		s.report(number, "a second header is ignored")
 		return
-	case len(head.Type) == 0 || len(head.ID) == 0 || len(head.ID) > maxID:
+	case len(head.Type) == 0 || len(head.ID) == 0:
 		s.report(number, "the line is no entry: it needs a type and an id")
+		return
+	case len(head.ID) > maxID:
+		s.report(number, "the id is longer than %d bytes", maxID)
 		return
 	}
 	n.kind = kindOf(head.Type)
