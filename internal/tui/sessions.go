@@ -50,6 +50,9 @@ func (a *app) showSession(then func()) {
 
 // moveTo sends a command that changes the conversation, and shows where it led.
 func (a *app) moveTo(cmd command, announcement string, then func()) {
+	if a.status.busy() { // the move ends the run, and its queue with it
+		a.dequeue()
+	}
 	a.await(cmd, func(r response) {
 		receive(a, r, func(m move) {
 			if m.Cancelled {

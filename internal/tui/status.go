@@ -116,7 +116,7 @@ func (s *status) line() screen.Line {
 		add(style, used+" of "+render.Count(usage.ContextWindow))
 	}
 	if s.stats.Cost > 0 {
-		add(screen.Dim, fmt.Sprintf("$%.3f", s.stats.Cost))
+		add(screen.Dim, render.Cost(s.stats.Cost))
 	}
 	if count := len(s.queues.Steering) + len(s.queues.FollowUp); count > 0 {
 		add(screen.Cyan, fmt.Sprintf("%d queued", count))

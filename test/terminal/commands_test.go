@@ -69,8 +69,8 @@ func TestTreeAndFork(t *testing.T) {
 
 	w.enter("/fork")
 	w.see("→ beta again")
-	w.press("Up", "Enter")
-	w.see("┃ alpha")
+	w.enter("alpha")
+	w.see("┃ alpha\n  smart")
 	w.enter(" forked")
 	w.idle("Four.")
 	if wantPrompts(t, model, "alpha forked"); len(w.Sessions()) != 2 {
@@ -85,7 +85,7 @@ func TestOtherCommands(t *testing.T) {
 	w.count("A reply", 2)
 	w.idle("A reply")
 	for _, step := range [][2]string{
-		{"/hel", "Queue a follow-up"}, {"/stats", "2 yours, 2 replies"}, {"/export page.html", "Saved "},
+		{"/hel", "Queue a follow-up"}, {"/stats", "yours 2 · replies 2"}, {"/export page.html", "Saved "},
 		{"/reload", "Reloaded."}, {"/compact", "Compacted the context"}, {"/clone", "A copy of the session"},
 	} {
 		w.enter(step[0])
@@ -102,10 +102,14 @@ func TestFirstRunLeadsToLogin(t *testing.T) {
 	written := w.record()
 	w.enter("tau")
 	w.see("Add an API key for")
+	w.press("Escape")
+	w.see("no model")
+	w.enter("my task")
+	w.see("Add an API key for")
 	w.enter("anthropic")
 	w.see("API key for anthropic")
 	w.enter(key)
-	w.see("Saved the key", "claude")
+	w.see("Saved the key", "┃ my task", "claude")
 	path := w.AgentDir + "/auth.json"
 	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || !strings.Contains(w.Read(path), key) {
 		t.Errorf("auth.json: %v, %v", info, err)
@@ -113,6 +117,46 @@ func TestFirstRunLeadsToLogin(t *testing.T) {
 	if strings.Contains(written("Saved the key"), key) {
 		t.Error("the key was echoed")
 	}
+}
+
+func TestAnUnansweredTrustQuestionIsAskedAgain(t *testing.T) {
+	w := newWindow(t, tautest.Script(t))
+	w.Write(".tau/settings.json", `{"defaultThinkingLevel":"low"}`)
+	before := w.modes()
+	w.enter("tau")
+	w.see("→ No")
+	w.press("C-c")
+	if w.atShell(); w.modes() != before {
+		t.Error("the shell got a raw terminal")
+	}
+	w.enter("tau")
+	w.see("→ No")
+	w.press("Enter")
+	w.see("thinking medium")
+}
+
+func TestEscStopsACompaction(t *testing.T) {
+	gate := tautest.NewGate()
+	w := newWindow(t, tautest.Script(t, tautest.Say("One."), tautest.Say("Two."), tautest.Reply{Hold: gate}))
+	w.Settings(`"compaction":{"keepRecentTokens":1}`)
+	w.launch("tau one two")
+	w.idle("Two.")
+	w.enter("/compact")
+	w.see("Compacting")
+	w.press("Escape")
+	w.idle("Two.")
+	w.count("Compacted", 0)
+}
+
+func TestANewSessionInMidRunKeepsQueuedText(t *testing.T) {
+	w, _ := start(t, tautest.Reply{Text: []string{"Busy"}, Hold: tautest.NewGate()})
+	w.enter("go")
+	w.see("Busy")
+	w.enter("queued")
+	w.see("1 queued")
+	w.enter("/new")
+	w.idle("New session")
+	w.see("┃ queued")
 }
 
 func TestAProjectIsAskedAboutOnce(t *testing.T) {

@@ -3,7 +3,11 @@
 package terminal
 
 import (
+	"bytes"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -154,4 +158,18 @@ func TestExternalEditorGetsTheKeyboard(t *testing.T) {
 	w.see("editing draft")
 	w.enter("and more")
 	w.see("┃ draft and more")
+}
+
+func TestTheDemoTaskFromItsReplay(t *testing.T) {
+	w := newWindow(t, nil)
+	demo := filepath.Join(tautest.Root(), "examples/demo")
+	if err := os.CopyFS(w.Project, os.DirFS(demo+"/project")); err != nil {
+		t.Fatal(err)
+	}
+	cache, err := exec.Command("go", "env", "GOCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.enter(fmt.Sprintf("GOCACHE=%q tau --replay %q 'Fix the test.'", bytes.TrimSpace(cache), demo+"/replay.jsonl"))
+	w.see("✗ $ go test", "✓ read median.go", "✓ edit median.go", "✓ $ go test")
 }

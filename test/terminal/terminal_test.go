@@ -15,7 +15,9 @@ import (
 func TestResize(t *testing.T) {
 	gate := tautest.NewGate()
 	words := strings.Repeat("word ", 30)
-	w, _ := start(t, tautest.Say("Kept."), tautest.Reply{Text: []string{words}, Hold: gate, Rest: []string{"end."}})
+	w := newWindow(t, tautest.Script(t, tautest.Say("Kept."), tautest.Reply{Text: []string{words}, Hold: gate, Rest: []string{"end."}}))
+	w.resize(80, 30)
+	w.launch("seq 30; tau") // near the top, tmux would push rows out of reach as it refolds them
 	w.enter("one")
 	w.idle("Kept.")
 	w.enter("two")
@@ -37,9 +39,9 @@ func TestResize(t *testing.T) {
 func TestTheTerminalIsRestored(t *testing.T) {
 	signal := func(signal syscall.Signal) func(*window) {
 		return func(w *window) {
-			w.enter("!!echo pid$((1+1))=$PPID")
-			w.idle("pid2=")
-			pid, _ := strconv.Atoi(regexp.MustCompile(`pid2=(\d+)`).FindStringSubmatch(w.text())[1])
+			w.enter("!!echo pid=$PPID")
+			pid := w.pid()
+			w.count("Esc stops", 0)
 			syscall.Kill(pid, signal)
 		}
 	}
@@ -48,7 +50,7 @@ func TestTheTerminalIsRestored(t *testing.T) {
 		"Ctrl+C": func(w *window) {
 			w.write("text")
 			w.press("C-c")
-			w.see("┃\n  Ctrl+C again quits")
+			w.see("a task\n  Ctrl+C again quits")
 			w.press("C-c")
 		},
 		"SIGTERM": signal(syscall.SIGTERM),
@@ -56,7 +58,10 @@ func TestTheTerminalIsRestored(t *testing.T) {
 		"SIGINT":  signal(syscall.SIGINT),
 		"SIGQUIT": signal(syscall.SIGQUIT),
 		"SIGKILL": signal(syscall.SIGKILL),
-		"crash":   signal(syscall.SIGABRT), // ends as a panic in any goroutine does
+		"crash": func(w *window) {
+			signal(syscall.SIGABRT)(w) // ends as a panic in any goroutine does
+			w.see("\ngoroutine 1 ")
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWindow(t, tautest.Script(t))
@@ -74,6 +79,56 @@ func TestTheTerminalIsRestored(t *testing.T) {
 				t.Errorf("the cursor and wrap flags are %s", got)
 			}
 		})
+	}
+}
+
+// pid waits for a command to print "pid=" and a number.
+func (w *window) pid() int {
+	var found []string
+	w.until("a pid", func() bool {
+		found = regexp.MustCompile(`pid=(\d+)`).FindStringSubmatch(w.text())
+		return found != nil
+	})
+	pid, _ := strconv.Atoi(found[1])
+	return pid
+}
+
+func TestLeavingInMidRunEndsTheTool(t *testing.T) {
+	for name, leave := range map[string]func(*window){
+		"Ctrl+D":        func(w *window) { w.press("C-d") },
+		"closed window": func(w *window) { w.tmux("new-window", ";", "kill-window", "-t", "0") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, _ := start(t, tautest.Use("bash", `{"command":"echo pid=$$; exec sleep 100"}`))
+			w.enter("go")
+			pid := w.pid()
+			leave(w)
+			w.until("the tool's end", func() bool { return syscall.Kill(pid, 0) != nil })
+			w.until("its saved result", func() bool { return strings.Contains(w.Read(w.Sessions()[0]), `"toolResult"`) })
+		})
+	}
+}
+
+func TestATinyWindow(t *testing.T) {
+	w, model := start(t, tautest.Reply{Text: []string{"|a|b|\n|-|-|\n|世界|x|\n\n", "> - 世界\n\nDone."}})
+	for _, size := range [][2]int{{2, 1}, {12, 4}} {
+		w.resize(size[0], size[1])
+		w.write("世界")
+	}
+	w.press("Enter")
+	w.see("Done.")
+	w.enter("/model")
+	w.see("→ sm")
+	wantPrompts(t, model, "世界世界")
+}
+
+func TestPrintModeShowsProgressOnlyOnATerminal(t *testing.T) {
+	use := tautest.Use("bash", `{"command":"true # \u001b[2Jclean"}`)
+	w := newWindow(t, tautest.Script(t, use, tautest.Say("Done."), use, tautest.Say("Again.")))
+	w.enter("tau -p go >out; tau -p go 2>err")
+	w.see("· bash true # clean\nAgain.\nsh>")
+	if out, err := w.Read("out"), w.Read("err"); out != "Done.\n" || err != "" {
+		t.Errorf("stdout had %q, stderr %q", out, err)
 	}
 }
 
@@ -103,7 +158,7 @@ func TestEscapesNeverReachTheTerminal(t *testing.T) {
 	w.see("→ file")
 	w.press("Tab", "Enter")
 	w.idle("Done.")
-	w.see("ab ", "│ cd")
+	w.see("\nab\n", "ls # ␛]2;owned␇", "│ cd")
 	if got := written("Done."); strings.Contains(got, "\x1b]") || strings.Contains(got, "\x1b[2J") || strings.Contains(got, "\a") {
 		t.Errorf("the terminal got %q", got)
 	}

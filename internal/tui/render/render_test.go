@@ -101,6 +101,7 @@ func TestCalls(t *testing.T) {
 		{name: "bash", arguments: `{"command":"seq 7"}`, output: "1\n2\n3\n4\n5\n6\n7\n",
 			want: "✓ $ seq 7\n  │ … 2 more lines (Ctrl+O)\n  │ 3\n  │ 4\n  │ 5\n  │ 6\n  │ 7\n"},
 		{name: "bash", arguments: `{"command":"x"}`, output: "no\n\n\nIt failed.", failed: true, want: "✗ $ x\n  │ no\n  │ It failed.\n"},
+		{name: "bash", arguments: `{"command":"echo \u001b]0;;rm x;\u0007"}`, want: "✓ $ echo ␛]0;;rm x;␇\n"},
 		{name: "edit", arguments: `{"path":"a"}`, details: `{"diff":"-1 x\n+1 y\n+2 z"}`, want: "✓ edit a · +2 -1\n  │ -1 x\n  │ +1 y\n  │ +2 z\n"},
 		{name: "write", arguments: `{"path":"a","content":"x\n"}`, output: "Wrote.", want: "✓ write a\n  │ x\n"},
 		{name: "other", arguments: `{"n":1,"s":"x"}`, output: "ok", want: "✓ other n=1 s=\"x\"\n  │ ok\n"},

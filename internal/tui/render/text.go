@@ -82,6 +82,17 @@ func Count(n int) string {
 	return fmt.Sprintf("%.1fM", float64(n)/1e6)
 }
 
+// Cost writes dollars as $0.0004, $0.013 or $2.50.
+func Cost(dollars float64) string {
+	switch {
+	case dollars < 0.001:
+		return fmt.Sprintf("$%.4f", dollars)
+	case dollars < 1:
+		return fmt.Sprintf("$%.3f", dollars)
+	}
+	return fmt.Sprintf("$%.2f", dollars)
+}
+
 // Duration writes a length of time as 20ms, 1.5s or 2m10s.
 func Duration(d time.Duration) string {
 	switch {
