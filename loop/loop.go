@@ -95,10 +95,24 @@ func (l *Loop) stream(ctx context.Context) (*Message, error) {
 		return nil, err
 	}
 	var update MessageUpdate // reused, so that a delta allocates nothing
-	return l.Provider.Stream(ctx, &l.Request, func(delta Delta) {
+	var open []Delta         // the ends that are still to come
+	reply, err := l.Provider.Stream(ctx, &l.Request, func(delta Delta) {
+		if end, starts := delta.Type.end(); starts {
+			open = append(open, Delta{Type: end, Index: delta.Index})
+		} else if delta.Block != nil {
+			open = slices.DeleteFunc(open, func(end Delta) bool { return end.Index == delta.Index })
+		}
 		update.Delta = delta
 		l.emit(&update)
 	})
+	// An abort ends the blocks where they are, so that a frontend can close them.
+	for _, end := range open {
+		if ctx.Err() != nil && reply != nil && end.Index < len(reply.Content) {
+			end.Block, end.Usage = &reply.Content[end.Index], reply.Usage
+			l.emit(&MessageUpdate{end})
+		}
+	}
+	return reply, err
 }
 
 // stamp fills in what every reply has, whatever the provider left out.

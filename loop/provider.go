@@ -43,6 +43,19 @@ const (
 	ToolCallEnd   DeltaType = "toolcall_end"
 )
 
+// end returns what ends a block that t starts, if t is a start.
+func (t DeltaType) end() (end DeltaType, starts bool) {
+	switch t {
+	case TextStart:
+		return TextEnd, true
+	case ThinkingStart:
+		return ThinkingEnd, true
+	case ToolCallStart:
+		return ToolCallEnd, true
+	}
+	return "", false
+}
+
 // A Delta is one step of a streaming reply. Its pointers are valid only during
 // the call that delivers it.
 type Delta struct {

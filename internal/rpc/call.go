@@ -52,6 +52,13 @@ func (c *call) respond(data any, err error) {
 	c.peer.send(out.Close())
 }
 
+// inBackground is the result of a handler whose work is too slow to hold up the
+// commands behind it, and changes nothing that they could see.
+func (c *call) inBackground(work func() (any, error)) (any, error) {
+	c.peer.unsettled.Go(func() { c.respond(work()) })
+	return nil, errResponds
+}
+
 func appendValue(dst []byte, value any) []byte {
 	switch value := value.(type) {
 	case raw:

@@ -30,7 +30,7 @@ type Peer struct {
 	extension *Extension // nil for the client
 	in        *inbox
 	out       *outbox
-	unsettled sync.WaitGroup // commands whose response waits for another peer
+	unsettled sync.WaitGroup // commands that respond from a goroutine of their own
 
 	flushed  chan struct{} // closed once nothing more will be written
 	writeErr error
@@ -121,10 +121,15 @@ func (p *Peer) read(ctx context.Context) error {
 		if c.refusal != nil && c.command.name == "parse" {
 			c.refusal = fmt.Errorf("line %d %w", lines.Line(), c.refusal)
 		}
-		if p.extension != nil && !p.extension.admit(c) {
-			return nil
+		if p.extension != nil && c.command.name == "parse" {
+			if err := p.extension.noteGarbage(c.refusal); err != nil {
+				return err
+			}
 		}
 		if c.command.kind == answer {
+			if !p.link.Serial {
+				p.in.catchUp() // so a steer that is sent before a reply makes the next turn
+			}
 			p.handle(c)
 			continue
 		}

@@ -1,8 +1,10 @@
 package rpc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"tau/internal/agent"
@@ -22,7 +24,7 @@ func messagesData(messages []*loop.Message) appender {
 }
 
 func getLastAssistantText(c *call) (any, error) {
-	return raw(rawjson.Builder(nil).Open().NullString("text", c.agent.LastAnswer()).Close()), nil
+	return raw(rawjson.Builder(nil).Open().OptString("text", c.agent.LastAnswer()).Close()), nil
 }
 
 func getSessionStats(c *call) (any, error) { return c.agent.Stats(), nil }
@@ -85,8 +87,11 @@ type listArgs struct {
 }
 
 func listSessions(c *call, args listArgs) (any, error) {
-	sessions, err := c.agent.Workspace().ListSessions(args.All)
-	return member("sessions", nonNil(sessions)), err
+	list := c.agent.Workspace().ListSessions
+	return c.inBackground(func() (any, error) {
+		sessions, err := list(args.All)
+		return member("sessions", nonNil(sessions)), err
+	})
 }
 
 type exportArgs struct {
@@ -94,15 +99,25 @@ type exportArgs struct {
 }
 
 func exportHTML(c *call, args exportArgs) (any, error) {
-	cwd, path := c.agent.Workspace().Shell.Cwd, args.OutputPath
-	err := c.agent.Read(func(s *session.Session) error {
-		if path == "" {
-			path = transcript.FileName(s, transcript.HTML)
+	state, path := c.agent.State(), args.OutputPath
+	export := func(s *session.Session) error {
+		target := settings.Abs(state.Cwd, cmp.Or(path, transcript.FileName(s, transcript.HTML)))
+		if !filepath.IsLocal(path) || path[0] == '~' { // Pi echoes a plain relative path
+			path = target
 		}
-		path = settings.Abs(cwd, path)
-		return transcript.WriteFile(path, s, transcript.Options{})
+		return transcript.WriteFile(target, s, transcript.Options{})
+	}
+	// A long page takes seconds, so it is made from a reader of its own.
+	snapshot, err := session.Read(state.SessionFile)
+	if err != nil { // the session has no file
+		err = c.agent.Read(export)
+		return member("path", path), err
+	}
+	return c.inBackground(func() (any, error) {
+		defer snapshot.Close()
+		err := export(snapshot)
+		return member("path", path), err
 	})
-	return member("path", path), err
 }
 
 type nameArgs struct {
