@@ -2,7 +2,11 @@
 
 package conformance
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // A rule takes one deliberate difference out of a transcript. It is applied to
 // both programs, and has a row in docs/pi-differences.md.
@@ -17,6 +21,11 @@ var rules = []rule{
 	{"streaming-usage", maskStreamingUsage},
 	{"token-estimates", maskEstimates},
 	{"built-in-commands", dropBuiltInCommands},
+	{"state-cwd", dropStateCwd},
+	{"pending-start", emptyFailedStarts},
+	{"result-extras", dropResultExtras},
+	{"batch-events", sortBatches},
+	{"tool-order", sortOfferedTools},
 }
 
 // drop removes a field from every object of a type.
@@ -97,4 +106,60 @@ func dropBuiltInCommands(tr *transcript) {
 			o["commands"] = slices.DeleteFunc(commands, func(c any) bool { return get(c, "sourceInfo", "source") == "builtin" })
 		}
 	})
+}
+
+func dropStateCwd(tr *transcript) {
+	tr.each(func(o object) {
+		if data, ok := o["data"].(object); ok && o["command"] == "get_state" {
+			delete(data, "cwd")
+		}
+	})
+}
+
+// emptyFailedStarts makes the message_start of a request that failed before its
+// stream began look like any other. Its message_end still has these fields.
+func emptyFailedStarts(tr *transcript) {
+	tr.each(func(o object) {
+		if m, ok := o["message"].(object); ok && o["type"] == "message_start" && m["errorMessage"] != nil {
+			m["stopReason"] = "pending"
+			for _, key := range []string{"errorMessage", "durationMs", "thinkingLevel"} {
+				delete(m, key)
+			}
+		}
+	})
+}
+
+// dropResultExtras removes what only repeats the rest of a tool's result, or is empty.
+func dropResultExtras(tr *transcript) {
+	tr.each(func(o object) {
+		if result, ok := o["result"].(object); ok && o["type"] == "tool_execution_end" {
+			delete(result, "structuredContent")
+			delete(result, "isError")
+		}
+		if details, ok := o["details"].(object); ok && len(details) == 0 {
+			delete(o, "details")
+		}
+	})
+}
+
+// sortBatches groups the events of one reply's calls by call, and keeps the
+// order of each call's own.
+func sortBatches(tr *transcript) {
+	call := func(l line) string {
+		id, _ := cmp.Or(l.value["toolCallId"], get(l.value, "message", "toolCallId")).(string)
+		return id
+	}
+	for start, end := 0, 0; start < len(tr.lines); start = end + 1 {
+		for end = start; end < len(tr.lines) && tr.lines[end].kind == "out" && call(tr.lines[end]) != ""; end++ {
+		}
+		slices.SortStableFunc(tr.lines[start:end], func(a, b line) int { return cmp.Compare(call(a), call(b)) })
+	}
+}
+
+func sortOfferedTools(tr *transcript) {
+	for _, l := range tr.lines {
+		if l.kind == "request" {
+			l.value["tools"] = strings.Join(slices.Sorted(strings.SplitSeq(l.value["tools"].(string), ",")), ",")
+		}
+	}
 }

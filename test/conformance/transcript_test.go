@@ -126,7 +126,11 @@ func (tr *transcript) maskWording(o object) {
 	if _, ok := o["fullOutputPath"].(string); ok {
 		o["fullOutputPath"] = "<temp file>"
 	}
-	// What edit and write report, why a tool failed, and the frame around a skill.
+	// What edit and write report, why a tool failed, the frame around a skill, and an image's caption.
+	blocks, _ := o["content"].([]any)
+	if slices.ContainsFunc(blocks, func(block any) bool { return get(block, "type") == "image" }) {
+		tr.mask(blocks[0].(object), "text")
+	}
 	wordy := o["isError"] == true || o["toolName"] == "edit" || o["toolName"] == "write" || o["role"] == "user"
 	if wordy {
 		walk([]any{o["content"], get(o, "result", "content")}, func(block object) { tr.mask(block, "text") })
