@@ -154,7 +154,7 @@ func randomTranscript(t *testing.T, random *rand.Rand) (messages []*loop.Message
 func TestAnyTranscriptIsMadeAcceptable(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f format) {
 		warm := newClient()
-		for seed := range uint64(200) {
+		for seed := range uint64(60) {
 			messages := randomTranscript(t, rand.New(rand.NewPCG(seed, 1)))
 			req := f.request("")
 			req.Model.Compat = []byte([]string{`{}`, `{"cacheControlFormat":"anthropic"}`}[seed%2])

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strings"
@@ -31,8 +32,10 @@ func (c *Client) send(ctx context.Context, q *query, emit func(loop.Delta)) (*lo
 	requestCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	idle := &idleWatch{limit: cmp.Or(c.IdleTimeout, defaultIdleTimeout), expire: cancel}
+	var connection net.Conn
+	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { connection = got.Conn }}
 
-	request, err := c.newRequest(requestCtx, q, api)
+	request, err := c.newRequest(httptrace.WithClientTrace(requestCtx, trace), q, api)
 	if err != nil {
 		return r.message, &loop.ProviderError{Message: err.Error()}
 	}
@@ -57,7 +60,9 @@ func (c *Client) send(ctx context.Context, q *query, emit func(loop.Delta)) (*lo
 		return r.message, err
 	}
 	if requestCtx.Err() != nil {
-		client.CloseIdleConnections() // or HTTP/2 would send the retry down the same dead connection
+		if connection != nil {
+			connection.Close() // or HTTP/2 would send the retry down the same dead connection
+		}
 		return r.message, retryable(fmt.Sprintf("timed out: %s sent nothing for %v", request.URL.Host, idle.limit))
 	}
 	return r.message, networkError(request.URL.Host, err)

@@ -278,5 +278,3 @@ func eachItem(array []byte, visit func(item []byte)) { _ = rawjson.Array(array, 
 func eachMember(object []byte, visit func(key, value []byte)) { _ = rawjson.Object(object, visit) }
 
 func stringAt(object []byte, key string) string { return rawjson.String(rawjson.Get(object, key)) }
-
-func intAt(object []byte, key string) int { return rawjson.Int(rawjson.Get(object, key)) }
