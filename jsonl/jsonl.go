@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 )
 
 // ErrTooLong reports a record over the reader's limit. Reading can go on.
@@ -17,12 +18,14 @@ var ErrTooLong = errors.New("line is too long")
 
 const (
 	bufferSize = 64 << 10
+	keptSize   = 4 << 20 // the most of a long line's memory that is kept for the next
 	bom        = "\uFEFF"
 )
 
 // A Reader returns one record at a time.
 type Reader struct {
 	in       *bufio.Reader
+	long     []byte // the start of a line that is longer than in's buffer
 	limit    int
 	line     int
 	offset   int64
@@ -53,7 +56,7 @@ func (r *Reader) Next() ([]byte, error) {
 		if err == ErrTooLong || r.limit > 0 && len(line) > r.limit {
 			return nil, ErrTooLong
 		}
-		if len(bytes.TrimLeft(line, " \t\r")) > 0 {
+		if slices.ContainsFunc(line, func(c byte) bool { return c != ' ' && c != '\t' && c != '\r' }) {
 			return line, nil
 		}
 	}
@@ -65,26 +68,34 @@ func (r *Reader) Line() int { return r.line }
 // Offset returns where in the stream the record that Next last returned begins.
 func (r *Reader) Offset() int64 { return r.offset }
 
-// readLine returns a line with its ending. A line longer than the buffer is
-// kept in pieces and joined once, so a refused line costs at most the limit.
+// readLine returns a line with its ending. What is past keptSize is held in
+// pieces and joined once, so a refused line costs little more than the limit.
 func (r *Reader) readLine() ([]byte, error) {
 	var pieces [][]byte
+	r.long = r.long[:0]
 	for size := 0; ; {
 		piece, err := r.in.ReadSlice('\n')
 		r.consumed += int64(len(piece))
 		size += len(piece)
-		tooLong := r.limit > 0 && size-len(bom+"\r\n") > r.limit
+		ended := err != bufio.ErrBufferFull
 		switch {
-		case tooLong && err == bufio.ErrBufferFull:
-			pieces = nil
-		case err == bufio.ErrBufferFull:
-			pieces = append(pieces, bytes.Clone(piece))
-		case tooLong:
-			return nil, ErrTooLong
-		case pieces == nil:
+		case r.limit > 0 && size-len(bom+"\r\n") > r.limit:
+			if pieces = nil; ended {
+				return nil, ErrTooLong
+			}
+		case ended && size == len(piece):
 			return piece, err
+		case size <= keptSize:
+			if size > cap(r.long) {
+				r.long = append(make([]byte, 0, min(2*size, keptSize)), r.long...)
+			}
+			if r.long = append(r.long, piece...); ended {
+				return r.long, err
+			}
+		case ended:
+			return bytes.Join(slices.Concat([][]byte{r.long}, pieces, [][]byte{piece}), nil), err
 		default:
-			return bytes.Join(append(pieces, piece), nil), err
+			pieces = append(pieces, bytes.Clone(piece))
 		}
 	}
 }

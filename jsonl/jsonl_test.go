@@ -79,9 +79,19 @@ func FuzzReader(f *testing.F) {
 	})
 }
 
+func TestLongLines(t *testing.T) {
+	var input strings.Builder
+	for _, size := range []int{keptSize - 1, 10, keptSize + 3*bufferSize, keptSize, 2 * bufferSize} {
+		input.WriteString(strings.Repeat("0123456", size/7+1)[:size] + "\n")
+	}
+	if !slices.Equal(records(t, strings.NewReader(input.String()), 0), split(input.String(), 0)) {
+		t.Error("the records differ from the lines")
+	}
+}
+
 func TestRefusedLineIsNotHeld(t *testing.T) {
-	const limit = 1 << 20
-	input := strings.NewReader(strings.Repeat("x", 32*limit) + "\nok")
+	const limit = 16 << 20
+	input := strings.NewReader(strings.Repeat("x", 3*limit) + "\nok")
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	got := records(t, input, limit)

@@ -12,8 +12,8 @@ import (
 // attack is the text of a JSON string with escape sequences and controls, both escaped and raw.
 const attack = `\u001b]52;c;eA==\u0007\u001b[2J\r\b\u0000` + "\u009b2J\u202e\x7f\xff" + `<b>$&%s\nforged`
 
-// hostile has the attack in every string that a command may print.
-var hostile = strings.ReplaceAll(`{"type":"session","version":3,"id":"s@","timestamp":"@","cwd":"/@"}
+// hostile has the attack in every string that a command may print. An id must be UTF-8.
+var hostile = strings.NewReplacer("a@", "a"+strings.ToValidUTF8(attack, ""), "@", attack).Replace(`{"type":"session","version":3,"id":"s@","timestamp":"@","cwd":"/@"}
 {"type":"model_change","id":"a@","parentId":null,"timestamp":"@","provider":"@","modelId":"@"}
 {"type":"thinking_level_change","id":"b","parentId":"a@","thinkingLevel":"@"}
 {"type":"message","id":"c","parentId":"b","message":{"role":"user","content":[{"type":"text","text":"@"},{"type":"image","mimeType":"@"}]}}
@@ -26,7 +26,7 @@ var hostile = strings.ReplaceAll(`{"type":"session","version":3,"id":"s@","times
 {"type":"label","id":"j","parentId":"i","targetId":"c","label":"@"}
 {"type":"compaction","id":"k","parentId":"j","summary":"@","firstKeptEntryId":"@"}
 {"type":"session_info","id":"a@","parentId":"k","name":"@"}
-`, "@", attack)
+`)
 
 func checkSafe(t *testing.T, what, output string) {
 	t.Helper()

@@ -19,6 +19,7 @@ func TestDamageCostsOnlyItsLine(t *testing.T) {
 		"bad inside":     strings.Replace(b, `"user"`, "user", 1),
 		"bad escape":     strings.Replace(b, `"user"`, `"us\qer"`, 1),
 		"no id":          `{"type":"message"}`,
+		"id not UTF-8":   strings.Replace(b, `"id":"b"`, "\"id\":\"\xff\"", 1),
 		"not an object":  "[1]",
 		"wrong shape":    entryLine("message", "b", "a", `"message":"hi"`),
 		"broken summary": entryLine("compaction", "b", "a", `"summary":`),

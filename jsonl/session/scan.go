@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"tau/internal/peek"
 	"tau/internal/rawjson"
@@ -116,7 +117,7 @@ func (s *Session) add(line []byte, offset int64, number int) {
 	case len(head.Type) == 0 || len(head.ID) == 0:
 		s.report(number, "the line is no entry: it needs a type and an id")
 		return
-	case len(head.ID) > maxID:
+	case len(head.ID) > maxID || !utf8.Valid(head.ID):
 		s.report(number, "the id is longer than %d bytes", maxID)
 		return
 	}
@@ -184,7 +185,7 @@ func (s *Session) distinctID(id, line []byte, n *node) (distinct []byte, isCopy 
 		s.report(int(n.line), "the line repeats line %d", earlier.line)
 		return nil, true
 	}
-	distinct = fmt.Appendf(nil, "%s-%d", id, s.progress.records)
+	distinct = fmt.Appendf(nil, "%.48s-%d", id, s.progress.records) // short enough for maxID
 	for s.index.lookup(distinct) != none {
 		distinct = append(distinct, '-')
 	}

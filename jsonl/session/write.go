@@ -21,10 +21,8 @@ const (
 	dirMode  = 0o700
 )
 
-// ErrLocked reports a session that is open for writing elsewhere.
-var ErrLocked = errors.New("another process is writing to this session")
-
 var (
+	errLocked   = errors.New("another process is writing to this session")
 	errReadOnly = errors.New("it is not open for writing")
 	errShrunk   = errors.New("another program cut the file short")
 	errReplaced = errors.New("another file has taken its place")
@@ -223,7 +221,7 @@ func isTaken(path string) bool {
 func lock(file *os.File) error {
 	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	if err == syscall.EWOULDBLOCK {
-		return ErrLocked
+		return errLocked
 	}
 	return err
 }
