@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"tau/internal/rawjson"
@@ -203,7 +204,7 @@ func (d *decoder) content(value []byte) (blocks []Block) {
 		d.fail(blocks[len(blocks)-1].UnmarshalJSON(item))
 	})
 	if err != nil {
-		d.fail(fmt.Errorf("content is neither a string nor an array"))
+		d.fail(errors.New("content is neither a string nor an array"))
 	}
 	return blocks
 }

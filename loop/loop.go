@@ -120,7 +120,7 @@ func (l *Loop) stamp(reply *Message, started time.Time) *Message {
 	reply.Role, reply.Timestamp = RoleAssistant, started.UnixMilli()
 	reply.StopReason = cmp.Or(reply.StopReason, StopDone)
 	reply.Usage = cmp.Or(reply.Usage, &Usage{})
-	if model := l.Request.Model; reply.Model == "" {
+	if model := l.Request.Model; reply.Model == "" && model != nil {
 		reply.API, reply.Provider, reply.Model = model.API, model.Provider, model.ID
 	}
 	return reply

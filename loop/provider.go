@@ -30,7 +30,8 @@ type Request struct {
 // A DeltaType says what a [Delta] does to a block of the reply.
 type DeltaType string
 
-// Each block starts, grows and ends, in that order. Blocks may overlap.
+// Each block starts, grows and ends, in that order. Blocks may overlap. Those of
+// a reply that fails may stay open, but the loop ends them after an abort.
 const (
 	TextStart     DeltaType = "text_start"
 	TextDelta     DeltaType = "text_delta"
