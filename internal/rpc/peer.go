@@ -9,6 +9,7 @@ import (
 	"io"
 	"sync"
 
+	"tau/internal/agent"
 	"tau/internal/rawjson"
 	"tau/jsonl"
 )
@@ -25,12 +26,13 @@ type Link struct {
 
 // A Peer is the client or an extension.
 type Peer struct {
-	server    *Server
-	link      Link
-	extension *Extension // nil for the client
-	in        *inbox
-	out       *outbox
-	unsettled sync.WaitGroup // commands that respond from a goroutine of their own
+	server     *Server
+	link       Link
+	extension  *Extension // nil for the client
+	in         *inbox
+	out        *outbox
+	unsettled  sync.WaitGroup // commands that respond from a goroutine of their own
+	queuedLast bool           // the latest message was a steer or follow_up
 
 	flushed  chan struct{} // closed once nothing more will be written
 	writeErr error
@@ -86,7 +88,18 @@ func (p *Peer) serve(ctx context.Context) error {
 		p.server.WaitForRoom(ctx)
 	}
 	p.unsettled.Wait()
+	if p.link.Serial && p.queuedLast {
+		p.runQueued()
+	}
 	return <-readErr
+}
+
+// runQueued delivers the messages that end a batch. Each found the agent idle,
+// so no run has taken them. If none can start, they are saved as unsent.
+func (p *Peer) runQueued() {
+	if a := p.server.agent; a.State().PendingMessageCount > 0 {
+		_ = a.Submit(agent.Input{Start: true}, func(string) {})
+	}
 }
 
 func (p *Peer) handle(c *call) {

@@ -93,6 +93,7 @@ func submit(c *call, args messageArgs, input agent.Input) (any, error) {
 		return nil, err
 	}
 	input.ID, input.Message = c.id, loop.UserMessage(text, images...)
+	c.peer.queuedLast = !input.Start
 	return accept(c, input)
 }
 

@@ -1,0 +1,150 @@
+package rpc
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	. "tau/internal/tautest"
+)
+
+// using returns a reply that reports a context of so many tokens. The window
+// holds 100,000, of which 16,384 are kept free.
+func using(tokens int, reply Reply) Reply {
+	reply.Usage = Usage{Input: tokens}
+	return reply
+}
+
+func isSummary(request *Request) bool { return len(request.Tools) == 0 }
+
+func (r *rig) contextTokens() int { return r.Must("get_session_stats").Int("contextUsage.tokens") }
+
+func TestFailedSummaryChangesNothing(t *testing.T) {
+	stalled := held("Half")
+	r := start(t, keepLittle, Say("One"),
+		Fail(400, "out of cheese"), Reply{Text: []string{"Half"}, Finish: "length"}, Say(" "), stalled, Say("Two"))
+	r.Prompt("First")
+	r.refuses("out of cheese", "compact")
+	r.refuses("output limit", "compact")
+	r.refuses("no summary", "compact")
+	id := r.Post("compact")
+	<-stalled.Hold.Reached
+	r.Must("abort")
+	has(t, "response", r.Response(id).Text("error"), "aborted")
+	ends := r.events("compaction_end")
+	equal(t, "aborted", values(ends, "aborted"), "false false false true")
+	equal(t, "error messages", len(ends.Texts("errorMessage")), 3)
+	r.Prompt("Second")
+	r.saw(5, "First", "One", "Second")
+	equal(t, "compactions", len(r.saved(r.file()).Of("compaction")), 0)
+}
+
+func TestCompactsOnlyWhenItCanAndOnlyOnce(t *testing.T) {
+	summary := held("SUMMARY")
+	r := start(t, keepLittle, Say("One"), summary)
+	r.refuses("nothing to compact", "compact")
+	r.Prompt("First")
+	id := r.Post("compact")
+	r.refuses("in progress", "compact")
+	summary.Hold.Release()
+	equal(t, "first kept", r.Response(id).Text("data.firstKeptEntryId"), r.entryOf("One"))
+	r.refuses("nothing to compact", "compact")
+	equal(t, "requests", len(r.model.Requests()), 2)
+}
+
+func TestSecondCompactionCoversTheFirstOnThisBranch(t *testing.T) {
+	r := start(t, keepLittle, Say("KEPT"), Say("SUMMARY-1"), Say("x"), Say("LAST"), Say("SUMMARY-2"), Say("Done"))
+	r.Prompt("OLDEST")
+	r.Must("compact")
+	r.Prompt("ABANDONED")
+	r.Must("navigate_tree", "entryId", r.entryOf("ABANDONED"))
+	r.Prompt("NEWER")
+	r.Must("compact")
+	has(t, "second summary request", r.request(4).Last().Content.Text, "SUMMARY-1", "KEPT", "NEWER", "!OLDEST", "!ABANDONED", "!LAST")
+	r.Prompt("Next")
+	has(t, "next request", string(r.request(5).Body), "SUMMARY-2", "LAST", "!SUMMARY-1", "!KEPT")
+}
+
+func TestUsageFromBeforeACompactionIsStale(t *testing.T) {
+	r := start(t, keepLittle, using(90000, Say("One")), Say("SUMMARY"), Fail(400, "no"), Say("Two"))
+	r.Prompt("First")
+	equal(t, "tokens", r.Must("get_session_stats").Get("contextUsage.tokens").String(), "null")
+	r.Prompt("Second")
+	equal(t, "reasons", r.events("compaction_start").Texts("reason"), []string{"threshold"})
+	r.launch("--continue").Prompt("Third")
+	equal(t, "compactions after a restart", len(r.events("compaction_start")), 0)
+}
+
+func TestContextIsTheLastGoodUsagePlusLaterText(t *testing.T) {
+	r := start(t, "", using(5000, Say("One")), Fail(400, "no"))
+	r.Prompt("First")
+	r.Prompt(strings.Repeat("four", 1000))
+	equal(t, "after an error", r.contextTokens(), 6000)
+	r.Must("bash", "command", "seq 1000", "excludeFromContext", true)
+	equal(t, "after excluded output", r.contextTokens(), 6000)
+	r.Must("bash", "command", "seq 1000")
+	equal(t, "after output", r.contextTokens(), 6976)
+}
+
+func TestHugeResultIsCompactedAroundMidRun(t *testing.T) {
+	r := start(t, keepLittle, Say("OLD"), using(80000, calls(shell("seq 100000000 100010000"))), Say("SUMMARY"), Say("Done"))
+	r.Prompt("First")
+	run := r.Prompt("Second")
+	equal(t, "passes", len(run.Of("agent_start")), 1)
+	equal(t, "roles", r.messages().Texts("role"), []string{"compactionSummary", "assistant", "toolResult", "assistant"})
+	has(t, "request after it", string(r.request(3).Body), "SUMMARY", "100010000", "!OLD")
+}
+
+func TestSummaryRequestIsClippedAndOffersNoTools(t *testing.T) {
+	long := calls(shell("seq 100000000 100010000"))
+	long.Thinking = []string{strings.Repeat("hm ", 20000)}
+	r := start(t, keepLittle, long, Say("Done"), Say("SUMMARY"))
+	r.Prompt("First")
+	r.Must("compact")
+	if request := r.request(2); len(request.Body) > 8000 || !isSummary(request) {
+		t.Errorf("the request has %d bytes and the tools %q", len(request.Body), request.ToolNames())
+	}
+}
+
+func TestLongHistoryIsSummarizedInStepsWithTheInstructions(t *testing.T) {
+	r := prepare(t, keepLittle, func(request *Request) Reply {
+		if isSummary(request) {
+			return Say("SO-FAR")
+		}
+		return Say("Yes")
+	}).launch("--model", "plain")
+	for range 5 {
+		r.Prompt(strings.Repeat("long", 8000))
+	}
+	r.Must("compact", "customInstructions", "IN-FRENCH")
+	steps := r.model.Requests()[5:]
+	equal(t, "steps", len(steps), 2)
+	has(t, "first step", string(steps[0].Body), "IN-FRENCH", "!SO-FAR")
+	has(t, "last step", string(r.request(-1).Body), "IN-FRENCH", "SO-FAR")
+}
+
+func TestCutFreesRoomInJapanese(t *testing.T) {
+	r := prepare(t, `"compaction":{"keepRecentTokens":2000}`, func(*Request) Reply { return Say("はい") }).launch()
+	for range 6 {
+		r.Prompt(strings.Repeat("語", 1000))
+	}
+	r.Must("compact")
+	equal(t, "roles", r.messages().Texts("role"), []string{"compactionSummary", "user", "assistant", "user", "assistant"})
+}
+
+func TestOverflowIsRecoveredFromOnce(t *testing.T) {
+	r := start(t, keepLittle, Say("One"), Fail(400, tooLong), Say("SUMMARY"), Fail(400, tooLong))
+	r.Prompt("First")
+	run := r.Prompt("Second")
+	equal(t, "willRetry", values(run.Of("compaction_end"), "willRetry"), "true false")
+	equal(t, "requests", len(r.model.Requests()), 4)
+	has(t, "last reply", r.Must("get_messages").Text("messages.-1.errorMessage"), tooLong)
+}
+
+func TestNothingIsCompactedWhenThatIsOff(t *testing.T) {
+	r := start(t, keepLittle, using(90000, Say("One")), Fail(400, tooLong))
+	r.Must("set_auto_compaction", "enabled", false)
+	r.Prompt("First")
+	r.Prompt("Second")
+	equal(t, "a summary was asked for", slices.ContainsFunc(r.model.Requests(), isSummary), false)
+}
