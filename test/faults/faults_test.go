@@ -3,6 +3,7 @@
 //
 //	go test ./test/faults -run Kill -kills 1000 -seed 7
 //	go test ./test/faults -run Soak -turns 10000
+//	go test ./test/faults -run Limit -slow-limits
 package faults
 
 import (

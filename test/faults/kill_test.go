@@ -32,7 +32,7 @@ type phase struct {
 }
 
 var phases = []phase{
-	{"run", (*victim).startRun, `"agent_settled"`, 30 * time.Millisecond},
+	{"run", (*victim).startRun, `"agent_settled"`, 3 * time.Millisecond},
 	{"file write", (*victim).startWrite, `"tool_execution_end"`, 6 * time.Millisecond},
 	{"compaction", (*victim).startCompaction, `"compaction_end"`, 5 * time.Millisecond},
 	{"fork", (*victim).startFork, `"cancelled"`, 3 * time.Millisecond},
@@ -115,7 +115,12 @@ func busyModel(request *tautest.Request) tautest.Reply {
 func (v *victim) startRun() {
 	v.tau.Post("prompt", "message", "Use read bash; edit; read read bash")
 	v.tau.Post("follow_up", "message", "Use bash")
-	v.await("agent_start")
+	// However slow the machine, kills must reach the later turns too.
+	left := v.dice.IntN(90)
+	v.tau.Find(v.from, "the run", func(r tautest.Record) bool {
+		left--
+		return left < 0 || is("agent_settled")(r)
+	})
 }
 
 func (v *victim) startWrite() {

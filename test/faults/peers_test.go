@@ -1,0 +1,125 @@
+package faults
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"tau/internal/tautest"
+)
+
+func TestLimitsOfProviders(t *testing.T) {
+	t.Parallel()
+	skipUnderRace(t)
+	call := chunk(`{"tool_calls":[{"index":%d,"id":"c%d","function":{"name":"read","arguments":"{}"}}]}`)
+	for _, c := range []providerCase{
+		{name: "event", steps: []step{send("data: " + fill(16*MiB+1) + "\n\n")}, want: "over 16 MiB", memory: 96 * MiB},
+		{name: "blocks", steps: []step{endless(call)}, want: "4096 blocks"},
+		{name: "Retry-After", steps: []step{status(429, "Retry-After: 61")}, want: "429"},
+	} {
+		t.Run(c.name, c.run)
+	}
+	t.Run("reply", func(t *testing.T) {
+		slow(t)
+		providerCase{steps: []step{endless(chunk(`{"content":"` + fill(64*KiB) + `"}`))}, want: "over 24 MiB", memory: 320 * MiB}.run(t)
+	})
+}
+
+// wantReport checks that tau tells what became of a peer, and goes on without it.
+func wantReport(t *testing.T, tau *tautest.Client, want string) {
+	t.Helper()
+	tau.WaitFor("an error with "+want, func(r tautest.Record) bool {
+		return is("extension_error")(r) && strings.Contains(r.Text("error"), want)
+	})
+	wantAnswer(t, tau)
+}
+
+func TestLimitsOfExtensions(t *testing.T) {
+	t.Parallel()
+	skipUnderRace(t)
+	const register = `echo '{"type":"register","events":["session_info_changed"]}'; `
+	start := func(t *testing.T, script string, args ...string) *tautest.Client {
+		t.Parallel()
+		box := tautest.NewSandbox(t, agreeable(t))
+		return capped(t, box, append(args, "--extension", box.Write("extension", "#!/bin/sh\n"+script+"; sleep 100"))...)
+	}
+	t.Run("garbage", func(t *testing.T) { wantReport(t, start(t, register+"seq 10"), "not commands") })
+	t.Run("line", func(t *testing.T) {
+		wantReport(t, start(t, register+fmt.Sprint("head -c ", 16*MiB+1, " /dev/zero; echo")), "over 16 MiB")
+	})
+	t.Run("rate", func(t *testing.T) {
+		wantReport(t, start(t, register+"yes ''"), "over 5000 lines")
+	})
+	t.Run("hook", func(t *testing.T) {
+		tau := start(t, `echo '{"type":"register","hooks":["input"]}'`, "--hook-timeout", "50ms")
+		tau.Must("prompt", "message", "Go")
+		wantText(t, tau.Wait("extension_error").Text("error"), "50ms")
+		tau.Wait("agent_settled")
+	})
+	t.Run("time to register", func(t *testing.T) {
+		slow(t)
+		wantReport(t, start(t, "true"), "within 10s")
+	})
+	t.Run("unread input", func(t *testing.T) {
+		slow(t)
+		tau := start(t, register+"true")
+		tau.Must("get_commands") // waits for it to register
+		for range 67 {
+			tau.Post("set_session_name", "name", fill(MiB))
+		}
+		wantReport(t, tau, "64 MiB of input unread")
+	})
+}
+
+func TestLimitsOfMCPServers(t *testing.T) {
+	t.Parallel()
+	skipUnderRace(t)
+	try := func(t *testing.T, entry, want string) {
+		t.Parallel()
+		box := tautest.NewSandbox(t, agreeable(t))
+		box.Write(box.AgentDir+"/mcp.json", `{"mcpServers":{"s":`+entry+`}}`)
+		wantReport(t, capped(t, box), want)
+	}
+	serve := func(t *testing.T, handler http.Handler) (entry string) {
+		server := httptest.NewServer(handler)
+		t.Cleanup(server.Close)
+		return object("url", server.URL)
+	}
+	t.Run("tools", func(t *testing.T) {
+		try(t, serve(t, mcpServer(`{"tools":[`+list(1001, `{"name":"t%d"}`)+`]}`)), "1000 tools")
+	})
+	t.Run("pages", func(t *testing.T) {
+		slow(t)
+		try(t, serve(t, mcpServer(`{"tools":[],"nextCursor":"more"}`)), "1000 pages")
+	})
+	t.Run("message", func(t *testing.T) {
+		try(t, serve(t, mcpServer(`{"tools":[],"x":"`+fill(16*MiB)+`"}`)), "limit of 16 MiB")
+	})
+	t.Run("redirects", func(t *testing.T) { try(t, serve(t, http.RedirectHandler("/", 307)), "not followed") })
+	t.Run("flood", func(t *testing.T) { try(t, `{"command":"yes"}`, "flooded") })
+	t.Run("silence", func(t *testing.T) { try(t, `{"command":"sleep","args":["100"],"timeout":0.05}`, "50ms") })
+}
+
+// mcpServer answers every request for its tools with the same page.
+func mcpServer(page string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		request, result := tautest.Record(body), page
+		switch request.Text("method") {
+		case "tools/list":
+		case "initialize":
+			result = `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}`
+		case "notifications/initialized":
+			w.WriteHeader(http.StatusAccepted)
+			return
+		default:
+			w.WriteHeader(http.StatusMethodNotAllowed)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, request.Get("id"), result)
+	}
+}
