@@ -79,10 +79,10 @@ func Run(ctx context.Context, opts Options) error {
 	if err := a.term.Enter(); err != nil {
 		return err
 	}
+	defer a.term.Guard()()
 	defer a.term.Leave()
 	a.transcript.banner(a.Version, a.shortPath(a.Cwd))
 	a.draw()
-	defer a.term.Guard()() // after the first frame, which should not wait for a fork
 
 	a.start()
 	a.loop()
@@ -153,7 +153,9 @@ func (a *app) loop() {
 			a.handleKeys(a.keyboard.flush())
 		case record, open := <-a.agent.records:
 			if a.quit = !open; open {
+				asked := len(a.agent.waiting) > 0
 				a.handleRecord(record)
+				urgent = asked && len(a.agent.waiting) == 0 // the user is waiting for this
 			}
 		case notice, open := <-a.Notices:
 			if open {

@@ -88,9 +88,9 @@ func (c *Call) Brief(width int) (lines []screen.Line, shortened bool) {
 	lines, shortened = c.heading(b, width, titleLines)
 	for _, row := range rows {
 		room := max(width-4, 2)
-		folded := row.Truncate(b.rows * room).Fold(room)
+		wrapped := row.Truncate(b.rows * room).Wrap(room)
 		shortened = shortened || row.Width() > b.rows*room
-		lines = append(lines, screen.Indent(folded, outputBar(), outputBar())...)
+		lines = append(lines, screen.Indent(wrapped, outputBar(), outputBar())...)
 	}
 	return lines, shortened || hidden > 0
 }

@@ -98,11 +98,15 @@ func (t *Terminal) Guard() (release func()) {
 	guard := exec.Command("/bin/sh", "-c", guardScript, "tau-guard", reset)
 	guard.Stdout, guard.ExtraFiles = t.out, []*os.File{t.in}
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if _, err := guard.StdinPipe(); err != nil || guard.Start() != nil {
-		return func() {} // every orderly exit is still covered
-	}
+	started := make(chan bool, 1)
+	go func() { // the first frame does not wait for a fork
+		_, err := guard.StdinPipe()
+		started <- err == nil && guard.Start() == nil // without it, every orderly exit is still covered
+	}()
 	return func() {
-		guard.Process.Kill()
-		guard.Wait()
+		if <-started {
+			guard.Process.Kill()
+			guard.Wait()
+		}
 	}
 }
