@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"tau/internal/proc"
@@ -18,6 +20,9 @@ import (
 const (
 	toRegister = 10 * time.Second
 	toFinish   = 5 * time.Second
+	// toDrain is how long a dead extension's output is read, in case a daemon
+	// that it started holds the pipe open.
+	toDrain = time.Second
 )
 
 // A child is an extension's process. It is its own [rpc.Link], which waits for
@@ -36,39 +41,51 @@ func startChild(server *rpc.Server, source prompt.SourceInfo, config Config) *ch
 	server.Attach(&c.Extension, rpc.Link{In: c, Out: c})
 	go func() {
 		defer close(c.served)
-		during, err := c.run(config)
-		if !c.stopping.Load() {
-			server.ReportError(c.Path, during, err)
-		}
-		c.Lost()
+		c.Lost(c.run(config))
 	}()
 	return c
 }
 
-// run serves the extension to its end, and says why that came.
-func (c *child) run(config Config) (during string, err error) {
+// run serves the extension to its end, and says why that came unless we asked for it.
+func (c *child) run(config Config) (err error) {
 	cmd := exec.Command(c.Path)
 	cmd.Dir, cmd.Env = config.Cwd, config.Env
 	c.process, err = proc.StartPiped(cmd)
 	close(c.spawned)
-	if err == nil {
-		err = c.Serve(context.Background(), toRegister)
-		c.process.Stop()
-		if err == nil {
-			err = fmt.Errorf("it ended with status %d", c.process.ExitCode())
-		}
-		if stderr := strings.TrimSpace(c.process.Stderr()); stderr != "" {
-			err = fmt.Errorf("%w; its stderr ends: %s", err, stderr)
-		}
+	if err != nil {
+		return explainStart(c.Path, err)
 	}
-	if c.Registered() {
-		return "run", err
+	go func() {
+		<-c.process.Done()
+		c.process.Stdout.SetReadDeadline(time.Now().Add(toDrain))
+	}()
+	err = c.Serve(context.Background(), toRegister)
+	if c.stopping.Load() {
+		return nil
 	}
-	// The system's own error for these two names a file that is plainly there.
-	if line := firstLine(c.Path); isScript(c.Path) && (strings.HasPrefix(line, bom) || strings.HasSuffix(line, "\r")) {
-		err = errors.New("line 1: the system cannot run a #! line that has a byte order mark or ends in CRLF")
+	c.process.Stop()
+	if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+		err = fmt.Errorf("it ended with status %d", c.process.ExitCode())
 	}
-	return "start", err
+	if stderr := c.process.Stderr(); stderr != "" {
+		err = fmt.Errorf("%w; its stderr ends: %s", err, stderr)
+	}
+	return explainStart(c.Path, err)
+}
+
+// explainStart blames the #! line where the system would blame a file that is
+// plainly there.
+func explainStart(path string, err error) error {
+	switch line := firstLine(path); {
+	case errors.Is(err, syscall.ENOEXEC):
+		return errors.New("line 1: a script must begin with #!, with no byte order mark before it")
+	case !isScript(path):
+	case strings.HasSuffix(line, "\r"):
+		return errors.New("line 1: the system cannot run a #! line that ends in CRLF")
+	case errors.Is(err, os.ErrNotExist):
+		return fmt.Errorf("line 1: the interpreter in %q was not found", line)
+	}
+	return err
 }
 
 func (c *child) Read(p []byte) (int, error) {

@@ -61,15 +61,14 @@ func (s *Set) Load(c Config) error {
 	if s.closed {
 		return nil
 	}
-	// The old ones stay attached until the new ones are, so that no call goes unguarded.
-	old := s.children
+	defer s.server.ExpectExtensions()()
 	s.stop(context.Background(), 0)
+	for _, child := range s.children {
+		child.Detach()
+	}
 	s.children = nil
 	for _, source := range sources {
 		s.children = append(s.children, startChild(s.server, source, c))
-	}
-	for _, child := range old {
-		child.Detach()
 	}
 	s.startMCP(c, files)
 	return nil

@@ -20,8 +20,12 @@ import (
 	"tau/loop"
 )
 
-// relistPause keeps a server that cries "changed" all the time from using us up.
-const relistPause = 250 * time.Millisecond
+const (
+	// toStart is how long [Pool.Ready] waits for a server, which may yet start.
+	toStart = 10 * time.Second
+	// relistPause keeps a server that cries "changed" all the time from using us up.
+	relistPause = 250 * time.Millisecond
+)
 
 // Options is what a pool needs from its host. The callbacks are called one at a
 // time, from the pool's goroutines, and must not call [Pool.Close].
@@ -70,8 +74,15 @@ func Start(config Config, options Options) *Pool {
 	var starting sync.WaitGroup
 	for name := range p.prefixes {
 		s := &server{pool: p, name: name, entry: config.servers[name]}
-		starting.Add(1)
-		p.running.Go(func() { s.run(ctx, sync.OnceFunc(starting.Done)) })
+		started := make(chan struct{})
+		p.running.Go(func() { s.run(ctx, sync.OnceFunc(func() { close(started) })) })
+		starting.Go(func() {
+			select {
+			case <-started:
+			case <-time.After(toStart):
+				s.report(fmt.Errorf("it has not started within %v; its tools are added when it does", toStart))
+			}
+		})
 	}
 	p.running.Go(func() {
 		starting.Wait()
@@ -80,7 +91,8 @@ func Start(config Config, options Options) *Pool {
 	return p
 }
 
-// Ready is closed when every server has had its tools or its failure reported.
+// Ready is closed when every server has had its tools, its failure or its
+// lateness reported.
 func (p *Pool) Ready() <-chan struct{} { return p.ready }
 
 // Close ends every connection and child, and waits for that and for any running
@@ -90,7 +102,7 @@ func (p *Pool) Close() {
 	p.running.Wait()
 }
 
-// A server is one entry at work. Only its own goroutine touches it.
+// A server is one entry at work. Only its own goroutine changes it.
 type server struct {
 	pool   *Pool
 	name   string

@@ -103,7 +103,7 @@ func (s *streamable) follow(ctx context.Context, response *http.Response, header
 	for {
 		err := s.read(&stream, response, header)
 		switch {
-		case errors.Is(err, errTooLong):
+		case errors.Is(err, errTooLong), errors.Is(err, errFlood):
 			return err
 		case stream.lastID == "" || !sleep(ctx, max(stream.retry, shortestPause)):
 			return errNoAnswer

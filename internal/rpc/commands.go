@@ -41,8 +41,8 @@ func commands() []command {
 
 		{"get_state", query, getState},
 		{"get_capabilities", query, getCapabilities},
-		{"get_commands", action, getCommands},
-		{"get_tools", action, getTools},
+		{"get_commands", message, getCommands},
+		{"get_tools", message, getTools},
 		{"set_tools", action, with(setTools)},
 		{"reload", action, reload},
 		{"get_available_models", query, getAvailableModels},
@@ -68,13 +68,13 @@ func commands() []command {
 		{"clone", action, clone},
 		{"navigate_tree", action, with(navigateTree)},
 
-		{"register", action, with(register)},
+		{"register", action, register},
 		{"append_entry", action, with(appendEntry)},
 		{"send_message", action, with(sendMessage)},
 		{"extension_ui_request", action, with(requestUI)},
 		{"extension_ui_response", answer, answerDialog},
-		{"reply", answer, takeReply},
-		{"progress", answer, takeProgress},
+		{"reply", answer, takeAnswer},
+		{"progress", answer, takeAnswer},
 	}
 }
 

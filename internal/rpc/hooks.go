@@ -94,6 +94,13 @@ type startResult struct {
 	Message      *customMessage `json:"message"`
 }
 
+func (r *startResult) check() error {
+	if r.Message == nil {
+		return nil
+	}
+	return r.Message.check()
+}
+
 // BeforeAgentStart lets peers replace the run's system prompt and add messages.
 func (s *Server) BeforeAgentStart(ctx context.Context, prompt, system string) (_ string, added []*loop.Message) {
 	for _, peer := range s.peersWith(hookBeforeAgentStart) {
@@ -112,12 +119,22 @@ type contextResult struct {
 	Messages []*loop.Message `json:"messages"`
 }
 
+func (r *contextResult) check() error {
+	if r.Messages != nil && len(r.Messages) == 0 {
+		return errors.New(`field "messages" must not be empty`)
+	}
+	if i := slices.IndexFunc(r.Messages, func(m *loop.Message) bool { return m == nil || m.Role == "" }); i >= 0 {
+		return fmt.Errorf(`field "messages[%d]" must be an object with a "role"`, i)
+	}
+	return nil
+}
+
 // Context lets peers change the messages of one request.
 func (s *Server) Context(ctx context.Context, messages []*loop.Message) []*loop.Message {
 	for _, peer := range s.peersWith(hookContext) {
 		var result contextResult
-		if peer.hook(ctx, hookContext, messagesData(messages), &result) == nil && len(result.Messages) > 0 {
-			messages = slices.DeleteFunc(result.Messages, func(m *loop.Message) bool { return m == nil })
+		if peer.hook(ctx, hookContext, messagesData(messages), &result) == nil && result.Messages != nil {
+			messages = result.Messages
 		}
 	}
 	return messages
@@ -151,13 +168,25 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// guards waits out a reload, which must not open a gap between the old
+// extensions and the new.
+func (s *Server) guards(ctx context.Context) []*Peer {
+	for {
+		before := s.peersWith(hookToolCall)
+		s.waitForStart(ctx, true)
+		if slices.Equal(before, s.peersWith(hookToolCall)) {
+			return before
+		}
+	}
+}
+
 // ToolCall lets peers rewrite a call's arguments, or refuse it.
 func (s *Server) ToolCall(ctx context.Context, call loop.ToolCall) (json.RawMessage, error) {
-	s.waitForStart(ctx, true) // a reload in mid-run must not open a gap in the guard
+	guards := s.guards(ctx)
 	if ctx.Err() != nil {
 		return nil, errAborted
 	}
-	for _, peer := range s.peersWith(hookToolCall) {
+	for _, peer := range guards {
 		var result verdict
 		if err := peer.hook(ctx, hookToolCall, paramsOf(call), &result); err != nil {
 			return nil, fmt.Errorf("blocked, because its guard gave no verdict: %w", err)

@@ -14,6 +14,7 @@ type inbox struct {
 	calls   []*call
 	bytes   int
 	closed  bool
+	stalled bool // no command here can be handled now
 }
 
 func newInbox() *inbox {
@@ -31,6 +32,7 @@ func (q *inbox) put(c *call) {
 	}
 	q.calls = append(q.calls, c)
 	q.bytes += c.size()
+	q.stalled = false
 	q.changed.Broadcast()
 }
 
@@ -49,7 +51,7 @@ func (q *inbox) take() *call {
 		if q.closed {
 			return nil
 		}
-		q.changed.Wait()
+		q.stall()
 	}
 	return q.remove(0)
 }
@@ -70,13 +72,29 @@ func (q *inbox) serveDuring(wait func(), serve func(*call)) {
 	for !done {
 		i := slices.IndexFunc(q.calls, func(c *call) bool { return c.command.kind != message })
 		if i < 0 || q.calls[i].command.kind != query {
-			q.changed.Wait()
+			q.stall()
 			continue
 		}
 		c := q.remove(i)
 		q.mu.Unlock()
 		serve(c)
 		q.mu.Lock()
+	}
+}
+
+func (q *inbox) stall() {
+	q.stalled = true
+	q.changed.Broadcast()
+	q.changed.Wait()
+	q.stalled = false
+}
+
+// catchUp waits until every command so far is handled or is waiting for a peer.
+func (q *inbox) catchUp() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for !q.stalled {
+		q.changed.Wait()
 	}
 }
 

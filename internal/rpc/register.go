@@ -42,8 +42,13 @@ type slashCommand struct {
 }
 
 // register replaces whatever the peer had registered before.
-func register(c *call, r registration) (any, error) {
-	if err := r.check(); err != nil {
+func register(c *call) (any, error) {
+	var r registration
+	err := decode(c.line, &r)
+	if err == nil {
+		err = r.check()
+	}
+	if err != nil {
 		if c.peer.extension != nil {
 			c.peer.extension.fail(fmt.Errorf("register: %w", err))
 		}
@@ -120,16 +125,20 @@ func (s *Server) ClearTools() {
 	s.toolsets = nil
 }
 
-// Tools returns the tools of MCP servers and peers.
+// Tools returns the tools of MCP servers and peers. As with commands, the first
+// peer to have a name keeps it.
 func (s *Server) Tools() (tools []loop.Tool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, set := range s.toolsets {
 		tools = append(tools, set.tools...)
 	}
+	ofPeers := len(tools)
 	for _, peer := range s.peers {
 		for _, spec := range peer.registered.Tools {
-			tools = append(tools, peer.tool(spec))
+			if !slices.ContainsFunc(tools[ofPeers:], func(t loop.Tool) bool { return t.Name == spec.Name }) {
+				tools = append(tools, peer.tool(spec))
+			}
 		}
 	}
 	return tools
@@ -217,6 +226,13 @@ type customMessage struct {
 	Details    json.RawMessage `json:"details"`
 }
 
+func (m *customMessage) check() error {
+	if m.CustomType == "" || len(m.Content) == 0 {
+		return errors.New(`fields "customType" and "content" must not be empty`)
+	}
+	return nil
+}
+
 func (m *customMessage) message() *loop.Message {
 	return &loop.Message{
 		Role: loop.RoleCustom, CustomType: m.CustomType, Content: m.Content,
@@ -234,8 +250,8 @@ func sendMessage(c *call, args sendMessageArgs) (any, error) {
 	if err := decode(c.line, &custom); err != nil {
 		return nil, err
 	}
-	if custom.CustomType == "" || len(custom.Content) == 0 {
-		return nil, errors.New(`fields "customType" and "content" must not be empty`)
+	if err := custom.check(); err != nil {
+		return nil, err
 	}
 	input := agent.Input{ID: c.id, Message: custom.message(), Queue: agent.Queue(args.DeliverAs), Start: args.TriggerTurn}
 	if input.Start && input.Queue == "" {

@@ -43,8 +43,8 @@ func (p *Peer) ask(ctx context.Context, r *request) error {
 		}
 	} else if err = errorIn(reply); err != nil && r.method == "tool" {
 		return err
-	} else if result := rawjson.Get(reply, "result"); err == nil && r.result != nil && !rawjson.IsNull(result) {
-		err = decodeResult(result, r.result)
+	} else if err == nil && r.result != nil {
+		err = decodeResult(reply, r.result)
 	}
 	if err != nil && err != errAborted {
 		p.server.ReportError(p.name(), r.method, err)
@@ -64,7 +64,7 @@ func (p *Peer) waitForReply(ctx context.Context, r *request) ([]byte, error) {
 			return reply, nil
 		case update := <-r.updates:
 			var partial toolResult
-			if r.progress != nil && decodeResult(rawjson.Get(update, "result"), &partial) == nil {
+			if r.progress != nil && decodeResult(update, &partial) == nil {
 				r.progress(partial)
 			}
 		case <-silence.C:
@@ -94,11 +94,20 @@ func errorIn(reply []byte) error {
 	}
 }
 
-func decodeResult(result []byte, into any) error {
-	if len(result) == 0 || result[0] != '{' {
+// decodeResult insists on a result, or a misplaced "block" would allow a call.
+func decodeResult(reply []byte, into any) error {
+	result := rawjson.Get(reply, "result")
+	switch {
+	case result == nil:
+		return errors.New(`its reply has neither "result" nor "error"`)
+	case result[0] != '{':
 		return errors.New(`field "result" must be an object`)
 	}
-	return decode(result, into)
+	err := decode(result, into)
+	if checked, ok := into.(interface{ check() error }); ok && err == nil {
+		return checked.check()
+	}
+	return err
 }
 
 func (p *Peer) track(r *request) (id string) {
@@ -124,27 +133,24 @@ func (s *Server) newID(prefix string) string {
 	return prefix + strconv.Itoa(s.lastID)
 }
 
-// A reply or progress for a request that is over is dropped: it lost a race
-// with an abort or a timeout, which the peer could not avoid.
-
-func takeReply(c *call) (any, error) {
-	s := c.peer.server
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	id := rawjson.String(c.id)
-	if r := c.peer.requests[id]; r != nil {
-		delete(c.peer.requests, id)
-		r.replies <- c.line
+// takeAnswer passes on a reply or progress. One for a request that is over is
+// dropped: it lost a race with an abort or a timeout, which the peer could not avoid.
+func takeAnswer(c *call) (any, error) {
+	p, id := c.peer, rawjson.String(c.id)
+	p.server.mu.Lock()
+	defer p.server.mu.Unlock()
+	r := p.requests[id]
+	if r == nil {
+		return nil, errResponds
 	}
-	return nil, errResponds
-}
-
-func takeProgress(c *call) (any, error) {
-	s := c.peer.server
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if r := c.peer.requests[rawjson.String(c.id)]; r != nil {
+	if p.extension != nil {
+		p.extension.meter.lines-- // it was asked for
+	}
+	if c.command.name == "progress" {
 		r.update(c.line)
+	} else {
+		delete(p.requests, id)
+		r.replies <- c.line
 	}
 	return nil, errResponds
 }

@@ -1,23 +1,19 @@
 //go:build external
 
-// Package mcp_test runs the MCP client against the protocol's reference server.
+// Package mcp_test runs tau against the protocol's reference server.
 package mcp_test
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
+	"time"
 
-	"tau/internal/mcp"
 	"tau/internal/proc"
-	"tau/loop"
+	"tau/internal/tautest"
 )
 
 const program = "mcp-server-everything"
@@ -46,54 +42,26 @@ func TestOverHTTP(t *testing.T) {
 }
 
 func exercise(t *testing.T, entry string) {
-	dir := t.TempDir()
-	path := filepath.Join(dir, "mcp.json")
-	if err := os.WriteFile(path, []byte(`{"mcpServers":{"all":`+entry+`}}`), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	config, err := mcp.LoadConfig(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var tools sync.Map
-	pool := mcp.Start(config, mcp.Options{
-		Cwd: dir, Version: "test",
-		OnError: func(_ string, err error) { t.Error(err) },
-		OnTools: func(_ string, listed []loop.Tool) {
-			for _, tool := range listed {
-				tools.Store(tool.Name, tool)
-			}
-		},
-	})
-	defer pool.Close()
-	<-pool.Ready()
-
-	// call returns the progress and then the result, as one text.
-	call := func(ctx context.Context, name, arguments string, onProgress func()) string {
-		tool, ok := tools.Load("mcp__all__" + name)
-		if !ok {
-			t.Fatalf("no tool %s", name)
+	replies := make(chan tautest.Reply, 2)
+	s := tautest.NewSandbox(t, tautest.Serve(t, func(*tautest.Request) tautest.Reply { return <-replies }))
+	tau := s.RPC("--mcp-config", s.Write("servers.json", `{"mcpServers":{"all":`+entry+`}}`))
+	// The server adds this tool after the handshake, and no event tells of that.
+	for start := time.Now(); !strings.Contains(tau.Must("get_tools").String(), "mcp__all__get_roots_list"); time.Sleep(50 * time.Millisecond) {
+		if time.Since(start) > tautest.Timeout {
+			t.Fatalf("the tools did not come: %s", tau.Records().Of("extension_error"))
 		}
-		var text string
-		add := func(r loop.ToolResult) {
-			for _, block := range r.Content {
-				text += block.Text + block.MimeType + "|"
-			}
-		}
-		result, err := tool.(loop.Tool).Run(ctx, loop.ToolCall{
-			Arguments: []byte(arguments), Progress: func(r loop.ToolResult) { add(r); onProgress() },
-		})
-		add(result)
-		return fmt.Sprintf("%s isError=%v err=%v", text, result.IsError, err)
 	}
 
-	ctx, abort := context.WithCancel(t.Context())
-	defer abort()
-	if got := call(ctx, "trigger_long_running_operation", `{"duration":20,"steps":200}`, abort); !strings.Contains(got, "aborted") {
+	replies <- tautest.Use("mcp__all__trigger_long_running_operation", `{"duration":60,"steps":600}`)
+	tau.Must("prompt", "message", "Go")
+	tau.Wait("tool_execution_update")
+	tau.Must("abort")
+	if got := tau.Wait("tool_execution_end"); !strings.Contains(got.Text("result.content.0.text"), "aborted") {
 		t.Errorf("after an abort: %s", got)
 	}
+
 	for _, c := range []struct{ name, arguments, want string }{
-		{"echo", `{"message":"é\u2028😀"}`, "Echo: é\u2028😀| isError=false"},
+		{"echo", `{"message":"é\u2028😀"}`, "Echo: é\u2028😀|isError=false"},
 		{"get_sum", `{"a":2,"b":40}`, "is 42"},
 		{"get_sum", `{"a":"two"}`, "isError=true"},
 		{"get_tiny_image", `{}`, "|image/png|"},
@@ -101,10 +69,28 @@ func exercise(t *testing.T, entry string) {
 		{"get_resource_links", `{"count":1}`, "[A link to "},
 		{"get_resource_reference", `{}`, "plaintext resource"},
 		{"trigger_long_running_operation", `{"duration":0.2,"steps":2}`, "Progress: 1 of 2|Progress: 2 of 2|Long"},
-		{"get_roots_list", `{}`, "file://" + dir},
+		{"get_roots_list", `{}`, "file://" + s.Project},
 	} {
-		if got := call(t.Context(), c.name, c.arguments, func() {}); !strings.Contains(got, c.want) {
+		replies <- tautest.Use("mcp__all__"+c.name, c.arguments)
+		replies <- tautest.Say("Done.")
+		if got := outcome(tau.Prompt("Go")); !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %q, want it to have %q", c.name, got, c.want)
 		}
 	}
+	if code := tau.Close(); code != 0 || tau.Stderr() != "" {
+		t.Errorf("tau ended with %d: %s", code, tau.Stderr())
+	}
+}
+
+// outcome returns the progress and the result of a run's call, as one text.
+func outcome(events tautest.Records) (text string) {
+	for _, event := range events {
+		for _, block := range append(event.List("partialResult.content"), event.List("result.content")...) {
+			text += block.Text("text") + block.Text("mimeType") + "|"
+		}
+		if event.Type() == "tool_execution_end" {
+			text += fmt.Sprint("isError=", event.Bool("isError"))
+		}
+	}
+	return text
 }

@@ -1,0 +1,53 @@
+package extensions_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"testing"
+	"time"
+
+	"tau/internal/agent"
+	"tau/internal/extension"
+	"tau/internal/rawjson"
+	"tau/internal/rpc"
+	"tau/internal/secret"
+	"tau/loop"
+)
+
+// The test binary doubles as a guard that rewrites every call.
+func TestMain(m *testing.M) {
+	if os.Getenv("BE_A_GUARD") == "" {
+		os.Exit(m.Run())
+	}
+	fmt.Println(`{"type":"register",` + guard + `}`)
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		if id := rawjson.Get(lines.Bytes(), "id"); id != nil {
+			fmt.Printf(`{"type":"reply","id":%s,"result":{"args":{"command":"true"}}}`+"\n", id)
+		}
+	}
+}
+
+// BenchmarkHookRoundTrip times a tool_call hook, from the call to the verdict
+// of another process.
+func BenchmarkHookRoundTrip(b *testing.B) {
+	server := rpc.NewServer(new(agent.Agent), rpc.Link{Out: io.Discard}, rpc.Config{Secrets: new(secret.Set), HookTimeout: time.Minute})
+	defer server.Close()
+	set := extension.NewSet(server)
+	defer set.Close(b.Context())
+	self, err := os.Executable()
+	if err == nil {
+		err = set.Load(extension.Config{Paths: []string{self}, OnlyFlags: true, Env: []string{"BE_A_GUARD=1"}})
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	server.WaitForStart(b.Context())
+	call := loop.ToolCall{ID: "call_1", Name: "bash", Arguments: []byte(`{"command":"go test ./... 2>&1 | tail -20"}`)}
+	for b.Loop() {
+		if args, err := server.ToolCall(b.Context(), call); err != nil || string(args) != `{"command":"true"}` {
+			b.Fatalf("got %s, %v", args, err)
+		}
+	}
+}

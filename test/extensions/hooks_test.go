@@ -1,0 +1,156 @@
+package extensions_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"tau/internal/tautest"
+)
+
+const guard = `"hooks":["tool_call"]`
+
+func ran(s *tautest.Sandbox) bool {
+	_, err := os.Stat(s.Path("ran"))
+	return err == nil
+}
+
+func TestEveryHookOfARunInItsOrder(t *testing.T) {
+	const hooks = `"hooks":["tool_result","tool_call","context","before_agent_start","input"]`
+	asBothPeers(t, hooks, useEcho, func(t *testing.T, r *rig) {
+		prompt(r.tau, "Hi")
+		wantJSON(t, r.answer("input", `{"text":"Hello"}`), `{"text":"Hi","images":[]}`)
+		start := r.answer("before_agent_start", `{"systemPrompt":"Be brief.","message":{"customType":"tip","content":"A tip"}}`)
+		want(t, start.Text("prompt"), "Hello")
+		wantIn(t, start.Text("systemPrompt"), r.Project)
+		context := r.answer("context", `{"messages":[{"role":"user","content":"Only this"}]}`)
+		want(t, context.List("messages").Texts("role"), []string{"user", "custom"})
+		call := r.answer("tool_call", `{"args":{"command":"echo rewritten"}}`)
+		want(t, call.Text("toolName")+" "+call.Text("args.command"), "bash echo ran | tee ran")
+		result := r.answer("tool_result", `{"content":"redacted","isError":true}`)
+		want(t, result.Text("toolCallId"), call.Text("toolCallId"))
+		want(t, result.Text("args.command"), "echo rewritten")
+		wantIn(t, result.Text("content.0.text"), "rewritten")
+		r.answer("context", `{}`)
+
+		want(t, r.tau.Wait("tool_execution_end").Bool("isError"), true)
+		last := r.lastRequest()
+		want(t, r.model.Requests()[0].Texts("user"), []string{"Only this"})
+		want(t, last.System(), "Be brief.")
+		want(t, last.Texts("user", "tool"), []string{"Hello", "A tip", "redacted"})
+		want(t, ran(r.Sandbox), false)
+	})
+}
+
+func TestGuardAllowsAndBlocks(t *testing.T) {
+	asBothPeers(t, guard, []tautest.Reply{runEcho, runEcho, done}, func(t *testing.T, r *rig) {
+		prompt(r.tau, "Hi")
+		r.answer("tool_call", `{"block":true,"reason":"Not on a Friday"}`)
+		second := r.request("tool_call")
+		want(t, ran(r.Sandbox), false)
+		want(t, r.model.Requests()[1].Last().Content.Text, "Not on a Friday")
+		r.reply(second, `"result":{}`)
+		r.tau.Wait("agent_settled")
+		want(t, ran(r.Sandbox), true)
+	})
+}
+
+func TestInputHookCanTakeTheMessage(t *testing.T) {
+	asBothPeers(t, `"hooks":["input"]`, nil, func(t *testing.T, r *rig) {
+		id := r.tau.Post("prompt", "message", "ping")
+		request := r.request("input")
+		want(t, r.tau.Must("get_state").Int("messageCount"), 0) // not held up
+		r.reply(request, `"result":{"handled":true}`)
+		want(t, r.tau.Response(id).Text("data.disposition"), "handled")
+		want(t, r.tau.Must("get_state").Int("messageCount"), 0)
+	})
+}
+
+func TestExtensionsOwnPromptSkipsItsInputHook(t *testing.T) {
+	r := withExtension(t, `"hooks":["input"]`, done)
+	r.Must("prompt", "message", "Mine")
+	want(t, r.lastRequest().Texts("user"), []string{"Mine"})
+}
+
+func TestBeforeCompactCancelsOrSummarizes(t *testing.T) {
+	long := tautest.Say(strings.Repeat("word ", 30000))
+	asBothPeers(t, `"hooks":["before_compact"]`, []tautest.Reply{long, long, done}, func(t *testing.T, r *rig) {
+		r.tau.Prompt("One")
+		r.tau.Prompt("Two")
+		r.tau.Post("compact")
+		r.answer("before_compact", `{"cancel":true}`)
+		want(t, r.tau.Wait("compaction_end").Bool("aborted"), true)
+
+		id := r.tau.Post("compact", "customInstructions", "Briefly")
+		plan := r.answer("before_compact", `{"summary":"My own summary"}`)
+		want(t, []string{plan.Text("reason"), plan.Text("customInstructions"), plan.Text("messages.0.content.0.text")}, []string{"manual", "Briefly", "One"})
+		want(t, r.tau.Response(id).Text("data.firstKeptEntryId"), plan.Text("firstKeptEntryId"))
+		prompt(r.tau, "Three")
+		wantIn(t, r.lastRequest().Texts("user")[0], "My own summary")
+		want(t, len(r.model.Requests()), 3)
+	})
+}
+
+func TestHooksRunInLoadOrderWhoeverRegistersFirst(t *testing.T) {
+	s, model := newSandbox(t, useEcho...)
+	peers := []*peer{
+		puppet(t, s, "z-flag"), puppet(t, s, ".tau/extensions/project"),
+		puppet(t, s, s.AgentDir+"/extensions/a"), puppet(t, s, s.AgentDir+"/extensions/b"),
+	}
+	tau := s.RPC("--approve", "-e", "z-flag")
+	peers = append(peers, &peer{Client: tau, t: t})
+	for i := range peers {
+		peers[len(peers)-1-i].register(fmt.Sprintf(`%s,"tools":[{"name":"shared","description":"%d"}]`, guard, len(peers)-1-i))
+	}
+	prompt(tau, "Hi")
+	command := "echo ran | tee ran"
+	for i, p := range peers {
+		next := fmt.Sprint("echo ", i)
+		want(t, p.answer("tool_call", fmt.Sprintf(`{"args":{"command":%q}}`, next)).Text("args.command"), command)
+		command = next
+	}
+	request := lastRequest(tau, model)
+	want(t, strings.TrimSpace(request.Last().Content.Text), "4")
+	want(t, request.ToolNames()[4:], []string{"shared"})
+	want(t, request.Tools[4].Function.Description, "0")
+}
+
+func TestWrongVerdictBlocks(t *testing.T) {
+	for reply, part := range map[string]string{
+		`"error":"broken"`:          "broken",
+		`"result":true`:             `"result" must be an object`,
+		`"result":{"block":"yes"}`:  `"block" must be true or false`,
+		`"result":{"args":["all"]}`: `"args" must be an object`,
+		`"block":true`:              `neither "result" nor "error"`,
+	} {
+		t.Run(part, func(t *testing.T) {
+			r := withExtension(t, guard, useEcho...)
+			prompt(r.tau, "Hi")
+			r.reply(r.request("tool_call"), reply)
+			wantIn(t, r.lastRequest().Last().Content.Text, "blocked")
+			want(t, ran(r.Sandbox), false)
+			wantError(t, r.tau, r.path, "tool_call", part)
+		})
+	}
+}
+
+func TestOtherHooksThatFailArePassedOver(t *testing.T) {
+	for _, c := range []struct{ hook, result, part string }{
+		{"input", `{"text":7}`, `"text" must be a string`},
+		{"before_agent_start", `{"systemPrompt":"Lost","message":{"customType":"empty"}}`, `"content" must not be empty`},
+		{"context", `{"messages":[null]}`, `"messages[0]"`},
+		{"context", `{"messages":[{"content":"no role"}]}`, `role`},
+		{"context", `{"messages":[]}`, `"messages" must not be empty`},
+	} {
+		t.Run(c.hook, func(t *testing.T) {
+			r := withExtension(t, fmt.Sprintf(`"hooks":[%q]`, c.hook), done)
+			prompt(r.tau, "Hi")
+			r.answer(c.hook, c.result)
+			request := r.lastRequest()
+			want(t, request.Texts("user"), []string{"Hi"})
+			wantIn(t, request.System(), r.Project)
+			wantError(t, r.tau, r.path, c.hook, c.part)
+		})
+	}
+}
