@@ -1,0 +1,60 @@
+//go:build external
+
+package examples_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"tau/internal/tautest"
+)
+
+func withSubagent(t *testing.T, model *tautest.Model) (*tautest.Sandbox, *tautest.Client) {
+	s := tautest.NewSandbox(t, model)
+	if out, err := exec.Command("go", "build", "-o", s.AgentDir+"/extensions/", example("subagent")).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	return s, s.RPC("--model", "mock/plain")
+}
+
+var delegate = tautest.Use("subagent", `{"task":"--what is in notes?"}`)
+
+func TestSubagentReadsAndOnlyItsAnswerComesBack(t *testing.T) {
+	model := tautest.Script(t, delegate, tautest.Use("read", `{"path":"notes"}`), tautest.Say("A plan."), done)
+	s, tau := withSubagent(t, model)
+	s.Write("notes", "the plan")
+	tau.Prompt("Research")
+	inner, outer := model.Requests()[2], model.Requests()[3]
+	want(t, inner.Model, "plain")
+	want(t, inner.ToolNames(), []string{"read", "grep", "find", "ls"})
+	want(t, inner.Texts("user", "tool"), []string{"--what is in notes?", "the plan"})
+	want(t, outer.Texts("tool"), []string{"A plan."})
+	want(t, len(s.Sessions()), 1)
+}
+
+func TestSubagentFailuresAreTheToolsErrors(t *testing.T) {
+	model := tautest.Script(t, tautest.Use("subagent", `{"task":7}`), delegate, tautest.Fail(400, "no such luck"), done)
+	_, tau := withSubagent(t, model)
+	ends := tau.Prompt("Research").Of("tool_execution_end")
+	for i, part := range []string{`"task" must be`, "no such luck"} {
+		if !ends[i].Bool("isError") || !strings.Contains(ends[i].Text("result.content.0.text"), part) {
+			t.Errorf("want an error with %q, got %s", part, ends[i])
+		}
+	}
+}
+
+func TestAbortEndsTheSubagent(t *testing.T) {
+	gate := tautest.NewGate()
+	s, tau := withSubagent(t, tautest.Script(t, delegate, tautest.Reply{Hold: gate}))
+	tau.Must("get_commands") // the outer tau has found its extensions
+	// Only the inner tau loads this one, and ends it when it ends itself.
+	shell(t, s, "mkfifo alive")
+	s.Write(s.AgentDir+"/extensions/witness", "#!/bin/sh\nexec 4>alive\necho '{\"type\":\"register\"}'\nexec cat 3>&1 >/dev/null\n")
+	witness := tautest.Start(t, s.Command("cat", "alive"))
+	tau.Must("prompt", "message", "Research")
+	<-gate.Reached
+	tau.Must("abort")
+	want(t, witness.ExitCode(), 0)
+	want(t, len(tau.Records().Of("extension_error")), 0)
+}
