@@ -97,6 +97,7 @@ func TestBrokenTreesShowEachMessageOnce(t *testing.T) {
 			}
 		}
 	}
+	has(t, u.Pipe(strings.Replace(clean, `"message"`, `"Message"`, 1), program, "-").Stdout, "unknown type Message")
 	has(t, u.export(u.Write("new.jsonl", header)), "<h1>Session</h1>")
 }
 

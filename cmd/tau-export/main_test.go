@@ -184,11 +184,12 @@ func TestDamagedLinesAreNamedAndTheRestIsUsed(t *testing.T) {
 	if r.Code != 0 {
 		t.Errorf("exit %d", r.Code)
 	}
-	has(t, r.Stdout, "first\n\nthird")
+	has(t, r.Stdout, "first\n\nthird", "This may be incomplete")
 	has(t, r.Stderr, "torn.jsonl:3: ")
 	lacks(t, r.Stderr, "\x1b")
 
 	r = u.Pipe(u.ledger+strings.Repeat("junk\n", 1000), program, "-")
+	has(t, r.Stdout, "1,000 damaged lines")
 	has(t, r.Stderr, "stdin:32: ", "more lines are damaged")
 	if n := strings.Count(r.Stderr, "\n"); n != mostWarnings+1 {
 		t.Errorf("%d warnings", n)

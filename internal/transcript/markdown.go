@@ -42,6 +42,7 @@ func writeMarkdown(out *bufio.Writer, l *layout) {
 	for it := range l.items(ids) {
 		d.entry(it)
 	}
+	d.paragraph(l.omissions())
 }
 
 func words(s string) *markdown.Node { return &markdown.Node{Kind: markdown.Text, Text: s} }

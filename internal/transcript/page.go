@@ -40,6 +40,7 @@ func writePage(out *bufio.Writer, l *layout) {
 	for _, s := range l.segments {
 		p.segment(s)
 	}
+	p.optional("<p class=\"failure\">%s</p>\n", l.omissions())
 	p.printf("<footer>Session %s, exported by tau</footer>\n</main>\n", l.redact.text(l.session.Header().ID))
 	p.printf("<button id=\"copy\" tabindex=\"-1\" hidden>Copy</button>\n<script>")
 	out.WriteString(pageScript)

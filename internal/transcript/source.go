@@ -78,8 +78,20 @@ func describeChange(e *session.Entry) string {
 		return "Thinking: " + e.ThinkingLevel
 	case session.TypeContextEdit:
 		return "Changed what the model sees of entry " + e.TargetID
+	case session.TypeCustom, session.TypeLabel, session.TypeSessionInfo, session.TypeUsage, session.TypeBranchSummary:
+		return ""
 	}
-	return ""
+	return "An entry of the unknown type " + string(e.Type)
+}
+
+// omissions tells a reader, who never saw the warnings, that something may be
+// missing. Damage is found as entries are read, so this belongs at the end.
+func (s *source) omissions() string {
+	n := len(s.session.Damage())
+	if n == 0 {
+		return ""
+	}
+	return "This may be incomplete: the session file has " + counted(n, "damaged line", "damaged lines") + "."
 }
 
 // systemPrompt returns a block for each part of a stored system message.

@@ -109,7 +109,7 @@ func (f formatter) inlines(n *Node) string {
 		}
 		if marker, ok := parseListMarker(line); ok && marker.ordered() {
 			line = line[:marker.size-1] + `\` + line[marker.size-1:]
-		} else if strings.Contains("#>-+=|:", line[:1]) {
+		} else if strings.Contains("#>-+=|:", line[:1]) || strings.HasPrefix(line, "~~~") {
 			line = `\` + line
 		}
 		lines = append(lines, line)

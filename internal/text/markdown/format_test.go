@@ -35,6 +35,7 @@ func FuzzFormatAddsNoMarkup(f *testing.F) {
 		"`a`&#1;`<js:a>`", "`a`\x01``<js:a>`b``", "`\x01`<js:a>`b`", "a|b\n-|-\n`\\\\|<js:a>`|c", "- ```\n  <js:a>",
 		"!&#1;[a](http:b)", "[`]`<js:a>](http:b '<js:a>')", "<http:a>`<js:a>`", "www.a.b `<js:a>`", "http&#58;//a`<js:a>`",
 		"&#1; ``` a`<js:a> ```", "-\n  - \n    ```\n    <js:a>", "[![a](http:b)](http:c)", "# a `b #<js:a>`", "[a](http:&amp;lt;)",
+		"~~\x01~~a ~~b~~ c~~~~", "~~\x01 ~~\x01~~~~", "~~\x01\x01~~0",
 	} {
 		f.Add(text)
 	}
