@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -43,7 +44,7 @@ func (c *Client) send(ctx context.Context, q *query, emit func(loop.Delta)) (*lo
 	// Following a redirect could take the key to another host.
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	idle.start()
-	response, err := client.Do(request)
+	response, err := post(&client, request)
 	idle.stop()
 	if err == nil {
 		defer response.Body.Close()
@@ -66,6 +67,20 @@ func (c *Client) send(ctx context.Context, q *query, emit func(loop.Delta)) (*lo
 		return r.message, retryable(fmt.Sprintf("timed out: %s sent nothing for %v", request.URL.Host, idle.limit))
 	}
 	return r.message, networkError(request.URL.Host, err)
+}
+
+// post sends once more if a kept connection fails before any answer: llama-server
+// hangs up after a stream without saying that it will.
+func post(client *http.Client, request *http.Request) (*http.Response, error) {
+	var reused atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(conn httptrace.GotConnInfo) { reused.Store(conn.Reused) }}
+	response, err := client.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	if err == nil || !reused.Load() || request.Context().Err() != nil {
+		return response, err
+	}
+	client.CloseIdleConnections()
+	request.Body, _ = request.GetBody()
+	return client.Do(request)
 }
 
 func receive(ctx context.Context, response *http.Response, idle *idleWatch, d decoder, r *reply) error {
