@@ -24,10 +24,11 @@ func (a *Agent) NewSession(parent string) error {
 	a.stop(true)
 	path, header := a.nextFile()
 	header.ParentSession = parent
-	return a.move(session.New(path, header), a.workspace)
+	return a.move(session.New(path, header), a.workspace, a.restoreChoices)
 }
 
-// SwitchSession resumes the session in a file, in that session's directory.
+// SwitchSession resumes the session in a file as a new process would: in its
+// directory, and with its model unless the flags name one.
 func (a *Agent) SwitchSession(path string) error {
 	current := a.Workspace()
 	path = settings.Abs(current.Shell.Cwd, path)
@@ -46,7 +47,7 @@ func (a *Agent) SwitchSession(path string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.stop(true)
-	return a.move(next, workspace)
+	return a.move(next, workspace, a.chooseFirstModel)
 }
 
 func sameFile(a, b string) bool {
@@ -75,7 +76,9 @@ func (a *Agent) Fork(entryID string) (text string, err error) {
 func (a *Agent) Clone() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.stop(true)
+	if a.stop(true); a.onlyChoices(a.session.Leaf()) {
+		return errors.New("nothing to clone: the session is empty")
+	}
 	return a.forkAt(a.session.Leaf())
 }
 
@@ -85,13 +88,13 @@ func (a *Agent) forkAt(leaf string) error {
 	path, header := a.nextFile()
 	if a.onlyChoices(leaf) { // like any new session, it gets a file once it has content
 		header.ParentSession = a.session.Path()
-		return a.move(session.New(path, header), a.workspace)
+		return a.move(session.New(path, header), a.workspace, a.restoreChoices)
 	}
 	next, err := a.session.Fork(leaf, path, header)
 	if err != nil {
 		return err
 	}
-	return a.move(next, a.workspace)
+	return a.move(next, a.workspace, a.restoreChoices)
 }
 
 // onlyChoices reports whether a branch has nothing but models and thinking levels.
@@ -112,9 +115,8 @@ func (a *Agent) nextFile() (path string, header session.Header) {
 	return path, header
 }
 
-// move makes next the session, with the model that it last used. The agent must
-// be idle.
-func (a *Agent) move(next *session.Session, workspace *Workspace) error {
+// move makes next the session. The agent must be idle.
+func (a *Agent) move(next *session.Session, workspace *Workspace, chooseModel func()) error {
 	history, err := next.Context()
 	if a.closed {
 		err = errClosed
@@ -128,7 +130,7 @@ func (a *Agent) move(next *session.Session, workspace *Workspace) error {
 		a.config.Warn(err.Error())
 	}
 	a.install(next, history, workspace)
-	a.restoreChoices()
+	chooseModel()
 	return a.recordChoicesIfNew()
 }
 

@@ -125,7 +125,8 @@ type nameArgs struct {
 }
 
 func setSessionName(c *call, args nameArgs) (any, error) {
-	name := strings.TrimSpace(args.Name)
+	lines := strings.FieldsFunc(args.Name, func(r rune) bool { return r == '\r' || r == '\n' })
+	name := strings.TrimSpace(strings.Join(lines, " "))
 	if name == "" {
 		return nil, errors.New(`field "name" is empty`)
 	}

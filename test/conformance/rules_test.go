@@ -85,10 +85,12 @@ func maskStreamingUsage(tr *transcript) {
 }
 
 // maskEstimates masks the token counts that do not come from the model. After
-// an overflow, the count before the compaction is one of them.
+// an overflow or an abort, the count before the compaction is one of them.
 func maskEstimates(tr *transcript) {
 	keys := []string{"estimatedTokensAfter"}
-	if slices.ContainsFunc(tr.lines, func(l line) bool { return l.value["reason"] == "overflow" }) {
+	if slices.ContainsFunc(tr.lines, func(l line) bool {
+		return l.value["reason"] == "overflow" || l.value["type"] == "agent_settled" && l.value["aborted"] == true
+	}) {
 		keys = append(keys, "tokensBefore")
 	}
 	tr.each(func(o object) {

@@ -116,6 +116,7 @@ func TestWrongValuesAreRefused(t *testing.T) {
 		r.refuses("directory", "switch_session", "sessionPath", ".")
 		r.refuses("missing", "export_html", "outputPath", "missing/page.html")
 		r.refuses("nothing to continue", "continue")
+		r.refuses("nothing to clone", "clone")
 		for _, command := range []string{"fork", "set_label", "navigate_tree"} {
 			r.refuses(`"entryId"`, command, "entryId", "nope")
 		}
