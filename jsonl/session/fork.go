@@ -48,7 +48,7 @@ func (s *Session) Fork(leaf, path string, h Header) (*Session, error) {
 
 func (s *Session) writeBranch(end int32, fork *Session, file *os.File) error {
 	w := bufio.NewWriterSize(file, 256<<10) // Flush reports the errors of the writes
-	w.Write(fork.memory)
+	w.Write(fork.memory[0])
 	s.copyBranch(end, fork, func(line []byte) {
 		w.Write(line)
 		w.WriteByte('\n')

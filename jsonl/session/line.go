@@ -19,11 +19,10 @@ type window struct {
 // call, or nil if it cannot be read.
 func (s *Session) stored(n int32) []byte {
 	at := s.index.at(n)
-	start, end := at.offset, at.offset+int64(at.size)
 	if s.file == nil {
-		return s.memory[start:end]
+		return s.memory[at.line-1][:at.size]
 	}
-	w := &s.window
+	w, start, end := &s.window, at.offset, at.offset+int64(at.size)
 	if start < w.offset || end > w.offset+int64(len(w.data)) {
 		size := max(int(at.size), int(min(windowSize, s.size-start)))
 		if size > cap(w.data) || cap(w.data) > 16*size+windowSize { // a huge line's buffer is not kept

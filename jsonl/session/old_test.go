@@ -1,15 +1,12 @@
 package session
 
 import (
-	"encoding/json"
-	"fmt"
-	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
+	"tau/internal/tautest"
 	"tau/loop"
 )
 
@@ -76,69 +73,13 @@ func TestPythonTauEntries(t *testing.T) {
 	equal(t, "entries", len(rawEntries(s)), 7)
 }
 
-func TestCorpus(t *testing.T) {
-	root := os.Getenv("TAU_CORPUS")
-	if root == "" {
-		t.Skip("TAU_CORPUS is not set")
-	}
-	files := must(filepath.Glob(filepath.Join(root, "sessions", "*", "*.expected.json")))
-	if len(files) == 0 {
-		t.Fatal("no sessions in the corpus")
-	}
+// What these files hold is checked in test/sessions.
+func TestRecordedSessionsAreSound(t *testing.T) {
+	files := must(filepath.Glob(tautest.Corpus(t, "sessions", "*", "*.expected.json")))
+	equal(t, "some were found", len(files) > 0, true)
 	for _, file := range files {
-		path := strings.TrimSuffix(file, "expected.json") + "jsonl"
-		t.Run(strings.TrimPrefix(path, root), func(t *testing.T) {
-			var want recorded
-			ok(t, json.Unmarshal([]byte(content(file)), &want))
-			s := read(t, path)
-			want.check(t, s)
-			checkInvariants(t, s)
-
-			if s.format == formatCurrent {
-				path = writeFile(t, content(path))
-			}
-			next := closing(t, must(Open(path, Header{}, t.TempDir())))
-			want.check(t, next)
-			say(t, next, "more")
-			equal(t, "continued", heard(read(t, next.Path())), heard(s)+" more")
-		})
-	}
-}
-
-// recorded is what the program that wrote a session said about it.
-type recorded struct {
-	RecordedWith                   string
-	Stats                          Stats
-	Roles                          []loop.Role
-	LastAssistantText, SessionName string
-	EntryCount                     int
-}
-
-func (want recorded) check(t *testing.T, s *Session) {
-	python := strings.HasPrefix(want.RecordedWith, "Python")
-	var roles []loop.Role
-	var lastText string
-	for _, m := range must(s.Context()).Messages {
-		if roles = append(roles, m.Role); python && m.Role == loop.RoleCompactionSummary {
-			roles[len(roles)-1] = loop.RoleUser
-		}
-		if m.Role == loop.RoleAssistant && m.Text() != "" {
-			lastText = strings.TrimSpace(m.Text())
-		}
-	}
-	equal(t, "roles", fmt.Sprint(roles), fmt.Sprint(slices.DeleteFunc(slices.Clone(want.Roles), func(r loop.Role) bool { return r == "system" })))
-	equal(t, "last text", lastText, want.LastAssistantText)
-	equal(t, "name", s.Name(), want.SessionName)
-	equal(t, "id", s.Header().ID, want.Stats.SessionID)
-	equal(t, "entries", len(rawEntries(s)), want.EntryCount)
-	equal(t, "damage", damagedLines(s), "[]")
-
-	got := s.Stats()
-	// Python Tau stores no cost but prices tokens when asked, and counts only the current context.
-	if !python && math.Abs(got.Cost-want.Stats.Cost) > 1e-9 {
-		t.Errorf("cost %v, want %v", got.Cost, want.Stats.Cost)
-	}
-	if got.SessionFile, got.Cost = "", want.Stats.Cost; !python || want.Stats.ToolCalls > 0 {
-		equal(t, "stats", got, want.Stats)
+		s := read(t, strings.TrimSuffix(file, "expected.json")+"jsonl")
+		equal(t, file, damagedLines(s), "[]")
+		checkInvariants(t, s)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 )
@@ -19,8 +18,8 @@ import (
 // with no id or time is given them.
 func New(path string, h Header) *Session {
 	s := &Session{path: path, header: h.completed(), writable: true, leaf: none}
-	s.memory = s.header.line()
-	s.size = int64(len(s.memory))
+	s.memory = [][]byte{s.header.line()}
+	s.size = int64(len(s.memory[0]))
 	s.progress = progress{lines: 1, records: 1}
 	return s
 }
@@ -101,7 +100,6 @@ func (s *Session) continueIn(dir string) (*Session, error) {
 		return nil, s.fail("read", err)
 	}
 	next := New(path, h)
-	next.memory = slices.Grow(next.memory, int(s.size+s.size/8))
 	var copied []int32
 	for n := range s.index.count {
 		line := s.line(n)

@@ -38,7 +38,7 @@ type Session struct {
 	// The lines are in file once there is one, and in memory until then.
 	file     *os.File
 	identity fs.FileInfo
-	memory   []byte
+	memory   [][]byte // a line each, so that growing copies no text
 	size     int64
 	unended  bool // the last line has no LF
 	unsynced bool

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -86,8 +88,8 @@ func (s *Session) encode(e *Entry) ([]byte, error) {
 
 // hold adds a valid line to a session that has no file.
 func (s *Session) hold(line []byte) {
-	s.memory = append(append(s.memory, line...), '\n')
-	s.size = int64(len(s.memory))
+	s.memory = append(s.memory, slices.Concat(line, []byte{'\n'}))
+	s.size += int64(len(line)) + 1
 	s.addLast(line)
 }
 
@@ -104,8 +106,11 @@ func (s *Session) addLast(line []byte) {
 
 func (s *Session) createWith(line []byte) error {
 	err := s.create(func(file *os.File) error {
-		_, err := file.Write(append(append(s.memory, line...), '\n'))
-		return err
+		w := bufio.NewWriter(file) // Flush reports the errors of the writes
+		for _, held := range append(s.memory, append(line, '\n')) {
+			w.Write(held)
+		}
+		return w.Flush()
 	})
 	if err == nil {
 		s.memory = nil
