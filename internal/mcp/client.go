@@ -210,6 +210,9 @@ type toolInfo struct {
 	Title       string          `json:"title"`
 	Description string          `json:"description"`
 	InputSchema json.RawMessage `json:"inputSchema"`
+	Execution   struct {
+		TaskSupport string `json:"taskSupport"`
+	} `json:"execution"`
 }
 
 func (c *client) listTools(ctx context.Context) ([]toolInfo, error) {

@@ -119,6 +119,9 @@ func (s *streamable) listen(ctx context.Context, header http.Header) {
 	var stream eventStream
 	for range attempts(ctx) {
 		response, err := s.open(ctx, &stream, header)
+		if errors.Is(err, errSessionGone) {
+			offer(s.conn.changed, struct{}{}) // asking for the tools starts a new one
+		}
 		if status, ok := errors.AsType[*statusError](err); ok && status.code < 500 {
 			return // a server need not offer this stream
 		}

@@ -60,6 +60,44 @@ func TestSessionHeadersRenewalAndGoodbye(t *testing.T) {
 	wantIn(t, await(t, ended), "3")
 }
 
+func TestSessionLostWhileListeningIsRenewed(t *testing.T) {
+	var session atomic.Int32
+	h := startUnready(t, `"s":`+httpEntry(t, plain(func(w http.ResponseWriter, r *http.Request, m *message) bool {
+		switch id := r.Header.Get(sessionHeader); {
+		case m.Method == "initialize":
+			w.Header().Set(sessionHeader, fmt.Sprint(session.Add(1)))
+		case id == "1" && (r.Method == http.MethodGet || session.Load() > 1):
+			session.CompareAndSwap(1, 2)
+			w.WriteHeader(http.StatusNotFound)
+			return true
+		case m.Method == "tools/list":
+			return answer(w, m, fmt.Sprintf(`{"tools":[{"name":"of%s"}]}`, id))
+		}
+		return false
+	}), ""))
+	for names(await(t, h.lists)) != "mcp__s__of3" { // await fails if it never comes
+	}
+}
+
+func TestVersionNegotiation(t *testing.T) {
+	for version, known := range map[string]bool{"2025-11-25": true, "2025-03-26": true, "2024-11-05": true, "2023-01-01": false, "": false} {
+		h := start(t, `"s":`+httpEntry(t, plain(func(w http.ResponseWriter, r *http.Request, m *message) bool {
+			if m.Method == "initialize" {
+				return answer(w, m, fmt.Sprintf(`{"protocolVersion":%q,"capabilities":{"tools":{}}}`, version))
+			}
+			if got := r.Header.Get(versionHeader); got != version || !known {
+				t.Errorf("after agreeing on %q, a request has %q", version, got)
+			}
+			return false
+		}), ""))
+		if known {
+			h.want("fine", "fine")
+		} else {
+			h.wantReport(fmt.Sprintf("protocol version %q, which we do not", version))
+		}
+	}
+}
+
 func TestCutStreamIsResumedAndNeverRepeated(t *testing.T) {
 	var callID atomic.Value
 	h := start(t, `"s":`+httpEntry(t, plain(func(w http.ResponseWriter, r *http.Request, m *message) bool {

@@ -23,7 +23,8 @@ func (s *server) tools() []loop.Tool {
 	uses := map[string]int{}
 	var infos []toolInfo
 	for _, info := range s.listed {
-		if !s.entry.hides(info.Name) && !slices.ContainsFunc(infos, func(t toolInfo) bool { return t.Name == info.Name }) {
+		callable := info.Execution.TaskSupport != "required" // we do not run tasks
+		if callable && !s.entry.hides(info.Name) && !slices.ContainsFunc(infos, func(t toolInfo) bool { return t.Name == info.Name }) {
 			infos = append(infos, info)
 			uses[toWord(info.Name)]++
 		}

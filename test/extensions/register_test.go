@@ -120,6 +120,21 @@ func TestSlashCommand(t *testing.T) {
 	})
 }
 
+func TestCommandThatPromptsIsAnsweredInPrintMode(t *testing.T) {
+	s, model := newSandbox(t, done)
+	p := puppet(t, s, "extension")
+	tau := s.Command("tau", "-e", p.path, "-p", "/review")
+	answer := make(chan []byte)
+	go func() {
+		out, _ := tau.Output()
+		answer <- out
+	}()
+	p.register(`"commands":[{"name":"review"}]`)
+	p.Send(fmt.Sprintf(`{"type":"prompt","message":"Review it"}`+"\n"+`{"type":"reply","id":%s}`, p.request("command").Get("id")))
+	want(t, string(<-answer), "Done.\n")
+	want(t, model.Requests()[0].Texts("user"), []string{"Review it"})
+}
+
 func TestCommandsSentBeforeAReplyComeFirst(t *testing.T) {
 	asBothPeers(t, lookup, useLookup, func(t *testing.T, r *rig) {
 		prompt(r.tau, "Hi")

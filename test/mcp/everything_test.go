@@ -52,6 +52,10 @@ func exercise(t *testing.T, entry string) {
 		}
 	}
 
+	if strings.Contains(tau.Must("get_tools").String(), "simulate_research_query") {
+		t.Error("a tool that runs only as a task is offered")
+	}
+
 	replies <- tautest.Use("mcp__all__trigger_long_running_operation", `{"duration":60,"steps":600}`)
 	tau.Must("prompt", "message", "Go")
 	tau.Wait("tool_execution_update")
