@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"encoding/base64"
 	"fmt"
 	"html"
 	"io"
@@ -29,13 +27,11 @@ func (p *program) readInput() (in input, err error) {
 		return in, nil
 	}
 	if !cli.IsTerminal(p.stdin) && p.replay != "-" && p.fork != "-" {
-		piped, err := readLimited("stdin", p.stdin)
-		if err != nil {
+		var text string
+		if text, in.images, err = readContent("stdin", p.stdin); err != nil {
 			return in, err
 		}
-		if image, ok := asImage(piped); ok {
-			in.images = append(in.images, image)
-		} else if text := strings.TrimSpace(asText(piped)); text != "" {
+		if text = strings.TrimSpace(text); text != "" {
 			in.material = append(in.material, text)
 		}
 	}
@@ -97,38 +93,27 @@ func attach(path string) (text string, images []loop.Block, err error) {
 		return "", nil, err
 	}
 	defer file.Close()
-	data, err := readLimited(path, file)
-	if image, ok := asImage(data); ok {
-		images = append(images, image)
-	} else {
-		text = "\n" + strings.TrimSuffix(asText(data), "\n") + "\n"
+	if text, images, err = readContent(path, file); images == nil {
+		text = "\n" + strings.TrimSuffix(text, "\n") + "\n"
 	}
 	return fmt.Sprintf(`<file name="%s">%s</file>`, html.EscapeString(path), text), images, err
 }
 
-func readLimited(name string, r io.Reader) ([]byte, error) {
+// readContent returns text or an image.
+func readContent(name string, r io.Reader) (text string, images []loop.Block, err error) {
 	data, err := io.ReadAll(io.LimitReader(r, rpc.MaxCommandSize+1))
 	switch {
 	case err != nil:
 	case len(data) > rpc.MaxCommandSize:
 		err = fmt.Errorf("it is over the limit of %d MiB for a prompt", rpc.MaxCommandSize>>20)
 	case tools.ImageType(data) != "":
-		err = tools.CheckImageSize(len(data))
+		images = make([]loop.Block, 1)
+		images[0], err = tools.Image(data)
+	default:
+		text = strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n", "\n")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return "", nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return data, nil
-}
-
-func asImage(data []byte) (loop.Block, bool) {
-	mimeType := tools.ImageType(data)
-	if mimeType == "" {
-		return loop.Block{}, false
-	}
-	return loop.Block{Type: loop.BlockImage, MimeType: mimeType, Data: base64.StdEncoding.EncodeToString(data)}, true
-}
-
-func asText(data []byte) string {
-	return strings.ReplaceAll(string(bytes.TrimPrefix(data, []byte("\uFEFF"))), "\r\n", "\n")
+	return text, images, nil
 }

@@ -4,6 +4,7 @@ package atomicfile
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -27,7 +28,15 @@ var (
 // A symbolic link stays, and its target is written. A read-only file and
 // anything but a regular file are refused. After an error nothing has changed.
 func Write(path string, data []byte, perm fs.FileMode) error {
-	err := write(path, data, perm)
+	return Stream(path, perm, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// Stream is like [Write], with the content that produce writes.
+func Stream(path string, perm fs.FileMode, produce func(io.Writer) error) error {
+	err := write(path, perm, produce)
 	if err == nil {
 		return nil
 	}
@@ -38,7 +47,7 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 	return &fs.PathError{Op: "write", Path: path, Err: err}
 }
 
-func write(path string, data []byte, perm fs.FileMode) error {
+func write(path string, perm fs.FileMode, produce func(io.Writer) error) error {
 	path, old, err := followLinks(path)
 	if err != nil {
 		return err
@@ -55,7 +64,7 @@ func write(path string, data []byte, perm fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(fill(temp, data, old), temp.Close()); err == nil {
+	if err = errors.Join(fill(temp, produce, old), temp.Close()); err == nil {
 		err = os.Rename(name, path)
 	}
 	if err != nil {
@@ -101,8 +110,8 @@ func checkWritable(path string, info fs.FileInfo) error {
 	return syscall.Access(path, accessWrite)
 }
 
-func fill(temp *os.File, data []byte, old fs.FileInfo) error {
-	if _, err := temp.Write(data); err != nil {
+func fill(temp *os.File, produce func(io.Writer) error, old fs.FileInfo) error {
+	if err := produce(temp); err != nil {
 		return err
 	}
 	if old != nil {

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"tau/internal/atomicfile"
 	"tau/jsonl/session"
 )
 
@@ -94,7 +95,7 @@ func WriteFile(path string, s *session.Session, o Options) error {
 	if isSessionFile(path, s) {
 		return &fs.PathError{Op: "write", Path: path, Err: ErrSameFile}
 	}
-	return replace(path, func(w io.Writer) error { return Write(w, s, o) })
+	return atomicfile.Stream(path, 0o600, func(w io.Writer) error { return Write(w, s, o) })
 }
 
 func isSessionFile(path string, s *session.Session) bool {
@@ -107,27 +108,4 @@ func sameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
-// replace streams into a temporary file and renames it over path.
-func replace(path string, fill func(io.Writer) error) error {
-	target, mode := path, fs.FileMode(0o600)
-	if old, err := os.Stat(path); err == nil {
-		if !old.Mode().IsRegular() || old.Mode()&0o222 == 0 {
-			return fmt.Errorf("write %s: not a regular file that can be written", path)
-		}
-		if target, err = filepath.EvalSymlinks(path); err != nil {
-			return err
-		}
-		mode = old.Mode()
-	}
-	temp, err := os.CreateTemp(filepath.Dir(target), ".tau-*.tmp")
-	if err != nil {
-		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)}
-	}
-	defer os.Remove(temp.Name())
-	if err := cmp.Or(fill(temp), temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), target)
 }
