@@ -164,7 +164,7 @@ func TestErrorsNameTheCauseAndWriteNothing(t *testing.T) {
 		"ledger.jsonl --leaf x -o old.html": `no entry "x"`,
 		"ledger.jsonl --leaf e":             `"e" begins both`,
 		"ledger.jsonl -o gone/out.html":     "write gone/out.html: no such file",
-		"ledger.jsonl -o .":                 "not a regular file",
+		"ledger.jsonl -o .":                 "is a directory",
 		"ledger.jsonl -o locked.html":       "locked.html",
 	} {
 		if r := u.Run(program, strings.Fields(args)...); r.Code != 2 || r.Stdout != "" || !strings.Contains(r.Stderr, want) {
