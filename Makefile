@@ -5,12 +5,13 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w'
 
 # Suites that need more than Go use what scripts/install-tools puts in .tools/.
 WITH_TOOLS = PATH="$(CURDIR)/.tools/bin:$(CURDIR)/.tools/node_modules/.bin:$$PATH"
-SUITES = conformance clients bodies aimock llama mcp examples commonmark browser terminal ship
+SUITES = sessions conformance clients bodies aimock llama mcp examples commonmark browser terminal ship
+tools_sessions = jq
 tools_conformance = node
 tools_clients = node jq python3
 tools_bodies = node
 tools_aimock = node
-tools_llama = llama
+tools_llama = llama python3
 tools_mcp = node
 tools_examples = jq python3
 tools_commonmark = node

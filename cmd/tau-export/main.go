@@ -71,7 +71,7 @@ type export struct {
 
 func run(args, env []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	e := &export{env: env, stdin: stdin, stdout: stdout, stderr: stderr}
-	e.finder.Getenv = e.getenv
+	e.finder.Getenv = cli.Getenv(env)
 	arg, err := e.parse(args)
 	switch {
 	case errors.Is(err, flag.ErrHelp):
@@ -86,15 +86,6 @@ func run(args, env []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return exitError
 	}
 	return 0
-}
-
-func (e *export) getenv(name string) string {
-	for _, variable := range slices.Backward(e.env) {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }
 
 // parse sets the options and returns SESSION.

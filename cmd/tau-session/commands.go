@@ -7,12 +7,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"tau/internal/cli"
 	"tau/internal/inspect"
+	"tau/internal/locate"
 	"tau/internal/settings"
 	"tau/jsonl/session"
 )
@@ -86,21 +86,7 @@ func (in *invocation) watch(s *session.Session) error {
 
 // leaf returns the entry that --at names by its id or the start of it, or else the active one.
 func (in *invocation) leaf(s *session.Session) (id string, err error) {
-	if in.at == "" || s.Has(in.at) {
-		return cmp.Or(in.at, s.Leaf()), nil
-	}
-	for n := range s.Tree() {
-		if strings.HasPrefix(n.ID, in.at) {
-			if id != "" {
-				return "", fmt.Errorf("%q begins both the entries %q and %q", in.at, id, n.ID)
-			}
-			id = n.ID
-		}
-	}
-	if id == "" {
-		return "", fmt.Errorf("the session has no entry %q; '%s tree' lists them", in.at, program)
-	}
-	return id, nil
+	return locate.Entry(s, cmp.Or(in.at, s.Leaf()))
 }
 
 func (in *invocation) fork(operands []string) error {

@@ -10,8 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 
 	"tau/internal/cli"
@@ -35,6 +33,7 @@ func main() {
 type program struct {
 	options
 	env                   []string
+	getenv                func(string) string
 	stdin, stdout, stderr *os.File
 	asPi                  bool // it was started under that name
 
@@ -44,7 +43,7 @@ type program struct {
 
 // run takes the program's name as args[0].
 func run(args, env []string, stdin, stdout, stderr *os.File) int {
-	p := &program{env: env, stdin: stdin, stdout: stdout, stderr: stderr, asPi: filepath.Base(args[0]) == "pi"}
+	p := &program{env: env, getenv: cli.Getenv(env), stdin: stdin, stdout: stdout, stderr: stderr, asPi: filepath.Base(args[0]) == "pi"}
 	err := p.parse(args[1:])
 	switch {
 	case errors.Is(err, flag.ErrHelp):
@@ -97,15 +96,6 @@ func (p *program) warn(text string) {
 	default:
 		p.report(text)
 	}
-}
-
-func (p *program) getenv(name string) string {
-	for _, variable := range slices.Backward(p.env) {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }
 
 // frontend returns "rpc", "json", "text" or "terminal".

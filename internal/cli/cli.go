@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"unicode"
@@ -68,4 +69,16 @@ func IsTerminal(stream any) bool {
 // UseColor reports whether output to w should have colour.
 func UseColor(w io.Writer, getenv func(string) string) bool {
 	return getenv("NO_COLOR") == "" && getenv("TERM") != "dumb" && IsTerminal(w)
+}
+
+// Getenv returns a function like [os.Getenv] for a list like [os.Environ]'s.
+func Getenv(env []string) func(name string) string {
+	return func(name string) string {
+		for _, variable := range slices.Backward(env) {
+			if value, ok := strings.CutPrefix(variable, name+"="); ok {
+				return value
+			}
+		}
+		return ""
+	}
 }

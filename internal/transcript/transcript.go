@@ -9,7 +9,6 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -17,6 +16,7 @@ import (
 	"strings"
 
 	"tau/internal/atomicfile"
+	"tau/internal/locate"
 	"tau/jsonl/session"
 )
 
@@ -37,7 +37,7 @@ type Options struct {
 
 // Write writes a transcript of s, which nothing else may use meanwhile.
 func Write(w io.Writer, s *session.Session, o Options) error {
-	leaf, err := findLeaf(s, o.Leaf)
+	leaf, err := locate.Entry(s, o.Leaf)
 	if err != nil {
 		return err
 	}
@@ -49,26 +49,6 @@ func Write(w io.Writer, s *session.Session, o Options) error {
 		writePage(out, l)
 	}
 	return cmp.Or(out.Flush(), s.Err())
-}
-
-// findLeaf returns the entry that has this id, or the only one that starts with it.
-func findLeaf(s *session.Session, start string) (id string, err error) {
-	if start == "" || s.Has(start) {
-		return start, nil
-	}
-	for n := range s.Tree() {
-		if !strings.HasPrefix(n.ID, start) {
-			continue
-		}
-		if id != "" {
-			return "", fmt.Errorf("%q begins both the entries %q and %q", start, id, n.ID)
-		}
-		id = n.ID
-	}
-	if id == "" {
-		return "", fmt.Errorf("the session has no entry %q; 'tau-session tree' lists them", start)
-	}
-	return id, nil
 }
 
 // FileName returns the default name of a transcript of s, without a folder.
