@@ -93,8 +93,10 @@ func TestACPShowsAnEditAsADiff(t *testing.T) {
 		t.Errorf("thought %q and said %q", thought, said)
 	}
 	before, after := updates.Texts("content.0.oldText"), updates.Texts("content.0.newText")
-	if !slices.Equal(before, []string{"one\ntwo\n"}) || !slices.Equal(after, []string{"one\n2\n"}) {
-		t.Errorf("the diff is from %q to %q", before, after)
+	// pi-acp races with the edit to read the old file. On a busy machine it can lose, and then shows details.diff.
+	sideBySide := slices.Equal(before, []string{"one\ntwo\n"}) && slices.Equal(after, []string{"one\n2\n"})
+	if !sideBySide && !slices.Contains(updates.Texts("content.0.content.text"), " 1 one\n-2 two\n+2 2") {
+		t.Errorf("there is no diff in\n%s", updates)
 	}
 	meter := e.WaitFor("the context meter", func(r tautest.Record) bool { return r.Int("params.update.used") > 0 })
 	if used, size := meter.Int("params.update.used"), meter.Int("params.update.size"); used != 110 || size != 100000 {
