@@ -86,12 +86,12 @@ func (c *content) block() loop.Block {
 // would stay in the transcript and fail every later request.
 func image(encoded string) loop.Block {
 	data, err := base64.StdEncoding.DecodeString(encoded)
-	mimeType := tools.ImageType(data)
-	if err != nil || mimeType == "" {
+	if err != nil || tools.ImageType(data) == "" {
 		return loop.Text("[An image was left out: it is not a PNG, JPEG, GIF or WebP in base64.]")
 	}
-	if err := tools.CheckImageSize(len(data)); err != nil {
+	block, err := tools.Image(data)
+	if err != nil {
 		return loop.Text(fmt.Sprintf("[An image was left out: %v.]", err))
 	}
-	return loop.Block{Type: loop.BlockImage, MimeType: mimeType, Data: base64.StdEncoding.EncodeToString(data)}
+	return block
 }

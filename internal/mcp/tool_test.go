@@ -1,12 +1,12 @@
 package mcp
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"regexp"
 	"strings"
 	"testing"
 
+	"tau/internal/tautest"
 	"tau/loop"
 )
 
@@ -62,7 +62,7 @@ func convert(t *testing.T, result string) (r loop.ToolResult, summary string) {
 
 func TestResults(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
-	png := base64.StdEncoding.EncodeToString([]byte("\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR00"))
+	const png = tautest.PNG
 	image := `{"type":"image","mimeType":"image/jpeg","data":"` + png + `"}`
 	for content, want := range map[string]string{
 		`[]`: "(no output)|",
@@ -73,7 +73,7 @@ func TestResults(t *testing.T) {
 		`[{"type":"resource_link","uri":"x:1","name":"one"}]`:                   "[A link to one: x:1]|",
 		`[{"type":"audio","mimeType":"audio/wav","data":"AA=="}]`:               "audio/wav was left out",
 		`[{"type":"image","mimeType":"image/png","data":"AA=="}]`:               "An image was left out: it is not",
-		`[{"type":"image","data":"` + png + strings.Repeat("A", 5<<20) + `"}]`:  "An image was left out: the image is",
+		`[{"type":"image","data":"` + png[:24] + `"}]`:                          "An image was left out: the image cannot be decoded",
 	} {
 		_, got := convert(t, `{"content":`+content+`}`)
 		wantIn(t, got, want)

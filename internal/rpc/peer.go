@@ -173,7 +173,7 @@ func (p *Peer) parse(line []byte, readErr error) *call {
 		c.refusal = fmt.Errorf("is too long: the limit is %d MiB", MaxCommandSize>>20)
 		return c
 	}
-	if !json.Valid(line) {
+	if !rawjson.Valid(line) {
 		c.refusal = fmt.Errorf("is not JSON: %w", json.Unmarshal(line, new(struct{})))
 		return c
 	}

@@ -259,29 +259,3 @@ func sendMessage(c *call, args sendMessageArgs) (any, error) {
 	}
 	return accept(c, input)
 }
-
-// content is message content from a peer: a string, or text and image blocks.
-type content []loop.Block
-
-func (c *content) UnmarshalJSON(data []byte) error {
-	if rawjson.IsNull(data) {
-		return nil
-	}
-	if rawjson.IsString(data) {
-		*c = content{loop.Text(rawjson.String(data))}
-		return nil
-	}
-	wrong := errors.New(`field "content" must be a string, or an array of text and image blocks`)
-	if json.Unmarshal(data, (*[]loop.Block)(c)) != nil {
-		return wrong
-	}
-	for _, block := range *c {
-		if block.Type == loop.BlockText {
-			continue
-		}
-		if _, err := imageBlocks("", []image{{string(block.Type), block.Data, block.MimeType}}); err != nil || block.Type == "" {
-			return wrong
-		}
-	}
-	return nil
-}

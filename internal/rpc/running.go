@@ -1,10 +1,7 @@
 package rpc
 
 import (
-	"cmp"
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"strings"
 
 	"tau/internal/agent"
@@ -20,54 +17,6 @@ type messageArgs struct {
 	StreamingBehavior string  `json:"streamingBehavior" oneof:"steer followUp"`
 }
 
-type image struct {
-	Type     string `json:"type"`
-	Data     string `json:"data"`
-	MimeType string `json:"mimeType"`
-}
-
-// decode returns the file of an image that is item i of a field.
-func (m image) decode(field string, i int) ([]byte, error) {
-	data, err := base64.StdEncoding.DecodeString(m.Data)
-	switch {
-	case m.Type != "" && m.Type != string(loop.BlockImage):
-		return nil, fmt.Errorf(`field "%s[%d].type" must be "image"`, field, i)
-	case err != nil || len(data) == 0:
-		return nil, fmt.Errorf(`field "%s[%d].data" must be an image in base64`, field, i)
-	case !strings.HasPrefix(m.MimeType, "image/"):
-		return nil, fmt.Errorf(`field "%s[%d].mimeType" must be an image type, such as image/png`, field, i)
-	}
-	return data, nil
-}
-
-// promptImages shrinks large images, and refuses any that would make a provider
-// refuse every later request.
-func promptImages(images []image) ([]loop.Block, error) {
-	blocks := make([]loop.Block, len(images))
-	for i, image := range images {
-		data, err := image.decode("images", i)
-		if err != nil {
-			return nil, err
-		}
-		if blocks[i], err = tools.Image(data); err != nil {
-			return nil, fmt.Errorf(`field "images[%d].data": %w`, i, err)
-		}
-	}
-	return blocks, nil
-}
-
-// imageBlocks checks the form and size of images, without looking at their pixels.
-func imageBlocks(field string, images []image) (blocks []loop.Block, err error) {
-	for i, image := range images {
-		data, err := image.decode(field, i)
-		if err = cmp.Or(err, tools.CheckImageSize(len(data))); err != nil {
-			return nil, err
-		}
-		blocks = append(blocks, loop.Block{Type: loop.BlockImage, Data: image.Data, MimeType: image.MimeType})
-	}
-	return blocks, nil
-}
-
 func startPrompt(c *call, args messageArgs) (any, error) {
 	return submit(c, args, agent.Input{Start: true, Queue: agent.Queue(args.StreamingBehavior)})
 }
@@ -78,7 +27,7 @@ func queueAs(queue agent.Queue) func(*call, messageArgs) (any, error) {
 
 // submit offers a message to extensions, expands it, and gives it to the agent.
 func submit(c *call, args messageArgs, input agent.Input) (any, error) {
-	images, err := promptImages(args.Images)
+	images, err := imageBlocks(args.Images)
 	if err != nil {
 		return nil, err
 	}

@@ -48,9 +48,9 @@ func ImageType(head []byte) string {
 	return ""
 }
 
-// CheckImageSize refuses an image that providers would. Once in a transcript,
+// checkImageSize refuses an image that providers would. Once in a transcript,
 // such an image would fail every later request.
-func CheckImageSize(size int) error {
+func checkImageSize(size int) error {
 	if size > maxImageBytes {
 		return fmt.Errorf("the image is %s and the limit is %s; make a smaller copy", formatSize(size), formatSize(maxImageBytes))
 	}
@@ -60,7 +60,7 @@ func CheckImageSize(size int) error {
 // Image returns an image file as a block that providers take, shrunk if need be.
 func Image(data []byte) (loop.Block, error) {
 	data, err := fitImage(data)
-	if err = cmp.Or(err, CheckImageSize(len(data))); err != nil {
+	if err = cmp.Or(err, checkImageSize(len(data))); err != nil {
 		return loop.Block{}, err
 	}
 	return loop.Block{Type: loop.BlockImage, MimeType: ImageType(data), Data: base64.StdEncoding.EncodeToString(data)}, nil

@@ -48,7 +48,7 @@ func TestToolReportsProgressAndResult(t *testing.T) {
 		wantJSON(t, call.Get("params"), `{"toolCallId":"c1","toolName":"lookup","args":{"word":"tau"}}`)
 		r.Send(fmt.Sprintf(`{"type":"progress","id":%s,"result":{"content":"half"}}`, call.Get("id")))
 		wantJSON(t, r.tau.Wait("tool_execution_update").Get("partialResult"), `{"content":[{"type":"text","text":"half"}]}`)
-		const result = `{"content":[{"type":"text","text":"6.28"},{"type":"image","data":"AAAA","mimeType":"image/png"}],"details":{"n":1}}`
+		const result = `{"content":[{"type":"text","text":"6.28"},{"type":"image","data":"` + tautest.PNG + `","mimeType":"image/png"}],"details":{"n":1}}`
 		r.reply(call, `"result":`+result)
 		wantJSON(t, r.tau.Wait("tool_execution_end").Get("result"), result)
 
@@ -68,7 +68,8 @@ func TestToolFailuresReachTheModel(t *testing.T) {
 		{`"result":{"content":"no such word","isError":true}`, "no such word", 0},
 		{`"error":"the dictionary is gone"`, "the dictionary is gone", 0},
 		{`"result":{"content":7}`, `field "content" must be`, 1},
-		{`"result":{"content":[{"type":"image","data":"%"}]}`, `field "content" must be`, 1},
+		{`"result":{"content":[{"type":"video"}]}`, `field "content" must be`, 1},
+		{`"result":{"content":[{"type":"image","data":"AAAA","mimeType":"image/png"}]}`, `field "content[0].data": the image cannot be decoded`, 1},
 		{`"content":"misplaced"`, `neither "result" nor "error"`, 1},
 	} {
 		t.Run(c.want, func(t *testing.T) {

@@ -70,7 +70,7 @@ func oneOf(name string, values ...any) func(*game, string) []any {
 func message(g *game, mark string) []any {
 	fields := []any{"message", mark + strings.Repeat(" 語\u2028<\"", g.IntN(20))}
 	if g.IntN(8) == 0 {
-		fields = append(fields, "images", []map[string]string{{"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="}})
+		fields = append(fields, "images", []map[string]string{{"type": "image", "mimeType": "image/png", "data": tautest.PNG}})
 	}
 	return fields
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"tau/internal/tautest"
 	. "tau/internal/tautest"
 )
 
@@ -16,7 +17,7 @@ const (
 	keepLittle = `"compaction":{"keepRecentTokens":1}`
 	tooLong    = "This model's maximum context length is 100000 tokens"
 
-	pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+	pixel = tautest.PNG
 )
 
 // A rig is tau in RPC mode, with its sandbox and its model.
