@@ -1,8 +1,6 @@
 package tui
 
 import (
-	"slices"
-
 	"tau/internal/tui/editor"
 	"tau/internal/tui/screen"
 )
@@ -35,10 +33,6 @@ func (a *app) openDialog(d *dialog) {
 		a.transcript.print(question...)
 	}
 	a.dialogs = append(a.dialogs, d)
-}
-
-func (a *app) withdrawDialog(id string) {
-	a.dialogs = slices.DeleteFunc(a.dialogs, func(d *dialog) bool { return d.id == id && id != "" })
 }
 
 func (a *app) dialogKey(key editor.Key) {

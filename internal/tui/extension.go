@@ -4,8 +4,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"tau/internal/tui/editor"
+	"tau/internal/tui/render"
 	"tau/internal/tui/screen"
 )
 
@@ -27,16 +29,18 @@ type widget struct {
 	below bool
 }
 
-// extensionUI is what extensions keep on the screen, by their keys.
+// extensionUI is what extensions have put on the screen.
 type extensionUI struct {
 	statuses map[string]string
 	widgets  map[string]widget
+	waiting  []*dialog // for a pause in typing
 }
 
 func (a *app) extensionRequest(request uiRequest) {
 	switch request.Method {
 	case "select", "confirm", "input", "editor":
-		a.openDialog(a.extensionDialog(request))
+		a.extensions.waiting = append(a.extensions.waiting, a.extensionDialog(request))
+		a.openWaitingDialogs()
 	case "notify":
 		a.notify(request.NotifyType, request.Message)
 	case "setStatus":
@@ -48,6 +52,24 @@ func (a *app) extensionRequest(request uiRequest) {
 	case "set_editor_text":
 		a.input.SetText(request.Text)
 	}
+}
+
+// typingPause is how long a question waits after a key, or it would take the
+// rest of the user's sentence for an answer.
+const typingPause = time.Second
+
+func (a *app) openWaitingDialogs() {
+	if a.input.Empty() || time.Since(a.typedAt) > typingPause {
+		for _, d := range a.extensions.waiting {
+			a.openDialog(d)
+		}
+		a.extensions.waiting = nil
+	}
+}
+
+func (a *app) withdrawDialog(id string) {
+	withdrawn := func(d *dialog) bool { return d.id == id && id != "" }
+	a.dialogs, a.extensions.waiting = slices.DeleteFunc(a.dialogs, withdrawn), slices.DeleteFunc(a.extensions.waiting, withdrawn)
 }
 
 func (a *app) notify(level, message string) {
@@ -62,7 +84,7 @@ func (a *app) notify(level, message string) {
 }
 
 func (a *app) extensionDialog(request uiRequest) *dialog {
-	d := &dialog{id: request.ID, title: request.Title, body: request.Message}
+	d := &dialog{id: request.ID, title: request.Title, body: render.Visible(request.Message)}
 	reply := func(cmd command) bool {
 		cmd.Type, cmd.ID = "extension_ui_response", request.ID
 		return a.agent.send(cmd)

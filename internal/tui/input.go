@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"tau/internal/tui/editor"
 	"tau/internal/tui/render"
@@ -37,6 +38,7 @@ func (a *app) handleKeys(keys []editor.Key) {
 		case a.shortcut(key.Name):
 			a.menu.close()
 		case a.input.Handle(key):
+			a.typedAt = time.Now()
 			a.suggest(key)
 		}
 	}

@@ -59,6 +59,7 @@ type app struct {
 	dialogs    []*dialog // the first has the keyboard
 	extensions extensionUI
 
+	typedAt   time.Time
 	hint      string // replaces the status line until the next key
 	quitArmed bool   // the last key was Ctrl+C
 	doubted   string // an unknown /command, which a second Enter sends anyway
@@ -174,7 +175,7 @@ func (a *app) loop() {
 		switch {
 		case urgent:
 			a.draw()
-			if stale, redraw = false, nil; a.status.busy() {
+			if stale, redraw = false, nil; a.status.busy() || len(a.extensions.waiting) > 0 {
 				redraw = time.After(spinnerTime)
 			}
 		case !stale:
@@ -186,6 +187,7 @@ func (a *app) loop() {
 func (a *app) draw() {
 	width, height := a.term.Size()
 	a.transcript.width = width
+	a.openWaitingDialogs()
 	a.fail(a.term.Show(a.frame(width, height)))
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"tau/internal/tui/editor"
 	"tau/internal/tui/screen"
@@ -109,12 +110,24 @@ func TestAnUnknownCommandIsQueriedOnce(t *testing.T) {
 
 func TestAnEnterMeantForTheEditorConfirmsNothing(t *testing.T) {
 	r := newRig(t)
-	r.press("half a thought")
+	r.input.SetText("half a thought")
 	r.hear(`{"type":"extension_ui_request","id":"u","method":"confirm","title":"Delete?"}`)
 	r.press("\r")
 	if reply := r.expect("extension_ui_response"); reply.ID != "u" || *reply.Confirmed || r.input.Text() != "half a thought" {
 		t.Errorf("replied %+v with %q in the editor", reply, r.input.Text())
 	}
+}
+
+func TestAQuestionWaitsForTheEndOfTyping(t *testing.T) {
+	r := newRig(t)
+	r.press("say ")
+	r.typedAt = r.typedAt.Add(time.Hour) // however slowly the test runs
+	r.hear(`{"type":"extension_ui_request","id":"u","method":"confirm","title":"Run?","message":"ls \u001b]0;;rm x;\u0007"}`)
+	if r.press("yes\r"); r.expect("prompt").Message != "say yes" {
+		t.Error("the question took some of the keys")
+	}
+	r.draw()
+	r.sees("Run?\nls ␛]0;;rm x;␇", "→ No")
 }
 
 func TestDialogsWaitTheirTurnAndCanBeWithdrawn(t *testing.T) {

@@ -141,10 +141,14 @@ func TestSuspend(t *testing.T) {
 	if w.atShell(); w.modes() != before {
 		t.Error("the shell got a raw terminal")
 	}
-	w.enter("fg")
+	w.enter("stty -ixon; fg") // as a line editor's modes would be, to a tau woken by "bg"
 	w.see("┃ draft")
 	w.write(" goes on")
 	w.see("┃ draft goes on")
+	w.press("C-u", "C-d")
+	if w.atShell(); w.modes() != before {
+		t.Error("the first modes were not restored")
+	}
 }
 
 func TestEscapesNeverReachTheTerminal(t *testing.T) {

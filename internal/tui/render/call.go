@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"tau/internal/rawjson"
 	"tau/internal/text/ansi"
@@ -121,7 +120,7 @@ func (c *Call) heading(b body, width, limit int) (rows []screen.Line, shortened 
 	if size := limit * width * 4; len(subject) > size { // more bytes than the rows can hold
 		subject, shortened = subject[:size], true
 	}
-	title := screen.Lines(screen.Plain, strings.Map(visible, subject))
+	title := screen.Lines(screen.Plain, Visible(subject))
 	title[0] = slices.Concat(screen.Text(screen.Bold, name+" "), title[0])
 	title[len(title)-1] = title[len(title)-1].Add(screen.Dim, b.note+c.note)
 	for _, line := range title {
@@ -131,18 +130,6 @@ func (c *Call) heading(b body, width, limit int) (rows []screen.Line, shortened 
 		rows, shortened = append(rows[:min(len(rows), limit-1)], screen.Text(screen.Dim, "…"+b.note+c.note)), true
 	}
 	return screen.Indent(rows, mark, spaces(2)), shortened
-}
-
-// visible gives a control character a sign. Dropping an escape sequence from a
-// command would hide whatever it encloses, which the shell still runs.
-func visible(r rune) rune {
-	switch {
-	case r == '\n' || r == '\t' || !unicode.IsControl(r):
-		return r
-	case r < ' ':
-		return '␀' + r
-	}
-	return unicode.ReplacementChar
 }
 
 func (c *Call) argument(name string) string { return rawjson.String(rawjson.Get(c.Arguments, name)) }

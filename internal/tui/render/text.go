@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"tau/internal/text/ansi"
 	"tau/internal/tui/screen"
@@ -59,6 +60,20 @@ func Content(blocks []loop.Block) string {
 		}
 	}
 	return strings.Join(parts, "\n")
+}
+
+// Visible gives control characters signs. Dropping an escape sequence from a
+// command would hide whatever it encloses, which the shell still runs.
+func Visible(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n' || r == '\t' || !unicode.IsControl(r):
+			return r
+		case r < ' ':
+			return '␀' + r
+		}
+		return unicode.ReplacementChar
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
 // Summary returns the start of text as one line.

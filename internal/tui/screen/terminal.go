@@ -16,7 +16,8 @@ const pasteOn, pasteOff = "\x1b[?2004h", "\x1b[?2004l"
 type Terminal struct {
 	*Screen
 	in, out *os.File
-	cooked  *term.State // nil while the terminal is not ours
+	cooked  *term.State // as first found: after "bg", Enter finds the modes of the shell's line editor
+	entered bool
 }
 
 // NewTerminal returns a terminal that is left as it is until Enter.
@@ -38,7 +39,7 @@ func (t *Terminal) Size() (width, height int) {
 
 // Show draws frame at the window's present size, unless the terminal has been left.
 func (t *Terminal) Show(frame Frame) error {
-	if t.cooked == nil {
+	if !t.entered {
 		return nil
 	}
 	width, height := t.Size()
@@ -55,6 +56,7 @@ func (t *Terminal) Enter() error {
 	if t.cooked == nil {
 		t.cooked = state
 	}
+	t.entered = true
 	keepOrdinaryOutput(t.in)
 	t.send(pasteOn)
 	return nil
@@ -63,14 +65,14 @@ func (t *Terminal) Enter() error {
 // Leave erases the live rows and restores the modes that Enter found. It has no
 // error to return: a terminal that refuses is one that has gone.
 func (t *Terminal) Leave() {
-	if t.cooked == nil {
+	if !t.entered {
 		return
 	}
 	t.Show(Frame{})
 	t.Forget()
 	t.send(pasteOff)
 	term.Restore(int(t.in.Fd()), t.cooked)
-	t.cooked = nil
+	t.entered = false
 }
 
 func (t *Terminal) send(sequence string) {
