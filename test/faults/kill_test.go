@@ -33,7 +33,7 @@ type phase struct {
 
 var phases = []phase{
 	{"run", (*victim).startRun, `"agent_settled"`, 3 * time.Millisecond},
-	{"file write", (*victim).startWrite, `"tool_execution_end"`, 6 * time.Millisecond},
+	{"file write", (*victim).startWrite, `"tool_execution_end"`, 500 * time.Microsecond},
 	{"compaction", (*victim).startCompaction, `"compaction_end"`, 5 * time.Millisecond},
 	{"fork", (*victim).startFork, `"cancelled"`, 3 * time.Millisecond},
 }
@@ -123,14 +123,29 @@ func (v *victim) startRun() {
 	})
 }
 
+// startWrite watches the folder, because the write is a small part of the call.
 func (v *victim) startWrite() {
+	before := v.lastChanges()
 	v.tau.Post("prompt", "message", "Use "+[]string{"edit", "write"}[v.dice.IntN(2)])
-	v.await("tool_execution_start")
+	for deadline := time.Now().Add(tautest.Timeout); v.lastChanges() == before; {
+		if time.Now().After(deadline) {
+			v.t.Fatal("nothing was written")
+		}
+	}
+}
+
+func (v *victim) lastChanges() (changes [3]string) {
+	for i, name := range []string{".", "edited", "written"} {
+		info, err := os.Stat(v.box.Path(name))
+		must(v.t, err)
+		changes[i] = fmt.Sprint(info.ModTime(), info.Size())
+	}
+	return changes
 }
 
 func (v *victim) startCompaction() {
 	v.tau.Post("compact")
-	v.await("compaction_start")
+	v.tau.Find(v.from, "compaction_start", is("compaction_start"))
 }
 
 func (v *victim) startFork() {
@@ -144,10 +159,6 @@ func (v *victim) startFork() {
 		v.from = len(v.tau.Records())
 		v.tau.Post("clone")
 	}
-}
-
-func (v *victim) await(event string) {
-	v.tau.Find(v.from, event, is(event))
 }
 
 // killDuring reports whether the kill came before the phase's last record.

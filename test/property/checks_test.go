@@ -160,7 +160,36 @@ func checkReopened(t *testing.T, before description, box *tautest.Sandbox) {
 			t.Errorf("%s was\n%s\nand reopens as\n%s", name, want, after[name])
 		}
 	}
-	if result := box.Run("tau-session", append([]string{"check"}, box.Sessions()...)...); result.Code != 0 {
-		t.Errorf("tau-session check: %+v", result)
+}
+
+// checkFiles checks that no file is damaged and that every call has its result.
+// A copy of a branch may end between the two, so they are counted over all files.
+func checkFiles(t *testing.T, box *tautest.Sandbox) {
+	result := box.Run("tau-session", append([]string{"check", "--json"}, box.Sessions()...)...)
+	if result.Stderr != "" {
+		t.Errorf("tau-session check: %s", result.Stderr)
+	}
+	for _, finding := range tautest.ParseRecords(t, result.Stdout) {
+		if !strings.Contains(finding.Text("problem"), "unanswered") {
+			t.Errorf("tau-session check: %s", finding)
+		}
+	}
+	messages := map[string]tautest.Record{} // by entry id
+	for _, path := range box.Sessions() {
+		for _, entry := range tautest.ParseRecords(t, box.Read(path)).Of("message") {
+			messages[entry.Text("id")] = entry.Get("message")
+		}
+	}
+	var calls, results []string
+	for _, message := range messages {
+		if message.Text("role") == "toolResult" {
+			results = append(results, message.Text("toolCallId"))
+		} else if stop := message.Text("stopReason"); stop != "error" && stop != "aborted" {
+			calls = append(calls, message.List("content").Of("toolCall").Texts("id")...)
+		}
+	}
+	slices.Sort(calls)
+	if slices.Sort(results); !slices.Equal(calls, results) {
+		t.Errorf("the calls %q have the results %q", calls, results)
 	}
 }

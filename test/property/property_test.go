@@ -43,6 +43,7 @@ func TestRandomCommands(t *testing.T) {
 			checkResponses(t, g.sent, records)
 			checkEvents(t, records)
 			checkMessages(t, g.sent, records, g.box)
+			checkFiles(t, g.box)
 			checkReopened(t, before, g.box)
 		})
 	}
