@@ -70,6 +70,10 @@ bench: build
 	scripts/install-tools node jq
 	PATH="$(CURDIR)/bin:$$PATH"; $(WITH_TOOLS) go run ./scripts/bench $(BENCH)
 
+faults:
+	go test -count=1 -timeout 0 ./test/faults -kills 1000 -turns 10000 -slow-limits
+	go test -count=1 -timeout 0 -race ./test/property -seeds 100
+
 FUZZTIME ?= 2m
 fuzz:
 	scripts/fuzz $(FUZZTIME)

@@ -150,7 +150,7 @@ func (e *export) write(s *session.Session, options transcript.Options) error {
 	if s.Path() == "" {
 		input = stat(e.stdin)
 	}
-	toStdout := e.output == "" || e.output == "-"
+	toStdout := e.output == "" || e.output == "-" || e.output == "/dev/stdout"
 	output, _ := os.Stat(e.output)
 	if toStdout {
 		output = stat(e.stdout)

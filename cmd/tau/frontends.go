@@ -10,7 +10,6 @@ import (
 
 	"tau/internal/cli"
 	"tau/internal/oneshot"
-	"tau/internal/rawjson"
 	"tau/internal/rpc"
 	"tau/internal/text/ansi"
 	"tau/internal/tui"
@@ -42,10 +41,7 @@ func (l *launch) servePrint(prompts []*loop.Message) error {
 
 // printHeader opens JSON mode, as in Pi.
 func (l *launch) printHeader(s *session.Session) error {
-	h := s.Header()
-	line := rawjson.Builder(nil).Open().String("type", "session").Int("version", 3).String("id", h.ID).
-		String("timestamp", h.Timestamp.UTC().Format("2006-01-02T15:04:05.000Z")).String("cwd", h.Cwd)
-	_, err := l.stdout.Write(append(line.Close(), '\n'))
+	_, err := l.stdout.Write(append(s.Header().AppendJSON(nil), '\n'))
 	return err
 }
 

@@ -93,6 +93,14 @@ func (l *launch) findPlaces() error {
 			}
 		}
 	}
+	if err := resolveInstruction(&l.instructions.SystemPrompt, typedIn); err != nil {
+		return fmt.Errorf("--system-prompt: %w", err)
+	}
+	for i := range l.instructions.AppendSystemPrompt {
+		if err := resolveInstruction(&l.instructions.AppendSystemPrompt[i], typedIn); err != nil {
+			return fmt.Errorf("--append-system-prompt: %w", err)
+		}
+	}
 	if l.sessionDir != "" {
 		l.sessionDir = settings.Abs(typedIn, l.sessionDir)
 	}

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"html"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"tau/internal/cli"
@@ -31,8 +34,8 @@ func (p *program) readInput() (in input, err error) {
 		if text, in.images, err = readContent("stdin", p.stdin); err != nil {
 			return in, err
 		}
-		if text = strings.TrimSpace(text); text != "" {
-			in.material = append(in.material, text)
+		if strings.TrimSpace(text) != "" {
+			in.material = append(in.material, strings.Trim(text, "\n"))
 		}
 	}
 	for _, operand := range p.operands {
@@ -88,15 +91,19 @@ func join(material []string, typed string, resources *prompt.Resources) (parts [
 
 // attach returns a file as part of a prompt.
 func attach(path string) (text string, images []loop.Block, err error) {
+	if text, images, err = readFile(path); images == nil {
+		text = "\n" + strings.TrimSuffix(text, "\n") + "\n"
+	}
+	return fmt.Sprintf(`<file name="%s">%s</file>`, html.EscapeString(path), text), images, err
+}
+
+func readFile(path string) (text string, images []loop.Block, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", nil, err
 	}
 	defer file.Close()
-	if text, images, err = readContent(path, file); images == nil {
-		text = "\n" + strings.TrimSuffix(text, "\n") + "\n"
-	}
-	return fmt.Sprintf(`<file name="%s">%s</file>`, html.EscapeString(path), text), images, err
+	return readContent(path, file)
 }
 
 // readContent returns text or an image.
@@ -109,6 +116,8 @@ func readContent(name string, r io.Reader) (text string, images []loop.Block, er
 	case tools.ImageType(data) != "":
 		images = make([]loop.Block, 1)
 		images[0], err = tools.Image(data)
+	case bytes.IndexByte(data, 0) >= 0:
+		err = errors.New("it is neither UTF-8 text nor an image")
 	default:
 		text = strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n", "\n")
 	}
@@ -116,4 +125,23 @@ func readContent(name string, r io.Reader) (text string, images []loop.Block, er
 		return "", nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return text, images, nil
+}
+
+// resolveInstruction takes a flag that is text or a file. It makes a file's path
+// absolute, and reads a pipe now, since that can be read only once.
+func resolveInstruction(value *string, typedIn string) error {
+	path := settings.Abs(typedIn, *value)
+	info, err := os.Stat(path)
+	switch ext := filepath.Ext(path); {
+	case *value == "":
+	case err != nil && !strings.ContainsAny(*value, " \n") && (ext == ".md" || ext == ".txt" || strings.HasPrefix(*value, "./")):
+		return err // nobody means that as the text
+	case err != nil || info.IsDir():
+	case info.Mode().IsRegular():
+		*value = path
+	default:
+		*value, _, err = readFile(path)
+		return err
+	}
+	return nil
 }

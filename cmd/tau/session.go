@@ -4,61 +4,79 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"tau/internal/cli"
-	"tau/internal/transcript"
+	"tau/internal/settings"
 	"tau/jsonl/session"
-	"tau/loop"
-	"tau/loop/provider"
 )
 
 // openSession returns the session that the flags ask for.
 func (l *launch) openSession() (*session.Session, error) {
 	header, dir := session.NewHeader(l.here.cwd), l.dirForSessions(l.here)
 	header.ID = cmp.Or(l.sessionID, header.ID)
-	var newPath string
-	if dir != "" {
-		newPath = filepath.Join(dir, header.FileName())
-	}
-	path, err := l.existingSession(dir)
-	switch l.isNew = path == ""; {
-	case err != nil:
+	path, err := l.existingSession(dir, header)
+	if err != nil {
 		return nil, err
+	}
+	_, err = os.Lstat(path)
+	l.isNew = err != nil
+	switch {
 	case l.fork != "" && path != "":
 		return nil, fmt.Errorf("--fork: the id %s is taken by %s", l.sessionID, path)
 	case l.fork != "":
-		return l.copyOf(l.fork, newPath, header)
-	case path == "":
-		return session.New(newPath, header), nil
-	case l.noSession:
+		return l.copyOf(l.fork, l.newPath(dir, header), header)
+	case l.noSession && path != "":
 		header.Cwd = ""
 		return l.copyOf(path, "", header)
+	case l.noSession, path == "" && l.sessionID == "":
+		return session.New(l.newPath(dir, header), header), nil
 	}
-	return session.Open(path, header, dir)
+	s, err := session.Open(cmp.Or(path, l.newPath(dir, header)), header, dir)
+	l.isNew = l.isNew && err == nil && s.Leaf() == "" // another process may have got there first
+	return s, err
+}
+
+// newPath names a session with a chosen id by its directory and not by the time,
+// so that two processes that start it at once meet at one file, and its lock.
+func (l *launch) newPath(dir string, header session.Header) string {
+	switch {
+	case dir == "":
+		return ""
+	case l.sessionID != "":
+		return filepath.Join(dir, fmt.Sprintf("%08x_%s.jsonl", crc32.ChecksumIEEE([]byte(header.Cwd+"/"+header.ID)), header.ID))
+	}
+	return filepath.Join(dir, header.FileName())
 }
 
 // abandon gives up before any work, and leaves no new session for --continue to find.
 func (l *launch) abandon(why error) error {
-	l.first.Close()
 	if l.isNew {
+		l.first.Sync() // or Close would write the file again
 		os.Remove(l.first.Path())
 	}
+	l.first.Close()
 	return why
 }
 
 // existingSession returns "" if a new session is wanted.
-func (l *launch) existingSession(dir string) (path string, err error) {
+func (l *launch) existingSession(dir string, wanted session.Header) (path string, err error) {
 	switch {
 	case l.session != "":
 		return l.finder(l.here).Path(l.session)
 	case l.continueLatest:
 		path, err = l.finder(l.here).Path("")
 	case l.sessionID != "" && dir != "":
-		var header session.Header
-		if path, header, err = session.Find(l.sessionID, dir); header.ID != l.sessionID {
+		path = l.newPath(dir, wanted)
+		if _, err = os.Stat(path); err == nil {
+			return path, nil
+		}
+		// In a folder that the user chose, an id is one session wherever it worked.
+		chosen := dir == settings.SessionRoot(l.sessionDir, l.getenv, l.here.settings, wanted.Cwd)
+		var found session.Header
+		if path, found, err = session.Find(wanted.ID, dir); found.ID != wanted.ID || found.Cwd != wanted.Cwd && !chosen {
 			path = ""
 		}
 	}
@@ -90,43 +108,4 @@ func (l *launch) warnOfDamage(s *session.Session) {
 	if damage := s.Damage(); len(damage) > 0 {
 		l.warn(fmt.Sprintf("%s:%d: %s; 'tau-session check' lists all damage", s.Path(), damage[0].Line, damage[0].Problem))
 	}
-}
-
-func (l *launch) openReplay() (loop.Provider, *loop.Model, error) {
-	s, err := l.finder(l.here).Read(l.replay, l.stdin)
-	if err != nil {
-		return nil, nil, fmt.Errorf("--replay: %w", err)
-	}
-	defer s.Close()
-	var messages []*loop.Message
-	for entry := range s.Branch(s.Leaf()) {
-		if entry.Message != nil {
-			messages = append(messages, entry.Message)
-		}
-	}
-	l.warnOfDamage(s)
-	model := &loop.Model{
-		ID: "replay", Name: "Replay", API: "replay", Provider: "replay",
-		Input: []string{"text", "image"}, ContextWindow: 200_000, MaxTokens: 32_000,
-	}
-	return provider.NewReplay(messages), model, s.Err()
-}
-
-// exportPage is Pi's --export.
-func (l *launch) exportPage() error {
-	if len(l.operands) > 1 {
-		return cli.Usagef("--export takes a session and one file to write")
-	}
-	s, err := l.finder(l.here).Read(l.export, l.stdin)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	path := cmp.Or(strings.Join(l.operands, ""), transcript.FileName(s, transcript.HTML))
-	if err := transcript.WriteFile(path, s, transcript.Options{}); err != nil {
-		return err
-	}
-	l.warnOfDamage(s)
-	_, err = fmt.Fprintln(l.stdout, path)
-	return err
 }

@@ -28,11 +28,7 @@ func matchesAny(patterns []string, name string) bool {
 func (c toolChoice) enabled(s *settings.Settings, name string, builtin bool) bool {
 	on := !c.none && (!builtin || !c.noBuiltin && slices.Contains(s.DefaultTools(tools.Defaults()), name))
 	if only := slices.DeleteFunc(slices.Clone(c.listed), isChange); len(only) > 0 || c.listed != nil && len(c.listed) == 0 {
-		// As in Pi, a list that does not speak of MCP tools leaves them as they are.
-		isMCP := func(name string) bool { return strings.HasPrefix(name, "mcp__") }
-		if !isMCP(name) || slices.ContainsFunc(only, isMCP) {
-			on = matchesAny(only, name)
-		}
+		on = matchesAny(only, name)
 	}
 	for _, item := range c.listed {
 		if isChange(item) && matchesAny([]string{item[1:]}, name) {

@@ -109,10 +109,6 @@ func New(config Config) (*Agent, error) {
 		return nil, err
 	}
 	a.install(config.Session, history, config.Workspace)
-	options := config.Workspace.Settings
-	a.autoCompaction = options.Compaction.Enabled && config.Replay == nil
-	a.autoRetry = options.Retry.Enabled
-	a.queue(Steer).mode, a.queue(FollowUp).mode = options.SteeringMode, options.FollowUpMode
 	a.chooseFirstModel()
 	return a, a.recordChoicesIfNew()
 }

@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 
 	"tau/internal/compact"
@@ -150,7 +152,7 @@ func (a *Agent) compactionSizes() (reserve, keep int) {
 	if window <= 0 {
 		return sizes.ReserveTokens, sizes.KeepRecentTokens
 	}
-	if reserve = sizes.ReserveTokens; reserve >= window {
+	if reserve = sizes.ReserveTokens; reserve > window/2 {
 		reserve = window / 4
 	}
 	return reserve, min(sizes.KeepRecentTokens, window/4)
@@ -159,10 +161,11 @@ func (a *Agent) compactionSizes() (reserve, keep int) {
 // planCompaction returns nil if nothing is old enough. It needs the lock.
 func (a *Agent) planCompaction(reason string) *CompactionPlan {
 	messages := a.history.Messages
-	_, keep := a.compactionSizes()
-	cut := compact.Cut(messages, keep)
+	reserve, keep := a.compactionSizes()
+	cut := compact.Cut(messages, keep, cmp.Or(max(0, a.model.ContextWindow-reserve), math.MaxInt))
 	if cut == 0 && reason == "overflow" { // the server knows better than our estimate
-		cut = compact.Cut(messages, compact.Estimate(messages...)/4)
+		all := compact.Estimate(messages...)
+		cut = compact.Cut(messages, all/4, max(all/2, keep))
 	}
 	if cut == 0 {
 		return nil

@@ -144,7 +144,7 @@ func (a *Agent) addAside(m *loop.Message) error {
 }
 
 func (a *Agent) announceEntry(entry *session.Entry) {
-	a.host.Emit(&entryAppended{a.session.AppendEntry(nil, entry.ID)})
+	a.host.Emit(&entryAppended{a.session.AppendEntryJSON(nil, entry.ID)})
 }
 
 // dropFailedReply takes the reply that is about to be asked for again out of the

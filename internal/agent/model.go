@@ -156,7 +156,7 @@ func (a *Agent) restoreChoices() {
 		if model, err := a.config.Models.Restore(last.Provider, last.Model, last.ThinkingLevel); err == nil {
 			a.model = model
 		} else {
-			a.config.Warn(fmt.Sprintf("the session's model %s/%s is not restored: %v", last.Provider, last.Model, err))
+			a.config.Warn(fmt.Sprintf("the session's model %s/%s is not restored, so another is used: %v", last.Provider, last.Model, err))
 		}
 	}
 	a.thinking = a.modelOrNone().ClampThinking(cmp.Or(last.ThinkingLevel, a.thinking))

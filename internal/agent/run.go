@@ -17,7 +17,8 @@ type run struct {
 	*Agent
 	op     *operation
 	ctx    context.Context
-	system string // a hook's system prompt, or ""
+	system string          // a hook's system prompt, or ""
+	reason []*loop.Message // the queued messages that it was started for, if any
 
 	// Guarded by the agent's lock.
 	budget
@@ -38,6 +39,9 @@ func (a *Agent) startRun(input Input) {
 	op.run, a.operation = r, op
 	r.consumed(input.ID)
 	r.failIfUnsaved(a.recordChoices())
+	if input.Message == nil && !awaitsReply(a.history.Messages) {
+		r.reason = a.claim(true) // now, or clear_queue could leave the run nothing to ask
+	}
 	go r.run(input.Message)
 }
 
@@ -70,10 +74,10 @@ func (r *run) opening(prompt *loop.Message) (messages []*loop.Message) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.ctx.Err() != nil {
-		return messages
+	if r.reason != nil || r.ctx.Err() != nil {
+		return append(messages, r.reason...)
 	}
-	return append(messages, r.claim(prompt == nil && !awaitsReply(r.history.Messages))...)
+	return append(messages, r.claim(false)...)
 }
 
 // describe fills in a request from the session as it is now.
@@ -199,7 +203,9 @@ func (r *run) settle(retry bool) (messages []*loop.Message, again bool) {
 	case context.Canceled:
 		settled.Aborted = true
 	case errTimeout:
-		settled.Limit = limitTimeout
+		if r.hasQueued() || awaitsReply(r.history.Messages) { // else only a compaction was cut short
+			settled.Limit = limitTimeout
+		}
 	}
 	if err := cmp.Or(r.saveErr, r.release()); err != nil {
 		settled.Error = err.Error()

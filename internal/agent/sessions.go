@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -32,11 +32,15 @@ func (a *Agent) NewSession(parent string) error {
 func (a *Agent) SwitchSession(path string) error {
 	current := a.Workspace()
 	path = settings.Abs(current.Shell.Cwd, path)
-	if own := a.State().SessionFile; own != "" && (own == path || sameFile(own, path)) {
+	own := a.State().SessionFile
+	if own != "" && (own == path || settings.SameFile(own, path)) {
 		a.locked(func() { a.stop(true) })
 		return nil
 	}
 	next, err := session.Open(path, session.NewHeader(current.Shell.Cwd), current.SessionDir)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == own {
+		return a.SwitchSession(own) // path is an older file, which ours continues
+	}
 	if err != nil {
 		return err
 	}
@@ -48,12 +52,6 @@ func (a *Agent) SwitchSession(path string) error {
 	defer a.mu.Unlock()
 	a.stop(true)
 	return a.move(next, workspace, a.chooseFirstModel)
-}
-
-func sameFile(a, b string) bool {
-	first, err1 := os.Stat(a)
-	second, err2 := os.Stat(b)
-	return err1 == nil && err2 == nil && os.SameFile(first, second)
 }
 
 // Fork moves to a new session that ends just before a user message, and returns
@@ -136,6 +134,7 @@ func (a *Agent) move(next *session.Session, workspace *Workspace, chooseModel fu
 
 func (a *Agent) install(s *session.Session, history *session.Context, workspace *Workspace) {
 	s.Filter = a.config.Secrets.MaskJSON
+	a.applySettings(workspace.Settings)
 	a.session, a.history, a.workspace, a.builtin = s, history, workspace, tools.Builtin(workspace.Shell)
 }
 
@@ -157,4 +156,22 @@ func (a *Agent) saveUnsent() (err error) {
 		a.host.Emit(a.waiting())
 	}
 	return err
+}
+
+// applySettings leaves what a client has set, unless the files changed it too.
+func (a *Agent) applySettings(next *settings.Settings) {
+	old := new(settings.Settings)
+	if a.workspace != nil {
+		old = a.workspace.Settings
+	}
+	setIfChanged(&a.autoCompaction, old.Compaction.Enabled, next.Compaction.Enabled && a.config.Replay == nil)
+	setIfChanged(&a.autoRetry, old.Retry.Enabled, next.Retry.Enabled)
+	setIfChanged(&a.queue(Steer).mode, old.SteeringMode, next.SteeringMode)
+	setIfChanged(&a.queue(FollowUp).mode, old.FollowUpMode, next.FollowUpMode)
+}
+
+func setIfChanged[T comparable](value *T, old, next T) {
+	if next != old {
+		*value = next
+	}
 }

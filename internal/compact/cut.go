@@ -13,13 +13,16 @@ const imageTokens = 1200
 
 // Cut returns the index of the first message to keep so that about keepTokens
 // of the newest remain, or 0 if nothing is old enough to summarize. It never
-// parts a tool call from its result.
-func Cut(messages []*loop.Message, keepTokens int) int {
-	cut, kept := 0, 0
+// parts a tool call from its result. A message that would make what is kept pass
+// mostTokens is summarized, if the conversation has gone on after it.
+func Cut(messages []*loop.Message, keepTokens, mostTokens int) int {
+	cut, kept, wentOn := 0, 0, false
 	for i := len(messages) - 1; i >= 0; i-- {
-		kept += Estimate(messages[i])
+		if kept += Estimate(messages[i]); kept > mostTokens && wentOn {
+			break
+		}
 		if messages[i].Role != loop.RoleToolResult {
-			cut = i
+			cut, wentOn = i, wentOn || !messages[i].Failed()
 		}
 		if kept >= keepTokens && cut > 0 {
 			break

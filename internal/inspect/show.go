@@ -21,7 +21,7 @@ func (p *Printer) Show(s *session.Session, entries iter.Seq[*session.Entry], ful
 	}
 	for e := range entries {
 		if p.JSON {
-			p.rawRecord(s.AppendEntry(nil, e.ID))
+			p.rawRecord(s.AppendEntryJSON(nil, e.ID))
 		} else {
 			c.entry(e, s.Label(e.ID))
 		}

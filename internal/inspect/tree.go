@@ -30,7 +30,7 @@ func (p *Printer) Tree(s *session.Session) {
 	var raw []byte
 	tip := s.Leaf()
 	for n := range s.Tree() {
-		raw = s.AppendEntry(raw[:0], n.ID)
+		raw = s.AppendEntryJSON(raw[:0], n.ID)
 		e := peek.Read(raw)
 		row := treeRow{Node: n, label: s.Label(n.ID), tip: n.ID == tip, preview: previewContent(&e)}
 		row.kind, row.colour = kindName(session.Type(e.Type), loop.Role(e.Role))

@@ -88,7 +88,7 @@ func (f *Finder) latest() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path, err := session.Latest(dir, f.onlyCwd(dir))
+	path, err := session.Latest(dir, f.Cwd)
 	if errors.Is(err, session.ErrNotFound) {
 		err = fmt.Errorf("%w for %s (looked in %s)", session.ErrNotFound, f.Cwd, dir)
 	}
@@ -109,18 +109,8 @@ func (f *Finder) List(all bool) ([]session.Info, error) {
 		return nil, err
 	}
 	infos, err := session.List(dir)
-	if cwd := f.onlyCwd(dir); cwd != "" {
-		infos = slices.DeleteFunc(infos, func(info session.Info) bool { return filepath.Clean(info.Cwd) != cwd })
-	}
-	return infos, err
-}
-
-// onlyCwd returns the directory to filter by if dir is shared by all projects, or "".
-func (f *Finder) onlyCwd(dir string) string {
-	if dir == f.root() {
-		return f.Cwd
-	}
-	return ""
+	// Projects can share a folder: by a setting, or by names such as a-b and a/b.
+	return slices.DeleteFunc(infos, func(info session.Info) bool { return filepath.Clean(info.Cwd) != f.Cwd }), err
 }
 
 // Dir returns the folder for the sessions of a directory; "" is this one.

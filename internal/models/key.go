@@ -125,23 +125,12 @@ func (s *service) learnSecrets(secrets *secret.Set) {
 	entries := slices.AppendSeq(slices.Clone(s.entry.Models), maps.Values(s.entry.ModelOverrides))
 	for _, entry := range append(entries, modelEntry{Headers: s.entry.Headers, BaseURL: s.entry.BaseURL}, modelEntry{BaseURL: s.chosen.baseURL}) {
 		for name, value := range entry.Headers {
-			learnHeader(secrets, name, known(value))
+			secrets.AddHeader(name, known(value))
 		}
 		if u, err := url.Parse(entry.BaseURL); err == nil {
 			password, _ := u.User.Password()
 			secrets.Add(password)
 		}
-	}
-}
-
-// learnHeader masks a header's value if its name suggests a secret. A scheme
-// such as "Bearer" is left off, since a server may echo the token alone.
-func learnHeader(secrets *secret.Set, name, value string) {
-	mentions := func(word string) bool { return strings.Contains(strings.ToLower(name), word) }
-	if slices.ContainsFunc([]string{"auth", "key", "token", "secret", "password", "cookie", "credential", "signature"}, mentions) {
-		_, token, _ := strings.Cut(value, " ")
-		secrets.Add(value)
-		secrets.Add(strings.TrimSpace(token))
 	}
 }
 

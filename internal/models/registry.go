@@ -113,6 +113,9 @@ func (r *Registry) service(id string) (*service, error) {
 	if s := r.lookUp(id); s != nil {
 		return s, nil
 	}
+	if id == customProvider {
+		return nil, errors.New("the model was named with --base-url URL --model ID: give both again, or another --model")
+	}
 	var ids []string
 	for _, s := range r.services {
 		ids = append(ids, s.id)
@@ -143,6 +146,10 @@ func (r *Registry) Find(provider, id string) (*loop.Model, error) {
 func (r *Registry) Restore(provider, id, thinking string) (*loop.Model, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if _, err := r.service(provider); err != nil && provider == customProvider {
+		// Every request is refused, which beats sending a private history to the default provider.
+		return &loop.Model{ID: id, Name: id, Provider: provider, Input: []string{"text"}}, nil
+	}
 	return r.usable(provider, id, thinking)
 }
 

@@ -67,7 +67,11 @@ func (c *Client) Read(p []byte) (int, error) {
 		if len(c.commands) == 0 {
 			return 0, io.EOF
 		}
-		if <-c.turn; c.failure() != nil {
+		<-c.turn
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.err != nil {
+			c.err = fmt.Errorf("%w\nprompts that were not sent: the last %d", c.err, len(c.commands))
 			return 0, io.EOF
 		}
 		c.unread, c.commands = c.commands[0], c.commands[1:]
@@ -131,7 +135,7 @@ func (c *Client) verdict(settled []byte) error {
 	case problem != "":
 		return errors.New(problem)
 	case limit != "":
-		return fmt.Errorf("%w by --%s; 'tau -p --continue' goes on with it", ErrLimit, limit)
+		return fmt.Errorf("%w by --%s", ErrLimit, limit)
 	case c.answer == nil:
 		return nil
 	case c.answer.Failed():
@@ -148,12 +152,6 @@ func (c *Client) finish(err error) {
 	case c.turn <- struct{}{}:
 	default:
 	}
-}
-
-func (c *Client) failure() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.err
 }
 
 // Finish prints the last answer, or as much of it as there is, and returns why

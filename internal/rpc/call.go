@@ -99,7 +99,7 @@ func with[Args any](handle func(*call, Args) (any, error)) func(*call) (any, err
 func decode(object []byte, into any) error {
 	if err := json.Unmarshal(object, into); err != nil {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-			return fmt.Errorf("field %q must be %s, not %s", wrong.Field, jsonKind(wrong.Type), wrong.Value)
+			return fmt.Errorf("field %q must be %s, not %s", wrong.Field, rawjson.Describe(wrong.Type), wrong.Value)
 		}
 		return err
 	}
@@ -111,27 +111,11 @@ func decode(object []byte, into any) error {
 		case !required && len(allowed) == 0:
 		case rawjson.IsNull(rawjson.Get(object, name)):
 			if required {
-				return fmt.Errorf("field %q is missing: it must be %s", name, jsonKind(field.Type))
+				return fmt.Errorf("field %q is missing: it must be %s", name, rawjson.Describe(field.Type))
 			}
 		case len(allowed) > 0 && !slices.Contains(allowed, value.String()):
 			return fmt.Errorf("field %q must be one of %s, not %.40q", name, strings.Join(allowed, ", "), value.String())
 		}
 	}
 	return nil
-}
-
-func jsonKind(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.Pointer:
-		return jsonKind(t.Elem())
-	case reflect.String:
-		return "a string"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Slice:
-		return "an array"
-	case reflect.Struct, reflect.Map:
-		return "an object"
-	}
-	return "a number"
 }

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,14 +11,13 @@ import (
 	"time"
 	"unicode"
 
-	"tau/internal/agent"
 	"tau/internal/prompt"
 	"tau/internal/rawjson"
 	"tau/loop"
 )
 
-// This file has what a peer can add to a session: tools, commands, entries and
-// messages. Its hooks are in hooks.go.
+// This file has what a peer can add to a session: tools and commands.
+// Its hooks are in hooks.go.
 
 type registration struct {
 	Events   []string       `json:"events"`
@@ -50,6 +50,7 @@ func register(c *call) (any, error) {
 	}
 	if err != nil {
 		if c.peer.extension != nil {
+			c.peer.keepGuard(c.line)
 			c.peer.extension.fail(fmt.Errorf("register: %w", err))
 		}
 		return nil, err
@@ -64,6 +65,15 @@ func register(c *call) (any, error) {
 		c.peer.extension.started()
 	}
 	return nil, errResponds
+}
+
+// keepGuard makes a guard whose registration is refused block calls, as a dead one does.
+func (p *Peer) keepGuard(register []byte) {
+	if bytes.Contains(rawjson.Get(register, "hooks"), []byte(hookToolCall)) {
+		p.server.mu.Lock()
+		defer p.server.mu.Unlock()
+		p.registered.Hooks = []string{hookToolCall}
+	}
 }
 
 func (r *registration) check() error {
@@ -207,55 +217,4 @@ func runCommand(c *call, owner *Peer, params commandParams) {
 		err := owner.ask(c.ctx, &request{method: "command", params: params, patience: toolPatience * owner.server.HookTimeout})
 		c.respond(disposition("handled"), err)
 	})
-}
-
-type entryArgs struct {
-	CustomType string          `json:"customType" rpc:"required"`
-	Data       json.RawMessage `json:"data"`
-}
-
-func appendEntry(c *call, args entryArgs) (any, error) {
-	id, err := c.agent.AppendCustom(args.CustomType, args.Data)
-	return member("entryId", id), err
-}
-
-type customMessage struct {
-	CustomType string          `json:"customType"`
-	Content    content         `json:"content"`
-	Display    bool            `json:"display"`
-	Details    json.RawMessage `json:"details"`
-}
-
-func (m *customMessage) check() error {
-	if m.CustomType == "" || len(m.Content) == 0 {
-		return errors.New(`fields "customType" and "content" must not be empty`)
-	}
-	return nil
-}
-
-func (m *customMessage) message() *loop.Message {
-	return &loop.Message{
-		Role: loop.RoleCustom, CustomType: m.CustomType, Content: m.Content,
-		Display: m.Display, Details: m.Details, Timestamp: time.Now().UnixMilli(),
-	}
-}
-
-type sendMessageArgs struct {
-	DeliverAs   string `json:"deliverAs" oneof:"steer followUp"`
-	TriggerTurn bool   `json:"triggerTurn"`
-}
-
-func sendMessage(c *call, args sendMessageArgs) (any, error) {
-	var custom customMessage
-	if err := decode(c.line, &custom); err != nil {
-		return nil, err
-	}
-	if err := custom.check(); err != nil {
-		return nil, err
-	}
-	input := agent.Input{ID: c.id, Message: custom.message(), Queue: agent.Queue(args.DeliverAs), Start: args.TriggerTurn}
-	if input.Start && input.Queue == "" {
-		input.Queue = agent.Steer
-	}
-	return accept(c, input)
 }

@@ -52,7 +52,7 @@ func getEntries(c *call, args entriesArgs) (any, error) {
 }
 
 func getTree(c *call) (any, error) {
-	return nil, c.agent.Read(func(s *session.Session) error { return respondWithLeaf(c, s, "tree", s.AppendTree) })
+	return nil, c.agent.Read(func(s *session.Session) error { return respondWithLeaf(c, s, "tree", s.AppendTreeJSON) })
 }
 
 // respondWithLeaf responds while the session stands still, so that the data is

@@ -101,3 +101,14 @@ func isStructural(member string) bool {
 	}
 	return false
 }
+
+// AddHeader masks a header's value if its name suggests a secret. A scheme
+// such as "Bearer" is left off, since a server may echo the token alone.
+func (s *Set) AddHeader(name, value string) {
+	mentions := func(word string) bool { return strings.Contains(strings.ToLower(name), word) }
+	if slices.ContainsFunc([]string{"auth", "key", "token", "secret", "password", "cookie", "credential", "signature"}, mentions) {
+		_, token, _ := strings.Cut(value, " ")
+		s.Add(value)
+		s.Add(strings.TrimSpace(token))
+	}
+}

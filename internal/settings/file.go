@@ -9,11 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 	"syscall"
 	"unicode/utf8"
 
 	"tau/internal/atomicfile"
+	"tau/internal/rawjson"
 )
 
 // MaxJSONSize is the size of the largest JSON configuration file.
@@ -84,7 +84,7 @@ func DecodeJSON(path string, data []byte, v any) error {
 		if bad.Field != "" {
 			field = bad.Field + ": "
 		}
-		return fmt.Errorf("%s:%d: %sexpected %s, found %s", path, lineAt(data, bad.Offset), field, describe(bad.Type), bad.Value)
+		return fmt.Errorf("%s:%d: %sexpected %s, found %s", path, lineAt(data, bad.Offset), field, rawjson.Describe(bad.Type), bad.Value)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
@@ -96,24 +96,6 @@ func DecodeJSON(path string, data []byte, v any) error {
 func lineAt(data []byte, offset int64) int {
 	end := max(0, min(int(offset), len(data))-1)
 	return 1 + bytes.Count(data[:end], []byte("\n"))
-}
-
-func describe(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.Bool:
-		return "true or false"
-	case reflect.String:
-		return "a string"
-	case reflect.Int, reflect.Int64:
-		return "a whole number"
-	case reflect.Float64:
-		return "a number"
-	case reflect.Slice:
-		return "an array"
-	case reflect.Map, reflect.Struct:
-		return "an object"
-	}
-	return t.String()
 }
 
 // SetMember sets one member of the JSON object in a file and keeps the others.

@@ -109,7 +109,7 @@ func Load(agentDir, projectDir string) (*Settings, error) {
 	if err := s.merge(agentDir, false); err != nil {
 		return nil, err
 	}
-	if projectDir != "" && !sameFile(projectDir, agentDir) {
+	if projectDir != "" && !SameFile(projectDir, agentDir) {
 		trust, proxy := s.DefaultProjectTrust, s.HTTPProxy
 		if err := s.merge(projectDir, true); err != nil {
 			return nil, err

@@ -23,8 +23,14 @@ func (s *Settings) Trusted(cwd string) (trusted, decided bool, err error) {
 		return false, false, err
 	}
 	for _, dir := range Ancestors(RealPath(cwd)) {
-		if decision := saved[dir]; decision != nil {
-			return *decision, true, nil
+		// People also write these by hand, so one folder may be there twice. A refusal wins.
+		for written, decision := range saved {
+			if decision != nil && filepath.Clean(ExpandHome(written)) == dir {
+				trusted, decided = *decision && (trusted || !decided), true
+			}
+		}
+		if decided {
+			return trusted, true, nil
 		}
 	}
 	return s.DefaultProjectTrust == "always", s.DefaultProjectTrust != "ask", nil

@@ -93,7 +93,7 @@ func (l *layout) survey(nodes []node) {
 	compacted := false
 	for i := 1; i < len(nodes); i++ {
 		n := &nodes[i]
-		line = l.session.AppendEntry(line[:0], n.id)
+		line = l.session.AppendEntryJSON(line[:0], n.id)
 		l.stats.Count(line)
 		e := peek.Read(line)
 		l.noteTime(string(e.Timestamp))

@@ -73,6 +73,8 @@ func value(text, separators string, kind secretKind) (from, to int) {
 	}
 	to = from + span(text[from:min(len(text), from+maxValue)], inValue)
 	literal := quoted || text[:from] == "=" // as in an environment file, and not in most code
+	// As in YAML. Code has short types there, or names with dots or a comma after them.
+	literal = literal || text[:from] == ": " && to-from >= 10 && to == from+span(text[from:to], isWordByte) && endsLine(text[to:])
 	if strings.HasPrefix(text[to:], "(") || !isSecretValue(kind, text[from:to], literal) {
 		return 0, 0
 	}
@@ -107,7 +109,21 @@ func isSecretValue(kind secretKind, value string, literal bool) bool {
 	case kind == passwordName:
 		return literal || hasDigit(value) && len(value) >= 6
 	}
-	return len(value) >= 12 && hasDigit(value) && !strings.Contains(value, " ")
+	isOneLongWord := literal && len(value) >= 16 && span(value, isAlphanumeric) == len(value)
+	return len(value) >= 12 && !strings.Contains(value, " ") && (looksRandom(value) || isOneLongWord)
+}
+
+func endsLine(rest string) bool { return rest == "" || rest[0] == '\n' || rest[0] == '\r' }
+
+// looksRandom tells keys from names, which have few capitals or nothing else.
+func looksRandom(text string) bool {
+	capitals := 0
+	for _, c := range []byte(text) {
+		if 'A' <= c && c <= 'Z' {
+			capitals++
+		}
+	}
+	return hasDigit(text) || 3*capitals > len(text) && text != strings.ToUpper(text)
 }
 
 func isPlaceholder(value string) bool {

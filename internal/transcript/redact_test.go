@@ -9,6 +9,9 @@ import (
 
 // In these cases «» surround what must be masked, and nothing else may change.
 var redactions = []string{
+	"API_KEY=«QwErTyUiOpAsDfGh»\nexport TOKEN=«abcdefghijklmnop»\nAuthorization: Basic «dXNlcjpwYXNzMTIz»",
+	"POSTGRES_PASSWORD: «mysecretpassword»\napi_key: «abcdefghijklmnopqrstuvwxyzabcdef»",
+	"password: string\npassword: options.password\npassword: userPassword,\nkey: primary_key_column",
 	"key «sk-ant-api03-Abcdefgh0123456789».",
 	"«ghp_0123456789abcdefghijABCDEFGHIJ» «AKIAIOSFODNN7EXAMPLE»",
 	"-«sk-Abcdefgh0123456789Abcd»\n+«sk-Abcdefgh0123456789Efgh»",

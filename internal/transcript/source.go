@@ -62,7 +62,7 @@ func (s *source) load(id string) *item {
 	if m := e.AsMessage(); m != nil {
 		it.Message = *m
 	} else if e.Type == session.TypeMessage {
-		it.Role, it.Content = roleSystem, systemPrompt(rawjson.Get(s.session.AppendEntry(nil, id), "message"))
+		it.Role, it.Content = roleSystem, systemPrompt(rawjson.Get(s.session.AppendEntryJSON(nil, id), "message"))
 	} else if note := describeChange(e); note != "" {
 		it.Role, it.Summary = roleNote, note
 	}

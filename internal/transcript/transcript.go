@@ -11,12 +11,12 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"tau/internal/atomicfile"
 	"tau/internal/locate"
+	"tau/internal/settings"
 	"tau/jsonl/session"
 )
 
@@ -80,12 +80,6 @@ func WriteFile(path string, s *session.Session, o Options) error {
 
 func isSessionFile(path string, s *session.Session) bool {
 	// A new session has a path before it has a file.
-	return s.Path() != "" && (sameFile(path, s.Path()) ||
-		filepath.Base(path) == filepath.Base(s.Path()) && sameFile(filepath.Dir(path), filepath.Dir(s.Path())))
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+	return s.Path() != "" && (settings.SameFile(path, s.Path()) ||
+		filepath.Base(path) == filepath.Base(s.Path()) && settings.SameFile(filepath.Dir(path), filepath.Dir(s.Path())))
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -139,3 +140,6 @@ func parseTime(value []byte) time.Time {
 	}
 	return time.Time{}
 }
+
+// AppendJSON appends h as the first line of a version 3 file, without its LF.
+func (h Header) AppendJSON(dst []byte) []byte { return append(dst, bytes.TrimSpace(h.line())...) }

@@ -67,7 +67,7 @@ func TestPythonTauEntries(t *testing.T) {
 	s := read(t, path)
 	c := must(s.Context())
 	equal(t, "identity", strings.Join([]string{s.Header().ID, s.Header().Cwd, s.Name(), c.Provider, c.Model}, " "), "real /work Title p m1")
-	equal(t, "compaction", string(s.AppendEntry(nil, "k")), `{"type":"custom","id":"k","parentId":"c","timestamp":"2023-11-14T22:13:25.000Z",`+
+	equal(t, "compaction", string(s.AppendEntryJSON(nil, "k")), `{"type":"custom","id":"k","parentId":"c","timestamp":"2023-11-14T22:13:25.000Z",`+
 		`"customType":"tau.compaction","data":{"summary":"k","replacesEntryIds":["b"]}}`)
 	equal(t, "summary", c.Messages[1].Role, loop.RoleCompactionSummary)
 	equal(t, "entries", len(rawEntries(s)), 7)

@@ -246,5 +246,5 @@ func (s *Session) fail(action string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Op != "mkdir" {
 		err = pathErr.Err
 	}
-	return fmt.Errorf("cannot %s %s: %w", action, cmp.Or(s.path, "the session"), err)
+	return &fs.PathError{Op: "cannot " + action, Path: cmp.Or(s.path, "the session"), Err: err}
 }

@@ -115,10 +115,10 @@ func TestCursorLeafAndLabels(t *testing.T) {
 func TestTreeJSON(t *testing.T) {
 	a, b, c, d := said("a", ""), said("b", "a"), said("c", "a"), said("d", "")
 	l := entryLine("label", "l", "b", `"targetId":"c","label":"here"`)
-	equal(t, "tree", string(parse(t, a, b, c, l, d).AppendTree(nil)),
+	equal(t, "tree", string(parse(t, a, b, c, l, d).AppendTreeJSON(nil)),
 		`[{"entry":`+a+`,"children":[{"entry":`+b+`,"children":[{"entry":`+l+`,"children":[]}]},`+
 			`{"entry":`+c+`,"label":"here","labelTimestamp":"2026-01-02T03:04:06.000Z","children":[]}]},{"entry":`+d+`,"children":[]}]`)
-	equal(t, "empty", string(parse(t).AppendTree(nil)), "[]")
+	equal(t, "empty", string(parse(t).AppendTreeJSON(nil)), "[]")
 }
 
 func TestLongChain(t *testing.T) {
@@ -129,7 +129,7 @@ func TestLongChain(t *testing.T) {
 	}
 	s := parse(t, entries...)
 	equal(t, "messages", len(must(s.Context()).Messages), length)
-	equal(t, "tree closes", strings.HasSuffix(string(s.AppendTree(nil)), "["+strings.Repeat("]}", length)+"]"), true)
+	equal(t, "tree closes", strings.HasSuffix(string(s.AppendTreeJSON(nil)), "["+strings.Repeat("]}", length)+"]"), true)
 }
 
 // checkInvariants holds for any file that can be read.
@@ -138,13 +138,13 @@ func checkInvariants(t *testing.T, s *Session) {
 	count := len(slices.Collect(s.Entries("")))
 	seen := map[string]bool{"": true}
 	for e := range s.Entries("") {
-		if seen[e.ID] || !seen[e.ParentID] || !json.Valid(s.AppendEntry(nil, e.ID)) {
-			t.Fatalf("entry %q under %q: %s", e.ID, e.ParentID, s.AppendEntry(nil, e.ID))
+		if seen[e.ID] || !seen[e.ParentID] || !json.Valid(s.AppendEntryJSON(nil, e.ID)) {
+			t.Fatalf("entry %q under %q: %s", e.ID, e.ParentID, s.AppendEntryJSON(nil, e.ID))
 		}
 		seen[e.ID] = true
 	}
 	equal(t, "nodes", len(slices.Collect(s.Tree())), count)
-	equal(t, "tree is JSON", json.Valid(s.AppendTree(nil)), true)
+	equal(t, "tree is JSON", json.Valid(s.AppendTreeJSON(nil)), true)
 	must(json.Marshal(s.Stats()))
 	c := must(s.Context())
 	equal(t, "context is whole", len(c.EntryIDs) == len(c.Messages) && c.Fresh <= len(c.Messages), true)

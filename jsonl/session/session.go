@@ -112,9 +112,9 @@ func (s *Session) Branch(leaf string) iter.Seq[*Entry] {
 	return s.decodeEach(slices.Values(s.index.path(s.find(leaf))))
 }
 
-// AppendEntry appends the entry with this id as one line of valid version 3
+// AppendEntryJSON appends the entry with this id as one line of valid version 3
 // JSON, unknown fields included. It appends nothing if there is no such entry.
-func (s *Session) AppendEntry(dst []byte, id string) []byte {
+func (s *Session) AppendEntryJSON(dst []byte, id string) []byte {
 	if line := s.line(s.find(id)); line != nil {
 		return rawjson.AppendRaw(dst, line)
 	}
@@ -122,7 +122,7 @@ func (s *Session) AppendEntry(dst []byte, id string) []byte {
 }
 
 // RawEntries is like [Session.Entries], but yields JSON as from
-// [Session.AppendEntry]. Each slice is valid until the next.
+// [Session.AppendEntryJSON]. Each slice is valid until the next.
 func (s *Session) RawEntries(after string) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		var buf []byte

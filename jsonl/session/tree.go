@@ -67,9 +67,9 @@ func (s *Session) links() (root int32, firstChild, nextSibling []int32) {
 	return root, firstChild, nextSibling
 }
 
-// AppendTree appends the roots as the JSON array of Pi's get_tree: each node
+// AppendTreeJSON appends the roots as the JSON array of Pi's get_tree: each node
 // has its entry, its label and labelTimestamp if any, and its children.
-func (s *Session) AppendTree(dst []byte) []byte {
+func (s *Session) AppendTreeJSON(dst []byte) []byte {
 	dst = append(dst, '[')
 	open := 0
 	for n := range s.Tree() {

@@ -85,6 +85,9 @@ func httpError(response *http.Response, body io.Reader) error {
 	}
 	err := serverError(status, text)
 	err.Message = fmt.Sprintf("HTTP %d: %s", status, err.Message)
+	if status == http.StatusNotFound { // most often a wrong base URL
+		err.Message = fmt.Sprintf("%s (from %s%s)", err.Message, response.Request.URL.Host, response.Request.URL.Path)
+	}
 	err.RetryAfter = cmp.Or(retryAfter(response.Header), err.RetryAfter)
 	if advice, invalid := strconv.ParseBool(response.Header.Get("x-should-retry")); invalid == nil && !err.Overflow {
 		err.Retryable = advice

@@ -52,9 +52,12 @@ func TestHTTPErrors(t *testing.T) {
 		{413, "", "overflow", "HTTP 413: Request Entity Too Large"},
 	} {
 		eachFormat(t, func(t *testing.T, f format) {
-			_, err := ask(t, newClient(), f.request(serve(t, respond(test.status, test.body)).URL))
+			url := serve(t, respond(test.status, test.body)).URL
+			_, err := ask(t, newClient(), f.request(url))
 			got := failure(t, err, "")
-			expect(t, "message", got.Message, test.want)
+			message, _, namesURL := strings.Cut(got.Message, " (from "+strings.TrimPrefix(url, "http://")+"/")
+			expect(t, "message", message, test.want)
+			expect(t, "names the URL", namesURL, test.status == 404)
 			expect(t, test.want, verdict(got), test.verdict)
 			expect(t, "status", got.Status, test.status)
 		})

@@ -22,9 +22,7 @@ func (c *Client) maskCredentials(text string) string {
 	var credentials secret.Set
 	credentials.Add(strings.TrimSpace(c.APIKey))
 	for name, value := range c.Headers {
-		if containsAny(strings.ToLower(name), "auth", "key", "token", "secret", "cookie") {
-			credentials.Add(strings.TrimPrefix(strings.TrimSpace(value), "Bearer "))
-		}
+		credentials.AddHeader(name, strings.TrimSpace(value))
 	}
 	return credentials.MaskText(text)
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -111,4 +112,24 @@ func TestApproveCoversOnlyTheFirstDirectory(t *testing.T) {
 	if got := tau.Must("get_commands").List("commands").Texts("name"); len(got) != 0 {
 		t.Errorf("the other project gave the commands %q", got)
 	}
+}
+
+func TestInstructionsFromAPipeAndFromWhereTheyWereTyped(t *testing.T) {
+	model := echo(t)
+	s := tautest.NewSandbox(t, model)
+	s.Write("more.md", "From the file")
+	s.Write("sub/more.md", "From the wrong file")
+	want(t, s.Pipe("From the pipe", "tau", "--cwd", "sub", "--system-prompt", "/dev/stdin", "--append-system-prompt", "more.md", "x"), 0, "x\n", "")
+	if system := model.Requests()[0].System(); !strings.HasPrefix(system, "From the pipe") || !strings.Contains(system, "From the file") {
+		t.Errorf("the system prompt is %q", system)
+	}
+}
+
+func TestTrustWrittenByHand(t *testing.T) {
+	s := tautest.NewSandbox(t, echo(t))
+	s.Write(".tau/prompts/here.md", "Here")
+	s.Write("sub/.tau/prompts/here.md", "Sub")
+	s.Write(s.AgentDir+"/trust.json", fmt.Sprintf(`{"%s/":true,"%[1]s/sub/":false}`, s.Project))
+	want(t, s.Run("tau", "/here"), 0, "Here\n", "")
+	want(t, s.Run("tau", "--cwd", "sub", "/here"), 0, "/here\n", "")
 }

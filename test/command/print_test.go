@@ -38,6 +38,7 @@ func TestPromptIsMadeOfStdinFilesAndOperands(t *testing.T) {
 	s.Write(s.AgentDir+"/prompts/greet.md", "Greet $1")
 	want(t, s.Pipe("piped\n", "tau"), 0, "piped\n", "")
 	want(t, s.Pipe("\uFEFFpiped\r\n", "tau", "first", "@a.txt", "second"), 0, "piped\n\n<file name=\"a.txt\">\none\ntwo\n</file>\n\nfirst|second\n", "")
+	want(t, s.Pipe(" M a.go\n", "tau"), 0, " M a.go\n", "")
 	want(t, s.Run("tau", "@saved.txt"), 0, "<file name=\"saved.txt\">\none\ntwo\n</file>\n", "")
 	want(t, s.Run("tau", "-p", "--", "--help"), 0, "--help\n", "")
 	want(t, s.Pipe("piped", "tau", "/greet Ada"), 0, "piped\n\nGreet Ada\n", "")
@@ -57,6 +58,8 @@ func TestImageJoinsThePrompt(t *testing.T) {
 func TestBadPromptInput(t *testing.T) {
 	s := tautest.NewSandbox(t, tautest.Script(t))
 	want(t, s.Run("tau", "-p"), 2, "", "no prompt")
+	want(t, s.Pipe("\xff\xfeh\x00i\x00", "tau"), 1, "", "stdin: it is neither UTF-8")
+	want(t, s.Run("tau", "--system-prompt", "reviewr.md", "x"), 1, "", "reviewr.md")
 	want(t, s.Run("tau", "@missing.txt"), 1, "", "missing.txt")
 	want(t, s.Run("tau", "@/dev/zero"), 1, "", "/dev/zero: it is over the limit of 16 MiB")
 	want(t, s.Pipe(strings.Repeat("\"", 9<<20), "tau"), 1, "", "16 MiB")
@@ -107,7 +110,7 @@ func TestJSONModeIsTheHeaderAndTheEvents(t *testing.T) {
 func TestLimitHasItsOwnExitCodeAndResumes(t *testing.T) {
 	work := tautest.Use("bash", `{"command":"echo x >>log"}`)
 	s := tautest.NewSandbox(t, tautest.Script(t, work, work, tautest.Say("Done.")))
-	want(t, s.Run("tau", "-p", "Work", "--max-turns", "1"), 3, "", "--max-turns")
+	want(t, s.Run("tau", "-p", "Work", "Later", "--max-turns", "1"), 3, "", "--max-turns\nprompts that were not sent: the last 1")
 	want(t, s.Run("tau", "-p", "-c", "--max-cost", "0.0000001"), 3, "", "--max-cost")
 	want(t, s.Run("tau", "-p", "-c"), 0, "Done.\n", "")
 	want(t, s.Run("tau", "-p", "-c"), 1, "", "nothing to continue")

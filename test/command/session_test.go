@@ -56,6 +56,7 @@ func TestAFailedStartLeavesNoSession(t *testing.T) {
 	s.Run("tau", "--session-id", "first", "a")
 	for _, bad := range []string{"--provider=nope", "--extension=missing", "--mcp-config=missing", "--replay=missing.jsonl"} {
 		got := s.Run("tau", "--fork", "first", "--name", "copy", bad, "b")
+		s.Run("tau", "--session", filepath.Join(filepath.Dir(s.Sessions()[0]), "new.jsonl"), bad, "b")
 		if files := s.Sessions(); got.Code != 1 || len(files) != 1 {
 			t.Fatalf("%s: got %+v and the files %q", bad, got, files)
 		}
@@ -111,4 +112,31 @@ func TestExportFlag(t *testing.T) {
 		t.Error("the page lacks the prompt")
 	}
 	want(t, s.Run("tau", "--export", "s.jsonl", "s.jsonl"), 1, "", "session file itself")
+}
+
+func TestProjectsThatShareAFolderKeepTheirOwnSessions(t *testing.T) {
+	s := tautest.NewSandbox(t, echo(t))
+	s.Write("my-app/a", "")
+	s.Write("my/app/a", "")
+	want(t, s.Run("tau", "--cwd", "my-app", "--session-id", "ci", "a"), 0, "a\n", "")
+	want(t, s.Run("tau", "--cwd", "my/app", "-c", "b"), 0, "b\n", "")
+	want(t, s.Run("tau", "--cwd", "my/app", "--session-id", "ci", "c"), 0, "c\n", "")
+	want(t, s.Run("tau", "--cwd", "my-app", "--session-id", "ci", "d"), 0, "a|d\n", "")
+}
+
+func TestANewIDHasOneWriter(t *testing.T) {
+	s := tautest.NewSandbox(t, echo(t))
+	s.RPC("--session-id", "job").Must("get_state")
+	want(t, s.Run("tau", "--session-id", "job", "a"), 1, "", "another process")
+	if files := s.Sessions(); len(files) != 1 {
+		t.Errorf("the files are %q", files)
+	}
+}
+
+func TestAPrivateServersSessionIsNotSentElsewhere(t *testing.T) {
+	private := echo(t)
+	s := tautest.NewSandbox(t, tautest.Script(t))
+	want(t, s.Run("tau", "--base-url", private.URL, "--model", "qwen", "a"), 0, "a\n", "")
+	want(t, s.Run("tau", "-c", "b"), 1, "", "--base-url")
+	want(t, s.Run("tau", "-c", "--base-url", private.URL, "--model", "qwen", "b"), 0, "a|b\n", "")
 }

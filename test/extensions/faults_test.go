@@ -183,3 +183,11 @@ func TestExtensionFinishesWithTheLastEvents(t *testing.T) {
 	want(t, s.Run("tau", "-e", "logger", "-p", "Hi"), tautest.Result{Stdout: "Done.\n"})
 	wantIn(t, s.Read("log"), `"agent_settled"`)
 }
+
+func TestGuardWhoseRegistrationIsRefusedBlocks(t *testing.T) {
+	s, model := newSandbox(t, useEcho...)
+	tau := s.RPC("-e", script(s, "slip", guard+`,"events":["session_start"]`, idle))
+	prompt(tau, "Hi")
+	wantIn(t, lastRequest(tau, model).Last().Content.Text, "blocked")
+	want(t, ran(s), false)
+}

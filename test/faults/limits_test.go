@@ -67,7 +67,7 @@ func TestLimitsOfFiles(t *testing.T) {
 	}{
 		{name: "attachment", path: "big", size: 16*MiB + 1, args: "@big", want: "big: it is over the limit of 16 MiB", code: 1},
 		{name: "endless attachment", args: "@/dev/zero", want: "/dev/zero: it is over the limit of 16 MiB", code: 1},
-		{name: "attached image", path: "a.png", content: pngFile(1, 1), size: 3456*KiB + 1, args: "@a.png", want: "the limit is 3.375 MiB", code: 1},
+		{name: "attached image", path: "a.webp", content: "RIFF....WEBPVP8 ", size: 3456*KiB + 1, args: "@a.webp", want: "the limit is 3.375 MiB", code: 1},
 		{name: "session id", args: "--session-id " + fill(129), want: "up to 128", code: 2},
 		{name: "settings.json", path: "~/settings.json", size: 4*MiB + 1, want: "4 MiB", code: 1},
 		{name: "models.json", path: "~/models.json", size: 4*MiB + 1, want: "4 MiB", code: 1},

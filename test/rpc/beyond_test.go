@@ -204,3 +204,28 @@ func TestSerialDeliversMessagesThatEndTheScript(t *testing.T) {
 	equal(t, "promptIds", values(ParseRecords(t, got.Stdout), "promptIds"), "[1] [2]")
 	r.saw(1, "First", "One", "Second")
 }
+
+func TestContinueKeepsTheMessageItStartedFor(t *testing.T) {
+	r := start(t, "", Say("Fine"))
+	r.Send(`{"type":"steer","message":"Queued"}` + "\n" + `{"type":"continue"}` + "\n" + `{"type":"clear_queue"}`)
+	r.Wait("agent_settled")
+	r.saw(0, "Queued")
+}
+
+func TestReloadAppliesOnlyTheSettingsThatChanged(t *testing.T) {
+	r := start(t, "")
+	r.Must("set_follow_up_mode", "mode", "all")
+	r.box.Settings(`"steeringMode":"all","compaction":{"enabled":false}`)
+	r.Must("reload")
+	state := r.Must("get_state")
+	equal(t, "the modes", state.Text("steeringMode")+" "+state.Text("followUpMode"), "all all")
+	equal(t, "automatic compaction", state.Bool("autoCompactionEnabled"), false)
+}
+
+func TestSwitchToTheOldFileThatIsBeingContinued(t *testing.T) {
+	r := prepare(t, "", InOrder(Say("Fine")))
+	r.box.Write("old.jsonl", `{"type":"session","id":"old","timestamp":"2026-01-01T00:00:00.000Z"}`)
+	r.launch("--session", "old.jsonl").Prompt("One")
+	r.Must("switch_session", "sessionPath", "old.jsonl")
+	equal(t, "messages", len(r.messages()), 2)
+}

@@ -148,3 +148,32 @@ func TestNothingIsCompactedWhenThatIsOff(t *testing.T) {
 	r.Prompt("Second")
 	equal(t, "a summary was asked for", slices.ContainsFunc(r.model.Requests(), isSummary), false)
 }
+
+func TestOneOversizedMessageDoesNotWedgeTheSession(t *testing.T) {
+	r := prepare(t, "", func(request *Request) Reply {
+		if len(request.Body) > 400_000 {
+			return Fail(400, tooLong)
+		}
+		return Say("Fine")
+	}).launch()
+	r.Prompt(strings.Repeat("word ", 160_000))
+	r.Prompt("Never mind")
+	equal(t, "the answer", r.messages()[len(r.messages())-1].Text("content.0.text"), "Fine")
+	equal(t, "the last prompt", r.request(-1).Last().Content.Text, "Never mind")
+}
+
+func TestAWindowJustOverTheReserveIsNotAlwaysFull(t *testing.T) {
+	r := prepare(t, keepLittle, func(*Request) Reply { return Reply{Text: []string{"Fine"}, Usage: Usage{Input: 5000, Output: 1}} })
+	r.box.Write(r.box.AgentDir+"/models.json", strings.Replace(r.model.ModelsJSON(), "100000", "20000", 1))
+	r.launch().Prompt("One")
+	r.Prompt("Two")
+	equal(t, "compactions", len(r.events("compaction_start")), 0)
+}
+
+func TestTimeoutInTheClosingCompactionIsNoLimit(t *testing.T) {
+	full := Reply{Text: []string{"Done"}, Usage: Usage{Input: 95_000, Output: 1}}
+	r := prepare(t, keepLittle, InOrder(full, held("A summ"))).launch("--timeout", "3s")
+	r.Prompt("One")
+	equal(t, "the compaction was aborted", r.events("compaction_end")[0].Bool("aborted"), true)
+	equal(t, "the limit", r.events("agent_settled")[0].Text("limit"), "")
+}

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"tau/internal/cli"
+	"tau/internal/transcript"
+)
+
+// exportPage is Pi's --export.
+func (l *launch) exportPage() error {
+	if len(l.operands) > 1 {
+		return cli.Usagef("--export takes a session and one file to write")
+	}
+	s, err := l.finder(l.here).Read(l.export, l.stdin)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	path := cmp.Or(strings.Join(l.operands, ""), transcript.FileName(s, transcript.HTML))
+	if err := transcript.WriteFile(path, s, transcript.Options{}); err != nil {
+		return err
+	}
+	l.warnOfDamage(s)
+	_, err = fmt.Fprintln(l.stdout, path)
+	return err
+}
