@@ -222,13 +222,16 @@ func isTaken(path string) bool {
 	return err == nil && (info.Size() > 0 || !info.Mode().IsRegular())
 }
 
-// lock takes a lock that the system drops when its holder dies.
+// lock takes a lock that the system drops when its holder dies. That can take a
+// moment: a child that the holder was just starting shares it until its exec.
 func lock(file *os.File) error {
-	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if err == syscall.EWOULDBLOCK {
-		return errLocked
+	for range 25 {
+		if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != syscall.EWOULDBLOCK {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
 	}
-	return err
+	return errLocked
 }
 
 // Sync makes what has been written durable. It is free when nothing is new.

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"tau/loop"
 )
@@ -240,4 +242,15 @@ func TestRefreshWaitsForWholeLines(t *testing.T) {
 		ok(t, file.Close())
 		equal(t, "followed", fmt.Sprint(heard(s), damagedLines(s), s.Line("c")), "a b c[4]5")
 	}
+}
+
+func TestOpenOutwaitsALockThatLingers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "s.jsonl")
+		holder := must(Open(path, NewHeader("/project"), ""))
+		time.AfterFunc(100*time.Millisecond, func() { holder.Close() })
+		next, err := Open(path, NewHeader("/project"), "")
+		ok(t, err)
+		ok(t, next.Close())
+	})
 }
