@@ -98,7 +98,9 @@ func TestLimitsOfMCPServers(t *testing.T) {
 	t.Run("message", func(t *testing.T) {
 		try(t, serve(t, mcpServer(`{"tools":[],"x":"`+fill(16*MiB)+`"}`)), "limit of 16 MiB")
 	})
-	t.Run("redirects", func(t *testing.T) { try(t, serve(t, http.RedirectHandler("/", 307)), "not followed") })
+	t.Run("redirects", func(t *testing.T) {
+		try(t, serve(t, http.RedirectHandler("/", http.StatusTemporaryRedirect)), "not followed")
+	})
 	t.Run("flood", func(t *testing.T) { try(t, `{"command":"yes"}`, "flooded") })
 	t.Run("silence", func(t *testing.T) { try(t, `{"command":"sleep","args":["100"],"timeout":0.05}`, "50ms") })
 }

@@ -79,10 +79,9 @@ func TestToolsOnEndlessInput(t *testing.T) {
 	} {
 		t.Run(c.name, c.run)
 	}
-	t.Run("grep all of 5 GB", func(t *testing.T) {
+	t.Run("read past the end of 5 GB", func(t *testing.T) {
 		slow(t)
-		text := func(t *testing.T, box *tautest.Sandbox) { sparse(t, box, "huge", fill(MiB), 5<<30) }
-		toolCase{tool: "grep", arguments: `{"pattern":"needle"}`, prepare: text, want: "No line matches"}.run(t)
+		toolCase{tool: "read", arguments: `{"path":"huge","offset":9}`, prepare: huge, want: "past its last line, 3"}.run(t)
 	})
 }
 
