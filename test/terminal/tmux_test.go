@@ -26,12 +26,12 @@ type window struct {
 
 func newWindow(t *testing.T, model *tautest.Model) *window {
 	t.Parallel()
+	path := filepath.Dir(tautest.Binary(t, "tau")) + ":" + os.Getenv("PATH")
 	folder, err := os.MkdirTemp("", "tau-tmux") // a socket's path must be short
 	if err != nil {
 		t.Fatal(err)
 	}
 	w := &window{Sandbox: tautest.NewSandbox(t, model), t: t, socket: filepath.Join(folder, "socket")}
-	path := filepath.Dir(tautest.Binary(t, "tau")) + ":" + os.Getenv("PATH")
 	w.Env = append(w.Env, "PS1=sh> ", "PATH="+path, "SHELL=/bin/sh")
 	w.tmux("-u", "-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24", "-c", w.Project, "sh", "-i")
 	t.Cleanup(func() {
