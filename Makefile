@@ -16,7 +16,7 @@ tools_mcp = node
 tools_examples = jq python3
 tools_commonmark = node
 tools_browser = node chromium
-tools_terminal = tmux
+tools_terminal = tmux jq
 tools_ship = parallel zsh fish groff
 
 .PHONY: build share install dist demo test race lint external $(SUITES) bench faults fuzz clean
@@ -64,7 +64,7 @@ external: $(SUITES)
 
 $(SUITES):
 	scripts/install-tools $(tools_$@)
-	$(WITH_TOOLS) go test -count=1 -tags external ./test/$@
+	$(WITH_TOOLS) go test -count=1 -timeout 30m -tags external ./test/$@
 
 bench: build
 	scripts/install-tools node jq

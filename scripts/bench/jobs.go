@@ -63,7 +63,9 @@ func deltas() {
 
 func turns() {
 	script{reads: 300, deltas: 1}.compare("One run of 300 tool turns", "tau", "pi")
+	received.Store(0)
 	script{reads: 3000, deltas: 1}.compare("One run of 3,000 tool turns", "tau")
+	fmt.Printf("  Its requests add up to %d MB.\n", received.Load()/int64(*runs+1)/megabyte)
 }
 
 func resume() {

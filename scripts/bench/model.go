@@ -18,6 +18,9 @@ type script struct {
 	flush         bool // each delta goes out in a write of its own
 }
 
+// received counts the bytes of all requests.
+var received atomic.Int64
+
 // serve starts the model. Each base URL that it returns is one conversation.
 func (s script) serve() (newURL func() string, stop func()) {
 	mux := http.NewServeMux()
@@ -28,7 +31,8 @@ func (s script) serve() (newURL func() string, stop func()) {
 		path := fmt.Sprintf("/%d/v1", conversations)
 		var turn atomic.Int64
 		mux.HandleFunc(path+"/", func(w http.ResponseWriter, r *http.Request) {
-			io.Copy(io.Discard, r.Body)
+			n, _ := io.Copy(io.Discard, r.Body)
+			received.Add(n)
 			s.reply(w, int(turn.Add(1)))
 		})
 		return server.URL + path
