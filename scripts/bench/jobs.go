@@ -26,6 +26,7 @@ func start() {
 		return a.stop()
 	}
 	compare("Exec to the first response", 5**runs, []string{"tau", "pi", floor()}, measure)
+	compare("The same beside the floor alone, for steadier medians", 100**runs, []string{"tau", floor()}, measure)
 	for i := range 50 {
 		dir := filepath.Join(home, "agent", "skills", fmt.Sprint("skill-", i))
 		check(os.MkdirAll(dir, 0o700))
