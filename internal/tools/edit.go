@@ -51,7 +51,7 @@ func (c Config) edit(ctx context.Context, call loop.ToolCall) (loop.ToolResult, 
 	} else {
 		d.Patch = change.Unified(path)
 	}
-	return result(fmt.Sprintf("Edited %s in %d place(s).", path, len(edits)), d), nil
+	return result("Edited "+path+".", d), nil
 }
 
 // parseEdits also takes the shapes that models send by mistake: the list inside

@@ -71,7 +71,7 @@ func TestEditTakesTheShapesThatModelsSend(t *testing.T) {
 		`"oldText":"a","newText":"b"`,
 	} {
 		p := newProject(t, "f", "a")
-		p.want("edit", `{"path":"f",`+fields+`}`, "Edited f in 1 place(s).")
+		p.want("edit", `{"path":"f",`+fields+`}`, "Edited f.")
 		p.wantFile("f", "b")
 	}
 }

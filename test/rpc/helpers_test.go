@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"tau/internal/tautest"
 	. "tau/internal/tautest"
 )
 
@@ -17,7 +16,7 @@ const (
 	keepLittle = `"compaction":{"keepRecentTokens":1}`
 	tooLong    = "This model's maximum context length is 100000 tokens"
 
-	pixel = tautest.PNG
+	pixel = PNG
 )
 
 // A rig is tau in RPC mode, with its sandbox and its model.
