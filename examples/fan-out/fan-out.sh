@@ -8,11 +8,11 @@ mkdir -p "$2/sessions"
 results=$(cd "$2" && pwd)
 shift 2
 
-# Drops a byte order mark, CRs and blank lines, and refuses a line that is no task.
+# Drops a byte order mark, CRs, padding and blank lines, and refuses a line that is no task.
 awk -F '\t' '
 	NR == 1 { sub("^\357\273\277", "") }
-	{ sub(/\r$/, "") }
-	/^[ \t]*$/ { next }
+	{ sub(/^ +/, ""); sub(/[ \t\r]+$/, ""); gsub(/ *\t */, "\t") }
+	/^$/ { next }
 	NF != 3 || $1 !~ /^[A-Za-z0-9][A-Za-z0-9._-]*$/ || seen[$1]++ {
 		print FILENAME ":" NR ": want a new id, a directory and a prompt, with tabs between" >"/dev/stderr"
 		exit 2

@@ -30,7 +30,7 @@ func TestFanOutResumesWhatFailed(t *testing.T) {
 			}, ":"))
 			s.Write("my repo/a", "")
 			const hostile = `--help $(touch hacked) it's {1} "quoted"`
-			s.Write("tasks.tsv", "\uFEFFone\tmy repo\t"+hostile+"\r\n\r\ntwo\t.\tflaky")
+			s.Write("tasks.tsv", "\uFEFFone\tmy repo\t"+hostile+"\r\n\r\n two \t.\tflaky\t")
 			script := filepath.Join(tautest.Root(), "examples/fan-out/fan-out.sh")
 
 			if got := s.Run(script, "tasks.tsv", "my results", "--sshlogin", login); got.Code != 1 || !strings.Contains(got.Stderr, "not now") {
