@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -23,7 +24,7 @@ func builtins() []builtin {
 		{"model", "[name]", "Choose the model", (*app).pickModel},
 		{"thinking", "[level]", "Choose how hard it thinks", (*app).pickThinking},
 		{"new", "", "Start a new session", (*app).newSession},
-		{"resume", "", "Go back to an earlier session", func(a *app, _ string) { a.pickSession(false, nil) }},
+		{"resume", "", "Go back to an earlier session", func(a *app, _ string) { a.pickSession(false) }},
 		{"tree", "", "Move to any point of this session", func(a *app, _ string) { a.showTree("") }},
 		{"fork", "", "Start a new session from an earlier prompt", (*app).fork},
 		{"clone", "", "Go on in a copy of this session", (*app).clone},
@@ -32,7 +33,7 @@ func builtins() []builtin {
 		{"stats", "", "Show tokens, cost and the session's file", (*app).showStats},
 		{"export", "[file]", "Save this session as a web page", (*app).export},
 		{"copy", "", "Copy the last reply", (*app).copyReply},
-		{"reload", "", "Read settings, skills and extensions again", (*app).reload},
+		{"reload", "", "Read settings, skills and extensions again", func(a *app, _ string) { a.reload("Reloaded.") }},
 		{"login", "[provider]", "Save an API key", (*app).login},
 		{"quit", "", "Leave", func(a *app, _ string) { a.quit = true }},
 	}
@@ -61,6 +62,7 @@ func (a *app) runBuiltin(name, argument string) bool {
 }
 
 // runCommand runs the command that text names, or the first that it abbreviates.
+// With an argument no menu shows which that is, so it must be the only one.
 // A name that fits none is more likely a slip than a message, so it is queried once.
 func (a *app) runCommand(text, behavior string) {
 	name, argument := splitCommand(text)
@@ -68,16 +70,18 @@ func (a *app) runCommand(text, behavior string) {
 		return
 	}
 	if name == "" && text != "/" || text == a.doubted {
+		a.doubted = ""
 		a.prompt(loop.UserMessage(text), behavior)
 		return
 	}
 	a.loadCommands(func() {
 		matches := editor.Filter(a.commandItems(), "/"+name)
+		matches = slices.DeleteFunc(matches, func(item editor.Item) bool { return !strings.HasPrefix(item.Label, "/"+name) })
 		switch {
 		case len(matches) > 0 && matches[0].Label == "/"+name:
 			a.prompt(loop.UserMessage(text), behavior)
-		case len(matches) > 0 && argument == "" && strings.HasPrefix(matches[0].Label, "/"+name):
-			a.runCommand(matches[0].Label, behavior)
+		case len(matches) == 1, len(matches) > 1 && argument == "":
+			a.runCommand(matches[0].Label+text[len("/"+name):], behavior)
 		default:
 			a.restore(text)
 			a.doubted, a.hint = text, "No such command. Enter again sends it as a message"
@@ -182,10 +186,14 @@ func (a *app) copyReply(string) {
 	})
 }
 
-func (a *app) reload(string) {
-	a.reloadThen(func() { a.transcript.note("Reloaded.") })
-}
-
-func (a *app) reloadThen(then func()) {
-	a.await(command{Type: "reload"}, func(r response) { receive(a, r, func(none) { a.refresh(then) }) })
+// reload may bring the model that the command line's prompts are waiting for.
+func (a *app) reload(announcement string) {
+	a.await(command{Type: "reload"}, func(r response) {
+		receive(a, r, func(none) {
+			a.refresh(func() {
+				a.transcript.note(announcement)
+				a.sendFirstPrompts()
+			})
+		})
+	})
 }

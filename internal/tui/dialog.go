@@ -2,6 +2,7 @@ package tui
 
 import (
 	"tau/internal/tui/editor"
+	"tau/internal/tui/render"
 	"tau/internal/tui/screen"
 )
 
@@ -24,6 +25,19 @@ const maxQuestionRows = 6
 
 func (a *app) pick(title string, items []editor.Item, current string, answer func(string)) {
 	a.openDialog(&dialog{title: title, picker: editor.NewPicker(items, current), answer: answer})
+}
+
+// fetchList is ask for the contents of a picker. Keys typed before the response
+// wait for it, or a filter and its Enter would go to the model as a prompt.
+func fetchList[T any](a *app, cmd command, then func(T)) {
+	a.fetching++
+	a.agent.call(cmd, func(r response) {
+		a.fetching--
+		receive(a, r, then)
+		held := a.held
+		a.held = nil
+		a.handleKeys(held)
+	})
 }
 
 func (a *app) openDialog(d *dialog) {
@@ -67,9 +81,9 @@ func (d *dialog) handle(key editor.Key) (finish func(), done bool) {
 }
 
 func (d *dialog) question(width int) []screen.Line {
-	rows := screen.Paragraphs(screen.Bold, d.title, width)
+	rows := screen.Paragraphs(screen.Bold, render.Visible(d.title), width)
 	if d.body != "" {
-		rows = append(rows, screen.Paragraphs(screen.Plain, d.body, width)...)
+		rows = append(rows, screen.Paragraphs(screen.Plain, render.Visible(d.body), width)...)
 	}
 	return rows
 }
@@ -104,7 +118,7 @@ func (d *dialog) frame(width, height int) screen.Frame {
 
 func choices(labels ...string) (items []editor.Item) {
 	for _, label := range labels {
-		items = append(items, editor.Item{Label: label, Value: label})
+		items = append(items, editor.Item{Label: render.Visible(label), Value: label})
 	}
 	return items
 }

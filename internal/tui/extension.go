@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"tau/internal/tui/editor"
-	"tau/internal/tui/render"
 	"tau/internal/tui/screen"
 )
 
@@ -59,6 +58,9 @@ func (a *app) extensionRequest(request uiRequest) {
 const typingPause = time.Second
 
 func (a *app) openWaitingDialogs() {
+	if a.fetching > 0 || len(a.dialogs) > 0 && a.dialogs[0].id == "" {
+		return // the user's own dialog may have a next step, whose keys are not an answer
+	}
 	if a.input.Empty() || time.Since(a.typedAt) > typingPause {
 		for _, d := range a.extensions.waiting {
 			a.openDialog(d)
@@ -84,7 +86,7 @@ func (a *app) notify(level, message string) {
 }
 
 func (a *app) extensionDialog(request uiRequest) *dialog {
-	d := &dialog{id: request.ID, title: request.Title, body: render.Visible(request.Message)}
+	d := &dialog{id: request.ID, title: request.Title, body: request.Message}
 	reply := func(cmd command) bool {
 		cmd.Type, cmd.ID = "extension_ui_response", request.ID
 		return a.agent.send(cmd)

@@ -32,6 +32,8 @@ func (a *app) handleKeys(keys []editor.Key) {
 			a.suspend()
 		case len(a.dialogs) > 0:
 			a.dialogKey(key)
+		case a.fetching > 0 && key.Name != "ctrl+c": // which must work if the list never comes
+			a.held = append(a.held, key)
 		case key.Name == "ctrl+c" && armed, key.Name == "ctrl+d" && a.input.Empty():
 			a.quit = true
 		case a.menuKey(key):
@@ -93,7 +95,7 @@ func (a *app) submit(behavior string) {
 		return
 	}
 	a.input.SetText("")
-	if name, _ := splitCommand(text); name != "login" { // people do type keys after it
+	if !mayHoldKey(text) {
 		if err := a.input.History.Add(text); err != nil {
 			a.input.History.Path = ""
 			a.transcript.warn("Cannot save the history: " + err.Error())
@@ -109,14 +111,20 @@ func (a *app) submit(behavior string) {
 	}
 }
 
+// mayHoldKey reports whether text is /login, or short for it, with an argument.
+// People do type keys after it.
+func mayHoldKey(text string) bool {
+	name, argument := splitCommand(strings.TrimSpace(text))
+	return name != "" && argument != "" && strings.HasPrefix("login", strings.ToLower(name))
+}
+
+func images(message *loop.Message) []loop.Block {
+	return slices.DeleteFunc(slices.Clone(message.Content), func(block loop.Block) bool { return block.Type != loop.BlockImage })
+}
+
 // prompt sends a message. One that is refused goes back into the editor.
 func (a *app) prompt(message *loop.Message, behavior string) {
-	cmd := command{Type: "prompt", Message: message.Text(), StreamingBehavior: behavior}
-	for _, block := range message.Content {
-		if block.Type == loop.BlockImage {
-			cmd.Images = append(cmd.Images, block)
-		}
-	}
+	cmd := command{Type: "prompt", Message: message.Text(), Images: images(message), StreamingBehavior: behavior}
 	a.await(cmd, func(r response) {
 		if !r.Success {
 			if a.restore(cmd.Message); a.status.noModel() {

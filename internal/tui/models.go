@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) pickModel(query string) {
-	ask(a, command{Type: "get_available_models"}, func(list struct{ Models []loop.Model }) {
+	fetchList(a, command{Type: "get_available_models"}, func(list struct{ Models []loop.Model }) {
 		var items []editor.Item
 		for _, model := range list.Models {
 			items = append(items, editor.Item{Label: model.ID, Detail: model.Provider, Value: model.Provider + "/" + model.ID})
@@ -55,7 +55,7 @@ func (a *app) pickThinking(level string) {
 	set := func(level string) {
 		ask(a, command{Type: "set_thinking_level", Level: level}, func(none) { a.refresh(nil) })
 	}
-	ask(a, command{Type: "get_available_thinking_levels"}, func(list struct{ Levels []string }) {
+	fetchList(a, command{Type: "get_available_thinking_levels"}, func(list struct{ Levels []string }) {
 		switch {
 		case level == "":
 			a.pick("Thinking level", choices(list.Levels...), a.status.ThinkingLevel, set)
@@ -92,8 +92,5 @@ func (a *app) saveKey(provider, key string) {
 		a.transcript.fail("Cannot save the key: " + err.Error())
 		return
 	}
-	a.reloadThen(func() {
-		a.transcript.note("Saved the key for " + provider + ". /model chooses among its models.")
-		a.sendFirstPrompts()
-	})
+	a.reload("Saved the key for " + provider + ". /model chooses among its models.")
 }

@@ -20,8 +20,8 @@ func (a *app) shortPath(path string) string {
 // fullPath resolves a path as the user typed it.
 func (a *app) fullPath(path string) string {
 	switch {
-	case strings.HasPrefix(path, "~/"):
-		return filepath.Join(a.Getenv("HOME"), path[2:])
+	case strings.HasPrefix(path+"/", "~/"):
+		return filepath.Join(a.Getenv("HOME"), path[1:])
 	case filepath.IsAbs(path):
 		return path
 	}

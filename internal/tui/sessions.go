@@ -73,10 +73,10 @@ func (a *app) newSession(string) { a.moveTo(command{Type: "new_session"}, "New s
 
 func (a *app) clone(string) { a.moveTo(command{Type: "clone"}, "A copy of the session", nil) }
 
-// pickSession offers this folder's sessions, or all. It calls then, if not nil,
-// once one has been entered or none is going to be.
-func (a *app) pickSession(all bool, then func()) {
-	ask(a, command{Type: "list_sessions", All: all}, func(list struct{ Sessions []session.Info }) {
+// pickSession offers this folder's sessions, or all. The command line's prompts
+// go to the one that is chosen.
+func (a *app) pickSession(all bool) {
+	fetchList(a, command{Type: "list_sessions", All: all}, func(list struct{ Sessions []session.Info }) {
 		var items []editor.Item
 		for _, info := range list.Sessions {
 			detail := fmt.Sprintf("%s · %d messages", render.Age(time.Since(info.Modified)), info.MessageCount)
@@ -93,9 +93,11 @@ func (a *app) pickSession(all bool, then func()) {
 		}
 		a.openDialog(&dialog{
 			title: title, help: help, picker: editor.NewPicker(items, ""),
-			answer: func(path string) { a.moveTo(command{Type: "switch_session", SessionPath: path}, "Resumed", then) },
-			cancel: then,
-			keys:   map[string]func(){"tab": func() { a.pickSession(!all, then) }},
+			answer: func(path string) {
+				a.moveTo(command{Type: "switch_session", SessionPath: path}, "Resumed", a.sendFirstPrompts)
+			},
+			cancel: a.keepFirstPrompts,
+			keys:   map[string]func(){"tab": func() { a.pickSession(!all) }},
 		})
 	})
 }
@@ -105,7 +107,7 @@ type forkMessages struct {
 }
 
 func (a *app) fork(string) {
-	ask(a, command{Type: "get_fork_messages"}, func(list forkMessages) {
+	fetchList(a, command{Type: "get_fork_messages"}, func(list forkMessages) {
 		var items []editor.Item
 		for _, message := range list.Messages {
 			items = append(items, editor.Item{Label: render.Summary(message.Text), Value: message.EntryID})

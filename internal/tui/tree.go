@@ -127,7 +127,7 @@ func (t *tree) rows() (items []editor.Item) {
 
 // showTree opens the tree at the entry selected, or else at the leaf.
 func (a *app) showTree(selected string) {
-	ask(a, command{Type: "get_entries"}, func(list entries) {
+	fetchList(a, command{Type: "get_entries"}, func(list entries) {
 		t := newTree(list)
 		if len(t.items) == 0 {
 			a.transcript.note("This session is still empty.")

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -58,6 +59,9 @@ type app struct {
 	menu       menu
 	dialogs    []*dialog // the first has the keyboard
 	extensions extensionUI
+
+	fetching int          // lists that were asked for and have not come
+	held     []editor.Key // typed meanwhile, and so meant for them
 
 	typedAt   time.Time
 	hint      string // replaces the status line until the next key
@@ -119,18 +123,34 @@ func (a *app) start() {
 	a.showSession(func() {
 		switch {
 		case a.status.noModel():
-			a.askForModel()
+			if a.askForModel(); len(a.Prompts) > 0 {
+				a.transcript.note("Your prompt is sent as soon as there is a model.")
+			}
 		case a.PickSession:
-			a.pickSession(false, a.sendFirstPrompts)
+			a.pickSession(false)
 		default:
 			a.sendFirstPrompts()
 		}
 	})
 }
 
+// sendFirstPrompts sends the command line's prompts, if they are still waiting and can go.
 func (a *app) sendFirstPrompts() {
+	if a.status.noModel() {
+		return
+	}
 	for _, message := range a.Prompts {
 		a.prompt(message, followUp)
+	}
+	a.Prompts = nil
+}
+
+// keepFirstPrompts puts the command line's prompts into the editor, unsent.
+func (a *app) keepFirstPrompts() {
+	for _, message := range slices.Backward(a.Prompts) {
+		if a.restore(message.Text()); len(images(message)) > 0 {
+			a.transcript.warn("The prompt is in the editor, without its images.")
+		}
 	}
 	a.Prompts = nil
 }

@@ -195,3 +195,29 @@ func TestAnExtensionsDialog(t *testing.T) {
 	w.press("Enter")
 	w.see("✓ $ touch b", "Done.")
 }
+
+func TestAFirstPromptWaitsForAModel(t *testing.T) {
+	model := tautest.Script(t, tautest.Say("Heard."))
+	w := newWindow(t, model)
+	path := w.AgentDir + "/models.json"
+	models := w.Read(path)
+	w.Write(path, `{"providers":{}}`)
+	w.enter("tau 'my task'")
+	w.see("as soon as there is a model", "Add an API key for")
+	w.press("Escape")
+	w.see("no model")
+	w.enter("/reload")
+	w.idle("Reloaded.")
+	w.Write(path, models)
+	w.enter("/reload")
+	w.idle("Heard.")
+	wantPrompts(t, model, "my task")
+}
+
+func TestAChoiceTypedAheadOfItsListIsNoPrompt(t *testing.T) {
+	w, model := start(t)
+	w.write("/model\rplain\r")
+	if w.see("Model: mock/plain"); len(model.Requests()) > 0 {
+		t.Error("the model was asked")
+	}
+}
