@@ -2,6 +2,7 @@ package tui
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"tau/loop"
@@ -94,5 +95,14 @@ func TestATildeAloneIsTheHomeFolder(t *testing.T) {
 		if got := r.fullPath(typed); got != want {
 			t.Errorf("%s is %s", typed, got)
 		}
+	}
+}
+
+func TestALongTitleLeavesRoomForTheSessionsFolder(t *testing.T) {
+	r := newRig(t)
+	r.pickSession(true)
+	r.answer("list_sessions", `{"sessions":[{"path":"/s.jsonl","cwd":"/code/project","name":"`+strings.Repeat("long ", 20)+`"}]}`)
+	if row := r.dialogs[0].choices(80)[0].Truncate(80).String(); !strings.Contains(row, "/code/project") {
+		t.Errorf("the row is %q", row)
 	}
 }

@@ -81,7 +81,7 @@ func (a *app) pickSession(all bool) {
 		for _, info := range list.Sessions {
 			detail := fmt.Sprintf("%s · %d messages", render.Age(time.Since(info.Modified)), info.MessageCount)
 			if all {
-				detail += " · " + a.shortPath(info.Cwd)
+				detail = a.shortPath(info.Cwd) + " · " + detail // first, as a narrow window cuts the end
 			}
 			if info.Path != a.status.SessionFile {
 				items = append(items, editor.Item{Label: render.Summary(cmp.Or(info.Name, info.FirstPrompt, info.ID)), Detail: detail, Value: info.Path})

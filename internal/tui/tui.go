@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"tau/internal/settings"
 	"tau/internal/tui/editor"
 	"tau/internal/tui/screen"
 	"tau/loop"
@@ -249,5 +250,9 @@ func (a *app) sayHowToResume() {
 	if filepath.Dir(filepath.Dir(state.SessionFile)) != filepath.Join(a.AgentDir, "sessions") {
 		session = shellQuote(state.SessionFile)
 	}
-	a.transcript.print(screen.Text(screen.Dim, "To resume: ").Add(screen.Plain, "tau --session "+session))
+	line := "tau --session " + session
+	if usual, _ := settings.AgentDir("", a.Getenv, false); usual != a.AgentDir {
+		line += " --agent-dir " + shellQuote(a.AgentDir)
+	}
+	a.transcript.print(screen.Text(screen.Dim, "To resume: ").Add(screen.Plain, line))
 }

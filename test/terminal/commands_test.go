@@ -221,3 +221,15 @@ func TestAChoiceTypedAheadOfItsListIsNoPrompt(t *testing.T) {
 		t.Error("the model was asked")
 	}
 }
+
+func TestTheResumeCommandKeepsTheAgentDir(t *testing.T) {
+	w := newWindow(t, tautest.Script(t, tautest.Say("Remembered.")))
+	w.Write("other dir/models.json", w.Read(w.AgentDir+"/models.json"))
+	w.launch("tau --agent-dir 'other dir' go")
+	w.idle("Remembered.")
+	w.press("C-d")
+	w.atShell()
+	unfolded := w.tmux("capture-pane", "-p", "-J")
+	w.enter(regexp.MustCompile(`To resume: (.*)`).FindStringSubmatch(unfolded)[1])
+	w.count("Remembered.", 2)
+}
