@@ -108,6 +108,9 @@ func number(text string, id *regexp.Regexp, name string) string {
 
 // maskTimes keeps only the form of a time.
 func maskTimes(o object) {
+	if o["role"] == "assistant" && o["errorMessage"] != nil {
+		delete(o, "durationMs") // Pi leaves it out of an early failure if its clock has just ticked
+	}
 	for _, key := range []string{"timestamp", "labelTimestamp", "durationMs", "wall_time_seconds"} {
 		switch value := o[key].(type) {
 		case float64:
