@@ -109,7 +109,7 @@ func (e *export) parse(args []string) (string, error) {
 		return "", cli.Usagef("give one SESSION; to write to %q, put -o before it", operands[1])
 	case slices.Contains(operands, ""):
 		return "", cli.Usagef("SESSION is empty; leave it out to mean the latest")
-	case flags.Given("leaf") && e.leaf == "", flags.Given("output", "o") && e.output == "":
+	case flags.Given("leaf") && e.leaf == "", flags.Given("output") && e.output == "":
 		return "", cli.Usagef("--leaf and --output need a value")
 	}
 	if e.format == "" && strings.EqualFold(filepath.Ext(e.output), ".md") {

@@ -105,7 +105,7 @@ func (l *launch) findPlaces() error {
 		l.sessionDir = settings.Abs(typedIn, l.sessionDir)
 	}
 	cwd := settings.RealPath(settings.Abs(typedIn, cmp.Or(l.cwd, ".")))
-	if info, err := os.Stat(cwd); err != nil || !info.IsDir() {
+	if !settings.IsDir(cwd) {
 		return fmt.Errorf("--cwd: %s is not a directory", cwd)
 	}
 	l.here, err = l.openProject(cwd, true)

@@ -55,7 +55,7 @@ func (o *options) parse(args []string) (err error) {
 		{"session-id", "continue"}, {"session-id", "resume"}, {"continue", "resume"},
 		{"fork", "continue"}, {"fork", "resume"}, {"fork", "no-session"}, {"approve", "no-approve"},
 	} {
-		if o.given(flags, pair[0]) && o.given(flags, pair[1]) {
+		if flags.Given(pair[0]) && flags.Given(pair[1]) {
 			return cli.Usagef("--%s and --%s cannot be used together", pair[0], pair[1])
 		}
 	}
@@ -66,19 +66,6 @@ func (o *options) parse(args []string) (err error) {
 		return cli.Usagef("--mode rpc takes its prompts on stdin, so %q has no use", o.operands[0])
 	}
 	return nil
-}
-
-func shortNames() map[string]string {
-	return map[string]string{
-		"print": "p", "version": "v", "continue": "c", "resume": "r", "name": "n", "extension": "e",
-		"tools": "t", "exclude-tools": "xt", "no-tools": "nt", "no-builtin-tools": "nbt",
-		"no-context-files": "nc", "no-skills": "ns", "no-prompt-templates": "np", "no-extensions": "ne",
-		"approve": "a", "no-approve": "na",
-	}
-}
-
-func (o *options) given(flags *cli.Flags, name string) bool {
-	return flags.Given(name, shortNames()[name])
 }
 
 func (o *options) flags() *cli.Flags {
@@ -118,7 +105,12 @@ func (o *options) flags() *cli.Flags {
 	flags.Func("max-cost", "", positive(&o.limits.MaxCost, parseNumber, "a number of dollars"))
 	flags.Func("timeout", "", positive(&o.limits.Timeout, parseDuration, "a time such as 90s or 10m"))
 	flags.Func("hook-timeout", "", positive(&o.hookTimeout, parseDuration, "a time such as 90s or 10m"))
-	for name, short := range shortNames() {
+	for name, short := range map[string]string{
+		"print": "p", "version": "v", "continue": "c", "resume": "r", "name": "n", "extension": "e",
+		"tools": "t", "exclude-tools": "xt", "no-tools": "nt", "no-builtin-tools": "nbt",
+		"no-context-files": "nc", "no-skills": "ns", "no-prompt-templates": "np", "no-extensions": "ne",
+		"approve": "a", "no-approve": "na",
+	} {
 		flags.Alias(short, name)
 	}
 	return flags

@@ -69,7 +69,7 @@ func (l *launch) askTrust(p *project, starting bool) (bool, error) {
 
 // directoryOf returns the directory to work in for a session that was made in cwd.
 func (l *launch) directoryOf(cwd string) string {
-	if info, err := os.Stat(cwd); err == nil && info.IsDir() {
+	if settings.IsDir(cwd) {
 		return cwd
 	}
 	if cwd != "" {

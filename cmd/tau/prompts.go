@@ -130,10 +130,12 @@ func readContent(name string, r io.Reader) (text string, images []loop.Block, er
 // resolveInstruction takes a flag that is text or a file. It makes a file's path
 // absolute, and reads a pipe now, since that can be read only once.
 func resolveInstruction(value *string, typedIn string) error {
+	if *value == "" {
+		return nil
+	}
 	path := settings.Abs(typedIn, *value)
 	info, err := os.Stat(path)
 	switch ext := filepath.Ext(path); {
-	case *value == "":
 	case err != nil && !strings.ContainsAny(*value, " \n") && (ext == ".md" || ext == ".txt" || strings.HasPrefix(*value, "./")):
 		return err // nobody means that as the text
 	case err != nil || info.IsDir():

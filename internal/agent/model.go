@@ -24,7 +24,7 @@ func (a *Agent) SetModel(provider, id string) (*loop.Model, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	model := a.model
-	if model == nil || model.Provider != provider || model.ID != id {
+	if !a.isCurrent(&loop.Model{Provider: provider, ID: id}) {
 		var err error
 		if model, err = a.config.Models.Find(provider, id); err != nil {
 			return nil, err

@@ -14,13 +14,19 @@ import (
 // Flags is a [flag.FlagSet] whose flags may stand before, between or after the
 // other arguments, up to a "--". Define flags with the embedded methods; their
 // usage strings are not shown, because each command has its own help text.
-type Flags struct{ *flag.FlagSet }
+type Flags struct {
+	*flag.FlagSet
+	aliases map[string]string // alias to name
+}
 
 // NewFlags returns an empty set of flags.
-func NewFlags() *Flags { return &Flags{flag.NewFlagSet("", flag.ContinueOnError)} }
+func NewFlags() *Flags { return &Flags{flag.NewFlagSet("", flag.ContinueOnError), map[string]string{}} }
 
 // Alias gives another name, usually a short one, to a flag that is defined already.
-func (f *Flags) Alias(alias, name string) { f.Var(f.Lookup(name).Value, alias, "") }
+func (f *Flags) Alias(alias, name string) {
+	f.Var(f.Lookup(name).Value, alias, "")
+	f.aliases[alias] = name
+}
 
 // ListVar defines a flag that may be repeated; each value is appended to *values.
 func (f *Flags) ListVar(values *[]string, name string) {
@@ -41,9 +47,9 @@ func (f *Flags) ChoiceVar(value *string, name string, choices ...string) {
 	})
 }
 
-// Given reports whether the flag was on the command line under any of these names.
-func (f *Flags) Given(names ...string) (given bool) {
-	f.Visit(func(set *flag.Flag) { given = given || slices.Contains(names, set.Name) })
+// Given reports whether the flag was on the command line by its name or an alias.
+func (f *Flags) Given(name string) (given bool) {
+	f.Visit(func(set *flag.Flag) { given = given || set.Name == name || f.aliases[set.Name] == name })
 	return given
 }
 

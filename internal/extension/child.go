@@ -20,9 +20,6 @@ import (
 const (
 	toRegister = 10 * time.Second
 	toFinish   = 5 * time.Second
-	// toDrain is how long a dead extension's output is read, in case a daemon
-	// that it started holds the pipe open.
-	toDrain = time.Second
 )
 
 // A child is an extension's process. It is its own [rpc.Link], which waits for
@@ -55,10 +52,6 @@ func (c *child) run(config Config) (err error) {
 	if err != nil {
 		return explainStart(c.Path, err)
 	}
-	go func() {
-		<-c.process.Done()
-		c.process.Stdout.SetReadDeadline(time.Now().Add(toDrain))
-	}()
 	err = c.Serve(context.Background(), toRegister)
 	if c.stopping.Load() {
 		return nil

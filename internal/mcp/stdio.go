@@ -8,16 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 
 	"tau/internal/proc"
 	"tau/internal/settings"
 	"tau/jsonl"
 )
-
-// exitDrain is how long a dead server's output is read, in case a daemon that
-// it started holds the pipe open.
-const exitDrain = time.Second
 
 // stdio is the transport to a child: one message a line, each way.
 type stdio struct {
@@ -69,7 +64,6 @@ func (s *stdio) write() {
 		case line := <-s.lines:
 			s.child.Stdin.Write(line) // if the child is gone, read says why
 		case <-s.child.Done():
-			s.child.Stdout.SetReadDeadline(time.Now().Add(exitDrain))
 			return
 		}
 	}

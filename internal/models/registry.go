@@ -146,7 +146,7 @@ func (r *Registry) Find(provider, id string) (*loop.Model, error) {
 func (r *Registry) Restore(provider, id, thinking string) (*loop.Model, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, err := r.service(provider); err != nil && provider == customProvider {
+	if provider == customProvider && r.lookUp(provider) == nil {
 		// Every request is refused, which beats sending a private history to the default provider.
 		return &loop.Model{ID: id, Name: id, Provider: provider, Input: []string{"text"}}, nil
 	}

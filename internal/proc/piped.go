@@ -12,6 +12,7 @@ import (
 const (
 	stderrKept = 2 << 10
 	stopGrace  = 150 * time.Millisecond // for each of the two polite steps of Stop
+	exitDrain  = time.Second
 )
 
 // A Piped is a child that we talk to over its standard input and output.
@@ -23,7 +24,8 @@ type Piped struct {
 }
 
 // StartPiped is [Start] with pipes. When the child exits the rest of its group
-// is killed, so Stdout reaches its end. The caller must call Stop.
+// is killed, so Stdout reaches its end. If a daemon still holds the pipe, reads
+// fail with [os.ErrDeadlineExceeded] after a second. The caller must call Stop.
 func StartPiped(cmd *exec.Cmd) (*Piped, error) {
 	childIn, stdin, err := os.Pipe()
 	if err != nil {
@@ -47,6 +49,7 @@ func StartPiped(cmd *exec.Cmd) (*Piped, error) {
 	}
 	go func() {
 		p.Wait()
+		stdout.SetReadDeadline(time.Now().Add(exitDrain))
 		p.Kill()
 	}()
 	return p, nil

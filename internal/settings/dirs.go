@@ -29,7 +29,7 @@ func AgentDir(flag string, getenv func(string) string, asPi bool) (string, error
 // folder has none: its .tau and .pi are the user's own, not a project's.
 func ProjectDir(cwd string) string {
 	for _, name := range []string{".tau", ".pi"} {
-		if dir := filepath.Join(cwd, name); isDir(dir) && !SameFile(cwd, os.Getenv("HOME")) {
+		if dir := filepath.Join(cwd, name); IsDir(dir) && !SameFile(cwd, os.Getenv("HOME")) {
 			return dir
 		}
 	}
@@ -45,7 +45,7 @@ const SharedSkills = ".agents/skills"
 func ProjectSkillDirs(cwd string) []string {
 	var dirs []string
 	for _, dir := range Ancestors(cwd) {
-		if skills := filepath.Join(dir, SharedSkills); isDir(skills) && !SameFile(dir, os.Getenv("HOME")) {
+		if skills := filepath.Join(dir, SharedSkills); IsDir(skills) && !SameFile(dir, os.Getenv("HOME")) {
 			dirs = append(dirs, skills)
 		}
 		if exists(filepath.Join(dir, ".git")) {
@@ -128,7 +128,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func isDir(path string) bool {
+// IsDir reports whether path leads to a folder.
+func IsDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
 }
