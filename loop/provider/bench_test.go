@@ -15,12 +15,12 @@ const argumentPiece = `some text\\n and `
 func (f format) longCall(pieces int) string {
 	var open, delta string
 	switch f.api {
-	case apiChat:
+	case APIChat:
 		open, delta = chatCalls(`{"index":0,"id":"a","function":{"name":"write"}}`), chatCalls(`{"index":0,"function":{"arguments":"%s"}}`)
-	case apiAnthropic:
+	case APIAnthropic:
 		open = `{"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"a","name":"write"}}`
 		delta = `{"type":"content_block_delta","index":0,"delta":{"type":"input_json_delta","partial_json":"%s"}}`
-	case apiResponses:
+	case APIResponses:
 		open = `{"type":"response.output_item.added","output_index":0,"item":{"type":"function_call","call_id":"a","name":"write"}}`
 		delta = `{"type":"response.function_call_arguments.delta","output_index":0,"delta":"%s"}`
 	default: // Gemini sends a call whole

@@ -17,7 +17,7 @@ type chatAPI struct{ *query }
 func (a chatAPI) route(header http.Header) string {
 	a.setBearer(header)
 	a.setAffinity(header)
-	if a.Model.API == apiMistral {
+	if a.Model.API == APIMistral {
 		return "/v1/chat/completions"
 	}
 	return "/chat/completions"

@@ -21,11 +21,11 @@ import (
 
 // The values of [loop.Model.API] that a Client speaks.
 const (
-	apiChat      = "openai-completions"
-	apiMistral   = "mistral-conversations" // chat completions with Mistral's quirks
-	apiAnthropic = "anthropic-messages"
-	apiResponses = "openai-responses"
-	apiGemini    = "google-generative-ai"
+	APIChat      = "openai-completions"
+	APIMistral   = "mistral-conversations" // chat completions with Mistral's quirks
+	APIAnthropic = "anthropic-messages"
+	APIResponses = "openai-responses"
+	APIGemini    = "google-generative-ai"
 )
 
 // A Client is a [loop.Provider] that holds one provider's key and picks the wire
@@ -46,6 +46,11 @@ type Client struct {
 	ThinkingBudgets map[string]int
 	// LongCache asks the server to keep its prompt cache longer, where it can.
 	LongCache bool
+	// HTTPClient sends the requests; nil means one with the default transport,
+	// which obeys the proxy variables. Its redirect policy is not used: following
+	// a redirect could take the key to another host. Each request has a GetBody,
+	// so a transport can read the body to sign it.
+	HTTPClient *http.Client
 
 	encodings encodingCache
 	// staleThrough is the last message of the request whose signatures the server
@@ -76,21 +81,24 @@ func Supports(api string) bool { return newWireAPI(api, nil) != nil }
 
 func newWireAPI(api string, q *query) wireAPI {
 	switch api {
-	case apiChat, apiMistral:
+	case APIChat, APIMistral:
 		return chatAPI{q}
-	case apiAnthropic:
+	case APIAnthropic:
 		return anthropicAPI{q}
-	case apiResponses:
+	case APIResponses:
 		return responsesAPI{q}
-	case apiGemini:
+	case APIGemini:
 		return geminiAPI{q}
 	}
 	return nil
 }
 
 // Stream implements [loop.Provider]. Its error is the context's or a
-// [*loop.ProviderError].
+// [*loop.ProviderError]. A caller that wants only the whole reply may pass a nil emit.
 func (c *Client) Stream(ctx context.Context, req *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
+	if emit == nil {
+		emit = discardDelta
+	}
 	q, err := c.newQuery(req)
 	if err != nil {
 		return nil, &loop.ProviderError{Message: err.Error()}
@@ -104,6 +112,8 @@ func (c *Client) Stream(ctx context.Context, req *loop.Request, emit func(loop.D
 	}
 	return message, err
 }
+
+func discardDelta(loop.Delta) {}
 
 // amend takes out of q what the server refused, if q can do without it, and
 // reports whether it did.

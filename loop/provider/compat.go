@@ -81,7 +81,7 @@ func defaultCompat(model *loop.Model) compat {
 		vendor:        vendorOf(model),
 		SupportsStore: true, SupportsReasoningEffort: true, SupportsUsageInStreaming: true, SupportsFinishReason: true,
 		SupportsMaxOutputTokens: true, SupportsEagerToolInputStreaming: true, SupportsCacheControlOnTools: true,
-		SupportsLongCacheRetention: true, SupportsDeveloperRole: model.API == apiResponses, SendSessionAffinityHeaders: model.API == apiResponses,
+		SupportsLongCacheRetention: true, SupportsDeveloperRole: model.API == APIResponses, SendSessionAffinityHeaders: model.API == APIResponses,
 		MaxTokensField: "max_completion_tokens", ThinkingFormat: "openai", SessionAffinityFormat: "openai",
 	}
 	switch c.vendor {
@@ -123,7 +123,7 @@ func defaultCompat(model *loop.Model) compat {
 
 // vendorOf knows a server by its domain, whatever the user named the provider.
 func vendorOf(model *loop.Model) string {
-	if model.API == apiMistral {
+	if model.API == APIMistral {
 		return "mistral"
 	}
 	base, err := url.Parse(model.BaseURL)

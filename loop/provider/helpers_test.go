@@ -32,22 +32,22 @@ type format struct {
 }
 
 var (
-	chat = format{"chat", apiChat, "m",
+	chat = format{"chat", APIChat, "m",
 		`{"choices":[{"delta":{"role":"assistant"}}]}`,
 		`{"id":"chatcmpl-1","object":"chat.completion.chunk","created":1700000000,"model":"m","choices":[{"index":0,"delta":{"content":"%s"},"finish_reason":null}]}`,
 		`{"choices":[{"delta":{},"finish_reason":"stop"}]}` + "\n[DONE]",
 		checkChat}
-	anthropic = format{"anthropic", apiAnthropic, "m",
+	anthropic = format{"anthropic", APIAnthropic, "m",
 		`{"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}`,
 		`{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":"%s"}}`,
 		`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}` + "\n" + `{"type":"message_stop"}`,
 		checkAnthropic}
-	responses = format{"responses", apiResponses, "m",
+	responses = format{"responses", APIResponses, "m",
 		`{"type":"response.output_item.added","output_index":0,"item":{"id":"msg_1","type":"message"}}`,
 		`{"type":"response.output_text.delta","sequence_number":4,"item_id":"msg_1","output_index":0,"content_index":0,"delta":"%s","logprobs":[]}`,
 		`{"type":"response.completed","response":{"status":"completed"}}`,
 		checkResponses}
-	gemini = format{"gemini", apiGemini, "gemini-3-test",
+	gemini = format{"gemini", APIGemini, "gemini-3-test",
 		`{"candidates":[]}`,
 		`{"candidates":[{"content":{"parts":[{"text":"%s"}],"role":"model"},"index":0}],"usageMetadata":{"promptTokenCount":9,"totalTokenCount":9},"modelVersion":"m","responseId":"g1"}`,
 		`{"candidates":[{"finishReason":"STOP"}]}`,

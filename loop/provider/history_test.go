@@ -84,7 +84,7 @@ func TestAnotherModelOfTheSameAPIGetsNoThinking(t *testing.T) {
 
 func TestMistralsRulesForToolTurns(t *testing.T) {
 	req := chat.request("", append(toolTurn(t, responses), loop.UserMessage("Go on"))...)
-	req.Model.API = apiMistral
+	req.Model.API = APIMistral
 	messages := encoded(t, newClient(), req).List("messages")
 	expect(t, "roles", strings.Join(messages.Texts("role"), " "), "system user assistant tool tool assistant user")
 	expect(t, "the image in a result", messages[3].Text("content.1.type"), "image_url")

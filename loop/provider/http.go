@@ -40,11 +40,8 @@ func (c *Client) send(ctx context.Context, q *query, emit func(loop.Delta)) (*lo
 	if err != nil {
 		return r.message, &loop.ProviderError{Message: err.Error()}
 	}
-	// The default transport reuses connections and obeys the proxy variables.
-	// Following a redirect could take the key to another host.
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	idle.start()
-	response, err := post(&client, request)
+	response, err := post(c.httpClient(), request)
 	idle.stop()
 	if err == nil {
 		defer response.Body.Close()
@@ -67,6 +64,16 @@ func (c *Client) send(ctx context.Context, q *query, emit func(loop.Delta)) (*lo
 		return r.message, retryable(fmt.Sprintf("timed out: %s sent nothing for %v", request.URL.Host, idle.limit))
 	}
 	return r.message, networkError(request.URL.Host, err)
+}
+
+// httpClient returns the client to send with, made to refuse redirects.
+func (c *Client) httpClient() *http.Client {
+	var client http.Client
+	if c.HTTPClient != nil {
+		client = *c.HTTPClient
+	}
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &client
 }
 
 // post sends once more if a kept connection fails before any answer: llama-server

@@ -19,7 +19,7 @@ import (
 
 func TestRoutesAndKeys(t *testing.T) {
 	mistral := chat
-	mistral.api = apiMistral
+	mistral.api = APIMistral
 	for _, test := range []struct {
 		format                      format
 		base, want, header, content string

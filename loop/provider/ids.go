@@ -29,7 +29,7 @@ func newCallIDs(q *query) callIDs {
 func (ids callIDs) assign(reply *loop.Message, native bool) (calls []call) {
 	// A chat model gets its own ids back as they are, even if it repeats them in
 	// later replies: some read the tool's name from them.
-	verbatim := native && ids.Model.API == apiChat && ids.vendor != "mistral"
+	verbatim := native && ids.Model.API == APIChat && ids.vendor != "mistral"
 	for i := range reply.Content {
 		block := &reply.Content[i]
 		if block.Type != loop.BlockToolCall {
@@ -60,7 +60,7 @@ func (ids callIDs) available(id string, reply *loop.Message, verbatim bool) bool
 	case ids.vendor == "mistral":
 		return len(id) == mistralIDLength && !strings.ContainsAny(id, "_-")
 	}
-	return ids.Model.API != apiChat || len(id) <= maxChatID
+	return ids.Model.API != APIChat || len(id) <= maxChatID
 }
 
 // derivedID returns nine letters and digits, which every API accepts.

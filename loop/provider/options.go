@@ -106,7 +106,7 @@ func (q *query) setAffinity(header http.Header) {
 		return
 	}
 	names, openAIName := []string{"x-client-request-id", "x-session-affinity"}, "session_id"
-	if q.Model.API == apiResponses {
+	if q.Model.API == APIResponses {
 		names, openAIName = names[:1], "session-id"
 	}
 	switch q.SessionAffinityFormat {

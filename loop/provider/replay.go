@@ -25,6 +25,9 @@ type replay struct {
 }
 
 func (p *replay) Stream(ctx context.Context, req *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
+	if emit == nil {
+		emit = discardDelta
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
