@@ -1,29 +1,18 @@
 package editor
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
-
-	"tau/internal/text/ansi"
 )
 
 const (
 	// A paste past either size shows as one marker.
-	pasteLines, pasteBytes = 10, 1000
+	pasteLines = 10
+	pasteBytes = 1000
 	// Text from the history or another program stays editable up to this size.
 	editableBytes = 32 << 10
 	undoSteps     = 100
 )
-
-// A unit is what the cursor steps over: a character as a reader sees it, or a
-// whole large paste, which therefore costs no more to edit around than a letter.
-type unit struct {
-	text   string
-	marker string // shown in place of a paste
-}
 
 type snapshot struct {
 	units  []unit
@@ -61,7 +50,8 @@ func (e *Editor) StartsWith(character string) bool {
 func (e *Editor) SetText(text string) {
 	e.remember()
 	e.load(text)
-	e.recalled, e.lastKey = 0, "set"
+	e.recalled = 0
+	e.lastKey = "set"
 }
 
 func (e *Editor) load(text string) {
@@ -98,7 +88,8 @@ func (e *Editor) ReplaceWord(text string) {
 }
 
 func (e *Editor) wordStart() int {
-	floor, start := max(e.cursor-pasteBytes, 0), e.cursor
+	floor := max(e.cursor-pasteBytes, 0)
+	start := e.cursor
 	for start > floor && !e.units[start-1].space() && e.units[start-1].marker == "" {
 		start--
 	}
@@ -109,11 +100,17 @@ func (e *Editor) wordStart() int {
 func (e *Editor) Handle(key Key) bool {
 	if key.Name == "" {
 		e.insert(key.Text)
-	} else if !e.move(key.Name) && !e.change(key.Name) {
-		return false
+		e.lastKey = ""
+		return true
 	}
-	e.lastKey = key.Name
-	return true
+	handled := e.move(key.Name)
+	if !handled {
+		handled = e.change(key.Name)
+	}
+	if handled {
+		e.lastKey = key.Name
+	}
+	return handled
 }
 
 func (e *Editor) insert(text string) {
@@ -161,7 +158,8 @@ func (e *Editor) move(key string) bool {
 }
 
 func (e *Editor) change(key string) bool {
-	before, after := max(e.cursor-1, 0), min(e.cursor+1, len(e.units))
+	before := max(e.cursor-1, 0)
+	after := min(e.cursor+1, len(e.units))
 	switch key {
 	case "ctrl+j", "shift+enter":
 		e.insert("\n")
@@ -183,7 +181,8 @@ func (e *Editor) change(key string) bool {
 		e.edit(e.cursor, e.cursor, e.killed)
 	case "ctrl+_", "ctrl+-":
 		if last := len(e.undo) - 1; last >= 0 {
-			e.snapshot, e.undo = e.undo[last], e.undo[:last]
+			e.snapshot = e.undo[last]
+			e.undo = e.undo[:last]
 		}
 	default:
 		return false
@@ -218,8 +217,10 @@ func (e *Editor) replace(from, to int, with []unit) {
 	e.cursor = from + len(with)
 }
 
+// remember saves the text and the cursor as a step for undo.
 func (e *Editor) remember() {
-	e.undo = append(e.undo[max(len(e.undo)-undoSteps, 0):], snapshot{slices.Clone(e.units), e.cursor})
+	oldest := max(len(e.undo)-undoSteps, 0)
+	e.undo = append(e.undo[oldest:], snapshot{slices.Clone(e.units), e.cursor})
 }
 
 // recall steps through the history, keeping what was being typed.
@@ -232,7 +233,8 @@ func (e *Editor) recall(step int) {
 	if e.recalled == 0 {
 		e.draft = e.snapshot
 	}
-	if e.recalled = target; target == 0 {
+	e.recalled = target
+	if target == 0 {
 		e.snapshot = e.draft
 	} else {
 		e.load(entries[len(entries)-target])
@@ -277,46 +279,4 @@ func (e *Editor) lineEnd() int {
 		i++
 	}
 	return i
-}
-
-func (u unit) space() bool { return u.text == " " || u.text == "\n" || u.text == "\t" }
-
-func (u unit) letter() bool {
-	r, _ := utf8.DecodeRuneInString(u.text)
-	return u.marker != "" || unicode.IsLetter(r) || unicode.IsDigit(r)
-}
-
-func characters(text string) []unit {
-	units := make([]unit, 0, len(text))
-	for text != "" {
-		size := 1
-		if text[0] >= ' ' {
-			size, _ = ansi.Cluster(text)
-			if control := strings.IndexFunc(text[:size], unicode.IsControl); control > 0 {
-				size = control
-			}
-		}
-		units, text = append(units, unit{text: text[:size]}), text[size:]
-	}
-	return units
-}
-
-func pasted(text string) unit {
-	if lines := strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1; lines > 1 {
-		return unit{text, fmt.Sprintf("[pasted %d lines]", lines)}
-	}
-	return unit{text, fmt.Sprintf("[pasted %d characters]", utf8.RuneCountInString(text))}
-}
-
-// unixLines undoes the CR that terminals put in place of a pasted LF.
-func unixLines(text string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-}
-
-func join(units []unit) string {
-	var text strings.Builder
-	for _, u := range units {
-		text.WriteString(u.text)
-	}
-	return text.String()
 }

@@ -34,14 +34,16 @@ func (h *History) Entries() []string {
 		return nil
 	}
 	if !h.loaded {
-		h.entries, h.loaded = slices.Compact(readHistory(h.Path)), true
+		h.entries = slices.Compact(readHistory(h.Path))
+		h.loaded = true
 	}
 	return h.entries
 }
 
 // Add records a prompt. A very long one is remembered but not saved.
 func (h *History) Add(text string) error {
-	if entries := h.Entries(); len(entries) > 0 && entries[len(entries)-1] == text {
+	entries := h.Entries()
+	if len(entries) > 0 && entries[len(entries)-1] == text {
 		return nil
 	}
 	h.entries = append(h.entries, text)
@@ -57,9 +59,10 @@ func (h *History) Add(text string) error {
 	}
 	var line []byte
 	if last := tail(file, 1); len(last) == 1 && last[0] != '\n' {
-		line = append(line, '\n')
+		line = append(line, '\n') // a torn last line must not swallow this one
 	}
-	_, err = file.Write(append(rawjson.AppendString(line, text), '\n'))
+	line = rawjson.AppendString(line, text)
+	_, err = file.Write(append(line, '\n'))
 	return errors.Join(err, file.Close())
 }
 
@@ -76,7 +79,8 @@ func readHistory(path string) (entries []string) {
 			return entries
 		}
 		var entry string
-		if json.Unmarshal(line, &entry) == nil && entry != "" {
+		err = json.Unmarshal(line, &entry)
+		if err == nil && entry != "" {
 			entries = append(entries, entry)
 		}
 	}

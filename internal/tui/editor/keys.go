@@ -44,7 +44,8 @@ func (d *Decoder) Feed(input []byte) (keys []Key) {
 		if size == 0 {
 			break
 		}
-		if d.pending = d.pending[size:]; key != (Key{}) {
+		d.pending = d.pending[size:]
+		if key != (Key{}) {
 			keys = append(keys, key)
 		}
 	}
@@ -65,7 +66,8 @@ func (d *Decoder) Wait() time.Duration {
 
 // Flush returns what the unfinished input means if no more is coming.
 func (d *Decoder) Flush() []Key {
-	pending, pasting := string(d.pending), d.pasting
+	pending := string(d.pending)
+	pasting := d.pasting
 	*d = Decoder{}
 	switch {
 	case pasting:
@@ -78,16 +80,10 @@ func (d *Decoder) Flush() []Key {
 	return nil
 }
 
+// next returns the first pending key and its size, which is 0 if it is unfinished.
 func (d *Decoder) next() (key Key, size int) {
 	if d.pasting {
-		end := bytes.Index(d.pending[d.searched:], []byte(pasteEnd))
-		if end < 0 {
-			d.searched = max(len(d.pending)-len(pasteEnd), 0)
-			return Key{}, 0
-		}
-		end += d.searched
-		d.pasting, d.searched = false, 0
-		return Key{Text: string(d.pending[:end])}, end + len(pasteEnd)
+		return d.finishPaste()
 	}
 	if bytes.HasPrefix(d.pending, []byte(pasteStart)) {
 		d.pasting = true
@@ -105,6 +101,18 @@ func (d *Decoder) next() (key Key, size int) {
 		size += bytes
 	}
 	return Key{Text: string(d.pending[:size])}, size
+}
+
+func (d *Decoder) finishPaste() (key Key, size int) {
+	end := bytes.Index(d.pending[d.searched:], []byte(pasteEnd))
+	if end < 0 {
+		d.searched = max(len(d.pending)-len(pasteEnd), 0)
+		return Key{}, 0
+	}
+	end += d.searched
+	d.pasting = false
+	d.searched = 0
+	return Key{Text: string(d.pending[:end])}, end + len(pasteEnd)
 }
 
 func controlKey(b byte) string {

@@ -1,7 +1,6 @@
 package editor
 
 import (
-	"tau/internal/text/ansi"
 	"tau/internal/tui/screen"
 )
 
@@ -37,22 +36,27 @@ func (e *Editor) Frame(gutter screen.Line, width, height int) screen.Frame {
 // which of them has the cursor.
 func (e *Editor) layout() (starts []int, cursorRow int) {
 	starts = []int{0}
-	used, word := 0, 0
+	used := 0 // columns of the last row
+	word := 0 // where the last word starts
 	for i, u := range e.units {
-		width, start := u.width(), starts[len(starts)-1]
+		width := u.width()
+		start := starts[len(starts)-1]
+		// A line end, or one space, may stand in the column that is kept for the cursor.
 		hangs := u.text == "\n" || u.text == " " && used == e.width
 		if e.width > 0 && used+width > e.width && i > start && !hangs {
 			if word <= start || columns(e.units[word:i+1]) > e.width {
 				word = i
 			}
-			starts, used = append(starts, word), columns(e.units[word:i])
+			starts = append(starts, word)
+			used = columns(e.units[word:i])
 		}
 		used += width
 		if u.space() {
 			word = i + 1
 		}
 		if u.text == "\n" {
-			starts, used = append(starts, i+1), 0
+			starts = append(starts, i+1)
+			used = 0
 		}
 	}
 	for cursorRow+1 < len(starts) && starts[cursorRow+1] <= e.cursor {
@@ -76,7 +80,8 @@ func (e *Editor) vertical(step int) {
 	default:
 		e.goal = columns(e.units[starts[row]:e.cursor])
 	}
-	if row += step; row < 0 || row >= len(starts) {
+	row += step
+	if row < 0 || row >= len(starts) {
 		e.recall(-step)
 		return
 	}
@@ -85,40 +90,12 @@ func (e *Editor) vertical(step int) {
 		last-- // the end of this row is the start of the next
 	}
 	e.cursor = starts[row]
-	for used := 0; e.cursor < last && used+e.units[e.cursor].width() <= e.goal; e.cursor++ {
+	used := 0
+	for e.cursor < last {
 		used += e.units[e.cursor].width()
+		if used > e.goal {
+			break
+		}
+		e.cursor++
 	}
-}
-
-// span is how a unit looks. What a terminal would act on or hide is kept in the
-// text, and drawn as a sign.
-func (u unit) span() screen.Span {
-	switch {
-	case u.marker != "":
-		return screen.Span{Style: screen.Magenta, Text: u.marker}
-	case u.text == "\n":
-		return screen.Span{}
-	case u.text == "\t":
-		return screen.Span{Text: "    "}
-	case u.text[0] < ' ':
-		return screen.Span{Style: screen.Inverse, Text: "^" + string(u.text[0]+'@')}
-	}
-	if clean := ansi.Strip(u.text); ansi.Width(clean) > 0 {
-		return screen.Span{Text: clean}
-	}
-	return screen.Span{Style: screen.Inverse, Text: "?"}
-}
-
-func (u unit) width() int {
-	if len(u.text) == 1 && u.text[0] >= ' ' {
-		return 1
-	}
-	return ansi.Width(u.span().Text)
-}
-
-func columns(units []unit) (width int) {
-	for _, u := range units {
-		width += u.width()
-	}
-	return width
 }

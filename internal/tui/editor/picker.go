@@ -52,18 +52,23 @@ func (l *List) Current() (Item, bool) {
 
 // Rows returns at most height items around the selection, details in a column.
 func (l *List) Rows(width, height int) (rows []screen.Line) {
-	l.top = max(min(l.top, l.Selected, len(l.Items)-height), l.Selected-height+1, 0)
+	// Scroll no further than it takes to show the selection and fill the height.
+	l.top = min(l.top, l.Selected, len(l.Items)-height)
+	l.top = max(l.top, l.Selected-height+1, 0)
 	shown := l.Items[l.top:min(l.top+height, len(l.Items))]
-	labels, details := 0, 0
+	var labels, details int // the widths of the two columns
 	for _, item := range shown {
 		labels = max(labels, screen.Text(0, item.Label).Width())
 		details = max(details, screen.Text(0, item.Detail).Width()+2)
 	}
-	labels = max(min(labels, width-2-min(details, width/3)), 1)
+	details = min(details, width/3)
+	labels = max(min(labels, width-2-details), 1)
 	for i, item := range shown {
-		row, style := screen.Text(screen.Plain, "  "), item.Style
+		row := screen.Text(screen.Plain, "  ")
+		style := item.Style
 		if l.top+i == l.Selected {
-			row, style = screen.Text(screen.Cyan, "→ "), screen.Cyan|screen.Bold
+			row = screen.Text(screen.Cyan, "→ ")
+			style = screen.Cyan | screen.Bold
 		}
 		row = append(row, screen.Text(style, item.Label).Truncate(labels)...)
 		if item.Detail != "" {
@@ -95,11 +100,13 @@ func NewPicker(items []Item, current string) *Picker {
 
 // Handle moves the selection or edits the filter.
 func (p *Picker) Handle(key Key) {
-	if p.List.Handle(key) {
+	moved := p.List.Handle(key)
+	if moved {
 		return
 	}
 	before := p.filter.Text()
-	if p.filter.Handle(key); p.filter.Text() != before {
+	p.filter.Handle(key)
+	if p.filter.Text() != before {
 		p.List = List{Items: Filter(p.all, p.filter.Text())}
 	}
 }
@@ -132,7 +139,8 @@ func Filter(items []Item, query string) []Item {
 	words := strings.Fields(query)
 	var exact, prefixed, labelled, detailed, scattered []Item
 	for _, item := range items {
-		switch label := strings.ToLower(item.Label); {
+		label := strings.ToLower(item.Label)
+		switch {
 		case label == query:
 			exact = append(exact, item)
 		case strings.HasPrefix(label, query):
@@ -162,10 +170,11 @@ func hasWords(text string, words []string) bool {
 
 func hasLetters(text, letters string) bool {
 	for _, letter := range letters {
-		var found bool
-		if _, text, found = strings.Cut(text, string(letter)); !found {
+		_, rest, found := strings.Cut(text, string(letter))
+		if !found {
 			return false
 		}
+		text = rest
 	}
 	return true
 }

@@ -8,19 +8,12 @@ import (
 	"time"
 
 	"tau/internal/rawjson"
-	"tau/internal/text/ansi"
 	"tau/internal/tui/screen"
 	"tau/loop"
 )
 
-// How many lines a brief call shows.
-const (
-	titleLines  = 4
-	outputLines = 5
-	fileLines   = 10
-	diffLines   = 40
-	shellLines  = 30 // the user asked to see these
-)
+// titleLines is how many rows of its title a brief call shows.
+const titleLines = 4
 
 // A Call is a use of a tool, or a shell command of the user's.
 type Call struct {
@@ -37,12 +30,15 @@ type Call struct {
 
 // Shell returns the call for a command that the user ran.
 func Shell(m *loop.Message) *Call {
-	c := &Call{Name: "bash", Arguments: rawjson.Builder(nil).Open().String("command", m.Command).Close(), Output: m.Output, byUser: true}
+	arguments := rawjson.Builder(nil).Open().String("command", m.Command).Close()
+	c := &Call{Name: "bash", Arguments: arguments, Output: m.Output, byUser: true}
 	switch {
 	case m.Cancelled:
-		c.failed, c.note = true, " · stopped"
+		c.failed = true
+		c.note = " · stopped"
 	case m.ExitCode != nil && *m.ExitCode != 0:
-		c.failed, c.note = true, fmt.Sprintf(" · exit %d", *m.ExitCode)
+		c.failed = true
+		c.note = fmt.Sprintf(" · exit %d", *m.ExitCode)
 	}
 	if m.ExcludeFromContext {
 		c.note += " · not sent to the model"
@@ -61,7 +57,9 @@ func (c *Call) Running() bool { return c.running }
 
 // Finish takes in the call's result.
 func (c *Call) Finish(result *loop.Message) {
-	c.running, c.failed, c.Output = false, result.IsError, Content(result.Content)
+	c.running = false
+	c.failed = result.IsError
+	c.Output = Content(result.Content)
 	c.diff = rawjson.String(rawjson.Get(result.Details, "diff"))
 	if result.DurationMs != nil && *result.DurationMs >= 1000 {
 		c.note = " · " + Duration(time.Duration(*result.DurationMs)*time.Millisecond)
@@ -107,18 +105,20 @@ func (c *Call) Title() string { return Summary(c.Name + " " + c.subject()) }
 func outputBar() screen.Line { return screen.Text(screen.Dim, "  │ ") }
 
 func (c *Call) heading(b body, width, limit int) (rows []screen.Line, shortened bool) {
-	mark, name := screen.Text(screen.Green, "✓ "), c.Name
+	mark := screen.Text(screen.Green, "✓ ")
 	if c.running {
 		mark = screen.Text(screen.Cyan, "• ")
 	} else if c.failed {
 		mark = screen.Text(screen.Red, "✗ ")
 	}
+	name := c.Name
 	if name == "bash" {
 		name = "$"
 	}
 	subject := strings.TrimSpace(c.subject())
 	if size := limit * width * 4; len(subject) > size { // more bytes than the rows can hold
-		subject, shortened = subject[:size], true
+		subject = subject[:size]
+		shortened = true
 	}
 	title := screen.Lines(screen.Plain, Visible(subject))
 	title[0] = slices.Concat(screen.Text(screen.Bold, name+" "), title[0])
@@ -127,7 +127,9 @@ func (c *Call) heading(b body, width, limit int) (rows []screen.Line, shortened 
 		rows = append(rows, line.Wrap(width-2)...)
 	}
 	if shortened || len(rows) > limit {
-		rows, shortened = append(rows[:min(len(rows), limit-1)], screen.Text(screen.Dim, "…"+b.note+c.note)), true
+		rows = rows[:min(len(rows), limit-1)]
+		rows = append(rows, screen.Text(screen.Dim, "…"+b.note+c.note))
+		shortened = true
 	}
 	return screen.Indent(rows, mark, spaces(2)), shortened
 }
@@ -152,61 +154,4 @@ func (c *Call) subject() string {
 	var members []string
 	rawjson.Object(c.Arguments, func(key, value []byte) { members = append(members, string(key)+"="+string(value)) })
 	return strings.Join(members, " ")
-}
-
-// A body is what goes under a call's title.
-type body struct {
-	text  string
-	draw  func(text string) []screen.Line
-	limit int  // lines in a brief block
-	rows  int  // that each of them may fold into
-	tail  bool // the last lines matter, not the first
-	dense bool // a brief block has no blank lines
-	note  string
-}
-
-func (c *Call) body() body {
-	b := body{text: strings.Trim(c.Output, "\n"), limit: outputLines, rows: 1, tail: c.Name == "bash" || c.running}
-	b.dense = c.Name == "bash" && !c.byUser
-	b.draw = func(text string) []screen.Line { return code("", ansi.Strip(text), screen.Dim) }
-	source := func(text string) []screen.Line { return code(c.argument("path"), ansi.Strip(text), screen.Plain) }
-	switch {
-	case c.byUser:
-		b.limit, b.rows = shellLines, 3
-		b.draw = func(text string) []screen.Line { return code("", ansi.Strip(text), screen.Plain) }
-	case c.failed:
-		b.limit, b.rows = 2*outputLines, 3
-	case c.diff != "":
-		b.text, b.draw, b.limit, b.rows = strings.TrimSuffix(c.diff, "\n"), diff, diffLines, 3
-		b.note = fmt.Sprintf(" · +%d -%d", strings.Count("\n"+c.diff, "\n+"), strings.Count("\n"+c.diff, "\n-"))
-	case c.Name == "write":
-		b.text, b.draw, b.limit, b.tail = strings.TrimSuffix(c.argument("content"), "\n"), source, fileLines, false
-	case c.Name == "read" && !c.running:
-		b.draw, b.limit, b.note = source, 0, " · "+plural(lineCount(b.text), "line")
-	}
-	return b
-}
-
-// excerpt returns the lines that a brief block shows, and how many it does not.
-func (b body) excerpt() (text string, hidden int) {
-	lines := slices.Collect(strings.Lines(b.text))
-	if b.dense {
-		lines = slices.DeleteFunc(lines, func(line string) bool { return line == "\n" })
-	}
-	switch hidden = len(lines) - b.limit; {
-	case hidden <= 0 || hidden == 1 && b.limit > 0: // saying "1 more line" takes a line too
-		hidden = 0
-	case b.tail:
-		lines = lines[hidden:]
-	default:
-		lines = lines[:b.limit]
-	}
-	return strings.Join(lines, ""), hidden
-}
-
-func lineCount(text string) int {
-	if text == "" {
-		return 0
-	}
-	return strings.Count(text, "\n") + 1
 }

@@ -11,11 +11,14 @@ import (
 // other, the words that changed stand out.
 func diff(text string) (lines []screen.Line) {
 	source := strings.Split(strings.TrimSuffix(ansi.Strip(text), "\n"), "\n")
-	starts := func(i int, sign string) bool { return i >= 0 && i < len(source) && strings.HasPrefix(source[i], sign) }
+	starts := func(i int, sign string) bool {
+		return i >= 0 && i < len(source) && strings.HasPrefix(source[i], sign)
+	}
 	for i := 0; i < len(source); i++ {
 		switch {
 		case starts(i, "-") && starts(i+1, "+") && !starts(i-1, "-") && !starts(i+2, "+"):
-			lines = append(lines, changed(screen.Red, source[i], source[i+1]), changed(screen.Green, source[i+1], source[i]))
+			lines = append(lines, markChange(screen.Red, source[i], source[i+1]))
+			lines = append(lines, markChange(screen.Green, source[i+1], source[i]))
 			i++
 		case starts(i, "-"):
 			lines = append(lines, screen.Text(screen.Red, source[i]))
@@ -28,23 +31,27 @@ func diff(text string) (lines []screen.Line) {
 	return lines
 }
 
-// changed marks the words of line between those that it starts and ends with in
-// common with other, if there are any such.
-func changed(color screen.Style, line, other string) screen.Line {
+// markChange highlights the middle of line that differs from other. If the two
+// share neither their first words nor their last, nothing is highlighted.
+func markChange(color screen.Style, line, other string) screen.Line {
 	number, words := splitDiffLine(line)
 	_, others := splitDiffLine(other)
-	start, end, otherEnd := 0, len(words), len(others)
+	start := 0
+	end, otherEnd := len(words), len(others)
 	for start < min(end, otherEnd) && words[start] == others[start] {
 		start++
 	}
 	for start < min(end, otherEnd) && words[end-1] == others[otherEnd-1] {
-		end, otherEnd = end-1, otherEnd-1
+		end--
+		otherEnd--
 	}
-	before, after := strings.Join(words[:start], ""), strings.Join(words[end:], "")
+	before := strings.Join(words[:start], "")
+	middle := strings.Join(words[start:end], "")
+	after := strings.Join(words[end:], "")
 	if strings.TrimSpace(before+after) == "" {
 		return screen.Text(color, line)
 	}
-	return screen.Text(color, number+before).Add(color|screen.Inverse, strings.Join(words[start:end], "")).Add(color, after)
+	return screen.Text(color, number+before).Add(color|screen.Inverse, middle).Add(color, after)
 }
 
 // splitDiffLine returns the sign and number, and then each word and each byte between words.
@@ -57,7 +64,8 @@ func splitDiffLine(line string) (number string, words []string) {
 			size = len(text)
 		}
 		size = max(size, 1)
-		words, text = append(words, text[:size]), text[size:]
+		words = append(words, text[:size])
+		text = text[size:]
 	}
 	return number, words
 }

@@ -30,7 +30,8 @@ func blocks(nodes []*markdown.Node, tight bool, style screen.Style, width int) (
 func block(node *markdown.Node, style screen.Style, width int) []screen.Line {
 	switch node.Kind {
 	case markdown.Heading:
-		if style |= screen.Bold; node.Level <= 2 {
+		style |= screen.Bold
+		if node.Level <= 2 {
 			style = style.With(screen.Cyan)
 		}
 	case markdown.Quote:
@@ -70,7 +71,8 @@ func list(node *markdown.Node, style screen.Style, width int) (lines []screen.Li
 		if len(content) == 0 {
 			content = []screen.Line{nil}
 		}
-		lines = append(lines, screen.Indent(content, screen.Text(style.With(screen.Cyan), marker), spaces(indent))...)
+		mark := screen.Text(style.With(screen.Cyan), marker)
+		lines = append(lines, screen.Indent(content, mark, spaces(indent))...)
 	}
 	return lines
 }
@@ -116,8 +118,10 @@ func code(language, text string, base screen.Style) (lines []screen.Line) {
 	for kind, token := range highlight.Tokens(language, text) {
 		for part := range strings.Lines(token) {
 			part, ends := strings.CutSuffix(part, "\n")
-			if line = line.Add(base|tokenStyle(kind), part); ends {
-				lines, line = append(lines, line), nil
+			line = line.Add(base|tokenStyle(kind), part)
+			if ends {
+				lines = append(lines, line)
+				line = nil
 			}
 		}
 	}

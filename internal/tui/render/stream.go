@@ -26,32 +26,48 @@ func (s *Stream) Add(text string) { s.pending = append(s.pending, text...) }
 // Take returns the lines that are now final, and then the last rows, at most
 // room, of what may yet change.
 func (s *Stream) Take(width, room int) (done, live []screen.Line) {
+	done = s.takeFinishedBlocks(width)
 	text := string(s.pending)
-	if cut := lastSeam(text); cut.offset > 0 {
-		done = s.lines(text[:cut.offset], width)
-		s.given, text = 0, cut.fence+text[cut.offset:]
-		if cut.fence != "" { // hide the closing fence here, the blank line and opening fence there
-			done, s.given = done[:max(len(done)-1, 0)], 2
-		} else if cut.tight {
-			s.given = 1
-		}
-		s.pending = append(s.pending[:0], text...)
-	}
 	lines := s.lines(text, width)
-	first := len(lines)
-	for ; first > 0; first-- {
+	first := len(lines) // the first that is live
+	for first > 0 {
 		rows := lines[first-1].Fold(width)
-		if len(live)+len(rows) > room && len(lines)-first >= 2 { // the last line of code, and its fence, still grow
+		// The last line of code and its closing fence can still change, so two lines always stay live.
+		if len(live)+len(rows) > room && len(lines)-first >= 2 {
 			break
 		}
 		live = append(rows, live...)
+		first--
 	}
 	// Code that does not fit can be printed. Other blocks wait, since a later
 	// row of a table, say, changes how the earlier ones wrap.
-	if opener, _, _ := strings.Cut(text, "\n"); opensCode(opener) {
-		done, s.given = append(done, lines[:first]...), s.given+first
+	opener, _, _ := strings.Cut(text, "\n")
+	if opensCode(opener) {
+		done = append(done, lines[:first]...)
+		s.given += first
 	}
 	return done, live[max(len(live)-room, 0):]
+}
+
+// takeFinishedBlocks renders what is pending up to its last seam, and drops it.
+func (s *Stream) takeFinishedBlocks(width int) []screen.Line {
+	text := string(s.pending)
+	cut := lastSeam(text)
+	if cut.offset == 0 {
+		return nil
+	}
+	done := s.lines(text[:cut.offset], width)
+	s.pending = append(s.pending[:0], cut.fence+text[cut.offset:]...)
+	switch {
+	case cut.fence != "": // one code block is drawn as two, so the fences and blank line between them are hidden
+		done = done[:max(len(done)-1, 0)]
+		s.given = 2
+	case cut.tight:
+		s.given = 1
+	default:
+		s.given = 0
+	}
+	return done
 }
 
 // Close returns the lines that Take has not yet called final.
@@ -62,7 +78,8 @@ func (s *Stream) lines(text string, width int) []screen.Line {
 	if len(lines) == 0 {
 		return nil
 	}
-	return append([]screen.Line{nil}, lines...)[min(s.given, len(lines)+1):]
+	lines = append([]screen.Line{nil}, lines...)
+	return lines[min(s.given, len(lines)):]
 }
 
 // A seam is a place in Markdown whose two sides can be rendered apart.
@@ -73,12 +90,18 @@ type seam struct {
 }
 
 func lastSeam(text string) (last seam) {
-	var opener string
-	offset, opened, afterBlank, inList := 0, 0, false, false
+	var (
+		offset     int
+		opener     string // the line that opened the code block that we are in
+		opened     int    // its offset
+		afterBlank bool
+		inList     bool
+	)
 	for line := range strings.Lines(text) {
 		whole := strings.HasSuffix(line, "\n")
 		fence, info := fenceOf(line)
-		switch marker, known := listMarker(line); {
+		marker, known := listMarker(line)
+		switch {
 		case opener != "":
 			open, _ := fenceOf(opener)
 			if whole && info == "" && strings.HasPrefix(fence, open) {
@@ -90,8 +113,11 @@ func lastSeam(text string) (last seam) {
 				last = seam{offset: offset, fence: opener}
 			}
 		case fence != "" && whole:
-			if opener, opened = line, offset; opensCode(line) {
-				last, inList = seam{offset: offset}, false
+			opener = line
+			opened = offset
+			if opensCode(line) {
+				last = seam{offset: offset}
+				inList = false
 			}
 		case marker != "":
 			if marker != "1." && marker != "1)" { // some lists number every item 1
@@ -99,7 +125,8 @@ func lastSeam(text string) (last seam) {
 			}
 			inList = true
 		case afterBlank && known && !isSpace(line[0]):
-			last, inList = seam{offset: offset}, false
+			last = seam{offset: offset}
+			inList = false
 		}
 		afterBlank = strings.TrimSpace(line) == ""
 		offset += len(line)
@@ -129,10 +156,11 @@ func fenceOf(line string) (marker, info string) {
 // listMarker returns the bullet or number in the first column of line, if any,
 // and whether enough of the line has come to tell.
 func listMarker(line string) (marker string, known bool) {
-	rest, signs := strings.TrimLeft(line, "0123456789"), "-+*"
+	rest := strings.TrimLeft(line, "0123456789")
 	if len(rest) < 2 {
 		return "", false
 	}
+	signs := "-+*"
 	if len(rest) < len(line) {
 		signs = ".)"
 	}

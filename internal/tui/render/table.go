@@ -36,7 +36,8 @@ func columnWidths(node *markdown.Node, width int) (widths []int, fits bool) {
 	widths = make([]int, len(node.Children[0].Children))
 	for _, row := range node.Children {
 		for i, cell := range row.Children {
-			widths[i] = min(max(widths[i], inlines([]screen.Line{nil}, cell, 0)[0].Width()), width)
+			unwrapped := inlines([]screen.Line{nil}, cell, screen.Plain)[0]
+			widths[i] = max(widths[i], min(unwrapped.Width(), width))
 		}
 	}
 	total := columnGap * (len(widths) - 1)
@@ -49,8 +50,9 @@ func columnWidths(node *markdown.Node, width int) (widths []int, fits bool) {
 	for _, width := range widths {
 		total += max(width-minColumn, 0)
 	}
-	for ; total > width; total-- {
-		widths[slices.Index(widths, slices.Max(widths))]--
+	for range total - width {
+		widest := slices.Index(widths, slices.Max(widths))
+		widths[widest]--
 	}
 	return widths, true
 }
@@ -63,7 +65,8 @@ func tableRow(row *markdown.Node, style screen.Style, widths []int) (lines []scr
 				lines = append(lines, nil)
 			}
 			start := left
-			switch spare := widths[i] - text.Width(); cell.Align {
+			spare := widths[i] - text.Width()
+			switch cell.Align {
 			case markdown.AlignRight:
 				start += spare
 			case markdown.AlignCenter:

@@ -40,10 +40,12 @@ func Pairs(pairs [][2]string, width int) (rows []screen.Line) {
 	for _, pair := range pairs {
 		name := screen.Text(screen.Cyan, pair[0])
 		if name.Width() >= column {
-			rows, name = append(rows, name), nil
+			rows = append(rows, name)
+			name = nil
 		}
 		name = slices.Concat(name, spaces(column-name.Width()))
-		rows = append(rows, screen.Indent(screen.Paragraphs(screen.Plain, pair[1], width-column), name, spaces(column))...)
+		description := screen.Paragraphs(screen.Plain, pair[1], width-column)
+		rows = append(rows, screen.Indent(description, name, spaces(column))...)
 	}
 	return rows
 }

@@ -114,7 +114,8 @@ func (l Line) Fold(width int) []Line { return l.split(width, false) }
 func (l Line) Wrap(width int) []Line { return l.split(width, true) }
 
 func (l Line) split(width int, atSpaces bool) (rows []Line) {
-	for rest := slices.Clone(l); ; {
+	rest := slices.Clone(l)
+	for {
 		size := rest.fit(max(width, 2)) // a wide character must fit
 		row, more := rest.head(size)
 		if more && atSpaces {
@@ -125,7 +126,9 @@ func (l Line) split(width int, atSpaces bool) (rows []Line) {
 				size = space + 1
 			}
 		}
-		if rows, rest = append(rows, row), rest.drop(size); len(rest) == 0 {
+		rows = append(rows, row)
+		rest = rest.drop(size)
+		if len(rest) == 0 {
 			return rows
 		}
 	}
@@ -134,12 +137,15 @@ func (l Line) split(width int, atSpaces bool) (rows []Line) {
 // fit returns how many of the line's first bytes fit in width columns.
 func (l Line) fit(width int) (size int) {
 	for _, span := range l {
-		for text := span.Text; text != ""; {
+		text := span.Text
+		for text != "" {
 			bytes, columns := ansi.Cluster(text)
-			if width -= columns; width < 0 {
+			width -= columns
+			if width < 0 {
 				return size
 			}
-			size, text = size+bytes, text[bytes:]
+			size += bytes
+			text = text[bytes:]
 		}
 	}
 	return size
@@ -163,8 +169,9 @@ func (l Line) head(size int) (head Line, more bool) {
 // drop removes the first size bytes in place: a copy for each row would make
 // wrapping quadratic.
 func (l Line) drop(size int) Line {
-	for ; len(l) > 0 && size >= len(l[0].Text); l = l[1:] {
+	for len(l) > 0 && size >= len(l[0].Text) {
 		size -= len(l[0].Text)
+		l = l[1:]
 	}
 	if len(l) > 0 {
 		l[0].Text = l[0].Text[size:]

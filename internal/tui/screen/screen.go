@@ -39,7 +39,8 @@ type Frame struct {
 
 // Append adds the rows of part, and takes its cursor.
 func (f *Frame) Append(part Frame) {
-	f.Row, f.Col = len(f.Rows)+part.Row, part.Col
+	f.Row = len(f.Rows) + part.Row
+	f.Col = part.Col
 	f.Rows = append(f.Rows, part.Rows...)
 }
 
@@ -72,14 +73,19 @@ func (s *Screen) Draw(frame Frame, width, height int) error {
 	} else {
 		s.drawRows(frame, width)
 	}
-	s.shown, s.width, s.printed = frame, width, nil
+	s.shown = frame
+	s.width = width
+	s.printed = nil
 	_, err := s.out.Write(s.buf)
 	return err
 }
 
 // Forget tells the screen that something else has written to the terminal, so
 // the next Draw starts afresh on the cursor's row.
-func (s *Screen) Forget() { s.shown, s.width = Frame{}, 0 }
+func (s *Screen) Forget() {
+	s.shown = Frame{}
+	s.width = 0
+}
 
 // Copy offers text to the clipboard. Not every terminal takes it.
 func (s *Screen) Copy(text string) {
@@ -114,8 +120,9 @@ const (
 	endFrame   = "\x1b[?25h\x1b[?2026l"
 	// Live rows are drawn with wrapping off: if the terminal thinks a character
 	// wider than we do, the row is clipped and the count of rows stays right.
-	wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
-	eraseRow        = "\x1b[2K"
+	wrapOff  = "\x1b[?7l"
+	wrapOn   = "\x1b[?7h"
+	eraseRow = "\x1b[2K"
 	// An erase of the whole window makes tmux save it to the scrollback, so the
 	// cursor steps off the first column before erasing below.
 	eraseDown = eraseRow + "\x1b[C\x1b[J\r"
@@ -126,7 +133,8 @@ func (s *Screen) drawRows(frame Frame, width int) {
 	s.move(s.rowsAboveCursor(width), 'A')
 	old := s.shown.Rows
 	if len(s.printed) > 0 || width != s.width || len(frame.Rows) < len(old) {
-		s.buf, old = append(s.buf, eraseDown...), nil
+		s.buf = append(s.buf, eraseDown...)
+		old = nil
 	}
 	s.appendPrinted()
 	s.buf = append(s.buf, wrapOff...)
@@ -193,7 +201,8 @@ func (s *Screen) appendLine(line Line) {
 	current := Plain
 	for _, span := range line {
 		if style := s.allowed(span.Style); style != current {
-			s.buf, current = appendStyle(s.buf, style), style
+			s.buf = appendStyle(s.buf, style)
+			current = style
 		}
 		s.buf = append(s.buf, flatten(span.Text)...)
 	}

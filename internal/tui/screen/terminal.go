@@ -10,13 +10,16 @@ import (
 	"golang.org/x/term"
 )
 
-const pasteOn, pasteOff = "\x1b[?2004h", "\x1b[?2004l"
+const (
+	pasteOn  = "\x1b[?2004h"
+	pasteOff = "\x1b[?2004l"
+)
 
 // A Terminal is a screen on a real terminal, whose modes it sets and restores.
 type Terminal struct {
 	*Screen
 	in, out *os.File
-	cooked  *term.State // as first found: after "bg", Enter finds the modes of the shell's line editor
+	cooked  *term.State // the modes as first found; after "bg", Enter would find those of the shell's line editor
 	entered bool
 }
 
@@ -83,7 +86,10 @@ func (t *Terminal) send(sequence string) {
 
 // guardScript waits for its stdin to close. It resets the modes only if they
 // are still ours, for a shell's line editor may have taken over by then.
-const guardScript = `trap '' TTOU; read _; printf %s "$1"; case $(stty -a <&3) in *-isig*) stty icrnl ixon icanon isig iexten echo <&3; esac`
+const guardScript = `trap '' TTOU
+read _
+printf %s "$1"
+case $(stty -a <&3) in *-isig*) stty icrnl ixon icanon isig iexten echo <&3; esac`
 
 // Guard covers the exits that run no deferred call: SIGKILL, a fatal error, and
 // a panic in another goroutine. A shell process outlives this one for just long
@@ -98,12 +104,16 @@ func (t *Terminal) Guard() (release func()) {
 		reset = ""
 	}
 	guard := exec.Command("/bin/sh", "-c", guardScript, "tau-guard", reset)
-	guard.Stdout, guard.ExtraFiles = t.out, []*os.File{t.in}
+	guard.Stdout = t.out
+	guard.ExtraFiles = []*os.File{t.in}
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	started := make(chan bool, 1)
 	go func() { // the first frame does not wait for a fork
 		_, err := guard.StdinPipe()
-		started <- err == nil && guard.Start() == nil // without it, every orderly exit is still covered
+		if err == nil {
+			err = guard.Start()
+		}
+		started <- err == nil // without a guard, every orderly exit is still covered
 	}()
 	return func() {
 		if <-started {
