@@ -56,10 +56,12 @@ func (c *card) add(kind partKind, language, text string) {
 
 // callCard returns the card of the call in a reply's block.
 func callCard(reply *item, block int) *card {
-	call, result := reply.Content[block], reply.results[block]
+	call := reply.Content[block]
+	result := reply.results[block]
 	c := &card{name: call.Name}
 	if result == nil {
-		if result = new(item); !reply.cutOff {
+		result = new(item)
+		if !reply.cutOff {
 			c.status = "no result"
 		}
 	}
@@ -78,26 +80,33 @@ func resultCard(result *item) *card {
 
 // describe shows a call's arguments and returns the language of its result, if that is code.
 func (c *card) describe(arguments []byte, result *item, cwd string) (language string) {
-	path, shown := relative(member(arguments, "path"), cwd), []string{"path"}
+	path := relative(member(arguments, "path"), cwd)
+	shown := []string{"path"}
 	switch {
 	case c.name == "bash" && member(arguments, "command") != "":
 		c.setCommand(member(arguments, "command"))
 		shown = []string{"command"}
 	case c.name == "read" && path != "":
-		c.subject, c.file, language = path, true, path
+		c.setFile(path)
+		language = path
 	case c.name == "write" && path != "" && rawjson.IsString(rawjson.Get(arguments, "content")):
 		content := member(arguments, "content")
-		c.subject, c.file, c.open, shown = path, true, true, append(shown, "content")
+		c.setFile(path)
+		c.open = true
+		shown = append(shown, "content")
 		c.status = cmp.Or(c.status, counted(countLines(content), "line", "lines"))
 		c.add(partCode, path, content)
 	case c.name == "edit" && path != "":
-		c.subject, c.file = path, true
+		c.setFile(path)
 		if rows := editRows(arguments, result.Details); len(rows) > 0 {
-			c.open, c.status, shown = true, cmp.Or(c.status, countChanges(rows)), append(shown, "edits", "oldText", "newText")
+			c.open = true
+			c.status = cmp.Or(c.status, countChanges(rows))
+			shown = append(shown, "edits", "oldText", "newText")
 			c.parts = append(c.parts, part{kind: partDiff, language: path, rows: rows})
 		}
 	case c.name == "grep" || c.name == "find" || c.name == "ls":
-		c.subject, shown = strings.TrimSpace(member(arguments, "pattern")+"  "+path), append(shown, "pattern")
+		c.subject = strings.TrimSpace(member(arguments, "pattern") + "  " + path)
+		shown = append(shown, "pattern")
 	default:
 		shown = nil
 	}
@@ -113,10 +122,18 @@ func relative(path, cwd string) string {
 	return path
 }
 
+func (c *card) setFile(path string) {
+	c.subject = path
+	c.file = true
+}
+
 func (c *card) setCommand(command string) {
-	c.subject, c.shell, c.open = strings.TrimSpace(command), true, true
+	c.subject = strings.TrimSpace(command)
+	c.shell = true
+	c.open = true
 	if len(c.subject) > subjectWidth || strings.ContainsAny(c.subject, "\r\n") {
-		c.subject, c.abridged = oneLine(command, previewWidth), true
+		c.subject = oneLine(command, previewWidth)
+		c.abridged = true
 		c.add(partCode, "sh", command)
 	}
 }
@@ -128,7 +145,10 @@ func (c *card) addOtherArguments(arguments []byte, shown []string) {
 	_ = rawjson.Object(arguments, func(key, value []byte) { // a call's arguments are an object
 		if !slices.Contains(shown, string(key)) {
 			brief = append(brief, string(key)+"="+string(value))
-			others = append(append(append(rawjson.AppendString(others, string(key)), ':'), value...), ',')
+			others = rawjson.AppendString(others, string(key))
+			others = append(others, ':')
+			others = append(others, value...)
+			others = append(others, ',')
 		}
 	})
 	if len(brief) == 0 {
@@ -152,24 +172,27 @@ func indent(value []byte) string {
 		var structure []byte
 		structure, _, rest = rawjson.CutString(rest)
 		for _, c := range structure {
-			if c == '}' || c == ']' {
+			switch c {
+			case '{', '[':
+				depth++
+			case '}', ']':
 				depth--
-			} else if c == '{' || c == '[' {
-				if depth++; depth > maxDepth {
-					return string(value)
-				}
+			}
+			if depth > maxDepth {
+				return string(value)
 			}
 		}
 	}
 	var out bytes.Buffer
-	if json.Indent(&out, value, "", "  ") != nil {
+	if err := json.Indent(&out, value, "", "  "); err != nil {
 		return string(value)
 	}
 	return out.String()
 }
 
 func (c *card) addResult(result *item, language string) {
-	c.id, c.label = result.id, result.label
+	c.id = result.id
+	c.label = result.label
 	if ms := result.DurationMs; ms != nil && *ms >= 100 {
 		c.took = duration(time.Duration(*ms) * time.Millisecond)
 	}
@@ -179,7 +202,8 @@ func (c *card) addResult(result *item, language string) {
 		lines += countLines(block.Text)
 		switch {
 		case block.Type == loop.BlockImage:
-			c.open, c.parts = true, append(c.parts, part{kind: partImage, image: block})
+			c.open = true
+			c.parts = append(c.parts, part{kind: partImage, image: block})
 		case result.IsError:
 			c.add(partOutput, "", block.Text)
 		case changesFile && len(c.parts) > 0 && countLines(block.Text) == 1:
@@ -197,7 +221,11 @@ func (c *card) addResult(result *item, language string) {
 	}
 }
 
-func (c *card) fail(status string) { c.status, c.failed, c.open = status, true, true }
+func (c *card) fail(status string) {
+	c.status = status
+	c.failed = true
+	c.open = true
+}
 
 // shellCard shows a command that the user ran.
 func shellCard(it *item) *card {
@@ -228,14 +256,15 @@ func cutAttachments(text string) (cards []*card, rest string) {
 			return cards, text
 		}
 		closer := "</" + tag[1:] + ">\n"
-		end := strings.Index(text, closer) + len(closer)
-		if end < len(closer) {
-			if end = len(text); !strings.HasSuffix(text, strings.TrimSpace(closer)) {
-				return cards, text
-			}
+		end := len(text)
+		if at := strings.Index(text, closer); at >= 0 {
+			end = at + len(closer)
+		} else if !strings.HasSuffix(text, strings.TrimSpace(closer)) {
+			return cards, text
 		}
 		c := &card{name: tag[1:], subject: name}
 		c.add(partCode, name, text[:end])
-		cards, text = append(cards, c), strings.TrimLeft(text[end:], "\n")
+		cards = append(cards, c)
+		text = strings.TrimLeft(text[end:], "\n")
 	}
 }

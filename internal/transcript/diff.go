@@ -23,14 +23,17 @@ const gap = '@'
 // editRows returns what an edit did, as its result recorded it, or else what
 // its call asked for.
 func editRows(arguments, details []byte) (rows []row) {
-	if rows = unifiedRows(plain(member(details, "patch")), true); rows != nil {
+	rows = unifiedRows(plain(member(details, "patch")), true)
+	if rows != nil {
 		return rows
 	}
-	if rows = numberedRows(plain(member(details, "diff"))); rows != nil {
+	rows = numberedRows(plain(member(details, "diff")))
+	if rows != nil {
 		return rows
 	}
 	add := func(edit []byte) {
-		before, after := plain(member(edit, "oldText"))+"\n", plain(member(edit, "newText"))+"\n"
+		before := plain(member(edit, "oldText")) + "\n"
+		after := plain(member(edit, "newText")) + "\n"
 		patch := diff.New(before, []diff.Replacement{{End: len(before), Text: after}}).Unified("")
 		more := unifiedRows(patch, false)
 		if len(rows) > 0 && len(more) > 0 {
@@ -45,7 +48,8 @@ func editRows(arguments, details []byte) (rows []row) {
 
 // unifiedRows reads the hunks of a patch of one file.
 func unifiedRows(patch string, numbered bool) (rows []row) {
-	inHunk, before, after := false, 0, 0
+	inHunk := false
+	var before, after int // the next line's number in each text
 	for line := range strings.SplitSeq(patch, "\n") {
 		if hunk, ok := strings.CutPrefix(line, "@@ -"); ok {
 			if inHunk {
@@ -126,7 +130,8 @@ func partners(rows []row) []int {
 		middle := skip(start, '-')
 		end := skip(middle, '+')
 		for i := 0; middle-start == end-middle && middle+i < end; i++ {
-			other[start+i], other[middle+i] = middle+i, start+i
+			other[start+i] = middle + i
+			other[middle+i] = start + i
 		}
 		start = max(end, start+1)
 	}
@@ -141,7 +146,8 @@ func changedSpan(text, other string) (from, to int) {
 		from++
 	}
 	extra := len(other) - len(text)
-	for to = len(text); min(to, to+extra) > from && text[to-1] == other[to+extra-1]; {
+	to = len(text)
+	for min(to, to+extra) > from && text[to-1] == other[to+extra-1] {
 		to--
 	}
 	if from == to {

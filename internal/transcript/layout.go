@@ -72,7 +72,8 @@ func newLayout(src *source, leaf string) *layout {
 
 // readTree returns the nodes depth first: all of them, or those down to leaf.
 func readTree(s *session.Session, leaf string) []node {
-	nodes, path := []node{{active: true}}, []int32{0}
+	nodes := []node{{active: true}}
+	path := []int32{0}
 	for n := range s.Tree() {
 		path = append(path[:n.Depth+1], int32(len(nodes)))
 		nodes = append(nodes, node{id: n.ID, parent: path[n.Depth], active: n.Active})
@@ -97,13 +98,15 @@ func (l *layout) survey(nodes []node) {
 		l.stats.Count(line)
 		e := peek.Read(line)
 		l.noteTime(string(e.Timestamp))
-		switch kind := session.Type(e.Type); {
-		case kind == session.TypeMessage:
+		switch session.Type(e.Type) {
+		case session.TypeMessage:
 			n.spoken = !e.IsMessage(roleSystem)
-		case kind == session.TypeCompaction, kind == session.TypeBranchSummary, kind == session.TypeCustom, kind == session.TypeCustomMessage:
+		case session.TypeCompaction, session.TypeBranchSummary, session.TypeCustom, session.TypeCustomMessage:
 			it := l.load(n.id) // an old compaction is stored as a custom entry
-			if n.spoken = it.Role != roleSilent; it.Role == loop.RoleCompactionSummary {
-				n.role, compacted = it.Role, compacted || n.active
+			n.spoken = it.Role != roleSilent
+			if it.Role == loop.RoleCompactionSummary {
+				n.role = it.Role
+				compacted = compacted || n.active
 			}
 		}
 		if e.IsMessage(loop.RoleUser) {
@@ -137,7 +140,8 @@ func (l *layout) noteTime(stamp string) {
 }
 
 func (l *layout) noteModel(name string) {
-	if name = l.redact.text(name); name != "" && len(l.models) < maxModels && !slices.Contains(l.models, name) {
+	name = l.redact.text(name)
+	if name != "" && len(l.models) < maxModels && !slices.Contains(l.models, name) {
 		l.models = append(l.models, name)
 	}
 }
@@ -157,26 +161,31 @@ func (l *layout) cut(nodes []node) {
 	}
 	nodes[0].segment = l.newSegment(nil, true)
 	for i := 1; i < len(nodes); i++ {
-		n, parent := &nodes[i], &nodes[nodes[i].parent]
+		n := &nodes[i]
+		parent := &nodes[n.parent]
 		if !kept(n) {
 			continue
 		}
-		if n.segment = parent.segment; parent.branches > 1 || parent == leaf {
+		n.segment = parent.segment
+		if parent.branches > 1 || parent == leaf {
 			n.segment = l.newSegment(parent.segment, n.active)
 		}
 		l.add(n)
 	}
 	if leaf.branches > 0 {
-		l.newSegment(leaf.segment, true).title = "Ends here"
+		last := l.newSegment(leaf.segment, true)
+		last.title = "Ends here"
 	}
 	aside := slices.DeleteFunc(slices.Clone(l.segments), func(s *segment) bool { return s.active })
-	l.segments = append(slices.DeleteFunc(l.segments, func(s *segment) bool { return !s.active }), aside...)
+	active := slices.DeleteFunc(l.segments, func(s *segment) bool { return !s.active })
+	l.segments = append(active, aside...)
 }
 
 func (l *layout) newSegment(parent *segment, active bool) *segment {
 	s := &segment{number: len(l.segments), active: active, parent: parent}
 	if parent != nil {
-		s.prompts, s.rank = parent.prompts, len(parent.children)
+		s.prompts = parent.prompts
+		s.rank = len(parent.children)
 		parent.children = append(parent.children, s)
 	}
 	l.segments = append(l.segments, s)
@@ -243,7 +252,8 @@ func (l *layout) branches() (n int) {
 type total struct{ name, value, detail string }
 
 func (l *layout) totals() []total {
-	s, t := l.stats, l.stats.Tokens
+	s := l.stats
+	t := s.Tokens
 	totals := []total{
 		{"Prompts", commas(s.UserMessages), ""},
 		{"Replies", commas(s.AssistantMessages), ""},

@@ -24,7 +24,8 @@ func writeMarkdown(out *bufio.Writer, l *layout) {
 		facts = append(facts, l.first.UTC().Format(dateLayout))
 	}
 	d.paragraph(strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), " · "))
-	names, values := &markdown.Node{Kind: markdown.Row}, &markdown.Node{Kind: markdown.Row}
+	names := wrap(markdown.Row)
+	values := wrap(markdown.Row)
 	for _, t := range l.totals() {
 		names.Children = append(names.Children, wrap(markdown.Cell, words(t.name)))
 		values.Children = append(values.Children, wrap(markdown.Cell, words(t.value)))
@@ -115,7 +116,8 @@ func (d *document) content(it *item) {
 		case it.Role == roleSystem:
 			d.code("", plain(block.Text))
 		case block.Type == loop.BlockThinking && block.Text != "":
-			d.write(wrap(markdown.Quote, wrap(markdown.Paragraph, wrap(markdown.Strong, words("Thinking"))), markdown.ParseMessage(plain(block.Text))))
+			title := wrap(markdown.Paragraph, wrap(markdown.Strong, words("Thinking")))
+			d.write(wrap(markdown.Quote, title, markdown.ParseMessage(plain(block.Text))))
 		default:
 			attached, rest := cutAttachments(block.Text)
 			for _, c := range attached {

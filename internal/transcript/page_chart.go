@@ -35,14 +35,16 @@ func (p *page) chart(class, caption string, value func(turn) float64, format fun
 	}
 	bars := min(len(p.turns), maxBars)
 	p.printf(`<figure class="%s"><figcaption><span>%s</span> <span>peak %s</span></figcaption>`, class, caption, format(peak))
-	p.printf(`<svg viewBox="0 0 %s 100" preserveAspectRatio="none" role="img" aria-label="%s">`, strconv.Itoa(max(bars, minBars)*barWidth), caption)
+	width := strconv.Itoa(max(bars, minBars) * barWidth)
+	p.printf(`<svg viewBox="0 0 %s 100" preserveAspectRatio="none" role="img" aria-label="%s">`, width, caption)
 	for bar := range bars {
 		from, to := bar*len(p.turns)/bars, (bar+1)*len(p.turns)/bars
 		group := p.turns[from:to]
 		top := slices.MaxFunc(group, byValue)
 		height := max(1, int(value(top)/peak*chartHeight))
 		x := strconv.Itoa(bar * barWidth)
-		p.printf(`<a href="#%s" tabindex="-1"><title>Turn %s: %s</title>`, anchor(top.id), commas(from+1+slices.Index(group, top)), format(value(top)))
+		number := commas(from + 1 + slices.Index(group, top))
+		p.printf(`<a href="#%s" tabindex="-1"><title>Turn %s: %s</title>`, anchor(top.id), number, format(value(top)))
 		p.printf(`<rect class="reach" x="%s" width="10" height="100"/><rect x="%s" y="%s" width="8" height="%s"/></a>`,
 			x, x, strconv.Itoa(chartHeight-height), strconv.Itoa(height))
 		if slices.ContainsFunc(group, func(t turn) bool { return t.compacted }) {

@@ -139,14 +139,16 @@ func (p *page) prose(text string, keepLines bool) {
 	p.printf(`<div class="prose`)
 	p.when(keepLines, " lines")
 	p.printf(`">`)
-	markdown.HTML{Allow: allowed, Code: p.code, KeepLines: keepLines}.Write(p.out, markdown.ParseMessage(plain(text)))
+	html := markdown.HTML{Allow: allowed, Code: p.code, KeepLines: keepLines}
+	html.Write(p.out, markdown.ParseMessage(plain(text)))
 	p.printf("</div>\n")
 }
 
 // allowed lets links lead to the web and to mail, and images come only from the page itself.
 func allowed(kind markdown.Kind, url string) bool {
 	scheme, rest, ok := strings.Cut(url, ":")
-	if scheme = strings.ToLower(scheme); kind == markdown.Image {
+	scheme = strings.ToLower(scheme)
+	if kind == markdown.Image {
 		mimeType, data, _ := strings.Cut(rest, ";base64,")
 		return scheme == "data" && isPicture(mimeType, data)
 	}
@@ -187,12 +189,13 @@ func (p *page) card(c *card) {
 	}
 	p.when(c.open, " open")
 	p.printf("><summary><b>%s</b> <code>", c.name)
-	switch name := strings.LastIndexByte(c.subject, '/') + 1; {
+	switch {
 	case c.abridged:
 		p.span("hint", c.subject)
 	case c.shell:
 		p.code("sh", c.subject)
 	case c.file:
+		name := strings.LastIndexByte(c.subject, '/') + 1
 		p.span("folder", c.subject[:name])
 		p.printf("%s", c.subject[name:])
 	default:

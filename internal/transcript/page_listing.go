@@ -127,11 +127,13 @@ func (p *page) endListing(f fold) {
 }
 
 func (p *page) listing(spans spans, lines, head, tail int) {
-	f, line := newFold(lines, head, tail), 0
+	f := newFold(lines, head, tail)
+	line := 0
 	p.printf(`<div class="listing"><pre><code>`)
 	for class, text := range spans {
 		for piece := range strings.Lines(text) {
-			if p.span(class, piece); strings.HasSuffix(piece, "\n") {
+			p.span(class, piece)
+			if strings.HasSuffix(piece, "\n") {
 				line++
 				p.before(line, f)
 			}
@@ -141,7 +143,8 @@ func (p *page) listing(spans spans, lines, head, tail int) {
 }
 
 func (p *page) diff(language string, rows []row) {
-	f, other := newFold(len(rows), diffHead, 0), partners(rows)
+	f := newFold(len(rows), diffHead, 0)
+	other := partners(rows)
 	p.printf(`<div class="listing diff"><pre><code>`)
 	for i, r := range rows {
 		p.before(i, f)

@@ -54,14 +54,20 @@ func (r *Redactor) message(m *loop.Message) {
 	if r == nil {
 		return
 	}
-	for _, text := range []*string{&m.Command, &m.Output, &m.FullOutputPath, &m.Summary, &m.ErrorMessage, &m.CustomType, &m.Model, &m.ToolName} {
-		*text = r.text(*text)
-	}
-	m.Details, m.Content = r.json(m.Details), slices.Clone(m.Content)
+	r.each(&m.Command, &m.Output, &m.FullOutputPath, &m.Summary, &m.ErrorMessage, &m.CustomType, &m.Model, &m.ToolName)
+	m.Details = r.json(m.Details)
+	m.Content = slices.Clone(m.Content)
 	for i := range m.Content {
 		b := &m.Content[i]
-		b.Text, b.Name, b.MimeType, b.ArgumentsError = r.text(b.Text), r.text(b.Name), r.text(b.MimeType), r.text(b.ArgumentsError)
+		r.each(&b.Text, &b.Name, &b.MimeType, &b.ArgumentsError)
 		b.Arguments = r.json(b.Arguments)
+	}
+}
+
+// each masks texts in place.
+func (r *Redactor) each(texts ...*string) {
+	for _, text := range texts {
+		*text = r.text(*text)
 	}
 }
 
@@ -70,14 +76,17 @@ func (r *Redactor) json(value []byte) (masked []byte) {
 	previous := ""
 	for {
 		before, literal, after := rawjson.CutString(value)
-		if masked = append(masked, before...); literal == nil {
+		masked = append(masked, before...)
+		if literal == nil {
 			return masked
 		}
 		text := rawjson.String(literal)
 		if string(bytes.TrimSpace(before)) == ":" && isSecretValue(nameKind(previous), text, true) {
 			text = r.mask(text)
 		}
-		masked, value, previous = rawjson.AppendString(masked, r.text(text)), after, text
+		masked = rawjson.AppendString(masked, r.text(text))
+		value = after
+		previous = text
 	}
 }
 
@@ -97,10 +106,13 @@ const (
 
 // learn has a secret masked even where no name gives it away.
 func (r *Redactor) learn(value string) {
-	if len(value) >= startSize && len(value) <= maxValue && hasDigit(value) {
-		if start := value[:startSize]; len(r.byStart[start]) < maxAlike && !slices.Contains(r.byStart[start], value) {
-			r.byStart[start] = append(r.byStart[start], value)
-		}
+	if len(value) < startSize || len(value) > maxValue || !hasDigit(value) {
+		return
+	}
+	start := value[:startSize]
+	alike := r.byStart[start]
+	if len(alike) < maxAlike && !slices.Contains(alike, value) {
+		r.byStart[start] = append(alike, value)
 	}
 }
 
@@ -143,8 +155,11 @@ func (r *Redactor) maskHome(text, home string) string {
 		// Not /home/anna for /home/ann, nor /var/root for /root.
 		longer := after != "" && isWordByte(after[0])
 		deeper := before != "" && isAlphanumeric(before[len(before)-1]) && strings.Count(home, "/") == 1
-		if pieces[i] = home + after; !longer && !deeper {
-			pieces[i], r.found[home] = "~"+after, true
+		if longer || deeper {
+			pieces[i] = home + after
+		} else {
+			pieces[i] = "~" + after
+			r.found[home] = true
 		}
 	}
 	return strings.Join(pieces, "")

@@ -62,9 +62,11 @@ func (s *source) load(id string) *item {
 	if m := e.AsMessage(); m != nil {
 		it.Message = *m
 	} else if e.Type == session.TypeMessage {
-		it.Role, it.Content = roleSystem, systemPrompt(rawjson.Get(s.session.AppendEntryJSON(nil, id), "message"))
+		it.Role = roleSystem
+		it.Content = systemPrompt(rawjson.Get(s.session.AppendEntryJSON(nil, id), "message"))
 	} else if note := describeChange(e); note != "" {
-		it.Role, it.Summary = roleNote, note
+		it.Role = roleNote
+		it.Summary = note
 	}
 	s.redact.message(&it.Message)
 	return it
@@ -108,7 +110,9 @@ func systemPrompt(message []byte) (parts []loop.Block) {
 	_ = rawjson.Array(rawjson.Get(message, "toolsAdded"), func(tool []byte) {
 		add("Tool " + member(tool, "name") + ": " + member(tool, "description"))
 	})
-	_ = rawjson.Array(rawjson.Get(message, "toolsRemoved"), func(tool []byte) { add("Tool " + member(tool, "name") + " was removed.") })
+	_ = rawjson.Array(rawjson.Get(message, "toolsRemoved"), func(tool []byte) {
+		add("Tool " + member(tool, "name") + " was removed.")
+	})
 	return parts
 }
 
@@ -121,9 +125,14 @@ func (s *source) items(ids []string) iter.Seq[*item] {
 		var held []*item // a reply, and what has come between it and its results
 		waiting := map[string]int{}
 		release := func() bool {
-			defer func() { held = nil }()
+			for _, it := range held {
+				if !yield(it) {
+					return false
+				}
+			}
+			held = nil
 			clear(waiting)
-			return !slices.ContainsFunc(held, func(it *item) bool { return !yield(it) })
+			return true
 		}
 		for _, id := range ids {
 			it := s.load(id)
@@ -132,8 +141,12 @@ func (s *source) items(ids []string) iter.Seq[*item] {
 				delete(waiting, it.ToolCallID)
 				continue
 			}
-			if (len(waiting) == 0 || it.Role != roleSilent && it.Role != roleNote) && !release() {
-				return
+			endsWait := it.Role != roleSilent && it.Role != roleNote
+			if len(waiting) == 0 || endsWait {
+				more := release()
+				if !more {
+					return
+				}
 			}
 			held = append(held, it)
 			it.expectResults(waiting)
@@ -157,7 +170,8 @@ func (it *item) expectResults(waiting map[string]int) {
 // preview returns a few words to know the item by.
 func (it *item) preview() string {
 	attached, text := cutAttachments(it.Text())
-	if text = cmp.Or(strings.TrimSpace(text), it.Summary, it.Command); text == "" && len(attached) > 0 {
+	text = cmp.Or(strings.TrimSpace(text), it.Summary, it.Command)
+	if text == "" && len(attached) > 0 {
 		text = attached[0].subject
 	}
 	if text == "" && len(it.Content) > 0 {

@@ -48,7 +48,8 @@ func Write(w io.Writer, s *session.Session, o Options) error {
 	} else {
 		writePage(out, l)
 	}
-	return cmp.Or(out.Flush(), s.Err())
+	err = out.Flush()
+	return cmp.Or(err, s.Err())
 }
 
 // FileName returns the default name of a transcript of s, without a folder.
@@ -79,7 +80,11 @@ func WriteFile(path string, s *session.Session, o Options) error {
 }
 
 func isSessionFile(path string, s *session.Session) bool {
+	if s.Path() == "" {
+		return false
+	}
 	// A new session has a path before it has a file.
-	return s.Path() != "" && (settings.SameFile(path, s.Path()) ||
-		filepath.Base(path) == filepath.Base(s.Path()) && settings.SameFile(filepath.Dir(path), filepath.Dir(s.Path())))
+	sameName := filepath.Base(path) == filepath.Base(s.Path())
+	sameFolder := settings.SameFile(filepath.Dir(path), filepath.Dir(s.Path()))
+	return sameName && sameFolder || settings.SameFile(path, s.Path())
 }

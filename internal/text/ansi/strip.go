@@ -14,7 +14,8 @@ func Strip(text string) string {
 		return text
 	}
 	var s Stripper
-	return s.Next(text) + s.Flush()
+	clean := s.Next(text)
+	return clean + s.Flush()
 }
 
 // A Stripper is Strip for text that arrives in chunks, which may end inside
@@ -26,7 +27,8 @@ type Stripper struct {
 
 // Next returns the clean text that chunk completes.
 func (s *Stripper) Next(chunk string) string {
-	chunk, s.partial = s.partial+chunk, ""
+	chunk = s.partial + chunk
+	s.partial = ""
 	var clean strings.Builder
 	for chunk != "" {
 		if s.state == inText {
@@ -42,7 +44,8 @@ func (s *Stripper) Next(chunk string) string {
 			break
 		}
 		r, size := utf8.DecodeRuneInString(chunk)
-		if s.state.step(r) {
+		keep := s.state.step(r)
+		if keep {
 			clean.WriteRune(r)
 		}
 		chunk = chunk[size:]

@@ -63,11 +63,13 @@ func Spans(text string) iter.Seq2[Style, string] {
 	return func(yield func(Style, string) bool) {
 		var style Style
 		var at state
-		start, parameters := 0, 0
+		start := 0      // of the text that is not yielded yet
+		parameters := 0 // where those of the open sequence start
 		emit := func(end int) bool { return start >= end || yield(style, Strip(text[start:end])) }
 		for i, r := range text {
 			before := at
-			if at.step(r) {
+			isText := at.step(r)
+			if isText {
 				continue
 			}
 			if !emit(i) {

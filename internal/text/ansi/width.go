@@ -16,9 +16,11 @@ const (
 // and control characters, tabs included, count for nothing.
 func Width(text string) int {
 	total := 0
-	for text = Strip(text); text != ""; {
+	text = Strip(text)
+	for text != "" {
 		size, width := Cluster(text)
-		text, total = text[size:], total+width
+		text = text[size:]
+		total += width
 	}
 	return total
 }
@@ -30,10 +32,12 @@ func Truncate(text string, width int) string {
 		return ""
 	}
 	text = Strip(text)
-	used, cut := 0, 0
+	used := 0 // columns so far
+	cut := 0  // the last offset that leaves room for the ellipsis
 	for i := 0; i < len(text); {
 		size, w := Cluster(text[i:])
-		i, used = i+size, used+w
+		i += size
+		used += w
 		if used > width {
 			return text[:cut] + "…"
 		}
@@ -66,7 +70,8 @@ func Cluster(text string) (size, width int) {
 		case RuneWidth(r) > 0:
 			return size, width
 		}
-		previous, size = r, size+n
+		previous = r
+		size += n
 	}
 	return size, width
 }

@@ -61,7 +61,8 @@ func New(text string, replacements []Replacement) *Diff {
 	for len(replacements) > 0 {
 		// Replacements that share a line are compared together.
 		start := strings.LastIndexByte(text[:replacements[0].Start], '\n') + 1
-		n, end := 1, lineEnd(text, replacements[0].End)
+		end := lineEnd(text, replacements[0].End)
+		n := 1
 		for ; n < len(replacements) && replacements[n].Start <= end; n++ {
 			if replacements[n].End >= end {
 				end = lineEnd(text, replacements[n].End)
@@ -69,7 +70,8 @@ func New(text string, replacements []Replacement) *Diff {
 		}
 		d.addUnchanged(text[done:start])
 		d.addCompared(split(text[start:end]), split(applyWithin(text, start, end, replacements[:n])))
-		done, replacements = end, replacements[n:]
+		done = end
+		replacements = replacements[n:]
 	}
 	d.addUnchanged(text[done:])
 	d.dropFarContext()
@@ -132,7 +134,8 @@ func (d *Diff) addCompared(old, new []string) {
 func (d *Diff) dropFarContext() {
 	var kept []line
 	for i, l := range d.lines {
-		if slices.ContainsFunc(d.lines[max(0, i-contextLines):min(i+contextLines+1, len(d.lines))], line.changed) {
+		near := d.lines[max(0, i-contextLines):min(i+contextLines+1, len(d.lines))]
+		if slices.ContainsFunc(near, line.changed) {
 			kept = append(kept, l)
 		}
 	}

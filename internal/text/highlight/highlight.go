@@ -38,7 +38,10 @@ func Tokens(language, code string) iter.Seq2[Kind, string] {
 			if kind == Plain {
 				continue
 			}
-			if plain < start && !yield(Plain, code[plain:start]) || !yield(kind, code[start:s.at]) {
+			if plain < start && !yield(Plain, code[plain:start]) {
+				return
+			}
+			if !yield(kind, code[start:s.at]) {
 				return
 			}
 			plain = s.at
@@ -101,6 +104,8 @@ func (s *scanner) comment(rest string) int {
 func (s *scanner) word(rest string) (Kind, int) {
 	size := s.wordSize(rest)
 	word, after := rest[:size], rest[size:]
+	isCalled := strings.HasPrefix(after, "(")
+	isMember := s.at > 0 && s.code[s.at-1] == '.'
 	if s.traits&anyCase != 0 {
 		word = strings.ToLower(word)
 	}
@@ -109,12 +114,12 @@ func (s *scanner) word(rest string) (Kind, int) {
 		return Property, size
 	case isDigit(word[0]):
 		return Number, size
-	case s.at > 0 && s.code[s.at-1] == '.' && !strings.HasPrefix(after, "("):
+	case isMember && !isCalled:
 		return Plain, size
 	}
 	kind := s.words[word]
 	switch {
-	case s.traits&calls != 0 && strings.HasPrefix(after, "(") && (kind == Plain || s.at > 0 && s.code[s.at-1] == '.'):
+	case s.traits&calls != 0 && isCalled && (kind == Plain || isMember):
 		return Function, size
 	case kind == Plain && s.traits&capitalTypes != 0 && 'A' <= word[0] && word[0] <= 'Z':
 		return Type, size

@@ -24,7 +24,8 @@ func ParseMessage(text string) *Node {
 
 func (p *parser) parse(text string) *Node {
 	document := &Node{Kind: Document}
-	p.open, p.blankIn = []*block{{Node: document}}, -1
+	p.open = []*block{{Node: document}}
+	p.blankIn = -1
 	p.references.budget = 16*len(text) + 1<<16
 	if strings.Contains(text, "\r") {
 		text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
@@ -59,10 +60,16 @@ func (p *parser) tip() *block { return p.open[len(p.open)-1] }
 
 func (p *parser) addLine(l line) {
 	quote := 0
-	for p.matched = 1; p.matched < len(p.open) && p.open[p.matched].continues(&l); p.matched++ {
-		if p.open[p.matched].Kind == Quote {
+	p.matched = 1
+	for _, b := range p.open[1:] {
+		continues := b.takePrefix(&l)
+		if !continues {
+			break
+		}
+		if b.Kind == Quote {
 			quote = p.matched
 		}
+		p.matched++
 	}
 	last := p.open[p.matched-1]
 	if !l.blank() || last.fence != "" {
@@ -76,8 +83,8 @@ func (p *parser) addLine(l line) {
 	p.blankIn = quote
 }
 
-// continues reports whether l is part of b, and consumes b's prefix if so.
-func (b *block) continues(l *line) bool {
+// takePrefix consumes what marks l as part of b, and reports whether l is.
+func (b *block) takePrefix(l *line) bool {
 	switch b.Kind {
 	case Quote:
 		return l.skipQuoteMarker()
@@ -102,7 +109,8 @@ func (b *block) continues(l *line) bool {
 func (p *parser) addCode(l line) {
 	code := p.tip()
 	if code.fence != "" {
-		if n := run(l.text, code.fence[0]); l.indent < 4 && n >= len(code.fence) && trim(l.text[n:]) == "" {
+		n := run(l.text, code.fence[0])
+		if l.indent < 4 && n >= len(code.fence) && trim(l.text[n:]) == "" {
 			p.closeFrom(len(p.open) - 1)
 			return
 		}
@@ -138,8 +146,13 @@ func (p *parser) addContent(l line) {
 // startLeaf reports whether l is a heading, a rule, or the start of a fence
 // or table, and adds it if so.
 func (p *parser) startLeaf(l line) bool {
-	if last := p.open[p.matched-1]; last.Kind == Paragraph && (p.underline(last, l.text) || p.startTable(last, l.text)) {
-		return true
+	if last := p.open[p.matched-1]; last.Kind == Paragraph {
+		if p.startUnderlined(last, l.text) {
+			return true
+		}
+		if p.startTable(last, l.text) {
+			return true
+		}
 	}
 	if fence, language := parseFence(l.text); fence != "" {
 		p.start(&block{Node: &Node{Kind: CodeBlock, Language: language}, fence: fence, indent: l.indent})
@@ -156,14 +169,15 @@ func (p *parser) startLeaf(l line) bool {
 	return true
 }
 
-// underline turns paragraph into a heading if text underlines it.
-func (p *parser) underline(paragraph *block, text string) bool {
+// startUnderlined turns paragraph into a heading if text underlines it.
+func (p *parser) startUnderlined(paragraph *block, text string) bool {
 	level := underlineLevel(text)
 	if level == 0 {
 		return false
 	}
 	title := p.references.define(string(paragraph.lines))
-	if paragraph.lines = nil; title == "" {
+	paragraph.lines = nil
+	if title == "" {
 		return false
 	}
 	*paragraph.Node = Node{Kind: Heading, Level: level, Text: title}
@@ -197,12 +211,18 @@ func (p *parser) startContainer(l *line) bool {
 		return true
 	}
 	marker, ok := parseListMarker(l.text)
+	if !ok {
+		return false
+	}
+	// Only a list that starts at 1, with some text, can interrupt a paragraph.
 	last := p.open[p.matched-1]
-	if !ok || last.Kind == Paragraph && (marker.ordered() && marker.number != 1 || trim(l.text[marker.size:]) == "") {
+	startsLate := marker.ordered() && marker.number != 1
+	if last.Kind == Paragraph && (startsLate || trim(l.text[marker.size:]) == "") {
 		return false
 	}
 	if last.mark != marker.mark {
-		p.start(&block{Node: &Node{Kind: List, Ordered: marker.ordered(), Start: marker.number, Tight: true}, mark: marker.mark})
+		list := &Node{Kind: List, Ordered: marker.ordered(), Start: marker.number, Tight: true}
+		p.start(&block{Node: list, mark: marker.mark})
 	}
 	indent := l.indent + marker.size
 	l.skip(marker.size)
@@ -247,7 +267,8 @@ func (p *parser) closeFrom(depth int) {
 		p.open = p.open[:len(p.open)-1]
 		switch {
 		case b.Kind == Paragraph:
-			if b.Text = p.references.define(string(b.lines)); b.Text == "" {
+			b.Text = p.references.define(string(b.lines))
+			if b.Text == "" {
 				parent := p.tip()
 				parent.Children = slices.Delete(parent.Children, len(parent.Children)-1, len(parent.Children))
 			}
@@ -267,14 +288,18 @@ func takeCheckbox(item *Node) {
 		return
 	}
 	first := item.Children[0]
-	if box, rest, _ := strings.Cut(first.Text, "] "); box == "[ " || box == "[x" || box == "[X" {
-		item.Task, item.Checked, first.Text = true, box != "[ ", trim(rest)
+	box, rest, _ := strings.Cut(first.Text, "] ")
+	if box == "[ " || box == "[x" || box == "[X" {
+		item.Task = true
+		item.Checked = box != "[ "
+		first.Text = trim(rest)
 	}
 }
 
 func (p *parser) parseInlines(n *Node) {
 	if n.Kind == Paragraph || n.Kind == Heading || n.Kind == Cell {
-		n.Text, n.Children = "", parseInlines(n.Text, &p.references)
+		n.Children = parseInlines(n.Text, &p.references)
+		n.Text = ""
 		return
 	}
 	for _, child := range n.Children {

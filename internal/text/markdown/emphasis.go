@@ -22,11 +22,13 @@ func newMarks(before, text, after string) *marks {
 	}
 	previous, _ := utf8.DecodeLastRuneInString(before)
 	next, _ := utf8.DecodeRuneInString(after)
-	spaceBefore, spaceAfter := before == "" || unicode.IsSpace(previous), after == "" || unicode.IsSpace(next)
+	spaceBefore := before == "" || unicode.IsSpace(previous)
+	spaceAfter := after == "" || unicode.IsSpace(next)
 	left := !spaceAfter && (!isPunctuation(next) || spaceBefore || isPunctuation(previous))
 	right := !spaceBefore && (!isPunctuation(previous) || spaceAfter || isPunctuation(next))
-	if text[0] == '_' {
-		left, right = left && (!right || isPunctuation(previous)), right && (!left || isPunctuation(next))
+	if text[0] == '_' && left && right { // inside a word, as in snake_case, it is no mark
+		left = isPunctuation(previous)
+		right = isPunctuation(next)
 	}
 	return &marks{char: text[0], size: len(text), unused: len(text), canOpen: left, canClose: right}
 }
@@ -65,7 +67,8 @@ func pair(pieces []piece) {
 				i--
 				continue
 			}
-			if join(openers[i], m); openers[i].unused == 0 {
+			join(openers[i], m)
+			if openers[i].unused == 0 {
 				i--
 			}
 			openers = openers[:i+1]
@@ -80,14 +83,17 @@ func pair(pieces []piece) {
 }
 
 func join(opener, closer *marks) {
-	kind, used := Emphasis, min(opener.unused, closer.unused, 2)
+	kind := Emphasis
+	used := min(opener.unused, closer.unused, 2)
 	if opener.char == '~' {
 		kind = Strike
 	} else if used == 2 {
 		kind = Strong
 	}
-	opener.opens, opener.unused = append(opener.opens, kind), opener.unused-used
-	closer.closes, closer.unused = append(closer.closes, kind), closer.unused-used
+	opener.opens = append(opener.opens, kind)
+	opener.unused -= used
+	closer.closes = append(closer.closes, kind)
+	closer.unused -= used
 }
 
 // fold turns pieces into a tree.

@@ -52,7 +52,9 @@ func (f formatter) blocks(n *Node, separator string) string {
 		if text := f.block(child, lists); text != "" {
 			blocks = append(blocks, text)
 		}
-		if lists++; child.Kind != List {
+		if child.Kind == List {
+			lists++
+		} else {
 			lists = 0
 		}
 	}
@@ -76,7 +78,8 @@ func (f formatter) list(n *Node, place int) string {
 		} else if item.Task {
 			box = "[ ] "
 		}
-		items[i] = marker + box + strings.ReplaceAll(f.blocks(item, separator), "\n", "\n"+strings.Repeat(" ", len(marker)))
+		indent := strings.Repeat(" ", len(marker))
+		items[i] = marker + box + strings.ReplaceAll(f.blocks(item, separator), "\n", "\n"+indent)
 	}
 	return strings.Join(items, separator)
 }
@@ -89,7 +92,8 @@ func (f formatter) table(n *Node) string {
 			cells = append(cells, strings.ReplaceAll(f.oneLine(cell), "|", `\|`))
 			rules = append(rules, [...]string{"---", ":--", ":-:", "--:"}[cell.Align])
 		}
-		if lines = append(lines, "| "+strings.Join(cells, " | ")+" |"); i == 0 {
+		lines = append(lines, "| "+strings.Join(cells, " | ")+" |")
+		if i == 0 {
 			lines = append(lines, "| "+strings.Join(rules, " | ")+" |")
 		}
 	}
@@ -104,7 +108,8 @@ func (f formatter) inlines(n *Node) string {
 	f.children(&out, n)
 	var lines []string
 	for line := range strings.SplitSeq(out.String(), "\n") {
-		if line = strings.TrimLeft(line, " \t"); line == "" {
+		line = strings.TrimLeft(line, " \t")
+		if line == "" {
 			continue
 		}
 		if marker, ok := parseListMarker(line); ok && marker.ordered() {
@@ -192,12 +197,14 @@ func escapeText(out *strings.Builder, text string) {
 	text = ansi.Strip(text)
 	inWord := func(i int) bool { return 0 <= i && i < len(text) && (isLetter(text[i]) || isDigit(text[i])) }
 	for i := range len(text) {
-		c, last := text[i], i == len(text)-1
+		c := text[i]
+		last := i == len(text)-1
 		switch {
 		case strings.IndexByte("\\`*[]<", c) >= 0,
 			c == '_' && !(inWord(i-1) && inWord(i+1)),
 			// A bare address would take in the backslashes and ticks after it.
-			c == ':' && strings.HasPrefix(text[i+1:], "//"), c == '.' && strings.EqualFold(text[max(i-3, 0):i], "www"),
+			c == ':' && strings.HasPrefix(text[i+1:], "//"),
+			c == '.' && strings.EqualFold(text[max(i-3, 0):i], "www"),
 			c == '&' && (last || text[i+1] != ' '),
 			c == '~' && (i == 0 || last || text[i+1] == '~' || text[i-1] == '~'):
 			out.WriteByte('\\')
@@ -209,7 +216,8 @@ func escapeText(out *strings.Builder, text string) {
 func longestTicks(text string) (longest int) {
 	for i := 0; i < len(text); i++ {
 		n := run(text[i:], '`')
-		longest, i = max(longest, n), i+n
+		longest = max(longest, n)
+		i += n
 	}
 	return longest
 }

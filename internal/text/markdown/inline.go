@@ -28,7 +28,8 @@ type piece struct {
 func parseInlines(source string, references *references) []*Node {
 	p := inlineParser{source: source, references: references}
 	for p.at < len(source) {
-		if !p.markup() {
+		took := p.takeMarkup()
+		if !took {
 			p.at++
 		}
 	}
@@ -36,33 +37,42 @@ func parseInlines(source string, references *references) []*Node {
 	return fold(p.pieces)
 }
 
-// markup consumes the construct at p.at and reports whether there was one.
-func (p *inlineParser) markup() bool {
-	switch rest := p.source[p.at:]; rest[0] {
+// takeMarkup consumes the construct at p.at and reports whether there was one.
+func (p *inlineParser) takeMarkup() bool {
+	rest := p.source[p.at:]
+	switch rest[0] {
 	case '\n':
-		return p.lineBreak()
+		p.lineBreak()
 	case '\\':
 		return p.escape(rest)
 	case '`':
-		return p.codeSpan(run(rest, '`'))
+		p.codeSpan(run(rest, '`'))
 	case '*', '_', '~':
 		n := run(rest, rest[0])
-		return p.push(piece{text: rest[:n], run: newMarks(p.source[:p.at], rest[:n], rest[n:])}, n)
+		p.push(piece{text: rest[:n], run: newMarks(p.source[:p.at], rest[:n], rest[n:])}, n)
 	case '&':
 		text, n := characterReference(rest)
-		return n > 0 && p.push(piece{text: text}, n)
+		if n == 0 {
+			return false
+		}
+		p.push(piece{text: text}, n)
 	case '[':
-		return p.openBracket("[")
+		p.openBracket("[")
 	case '!':
-		return strings.HasPrefix(rest, "![") && p.openBracket("![")
+		if !strings.HasPrefix(rest, "![") {
+			return false
+		}
+		p.openBracket("![")
 	case ']':
 		return p.closeBracket()
 	case '<':
 		return p.autolink(rest)
 	case 'h', 'w':
 		return p.bareLink(rest)
+	default:
+		return false
 	}
-	return false
+	return true
 }
 
 func (p *inlineParser) flush() {
@@ -72,16 +82,15 @@ func (p *inlineParser) flush() {
 	p.taken = p.at
 }
 
-// push adds a piece for the next size bytes. It always reports true.
-func (p *inlineParser) push(next piece, size int) bool {
+// push adds a piece for the next size bytes.
+func (p *inlineParser) push(next piece, size int) {
 	p.flush()
 	p.pieces = append(p.pieces, next)
 	p.at += size
 	p.taken = p.at
-	return true
 }
 
-func (p *inlineParser) lineBreak() bool {
+func (p *inlineParser) lineBreak() {
 	before := p.source[p.taken:p.at]
 	spaces := len(before) - len(strings.TrimRight(before, " "))
 	node := &Node{Kind: SoftBreak, Text: indentation(p.source[p.at+1:])}
@@ -90,7 +99,7 @@ func (p *inlineParser) lineBreak() bool {
 		node.Kind = HardBreak
 	}
 	p.at -= spaces
-	return p.push(piece{node: node}, size)
+	p.push(piece{node: node}, size)
 }
 
 func indentation(text string) string {
@@ -98,18 +107,23 @@ func indentation(text string) string {
 }
 
 func (p *inlineParser) escape(rest string) bool {
-	if strings.HasPrefix(rest, "\\\n") {
-		return p.push(piece{node: &Node{Kind: HardBreak}}, 2+len(indentation(rest[2:])))
+	switch {
+	case strings.HasPrefix(rest, "\\\n"):
+		p.push(piece{node: &Node{Kind: HardBreak}}, 2+len(indentation(rest[2:])))
+	case isEscape(rest):
+		p.push(piece{text: rest[1:2]}, 2)
+	default:
+		return false
 	}
-	return isEscape(rest) && p.push(piece{text: rest[1:2]}, 2)
+	return true
 }
 
-func (p *inlineParser) codeSpan(ticks int) bool {
+func (p *inlineParser) codeSpan(ticks int) {
 	start := p.at + ticks
 	end := p.closingTicks(start, ticks)
 	if end < 0 {
 		p.at = start
-		return true
+		return
 	}
 	lines := strings.Split(p.source[start:end], "\n")
 	for i := 1; i < len(lines); i++ {
@@ -119,7 +133,7 @@ func (p *inlineParser) codeSpan(ticks int) bool {
 	if run(code, ' ') < len(code) && code[0] == ' ' && code[len(code)-1] == ' ' {
 		code = code[1 : len(code)-1]
 	}
-	return p.push(piece{node: &Node{Kind: Code, Text: code}}, end+ticks-p.at)
+	p.push(piece{node: &Node{Kind: Code, Text: code}}, end+ticks-p.at)
 }
 
 // closingTicks returns where the next run of exactly n backticks starts, or
@@ -155,20 +169,27 @@ func characterReference(text string) (decoded string, size int) {
 	if end < 0 {
 		return "", 0
 	}
-	name, valid, most := text[1:end], letters+digits, longest
-	if strings.HasPrefix(name, "#x") || strings.HasPrefix(name, "#X") {
-		name, valid, most = name[2:], digits+"abcdefABCDEF", 6
-	} else if strings.HasPrefix(name, "#") {
-		name, valid, most = name[1:], digits, 7
-	}
-	if name == "" || len(name) > most || strings.Trim(name, valid) != "" {
+	if !isReferenceName(text[1:end]) {
 		return "", 0
 	}
 	// Package html also decodes a known prefix of an unknown name.
-	if decoded = html.UnescapeString(text[:end+1]); decoded != ";" && strings.HasSuffix(decoded, ";") {
+	decoded = html.UnescapeString(text[:end+1])
+	if decoded != ";" && strings.HasSuffix(decoded, ";") {
 		return "", 0
 	}
 	return decoded, end + 1
+}
+
+// isReferenceName reports whether name has the form of "amp", "#38" or "#x26".
+func isReferenceName(name string) bool {
+	only := func(text, allowed string) bool { return text != "" && strings.Trim(text, allowed) == "" }
+	switch {
+	case strings.HasPrefix(name, "#x"), strings.HasPrefix(name, "#X"):
+		return len(name[2:]) <= 6 && only(name[2:], digits+"abcdefABCDEF")
+	case strings.HasPrefix(name, "#"):
+		return len(name[1:]) <= 7 && only(name[1:], digits)
+	}
+	return only(name, letters+digits)
 }
 
 // unescape resolves backslash escapes and character references.
@@ -201,5 +222,9 @@ func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 
 func isEscape(text string) bool {
-	return len(text) > 1 && text[0] == '\\' && ' ' < text[1] && text[1] < 0x7f && !isLetter(text[1]) && !isDigit(text[1])
+	if len(text) < 2 || text[0] != '\\' {
+		return false
+	}
+	c := text[1]
+	return ' ' < c && c < 0x7f && !isLetter(c) && !isDigit(c)
 }

@@ -21,11 +21,14 @@ func newLine(source string, column int) line {
 	for i := range len(l.padding) {
 		l.indent++
 		if l.padding[i] == '\t' {
-			l.indent += -(column + l.indent) & 3
+			l.indent += toTabStop(column + l.indent)
 		}
 	}
 	return l
 }
+
+// toTabStop returns how many columns lead from column to a multiple of four.
+func toTabStop(column int) int { return -column & 3 }
 
 func (l *line) blank() bool { return l.text == "" }
 
@@ -34,7 +37,8 @@ func (l *line) unindent(n int) {
 	for range min(n, l.indent) {
 		l.column++
 		l.indent--
-		if l.inTab = l.padding[0] == '\t' && l.column%4 != 0; !l.inTab {
+		l.inTab = l.padding[0] == '\t' && l.column%4 != 0
+		if !l.inTab {
 			l.padding = l.padding[1:]
 		}
 	}
@@ -47,9 +51,12 @@ func (l *line) skip(n int) { *l = newLine(l.text[n:], l.column+l.indent+n) }
 func (l *line) appendTo(text []byte) []byte {
 	padding := l.padding
 	if l.inTab {
-		text, padding = append(text, "   "[:-l.column&3]...), padding[1:]
+		text = append(text, "   "[:toTabStop(l.column)]...)
+		padding = padding[1:]
 	}
-	return append(append(append(text, padding...), l.text...), '\n')
+	text = append(text, padding...)
+	text = append(text, l.text...)
+	return append(text, '\n')
 }
 
 func (l *line) skipQuoteMarker() bool {
@@ -123,9 +130,11 @@ type listMarker struct {
 func (m listMarker) ordered() bool { return m.size > 1 }
 
 func parseListMarker(text string) (m listMarker, ok bool) {
-	digits, marks := 0, "-+*"
+	digits := 0
+	marks := "-+*"
 	for digits < min(9, len(text)-1) && isDigit(text[digits]) {
-		digits, marks = digits+1, ".)"
+		digits++
+		marks = ".)"
 	}
 	if strings.IndexByte(marks, text[digits]) < 0 || !endsMarker(text, digits+1) {
 		return m, false
@@ -133,6 +142,7 @@ func parseListMarker(text string) (m listMarker, ok bool) {
 	if digits > 0 {
 		m.number, _ = strconv.Atoi(text[:digits])
 	}
-	m.size, m.mark = digits+1, text[digits]
+	m.size = digits + 1
+	m.mark = text[digits]
 	return m, true
 }

@@ -20,13 +20,12 @@ type bracket struct {
 
 type target struct{ url, title string }
 
-func (p *inlineParser) openBracket(text string) bool {
+func (p *inlineParser) openBracket(text string) {
 	p.push(piece{text: text}, len(text))
 	if len(p.brackets) == maxOpenBrackets {
 		p.brackets = slices.Delete(p.brackets, 0, 1)
 	}
 	p.brackets = append(p.brackets, bracket{piece: len(p.pieces) - 1, at: p.at - 1, image: text == "!["})
-	return true
 }
 
 func (p *inlineParser) closeBracket() bool {
@@ -54,15 +53,18 @@ func (p *inlineParser) closeBracket() bool {
 			p.brackets[i].dead = !outer.image
 		}
 	}
-	return p.push(piece{node: node}, len(p.source)-len(rest)-p.at)
+	p.push(piece{node: node}, len(p.source)-len(rest)-p.at)
+	return true
 }
 
 // inlineTarget reads `(destination "title")`.
 func inlineTarget(text string) (to target, rest string, ok bool) {
-	if rest, ok = strings.CutPrefix(text, "("); !ok {
+	rest, ok = strings.CutPrefix(text, "(")
+	if !ok {
 		return to, "", false
 	}
-	if to.url, rest, ok = cutDestination(skipSpace(rest)); !ok {
+	to.url, rest, ok = cutDestination(skipSpace(rest))
+	if !ok {
 		return to, "", false
 	}
 	to.title, rest = cutTitle(rest)
@@ -93,7 +95,8 @@ func cutDestination(text string) (url, rest string, ok bool) {
 		url, rest, ok = cutEnclosed(text, '>', "<\n")
 		return unescape(url), rest, ok
 	}
-	i, depth := 0, 0
+	depth := 0
+	i := 0
 	for ; i < len(text) && text[i] > ' ' && (text[i] != ')' || depth > 0) && depth <= maxParentheses; i++ {
 		switch {
 		case isEscape(text[i:]):
@@ -150,7 +153,8 @@ func (r *references) define(paragraph string) string {
 			return trim(paragraph)
 		}
 		if r.targets == nil {
-			r.targets, r.used = map[string]target{}, map[string]bool{}
+			r.targets = map[string]target{}
+			r.used = map[string]bool{}
 		}
 		if _, known := r.targets[label]; !known {
 			r.targets[label] = to
@@ -166,11 +170,13 @@ func cutDefinition(text string) (label string, to target, rest string, ok bool) 
 		return "", to, "", false
 	}
 	text = skipSpace(rest[1:])
-	if to.url, rest, ok = cutDestination(text); !ok || len(rest) == len(text) {
+	to.url, rest, ok = cutDestination(text)
+	if !ok || len(rest) == len(text) {
 		return "", to, "", false
 	}
 	if title, after := cutTitle(rest); endsLine(after) {
-		to.title, rest = title, after
+		to.title = title
+		rest = after
 	}
 	return foldLabel(label), to, rest, endsLine(rest)
 }
@@ -196,7 +202,8 @@ func (r *references) resolve(text, after string) (to target, rest string, ok boo
 		return to, "", false
 	}
 	label = foldLabel(label)
-	if to, ok = r.targets[label]; ok {
+	to, ok = r.targets[label]
+	if ok {
 		r.used[label] = true
 	}
 	r.budget -= len(to.url) + len(to.title)
@@ -208,8 +215,8 @@ func foldLabel(label string) string {
 	return strings.ReplaceAll(label, "ß", "ss")
 }
 
-func (p *inlineParser) pushLink(url, text string, size int) bool {
-	return p.push(piece{node: &Node{Kind: Link, URL: url, Children: []*Node{{Kind: Text, Text: text}}}}, size)
+func (p *inlineParser) pushLink(url, text string, size int) {
+	p.push(piece{node: &Node{Kind: Link, URL: url, Children: []*Node{{Kind: Text, Text: text}}}}, size)
 }
 
 // autolink reads <scheme:address> or <name@host>.
@@ -219,11 +226,21 @@ func (p *inlineParser) autolink(rest string) bool {
 		return false
 	}
 	text := rest[1:end]
-	if scheme, _, ok := strings.Cut(text, ":"); ok {
-		return 2 <= len(scheme) && len(scheme) <= 32 && isLetter(scheme[0]) && madeOf(scheme, "+.-") && p.pushLink(text, text, end+1)
-	}
+	scheme, _, hasScheme := strings.Cut(text, ":")
 	name, host, _ := strings.Cut(text, "@")
-	return madeOf(name, ".!#$%&'*+/=?^_`{|}~-") && madeOf(host, ".-") && p.pushLink("mailto:"+text, text, end+1)
+	switch {
+	case hasScheme && isScheme(scheme):
+		p.pushLink(text, text, end+1)
+	case madeOf(name, ".!#$%&'*+/=?^_`{|}~-") && madeOf(host, ".-"):
+		p.pushLink("mailto:"+text, text, end+1)
+	default:
+		return false
+	}
+	return true
+}
+
+func isScheme(text string) bool {
+	return 2 <= len(text) && len(text) <= 32 && isLetter(text[0]) && madeOf(text, "+.-")
 }
 
 // madeOf reports whether text is one or more ASCII letters, digits or extra.
@@ -233,14 +250,15 @@ func madeOf(text, extra string) bool {
 
 // bareLink reads a web address that has no markup around it.
 func (p *inlineParser) bareLink(rest string) bool {
-	prefix, scheme := "", ""
+	var prefix, scheme string
 	switch {
 	case strings.HasPrefix(rest, "https://"):
 		prefix = "https://"
 	case strings.HasPrefix(rest, "http://"):
 		prefix = "http://"
 	case strings.HasPrefix(rest, "www."):
-		prefix, scheme = "www.", "http://"
+		prefix = "www."
+		scheme = "http://"
 	default:
 		return false
 	}
@@ -254,7 +272,8 @@ func (p *inlineParser) bareLink(rest string) bool {
 		rest = rest[:end]
 	}
 	text := trimAddress(rest)
-	return p.pushLink(scheme+text, text, len(text))
+	p.pushLink(scheme+text, text, len(text))
+	return true
 }
 
 func endsAddress(r rune) bool {
@@ -269,6 +288,7 @@ func trimAddress(text string) string {
 		if unopened <= 0 || !strings.HasSuffix(text, ")") {
 			return text
 		}
-		text, unopened = text[:len(text)-1], unopened-1
+		text = text[:len(text)-1]
+		unopened--
 	}
 }
