@@ -19,7 +19,7 @@ func TestPage(t *testing.T) {
 		"<title>A split bill loses a cent</title>", "local/coder-32b", "2 branches", `aria-label="Context by turn"`, `aria-label="Cost by turn"`,
 		`<td align="right">$100.00</td>`, `<input type="checkbox" disabled checked />`, `<span class="k">package</span>`,
 		`<span class="del" data-n="16 -">`, `<span class="f1">--- FAIL: TestSplit/three_ways</span>`, "<summary>11 more lines</summary>",
-		`<details class="aside"><summary><b>Thinking</b>`, "Compacted from 20.6k tokens", `<span class="label">fixed</span>`, "User ran")
+		`<details class="aside"><summary><b>Thinking</b>`, "Compacted from 21k tokens", `<span class="label">fixed</span>`, "User ran")
 	if strings.Index(page, "Whole cents are the safer type") < strings.Index(page, "Keep every cent") {
 		t.Error("the abandoned branch does not follow the active one")
 	}
@@ -27,7 +27,7 @@ func TestPage(t *testing.T) {
 
 func TestMarkdownIsTheActiveBranch(t *testing.T) {
 	out := newUser(t).export("ledger.jsonl", "--format", "md")
-	has(t, out, "# A split bill loses a cent\n", "| 5 | 11 | 8 | 147k | 83% | $0.16 | 6m 17s |", "## User\n\nMake refunds mirror",
+	has(t, out, "# A split bill loses a cent\n", "| 5 | 11 | 8 | 147k | 83% | $0.1551 | 6m17s |", "## User\n\nMake refunds mirror",
 		"> **Thinking**", "**bash** `go test -run TestSplit ./...` (failed)\n\n```\n--- FAIL", "```diff\n", "\n-\teach := total / Cents(n)\n")
 	lacks(t, out, "Would floats", "\x1b")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"tau/internal/format"
 	"tau/internal/rawjson"
 	"tau/loop"
 )
@@ -80,7 +81,7 @@ func resultCard(result *item) *card {
 
 // describe shows a call's arguments and returns the language of its result, if that is code.
 func (c *card) describe(arguments []byte, result *item, cwd string) (language string) {
-	path := relative(member(arguments, "path"), cwd)
+	path := format.Relative(member(arguments, "path"), cwd)
 	shown := []string{"path"}
 	switch {
 	case c.name == "bash" && member(arguments, "command") != "":
@@ -94,7 +95,7 @@ func (c *card) describe(arguments []byte, result *item, cwd string) (language st
 		c.setFile(path)
 		c.open = true
 		shown = append(shown, "content")
-		c.status = cmp.Or(c.status, counted(countLines(content), "line", "lines"))
+		c.status = cmp.Or(c.status, format.Plural(countLines(content), "line"))
 		c.add(partCode, path, content)
 	case c.name == "edit" && path != "":
 		c.setFile(path)
@@ -112,14 +113,6 @@ func (c *card) describe(arguments []byte, result *item, cwd string) (language st
 	}
 	c.addOtherArguments(arguments, shown)
 	return language
-}
-
-// relative shortens a path inside cwd, which the header names once.
-func relative(path, cwd string) string {
-	if rest, ok := strings.CutPrefix(path, cwd+"/"); ok && cwd != "" && rest != "" {
-		return rest
-	}
-	return path
 }
 
 func (c *card) setFile(path string) {
@@ -194,7 +187,7 @@ func (c *card) addResult(result *item, language string) {
 	c.id = result.id
 	c.label = result.label
 	if ms := result.DurationMs; ms != nil && *ms >= 100 {
-		c.took = duration(time.Duration(*ms) * time.Millisecond)
+		c.took = format.Duration(time.Duration(*ms) * time.Millisecond)
 	}
 	changesFile := c.name == "edit" || c.name == "write"
 	lines := 0
@@ -217,7 +210,7 @@ func (c *card) addResult(result *item, language string) {
 	if result.IsError {
 		c.fail("failed")
 	} else if !c.open && result.id != "" {
-		c.status = counted(lines, "line", "lines")
+		c.status = format.Plural(lines, "line")
 	}
 }
 

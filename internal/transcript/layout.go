@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"tau/internal/format"
 	"tau/internal/peek"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -115,7 +116,7 @@ func (l *layout) survey(nodes []node) {
 		if !e.IsMessage(loop.RoleAssistant) {
 			continue
 		}
-		l.noteModel(modelName(string(e.Provider), string(e.Model)))
+		l.noteModel(format.Model(string(e.Provider), string(e.Model)))
 		if u := e.Usage(); n.active && contextSize(&u) > 0 {
 			l.turns = append(l.turns, turn{n.id, float64(contextSize(&u)), max(u.Cost.Total, 0), compacted})
 			compacted = false
@@ -255,14 +256,14 @@ func (l *layout) totals() []total {
 	s := l.stats
 	t := s.Tokens
 	totals := []total{
-		{"Prompts", commas(s.UserMessages), ""},
-		{"Replies", commas(s.AssistantMessages), ""},
-		{"Tool calls", commas(s.ToolCalls), ""},
-		{"Tokens", amount(t.Total), commas(t.Input) + " in, " + commas(t.Output) + " out, " +
-			commas(t.CacheRead) + " read from cache, " + commas(t.CacheWrite) + " written to it"},
+		{"Prompts", format.Count(s.UserMessages), ""},
+		{"Replies", format.Count(s.AssistantMessages), ""},
+		{"Tool calls", format.Count(s.ToolCalls), ""},
+		{"Tokens", format.Rounded(t.Total), format.Count(t.Input) + " in, " + format.Count(t.Output) + " out, " +
+			format.Count(t.CacheRead) + " read from cache, " + format.Count(t.CacheWrite) + " written to it"},
 	}
 	if t.CacheRead > 0 {
 		totals = append(totals, total{"Cache hits", percent(t.CacheRead, t.Input+t.CacheRead+t.CacheWrite), ""})
 	}
-	return append(totals, total{"Cost", dollars(s.Cost), ""}, total{"Duration", duration(l.last.Sub(l.first)), ""})
+	return append(totals, total{"Cost", format.Cost(s.Cost), ""}, total{"Duration", format.Duration(l.last.Sub(l.first)), ""})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tau/internal/format"
 	"tau/internal/text/markdown"
 	"tau/loop"
 )
@@ -32,7 +33,7 @@ func writeMarkdown(out *bufio.Writer, l *layout) {
 	}
 	d.write(wrap(markdown.Table, names, values))
 	if n := l.branches(); n > 1 {
-		d.paragraph("This is one of " + commas(n) + " branches. The totals are for them all.")
+		d.paragraph("This is one of " + format.Count(n) + " branches. The totals are for them all.")
 	}
 	var ids []string
 	for _, s := range l.segments {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"tau/internal/format"
 	"tau/internal/text/markdown"
 )
 
@@ -135,7 +136,7 @@ func (p *page) header() {
 	p.optional("<span>%s</span> ", p.cwd)
 	p.time(p.first, dateLayout)
 	if n := p.branches(); n > 1 {
-		p.printf(" <span>%s branches</span>", commas(n))
+		p.printf(" <span>%s branches</span>", format.Count(n))
 	}
 	p.printf("</p>\n<div class=\"overview\">\n<dl class=\"totals\">")
 	for _, t := range p.totals() {
@@ -181,7 +182,7 @@ func (p *page) fork(s *segment) {
 		p.printf("<h2 class=\"detour\">Another branch, from the start</h2>\n")
 	}
 	siblings := s.parent.children
-	p.printf(`<nav class="fork" aria-label="Branches"><span>Branch %s of %s</span>`, commas(s.rank+1), commas(len(siblings)))
+	p.printf(`<nav class="fork" aria-label="Branches"><span>Branch %s of %s</span>`, format.Count(s.rank+1), format.Count(len(siblings)))
 	from := max(0, min(s.rank-maxTabs/2, len(siblings)-maxTabs))
 	for _, sibling := range siblings[from:min(from+maxTabs, len(siblings))] {
 		p.printf(` <a href="#%s"`, sibling.anchor())

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+
+	"tau/internal/format"
 )
 
 const (
@@ -19,22 +21,22 @@ func (p *page) charts() {
 		return
 	}
 	p.printf("<div class=\"charts\">\n")
-	tokens := func(n float64) string { return amount(int(n)) + " tokens" }
+	tokens := func(n float64) string { return format.Rounded(int(n)) + " tokens" }
 	p.chart("context", "Context by turn", func(t turn) float64 { return t.context }, tokens)
-	p.chart("cost", "Cost by turn", func(t turn) float64 { return t.cost }, dollars)
+	p.chart("cost", "Cost by turn", func(t turn) float64 { return t.cost }, format.Cost)
 	p.printf("</div>\n")
 }
 
 // chart draws a bar for each turn, which links to it. With many turns, a bar
 // is the highest of several neighbours.
-func (p *page) chart(class, caption string, value func(turn) float64, format func(float64) string) {
+func (p *page) chart(class, caption string, value func(turn) float64, describe func(float64) string) {
 	byValue := func(a, b turn) int { return cmp.Compare(value(a), value(b)) }
 	peak := value(slices.MaxFunc(p.turns, byValue))
 	if peak == 0 {
 		return
 	}
 	bars := min(len(p.turns), maxBars)
-	p.printf(`<figure class="%s"><figcaption><span>%s</span> <span>peak %s</span></figcaption>`, class, caption, format(peak))
+	p.printf(`<figure class="%s"><figcaption><span>%s</span> <span>peak %s</span></figcaption>`, class, caption, describe(peak))
 	width := strconv.Itoa(max(bars, minBars) * barWidth)
 	p.printf(`<svg viewBox="0 0 %s 100" preserveAspectRatio="none" role="img" aria-label="%s">`, width, caption)
 	for bar := range bars {
@@ -43,8 +45,8 @@ func (p *page) chart(class, caption string, value func(turn) float64, format fun
 		top := slices.MaxFunc(group, byValue)
 		height := max(1, int(value(top)/peak*chartHeight))
 		x := strconv.Itoa(bar * barWidth)
-		number := commas(from + 1 + slices.Index(group, top))
-		p.printf(`<a href="#%s" tabindex="-1"><title>Turn %s: %s</title>`, anchor(top.id), number, format(value(top)))
+		number := format.Count(from + 1 + slices.Index(group, top))
+		p.printf(`<a href="#%s" tabindex="-1"><title>Turn %s: %s</title>`, anchor(top.id), number, describe(value(top)))
 		p.printf(`<rect class="reach" x="%s" width="10" height="100"/><rect x="%s" y="%s" width="8" height="%s"/></a>`,
 			x, x, strconv.Itoa(chartHeight-height), strconv.Itoa(height))
 		if slices.ContainsFunc(group, func(t turn) bool { return t.compacted }) {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tau/internal/format"
 	"tau/internal/text/ansi"
 	"tau/internal/text/highlight"
 )
@@ -114,7 +115,7 @@ func newFold(lines, head, tail int) fold {
 func (p *page) before(line int, f fold) {
 	switch {
 	case line == f.from:
-		p.printf(`</code></pre><details class="more"><summary>%s more lines</summary><pre><code>`, commas(f.to-f.from))
+		p.printf(`</code></pre><details class="more"><summary>%s more lines</summary><pre><code>`, format.Count(f.to-f.from))
 	case line == f.to && f.to < f.lines:
 		p.printf("</code></pre></details><pre><code>")
 	}

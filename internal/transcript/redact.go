@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tau/internal/format"
 	"tau/internal/rawjson"
 	"tau/internal/secret"
 	"tau/internal/text/ansi"
@@ -47,7 +48,7 @@ func NewRedactor(environ []string, cwd string) *Redactor {
 
 // Masked says how many different secrets and home folders have been masked.
 func (r *Redactor) Masked() string {
-	return counted(len(r.secrets), "secret", "secrets") + " and " + counted(len(r.found), "home path", "home paths")
+	return format.Plural(len(r.secrets), "secret") + " and " + format.Plural(len(r.found), "home path")
 }
 
 func (r *Redactor) message(m *loop.Message) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"tau/internal/format"
 	"tau/internal/rawjson"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -75,7 +76,7 @@ func (s *source) load(id string) *item {
 func describeChange(e *session.Entry) string {
 	switch e.Type {
 	case session.TypeModelChange:
-		return "Model: " + modelName(e.Provider, e.Model)
+		return "Model: " + format.Model(e.Provider, e.Model)
 	case session.TypeThinkingLevel:
 		return "Thinking: " + e.ThinkingLevel
 	case session.TypeContextEdit:
@@ -93,7 +94,7 @@ func (s *source) omissions() string {
 	if n == 0 {
 		return ""
 	}
-	return "This may be incomplete: the session file has " + counted(n, "damaged line", "damaged lines") + "."
+	return "This may be incomplete: the session file has " + format.Plural(n, "damaged line") + "."
 }
 
 // systemPrompt returns a block for each part of a stored system message.
@@ -200,7 +201,7 @@ func (it *item) heading() string {
 	case it.Role == loop.RoleBranchSummary:
 		return "Back from another branch"
 	case it.Role == loop.RoleCompactionSummary && it.TokensBefore > 0:
-		return "Compacted from " + amount(it.TokensBefore) + " tokens"
+		return "Compacted from " + format.Rounded(it.TokensBefore) + " tokens"
 	case it.Role == loop.RoleCompactionSummary:
 		return "Compacted"
 	case it.Role == roleSystem:

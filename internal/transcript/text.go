@@ -2,9 +2,7 @@ package transcript
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
 
 	"tau/internal/text/ansi"
 )
@@ -32,55 +30,7 @@ func countLines(text string) int {
 	return strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
 }
 
-func modelName(provider, model string) string {
-	return strings.TrimPrefix(provider+"/"+model, "/")
-}
-
-func commas(n int) string {
-	text := strconv.Itoa(n)
-	if n < 1000 {
-		return text
-	}
-	return commas(n/1000) + "," + text[len(text)-3:]
-}
-
-func counted(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return commas(n) + " " + many
-}
-
-// amount rounds a large number of tokens.
-func amount(n int) string {
-	switch {
-	case n < 10_000:
-		return commas(n)
-	case n < 999_500:
-		return fmt.Sprintf("%.3gk", float64(n)/1e3)
-	}
-	return fmt.Sprintf("%.1fM", float64(n)/1e6)
-}
-
 func percent(part, whole int) string { return fmt.Sprintf("%.0f%%", 100*float64(part)/float64(whole)) }
-
-func dollars(cost float64) string {
-	if 0 < cost && cost < 0.1 {
-		return fmt.Sprintf("$%.4f", cost)
-	}
-	return fmt.Sprintf("$%.2f", cost)
-}
-
-func duration(d time.Duration) string {
-	switch seconds := int(d.Seconds()); {
-	case seconds < 60:
-		return fmt.Sprintf("%.1fs", d.Seconds())
-	case seconds < 3600:
-		return fmt.Sprintf("%dm %ds", seconds/60, seconds%60)
-	default:
-		return fmt.Sprintf("%dh %dm", seconds/3600, seconds/60%60)
-	}
-}
 
 const (
 	dateLayout  = "2 Jan 2006, 15:04 UTC"
