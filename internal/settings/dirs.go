@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"tau/internal/home"
 )
 
 // AgentDir returns the absolute path of the folder that holds the user's
@@ -18,8 +20,8 @@ func AgentDir(flag string, getenv func(string) string, asPi bool) (string, error
 		fallback = "~/.pi/agent"
 	}
 	dir := cmp.Or(flag, getenv("TAU_AGENT_DIR"), getenv("PI_CODING_AGENT_DIR"), fallback)
-	dir = expandHome(dir, getenv("HOME"))
-	if startsAtHome(dir) {
+	dir = home.Dir(getenv("HOME")).Expand(dir)
+	if home.HasTilde(dir) {
 		return "", errors.New("cannot find the agent directory: HOME is not set; use --agent-dir or TAU_AGENT_DIR")
 	}
 	return filepath.Abs(dir)
@@ -29,7 +31,7 @@ func AgentDir(flag string, getenv func(string) string, asPi bool) (string, error
 // folder has none: its .tau and .pi are the user's own, not a project's.
 func ProjectDir(cwd string) string {
 	for _, name := range []string{".tau", ".pi"} {
-		if dir := filepath.Join(cwd, name); IsDir(dir) && !SameFile(cwd, os.Getenv("HOME")) {
+		if dir := filepath.Join(cwd, name); IsDir(dir) && !SameFile(cwd, string(home.User())) {
 			return dir
 		}
 	}
@@ -45,7 +47,7 @@ const SharedSkills = ".agents/skills"
 func ProjectSkillDirs(cwd string) []string {
 	var dirs []string
 	for _, dir := range Ancestors(cwd) {
-		if skills := filepath.Join(dir, SharedSkills); IsDir(skills) && !SameFile(dir, os.Getenv("HOME")) {
+		if skills := filepath.Join(dir, SharedSkills); IsDir(skills) && !SameFile(dir, string(home.User())) {
 			dirs = append(dirs, skills)
 		}
 		if exists(filepath.Join(dir, ".git")) {
@@ -84,7 +86,7 @@ func chosenSessionDir(flag string, getenv func(string) string, s *Settings, cwd 
 	if dir == "" {
 		return ""
 	}
-	return Abs(cwd, expandHome(dir, getenv("HOME")))
+	return home.Dir(getenv("HOME")).Abs(cwd, dir)
 }
 
 const maxFileName = 255 // bytes, on every common file system
@@ -102,26 +104,11 @@ func slug(cwd string) string {
 	return strings.ToValidUTF8(name[:maxFileName-len(tail)], "") + tail
 }
 
-// ExpandHome replaces a leading ~ with the home folder.
-func ExpandHome(path string) string { return expandHome(path, os.Getenv("HOME")) }
+// ExpandHome replaces a leading ~ with the user's home folder.
+func ExpandHome(path string) string { return home.User().Expand(path) }
 
-func expandHome(path, home string) string {
-	if home == "" || !startsAtHome(path) {
-		return path
-	}
-	return filepath.Join(home, path[1:])
-}
-
-func startsAtHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
-
-// Abs resolves a path that a user typed: ~ is the home folder, and a relative
-// path starts at base.
-func Abs(base, path string) string {
-	if path = ExpandHome(path); filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
-}
+// Abs resolves a path that the user typed; see [home.Dir.Abs].
+func Abs(base, path string) string { return home.User().Abs(base, path) }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

@@ -6,37 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 )
 
 const bom = "\uFEFF"
-
-// resolve turns a path as a model writes it into an absolute one. It may start
-// with ~, file:// or the @ of a mention, unless a file really has that @.
-func (c Config) resolve(path string) string {
-	if rest, ok := strings.CutPrefix(path, "@"); ok {
-		first, _, _ := strings.Cut(path, "/")
-		if _, err := os.Lstat(filepath.Join(c.Cwd, first)); err != nil {
-			path = rest
-		}
-	}
-	if strings.HasPrefix(path, "file:///") {
-		if u, err := url.Parse(path); err == nil {
-			path = u.Path
-		}
-	}
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		path = home + path[1:]
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(c.Cwd, path)
-}
 
 // A regularFile stops reading when its context ends.
 type regularFile struct {

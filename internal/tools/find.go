@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"tau/internal/walk"
 	"tau/loop"
 )
 
@@ -24,7 +25,7 @@ func (c Config) find(ctx context.Context, call loop.ToolCall) (loop.ToolResult, 
 	path := cmp.Or(args.optionalText("path"), ".")
 	limit := args.count("limit", 1, 1000)
 	root := c.resolve(path)
-	wanted, err := parseGlob(text, root)
+	wanted, err := walk.ParseGlob(text, root)
 	if err != nil {
 		args.refuse("pattern", "is not a glob: "+err.Error())
 	}
@@ -37,12 +38,12 @@ func (c Config) find(ctx context.Context, call loop.ToolCall) (loop.ToolResult, 
 	var d details
 	var notes []string
 	count := 0
-	err = walk(ctx, root, func(relative string, entry fs.DirEntry) error {
+	_, err = walk.Tree(ctx, root, func(relative string, entry fs.DirEntry) error {
 		compared := relative
 		if anyCase {
 			compared = strings.ToLower(relative)
 		}
-		if !wanted.matches(compared, entry.IsDir()) {
+		if !wanted.Matches(compared, entry.IsDir()) {
 			return nil
 		}
 		if count++; count > limit {

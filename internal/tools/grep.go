@@ -14,6 +14,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"tau/internal/walk"
 	"tau/loop"
 )
 
@@ -39,8 +40,8 @@ const (
 // A search is one call of grep.
 type search struct {
 	pattern      *regexp.Regexp
-	files        glob // nil for all
-	excluding    bool // files says what not to search
+	files        walk.Glob // nil for all
+	excluding    bool      // files says what not to search
 	contextLines int
 	limit        int
 
@@ -91,7 +92,7 @@ func newSearch(args *arguments, root string) *search {
 	}
 	if text := args.optionalText("glob"); text != "" {
 		text, s.excluding = strings.CutPrefix(text, "!")
-		if s.files, err = parseGlob(text, root); err != nil {
+		if s.files, err = walk.ParseGlob(text, root); err != nil {
 			args.refuse("glob", "is not a glob: "+err.Error())
 		}
 	}
@@ -102,8 +103,8 @@ func (s *search) run(ctx context.Context, root string) error {
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
 		return s.file(ctx, root, filepath.Base(root))
 	}
-	err := walk(ctx, root, func(relative string, entry fs.DirEntry) error {
-		listed := s.files != nil && s.files.matches(relative, entry.IsDir())
+	_, err := walk.Tree(ctx, root, func(relative string, entry fs.DirEntry) error {
+		listed := s.files != nil && s.files.Matches(relative, entry.IsDir())
 		switch {
 		case entry.IsDir() && listed && s.excluding:
 			return fs.SkipDir

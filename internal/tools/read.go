@@ -3,13 +3,9 @@ package tools
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"tau/loop"
@@ -40,23 +36,6 @@ func (c Config) read(ctx context.Context, call loop.ToolCall) (loop.ToolResult, 
 		return loop.ToolResult{}, cannot("read", path, err)
 	}
 	return r, nil
-}
-
-// lookalike returns path or, if there is no such file, one beside it whose name
-// differs only in the kind of space or quote, as a macOS screenshot's does.
-func lookalike(path string) string {
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		return path
-	}
-	dir, name := filepath.Split(path)
-	name = strings.Map(plainRune, name)
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if strings.Map(plainRune, entry.Name()) == name {
-			return dir + entry.Name()
-		}
-	}
-	return path
 }
 
 func readFile(ctx context.Context, path string, offset, limit int) (loop.ToolResult, error) {

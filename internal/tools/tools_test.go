@@ -155,6 +155,24 @@ func TestPathSpellings(t *testing.T) {
 	}
 }
 
+func TestPathIsWhatACallOpens(t *testing.T) {
+	p := newProject(t, "it\u2019s", "")
+	for _, c := range [][3]string{
+		{"read", `{"path":"@../other/a.go"}`, p.path("../other/a.go")},
+		{"read", `{"path":"it's"}`, p.path("it\u2019s")},
+		{"write", `{"path":"it's"}`, p.path("it's")},
+		{"edit", `{"path":"file:///etc/a%20b"}`, "/etc/a b"},
+		{"grep", `{"pattern":"x"}`, p.Cwd},
+		{"read", `{}`, ""},
+		{"ls", `{"path":1}`, ""},
+		{"bash", `{"path":"a"}`, ""},
+	} {
+		if got := p.Path(c[0], []byte(c[1])); got != c[2] {
+			t.Errorf("%s %s opens %q, want %q", c[0], c[1], got, c[2])
+		}
+	}
+}
+
 func TestDevicesAndPipesAreRefusedAtOnce(t *testing.T) {
 	p := newProject(t)
 	p.must(syscall.Mkfifo(p.path(".gitignore"), 0o600))

@@ -1,7 +1,8 @@
-package tools
+package walk
 
 import (
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -22,8 +23,8 @@ type pattern struct {
 // parsePattern follows gitignore(5): a pattern with no slash before its end
 // matches at any depth, and any other starts at the top.
 func parsePattern(text string) (pattern, error) {
-	var p pattern
-	text, p.dirsOnly = strings.CutSuffix(text, "/")
+	text, dirsOnly := strings.CutSuffix(text, "/")
+	p := pattern{dirsOnly: dirsOnly}
 	for name := range strings.SplitSeq(strings.ReplaceAll(text, "[!", "[^"), "/") {
 		if _, err := path.Match(name, ""); err != nil {
 			return p, err
@@ -47,22 +48,27 @@ func (p pattern) matches(names []string, isDir bool) bool {
 	if p.dirsOnly && !isDir {
 		return false
 	}
-	// On a mismatch the latest "**" takes one more name. Earlier ones never need to.
-	i, j, star, taken := 0, 0, -1, 0
-	if len(p.names) == 2 && p.names[0] == "**" {
-		j = max(0, len(names)-1) // most patterns are of this kind, and only the last name counts
+	// Most patterns are of this kind, and only the last name counts.
+	if len(p.names) == 2 && p.names[0] == "**" && len(names) > 0 {
+		return matchName(p.names[1], names[len(names)-1])
 	}
+	// On a mismatch the latest "**" takes one more name. Earlier ones never need to.
+	var i, j int   // the next of p.names, and of names
+	star := -1     // where the latest "**" is in p.names
+	afterStar := 0 // the first of names that it has not taken
 	for j < len(names) {
 		switch {
 		case i < len(p.names) && p.names[i] == "**":
-			star, taken = i, j
+			star = i
+			afterStar = j
 			i++
 		case i < len(p.names) && matchName(p.names[i], names[j]):
 			i++
 			j++
 		case star >= 0:
-			taken++
-			i, j = star+1, taken
+			afterStar++
+			i = star + 1
+			j = afterStar
 		default:
 			return false
 		}
@@ -75,22 +81,23 @@ func matchName(pattern, name string) bool {
 	return ok
 }
 
-// A glob is a pattern that may have {a,b} alternatives.
-type glob []pattern
+// A Glob is a pattern as in .gitignore that may also have {a,b} alternatives.
+type Glob []pattern
 
-// parseGlob returns a glob for paths relative to root. An absolute one must
+// ParseGlob returns a glob for paths relative to root. An absolute one must
 // start with root to match anything.
-func parseGlob(text, root string) (glob, error) {
+func ParseGlob(text, root string) (Glob, error) {
 	if len(text) > maxGlobBytes {
-		return nil, errors.New("it is over the limit of " + formatSize(maxGlobBytes))
+		return nil, fmt.Errorf("it is over the limit of %d KiB", maxGlobBytes>>10)
 	}
 	if rest, ok := strings.CutPrefix(text, root+"/"); ok {
 		text = "/" + rest
 	}
-	var g glob
+	var g Glob
 	for todo := []string{text}; len(todo) > 0; todo = todo[1:] {
 		if alternatives := expandBraces(todo[0]); alternatives != nil {
-			if todo = append(todo, alternatives...); len(g)+len(todo) > maxAlternatives {
+			todo = append(todo, alternatives...)
+			if len(g)+len(todo) > maxAlternatives {
 				return nil, errors.New("too many alternatives in braces")
 			}
 			continue
@@ -113,9 +120,10 @@ func expandBraces(text string) []string {
 		case c == '\\':
 			i++
 		case c == '{':
-			if depth++; depth == 1 {
+			if depth == 0 {
 				cuts = append(cuts, i)
 			}
+			depth++
 		case c == ',' && depth == 1:
 			cuts = append(cuts, i)
 		case c == '}' && depth > 1:
@@ -131,7 +139,8 @@ func expandBraces(text string) []string {
 	return nil
 }
 
-func (g glob) matches(relative string, isDir bool) bool {
+// Matches reports whether a path from the glob's root matches.
+func (g Glob) Matches(relative string, isDir bool) bool {
 	names := strings.Split(relative, "/")
 	return slices.ContainsFunc(g, func(p pattern) bool { return p.matches(names, isDir) })
 }

@@ -1,0 +1,109 @@
+package walk
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tau/internal/home"
+	"tau/internal/settings"
+)
+
+const maxIgnoreBytes = 1 << 20
+
+// An ignoreRule is one line of an ignore file.
+type ignoreRule struct {
+	pattern
+	negated bool
+	depth   int // how many names lead to the folder that it governs
+}
+
+func parseIgnore(text string, depth int) []ignoreRule {
+	var rules []ignoreRule
+	for line := range strings.Lines(text) {
+		line = strings.TrimRight(line, " \r\n")
+		if strings.HasSuffix(line, `\`) {
+			line += " " // that space was escaped
+		}
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		line, negated := strings.CutPrefix(line, "!")
+		// Git, too, passes over a malformed pattern.
+		if p, err := parsePattern(line); err == nil {
+			rules = append(rules, ignoreRule{p, negated, depth})
+		}
+	}
+	return rules
+}
+
+// ignored lets the last rule that matches decide.
+func ignored(rules []ignoreRule, names []string, isDir bool) bool {
+	for _, rule := range slices.Backward(rules) {
+		if rule.matches(names[rule.depth:], isDir) {
+			return !rule.negated
+		}
+	}
+	return false
+}
+
+// readOptional returns "" for a file that is missing, too large or unreadable.
+func readOptional(path string) string {
+	data, _ := settings.ReadFile(path, maxIgnoreBytes)
+	return string(data)
+}
+
+// repositoryRules returns the rules that hold in a repository before any of its
+// .gitignore files: the user's global ones, then its own private ones.
+func repositoryRules(dir string, depth int) []ignoreRule {
+	global := parseIgnore(readOptional(globalIgnoreFile(dir)), depth)
+	private := parseIgnore(readOptional(filepath.Join(dir, ".git/info/exclude")), depth)
+	return append(global, private...)
+}
+
+// globalIgnoreFile returns git's core.excludesFile for a repository.
+func globalIgnoreFile(repository string) string {
+	user := home.User()
+	configDir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), user.Expand("~/.config")), "git")
+	configs := []string{filepath.Join(configDir, "config"), user.Expand("~/.gitconfig")}
+	if chosen := os.Getenv("GIT_CONFIG_GLOBAL"); chosen != "" {
+		configs = []string{chosen}
+	}
+	path := filepath.Join(configDir, "ignore")
+	for _, config := range append(configs, filepath.Join(repository, ".git/config")) {
+		path = cmp.Or(excludesFile(readOptional(config)), path)
+	}
+	return user.Abs(repository, path)
+}
+
+// excludesFile returns the last core.excludesFile in a git configuration, or "".
+// Files that it includes are not followed.
+func excludesFile(config string) string {
+	var section, path string
+	for line := range strings.Lines(config) {
+		line = strings.TrimSpace(line)
+		if header, ok := strings.CutPrefix(line, "["); ok {
+			section, line, _ = strings.Cut(header, "]")
+		}
+		key, value, _ := strings.Cut(line, "=")
+		if strings.EqualFold(section, "core") && strings.EqualFold(strings.TrimSpace(key), "excludesFile") {
+			path = configValue(value)
+		}
+	}
+	return path
+}
+
+// configValue takes the quotes and any comment off a value.
+func configValue(text string) string {
+	text = strings.TrimSpace(text)
+	if quoted, ok := strings.CutPrefix(text, `"`); ok {
+		value, _, _ := strings.Cut(quoted, `"`)
+		return value
+	}
+	if comment := strings.IndexAny(text, "#;"); comment >= 0 {
+		text = text[:comment]
+	}
+	return strings.TrimSpace(text)
+}
