@@ -65,6 +65,8 @@ func Start(config Config, options Options) *Pool {
 	for name, e := range config.servers {
 		if e.enabled() {
 			p.prefixes[name] = "mcp__" + toWord(name) + "__"
+			options.Secrets.AddPublic(name, e.URL, e.Cwd)
+			options.Secrets.AddCommand(append([]string{e.Command}, e.Args...)...)
 		}
 	}
 	if len(p.prefixes) == 0 {
@@ -218,18 +220,7 @@ func (o *Options) resolve(ctx context.Context, field string, values map[string]s
 			return nil, fmt.Errorf("%s.%s: %w", field, name, err)
 		}
 		resolved[name] = value
-		if words := strings.Fields(value); len(words) > 0 && isCredential(name) && value[0] != '/' {
-			o.Secrets.Add(words[len(words)-1]) // without "Bearer"
-		}
+		o.Secrets.AddNamed(name, value)
 	}
 	return resolved, nil
-}
-
-func isCredential(name string) bool {
-	for _, word := range []string{"authorization", "key", "token", "secret", "password", "cookie"} {
-		if strings.Contains(strings.ToLower(name), word) {
-			return true
-		}
-	}
-	return false
 }

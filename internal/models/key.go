@@ -125,7 +125,7 @@ func (s *service) learnSecrets(secrets *secret.Set) {
 	entries := slices.AppendSeq(slices.Clone(s.entry.Models), maps.Values(s.entry.ModelOverrides))
 	for _, entry := range append(entries, modelEntry{Headers: s.entry.Headers, BaseURL: s.entry.BaseURL}, modelEntry{BaseURL: s.chosen.baseURL}) {
 		for name, value := range entry.Headers {
-			secrets.AddHeader(name, known(value))
+			secrets.AddNamed(name, known(value))
 		}
 		if u, err := url.Parse(entry.BaseURL); err == nil {
 			password, _ := u.User.Password()

@@ -106,7 +106,7 @@ func (r *Registry) newClient(ctx context.Context, rt *route) (*provider.Client, 
 		if headers[name], err = s.resolve(ctx, value); err != nil {
 			return nil, fmt.Errorf("cannot use the header %s for %s from models.json: %w", name, s.id, err)
 		}
-		r.config.Secrets.AddHeader(name, headers[name])
+		r.config.Secrets.AddNamed(name, headers[name])
 	}
 	if s.entry.AuthHeader && key != "" {
 		headers["Authorization"] = "Bearer " + key

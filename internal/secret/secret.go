@@ -1,9 +1,10 @@
-// Package secret keeps API keys out of everything tau writes.
+// Package secret keeps API keys out of everything tau writes, and knows which
+// names suggest one.
 package secret
 
 import (
-	"bytes"
 	"cmp"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -26,13 +27,15 @@ const issuedLength = 16
 // A Set holds the keys in use. It is safe for concurrent use, and the zero
 // value is empty.
 type Set struct {
-	adding sync.Mutex
+	mu     sync.Mutex // held to change the set; readers only load keys
+	public map[string]bool
 	keys   atomic.Pointer[[]key]
 }
 
 type key struct {
-	plain   string
+	text    string
 	escaped []byte // as it appears inside a JSON string
+	isWord  bool
 }
 
 func (s *Set) load() []key {
@@ -42,73 +45,116 @@ func (s *Set) load() []key {
 	return nil
 }
 
-// Add makes the set mask value from now on.
+// Add makes the set mask value from now on, unless it is public.
 func (s *Set) Add(value string) {
-	s.adding.Lock()
-	defer s.adding.Unlock()
-	keys := s.load()
-	if len(value) < MinLength || slices.ContainsFunc(keys, func(k key) bool { return k.plain == value }) {
+	if len(value) < MinLength {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.Has(value) || s.isPublicLocked(value) {
 		return
 	}
 	quoted := rawjson.AppendString(nil, value)
-	keys = append(slices.Clone(keys), key{value, quoted[1 : len(quoted)-1]})
+	keys := append(slices.Clone(s.load()), key{text: value, escaped: quoted[1 : len(quoted)-1], isWord: IsWord(value)})
 	// Longest first, so that a key that contains another is masked whole.
-	slices.SortFunc(keys, func(a, b key) int { return cmp.Compare(len(b.plain), len(a.plain)) })
+	slices.SortFunc(keys, func(a, b key) int { return cmp.Compare(len(b.text), len(a.text)) })
 	s.keys.Store(&keys)
 }
 
-// MaskText returns text with every key masked.
-func (s *Set) MaskText(text string) string { return s.mask(text, MinLength) }
-
-func (s *Set) mask(text string, minLength int) string {
-	for _, k := range s.load() {
-		if len(k.plain) >= minLength {
-			text = strings.ReplaceAll(text, k.plain, Mask)
-		}
-	}
-	return text
+// Has reports whether the set masks value.
+func (s *Set) Has(value string) bool {
+	return slices.ContainsFunc(s.load(), func(k key) bool { return k.text == value })
 }
 
-// MaskJSON returns compact JSON with every key masked in its strings. If there
-// is nothing to mask it returns record itself.
-func (s *Set) MaskJSON(record []byte) []byte {
-	if !slices.ContainsFunc(s.load(), func(k key) bool { return bytes.Contains(record, k.escaped) }) {
-		return record
+// AddNamed learns an environment variable or a header. The value is a secret if
+// the name suggests one, and else part of the open set-up.
+func (s *Set) AddNamed(name, value string) {
+	if !IsName(name) || isPath(value) {
+		s.AddPublic(name, value)
+		return
 	}
-	masked := make([]byte, 0, len(record))
-	var member string
-	for {
-		before, literal, after := rawjson.CutString(record)
-		if masked = append(masked, before...); literal == nil {
-			return masked
+	s.AddPublic(name)
+	s.Add(value)
+	// A server may echo the token without a scheme such as "Bearer".
+	_, token, _ := strings.Cut(value, " ")
+	s.Add(strings.TrimSpace(token))
+}
+
+// AddCommand learns a program's command line. An argument that follows a flag
+// such as --password is a secret, and the others are part of the open set-up.
+func (s *Set) AddCommand(words ...string) {
+	flag := ""
+	for _, word := range words {
+		name, value, hasValue := strings.Cut(word, "=")
+		switch {
+		case hasValue && !strings.Contains(name, "/"):
+			s.AddNamed(name, value)
+		case strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=") && isValue(word):
+			s.AddNamed(flag, word)
+		default:
+			s.AddPublic(word)
 		}
-		text, minLength := rawjson.String(literal), MinLength
-		if bytes.HasPrefix(after, []byte(":")) {
-			member, minLength = text, issuedLength
-		} else if string(before) == ":" && isStructural(member) {
-			minLength = issuedLength
-		}
-		masked, record = rawjson.AppendString(masked, s.mask(text, minLength)), after
+		flag = word
 	}
 }
 
-// isStructural names the members that programs act on. People use keys like
-// "llama.cpp" for local servers, and that must not rename a provider or folder.
-func isStructural(member string) bool {
-	switch member {
-	case "type", "role", "api", "provider", "model", "modelId", "id", "parentId", "cwd", "sessionFile", "parentSession":
-		return true
+// isValue reports whether an argument may be the value of the flag before it.
+// A package such as @scope/server may follow a switch such as --no-auth.
+func isValue(word string) bool { return !strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "@") }
+
+// AddPublic learns texts that stand openly in the set-up: folders, names and
+// addresses. A plain word that occurs in one is no secret, whether it is added
+// before or after. The password in an address is a secret.
+func (s *Set) AddPublic(texts ...string) {
+	var joined strings.Builder
+	for _, text := range texts {
+		open, password := cutPassword(text)
+		s.Add(password)
+		if len(open) >= MinLength {
+			joined.WriteString(strings.ToLower(open))
+			joined.WriteByte('\n')
+		}
+	}
+	if joined.Len() == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.public == nil {
+		s.public = map[string]bool{}
+	}
+	s.public[joined.String()] = true
+	keys := slices.DeleteFunc(slices.Clone(s.load()), func(k key) bool { return standsIn(joined.String(), k.text) })
+	s.keys.Store(&keys)
+}
+
+func (s *Set) isPublicLocked(value string) bool {
+	for text := range s.public {
+		if standsIn(text, value) {
+			return true
+		}
 	}
 	return false
 }
 
-// AddHeader masks a header's value if its name suggests a secret. A scheme
-// such as "Bearer" is left off, since a server may echo the token alone.
-func (s *Set) AddHeader(name, value string) {
-	mentions := func(word string) bool { return strings.Contains(strings.ToLower(name), word) }
-	if slices.ContainsFunc([]string{"auth", "key", "token", "secret", "password", "cookie", "credential", "signature"}, mentions) {
-		_, token, _ := strings.Cut(value, " ")
-		s.Add(value)
-		s.Add(strings.TrimSpace(token))
+// standsIn reports whether value is a plain word that occurs in the lower-case text.
+func standsIn(text, value string) bool {
+	return isPlain(value) && strings.Contains(text, strings.ToLower(value))
+}
+
+// cutPassword takes the password out of text, if that is an address with one.
+func cutPassword(text string) (open, password string) {
+	if !strings.Contains(text, "@") {
+		return text, ""
 	}
+	address, err := url.Parse(text)
+	if err != nil && strings.Contains(text, "://") {
+		return "", "" // there is no telling which part is the password
+	}
+	if err != nil || address.User == nil {
+		return text, ""
+	}
+	password, _ = address.User.Password()
+	return address.Redacted(), password
 }

@@ -2,6 +2,7 @@ package secret
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -65,4 +66,83 @@ func FuzzMaskJSON(f *testing.F) {
 			t.Errorf("got %q, %v", got, err)
 		}
 	})
+}
+
+func TestNames(t *testing.T) {
+	const secrets = "OPENAI_API_KEY PGPASSWORD AWS_SECRET_ACCESS_KEY API_KEY_PROD GITHUB_TOKEN2 DB_PASS MYSQL_PWD " +
+		"Authorization cf-aig-authorization X-Auth-Token x-amz-signature Cookie apiKeyProd --password AZURE_CREDENTIALS"
+	const others = "PATH PWD OLDPWD HOME GIT_AUTHOR_NAME XAUTHORITY SSH_AUTH_SOCK MAX_TOKENS TOKENIZERS_PARALLELISM " +
+		"KEYBOARD API_KEY_FILE OAUTH_TOKEN_URL AUTH_TYPE BYPASS X-Title"
+	for name := range strings.FieldsSeq(secrets + " " + others) {
+		if want := slices.Contains(strings.Fields(secrets), name); IsName(name) != want {
+			t.Errorf("IsName(%q) = %v", name, !want)
+		}
+	}
+}
+
+func TestPlainWordInTheSetUpIsNoSecret(t *testing.T) {
+	for _, c := range []struct {
+		key    string
+		setUp  func(*Set)
+		masked bool
+	}{
+		{"llama.cpp", func(s *Set) { s.AddPublic("/src/llama.cpp") }, false},
+		{"my-long-project-name", func(s *Set) { s.AddPublic("/src/My-Long-Project-Name/x") }, false},
+		{"postgres", func(s *Set) { s.AddNamed("POSTGRES_PASSWORD", "postgres") }, false},
+		{"minioadmin", func(s *Set) { s.AddNamed("ROOT_USER", "minioadmin") }, false},
+		{"postgres", func(s *Set) { s.AddCommand("server", "postgresql://u:postgres@db/app") }, false},
+		{"changeme", func(s *Set) { s.AddCommand("server", "postgresql://u:changeme@db/app") }, true},
+		{"changeme", func(s *Set) { s.AddCommand("server", "--password", "changeme") }, true},
+		{"changeme", func(s *Set) { s.AddCommand("server", "--password=changeme") }, true},
+		{issued, func(s *Set) { s.AddPublic("https://example.test/" + issued) }, true},
+	} {
+		keyFirst := setOf(c.key)
+		c.setUp(keyFirst)
+		keyLast := setOf()
+		c.setUp(keyLast)
+		keyLast.Add(c.key)
+		if keyFirst.Has(c.key) != c.masked || keyLast.Has(c.key) != c.masked {
+			t.Errorf("%s: masked %v and %v, want %v", c.key, keyFirst.Has(c.key), keyLast.Has(c.key), c.masked)
+		}
+	}
+}
+
+func TestWordIsMaskedOnlyWhereItStandsAlone(t *testing.T) {
+	s := setOf("changeme")
+	const names = "src/changeme/x changeme.txt mcp__changeme__query changeme://host un-changeme changemes"
+	if got := s.MaskText(names); got != names {
+		t.Errorf("got %q", got)
+	}
+	const alone = "PASS=changeme db://u:changeme@host -pchangeme It is changeme."
+	if got := s.MaskText(alone); got != strings.ReplaceAll(alone, "changeme", Mask) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestReferencesAreNeverMasked(t *testing.T) {
+	s := setOf(issued, "changeme")
+	for _, record := range []string{
+		`{"type":"session","id":"KEY","cwd":"/src/KEY"}`,
+		`{"type":"response","data":{"sessionFile":"/KEY.jsonl","model":{"id":"KEY"}}}`,
+		`{"arguments":{"a":[1,{}]},"toolCallId":"KEY","firstKeptEntryId":"KEY"}`,
+		`{"name":"changeme","arguments":{"path":"changeme"},"details":{"readFiles":["a","changeme"]}}`,
+	} {
+		record = strings.ReplaceAll(record, "KEY", issued)
+		if got := s.MaskJSON([]byte(record)); string(got) != record {
+			t.Errorf("got %s", got)
+		}
+	}
+	if got := s.MaskJSON([]byte(`{"type":"custom","data":{"id":"` + issued + `"}}`)); strings.Contains(string(got), issued) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestPathIsNoSecretButBase64Is(t *testing.T) {
+	for value, masked := range map[string]bool{"/run/secrets/db": false, "~/.ssh/id_ed25519": false, "/wJalrXUtnFEMI/K7MDENG": true} {
+		s := setOf()
+		s.AddNamed("DEPLOY_KEY", value)
+		if s.Has(value) != masked {
+			t.Errorf("%s: masked is not %v", value, masked)
+		}
+	}
 }

@@ -15,7 +15,7 @@ import (
 // A Redactor masks keys, tokens, passwords and home folders, and counts them.
 // It goes by their shapes and names, so it can miss one. A nil Redactor masks nothing.
 type Redactor struct {
-	known   []string            // values of the environment's secrets, longest first
+	known   secret.Set          // the environment's secrets
 	homes   []string            // longest first
 	secrets map[string]bool     // those that it has masked
 	found   map[string]bool     // likewise for homes
@@ -30,10 +30,10 @@ func NewRedactor(environ []string, cwd string) *Redactor {
 		name, value, _ := strings.Cut(variable, "=")
 		if name == "HOME" && len(strings.Trim(value, "/")) > 0 {
 			r.homes = append(r.homes, strings.TrimRight(value, "/"))
-		} else if nameKind(name) != notSecret && len(value) >= secret.MinLength && value[0] != '/' {
-			r.known = append(r.known, value)
 		}
+		r.known.AddNamed(name, value)
 	}
+	r.known.AddPublic(cwd)
 	for _, parent := range []string{"/home/", "/Users/", `C:\Users\`} {
 		if rest, ok := strings.CutPrefix(cwd, parent); ok && rest != "" {
 			user, _, _ := strings.Cut(rest, parent[len(parent)-1:])
@@ -41,7 +41,6 @@ func NewRedactor(environ []string, cwd string) *Redactor {
 		}
 	}
 	longestFirst := func(a, b string) int { return len(b) - len(a) }
-	slices.SortFunc(r.known, longestFirst)
 	slices.SortFunc(r.homes, longestFirst)
 	return r
 }
@@ -82,7 +81,7 @@ func (r *Redactor) json(value []byte) (masked []byte) {
 			return masked
 		}
 		text := rawjson.String(literal)
-		if string(bytes.TrimSpace(before)) == ":" && isSecretValue(nameKind(previous), text, true) {
+		if string(bytes.TrimSpace(before)) == ":" && isSecretValue(secret.KindOf(previous), text, true) {
 			text = r.mask(text)
 		}
 		masked = rawjson.AppendString(masked, r.text(text))
@@ -133,12 +132,7 @@ func (r *Redactor) text(text string) string {
 	}
 	// Colours can split a secret, as grep's do, so text with one loses them.
 	bare := ansi.Strip(newlines(text))
-	masked := bare
-	for _, value := range r.known {
-		if strings.Contains(masked, value) {
-			masked = strings.ReplaceAll(masked, value, r.mask(value))
-		}
-	}
+	masked := r.known.MaskAndReport(bare, func(key string) { r.mask(key) })
 	masked = r.maskWords(r.maskPrivateKeys(masked))
 	for _, home := range r.homes {
 		masked = r.maskHome(masked, home)

@@ -23,11 +23,11 @@ func findSecret(text string, size int) (from, to int) {
 		from, to = addressPassword(rest[3:min(len(rest), maxValue)])
 		return size + 3 + from, size + 3 + to
 	case word == "Bearer" || word == "bearer" || word == "Basic":
-		from, to = value(rest, " ", keyName)
+		from, to = value(rest, " ", secret.Key)
 	case strings.HasPrefix(word, "--"):
-		from, to = value(rest, " =", nameKind(word))
+		from, to = value(rest, " =", secret.KindOf(word))
 	default:
-		from, to = value(rest, ":=", nameKind(word))
+		from, to = value(rest, ":=", secret.KindOf(word))
 	}
 	return size + from, size + to
 }
@@ -58,8 +58,8 @@ func addressPassword(text string) (from, to int) {
 }
 
 // value finds what follows a name and one of the separators, if it is a secret.
-func value(text, separators string, kind secretKind) (from, to int) {
-	if kind == notSecret {
+func value(text, separators string, kind secret.Kind) (from, to int) {
+	if kind == secret.None {
 		return 0, 0
 	}
 	from = span(text, func(c byte) bool { return strings.IndexByte(" \t:=\"'`\\", c) >= 0 })
@@ -81,32 +81,11 @@ func value(text, separators string, kind secretKind) (from, to int) {
 	return from, to + span(text[to:], inValue)
 }
 
-type secretKind uint8
-
-const (
-	notSecret secretKind = iota
-	keyName              // code uses these words for much else, so the value must look random
-	passwordName
-)
-
-func nameKind(name string) secretKind {
-	ends := func(suffix string) bool {
-		return len(name) >= len(suffix) && strings.EqualFold(name[len(name)-len(suffix):], suffix)
-	}
+func isSecretValue(kind secret.Kind, value string, literal bool) bool {
 	switch {
-	case ends("password"), ends("passwd"), ends("passphrase"), ends("secret"), ends("_pass"):
-		return passwordName
-	case ends("key"), ends("token"), ends("auth"), ends("authorization"), ends("credentials"), ends("cookie"):
-		return keyName
-	}
-	return notSecret
-}
-
-func isSecretValue(kind secretKind, value string, literal bool) bool {
-	switch {
-	case kind == notSecret || value == "" || isPlaceholder(value):
+	case kind == secret.None || value == "" || isPlaceholder(value):
 		return false
-	case kind == passwordName:
+	case kind == secret.Password:
 		return literal || hasDigit(value) && len(value) >= 6
 	}
 	isOneLongWord := literal && len(value) >= 16 && span(value, isAlphanumeric) == len(value)

@@ -11,7 +11,7 @@ import (
 const harmlessPrefix = 3
 
 func maskKey(text, key string) string {
-	if len(key) < secret.MinLength {
+	if secret.IsWord(key) {
 		return text
 	}
 	return strings.ReplaceAll(text, key, secret.Mask)
@@ -22,7 +22,7 @@ func (c *Client) maskCredentials(text string) string {
 	var credentials secret.Set
 	credentials.Add(strings.TrimSpace(c.APIKey))
 	for name, value := range c.Headers {
-		credentials.AddHeader(name, strings.TrimSpace(value))
+		credentials.AddNamed(name, strings.TrimSpace(value))
 	}
 	return credentials.MaskText(text)
 }
@@ -36,7 +36,7 @@ type streamMask struct {
 // next returns what can be shown of all since the last call. Unless it holds the
 // key, that is a slice of all.
 func (m *streamMask) next(all, key string) (safe string) {
-	if len(key) < secret.MinLength {
+	if secret.IsWord(key) {
 		safe, m.sent = all[m.sent:], len(all)
 		return safe
 	}
