@@ -137,6 +137,17 @@ func (b Builder) OptRaw(key string, value []byte) Builder {
 	return b.Raw(key, value)
 }
 
+// Members adds the members of object, which has no space around its braces.
+func (b Builder) Members(object []byte) Builder {
+	if len(object) <= len("{}") {
+		return b
+	}
+	if b[len(b)-1] != '{' {
+		b = append(b, ',')
+	}
+	return append(b, object[1:len(object)-1]...)
+}
+
 // AppendArray appends items as an array, each written by appendItem.
 func AppendArray[T any](dst []byte, items []T, appendItem func(item T, dst []byte) []byte) []byte {
 	dst = append(dst, '[')

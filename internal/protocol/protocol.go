@@ -1,0 +1,51 @@
+// Package protocol is the wire between tau and its peers: a client on stdin,
+// tau's own frontends, and extensions.
+//
+// Each record is one JSON object on one line, and has a "type". Here a record is
+// a struct whose Type method gives that name. A peer sends commands, and each
+// gets one [Response]. tau sends events as things happen, and a [Request] when it
+// needs a peer to run a tool or a hook.
+//
+//	running.go     commands that start, feed and stop work
+//	setup.go       commands about the model and the tools
+//	sessions.go    commands that read a session or move to another
+//	events.go      what tau tells
+//	extensions.go  registering, requests and hooks
+//	dialogs.go     questions for the user
+//
+// A command's response has no data unless its comment names some.
+//
+// Two struct tags say what tau checks in the records that it reads. A field with
+// `rpc:"required"` must be there, and one with `oneof:"a b"` must have one of
+// those values if it is. Unknown fields are ignored, and null means absent.
+//
+// docs/rpc.md and docs/extensions.md must name every record and field.
+package protocol
+
+import "encoding/json"
+
+const (
+	// PiVersion is the version of Pi whose protocol this extends.
+	PiVersion = "1.10.0"
+
+	// MaxCommandSize is the longest line that a peer may send.
+	MaxCommandSize = 16 << 20
+)
+
+// A Record is one line, in either direction.
+type Record interface {
+	// Type returns the value of the record's "type" field.
+	Type() string
+}
+
+// A Response ends a command. Slow commands are answered out of turn, so a peer
+// gives each command an "id", of any JSON type, and finds it here.
+type Response struct {
+	ID      json.RawMessage `json:"id,omitempty"`
+	Command string          `json:"command"` // its type, or "parse" if the line was no command
+	Success bool            `json:"success"`
+	Data    json.RawMessage `json:"data,omitempty"`  // on success; the command's comment names its type
+	Error   string          `json:"error,omitempty"` // on failure
+}
+
+func (Response) Type() string { return "response" }

@@ -1,0 +1,130 @@
+package protocol
+
+import (
+	"encoding/json"
+
+	"tau/loop"
+)
+
+// These commands start, feed and stop work.
+
+// Prompt starts a run. Its data is [Accepted].
+type Prompt struct {
+	Message string  `json:"message" rpc:"required"`
+	Images  []Image `json:"images,omitempty"`
+	// StreamingBehavior is the queue to join if a run is going. Without it, the
+	// prompt is then refused.
+	StreamingBehavior string `json:"streamingBehavior,omitempty" oneof:"steer followUp"`
+}
+
+// Steer queues a message for the next turn. Its data is [Accepted].
+type Steer struct {
+	Message string  `json:"message" rpc:"required"`
+	Images  []Image `json:"images,omitempty"`
+}
+
+// FollowUp queues a message for when the model is done. Its data is [Accepted].
+type FollowUp Steer
+
+// Continue starts a run with no new message. Its data is [Accepted].
+type Continue struct{}
+
+// An Image is a PNG, JPEG, GIF or WebP file.
+type Image struct {
+	Type     string `json:"type"` // "image"
+	Data     string `json:"data"` // in base64
+	MimeType string `json:"mimeType"`
+}
+
+// Accepted says what became of a message. After it, only events report failures.
+type Accepted struct {
+	Disposition string `json:"disposition"`
+}
+
+// The dispositions.
+const (
+	Started = "started"
+	Queued  = "queued"
+	Handled = "handled" // an extension took the message
+)
+
+// Abort stops the run, compaction or branch summary, and is answered once the
+// agent is idle. The queues stay.
+type Abort struct{}
+
+// ClearQueue empties both queues. Its data is the [Queues] that it took.
+type ClearQueue struct{}
+
+// Queues has the texts of the messages that wait.
+type Queues struct {
+	Steering []string `json:"steering"`
+	FollowUp []string `json:"followUp"`
+}
+
+// SetSteeringMode says how many steering messages a turn takes.
+type SetSteeringMode struct {
+	Mode string `json:"mode" rpc:"required" oneof:"all one-at-a-time"`
+}
+
+// SetFollowUpMode says how many follow-ups a turn takes.
+type SetFollowUpMode SetSteeringMode
+
+// Compact aborts any run and summarizes the older messages. Its data is [Compaction].
+type Compact struct {
+	CustomInstructions string `json:"customInstructions,omitempty"`
+}
+
+// A Compaction is one that has happened.
+type Compaction struct {
+	Summary              string          `json:"summary"`
+	FirstKeptEntryID     string          `json:"firstKeptEntryId"`
+	TokensBefore         int             `json:"tokensBefore"`
+	EstimatedTokensAfter int             `json:"estimatedTokensAfter"`
+	Usage                *loop.Usage     `json:"usage,omitempty"`
+	Details              json.RawMessage `json:"details,omitempty"`
+}
+
+// SetAutoCompaction turns compaction at the threshold on or off, for this process.
+type SetAutoCompaction struct {
+	Enabled bool `json:"enabled" rpc:"required"`
+}
+
+// SetAutoRetry turns retries on or off, for this process.
+type SetAutoRetry SetAutoCompaction
+
+// AbortRetry gives up the retry that is being waited for.
+type AbortRetry struct{}
+
+// Bash runs a shell command beside other work. Its data is [BashResult].
+type Bash struct {
+	Command            string `json:"command" rpc:"required"`
+	ExcludeFromContext bool   `json:"excludeFromContext,omitempty"` // the model does not see it
+}
+
+// A BashResult is the outcome of [Bash].
+type BashResult struct {
+	Output          string `json:"output"`
+	ExitCode        *int   `json:"exitCode,omitempty"` // absent if cancelled
+	Cancelled       bool   `json:"cancelled"`
+	Truncated       bool   `json:"truncated"`
+	FullOutputPath  string `json:"fullOutputPath,omitempty"`  // holds all of an output that was truncated
+	FullOutputError string `json:"fullOutputError,omitempty"` // why there is no such file
+}
+
+// AbortBash stops every [Bash] command.
+type AbortBash struct{}
+
+func (Prompt) Type() string            { return "prompt" }
+func (Steer) Type() string             { return "steer" }
+func (FollowUp) Type() string          { return "follow_up" }
+func (Continue) Type() string          { return "continue" }
+func (Abort) Type() string             { return "abort" }
+func (ClearQueue) Type() string        { return "clear_queue" }
+func (SetSteeringMode) Type() string   { return "set_steering_mode" }
+func (SetFollowUpMode) Type() string   { return "set_follow_up_mode" }
+func (Compact) Type() string           { return "compact" }
+func (SetAutoCompaction) Type() string { return "set_auto_compaction" }
+func (SetAutoRetry) Type() string      { return "set_auto_retry" }
+func (AbortRetry) Type() string        { return "abort_retry" }
+func (Bash) Type() string              { return "bash" }
+func (AbortBash) Type() string         { return "abort_bash" }

@@ -1,0 +1,176 @@
+package protocol
+
+import (
+	"encoding/json"
+
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// These commands read a session, or move to another.
+
+// GetMessages has the data [Messages].
+type GetMessages struct{}
+
+// Messages are the context of the active branch.
+type Messages struct {
+	Messages []*loop.Message `json:"messages"`
+}
+
+// GetLastAssistantText has the data [LastText].
+type GetLastAssistantText struct{}
+
+// LastText is that of the latest reply that has any.
+type LastText struct {
+	Text string `json:"text,omitempty"`
+}
+
+// GetSessionStats has the data [SessionStats].
+type GetSessionStats struct{}
+
+// SessionStats are totals over every branch.
+type SessionStats struct {
+	session.Stats
+	ContextUsage *ContextUsage `json:"contextUsage,omitempty"`
+}
+
+// ContextUsage says how full the model's window is. From a compaction to the
+// next reply, Tokens and Percent are null.
+type ContextUsage struct {
+	Tokens        *int     `json:"tokens"`
+	ContextWindow int      `json:"contextWindow"`
+	Percent       *float64 `json:"percent"`
+}
+
+// GetEntries has the data [Entries].
+type GetEntries struct {
+	Since string `json:"since,omitempty"` // only those after this entry
+}
+
+// Entries are the session's lines, in file order.
+type Entries struct {
+	Entries []json.RawMessage `json:"entries"`
+	LeafID  *string           `json:"leafId"` // null in an empty session
+}
+
+// GetTree has the data [Tree].
+type GetTree struct{}
+
+// A Tree is the session's entries, nested as deep as the session is long.
+type Tree struct {
+	Tree   []TreeNode `json:"tree"`
+	LeafID *string    `json:"leafId"`
+}
+
+// A TreeNode is an entry and those that follow from it.
+type TreeNode struct {
+	Entry          json.RawMessage `json:"entry"`
+	Children       []TreeNode      `json:"children"`
+	Label          string          `json:"label,omitempty"`
+	LabelTimestamp string          `json:"labelTimestamp,omitempty"`
+}
+
+// GetForkMessages has the data [ForkMessages].
+type GetForkMessages struct{}
+
+// ForkMessages are the user messages of every branch.
+type ForkMessages struct {
+	Messages []ForkMessage `json:"messages"`
+}
+
+// A ForkMessage is one that [Fork] can take.
+type ForkMessage struct {
+	EntryID string `json:"entryId"`
+	Text    string `json:"text"`
+}
+
+// ListSessions has the data [Sessions].
+type ListSessions struct {
+	All bool `json:"all,omitempty"` // of every directory
+}
+
+// Sessions are listed newest first.
+type Sessions struct {
+	Sessions []session.Info `json:"sessions"`
+}
+
+// ExportHTML writes the session as a page. Its data is [Exported].
+type ExportHTML struct {
+	OutputPath string `json:"outputPath,omitempty"`
+}
+
+// Exported says where the page is.
+type Exported struct {
+	Path string `json:"path"`
+}
+
+// SetSessionName names the session. Line breaks become spaces.
+type SetSessionName struct {
+	Name string `json:"name" rpc:"required"`
+}
+
+// SetLabel labels an entry, or takes its label off.
+type SetLabel struct {
+	EntryID string `json:"entryId" rpc:"required"`
+	Label   string `json:"label,omitempty"`
+}
+
+// NewSession moves to an empty session. Its data is [Moved].
+type NewSession struct {
+	ParentSession string `json:"parentSession,omitempty"`
+}
+
+// SwitchSession moves to the session in a file. Its data is [Moved].
+type SwitchSession struct {
+	SessionPath string `json:"sessionPath" rpc:"required"`
+}
+
+// Clone moves to a copy of the active branch. Its data is [Moved].
+type Clone struct{}
+
+// Moved answers a move to another session.
+type Moved struct {
+	Cancelled bool `json:"cancelled"` // always false: only Pi's extensions can cancel one
+}
+
+// Fork moves to a new session that ends just before a user message. Its data is [Forked].
+type Fork struct {
+	EntryID string `json:"entryId" rpc:"required"`
+}
+
+// Forked gives back the message that the fork left out.
+type Forked struct {
+	Text      string `json:"text"`
+	Cancelled bool   `json:"cancelled"` // as in Moved
+}
+
+// NavigateTree aborts any run and goes on from an entry, in the same file. Its
+// data is [Navigated].
+type NavigateTree struct {
+	EntryID            string `json:"entryId" rpc:"required"`
+	Summarize          bool   `json:"summarize,omitempty"` // carry along a summary of the branch that is left
+	CustomInstructions string `json:"customInstructions,omitempty"`
+}
+
+// Navigated says where [NavigateTree] came to.
+type Navigated struct {
+	Cancelled  bool    `json:"cancelled"` // the summary was aborted
+	LeafID     *string `json:"leafId"`
+	EditorText string  `json:"editorText,omitempty"` // of the entry, if it is a user message
+}
+
+func (GetMessages) Type() string          { return "get_messages" }
+func (GetLastAssistantText) Type() string { return "get_last_assistant_text" }
+func (GetSessionStats) Type() string      { return "get_session_stats" }
+func (GetEntries) Type() string           { return "get_entries" }
+func (GetTree) Type() string              { return "get_tree" }
+func (GetForkMessages) Type() string      { return "get_fork_messages" }
+func (ListSessions) Type() string         { return "list_sessions" }
+func (ExportHTML) Type() string           { return "export_html" }
+func (SetSessionName) Type() string       { return "set_session_name" }
+func (SetLabel) Type() string             { return "set_label" }
+func (NewSession) Type() string           { return "new_session" }
+func (SwitchSession) Type() string        { return "switch_session" }
+func (Clone) Type() string                { return "clone" }
+func (Fork) Type() string                 { return "fork" }
+func (NavigateTree) Type() string         { return "navigate_tree" }
