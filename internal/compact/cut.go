@@ -3,26 +3,25 @@
 package compact
 
 import (
-	"unicode/utf8"
-
+	"tau/internal/estimate"
 	"tau/loop"
 )
-
-// imageTokens is a rough price for an image of any size.
-const imageTokens = 1200
 
 // Cut returns the index of the first message to keep so that about keepTokens
 // of the newest remain, or 0 if nothing is old enough to summarize. It never
 // parts a tool call from its result. A message that would make what is kept pass
 // mostTokens is summarized, if the conversation has gone on after it.
 func Cut(messages []*loop.Message, keepTokens, mostTokens int) int {
-	cut, kept, wentOn := 0, 0, false
+	var cut, kept int
+	wentOn := false // a later message did not fail
 	for i := len(messages) - 1; i >= 0; i-- {
-		if kept += Estimate(messages[i]); kept > mostTokens && wentOn {
+		kept += Estimate(messages[i])
+		if kept > mostTokens && wentOn {
 			break
 		}
 		if messages[i].Role != loop.RoleToolResult {
-			cut, wentOn = i, wentOn || !messages[i].Failed()
+			cut = i
+			wentOn = wentOn || !messages[i].Failed()
 		}
 		if kept >= keepTokens && cut > 0 {
 			break
@@ -57,31 +56,15 @@ func Estimate(messages ...*loop.Message) (tokens int) {
 		if m.ExcludeFromContext || m.Failed() {
 			continue
 		}
-		quarters := quarterTokens(m.Command) + quarterTokens(m.Output) + quarterTokens(m.Summary)
+		quarters := estimate.Quarters(m.Command) + estimate.Quarters(m.Output) + estimate.Quarters(m.Summary)
 		for i := range m.Content {
 			block := &m.Content[i]
-			quarters += quarterTokens(block.Text) + len(block.Name) + quarterTokens(block.Arguments)
+			quarters += estimate.Quarters(block.Text) + len(block.Name) + estimate.Quarters(block.Arguments)
 			if block.Type == loop.BlockImage {
-				tokens += imageTokens
+				tokens += estimate.ImageTokens
 			}
 		}
 		tokens += (quarters + 3) / 4
 	}
 	return tokens
-}
-
-// quarterTokens weighs text by the UTF-8 length of its characters: four ASCII
-// ones make a token, but a Chinese or Japanese one is a token alone.
-func quarterTokens[T ~string | ~[]byte](text T) (quarters int) {
-	for i := range len(text) {
-		switch c := text[i]; {
-		case c < utf8.RuneSelf:
-			quarters++
-		case c >= 0xE0: // starts three or four bytes
-			quarters += 4
-		case c >= 0xC0:
-			quarters += 2
-		}
-	}
-	return quarters
 }

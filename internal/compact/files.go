@@ -24,7 +24,8 @@ const (
 func (f *Files) note(messages []*loop.Message) {
 	for _, m := range messages {
 		for _, block := range m.Content {
-			switch path := rawjson.String(rawjson.Get(block.Arguments, "path")); {
+			path := rawjson.String(rawjson.Get(block.Arguments, "path"))
+			switch {
 			case path == "":
 			case block.Name == "read":
 				f.Read = append(f.Read, path)
@@ -34,7 +35,8 @@ func (f *Files) note(messages []*loop.Message) {
 		}
 	}
 	seen := map[string]bool{}
-	f.Modified, f.Read = latestUnseen(f.Modified, seen), latestUnseen(f.Read, seen)
+	f.Modified = latestUnseen(f.Modified, seen)
+	f.Read = latestUnseen(f.Read, seen)
 }
 
 func latestUnseen(paths []string, seen map[string]bool) []string {

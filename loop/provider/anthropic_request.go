@@ -48,7 +48,8 @@ func (a anthropicAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 		out = openArray(out, "tools")
 		for i, tool := range a.Tools {
 			tool.Parameters = plainObjectSchema(tool.Parameters)
-			if out = appendTool(openItem(out), tool, "input_schema"); a.SupportsEagerToolInputStreaming {
+			out = appendTool(openItem(out), tool, "input_schema")
+			if a.SupportsEagerToolInputStreaming {
 				out = out.Bool("eager_input_streaming", true)
 			}
 			if i == len(a.Tools)-1 && a.SupportsCacheControlOnTools {
@@ -69,8 +70,10 @@ func (a anthropicAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 func plainObjectSchema(schema []byte) []byte {
 	out := make(rawjson.Builder, 0, len(schema)).Open().String("type", "object")
 	eachMember(schema, func(key, value []byte) {
-		if name := string(key); name != "type" && name != "anyOf" && name != "oneOf" && name != "allOf" {
-			out = append(append(rawjson.AppendString(append(out, ','), name), ':'), value...)
+		switch string(key) {
+		case "type", "anyOf", "oneOf", "allOf":
+		default:
+			out = appendMember(out, string(key), value)
 		}
 	})
 	return out.Close()
@@ -78,13 +81,16 @@ func plainObjectSchema(schema []byte) []byte {
 
 func (a anthropicAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
 	if !t.isReply() {
-		return closeArray(appendAnthropicBlocks(openMessage(out, "user"), a.userContent(t.source))).Close()
+		out = openMessage(out, "user")
+		out = appendAnthropicBlocks(out, a.userContent(t.source))
+		return closeMessage(out)
 	}
 	out = openMessage(out, "assistant")
 	for block, c := range t.blocks {
 		out = a.appendReplyBlock(out, block, c)
 	}
-	if out = closeArray(out).Close(); len(t.calls) > 0 {
+	out = closeMessage(out)
+	if len(t.calls) > 0 {
 		out = a.appendResults(out, t.calls)
 	}
 	return out
@@ -95,14 +101,18 @@ func openMessage(out rawjson.Builder, role string) rawjson.Builder {
 	return openArray(openItem(out).String("role", role), "content")
 }
 
+func closeMessage(out rawjson.Builder) rawjson.Builder { return closeArray(out).Close() }
+
 func (a anthropicAPI) appendReplyBlock(out rawjson.Builder, block loop.Block, c *call) rawjson.Builder {
 	switch {
 	case c != nil:
-		return openItem(out).String("type", "tool_use").String("id", c.id).String("name", c.name()).Raw("input", c.arguments()).Close()
+		out = openItem(out).String("type", "tool_use").String("id", c.id)
+		return out.String("name", c.name()).Raw("input", c.arguments()).Close()
 	case block.Redacted:
 		return openItem(out).String("type", "redacted_thinking").String("data", block.Signature).Close()
 	case block.Type == loop.BlockThinking && (block.Signature != "" || a.AllowEmptySignature):
-		return openItem(out).String("type", "thinking").String("thinking", block.Text).String("signature", block.Signature).Close()
+		out = openItem(out).String("type", "thinking")
+		return out.String("thinking", block.Text).String("signature", block.Signature).Close()
 	case isBlank(block.Text):
 		return out
 	}
@@ -115,30 +125,35 @@ func (a anthropicAPI) appendResults(out rawjson.Builder, calls []call) rawjson.B
 	for _, c := range calls {
 		text, images := a.result(&c)
 		if c.failed() {
-			displaced, images = append(displaced, images...), nil
+			displaced = append(displaced, images...)
+			images = nil
 		}
 		out = openItem(out).String("type", "tool_result").String("tool_use_id", c.id)
 		if len(images) == 0 {
 			out = out.String("content", text)
 		} else {
-			out = closeArray(appendAnthropicBlocks(openArray(out, "content"), withText(text, images)))
+			out = openArray(out, "content")
+			out = appendAnthropicBlocks(out, withText(text, images))
+			out = closeArray(out)
 		}
 		out = out.Bool("is_error", c.failed()).Close()
 	}
 	if len(displaced) > 0 {
 		out = appendAnthropicBlocks(out, withText(imagesCaption, displaced))
 	}
-	return closeArray(out).Close()
+	return closeMessage(out)
 }
 
 func appendAnthropicBlocks(out rawjson.Builder, content []loop.Block) rawjson.Builder {
 	for _, block := range content {
-		if out = openItem(out); block.Type == loop.BlockImage {
-			out = out.String("type", "image").Key("source").Open().
-				String("type", "base64").String("media_type", block.MimeType).String("data", block.Data).Close().Close()
+		out = openItem(out)
+		if block.Type == loop.BlockImage {
+			out = out.String("type", "image").Key("source").Open()
+			out = out.String("type", "base64").String("media_type", block.MimeType).String("data", block.Data).Close()
 		} else {
-			out = out.String("type", "text").String("text", block.Text).Close()
+			out = out.String("type", "text").String("text", block.Text)
 		}
+		out = out.Close()
 	}
 	return out
 }
@@ -158,8 +173,10 @@ func (a anthropicAPI) appendTail(out rawjson.Builder) rawjson.Builder {
 		// Thinking counts towards the cap, and must not eat the answer's share.
 		budget := max(a.thinkingBudget(), anthropicMinBudget)
 		limit = a.fitOutput(limit + budget)
-		if budget = min(budget, limit-minAnswerTokens); budget >= anthropicMinBudget {
-			out = out.Key("thinking").Open().String("type", "enabled").Int("budget_tokens", budget).String("display", "summarized").Close()
+		budget = min(budget, limit-minAnswerTokens)
+		if budget >= anthropicMinBudget {
+			out = out.Key("thinking").Open().String("type", "enabled")
+			out = out.Int("budget_tokens", budget).String("display", "summarized").Close()
 		}
 	}
 	return out.Int("max_tokens", limit)

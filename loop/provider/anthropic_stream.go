@@ -86,7 +86,8 @@ func (d *anthropicDecoder) startBlock(index string, content []byte) {
 	case "thinking":
 		block.Type = loop.BlockThinking
 	case "redacted_thinking":
-		block = loop.Block{Type: loop.BlockThinking, Redacted: true, Text: "[Reasoning redacted]", Signature: stringAt(content, "data")}
+		block = loop.Block{Type: loop.BlockThinking, Redacted: true, Text: "[Reasoning redacted]"}
+		block.Signature = stringAt(content, "data")
 	case "tool_use":
 		block = loop.Block{Type: loop.BlockToolCall, ID: stringAt(content, "id"), Name: stringAt(content, "name")}
 	default:
@@ -100,18 +101,18 @@ func (d *anthropicDecoder) startBlock(index string, content []byte) {
 			b.input = append(b.input, value...)
 			d.size += len(value)
 		} else if hasText(value) {
-			d.take(b, key, value)
+			d.takeMember(b, key, value)
 		}
 	})
 }
 
 func (d *anthropicDecoder) delta(b *anthropicBlock, delta []byte) {
 	if b != nil {
-		eachMember(delta, func(key, value []byte) { d.take(b, key, value) })
+		eachMember(delta, func(key, value []byte) { d.takeMember(b, key, value) })
 	}
 }
 
-func (d *anthropicDecoder) take(b *anthropicBlock, key, value []byte) {
+func (d *anthropicDecoder) takeMember(b *anthropicBlock, key, value []byte) {
 	switch string(key) {
 	case "text", "thinking", "partial_json":
 		d.growJSON(b.part, value)

@@ -7,15 +7,13 @@ import (
 	"slices"
 	"sync"
 
+	"tau/internal/estimate"
 	"tau/internal/rawjson"
 	"tau/loop"
 )
 
-// For estimating a request's tokens.
-const (
-	bytesPerToken  = 4
-	tokensPerImage = 1600
-)
+// bytesPerToken is for estimating a request's tokens.
+const bytesPerToken = 4
 
 // body returns the request's JSON in pieces, most of which are the cache's own
 // and are sent without being copied.
@@ -24,16 +22,18 @@ func (c *Client) body(q *query, api wireAPI) [][]byte {
 	turns := c.encodings.encode(q, api)
 	q.inputTokens = estimateInput(len(head), turns)
 
-	pieces := append(make([][]byte, 0, len(turns)+4), head)
+	pieces := make([][]byte, 0, len(turns)+4)
+	pieces = append(pieces, head)
 	for _, t := range turns {
 		pieces = append(pieces, t.json)
 	}
 	last := turns[len(turns)-1].json
 	if at := api.cacheMarkAt(last); at >= 0 {
-		mark := q.appendCacheMark(rawjson.Builder{last[at-1]}) // the builder looks one byte back
+		// The mark starts with the byte before it, which tells the builder whether to write a comma.
+		mark := q.appendCacheMark(rawjson.Builder{last[at-1]})
 		pieces = append(pieces[:len(pieces)-1], last[:at-1], mark, last[at:])
 	}
-	if head[len(head)-1] == '[' {
+	if head[len(head)-1] == '[' { // the first item of an array has no comma before it
 		pieces[1] = pieces[1][len(","):]
 	}
 	return append(pieces, api.appendTail(rawjson.Builder("]")).Close())
@@ -52,7 +52,8 @@ func headSize(q *query) int {
 // estimateInput starts from the server's latest count, unless a compaction has
 // made that stale, and guesses the rest from its size.
 func estimateInput(headBytes int, turns []*encodedTurn) int {
-	tokens, compactedAt := headBytes/bytesPerToken, int64(-1)
+	tokens := headBytes / bytesPerToken
+	compactedAt := int64(-1)
 	for _, t := range turns {
 		m := t.source
 		if m.Role == loop.RoleCompactionSummary {
@@ -75,7 +76,7 @@ type encodingCache struct {
 
 type encodedTurn struct {
 	turn
-	dialect string
+	dialect string // all about the model that the encoding depends on
 	json    []byte // array items, each after a comma
 	tokens  int
 
@@ -105,7 +106,8 @@ func (c *encodingCache) encode(q *query, api wireAPI) []*encodedTurn {
 		entry := c.turns[t.source]
 		if entry == nil || entry.dialect != dialect || !entry.equal(t) {
 			scratch = api.appendTurn(scratch[:0], t)
-			entry = &encodedTurn{turn: *t, dialect: dialect, json: bytes.Clone(scratch), tokens: estimateTurn(t, len(scratch))}
+			entry = &encodedTurn{turn: *t, dialect: dialect, json: bytes.Clone(scratch)}
+			entry.tokens = estimateTurn(t, len(scratch))
 			c.turns[t.source] = entry
 		}
 		entry.lastRequest = c.requests
@@ -123,7 +125,7 @@ func estimateTurn(t *turn, size int) int {
 	discountImages := func(m *loop.Message) {
 		for i := range m.Content {
 			if block := &m.Content[i]; block.Type == loop.BlockImage && len(block.Data) < size {
-				size += tokensPerImage*bytesPerToken - len(block.Data)
+				size += estimate.ImageTokens*bytesPerToken - len(block.Data)
 			}
 		}
 	}
@@ -151,6 +153,16 @@ func nextItem(out rawjson.Builder) rawjson.Builder {
 
 // openItem starts an object in the open array.
 func openItem(out rawjson.Builder) rawjson.Builder { return nextItem(out).Open() }
+
+// appendMember adds a member whose name may need escaping.
+func appendMember(out rawjson.Builder, name string, value []byte) rawjson.Builder {
+	if out[len(out)-1] != '{' {
+		out = append(out, ',')
+	}
+	out = rawjson.AppendString(out, name)
+	out = append(out, ':')
+	return append(out, value...)
+}
 
 // appendTool adds the members that describe a tool in most APIs.
 func appendTool(out rawjson.Builder, tool loop.Tool, schemaKey string) rawjson.Builder {

@@ -39,7 +39,8 @@ func (a chatAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 		return out.String("content", a.System).Close()
 	}
 	out = openItem(openArray(out, "content")).String("type", "text").String("text", a.System)
-	return closeArray(a.appendCacheMark(out).Close()).Close()
+	out = a.appendCacheMark(out).Close()
+	return closeMessage(out)
 }
 
 func (q *query) systemRole() string {
@@ -52,11 +53,13 @@ func (q *query) systemRole() string {
 func (a chatAPI) appendTools(out rawjson.Builder) rawjson.Builder {
 	out = openArray(out, "tools")
 	for i, tool := range a.Tools {
-		out = appendTool(openItem(out).String("type", "function").Key("function").Open(), tool, "parameters")
+		out = openItem(out).String("type", "function").Key("function").Open()
+		out = appendTool(out, tool, "parameters")
 		if a.SupportsStrictMode {
 			out = out.Bool("strict", false)
 		}
-		if out = out.Close(); a.marksCache() && i == len(a.Tools)-1 {
+		out = out.Close()
+		if a.marksCache() && i == len(a.Tools)-1 {
 			out = a.appendCacheMark(out)
 		}
 		out = out.Close()
@@ -73,7 +76,8 @@ func (a chatAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
 	for _, c := range t.calls {
 		text, images := a.result(&c)
 		if a.vendor != "mistral" { // the others take only text in a result
-			attached, images = append(attached, images...), nil
+			attached = append(attached, images...)
+			images = nil
 		}
 		out = openItem(out).String("role", "tool").String("tool_call_id", c.id)
 		if a.RequiresToolResultName {
@@ -102,11 +106,13 @@ func (a chatAPI) appendContent(out rawjson.Builder, content []loop.Block) rawjso
 	}
 	out = openArray(out, "content")
 	for _, block := range content {
-		if out = openItem(out); block.Type == loop.BlockImage {
-			out = out.String("type", "image_url").Key("image_url").Open().String("url", dataURL(block)).Close().Close()
+		out = openItem(out)
+		if block.Type == loop.BlockImage {
+			out = out.String("type", "image_url").Key("image_url").Open().String("url", dataURL(block)).Close()
 		} else {
-			out = out.String("text", block.Text).String("type", "text").Close()
+			out = out.String("text", block.Text).String("type", "text")
 		}
+		out = out.Close()
 	}
 	return closeArray(out)
 }
@@ -128,7 +134,8 @@ func (a chatAPI) appendAssistant(out rawjson.Builder, t *turn) rawjson.Builder {
 		case loop.BlockText:
 			texts = append(texts, block.Text)
 		case loop.BlockThinking:
-			thoughts, signature = append(thoughts, block.Text), block.Signature
+			thoughts = append(thoughts, block.Text)
+			signature = block.Signature
 		}
 	}
 	out = openItem(out).String("role", "assistant")
@@ -136,8 +143,9 @@ func (a chatAPI) appendAssistant(out rawjson.Builder, t *turn) rawjson.Builder {
 	if len(t.calls) > 0 {
 		out = openArray(out, "tool_calls")
 		for _, c := range t.calls {
-			out = openItem(out).String("id", c.id).String("type", "function").
-				Key("function").Open().String("name", c.name()).String("arguments", string(c.arguments())).Close().Close()
+			out = openItem(out).String("id", c.id).String("type", "function")
+			out = out.Key("function").Open().String("name", c.name()).String("arguments", string(c.arguments())).Close()
+			out = out.Close()
 		}
 		out = closeArray(out)
 	}
@@ -148,7 +156,9 @@ func (a chatAPI) appendAssistant(out rawjson.Builder, t *turn) rawjson.Builder {
 // name of the field that it came in, or OpenRouter's reasoning_details.
 func (a chatAPI) appendAnswer(out rawjson.Builder, text, thinking, signature string) rawjson.Builder {
 	if a.RequiresThinkingAsText && !isBlank(thinking) {
-		text, thinking, signature = strings.TrimSpace(thinking+"\n\n"+text), "", ""
+		text = strings.TrimSpace(thinking + "\n\n" + text)
+		thinking = ""
+		signature = ""
 	}
 	switch {
 	case a.vendor == "mistral" && !isBlank(thinking):
@@ -170,8 +180,11 @@ func (a chatAPI) appendAnswer(out rawjson.Builder, text, thinking, signature str
 }
 
 func appendMistralAnswer(out rawjson.Builder, text, thinking string) rawjson.Builder {
-	out = openArray(openItem(openArray(out, "content")).String("type", "thinking"), "thinking")
-	out = closeArray(openItem(out).String("type", "text").String("text", thinking).Close()).Close()
+	out = openArray(out, "content")
+	out = openItem(out).String("type", "thinking")
+	out = openArray(out, "thinking")
+	out = openItem(out).String("type", "text").String("text", thinking).Close()
+	out = closeArray(out).Close()
 	if text != "" {
 		out = openItem(out).String("type", "text").String("text", text).Close()
 	}

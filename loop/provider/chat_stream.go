@@ -14,11 +14,12 @@ import (
 // one thinking block, and nothing says that a block is over until the reply is.
 type chatDecoder struct {
 	*reply
-	text, thinking *part
-	calls          []streamedCall
-	details        reasoningDetails
-	reason         string
-	backendReason  string // OpenRouter's native_finish_reason
+	text          *part
+	thinking      *part
+	calls         []streamedCall
+	details       reasoningDetails
+	reason        string
+	backendReason string // OpenRouter's native_finish_reason
 }
 
 // A streamedCall is a call with the index and id that its chunks go by.
@@ -83,7 +84,8 @@ func (d *chatDecoder) choice(choice []byte) (err error) {
 			err = serverError(0, value)
 		}
 	})
-	if d.message.RawStopReason = d.reason; d.reason != "" && d.backendReason != "" && d.backendReason != d.reason {
+	d.message.RawStopReason = d.reason
+	if d.reason != "" && d.backendReason != "" && d.backendReason != d.reason {
 		d.message.RawStopReason += "." + d.backendReason
 	}
 	return err
@@ -104,7 +106,8 @@ func (d *chatDecoder) delta(delta []byte) {
 		default:
 			rank := reasoningRank(string(key))
 			if rank >= 0 && hasText(value) && (thought == nil || rank < reasoningRank(string(thoughtField))) {
-				thought, thoughtField = value, key
+				thought = value
+				thoughtField = key
 			}
 		}
 	})
@@ -156,7 +159,8 @@ func (d *chatDecoder) call(chunk []byte) {
 		case "id":
 			id = value
 		case "function":
-			name, arguments = rawjson.Get(value, "name"), rawjson.Get(value, "arguments")
+			name = rawjson.Get(value, "name")
+			arguments = rawjson.Get(value, "arguments")
 		}
 	})
 	if string(id) == `"null"` { // Mistral's way to give none
@@ -165,7 +169,8 @@ func (d *chatDecoder) call(chunk []byte) {
 	c := d.findCall(position, id, name)
 	if c == nil {
 		block := loop.Block{Type: loop.BlockToolCall, ID: rawjson.String(id), Name: rawjson.String(name)}
-		d.calls = append(d.calls, streamedCall{d.start(block), string(position), block.ID})
+		started := d.start(block)
+		d.calls = append(d.calls, streamedCall{part: started, position: string(position), givenID: block.ID})
 		c = &d.calls[len(d.calls)-1]
 	}
 	if c.Name == "" {
@@ -201,13 +206,19 @@ func (d *chatDecoder) usage(usage []byte) {
 	if rawjson.IsNull(usage) {
 		return
 	}
-	prompt, details := tokensAt(usage, "prompt_tokens"), rawjson.Get(usage, "prompt_tokens_details")
+	prompt := tokensAt(usage, "prompt_tokens")
+	details := rawjson.Get(usage, "prompt_tokens_details")
 	u := d.message.Usage
-	u.CacheRead = cmp.Or(tokensAt(details, "cached_tokens"), tokensAt(usage, "prompt_cache_hit_tokens"), tokensAt(usage, "cached_tokens"))
+	u.CacheRead = cmp.Or(
+		tokensAt(details, "cached_tokens"),
+		tokensAt(usage, "prompt_cache_hit_tokens"),
+		tokensAt(usage, "cached_tokens"),
+	)
 	u.CacheWrite = tokensAt(details, "cache_write_tokens")
 	u.Input = max(0, prompt-u.CacheRead-u.CacheWrite)
 	u.Output = tokensAt(usage, "completion_tokens")
-	u.Reasoning = cmp.Or(tokensAt(rawjson.Get(usage, "completion_tokens_details"), "reasoning_tokens"), tokensAt(usage, "reasoning_tokens"))
+	outputDetails := rawjson.Get(usage, "completion_tokens_details")
+	u.Reasoning = cmp.Or(tokensAt(outputDetails, "reasoning_tokens"), tokensAt(usage, "reasoning_tokens"))
 	if tokensAt(usage, "total_tokens") == prompt+u.Output+u.Reasoning { // xAI counts reasoning apart
 		u.Output += u.Reasoning
 	}

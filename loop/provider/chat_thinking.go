@@ -34,7 +34,8 @@ func (a chatAPI) appendThinking(out rawjson.Builder) rawjson.Builder {
 	case "string-thinking":
 		return out.OptString("thinking", a.effort("none"))
 	case "qwen-chat-template":
-		return out.Key("chat_template_kwargs").Open().Bool("enable_thinking", on).Bool("preserve_thinking", true).Close()
+		out = out.Key("chat_template_kwargs").Open()
+		return out.Bool("enable_thinking", on).Bool("preserve_thinking", true).Close()
 	case "chat-template":
 		return a.appendTemplateArguments(out)
 	case "mistral":
@@ -92,7 +93,8 @@ func (a chatAPI) appendTemplateArguments(out rawjson.Builder) rawjson.Builder {
 	out = out.Key("chat_template_kwargs").Open()
 	eachMember(a.ChatTemplateKwargs, func(name, value []byte) {
 		key := toName(string(name))
-		switch variable := stringAt(value, "$var"); {
+		variable := stringAt(value, "$var")
+		switch {
 		case variable == "":
 			out = out.Raw(key, value)
 		case !a.thinks() && rawjson.Bool(rawjson.Get(value, "omitWhenOff")):
@@ -148,16 +150,18 @@ func textField(kind []byte) string {
 
 // add takes in a piece, and returns about how many bytes of it were kept.
 func (d *reasoningDetails) add(piece []byte) (kept int) {
-	kind, index := rawjson.Get(piece, "type"), rawjson.Get(piece, "index")
+	kind := rawjson.Get(piece, "type")
+	index := rawjson.Get(piece, "index")
 	field := textField(kind)
 	if field == "" {
-		if whole, problem := parseArguments(string(piece)); problem == "" && kind != nil {
+		if whole, ok := compactObject(piece); ok && kind != nil {
 			*d = append(*d, &reasoningDetail{whole: whole})
 		}
 		return len(piece)
 	}
 	if n := len(*d); n == 0 || !(*d)[n-1].continuesWith(kind, index) {
-		*d, kept = append(*d, &reasoningDetail{kind: bytes.Clone(kind)}), len(piece)
+		*d = append(*d, &reasoningDetail{kind: bytes.Clone(kind)})
+		kept = len(piece)
 	}
 	last := (*d)[len(*d)-1]
 	eachMember(piece, func(key, value []byte) {

@@ -104,8 +104,11 @@ func (c *Client) Stream(ctx context.Context, req *loop.Request, emit func(loop.D
 		return nil, &loop.ProviderError{Message: err.Error()}
 	}
 	message, err := c.send(ctx, q, emit)
-	if refusal, ok := errors.AsType[*loop.ProviderError](err); ok && len(message.Content) == 0 && c.amend(q, refusal) {
-		message, err = c.send(ctx, q, emit)
+	if refusal, ok := errors.AsType[*loop.ProviderError](err); ok && len(message.Content) == 0 {
+		amended := c.amend(q, refusal)
+		if amended {
+			message, err = c.send(ctx, q, emit)
+		}
 	}
 	if failure, ok := errors.AsType[*loop.ProviderError](err); ok {
 		failure.Message = oneShortLine(c.maskCredentials(failure.Message))
@@ -158,8 +161,12 @@ func (c *Client) newQuery(req *loop.Request) (*query, error) {
 		return nil, fmt.Errorf("model %s/%s: %w", model.Provider, model.ID, err)
 	}
 	q := &query{
-		Request: req, compat: switches, key: strings.TrimSpace(c.APIKey), budgets: c.ThinkingBudgets,
-		longCache: c.LongCache && switches.SupportsLongCacheRetention, staleThrough: c.staleThrough.Load(),
+		Request:      req,
+		compat:       switches,
+		key:          strings.TrimSpace(c.APIKey),
+		budgets:      c.ThinkingBudgets,
+		longCache:    c.LongCache && switches.SupportsLongCacheRetention,
+		staleThrough: c.staleThrough.Load(),
 	}
 	if q.vendor == "huggingface" && !strings.Contains(model.ID, ":") {
 		q.pinnedBackend = q.lastBackend()
@@ -188,5 +195,6 @@ func (q *query) wireModel() string {
 
 // wrote reports whether m is a reply of the model being asked.
 func (q *query) wrote(m *loop.Message) bool {
-	return m.Role == loop.RoleAssistant && m.API == q.Model.API && m.Provider == q.Model.Provider && m.Model == q.Model.ID
+	sameModel := m.API == q.Model.API && m.Provider == q.Model.Provider && m.Model == q.Model.ID
+	return m.Role == loop.RoleAssistant && sameModel
 }

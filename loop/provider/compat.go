@@ -60,8 +60,10 @@ func compatOf(model *loop.Model) (compat, error) {
 	}
 	err := json.Unmarshal(model.Compat, &c)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return c, fmt.Errorf("compat.%s must be a %s", strings.ToLower(wrong.Field[:1])+wrong.Field[1:], wrong.Type)
-	} else if err != nil {
+		name := strings.ToLower(wrong.Field[:1]) + wrong.Field[1:]
+		return c, fmt.Errorf("compat.%s must be a %s", name, wrong.Type)
+	}
+	if err != nil {
 		return c, errors.New("compat must be a JSON object")
 	}
 	if c.MaxTokensField != "max_tokens" && c.MaxTokensField != "max_completion_tokens" {
@@ -78,47 +80,80 @@ func compatOf(model *loop.Model) (compat, error) {
 
 func defaultCompat(model *loop.Model) compat {
 	c := compat{
-		vendor:        vendorOf(model),
-		SupportsStore: true, SupportsReasoningEffort: true, SupportsUsageInStreaming: true, SupportsFinishReason: true,
-		SupportsMaxOutputTokens: true, SupportsEagerToolInputStreaming: true, SupportsCacheControlOnTools: true,
-		SupportsLongCacheRetention: true, SupportsDeveloperRole: model.API == APIResponses, SendSessionAffinityHeaders: model.API == APIResponses,
-		MaxTokensField: "max_completion_tokens", ThinkingFormat: "openai", SessionAffinityFormat: "openai",
+		vendor: vendorOf(model),
+
+		SupportsDeveloperRole:      model.API == APIResponses,
+		SupportsLongCacheRetention: true,
+		SendSessionAffinityHeaders: model.API == APIResponses,
+		SessionAffinityFormat:      "openai",
+
+		SupportsStore:            true,
+		SupportsReasoningEffort:  true,
+		SupportsUsageInStreaming: true,
+		SupportsFinishReason:     true,
+		MaxTokensField:           "max_completion_tokens",
+		ThinkingFormat:           "openai",
+
+		SupportsMaxOutputTokens: true,
+
+		SupportsEagerToolInputStreaming: true,
+		SupportsCacheControlOnTools:     true,
 	}
 	switch c.vendor {
 	case "openai":
-		c.SupportsDeveloperRole, c.PromptCacheKeyMode = true, "enabled"
+		c.SupportsDeveloperRole = true
+		c.PromptCacheKeyMode = "enabled"
 	case "huggingface":
 		c.SupportsStrictMode = true
 	case "openrouter":
-		c.ThinkingFormat, c.SendSessionAffinityHeaders, c.SessionAffinityFormat = "openrouter", true, "openrouter"
+		c.ThinkingFormat = "openrouter"
+		c.SendSessionAffinityHeaders = true
+		c.SessionAffinityFormat = "openrouter"
 		if strings.HasPrefix(model.ID, "anthropic/") {
 			c.CacheControlFormat = "anthropic"
 		}
 	case "deepseek":
-		c.SupportsStore, c.MaxTokensField, c.ThinkingFormat = false, "max_tokens", "deepseek"
+		c.SupportsStore = false
+		c.MaxTokensField = "max_tokens"
+		c.ThinkingFormat = "deepseek"
 		c.RequiresReasoningContentOnAssistantMessages = true
 	case "mistral":
-		c.SupportsStore, c.MaxTokensField, c.ThinkingFormat = false, "max_tokens", "mistral"
-		c.SupportsUsageInStreaming, c.SupportsLongCacheRetention, c.PromptCacheKeyMode = false, false, "enabled"
-		c.SendSessionAffinityHeaders, c.SessionAffinityFormat = true, "mistral"
-		c.RequiresToolResultName, c.RequiresAssistantAfterToolResult = true, true
+		c.SupportsStore = false
+		c.SupportsUsageInStreaming = false
+		c.SupportsLongCacheRetention = false
+		c.MaxTokensField = "max_tokens"
+		c.ThinkingFormat = "mistral"
+		c.PromptCacheKeyMode = "enabled"
+		c.SendSessionAffinityHeaders = true
+		c.SessionAffinityFormat = "mistral"
+		c.RequiresToolResultName = true
+		c.RequiresAssistantAfterToolResult = true
 	case "xai":
-		c.SupportsStore, c.SupportsReasoningEffort, c.SupportsLongCacheRetention = false, false, false
+		c.dropOpenAIOptions()
 	case "cerebras":
 		c.SupportsStore = false
-	case "together", "zai", "moonshotai", "nvidia", "llama.cpp":
-		c.SupportsStore, c.SupportsReasoningEffort, c.SupportsLongCacheRetention = false, false, false
+	case "together", "zai":
+		c.dropOpenAIOptions()
 		c.MaxTokensField = "max_tokens"
-		switch c.vendor {
-		case "together", "zai":
-			c.ThinkingFormat = c.vendor
-		case "llama.cpp":
-			c.ThinkingFormat = "qwen-chat-template"
-		}
+		c.ThinkingFormat = c.vendor
+	case "moonshotai", "nvidia":
+		c.dropOpenAIOptions()
+		c.MaxTokensField = "max_tokens"
+	case "llama.cpp":
+		c.dropOpenAIOptions()
+		c.MaxTokensField = "max_tokens"
+		c.ThinkingFormat = "qwen-chat-template"
 	case "ollama":
 		c.MaxTokensField = "max_tokens"
 	}
 	return c
+}
+
+// dropOpenAIOptions turns off the options that many of OpenAI's imitators lack.
+func (c *compat) dropOpenAIOptions() {
+	c.SupportsStore = false
+	c.SupportsReasoningEffort = false
+	c.SupportsLongCacheRetention = false
 }
 
 // vendorOf knows a server by its domain, whatever the user named the provider.
@@ -131,7 +166,8 @@ func vendorOf(model *loop.Model) string {
 		return model.Provider
 	}
 	labels := strings.Split(strings.ToLower(base.Hostname()), ".")
-	switch domain := strings.Join(labels[max(0, len(labels)-2):], "."); domain {
+	domain := strings.Join(labels[max(0, len(labels)-2):], ".")
+	switch domain {
 	case "openai.com", "huggingface.co", "openrouter.ai", "deepseek.com", "mistral.ai", "cerebras.ai",
 		"together.ai", "together.xyz", "nvidia.com":
 		return labels[len(labels)-2]

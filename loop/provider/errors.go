@@ -76,11 +76,12 @@ func networkError(host string, err error) error {
 func httpError(response *http.Response, body io.Reader) error {
 	status := response.StatusCode
 	if target, err := response.Location(); err == nil && status/100 == 3 {
-		return &loop.ProviderError{Status: status, Message: fmt.Sprintf(
-			"HTTP %d: redirects are not followed; the server points to %s://%s%s", status, target.Scheme, target.Host, target.Path)}
+		address := target.Scheme + "://" + target.Host + target.Path
+		message := fmt.Sprintf("HTTP %d: redirects are not followed; the server points to %s", status, address)
+		return &loop.ProviderError{Status: status, Message: message}
 	}
-	text, cut := io.ReadAll(io.LimitReader(body, maxStrayBytes))
-	if cut != nil || len(text) == maxStrayBytes {
+	text, readErr := io.ReadAll(io.LimitReader(body, maxStrayBytes))
+	if readErr != nil || len(text) == maxStrayBytes {
 		text = text[:bytes.LastIndexAny(text, " \n\"<>")+1] // the last word could be part of a key
 	}
 	err := serverError(status, text)
@@ -89,7 +90,8 @@ func httpError(response *http.Response, body io.Reader) error {
 		err.Message = fmt.Sprintf("%s (from %s%s)", err.Message, response.Request.URL.Host, response.Request.URL.Path)
 	}
 	err.RetryAfter = cmp.Or(retryAfter(response.Header), err.RetryAfter)
-	if advice, invalid := strconv.ParseBool(response.Header.Get("x-should-retry")); invalid == nil && !err.Overflow {
+	advice, parseErr := strconv.ParseBool(response.Header.Get("x-should-retry"))
+	if parseErr == nil && !err.Overflow {
 		err.Retryable = advice
 	}
 	return err
@@ -122,8 +124,9 @@ func serverError(status int, body []byte) *loop.ProviderError {
 	r := parseReport(body)
 	status = cmp.Or(status, r.status)
 	err := &loop.ProviderError{
-		Message: cmp.Or(r.message, strings.TrimSpace(r.codes), http.StatusText(status), "the server reported an error"),
-		Status:  status, RetryAfter: r.wait,
+		Message:    cmp.Or(r.message, strings.TrimSpace(r.codes), http.StatusText(status), "the server reported an error"),
+		Status:     status,
+		RetryAfter: r.wait,
 	}
 	text := strings.ToLower(r.message + " " + r.codes)
 	switch {
@@ -185,7 +188,8 @@ func parseReport(body []byte) (r report) {
 		case "details":
 			r.codes += " " + stringAt(value, "error_code")
 			eachItem(value, func(item []byte) {
-				r.wait = cmp.Or(r.wait, parseWait(strings.TrimSuffix(stringAt(item, "retryDelay"), "s"), time.Second))
+				seconds := strings.TrimSuffix(stringAt(item, "retryDelay"), "s")
+				r.wait = cmp.Or(r.wait, parseWait(seconds, time.Second))
 			})
 		case "metadata":
 			upstream = stringAt(value, "raw") // OpenRouter passes on its backend's words here
@@ -202,21 +206,31 @@ func parseReport(body []byte) (r report) {
 
 // plainText returns a body of no known shape without JSON escapes or HTML markup.
 func plainText(body []byte) string {
-	var text []byte
-	if !bytes.HasPrefix(body, []byte("<")) {
-		for len(body) > 0 {
-			before, literal, after := rawjson.CutString(body)
-			if text = append(text, before...); literal != nil {
-				text = append(rawjson.AppendText(append(text, '"'), literal), '"')
-			}
-			body = after
-		}
-		return string(text)
+	if bytes.HasPrefix(body, []byte("<")) {
+		return withoutMarkup(body)
 	}
-	for element := range bytes.SplitSeq(body, []byte("<")) {
+	var text []byte
+	for len(body) > 0 {
+		before, literal, after := rawjson.CutString(body)
+		text = append(text, before...)
+		if literal != nil {
+			text = append(text, '"')
+			text = rawjson.AppendText(text, literal)
+			text = append(text, '"')
+		}
+		body = after
+	}
+	return string(text)
+}
+
+func withoutMarkup(page []byte) string {
+	var text []byte
+	for element := range bytes.SplitSeq(page, []byte("<")) {
 		tag, content, _ := bytes.Cut(element, []byte(">"))
-		if name := strings.ToLower(string(tag)); !strings.HasPrefix(name, "script") && !strings.HasPrefix(name, "style") {
-			text = append(append(text, ' '), content...)
+		name := strings.ToLower(string(tag))
+		if !strings.HasPrefix(name, "script") && !strings.HasPrefix(name, "style") {
+			text = append(text, ' ')
+			text = append(text, content...)
 		}
 	}
 	return strings.TrimSpace(string(text))

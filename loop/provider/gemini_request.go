@@ -23,7 +23,8 @@ func (a geminiAPI) route(header http.Header) string {
 // images inside results and thinking levels, and checks the signatures of calls.
 func (a geminiAPI) modern() bool {
 	_, version, _ := strings.Cut(strings.ToLower(a.Model.ID), "gemini-")
-	if version = strings.TrimPrefix(version, "live-"); version == "" {
+	version = strings.TrimPrefix(version, "live-")
+	if version == "" {
 		return false
 	}
 	if isDigit := '0' <= version[0] && version[0] <= '9'; isDigit {
@@ -34,11 +35,13 @@ func (a geminiAPI) modern() bool {
 
 func (a geminiAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 	if len(a.Tools) > 0 {
-		out = openArray(openItem(openArray(out, "tools")), "functionDeclarations")
+		out = openItem(openArray(out, "tools"))
+		out = openArray(out, "functionDeclarations")
 		for _, tool := range a.Tools {
 			out = appendTool(openItem(out), tool, "parametersJsonSchema").Close()
 		}
-		out = closeArray(closeArray(out).Close())
+		out = closeArray(out).Close()
+		out = closeArray(out)
 	}
 	if !isBlank(a.System) {
 		out = appendGeminiParts(out.Key("systemInstruction").Open(), withText(a.System, nil)).Close()
@@ -48,11 +51,12 @@ func (a geminiAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 
 func (a geminiAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
 	if !t.isReply() {
-		return appendGeminiParts(openItem(out).String("role", "user"), a.userContent(t.source)).Close()
+		return appendGeminiUser(out, a.userContent(t.source))
 	}
 	out = openArray(openItem(out).String("role", "model"), "parts")
 	for block, c := range t.blocks {
-		switch out = openItem(out); {
+		out = openItem(out)
+		switch {
 		case c != nil:
 			out = a.openFunction(out, "functionCall", c).Raw("args", c.arguments()).Close()
 			if block.Signature == "" && c == &t.calls[0] && a.modern() {
@@ -65,14 +69,16 @@ func (a geminiAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
 		}
 		out = out.OptString("thoughtSignature", block.Signature).Close()
 	}
-	if out = closeArray(out).Close(); len(t.calls) > 0 {
+	out = closeMessage(out)
+	if len(t.calls) > 0 {
 		out = a.appendResults(out, t.calls)
 	}
 	return out
 }
 
 func (a geminiAPI) openFunction(out rawjson.Builder, key string, c *call) rawjson.Builder {
-	if out = out.Key(key).Open().String("name", c.name()); a.modern() {
+	out = out.Key(key).Open().String("name", c.name())
+	if a.modern() {
 		out = out.String("id", c.id)
 	}
 	return out
@@ -87,7 +93,8 @@ func (a geminiAPI) appendResults(out rawjson.Builder, calls []call) rawjson.Buil
 		if c.failed() {
 			outcome = "error"
 		}
-		out = a.openFunction(openItem(out), "functionResponse", &c).Key("response").Open().String(outcome, text).Close()
+		out = a.openFunction(openItem(out), "functionResponse", &c)
+		out = out.Key("response").Open().String(outcome, text).Close()
 		if len(images) > 0 && a.modern() {
 			out = appendGeminiParts(out, images)
 		} else {
@@ -95,20 +102,28 @@ func (a geminiAPI) appendResults(out rawjson.Builder, calls []call) rawjson.Buil
 		}
 		out = out.Close().Close()
 	}
-	if out = closeArray(out).Close(); len(displaced) > 0 {
-		out = appendGeminiParts(openItem(out).String("role", "user"), withText(imagesCaption, displaced)).Close()
+	out = closeMessage(out)
+	if len(displaced) > 0 {
+		out = appendGeminiUser(out, withText(imagesCaption, displaced))
 	}
 	return out
+}
+
+func appendGeminiUser(out rawjson.Builder, content []loop.Block) rawjson.Builder {
+	out = openItem(out).String("role", "user")
+	return appendGeminiParts(out, content).Close()
 }
 
 func appendGeminiParts(out rawjson.Builder, content []loop.Block) rawjson.Builder {
 	out = openArray(out, "parts")
 	for _, block := range content {
-		if out = openItem(out); block.Type == loop.BlockImage {
-			out = out.Key("inlineData").Open().String("mimeType", block.MimeType).String("data", block.Data).Close().Close()
+		out = openItem(out)
+		if block.Type == loop.BlockImage {
+			out = out.Key("inlineData").Open().String("mimeType", block.MimeType).String("data", block.Data).Close()
 		} else {
-			out = out.String("text", block.Text).Close()
+			out = out.String("text", block.Text)
 		}
+		out = out.Close()
 	}
 	return closeArray(out)
 }
@@ -145,7 +160,8 @@ func (a geminiAPI) appendThinking(out rawjson.Builder) rawjson.Builder {
 // budget keeps to the range that each Gemini 2.5 model allows.
 func (a geminiAPI) budget() int {
 	const modelDecides = -1
-	level, id := a.budgetLevel(), a.Model.ID
+	level := a.budgetLevel()
+	id := a.Model.ID
 	if budget, ok := a.budgets[level]; ok {
 		return budget
 	}

@@ -112,7 +112,7 @@ func (d *geminiDecoder) takeCall(function []byte, signature string) {
 		Type: loop.BlockToolCall, ID: stringAt(function, "id"), Name: stringAt(function, "name"), Signature: signature,
 	})
 	arguments := rawjson.Get(function, "args")
-	if compact, problem := parseArguments(string(arguments)); problem == "" {
+	if compact, ok := compactObject(arguments); ok {
 		arguments = compact
 	}
 	d.grow(d.current, arguments)
@@ -135,7 +135,8 @@ func (d *geminiDecoder) usage(usage []byte) {
 			u.Reasoning = tokens(value)
 		}
 	})
-	u.Input, u.Output = max(0, prompt-u.CacheRead), answer+u.Reasoning
+	u.Input = max(0, prompt-u.CacheRead)
+	u.Output = answer + u.Reasoning
 	d.price()
 }
 

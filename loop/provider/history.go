@@ -69,32 +69,35 @@ func (q *query) turns() []turn {
 	for i, m := range q.Messages {
 		switch m.Role {
 		case loop.RoleToolResult:
-			answer(open, m)
+			attachResult(open, m)
 		case loop.RoleAssistant:
-			if open = nil; !m.Failed() && saysSomething(m) {
+			open = nil
+			if !m.Failed() && saysSomething(m) {
 				native := q.wrote(m) && i > lastStale
 				open = ids.assign(m, native)
-				turns = prompted(turns)
+				turns = withPrompt(turns)
 				turns = append(turns, turn{source: m, calls: open, native: native, position: len(turns)})
 			}
 		default:
 			if speaksAsUser(m) {
-				turns = append(turns, turn{source: m, afterResults: len(turns) > 0 && len(turns[len(turns)-1].calls) > 0})
+				afterResults := len(turns) > 0 && len(turns[len(turns)-1].calls) > 0
+				turns = append(turns, turn{source: m, afterResults: afterResults})
 			}
 		}
 	}
-	return prompted(turns)
+	return withPrompt(turns)
 }
 
-// prompted makes turns end in something that a model can answer.
-func prompted(turns []turn) []turn {
+// withPrompt makes turns end in something that a model can answer.
+func withPrompt(turns []turn) []turn {
 	if n := len(turns); n == 0 || turns[n-1].isReply() && len(turns[n-1].calls) == 0 {
 		return append(turns, turn{source: goOn})
 	}
 	return turns
 }
 
-func answer(calls []call, result *loop.Message) {
+// attachResult gives result to the first unanswered call with its id, if there is one.
+func attachResult(calls []call, result *loop.Message) {
 	for i := range calls {
 		if c := &calls[i]; c.result == nil && c.block.ID == result.ToolCallID {
 			c.result = result
@@ -107,12 +110,13 @@ func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // saysSomething reports whether m has more than thinking and white space.
 func saysSomething(m *loop.Message) bool {
-	speaker := m.Role == loop.RoleAssistant
+	isReply := m.Role == loop.RoleAssistant
 	for i := range m.Content {
-		switch block := &m.Content[i]; {
+		block := &m.Content[i]
+		switch {
 		case block.Type == loop.BlockText && !isBlank(block.Text),
-			block.Type == loop.BlockToolCall && speaker,
-			block.Type == loop.BlockImage && !speaker:
+			block.Type == loop.BlockToolCall && isReply,
+			block.Type == loop.BlockImage && !isReply:
 			return true
 		}
 	}
@@ -140,7 +144,8 @@ func (t *turn) blocks(yield func(loop.Block, *call) bool) {
 		var c *call
 		switch {
 		case block.Type == loop.BlockToolCall:
-			c, calls = &calls[0], calls[1:]
+			c = &calls[0]
+			calls = calls[1:]
 		case block.Type == loop.BlockText, block.Type == loop.BlockThinking && t.native:
 			if isBlank(block.Text) && block.Signature == "" {
 				continue

@@ -107,20 +107,16 @@ func receive(ctx context.Context, response *http.Response, idle *idleWatch, d de
 
 func (c *Client) newRequest(ctx context.Context, q *query, api wireAPI) (*http.Request, error) {
 	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "User-Agent": {"tau"}}
-	address, err := endpoint(q.Model, api.route(header))
+	route := api.route(header)
+	address, err := endpoint(q.Model, route)
 	if err != nil {
 		return nil, err
 	}
 	for name, value := range c.Headers {
 		setHeader(header, name, strings.TrimSpace(value))
 	}
-	for name, values := range header {
-		if name == "" || strings.ContainsFunc(name, func(r rune) bool { return isNotNameRune(r) && r != '.' }) {
-			return nil, fmt.Errorf("%q is not a valid header name", name)
-		}
-		if strings.ContainsFunc(values[0], unicode.IsControl) {
-			return nil, fmt.Errorf("the %s header has a line break or another control character in it", name)
-		}
+	if err := checkHeader(header); err != nil {
+		return nil, err
 	}
 	request := &http.Request{Method: http.MethodPost, URL: address, Header: header, Host: header.Get("Host")}
 	pieces := c.body(q, api)
@@ -128,9 +124,25 @@ func (c *Client) newRequest(ctx context.Context, q *query, api wireAPI) (*http.R
 		request.ContentLength += int64(len(piece))
 	}
 	// GetBody lets the transport send again when a kept connection turns out closed.
-	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(pieces)))), nil }
+	request.GetBody = func() (io.ReadCloser, error) {
+		unread := net.Buffers(slices.Clone(pieces))
+		return io.NopCloser(&unread), nil
+	}
 	request.Body, _ = request.GetBody()
 	return request.WithContext(ctx), nil
+}
+
+// checkHeader names a header that cannot be sent. It never quotes the value, which may be a key.
+func checkHeader(header http.Header) error {
+	for name, values := range header {
+		if name == "" || strings.ContainsFunc(name, func(r rune) bool { return isNotNameRune(r) && r != '.' }) {
+			return fmt.Errorf("%q is not a valid header name", name)
+		}
+		if strings.ContainsFunc(values[0], unicode.IsControl) {
+			return fmt.Errorf("the %s header has a line break or another control character in it", name)
+		}
+	}
+	return nil
 }
 
 // endpoint puts route below the model's base URL, keeping the queries of both.

@@ -50,7 +50,8 @@ func (ids callIDs) assign(reply *loop.Message, native bool) (calls []call) {
 }
 
 func (ids callIDs) available(id string, reply *loop.Message, verbatim bool) bool {
-	switch user := ids.usedBy[id]; {
+	user := ids.usedBy[id]
+	switch {
 	case id == "" || user == reply:
 		return false
 	case verbatim:

@@ -37,7 +37,8 @@ type streamMask struct {
 // key, that is a slice of all.
 func (m *streamMask) next(all, key string) (safe string) {
 	if secret.IsWord(key) {
-		safe, m.sent = all[m.sent:], len(all)
+		safe = all[m.sent:]
+		m.sent = len(all)
 		return safe
 	}
 	var masked strings.Builder
@@ -51,6 +52,7 @@ func (m *streamMask) next(all, key string) (safe string) {
 		m.searched += i + len(key)
 		m.sent = m.searched
 	}
+	// Hold back an ending that could be the start of the key.
 	m.searched = max(m.searched, len(all)-len(key))
 	for m.searched < len(all) && (all[m.searched] != key[0] || !strings.HasPrefix(key, all[m.searched:])) {
 		m.searched++
@@ -59,6 +61,7 @@ func (m *streamMask) next(all, key string) (safe string) {
 	if end-m.searched > harmlessPrefix {
 		end = max(m.sent, m.searched)
 	}
-	safe, m.sent = all[m.sent:end], end
+	safe = all[m.sent:end]
+	m.sent = end
 	return masked.String() + safe
 }

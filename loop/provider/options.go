@@ -83,7 +83,8 @@ func (q *query) fitOutput(tokens int) int {
 		return tokens
 	}
 	room := q.Model.ContextWindow - q.inputTokens - windowMargin
-	return min(tokens, max(minAnswerTokens, min(room, ampleOutput), room-q.inputTokens/8))
+	cautiousRoom := max(min(room, ampleOutput), room-q.inputTokens/8)
+	return min(tokens, max(minAnswerTokens, cautiousRoom))
 }
 
 // cacheKey returns the session id, cut to fit prompt_cache_key.
@@ -105,9 +106,11 @@ func (q *query) setAffinity(header http.Header) {
 	if !q.SendSessionAffinityHeaders {
 		return
 	}
-	names, openAIName := []string{"x-client-request-id", "x-session-affinity"}, "session_id"
+	names := []string{"x-client-request-id", "x-session-affinity"}
+	openAIName := "session_id"
 	if q.Model.API == APIResponses {
-		names, openAIName = names[:1], "session-id"
+		names = names[:1]
+		openAIName = "session-id"
 	}
 	switch q.SessionAffinityFormat {
 	case "openrouter":

@@ -3,7 +3,6 @@ package provider
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -14,9 +13,13 @@ import (
 // streams the next assistant message of a transcript, word by word and at no
 // cost. It skips failed messages, and fails once none is left.
 func NewReplay(messages []*loop.Message) loop.Provider {
-	return &replay{replies: slices.DeleteFunc(slices.Clone(messages), func(m *loop.Message) bool {
-		return m.Role != loop.RoleAssistant || m.Failed()
-	})}
+	p := new(replay)
+	for _, m := range messages {
+		if m.Role == loop.RoleAssistant && !m.Failed() {
+			p.replies = append(p.replies, m)
+		}
+	}
+	return p
 }
 
 type replay struct {
@@ -37,8 +40,12 @@ func (p *replay) Stream(ctx context.Context, req *loop.Request, emit func(loop.D
 	}
 	recorded := p.replies[next]
 	message := &loop.Message{
-		Role: loop.RoleAssistant, API: req.Model.API, Provider: req.Model.Provider, Model: req.Model.ID,
-		StopReason: cmp.Or(recorded.StopReason, loop.StopDone), Usage: new(loop.Usage),
+		Role:       loop.RoleAssistant,
+		API:        req.Model.API,
+		Provider:   req.Model.Provider,
+		Model:      req.Model.ID,
+		StopReason: cmp.Or(recorded.StopReason, loop.StopDone),
+		Usage:      new(loop.Usage),
 	}
 	message.RawStopReason = cmp.Or(recorded.RawStopReason, string(message.StopReason))
 	for _, block := range recorded.Content {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -55,10 +54,15 @@ type part struct {
 }
 
 func newReply(q *query, emit func(loop.Delta)) *reply {
-	return &reply{query: q, emit: emit, callIDs: make(map[string]bool), message: &loop.Message{
-		Role: loop.RoleAssistant, API: q.Model.API, Provider: q.Model.Provider, Model: q.Model.ID,
-		StopReason: loop.StopPending, Usage: new(loop.Usage),
-	}}
+	message := &loop.Message{
+		Role:       loop.RoleAssistant,
+		API:        q.Model.API,
+		Provider:   q.Model.Provider,
+		Model:      q.Model.ID,
+		StopReason: loop.StopPending,
+		Usage:      new(loop.Usage),
+	}
+	return &reply{query: q, message: message, emit: emit, callIDs: make(map[string]bool)}
 }
 
 // read decodes the stream and completes the message.
@@ -71,41 +75,52 @@ func (r *reply) read(ctx context.Context, body io.Reader, d decoder) error {
 	if rawjson.Get(events.stray, "error") != nil {
 		return serverError(0, events.stray)
 	}
+	err := d.finish()
 	// Once the server has said that the reply is whole, a broken connection is no loss.
-	if err := d.finish(); err != io.ErrUnexpectedEOF && (cause == io.EOF || r.message.RawStopReason != "") {
-		if err == nil {
-			r.complete()
-		}
-		return err
+	concluded := cause == io.EOF || r.message.RawStopReason != ""
+	if err == io.ErrUnexpectedEOF || !concluded {
+		return incompleteStream(cause, events.stray, len(r.parts) > 0)
 	}
-	return incompleteStream(cause, events.stray, len(r.parts) > 0)
+	if err == nil {
+		r.complete()
+	}
+	return err
 }
 
 // decodeEvents returns why it stopped: io.EOF if the stream ended.
 func (r *reply) decodeEvents(ctx context.Context, events *eventReader, d decoder) error {
 	for ctx.Err() == nil {
-		data, err := events.next()
-		switch {
-		case err != nil:
-		case len(data) > 0 && data[0] == '{':
-			if err = d.event(data); err == nil && string(events.name) == "error" {
-				err = serverError(0, data)
-			}
-		case string(data) == "[DONE]":
-			err = io.EOF
-		case string(events.name) == "error":
-			err = serverError(0, data)
-		case len(data) > 0:
-			err = events.keepStray(data)
-		}
-		if err == nil && (r.size > maxReplyBytes || len(r.parts) > maxBlocks) {
-			err = fatal(fmt.Sprintf("the reply is over %d MiB or %d blocks long", maxReplyBytes>>20, maxBlocks))
-		}
-		if err != nil {
+		if err := decodeNext(events, d); err != nil {
 			return err
+		}
+		if r.size > maxReplyBytes || len(r.parts) > maxBlocks {
+			return fatal(fmt.Sprintf("the reply is over %d MiB or %d blocks long", maxReplyBytes>>20, maxBlocks))
 		}
 	}
 	return ctx.Err()
+}
+
+// decodeNext reads one event and gives it to d.
+func decodeNext(events *eventReader, d decoder) error {
+	data, err := events.next()
+	if err != nil {
+		return err
+	}
+	isObject := len(data) > 0 && data[0] == '{'
+	if isObject {
+		if err := d.event(data); err != nil {
+			return err
+		}
+	}
+	switch {
+	case string(data) == "[DONE]":
+		return io.EOF
+	case string(events.name) == "error":
+		return serverError(0, data)
+	case !isObject && len(data) > 0:
+		return events.keepStray(data)
+	}
+	return nil
 }
 
 // identify records the first id and model name that the server gives.
@@ -138,14 +153,16 @@ func (r *reply) start(block loop.Block) *part {
 // growJSON adds the text of a JSON string to p.
 func (r *reply) growJSON(p *part, value []byte) {
 	if len(p.surrogate) > 0 && rawjson.IsString(value) {
-		value, p.surrogate = slices.Concat([]byte(`"`), p.surrogate, value[1:]), nil
+		value = slices.Concat([]byte(`"`), p.surrogate, value[1:])
+		p.surrogate = nil
 	}
 	text := rawjson.AppendText(r.scratch[:0], value)
 	r.scratch = text
 	// A server that cuts UTF-16 text can split a character over two deltas.
 	if whole, ok := bytes.CutSuffix(text, []byte(string(utf8.RuneError))); ok {
 		if escape := value[max(0, len(value)-len(`\ud83d"`)) : len(value)-1]; isHighSurrogate(escape) {
-			text, p.surrogate = whole, bytes.Clone(escape)
+			text = whole
+			p.surrogate = bytes.Clone(escape)
 		}
 	}
 	r.grow(p, text)
@@ -164,7 +181,8 @@ func (r *reply) grow(p *part, text []byte) {
 	r.size += len(text)
 	p.received.Grow(len(text)) // doubles, where Write alone would grow by a quarter
 	p.received.Write(text)
-	if safe := p.mask.next(p.received.String(), r.key); safe != "" || len(text) == 0 {
+	safe := p.mask.next(p.received.String(), r.key)
+	if safe != "" || len(text) == 0 {
 		r.emitText(p, safe)
 	}
 }
@@ -183,7 +201,8 @@ func (r *reply) sign(p *part, signature string) {
 
 // replace makes final the whole of p, and emits what the deltas lacked.
 func (r *reply) replace(p *part, final string) {
-	if rest, ok := strings.CutPrefix(final, p.received.String()); !ok {
+	rest, continues := strings.CutPrefix(final, p.received.String())
+	if !continues {
 		r.size += len(final)
 		p.received.Reset()
 		p.received.WriteString(final)
@@ -201,12 +220,13 @@ func (r *reply) end(p *part) {
 	if held := p.received.String()[p.mask.sent:]; held != "" {
 		r.emitText(p, held)
 	}
-	r.settle(p, p.received.String())
+	r.fill(p, p.received.String())
 	_, _, ends := deltaTypes(p.Type)
 	r.emit(loop.Delta{Type: ends, Index: p.index, Block: &p.Block, Usage: r.message.Usage})
 }
 
-func (r *reply) settle(p *part, text string) {
+// fill gives p its final text or arguments.
+func (r *reply) fill(p *part, text string) {
 	p.ended = true
 	if p.Type == loop.BlockToolCall {
 		p.Arguments, p.ArgumentsError = parseArguments(text)
@@ -236,26 +256,10 @@ func (r *reply) complete() {
 func (r *reply) abandon() {
 	for _, p := range r.parts {
 		if !p.ended {
-			r.settle(p, p.received.String()[:p.mask.sent])
+			r.fill(p, p.received.String()[:p.mask.sent])
 		}
 		r.message.Content = append(r.message.Content, p.Block)
 	}
-}
-
-// parseArguments returns a compact object, as a session file would give it back,
-// or {} and what is wrong with text.
-func parseArguments(text string) (arguments json.RawMessage, problem string) {
-	if text = strings.TrimSpace(text); text == "" || text == "null" {
-		return []byte("{}"), ""
-	}
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, []byte(text)); err != nil {
-		return []byte("{}"), "the arguments are not valid JSON: " + err.Error()
-	}
-	if text[0] != '{' {
-		return []byte("{}"), "the arguments are not a JSON object"
-	}
-	return rawjson.AppendRaw(nil, compact.Bytes()), ""
 }
 
 func deltaTypes(kind loop.BlockType) (starts, grows, ends loop.DeltaType) {
@@ -267,14 +271,3 @@ func deltaTypes(kind loop.BlockType) (starts, grows, ends loop.DeltaType) {
 	}
 	return loop.TextStart, loop.TextDelta, loop.TextEnd
 }
-
-// hasText reports whether value is a JSON string that is not empty.
-func hasText(value []byte) bool { return len(value) > len(`""`) && value[0] == '"' }
-
-// eachItem visits the items of an array; any other value has none.
-func eachItem(array []byte, visit func(item []byte)) { _ = rawjson.Array(array, visit) }
-
-// eachMember visits the members of an object; any other value has none.
-func eachMember(object []byte, visit func(key, value []byte)) { _ = rawjson.Object(object, visit) }
-
-func stringAt(object []byte, key string) string { return rawjson.String(rawjson.Get(object, key)) }

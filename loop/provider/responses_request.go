@@ -25,11 +25,13 @@ func (a responsesAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 	if len(a.Tools) > 0 {
 		out = openArray(out, "tools")
 		for _, tool := range a.Tools {
-			out = appendTool(openItem(out).String("type", "function"), tool, "parameters").Bool("strict", false).Close()
+			out = openItem(out).String("type", "function")
+			out = appendTool(out, tool, "parameters").Bool("strict", false).Close()
 		}
 		out = closeArray(out)
 	}
-	if out = openArray(out, "input"); !isBlank(a.System) {
+	out = openArray(out, "input")
+	if !isBlank(a.System) {
 		out = openItem(out).String("role", a.systemRole()).String("content", a.System).Close()
 	}
 	return out
@@ -37,23 +39,30 @@ func (a responsesAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 
 func (a responsesAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
 	if !t.isReply() {
-		return closeArray(appendInputs(openMessage(out, "user"), a.userContent(t.source))).Close()
+		out = openMessage(out, "user")
+		out = appendInputs(out, a.userContent(t.source))
+		return closeMessage(out)
 	}
 	out = appendOutputItems(out, t)
 	for _, c := range t.calls {
 		out = openItem(out).String("type", "function_call_output").String("call_id", c.id)
-		if text, images := a.result(&c); len(images) == 0 {
-			out = out.String("output", text).Close()
+		text, images := a.result(&c)
+		if len(images) == 0 {
+			out = out.String("output", text)
 		} else {
-			out = closeArray(appendInputs(openArray(out, "output"), withText(text, images))).Close()
+			out = openArray(out, "output")
+			out = appendInputs(out, withText(text, images))
+			out = closeArray(out)
 		}
+		out = out.Close()
 	}
 	return out
 }
 
 func appendInputs(out rawjson.Builder, content []loop.Block) rawjson.Builder {
 	for _, block := range content {
-		if out = openItem(out); block.Type == loop.BlockImage {
+		out = openItem(out)
+		if block.Type == loop.BlockImage {
 			out = out.String("type", "input_image").String("detail", "auto").String("image_url", dataURL(block)).Close()
 		} else {
 			out = out.String("type", "input_text").String("text", block.Text).Close()
@@ -68,7 +77,8 @@ func appendOutputItems(out rawjson.Builder, t *turn) rawjson.Builder {
 		switch {
 		case c != nil:
 			out = openItem(out).String("type", "function_call")
-			if callID, itemID, _ := strings.Cut(block.ID, "|"); t.native && callID == c.id && strings.HasPrefix(itemID, "fc_") {
+			callID, itemID, _ := strings.Cut(block.ID, "|")
+			if t.native && callID == c.id && strings.HasPrefix(itemID, "fc_") {
 				out = out.String("id", itemID)
 			}
 			out = out.String("call_id", c.id).String("name", c.name()).
@@ -85,17 +95,20 @@ func appendOutputItems(out rawjson.Builder, t *turn) rawjson.Builder {
 }
 
 func appendOutputMessage(out rawjson.Builder, t *turn, block loop.Block) rawjson.Builder {
-	id, phase := block.Signature, "" // old sessions store the bare id
+	id := block.Signature // old sessions store the bare id
+	var phase string
 	if signature := []byte(block.Signature); strings.HasPrefix(id, "{") {
-		id, phase = stringAt(signature, "id"), stringAt(signature, "phase")
+		id = stringAt(signature, "id")
+		phase = stringAt(signature, "phase")
 	}
 	if id == "" || id != toName(id) { // the API's schema requires one
 		id = "msg_" + derivedID(strconv.Itoa(t.position)+":"+strconv.Itoa(len(out)))
 	}
 	out = openItem(out).String("type", "message").String("role", "assistant").
 		String("id", id).String("status", "completed").OptString("phase", phase)
-	out = openItem(openArray(out, "content")).String("type", "output_text").String("text", block.Text).Raw("annotations", []byte("[]"))
-	return closeArray(out.Close()).Close()
+	out = openItem(openArray(out, "content"))
+	out = out.String("type", "output_text").String("text", block.Text).Raw("annotations", []byte("[]")).Close()
+	return closeMessage(out)
 }
 
 func (responsesAPI) cacheMarkAt([]byte) int { return -1 }
@@ -114,7 +127,8 @@ func (a responsesAPI) appendTail(out rawjson.Builder) rawjson.Builder {
 		out = out.String("prompt_cache_retention", "24h")
 	}
 	if effort := a.effort("none"); effort != "" {
-		if out = out.Key("reasoning").Open().String("effort", effort); a.thinks() {
+		out = out.Key("reasoning").Open().String("effort", effort)
+		if a.thinks() {
 			out = out.String("summary", "auto")
 		}
 		out = out.Close()

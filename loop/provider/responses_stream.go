@@ -77,7 +77,8 @@ func (d *responsesDecoder) find(names ...[]byte) *part {
 
 // startItem returns nil for a kind of item that is no part of a message.
 func (d *responsesDecoder) startItem(index, item []byte) *part {
-	id, callID := rawjson.Get(item, "id"), rawjson.Get(item, "call_id")
+	id := rawjson.Get(item, "id")
+	callID := rawjson.Get(item, "call_id")
 	var block loop.Block
 	switch stringAt(item, "type") {
 	case "message":
@@ -114,15 +115,18 @@ func (d *responsesDecoder) endItem(index, item []byte) {
 	switch p.Type {
 	case loop.BlockText:
 		final = joinTexts(rawjson.Get(item, "content"), "")
-		d.sign(p, string(rawjson.Builder(nil).Open().Int("v", 1).
-			String("id", stringAt(item, "id")).OptString("phase", stringAt(item, "phase")).Close()))
+		signature := rawjson.Builder(nil).Open().Int("v", 1).String("id", stringAt(item, "id"))
+		signature = signature.OptString("phase", stringAt(item, "phase")).Close()
+		d.sign(p, string(signature))
 	case loop.BlockThinking:
-		final = cmp.Or(joinTexts(rawjson.Get(item, "summary"), "\n\n"), joinTexts(rawjson.Get(item, "content"), "\n\n"))
-		if compact, problem := parseArguments(string(item)); problem == "" {
+		summary := joinTexts(rawjson.Get(item, "summary"), "\n\n")
+		final = cmp.Or(summary, joinTexts(rawjson.Get(item, "content"), "\n\n"))
+		if compact, ok := compactObject(item); ok {
 			d.sign(p, string(compact))
 		}
 	default:
-		final, p.Name = stringAt(item, "arguments"), cmp.Or(p.Name, stringAt(item, "name"))
+		final = stringAt(item, "arguments")
+		p.Name = cmp.Or(p.Name, stringAt(item, "name"))
 	}
 	if final != "" {
 		d.replace(p, final)
@@ -132,7 +136,9 @@ func (d *responsesDecoder) endItem(index, item []byte) {
 
 func joinTexts(parts []byte, separator string) string {
 	var texts []string
-	eachItem(parts, func(part []byte) { texts = append(texts, cmp.Or(stringAt(part, "text"), stringAt(part, "refusal"))) })
+	eachItem(parts, func(part []byte) {
+		texts = append(texts, cmp.Or(stringAt(part, "text"), stringAt(part, "refusal")))
+	})
 	return strings.Join(texts, separator)
 }
 
@@ -144,7 +150,8 @@ func (d *responsesDecoder) conclude(outcome string, response []byte) error {
 	}
 	d.status = cmp.Or(stringAt(response, "status"), outcome)
 	d.message.RawStopReason = d.status
-	if d.cutShort = stringAt(rawjson.Get(response, "incomplete_details"), "reason"); d.cutShort != "" {
+	d.cutShort = stringAt(rawjson.Get(response, "incomplete_details"), "reason")
+	if d.cutShort != "" {
 		d.message.RawStopReason += "." + d.cutShort
 	}
 	if failure := rawjson.Get(response, "error"); !rawjson.IsNull(failure) {
@@ -156,7 +163,8 @@ func (d *responsesDecoder) conclude(outcome string, response []byte) error {
 func (d *responsesDecoder) usage(usage []byte) {
 	details := rawjson.Get(usage, "input_tokens_details")
 	u := d.message.Usage
-	u.CacheRead, u.CacheWrite = tokensAt(details, "cached_tokens"), tokensAt(details, "cache_write_tokens")
+	u.CacheRead = tokensAt(details, "cached_tokens")
+	u.CacheWrite = tokensAt(details, "cache_write_tokens")
 	u.Input = max(0, tokensAt(usage, "input_tokens")-u.CacheRead-u.CacheWrite)
 	u.Output = tokensAt(usage, "output_tokens")
 	u.Reasoning = tokensAt(rawjson.Get(usage, "output_tokens_details"), "reasoning_tokens")

@@ -20,7 +20,7 @@ type eventReader struct {
 	lines *bufio.Scanner
 	name  []byte // of the event that next returned, if it had one
 	data  []byte
-	again bool // the scanner's current line belongs to the following event
+	held  bool // the scanner's current line belongs to the following event
 
 	// stray collects what is not an event. A server that fails, or is not the API
 	// at all, answers with a web page or plain JSON.
@@ -39,7 +39,8 @@ func newEventReader(r io.Reader) *eventReader {
 			return 0, nil, nil
 		}
 		advance, line, err := bufio.ScanLines(data, atEOF)
-		if searched = 0; advance == 0 {
+		searched = 0
+		if advance == 0 {
 			searched = len(data)
 		}
 		return advance, line, err
@@ -50,39 +51,61 @@ func newEventReader(r io.Reader) *eventReader {
 // next returns the next event's data, which is valid until the following call,
 // or io.EOF. The last event needs no blank line after it, so it may be cut short.
 func (e *eventReader) next() ([]byte, error) {
-	e.name, e.data = e.name[:0], e.data[:0]
-	for dataLines := 0; e.again || e.lines.Scan(); {
-		e.again = false
+	e.name = e.name[:0]
+	e.data = e.data[:0]
+	dataLines := 0
+	for e.scanLine() {
 		line := bytes.TrimPrefix(e.lines.Bytes(), []byte("\uFEFF"))
 		field, value, _ := bytes.Cut(line, []byte(":"))
 		// Some servers put no blank line between events.
-		if e.again = dataLines == 1 && (string(field) == "data" || string(field) == "event") && json.Valid(e.data); e.again {
+		startsEvent := string(field) == "data" || string(field) == "event"
+		if startsEvent && dataLines == 1 && json.Valid(e.data) {
+			e.held = true
 			return e.data, nil
 		}
 		switch string(field) {
 		case "data":
-			if dataLines++; dataLines > 1 {
+			if dataLines > 0 {
 				e.data = append(e.data, '\n')
 			}
-			if e.data = append(e.data, bytes.TrimSpace(value)...); len(e.data) > maxEventBytes {
+			dataLines++
+			e.data = append(e.data, bytes.TrimSpace(value)...)
+			if len(e.data) > maxEventBytes {
 				return nil, eventTooLong()
 			}
 		case "event":
 			e.name = append(e.name[:0], bytes.TrimSpace(value)...)
 		case "id", "retry":
-		case "":
-			if len(line) == 0 && dataLines > 0 {
-				return e.data, nil
-			} else if len(line) == 0 {
-				e.name = e.name[:0]
+		case "": // a comment, or the blank line that ends an event
+			if len(line) > 0 {
+				continue
 			}
+			if dataLines > 0 {
+				return e.data, nil
+			}
+			e.name = e.name[:0]
 		default:
 			if err := e.keepStray(line); err != nil {
 				return nil, err
 			}
 		}
 	}
-	switch err := e.lines.Err(); {
+	return e.last()
+}
+
+// scanLine moves to the next line that has not been dealt with, if there is one.
+func (e *eventReader) scanLine() bool {
+	if e.held {
+		e.held = false
+		return true
+	}
+	return e.lines.Scan()
+}
+
+// last returns the event that the stream ended in, or else why it ended.
+func (e *eventReader) last() ([]byte, error) {
+	err := e.lines.Err()
+	switch {
 	case errors.Is(err, bufio.ErrTooLong):
 		return nil, eventTooLong()
 	case len(e.data) > 0 && (err == nil || json.Valid(e.data)): // else err says more than half an event
@@ -95,7 +118,9 @@ func (e *eventReader) next() ([]byte, error) {
 
 // keepStray returns io.EOF once it has seen enough to give up on the stream.
 func (e *eventReader) keepStray(line []byte) error {
-	if e.stray = append(append(e.stray, line...), '\n'); len(e.stray) > maxStrayBytes {
+	e.stray = append(e.stray, line...)
+	e.stray = append(e.stray, '\n')
+	if len(e.stray) > maxStrayBytes {
 		return io.EOF
 	}
 	return nil

@@ -11,10 +11,12 @@ func (r *reply) price() {
 	input := u.Input + u.CacheRead + u.CacheWrite
 	u.TotalTokens = input + u.Output
 
-	rates, threshold := &r.Model.Cost, -1
-	for i := range r.Model.Cost.Tiers {
-		if tier := &r.Model.Cost.Tiers[i]; input > tier.InputTokensAbove && tier.InputTokensAbove > threshold {
-			rates, threshold = tier, tier.InputTokensAbove
+	rates := r.Model.Cost
+	threshold := -1
+	for _, tier := range r.Model.Cost.Tiers {
+		if input > tier.InputTokensAbove && tier.InputTokensAbove > threshold {
+			rates = tier
+			threshold = tier.InputTokensAbove
 		}
 	}
 	cost := func(tokens int, perMillion float64) float64 { return float64(tokens) * perMillion / 1e6 }
@@ -40,8 +42,8 @@ func (r *reply) takeBill(usage []byte) {
 		total += rawjson.Float(bill)
 	}
 	if !rawjson.IsNull(bill) && !rawjson.IsString(bill) && total >= 0 {
-		cost := &r.message.Usage.Cost
-		cost.Total, cost.TotalFromProvider = total, true
+		r.message.Usage.Cost.Total = total
+		r.message.Usage.Cost.TotalFromProvider = true
 	}
 }
 
