@@ -133,6 +133,7 @@ func (a *Agent) move(next *session.Session, workspace *Workspace, chooseModel fu
 }
 
 func (a *Agent) install(s *session.Session, history *session.Context, workspace *Workspace) {
+	a.config.Secrets.AddPublic(s.Header().Cwd, s.Path())
 	s.Filter = a.config.Secrets.MaskJSON
 	a.applySettings(workspace.Settings)
 	a.session, a.history, a.workspace, a.builtin = s, history, workspace, tools.Builtin(workspace.Shell)

@@ -33,9 +33,9 @@ func catalogLines(prefix string) iter.Seq[string] {
 }
 
 // catalogNames yields the id and name of a provider's models, decoding none.
-func catalogNames(provider string) iter.Seq2[string, string] {
+func catalogNames(providerID string) iter.Seq2[string, string] {
 	return func(yield func(id, name string) bool) {
-		for line := range catalogLines(provider + "\t") {
+		for line := range catalogLines(providerID + "\t") {
 			id, rest, _ := strings.Cut(line, "\t")
 			name, _, _ := strings.Cut(rest, "\t")
 			if !yield(id, name) {
@@ -46,8 +46,8 @@ func catalogNames(provider string) iter.Seq2[string, string] {
 }
 
 // catalogModel returns a new copy of a model, or nil.
-func catalogModel(provider, id string) *loop.Model {
-	for line := range catalogLines(provider + "\t" + id + "\t") {
+func catalogModel(providerID, id string) *loop.Model {
+	for line := range catalogLines(providerID + "\t" + id + "\t") {
 		_, details, _ := strings.Cut(line, "\t")
 		var model loop.Model
 		if json.Unmarshal([]byte(details), &model) == nil {

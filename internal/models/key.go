@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,92 +45,97 @@ func literal(text string) string {
 }
 
 // keySource returns the key to use, still to be resolved, and where it is from.
-func (s *service) keySource() (value, origin string) {
+func (p *provider) keySource() (value, origin string) {
 	switch {
-	case s.chosen.apiKey != "":
-		return literal(s.chosen.apiKey), "--api-key"
-	case s.stored.Key != "":
-		return s.stored.Key, "auth.json"
-	case s.entry.APIKey != "":
-		return s.entry.APIKey, "models.json"
+	case p.chosen.apiKey != "":
+		return literal(p.chosen.apiKey), "--api-key"
+	case p.stored.Key != "":
+		return p.stored.Key, "auth.json"
+	case p.entry.APIKey != "":
+		return p.entry.APIKey, "models.json"
 	}
-	return literal(s.environmentKey()), s.keyVariable
+	return literal(p.environmentKey()), p.keyVariable
 }
 
-func (s *service) environmentKey() string {
-	if s.keyVariable == "" {
+func (p *provider) environmentKey() string {
+	if p.keyVariable == "" {
 		return ""
 	}
-	return strings.TrimSpace(s.getenv(s.keyVariable))
+	return strings.TrimSpace(p.getenv(p.keyVariable))
 }
 
 // key returns the API key, which is "" for a server that needs none.
-func (s *service) key(ctx context.Context) (string, error) {
-	value, origin := s.keySource()
+func (p *provider) key(ctx context.Context) (string, error) {
+	value, origin := p.keySource()
 	switch {
-	case value == "" && s.stored.Type == "oauth":
-		return "", fmt.Errorf("no API key for %s: auth.json has a subscription login (OAuth), which tau does not support; %s", s.id, s.keyAdvice())
-	case value == "" && s.hosted():
-		return "", fmt.Errorf("no API key for %s: %s", s.id, s.keyAdvice())
+	case value == "" && p.stored.Type == "oauth":
+		return "", fmt.Errorf("no API key for %s: auth.json has a subscription login (OAuth), "+
+			"which tau does not support; %s", p.id, p.keyAdvice())
+	case value == "" && p.hosted():
+		return "", fmt.Errorf("no API key for %s: %s", p.id, p.keyAdvice())
 	}
-	key, err := s.resolve(ctx, value)
+	key, err := p.resolve(ctx, value)
 	if err == nil && strings.ContainsFunc(key, func(r rune) bool { return r > unicode.MaxASCII }) {
 		err = errors.New("it has a character that is not ASCII, perhaps a pasted quote or an invisible space")
 	}
 	if err != nil {
-		return "", fmt.Errorf("cannot use the API key for %s from %s: %w", s.id, origin, err)
+		return "", fmt.Errorf("cannot use the API key for %s from %s: %w", p.id, origin, err)
 	}
 	return key, nil
 }
 
-func (s *service) keyAdvice() string {
-	if s.keyVariable == "" {
+func (p *provider) keyAdvice() string {
+	if p.keyVariable == "" {
 		return "pass --api-key"
 	}
-	return "set " + s.keyVariable + ", or pass --api-key"
+	return "set " + p.keyVariable + ", or pass --api-key"
 }
 
 // resolve returns what a key or header value stands for, fit for a header.
-func (s *service) resolve(ctx context.Context, value string) (string, error) {
-	text, err := settings.ResolveValue(ctx, value, s.getenv)
-	if text = strings.TrimSpace(text); strings.ContainsFunc(text, unicode.IsControl) {
+func (p *provider) resolve(ctx context.Context, value string) (string, error) {
+	text, err := settings.ResolveValue(ctx, value, p.getenv)
+	text = strings.TrimSpace(text)
+	if strings.ContainsFunc(text, unicode.IsControl) {
 		return "", errors.New("it has a line break or control character in it")
 	}
 	return text, err
 }
 
 // checkKey is key without running a command, which is assumed to work.
-func (s *service) checkKey() error {
-	if value, _ := s.keySource(); settings.IsCommand(value) {
+func (p *provider) checkKey() error {
+	if value, _ := p.keySource(); settings.IsCommand(value) {
 		return nil
 	}
-	_, err := s.key(context.Background())
+	_, err := p.key(context.Background())
 	return err
 }
 
 // learnSecrets adds every secret that is known without running a command, in
 // use or not: a tool may print any of them.
-func (s *service) learnSecrets(secrets *secret.Set) {
+func (p *provider) learnSecrets(secrets *secret.Set) {
 	known := func(value string) string {
 		if settings.IsCommand(value) {
 			return ""
 		}
-		text, _ := settings.ResolveValue(context.Background(), value, s.getenv) // reported when it is needed
+		text, _ := settings.ResolveValue(context.Background(), value, p.getenv) // reported when it is needed
 		return strings.TrimSpace(text)
 	}
-	for _, key := range []string{s.chosen.apiKey, known(s.stored.Key), known(s.entry.APIKey), s.environmentKey(), s.stored.Access, s.stored.Refresh} {
+	keys := []string{
+		p.chosen.apiKey, known(p.stored.Key), known(p.entry.APIKey), p.environmentKey(), p.stored.Access, p.stored.Refresh,
+	}
+	for _, key := range keys {
 		secrets.Add(key)
 	}
-	entries := slices.AppendSeq(slices.Clone(s.entry.Models), maps.Values(s.entry.ModelOverrides))
-	for _, entry := range append(entries, modelEntry{Headers: s.entry.Headers, BaseURL: s.entry.BaseURL}, modelEntry{BaseURL: s.chosen.baseURL}) {
+	entries := slices.AppendSeq(slices.Clone(p.entry.Models), maps.Values(p.entry.ModelOverrides))
+	entries = append(entries, modelEntry{Headers: p.entry.Headers, BaseURL: p.entry.BaseURL})
+	public := []string{p.id, p.chosen.baseURL}
+	for _, entry := range entries {
 		for name, value := range entry.Headers {
 			secrets.AddNamed(name, known(value))
 		}
-		if u, err := url.Parse(entry.BaseURL); err == nil {
-			password, _ := u.User.Password()
-			secrets.Add(password)
-		}
+		public = append(public, entry.ID, entry.BaseURL)
 	}
+	secrets.AddPublic(public...)
 }
 
 // A KeyProvider is a provider that [Registry.SaveKey] takes a key for.
@@ -146,13 +150,13 @@ func (r *Registry) KeyProviders() []KeyProvider {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var providers []KeyProvider
-	for _, s := range r.services {
-		if s.hosted() || len(s.entry.Models) > 0 {
-			p := KeyProvider{ID: s.id, Variable: s.keyVariable}
-			if value, origin := s.keySource(); value != "" && s.hasKey() {
-				p.Source = origin
+	for _, p := range r.providers {
+		if p.hosted() || len(p.entry.Models) > 0 {
+			listed := KeyProvider{ID: p.id, Variable: p.keyVariable}
+			if value, origin := p.keySource(); value != "" && p.hasKey() {
+				listed.Source = origin
 			}
-			providers = append(providers, p)
+			providers = append(providers, listed)
 		}
 	}
 	return providers
@@ -160,35 +164,72 @@ func (r *Registry) KeyProviders() []KeyProvider {
 
 // SaveKey stores a key, or a $VAR or !command that gives it, in auth.json and
 // uses it from now on.
-func (r *Registry) SaveKey(provider, key string) error {
+func (r *Registry) SaveKey(providerID, key string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s, err := r.service(provider)
+	p, err := r.requireLocked(providerID)
 	if err != nil {
 		return err
 	}
-	if key = strings.TrimSpace(key); key == "" || strings.ContainsFunc(key, unicode.IsControl) {
+	key = strings.TrimSpace(key)
+	if key == "" || strings.ContainsFunc(key, unicode.IsControl) {
 		return errors.New("an API key is one line of text")
 	}
-	saved := credential{Type: "api_key", Key: key, Env: s.stored.Env}
-	if err := settings.SetMember(r.authPath(), s.id, saved); err != nil {
+	saved := credential{Type: "api_key", Key: key, Env: p.stored.Env}
+	if err := settings.SetMember(r.authPath(), p.id, saved); err != nil {
 		return err
 	}
-	s.stored, s.chosen.apiKey = saved, ""
-	r.changed(s)
+	p.stored = saved
+	p.chosen.apiKey = ""
+	r.changedLocked(p)
 	return nil
 }
 
-// choose records what the flags say about s.
-func (r *Registry) choose(s *service, c Choice) {
+// SavedKeys lists the providers that have an API key in auth.json.
+func (r *Registry) SavedKeys() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var ids []string
+	for _, p := range r.providers {
+		if p.stored.Key != "" {
+			ids = append(ids, p.id)
+		}
+	}
+	return ids
+}
+
+// RemoveKey takes a provider's API key out of auth.json. The entry's variables stay.
+func (r *Registry) RemoveKey(providerID string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p := r.lookUpLocked(providerID)
+	if p == nil || p.stored.Key == "" {
+		return fmt.Errorf("%s has no API key for %s", r.authPath(), providerID)
+	}
+	var left credential
+	var member any // nil removes it
+	if len(p.stored.Env) > 0 {
+		left = credential{Type: p.stored.Type, Env: p.stored.Env}
+		member = left
+	}
+	if err := settings.SetMember(r.authPath(), p.id, member); err != nil {
+		return err
+	}
+	p.stored = left
+	r.changedLocked(p)
+	return nil
+}
+
+// chooseLocked records what the flags say about p.
+func (r *Registry) chooseLocked(p *provider, c Choice) {
 	if c.APIKey != "" || c.BaseURL != "" {
-		s.chosen.apiKey = cmp.Or(strings.TrimSpace(c.APIKey), s.chosen.apiKey)
-		s.chosen.baseURL = cmp.Or(c.BaseURL, s.chosen.baseURL)
-		r.changed(s)
+		p.chosen.apiKey = cmp.Or(strings.TrimSpace(c.APIKey), p.chosen.apiKey)
+		p.chosen.baseURL = cmp.Or(c.BaseURL, p.chosen.baseURL)
+		r.changedLocked(p)
 	}
 }
 
-func (r *Registry) changed(s *service) {
-	s.learnSecrets(r.config.Secrets)
+func (r *Registry) changedLocked(p *provider) {
+	p.learnSecrets(r.config.Secrets)
 	r.clients = clientCache{}
 }

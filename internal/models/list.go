@@ -22,7 +22,7 @@ func (r *Registry) List(w io.Writer, search string) error {
 		return r.CheckKey(nil)
 	}
 	r.mu.Lock()
-	problems := r.problems()
+	problems := r.problemsLocked()
 	r.mu.Unlock()
 	for _, problem := range problems {
 		r.config.Warn(problem.Error())
@@ -40,14 +40,20 @@ func (r *Registry) List(w io.Writer, search string) error {
 	fmt.Fprintln(table, "provider\tmodel\tcontext\tmax-out\tthinking\timages")
 	for _, m := range models {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", printable(m.Provider), printable(m.ID),
-			tokenCount(m.ContextWindow), tokenCount(m.MaxTokens), yesNo(m.Reasoning), yesNo(slices.Contains(m.Input, "image")))
+			tokenCount(m.ContextWindow), tokenCount(m.MaxTokens),
+			yesNo(m.Reasoning), yesNo(slices.Contains(m.Input, "image")))
 	}
 	return table.Flush()
 }
 
 func mentionsAll(m *loop.Model, search string) bool {
 	text := strings.ToLower(m.Provider + "/" + m.ID + " " + m.Name)
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(search)), func(word string) bool { return !strings.Contains(text, word) })
+	for word := range strings.FieldsSeq(strings.ToLower(search)) {
+		if !strings.Contains(text, word) {
+			return false
+		}
+	}
+	return true
 }
 
 func printable(text string) string {

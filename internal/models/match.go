@@ -33,21 +33,21 @@ func cutLevel(pattern string) (rest, level string) {
 	return pattern, ""
 }
 
-// literalMatch takes text as an id of s, listed or not.
-func literalMatch(s *service, text string) match {
+// literalMatch takes text as an id of p, listed or not.
+func literalMatch(p *provider, text string) match {
 	id, level := cutLevel(text)
-	if level != "" && s.model(text) != nil {
+	if level != "" && p.model(text) != nil {
 		id, level = text, ""
 	}
-	return match{ref{service: s, id: id}, level}
+	return match{ref{provider: p, id: id}, level}
 }
 
 // splitProvider takes the longest "provider/" off pattern: an id may hold slashes.
-func splitProvider(pool []*service, pattern string) (named *service, rest string) {
-	for _, s := range pool {
-		n := len(s.id) + 1
-		if len(pattern) > n && strings.EqualFold(pattern[:n], s.id+"/") && (named == nil || len(s.id) > len(named.id)) {
-			named, rest = s, pattern[n:]
+func splitProvider(pool []*provider, pattern string) (named *provider, rest string) {
+	for _, p := range pool {
+		n := len(p.id) + 1
+		if len(pattern) > n && strings.EqualFold(pattern[:n], p.id+"/") && (named == nil || len(p.id) > len(named.id)) {
+			named, rest = p, pattern[n:]
 		}
 	}
 	return named, rest
@@ -63,23 +63,25 @@ func filter(refs []ref, keep func(ref) bool) []ref {
 	return kept
 }
 
-func allRefs(pool []*service) []ref {
+func allRefs(pool []*provider) []ref {
 	var refs []ref
-	for _, s := range pool {
-		refs = append(refs, s.refs()...)
+	for _, p := range pool {
+		refs = append(refs, p.refs()...)
 	}
 	return refs
 }
 
 // resolve returns the listed model that pattern names, or several if it could be
 // that of several providers. Where it could, preferred providers win.
-func resolve(pool []*service, pattern string, preferred func(*service) bool) []match {
+func resolve(pool []*provider, pattern string, preferred func(*provider) bool) []match {
 	refs := allRefs(pool)
-	found, level := search(pool, refs, pattern, preferred), ""
+	found := search(pool, refs, pattern, preferred)
+	level := ""
 	if len(found) == 0 {
-		if pattern, level = cutLevel(pattern); level != "" {
-			found = search(pool, refs, pattern, preferred)
-		}
+		pattern, level = cutLevel(pattern)
+	}
+	if level != "" {
+		found = search(pool, refs, pattern, preferred)
 	}
 	var matches []match
 	for _, r := range found {
@@ -89,8 +91,8 @@ func resolve(pool []*service, pattern string, preferred func(*service) bool) []m
 }
 
 // search tries text as provider/id, then as a whole id, then as part of one.
-func search(pool []*service, refs []ref, text string, preferred func(*service) bool) []ref {
-	isPreferred := func(r ref) bool { return preferred(r.service) }
+func search(pool []*provider, refs []ref, text string, preferred func(*provider) bool) []ref {
+	isPreferred := func(r ref) bool { return preferred(r.provider) }
 	byID := filter(refs, func(r ref) bool { return strings.EqualFold(r.id, text) })
 	byPrefix := searchProvider(pool, refs, text)
 	for _, found := range [][]ref{filter(byPrefix, isPreferred), filter(byID, isPreferred), byPrefix, byID} {
@@ -106,9 +108,9 @@ func search(pool []*service, refs []ref, text string, preferred func(*service) b
 }
 
 // searchProvider looks among the models of the provider that text starts with.
-func searchProvider(pool []*service, refs []ref, text string) []ref {
+func searchProvider(pool []*provider, refs []ref, text string) []ref {
 	named, id := splitProvider(pool, text)
-	own := filter(refs, func(r ref) bool { return r.service == named })
+	own := filter(refs, func(r ref) bool { return r.provider == named })
 	for _, exact := range []string{id, text} { // OpenRouter has ids such as openrouter/auto
 		if i := slices.IndexFunc(own, func(r ref) bool { return strings.EqualFold(r.id, exact) }); i >= 0 {
 			return own[i : i+1]
@@ -156,11 +158,12 @@ type Scoped struct {
 func (r *Registry) Scope(patterns []string) []Scoped {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	pool := slices.DeleteFunc(slices.Clone(r.services), func(s *service) bool { return !s.hasKey() })
+	pool := slices.DeleteFunc(slices.Clone(r.providers), func(p *provider) bool { return !p.hasKey() })
 	var scope []Scoped
 	seen := map[string]bool{}
 	for _, pattern := range patterns {
-		if pattern = strings.TrimSpace(pattern); pattern == "" {
+		pattern = strings.TrimSpace(pattern)
+		if pattern == "" {
 			continue
 		}
 		matches := expand(pool, pattern)
@@ -168,7 +171,8 @@ func (r *Registry) Scope(patterns []string) []Scoped {
 			r.config.Warn(fmt.Sprintf("no available model matches %q", pattern))
 		}
 		for _, found := range matches {
-			if m, err := found.service.pick(found.id, found.thinking); err == nil && !seen[found.String()] {
+			m, err := found.provider.pick(found.id, found.thinking)
+			if err == nil && !seen[found.String()] {
 				seen[found.String()] = true
 				scope = append(scope, Scoped{m, found.thinking})
 			}
@@ -177,13 +181,13 @@ func (r *Registry) Scope(patterns []string) []Scoped {
 	return scope
 }
 
-func expand(pool []*service, pattern string) []match {
+func expand(pool []*provider, pattern string) []match {
 	isGlob := strings.ContainsAny(pattern, "*?[")
 	if named, id := splitProvider(pool, pattern); named != nil && named.takesAnyModel() && !isGlob {
 		return []match{literalMatch(named, id)}
 	}
 	if !isGlob {
-		return resolve(pool, pattern, func(*service) bool { return true })
+		return resolve(pool, pattern, func(*provider) bool { return true })
 	}
 	glob, level := cutLevel(pattern)
 	var matches []match
@@ -198,7 +202,7 @@ func expand(pool []*service, pattern string) []match {
 // matchGlob ignores case, and lets * cross the slashes in an id. An id such as
 // "model[1m]" matches itself.
 func matchGlob(glob, text string) bool {
-	flatten := func(s string) string { return strings.ReplaceAll(strings.ToLower(s), "/", "\x00") }
+	flatten := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), "/", "\x00") }
 	matched, _ := path.Match(flatten(glob), flatten(text))
 	return matched || strings.EqualFold(glob, text)
 }

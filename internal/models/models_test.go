@@ -12,7 +12,7 @@ import (
 	"tau/internal/secret"
 	"tau/internal/settings"
 	"tau/loop"
-	"tau/loop/provider"
+	wire "tau/loop/provider"
 )
 
 // A setup is a user's files and environment, such as "A=1 B=2".
@@ -92,7 +92,7 @@ func TestCatalogIsSortedAndWhole(t *testing.T) {
 		for id, name := range catalogNames(b.id) {
 			count++
 			m := catalogModel(b.id, id)
-			if m == nil || m.ID != id || m.Name != name || m.Provider != b.id || !provider.Supports(m.API) ||
+			if m == nil || m.ID != id || m.Name != name || m.Provider != b.id || !wire.Supports(m.API) ||
 				m.ContextWindow <= 0 || m.MaxTokens <= 0 || !strings.HasPrefix(b.baseURL, m.BaseURL) {
 				t.Errorf("%s/%s = %+v", b.id, id, m)
 			}
@@ -171,7 +171,7 @@ func TestUnlistedModelWorksAndIsRestored(t *testing.T) {
 	restored, err := user.load(t).Restore("anthropic", "future", "high")
 	must(t, err)
 	for _, m := range []*loop.Model{selected, found, restored} {
-		if m.API != anthropicAPI || m.BaseURL != "https://api.anthropic.com" || !m.Reasoning || m.Cost.Input != 0 {
+		if m.API != wire.APIAnthropic || m.BaseURL != "https://api.anthropic.com" || !m.Reasoning || m.Cost.Input != 0 {
 			t.Errorf("model = %+v", m)
 		}
 	}
@@ -269,7 +269,7 @@ func FuzzModelsFile(f *testing.F) {
 			t.Errorf("plain JSON became %q", data)
 		}
 		for _, entry := range entries {
-			s := &service{entry: entry, environ: os.Getenv}
+			s := &provider{entry: entry, environ: os.Getenv}
 			for _, r := range s.refs() {
 				_, err := json.Marshal(r.model())
 				must(t, err)

@@ -32,9 +32,9 @@ type Config struct {
 type Registry struct {
 	config Config
 
-	mu       sync.Mutex
-	services []*service // built in, then from models.json, then from auth.json
-	clients  clientCache
+	mu        sync.Mutex
+	providers []*provider // built in, then from models.json, then from auth.json
+	clients   clientCache
 }
 
 // Load reads models.json and auth.json. It runs no command and decodes nothing
@@ -48,8 +48,12 @@ func Load(config Config) (*Registry, error) {
 	}
 	config.Settings = cmp.Or(config.Settings, settings.Defaults(config.AgentDir))
 	config.Secrets = cmp.Or(config.Secrets, new(secret.Set))
+	config.Secrets.AddPublic(config.AgentDir, config.Settings.DefaultModel)
 	r := &Registry{config: config}
-	if err := cmp.Or(r.Reload(), useProxy(config.Settings.HTTPProxy)); err != nil {
+	if err := r.Reload(); err != nil {
+		return nil, err
+	}
+	if err := useProxy(config.Settings.HTTPProxy); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -69,56 +73,58 @@ func (r *Registry) Reload() error {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before := r.services
-	r.services, r.clients = nil, clientCache{}
+	before := r.providers
+	r.providers = nil
+	r.clients = clientCache{}
 	for _, b := range builtins {
-		r.ensure(b.id).builtin = b
+		r.ensureLocked(b.id).builtin = b
 	}
 	for _, entry := range entries {
-		r.ensure(entry.id).entry = entry
+		r.ensureLocked(entry.id).entry = entry
 	}
 	for _, id := range slices.Sorted(maps.Keys(stored)) {
-		r.ensure(id).stored = stored[id]
+		r.ensureLocked(id).stored = stored[id]
 	}
 	for _, old := range before {
-		if old.chosen.baseURL != "" || r.lookUp(old.id) != nil {
-			s := r.ensure(old.id)
-			s.builtin, s.chosen = old.builtin, old.chosen
+		if old.chosen.baseURL != "" || r.lookUpLocked(old.id) != nil {
+			p := r.ensureLocked(old.id)
+			p.builtin = old.builtin
+			p.chosen = old.chosen
 		}
 	}
-	for _, s := range r.services {
-		s.learnSecrets(r.config.Secrets)
+	for _, p := range r.providers {
+		p.learnSecrets(r.config.Secrets)
 	}
 	return nil
 }
 
-func (r *Registry) lookUp(id string) *service {
-	if i := slices.IndexFunc(r.services, func(s *service) bool { return strings.EqualFold(s.id, id) }); i >= 0 {
-		return r.services[i]
+func (r *Registry) lookUpLocked(id string) *provider {
+	if i := slices.IndexFunc(r.providers, func(p *provider) bool { return strings.EqualFold(p.id, id) }); i >= 0 {
+		return r.providers[i]
 	}
 	return nil
 }
 
-func (r *Registry) ensure(id string) *service {
-	s := r.lookUp(id)
-	if s == nil {
-		s = &service{builtin: builtin{id: id}, environ: r.config.Getenv}
-		r.services = append(r.services, s)
+func (r *Registry) ensureLocked(id string) *provider {
+	p := r.lookUpLocked(id)
+	if p == nil {
+		p = &provider{builtin: builtin{id: id}, environ: r.config.Getenv}
+		r.providers = append(r.providers, p)
 	}
-	return s
+	return p
 }
 
-// service is lookUp with an error that says what there is instead.
-func (r *Registry) service(id string) (*service, error) {
-	if s := r.lookUp(id); s != nil {
-		return s, nil
+// requireLocked is lookUpLocked with an error that says what there is instead.
+func (r *Registry) requireLocked(id string) (*provider, error) {
+	if p := r.lookUpLocked(id); p != nil {
+		return p, nil
 	}
 	if id == customProvider {
 		return nil, errors.New("the model was named with --base-url URL --model ID: give both again, or another --model")
 	}
 	var ids []string
-	for _, s := range r.services {
-		ids = append(ids, s.id)
+	for _, p := range r.providers {
+		ids = append(ids, p.id)
 	}
 	unknown := fmt.Errorf("unknown provider %q: add it to models.json, or use one of %s", id, strings.Join(ids, ", "))
 	return nil, cmp.Or(outOfScope(id), unknown)
@@ -126,42 +132,42 @@ func (r *Registry) service(id string) (*service, error) {
 
 // Find returns the model with exactly that id, whether or not it has a key. A
 // local server with no listed models is taken to have any model asked for.
-func (r *Registry) Find(provider, id string) (*loop.Model, error) {
+func (r *Registry) Find(providerID, id string) (*loop.Model, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := r.lookUp(provider)
-	if s != nil && s.takesAnyModel() && id != "" {
-		return s.adopt(id, ""), nil
+	p := r.lookUpLocked(providerID)
+	if p != nil && p.takesAnyModel() && id != "" {
+		return p.adopt(id, ""), nil
 	}
-	if s != nil {
-		if m := s.model(id); m != nil {
+	if p != nil {
+		if m := p.model(id); m != nil {
 			return m, nil
 		}
 	}
-	return nil, cmp.Or(outOfScope(provider), fmt.Errorf("model not found: %s/%s", provider, id))
+	return nil, cmp.Or(outOfScope(providerID), fmt.Errorf("model not found: %s/%s", providerID, id))
 }
 
 // Restore returns the model that a session used at that thinking level, even if
 // it is not listed, or says why it cannot be used now.
-func (r *Registry) Restore(provider, id, thinking string) (*loop.Model, error) {
+func (r *Registry) Restore(providerID, id, thinking string) (*loop.Model, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if provider == customProvider && r.lookUp(provider) == nil {
+	if providerID == customProvider && r.lookUpLocked(providerID) == nil {
 		// Every request is refused, which beats sending a private history to the default provider.
-		return &loop.Model{ID: id, Name: id, Provider: provider, Input: []string{"text"}}, nil
+		return &loop.Model{ID: id, Name: id, Provider: providerID, Input: []string{"text"}}, nil
 	}
-	return r.usable(provider, id, thinking)
+	return r.usableLocked(providerID, id, thinking)
 }
 
-// usable returns a provider's model, or its default one, if it can be used now.
-func (r *Registry) usable(provider, id, thinking string) (*loop.Model, error) {
-	s, err := r.service(provider)
+// usableLocked returns a provider's model, or its default one, if it can be used now.
+func (r *Registry) usableLocked(providerID, id, thinking string) (*loop.Model, error) {
+	p, err := r.requireLocked(providerID)
 	if err != nil {
 		return nil, err
 	}
-	m, err := s.pick(id, thinking)
+	m, err := p.pick(id, thinking)
 	if err == nil {
-		err = s.checkKey()
+		err = p.checkKey()
 	}
 	if err != nil {
 		return nil, err
@@ -174,20 +180,20 @@ func (r *Registry) Available() []*loop.Model {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	available := []*loop.Model{}
-	for _, ref := range r.keyedRefs() {
-		if m := ref.model(); ref.service.unreachable(m) == nil {
+	for _, ref := range r.keyedRefsLocked() {
+		if m := ref.model(); ref.provider.unreachable(m) == nil {
 			available = append(available, m)
 		}
 	}
 	return available
 }
 
-// keyedRefs lists the models of the providers that have a key or need none.
-func (r *Registry) keyedRefs() []ref {
+// keyedRefsLocked lists the models of the providers that have a key or need none.
+func (r *Registry) keyedRefsLocked() []ref {
 	var refs []ref
-	for _, s := range r.services {
-		if s.hasKey() {
-			refs = append(refs, s.refs()...)
+	for _, p := range r.providers {
+		if p.hasKey() {
+			refs = append(refs, p.refs()...)
 		}
 	}
 	return refs
@@ -199,31 +205,31 @@ func (r *Registry) CheckKey(model *loop.Model) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if model == nil {
-		return r.noModel()
+		return r.noModelLocked()
 	}
-	s, err := r.service(model.Provider)
+	p, err := r.requireLocked(model.Provider)
 	if err != nil {
 		return err
 	}
-	return s.check(model)
+	return p.check(model)
 }
 
-// problems says why each provider that the user has set up cannot be used.
-func (r *Registry) problems() []error {
+// problemsLocked says why each provider that the user has set up cannot be used.
+func (r *Registry) problemsLocked() []error {
 	var problems []error
-	for _, s := range r.services {
-		if s.entry.id == "" && s.stored.Type == "" && s.environmentKey() == "" {
+	for _, p := range r.providers {
+		if p.entry.id == "" && p.stored.Type == "" && p.environmentKey() == "" {
 			continue
 		}
-		if err := s.check(s.unlistedModel(modelEntry{})); err != nil {
+		if err := p.check(p.unlistedModel(modelEntry{})); err != nil {
 			problems = append(problems, err)
 		}
 	}
 	return problems
 }
 
-func (r *Registry) noModel() error {
+func (r *Registry) noModelLocked() error {
 	advice := errors.New("no model is set up: set an API key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, " +
 		"or name a server with --base-url URL --model ID, or add one to " + filepath.Join(r.config.AgentDir, "models.json"))
-	return errors.Join(append([]error{advice}, r.problems()...)...)
+	return errors.Join(append([]error{advice}, r.problemsLocked()...)...)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tau/loop"
+	wire "tau/loop/provider"
 )
 
 // A Choice is what the flags of the same names say.
@@ -24,10 +25,12 @@ type Choice struct {
 // model's provider from now on. A missing key is left for [Registry.CheckKey].
 func (r *Registry) Select(c Choice) (model *loop.Model, thinking string, err error) {
 	r.config.Secrets.Add(strings.TrimSpace(c.APIKey))
+	r.config.Secrets.AddPublic(c.Provider, c.Model, c.BaseURL)
 	if err := checkURL("--base-url", c.BaseURL); err != nil {
 		return nil, "", err
 	}
-	if c.Model = strings.TrimSpace(c.Model); c.Provider == "" && c.Model == "" {
+	c.Model = strings.TrimSpace(c.Model)
+	if c.Provider == "" && c.Model == "" {
 		if c.BaseURL != "" || c.APIKey != "" {
 			return nil, "", errors.New("--base-url and --api-key need --model or --provider, to say what they are for")
 		}
@@ -37,45 +40,47 @@ func (r *Registry) Select(c Choice) (model *loop.Model, thinking string, err err
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	found, err := r.locate(c)
+	found, err := r.locateLocked(c)
 	if err != nil {
 		return nil, "", err
 	}
-	s := found.service
-	r.choose(s, c)
-	unlisted := found.id != "" && s.model(found.id) == nil
-	if model, err = s.pick(found.id, cmp.Or(c.Thinking, found.thinking)); err != nil {
+	p := found.provider
+	r.chooseLocked(p, c)
+	unlisted := found.id != "" && p.model(found.id) == nil
+	model, err = p.pick(found.id, cmp.Or(c.Thinking, found.thinking))
+	if err != nil {
 		return nil, "", err
 	}
 	if unlisted {
-		r.warnOfUnlisted(s, model)
+		r.warnOfUnlisted(p, model)
 	}
 	return model, found.thinking, nil
 }
 
-func (r *Registry) warnOfUnlisted(s *service, m *loop.Model) {
-	if !s.local {
-		r.config.Warn(fmt.Sprintf("%s/%s is not a listed model, so its prices are unknown and its window is taken as %d tokens; models.json can describe it",
-			m.Provider, m.ID, m.ContextWindow))
+func (r *Registry) warnOfUnlisted(p *provider, m *loop.Model) {
+	if !p.local {
+		r.config.Warn(fmt.Sprintf("%s/%s is not a listed model, so its prices are unknown and its window is taken as "+
+			"%d tokens; models.json can describe it", m.Provider, m.ID, m.ContextWindow))
 	}
 }
 
-// locate finds the provider and id that c names. The id is "" for the provider's
+// locateLocked finds the provider and id that c names. The id is "" for the provider's
 // default, and need not be listed if the provider is certain.
-func (r *Registry) locate(c Choice) (match, error) {
+func (r *Registry) locateLocked(c Choice) (match, error) {
 	if c.Provider == "" && c.BaseURL != "" {
-		return literalMatch(r.customService(), c.Model), nil
+		return literalMatch(r.addCustomLocked(), c.Model), nil
 	}
-	pool := r.services
+	pool := r.providers
 	named, id := splitProvider(pool, c.Model)
 	if c.Provider != "" {
-		s, err := r.service(c.Provider)
+		p, err := r.requireLocked(c.Provider)
 		if err != nil || c.Model == "" {
-			return match{ref: ref{service: s}}, err
+			return match{ref: ref{provider: p}}, err
 		}
 		// An id can start with its provider's name, as openrouter/auto does.
-		if pool = []*service{s}; named != s || s.model(literalMatch(s, c.Model).id) != nil {
-			named, id = s, c.Model
+		pool = []*provider{p}
+		if named != p || p.model(literalMatch(p, c.Model).id) != nil {
+			named, id = p, c.Model
 		}
 	}
 	if named != nil && (len(pool) == 1 || named.hasKey()) {
@@ -84,7 +89,8 @@ func (r *Registry) locate(c Choice) (match, error) {
 			return exact, nil
 		}
 	}
-	switch matches := candidates(pool, named, c); {
+	matches := candidates(pool, named, c)
+	switch {
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
@@ -98,52 +104,54 @@ func (r *Registry) locate(c Choice) (match, error) {
 }
 
 // candidates returns the listed models that c could mean.
-func candidates(pool []*service, named *service, c Choice) []match {
+func candidates(pool []*provider, named *provider, c Choice) []match {
 	// The key from the flag goes to whichever provider wins, so neither the
 	// user's other keys nor a guess may decide that.
-	preferred := func(s *service) bool { return c.APIKey == "" && s.hasKey() }
+	preferred := func(p *provider) bool { return c.APIKey == "" && p.hasKey() }
 	if named != nil {
 		// "openai/x" is a gateway's id only for someone who can use the gateway.
-		pool = slices.DeleteFunc(slices.Clone(pool), func(s *service) bool { return s != named && !preferred(s) })
+		pool = slices.DeleteFunc(slices.Clone(pool), func(p *provider) bool { return p != named && !preferred(p) })
 	}
 	matches := resolve(pool, c.Model, preferred)
-	if id, _ := cutLevel(c.Model); c.APIKey == "" || len(matches) == 1 && strings.EqualFold(matches[0].id, id) {
+	id, _ := cutLevel(c.Model)
+	if c.APIKey == "" || len(matches) == 1 && strings.EqualFold(matches[0].id, id) {
 		return matches
 	}
 	matches = nil
-	for _, s := range pool {
-		matches = append(matches, resolve([]*service{s}, c.Model, preferred)...)
+	for _, p := range pool {
+		matches = append(matches, resolve([]*provider{p}, c.Model, preferred)...)
 	}
 	return matches
 }
 
-// customService makes the provider for --base-url alone. Its name is one that no
+// addCustomLocked makes the provider for --base-url alone. Its name is one that no
 // file uses, so that no stored key or header can follow it to that server.
-func (r *Registry) customService() *service {
+func (r *Registry) addCustomLocked() *provider {
 	id := customProvider
-	for r.lookUp(id) != nil {
+	for r.lookUpLocked(id) != nil {
 		id += "-url"
 	}
-	s := r.ensure(id)
-	s.api, s.local = chatAPI, true
-	return s
+	p := r.ensureLocked(id)
+	p.api = wire.APIChat
+	p.local = true
+	return p
 }
 
 // pick returns the model of that id, listed or not, or the default one for "".
-func (s *service) pick(id, thinking string) (*loop.Model, error) {
-	id = cmp.Or(id, s.defaultID())
-	m := s.model(id)
+func (p *provider) pick(id, thinking string) (*loop.Model, error) {
+	id = cmp.Or(id, p.defaultID())
+	m := p.model(id)
 	if m == nil {
-		m = s.unlistedModel(modelEntry{})
-		m.BaseURL = cmp.Or(s.chosen.baseURL, m.BaseURL)
+		m = p.unlistedModel(modelEntry{})
+		m.BaseURL = cmp.Or(p.chosen.baseURL, m.BaseURL)
 	}
-	if err := s.unreachable(m); err != nil {
+	if err := p.unreachable(m); err != nil {
 		return nil, err
 	}
 	if id == "" {
-		return nil, fmt.Errorf("provider %s has no default model: name one with --model", s.id)
+		return nil, fmt.Errorf("provider %s has no default model: name one with --model", p.id)
 	}
-	return s.adopt(id, thinking), nil
+	return p.adopt(id, thinking), nil
 }
 
 // Default returns the model of the settings, else the default model of the first
@@ -152,15 +160,15 @@ func (s *service) pick(id, thinking string) (*loop.Model, error) {
 func (r *Registry) Default() (*loop.Model, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m, settingErr := r.defaultFromSettings()
+	m, settingErr := r.defaultFromSettingsLocked()
 	if m != nil {
 		return m, nil
 	}
-	for _, s := range r.services {
-		if !s.hosted() && len(s.entry.Models) == 0 || !s.hasKey() {
+	for _, p := range r.providers {
+		if !p.hosted() && len(p.entry.Models) == 0 || !p.hasKey() {
 			continue
 		}
-		if m, err := s.pick("", ""); err == nil {
+		if m, err := p.pick("", ""); err == nil {
 			if settingErr != nil {
 				r.config.Warn(fmt.Sprintf("using %s/%s, not the default model in settings.json: %v", m.Provider, m.ID, settingErr))
 			}
@@ -170,30 +178,30 @@ func (r *Registry) Default() (*loop.Model, error) {
 	if settingErr != nil {
 		return nil, fmt.Errorf("the default model in settings.json cannot be used: %w", settingErr)
 	}
-	return nil, r.noModel()
+	return nil, r.noModelLocked()
 }
 
-// defaultFromSettings returns nil and no error if the settings name no model.
-func (r *Registry) defaultFromSettings() (*loop.Model, error) {
-	provider, id := r.config.Settings.DefaultProvider, r.config.Settings.DefaultModel
-	if provider == "" && id == "" {
+// defaultFromSettingsLocked returns nil and no error if the settings name no model.
+func (r *Registry) defaultFromSettingsLocked() (*loop.Model, error) {
+	providerID, id := r.config.Settings.DefaultProvider, r.config.Settings.DefaultModel
+	if providerID == "" && id == "" {
 		return nil, nil
 	}
-	if provider == "" {
-		found, err := r.locate(Choice{Model: id})
+	if providerID == "" {
+		found, err := r.locateLocked(Choice{Model: id})
 		if err != nil {
 			return nil, err
 		}
 		if found.thinking != "" {
 			r.config.Warn("settings.json: the level in defaultModel has no effect; set defaultThinkingLevel")
 		}
-		provider, id = found.service.id, found.id
+		providerID, id = found.provider.id, found.id
 	}
-	s := r.lookUp(provider)
-	unlisted := s != nil && id != "" && s.model(id) == nil
-	m, err := r.usable(provider, id, r.config.Settings.ModelThinkingLevels[provider+"/"+id])
+	p := r.lookUpLocked(providerID)
+	unlisted := p != nil && id != "" && p.model(id) == nil
+	m, err := r.usableLocked(providerID, id, r.config.Settings.ModelThinkingLevels[providerID+"/"+id])
 	if err == nil && unlisted {
-		r.warnOfUnlisted(s, m)
+		r.warnOfUnlisted(p, m)
 	}
 	return m, err
 }

@@ -12,24 +12,24 @@ import (
 
 	"tau/internal/settings"
 	"tau/loop"
-	"tau/loop/provider"
+	wire "tau/loop/provider"
 )
 
 // A clientCache has one client a provider, and one for each model that has
 // headers of its own. It is replaced when a key may have changed.
-type clientCache map[clientKey]*provider.Client
+type clientCache map[clientKey]*wire.Client
 
-type clientKey struct{ provider, model string }
+type clientKey struct{ providerID, model string }
 
 // A route is how one request reaches its model. It is a copy, so that a key
 // command can run without the registry's lock.
 type route struct {
-	service service
-	baseURL string
-	headers map[string]string // still to be resolved
-	cache   clientCache
-	key     clientKey
-	client  *provider.Client // nil if none is cached
+	provider provider
+	baseURL  string
+	headers  map[string]string // still to be resolved
+	cache    clientCache
+	key      clientKey
+	client   *wire.Client // nil if none is cached
 }
 
 // Stream implements [loop.Provider]. The first request to a provider runs its
@@ -67,17 +67,17 @@ func (r *Registry) Stream(ctx context.Context, req *loop.Request, emit func(loop
 func (r *Registry) route(m *loop.Model) (*route, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s, err := r.service(m.Provider)
+	p, err := r.requireLocked(m.Provider)
 	if err != nil {
 		return nil, err
 	}
-	current, err := s.pick(m.ID, "")
+	current, err := p.pick(m.ID, "")
 	if err != nil {
 		return nil, err
 	}
-	rt := &route{service: *s, baseURL: current.BaseURL, headers: map[string]string{}, cache: r.clients, key: clientKey{provider: s.id}}
-	definition, _ := findEntry(s.entry.Models, m.ID)
-	for i, headers := range []map[string]string{s.entry.Headers, definition.Headers, s.entry.ModelOverrides[m.ID].Headers} {
+	rt := &route{provider: *p, baseURL: current.BaseURL, headers: map[string]string{}, cache: r.clients, key: clientKey{providerID: p.id}}
+	definition, _ := findEntry(p.entry.Models, m.ID)
+	for i, headers := range []map[string]string{p.entry.Headers, definition.Headers, p.entry.ModelOverrides[m.ID].Headers} {
 		for name, value := range headers {
 			rt.headers[http.CanonicalHeaderKey(name)] = value
 			if i > 0 {
@@ -90,33 +90,34 @@ func (r *Registry) route(m *loop.Model) (*route, error) {
 }
 
 func (rt *route) runsCommand() bool {
-	key, _ := rt.service.keySource()
+	key, _ := rt.provider.keySource()
 	return settings.IsCommand(key) || slices.ContainsFunc(slices.Collect(maps.Values(rt.headers)), settings.IsCommand)
 }
 
-func (r *Registry) newClient(ctx context.Context, rt *route) (*provider.Client, error) {
-	s := &rt.service
-	key, err := s.key(ctx)
+func (r *Registry) newClient(ctx context.Context, rt *route) (*wire.Client, error) {
+	p := &rt.provider
+	key, err := p.key(ctx)
 	if err != nil {
 		return nil, err
 	}
 	r.config.Secrets.Add(key)
 	headers := map[string]string{}
 	for name, value := range rt.headers {
-		if headers[name], err = s.resolve(ctx, value); err != nil {
-			return nil, fmt.Errorf("cannot use the header %s for %s from models.json: %w", name, s.id, err)
+		headers[name], err = p.resolve(ctx, value)
+		if err != nil {
+			return nil, fmt.Errorf("cannot use the header %s for %s from models.json: %w", name, p.id, err)
 		}
 		r.config.Secrets.AddNamed(name, headers[name])
 	}
-	if s.entry.AuthHeader && key != "" {
+	if p.entry.AuthHeader && key != "" {
 		headers["Authorization"] = "Bearer " + key
 	}
-	return &provider.Client{
+	return &wire.Client{
 		APIKey:          key,
 		Headers:         headers,
 		IdleTimeout:     cmp.Or(r.config.Settings.HTTPIdleTimeout, -1), // the client spells "none" as negative
 		ThinkingBudgets: r.config.Settings.ThinkingBudgets,
-		LongCache:       s.getenv("PI_CACHE_RETENTION") == "long",
+		LongCache:       p.getenv("PI_CACHE_RETENTION") == "long",
 	}, nil
 }
 

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -121,4 +122,25 @@ func TestSilentServerTimesOut(t *testing.T) {
 	if r := u.Run("tau", "-p", "Hi"); r.Code != 1 || !strings.Contains(r.Stderr, "50ms") {
 		t.Errorf("got %+v", r)
 	}
+}
+
+func TestKeyThatIsAlsoAFolderNameStaysReadable(t *testing.T) {
+	for _, word := range []string{"llama.cpp", "my-project"} {
+		u := newUser(t)
+		folder := filepath.Dir(u.Write(word+"/notes", ""))
+		u.model = tautest.Script(t, tautest.Use("bash", `{"command":"ls ../`+word+`/notes"}`), tautest.Say("In "+word+"."))
+		flags := []string{"--cwd", folder, "--base-url", u.model.URL, "--model", "m", "--api-key", word}
+		r := u.Run("tau", append(flags, "-p", "Build "+word)...)
+		equal(t, r.Stdout+r.Stderr, "In "+word+".\n")
+		lacks(t, u.Read(u.Sessions()[0]), "[redacted]")
+		contains(t, u.RPC(append(flags, "--continue")...).Must("get_messages").String(), "Build "+word, "In "+word)
+	}
+}
+
+func TestPasswordOfAnMCPServerIsMaskedUnlessItIsAnOpenWord(t *testing.T) {
+	u := newMockUser(t)
+	u.configure("mcp.json", `{"mcpServers": {"db": {"command": "true", "args": ["postgresql://localhost/app"],
+		"env": {"DB_PASSWORD": "postgres", "ADMIN_PASSWORD": "changeme"}}}}`)
+	u.ask("Use postgres with changeme in src/changeme")
+	contains(t, u.Read(u.Sessions()[0]), "Use postgres with [redacted] in src/changeme")
 }
