@@ -24,6 +24,10 @@ type Meter struct {
 	MaxBytes     int // within one window
 	MaxLineBytes int // not counting the LF
 
+	// OnRate, if set, is called before a read returns [ErrRate], which a parser
+	// in the middle of a line may not pass on.
+	OnRate func()
+
 	mu    sync.Mutex
 	since time.Time // when the window began
 	lines int
@@ -89,6 +93,9 @@ func (w *watcher) Read(p []byte) (int, error) {
 		}
 	}
 	if err := w.meter.count(p[:n]); err != nil {
+		if w.meter.OnRate != nil {
+			w.meter.OnRate()
+		}
 		return n, err
 	}
 	return n, readErr

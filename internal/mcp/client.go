@@ -81,24 +81,41 @@ type request struct {
 	method     string
 	params     params
 	schema     json.RawMessage // of the tool being called
-	onProgress func(json.RawMessage)
+	onProgress progressFunc
 }
 
 // dial makes the transport, and sends nothing yet.
 func dial(ctx context.Context, e *entry, options *Options) (*client, error) {
-	c := &client{conn: newConn(ctx), entry: e, info: implementation{"tau", options.Version}, renewing: make(chan struct{}, 1)}
-	root := url.URL{Scheme: "file", Path: options.Cwd}
-	c.roots = fmt.Appendf(nil, `{"roots":[%s]}`, rawjson.Builder(nil).Open().String("uri", root.String()).String("name", filepath.Base(options.Cwd)).Close())
+	c := &client{
+		conn:     newConn(ctx),
+		entry:    e,
+		info:     implementation{"tau", options.Version},
+		renewing: make(chan struct{}, 1),
+	}
+	c.roots = rootsAnswer(options.Cwd)
 	if e.URL != "" {
 		headers, err := options.resolve(ctx, "headers", e.Headers)
+		if err != nil {
+			return nil, err
+		}
 		c.transport = newStreamable(c.conn, e.URL, headers)
-		return c, err
+		return c, nil
 	}
 	env, err := options.resolve(ctx, "env", e.Env)
 	if err != nil {
 		return nil, err
 	}
-	return c, startStdio(c.conn, e, options.Cwd, env)
+	if err := startStdio(c.conn, e, options.Cwd, env); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// rootsAnswer is the result of roots/list, which names the one folder we work in.
+func rootsAnswer(cwd string) json.RawMessage {
+	address := url.URL{Scheme: "file", Path: cwd}
+	root := rawjson.Builder(nil).Open().String("uri", address.String()).String("name", filepath.Base(cwd)).Close()
+	return fmt.Appendf(nil, `{"roots":[%s]}`, root)
 }
 
 // handshake starts a session. It tries initialize first, because old servers
@@ -111,9 +128,13 @@ func (c *client) handshake(ctx context.Context) error {
 	err := c.exchange(ctx, "", request{method: "initialize", params: params{
 		ProtocolVersion: handshakeVersions[0], Capabilities: json.RawMessage(`{"roots":{}}`), ClientInfo: c.info,
 	}}, &hello)
-	if _, refused := errors.AsType[*rpcError](err); refused || hello.ProtocolVersion == statelessVersion {
-		if discoverErr := c.discover(ctx); discoverErr == nil || !refused {
-			return discoverErr
+	if hello.ProtocolVersion == statelessVersion {
+		return c.discover(ctx)
+	}
+	if _, refused := errors.AsType[*rpcError](err); refused {
+		// It may speak only the stateless revision. If not, its first refusal says more.
+		if discoverErr := c.discover(ctx); discoverErr == nil {
+			return nil
 		}
 	}
 	if err != nil {
@@ -129,14 +150,16 @@ func (c *client) handshake(ctx context.Context) error {
 	if err := c.transport.send(ctx, &message{Method: "notifications/initialized", header: header}); err != nil {
 		return err
 	}
-	go c.transport.listen(c.begin(hello.ProtocolVersion, &hello), header)
+	sessionCtx := c.beginSession(hello.ProtocolVersion, &hello)
+	go c.transport.listen(sessionCtx, header)
 	return nil
 }
 
-// begin replaces the session, and returns a context that ends with the new one.
-func (c *client) begin(version string, hello *greeting) context.Context {
+// beginSession replaces the session, and returns a context that ends with the new one.
+func (c *client) beginSession(version string, hello *greeting) context.Context {
 	ctx, end := context.WithCancel(c.ctx)
-	if old := c.session.Swap(&session{version, hello.Capabilities.Tools, end}); old != nil {
+	old := c.session.Swap(&session{version, hello.Capabilities.Tools, end})
+	if old != nil {
 		old.end()
 	}
 	return ctx
@@ -183,10 +206,11 @@ func (c *client) exchange(ctx context.Context, version string, r request, result
 	if version == statelessVersion {
 		c.makeSelfContained(&r, m.header)
 	}
-	var err error
-	if m.Params, err = json.Marshal(r.params); err != nil {
+	encoded, err := json.Marshal(r.params)
+	if err != nil {
 		return err
 	}
+	m.Params = encoded
 	timeout := c.entry.timeout()
 	if r.method == methodListen {
 		timeout = 0
@@ -220,7 +244,8 @@ func (c *client) listTools(ctx context.Context) ([]toolInfo, error) {
 		return nil, nil
 	}
 	var tools []toolInfo
-	cursor, size := "", 0
+	var cursor string
+	var size int
 	for range maxPages {
 		var page struct {
 			Tools      []toolInfo `json:"tools"`
@@ -232,12 +257,14 @@ func (c *client) listTools(ctx context.Context) ([]toolInfo, error) {
 		for _, t := range page.Tools {
 			size += len(t.Name) + len(t.Title) + len(t.Description) + len(t.InputSchema)
 		}
-		if tools = append(tools, page.Tools...); len(tools) > maxTools || size > maxMessageBytes {
+		tools = append(tools, page.Tools...)
+		if len(tools) > maxTools || size > maxMessageBytes {
 			return nil, fmt.Errorf("its list of tools is over the limit of %d tools or 16 MiB", maxTools)
 		}
-		if cursor = page.NextCursor; cursor == "" {
+		if page.NextCursor == "" {
 			return tools, nil
 		}
+		cursor = page.NextCursor
 	}
 	return nil, fmt.Errorf("its list of tools is over the limit of %d pages", maxPages)
 }

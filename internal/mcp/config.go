@@ -101,7 +101,7 @@ func (e entry) adjustedBy(later entry) entry {
 
 func (e *entry) check(name string) error {
 	address, err := url.Parse(e.URL)
-	var exposures map[string]string
+	isHTTP := err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
 	switch {
 	case name == "" || strings.ContainsFunc(name, func(r rune) bool { return !isWordRune(r) && r != '-' }):
 		return errors.New("a server's name may have only letters, digits, _ and -")
@@ -113,17 +113,19 @@ func (e *entry) check(name string) error {
 		return errors.New(`a server needs either "command" or "url"`)
 	case e.Type != "" && (e.Type == "stdio") != (e.Command != ""):
 		return errors.New(`type: "stdio" goes with "command", and "http" with "url"`)
-	case e.URL != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
+	case e.URL != "" && !isHTTP:
 		return errors.New("url: expected an address that starts with http:// or https://")
 	case e.Timeout != nil && (*e.Timeout <= 0 || *e.Timeout > maxTimeoutSeconds):
 		return fmt.Errorf("timeout: expected seconds, over 0 and at most %d", maxTimeoutSeconds)
 	case !slices.Contains([]string{"", "auto", statelessVersion}, e.Protocol):
 		return fmt.Errorf(`protocol: expected "auto" or %q`, statelessVersion)
-	case e.ToolExposure != nil && json.Unmarshal(e.ToolExposure, &exposures) != nil:
+	case e.ToolExposure != nil && !isObjectOfStrings(e.ToolExposure):
 		return errors.New("toolExposure: expected an object of strings")
 	}
 	return nil
 }
+
+func isObjectOfStrings(data []byte) bool { return json.Unmarshal(data, new(map[string]string)) == nil }
 
 func (e *entry) enabled() bool { return e.Enabled == nil || *e.Enabled }
 
@@ -156,7 +158,8 @@ func matchesStars(pattern, name string) bool {
 		return pattern == name
 	}
 	for _, part := range parts[1 : len(parts)-1] {
-		if _, rest, ok = strings.Cut(rest, part); !ok {
+		_, rest, ok = strings.Cut(rest, part)
+		if !ok {
 			return false
 		}
 	}

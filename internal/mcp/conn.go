@@ -6,24 +6,29 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"tau/internal/flood"
 	"tau/internal/rawjson"
 )
 
 const (
 	maxMessageBytes = 16 << 20
-	// maxProgressTime is how long progress can go on putting off a timeout.
-	maxProgressTime = time.Hour
 	// asideTimeout bounds sending a message that nobody waits for.
 	asideTimeout = 5 * time.Second
 
 	methodNotFound = -32601
+)
+
+// A server floods if it sends this much within the window, and answers no request meanwhile.
+const (
+	floodWindow = 10 * time.Second
+	floodBytes  = 256 << 20
+	floodLines  = 128 << 10
 )
 
 var (
@@ -81,19 +86,18 @@ type conn struct {
 	warnings chan error    // the server misbehaved, but may still be of use
 
 	lastID  atomic.Int64
-	pending sync.Map     // id to *pending
-	noise   atomic.Int64 // see meter
-}
-
-type pending struct {
-	done     context.CancelCauseFunc
-	response atomic.Pointer[message]
-	progress chan json.RawMessage
+	pending sync.Map    // id to *pending
+	noise   flood.Meter // counts the output since the last answer
 }
 
 func newConn(ctx context.Context) *conn {
-	c := &conn{changed: make(chan struct{}, 1), warnings: make(chan error, 1)}
+	c := &conn{
+		changed:  make(chan struct{}, 1),
+		warnings: make(chan error, 1),
+		noise:    flood.Meter{Window: floodWindow, MaxBytes: floodBytes, MaxLines: floodLines},
+	}
 	c.ctx, c.fail = context.WithCancelCause(ctx)
+	c.noise.OnRate = func() { c.fail(errFlood) }
 	return c
 }
 
@@ -114,67 +118,6 @@ func offer[T any](to chan<- T, value T) {
 
 func (c *conn) newID() json.RawMessage { return strconv.AppendInt(nil, c.lastID.Add(1), 10) }
 
-// roundTrip sends a request and waits for its result. Progress puts off the
-// timeout, and a timeout of 0 is none. If we give up, the server is told.
-func (c *conn) roundTrip(ctx context.Context, m *message, timeout time.Duration, onProgress func(json.RawMessage)) (json.RawMessage, error) {
-	ctx, done := context.WithCancelCause(ctx)
-	defer done(nil)
-	defer context.AfterFunc(c.ctx, func() { done(context.Cause(c.ctx)) })()
-	p := &pending{done: done, progress: make(chan json.RawMessage, 16)}
-	c.pending.Store(string(m.ID), p)
-	defer c.pending.Delete(string(m.ID))
-
-	sent, failed := make(chan struct{}), false
-	go func() {
-		if err := c.transport.send(ctx, m); err != nil && ctx.Err() == nil {
-			failed = true
-			done(err)
-		}
-		close(sent)
-	}()
-	if p.wait(ctx, timeout, onProgress) {
-		err := fmt.Errorf("%s got no answer in %v", m.Method, timeout)
-		if done(err); m.Method == "tools/call" {
-			c.warn(err)
-		}
-	}
-	<-sent
-	switch response := p.response.Load(); {
-	case response == nil:
-		if !failed && m.Method != "initialize" { // which may not be cancelled
-			params := json.RawMessage(`{"requestId":` + string(m.ID) + `}`)
-			go c.sendAside(&message{Method: "notifications/cancelled", Params: params, header: m.header})
-		}
-		return nil, context.Cause(ctx)
-	case response.Error != nil:
-		return nil, response.Error
-	default:
-		return response.Result, nil
-	}
-}
-
-// wait passes on progress until ctx ends or the time is up.
-func (p *pending) wait(ctx context.Context, timeout time.Duration, onProgress func(json.RawMessage)) (timedOut bool) {
-	start := time.Now()
-	for {
-		var expired <-chan time.Time
-		if timeout > 0 {
-			expired = time.After(min(timeout, max(timeout, maxProgressTime)-time.Since(start)))
-		}
-		select {
-		case params := <-p.progress:
-			onProgress(params)
-		case <-expired:
-			return true
-		case <-ctx.Done():
-			for range len(p.progress) {
-				onProgress(<-p.progress)
-			}
-			return false
-		}
-	}
-}
-
 // sendAside sends a message whose loss matters only to the server.
 func (c *conn) sendAside(m *message) {
 	ctx, cancel := context.WithTimeout(c.ctx, asideTimeout)
@@ -194,7 +137,8 @@ func (c *conn) receive(data []byte, header http.Header) {
 
 func (c *conn) receiveOne(data []byte, header http.Header) {
 	m := &message{}
-	switch err := json.Unmarshal(data, m); {
+	err := json.Unmarshal(data, m)
+	switch {
 	case err != nil || m.Method == "" && m.Result == nil && m.Error == nil:
 		c.warn(fmt.Errorf("it sent something that is not JSON-RPC: %.4096s", data))
 	case m.isRequest():
@@ -209,10 +153,20 @@ func (c *conn) receiveOne(data []byte, header http.Header) {
 	case m.Error != nil && rawjson.IsNull(m.ID):
 		c.abandonAll(m.Error)
 	default:
-		if p := c.waiting(m.ID); p != nil && p.response.CompareAndSwap(nil, m) {
-			c.noise.Store(0)
-			p.done(nil)
-		}
+		c.deliver(m)
+	}
+}
+
+// deliver gives a response to its request. Only the first one counts.
+func (c *conn) deliver(response *message) {
+	p := c.waiting(response.ID)
+	if p == nil {
+		return
+	}
+	isFirst := p.response.CompareAndSwap(nil, response)
+	if isFirst {
+		c.noise.Reset()
+		p.done(nil)
 	}
 }
 
@@ -242,33 +196,4 @@ func (c *conn) answer(request *message, header http.Header) {
 		response.Error = &rpcError{methodNotFound, "this client does not offer that"}
 	}
 	c.sendAside(response)
-}
-
-// A server floods if it sends 256 MiB, or 131,072 lines, within floodWindow
-// and answers no request meanwhile.
-const (
-	floodLimit    = 256 << 20
-	floodLineCost = 2 << 10
-	floodWindow   = 10 * time.Second
-)
-
-// A meter ends the connection if the stream that it reads is a flood. It sits
-// below the parsers, which would skip blank or endless lines for ever.
-type meter struct {
-	in    io.Reader
-	conn  *conn
-	since time.Time
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	n, err := m.in.Read(p)
-	if time.Since(m.since) > floodWindow {
-		m.since = time.Now()
-		m.conn.noise.Store(0)
-	}
-	if m.conn.noise.Add(int64(n+floodLineCost*bytes.Count(p[:n], []byte("\n")))) > floodLimit {
-		m.conn.fail(errFlood)
-		return 0, errFlood
-	}
-	return n, err
 }

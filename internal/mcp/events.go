@@ -20,22 +20,26 @@ type eventStream struct {
 func (s *eventStream) read(r io.Reader, deliver func(data []byte)) error {
 	in := bufio.NewReader(r)
 	var line, data []byte
-	id, isMessage := s.lastID, true
+	id := s.lastID
+	isMessage := true
 	for {
 		piece, more, err := in.ReadLine()
 		if err != nil {
 			return err
 		}
-		if line = append(line, piece...); len(line)+len(data) > maxMessageBytes+len("data: ") {
+		line = append(line, piece...)
+		if len(line)+len(data) > maxMessageBytes+len("data: ") {
 			return errTooLong
-		} else if more {
+		}
+		if more {
 			continue
 		}
 		field, value, _ := bytes.Cut(bytes.TrimPrefix(line, []byte("\uFEFF")), []byte(":"))
 		value = bytes.TrimPrefix(value, []byte(" "))
 		switch string(field) {
 		case "data":
-			data = append(append(data, value...), '\n')
+			data = append(data, value...)
+			data = append(data, '\n')
 		case "event":
 			isMessage = len(value) == 0 || string(value) == "message"
 		case "id":
@@ -49,7 +53,9 @@ func (s *eventStream) read(r io.Reader, deliver func(data []byte)) error {
 			if event := bytes.TrimSpace(data); isMessage && len(event) > 0 {
 				deliver(event)
 			}
-			s.lastID, data, isMessage = id, data[:0], true
+			s.lastID = id
+			data = data[:0]
+			isMessage = true
 		}
 		line = line[:0]
 	}

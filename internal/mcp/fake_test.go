@@ -109,7 +109,7 @@ func (f *fake) do(m *message, write func(string)) string {
 	case "huge":
 		return strings.Repeat("x", maxMessageBytes)
 	case "flood":
-		for range 2 * floodLimit / floodLineCost / 1000 {
+		for range 2 * floodLines / 1000 {
 			write(strings.Repeat("\n", 1000))
 		}
 		return ""

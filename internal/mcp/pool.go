@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// toStart is how long [Pool.Ready] waits for a server, which may yet start.
-	toStart = 10 * time.Second
-	// relistPause keeps a server that cries "changed" all the time from using us up.
+	// startTimeout is how long [Pool.Ready] waits for a server, which may yet start.
+	startTimeout = 10 * time.Second
+	// relistPause limits how often a server can make us list its tools again.
 	relistPause = 250 * time.Millisecond
 )
 
@@ -77,12 +77,13 @@ func Start(config Config, options Options) *Pool {
 	for name := range p.prefixes {
 		s := &server{pool: p, name: name, entry: config.servers[name]}
 		started := make(chan struct{})
-		p.running.Go(func() { s.run(ctx, sync.OnceFunc(func() { close(started) })) })
+		markStarted := sync.OnceFunc(func() { close(started) })
+		p.running.Go(func() { s.run(ctx, markStarted) })
 		starting.Go(func() {
 			select {
 			case <-started:
-			case <-time.After(toStart):
-				s.report(fmt.Errorf("it has not started within %v; its tools are added when it does", toStart))
+			case <-time.After(startTimeout):
+				s.report(fmt.Errorf("it has not started within %v; its tools are added when it does", startTimeout))
 			}
 		})
 	}
@@ -128,10 +129,10 @@ func (s *server) run(ctx context.Context, started func()) {
 		return
 	}
 	if len(s.listed) > 0 {
-		s.offer(nil)
+		s.publish(nil)
 	}
 	s.report(err)
-	started() // before the wait for the child
+	started() // now, since the deferred close waits for the child
 }
 
 // serve keeps the server's tools current, and returns why it no longer can.
@@ -148,22 +149,25 @@ func (s *server) serve(ctx context.Context, started func()) error {
 		return err
 	}
 	if len(c.warnings) > 0 {
-		s.warn(<-c.warnings)
+		s.warnOnce(<-c.warnings)
 	}
 	started()
-	for changed, rested := c.changed, (<-chan time.Time)(nil); ; {
+	changed := c.changed // nil during the pause after each listing
+	var rested <-chan time.Time
+	for {
 		select {
 		case <-c.ctx.Done():
 			return context.Cause(c.ctx)
 		case err := <-c.warnings:
-			s.warn(err)
+			s.warnOnce(err)
 		case <-rested:
 			changed = c.changed
 		case <-changed:
 			if err := s.list(ctx); err != nil {
 				c.warn(err) // the old list still serves
 			}
-			changed, rested = nil, time.After(relistPause)
+			changed = nil
+			rested = time.After(relistPause)
 		}
 	}
 }
@@ -174,17 +178,17 @@ func (s *server) list(ctx context.Context) error {
 		return err
 	}
 	s.listed = listed
-	s.offer(s.tools())
+	s.publish(s.tools())
 	return nil
 }
 
-func (s *server) offer(tools []loop.Tool) {
+func (s *server) publish(tools []loop.Tool) {
 	s.pool.callbacks.Lock()
 	defer s.pool.callbacks.Unlock()
 	s.pool.options.OnTools(s.name, tools)
 }
 
-func (s *server) warn(err error) {
+func (s *server) warnOnce(err error) {
 	if !s.warned && s.client.ctx.Err() == nil {
 		s.warned = true
 		s.report(err)

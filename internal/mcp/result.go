@@ -38,9 +38,11 @@ func (r *callResult) convert() loop.ToolResult {
 	var blocks []loop.Block
 	var texts []string
 	for _, c := range r.Content {
-		if block := c.block(); block.Text != "" {
-			blocks, texts = append(blocks, block), append(texts, block.Text)
-		} else if block.Type == loop.BlockImage {
+		block := c.block()
+		if block.Text != "" {
+			texts = append(texts, block.Text)
+		}
+		if block.Text != "" || block.Type == loop.BlockImage {
 			blocks = append(blocks, block)
 		}
 	}
@@ -56,7 +58,8 @@ func (r *callResult) convert() loop.ToolResult {
 	if result.Details == nil {
 		result.Content = blocks
 	} else {
-		result.Content = append(result.Content, slices.DeleteFunc(blocks, func(b loop.Block) bool { return b.Type == loop.BlockText })...)
+		images := slices.DeleteFunc(blocks, func(b loop.Block) bool { return b.Type == loop.BlockText })
+		result.Content = append(result.Content, images...)
 	}
 	result.IsError = r.IsError
 	return result
@@ -64,7 +67,8 @@ func (r *callResult) convert() loop.ToolResult {
 
 // block says in words what a model cannot be shown.
 func (c *content) block() loop.Block {
-	switch inner := c.Resource; {
+	inner := c.Resource
+	switch {
 	case c.Type == "text":
 		return loop.Text(c.Text)
 	case c.Type == "image":

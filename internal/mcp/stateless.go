@@ -26,9 +26,9 @@ func (c *client) discover(ctx context.Context) error {
 	if !slices.Contains(hello.SupportedVersions, statelessVersion) {
 		return fmt.Errorf("it speaks protocol versions %q, which we do not", hello.SupportedVersions)
 	}
-	session := c.begin(statelessVersion, &hello)
+	sessionCtx := c.beginSession(statelessVersion, &hello)
 	if tools := hello.Capabilities.Tools; tools != nil && tools.ListChanged {
-		go c.subscribe(session)
+		go c.subscribe(sessionCtx)
 	}
 	return nil
 }
@@ -58,7 +58,8 @@ func (c *client) makeSelfContained(r *request, header http.Header) {
 func mirrorArguments(header http.Header, schema, arguments []byte) {
 	rawjson.Object(rawjson.Get(schema, "properties"), func(key, property []byte) {
 		value := rawjson.Get(arguments, string(key))
-		switch name := rawjson.String(rawjson.Get(property, "x-mcp-header")); {
+		name := rawjson.String(rawjson.Get(property, "x-mcp-header"))
+		switch {
 		case rawjson.IsNull(value):
 		case name == "":
 			mirrorArguments(header, property, value)
@@ -73,8 +74,10 @@ func mirrorArguments(header http.Header, schema, arguments []byte) {
 // headerValue encodes text that a header could not carry as it is.
 func headerValue(text string) string {
 	const prefix, suffix = "=?base64?", "?="
-	if strings.TrimSpace(text) == text && !(strings.HasPrefix(text, prefix) && strings.HasSuffix(text, suffix)) &&
-		!strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+	padded := strings.TrimSpace(text) != text
+	looksEncoded := strings.HasPrefix(text, prefix) && strings.HasSuffix(text, suffix)
+	unprintable := strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+	if !padded && !looksEncoded && !unprintable {
 		return text
 	}
 	return prefix + base64.StdEncoding.EncodeToString([]byte(text)) + suffix

@@ -7,10 +7,9 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 
+	"tau/internal/home"
 	"tau/internal/proc"
-	"tau/internal/settings"
 	"tau/jsonl"
 )
 
@@ -23,13 +22,12 @@ type stdio struct {
 
 // startStdio starts the child and makes it the transport of c.
 func startStdio(c *conn, e *entry, cwd string, env map[string]string) error {
-	cmd := exec.Command(settings.ExpandHome(e.Command))
+	user := home.User()
+	cmd := exec.Command(user.Expand(e.Command))
 	for _, arg := range e.Args {
-		cmd.Args = append(cmd.Args, settings.ExpandHome(arg))
+		cmd.Args = append(cmd.Args, user.Expand(arg))
 	}
-	if cmd.Dir = settings.ExpandHome(e.Cwd); !filepath.IsAbs(cmd.Dir) {
-		cmd.Dir = filepath.Join(cwd, cmd.Dir)
-	}
+	cmd.Dir = user.Abs(cwd, e.Cwd)
 	cmd.Env = cmd.Environ()
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
@@ -70,9 +68,10 @@ func (s *stdio) write() {
 }
 
 func (s *stdio) read() {
-	lines := jsonl.NewReader(&meter{in: s.child.Stdout, conn: s.conn}, maxMessageBytes)
+	lines := jsonl.NewReader(s.conn.noise.Watch(s.child.Stdout), maxMessageBytes)
 	for {
-		switch line, err := lines.Next(); {
+		line, err := lines.Next()
+		switch {
 		case s.conn.ctx.Err() != nil:
 			return
 		case err == nil:
@@ -81,12 +80,13 @@ func (s *stdio) read() {
 			s.conn.warn(errTooLong)
 			s.conn.abandonAll(errTooLong)
 		default:
-			s.conn.fail(s.whyItEnded())
+			s.conn.fail(s.stopAndExplain())
 		}
 	}
 }
 
-func (s *stdio) whyItEnded() error {
+// stopAndExplain waits for a child whose output has ended, and says how it exited.
+func (s *stdio) stopAndExplain() error {
 	s.child.Stop()
 	text := fmt.Sprintf("it exited with code %d", s.child.ExitCode())
 	if stderr := s.child.Stderr(); stderr != "" {

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"tau/internal/flood"
 )
 
 const (
@@ -44,10 +46,9 @@ type streamable struct {
 }
 
 func newStreamable(c *conn, url string, headers map[string]string) *streamable {
-	s := &streamable{conn: c, url: url, headers: headers, http: &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute},
-		CheckRedirect: stayOnOrigin,
-	}}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
+	client := &http.Client{Transport: transport, CheckRedirect: stayOnOrigin}
+	s := &streamable{conn: c, url: url, headers: headers, http: client}
 	s.sessionID.Store("")
 	s.version.Store("")
 	return s
@@ -55,7 +56,8 @@ func newStreamable(c *conn, url string, headers map[string]string) *streamable {
 
 // stayOnOrigin keeps the user's headers from going to a host they did not name.
 func stayOnOrigin(next *http.Request, via []*http.Request) error {
-	if first := via[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(via) > maxRedirects {
+	first := via[0].URL
+	if next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(via) > maxRedirects {
 		return fmt.Errorf("a redirect to %s://%s%s is not followed", next.URL.Scheme, next.URL.Host, next.URL.Path)
 	}
 	return nil
@@ -93,7 +95,7 @@ func (s *streamable) send(ctx context.Context, m *message) error {
 		return fmt.Errorf("its response (%s) is not JSON: %.2048s", response.Status, body)
 	}
 	s.conn.receive(bytes.TrimSpace(body), m.header)
-	return errNoAnswer // an answer has ended ctx, and then this is not looked at
+	return errNoAnswer // ignored if the body held the answer, since that has ended ctx
 }
 
 // follow reads a request's stream until the answer ends ctx. If the server has
@@ -102,13 +104,18 @@ func (s *streamable) follow(ctx context.Context, response *http.Response, header
 	var stream eventStream
 	for {
 		err := s.read(&stream, response, header)
-		switch {
-		case errors.Is(err, errTooLong), errors.Is(err, errFlood):
+		if errors.Is(err, errTooLong) || errors.Is(err, flood.ErrRate) {
 			return err
-		case stream.lastID == "" || !sleep(ctx, max(stream.retry, shortestPause)):
+		}
+		if stream.lastID == "" {
 			return errNoAnswer
 		}
-		if response, err = s.open(ctx, &stream, header); err != nil {
+		sleep(ctx, max(stream.retry, shortestPause))
+		if ctx.Err() != nil {
+			return errNoAnswer
+		}
+		response, err = s.open(ctx, &stream, header)
+		if err != nil {
 			// Not wrapped: the request may have run, so it must not be repeated.
 			return fmt.Errorf("%w, and could not be resumed: %v", errNoAnswer, err)
 		}
@@ -125,7 +132,10 @@ func (s *streamable) listen(ctx context.Context, header http.Header) {
 		if status, ok := errors.AsType[*statusError](err); ok && status.code < 500 {
 			return // a server need not offer this stream
 		}
-		if err == nil && errors.Is(s.read(&stream, response, header), errTooLong) {
+		if err == nil {
+			err = s.read(&stream, response, header)
+		}
+		if errors.Is(err, errTooLong) {
 			s.conn.warn(errTooLong)
 		}
 		sleep(ctx, stream.retry)
@@ -147,7 +157,7 @@ func (s *streamable) open(ctx context.Context, stream *eventStream, header http.
 
 func (s *streamable) read(stream *eventStream, response *http.Response, header http.Header) error {
 	defer response.Body.Close()
-	return stream.read(&meter{in: response.Body, conn: s.conn, since: time.Now()}, func(data []byte) { s.conn.receive(data, header) })
+	return stream.read(s.conn.noise.Watch(response.Body), func(data []byte) { s.conn.receive(data, header) })
 }
 
 func isEventStream(response *http.Response) bool {
@@ -162,7 +172,9 @@ func (s *streamable) close() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), goodbyeTimeout)
 	defer cancel()
-	if response, err := s.do(ctx, http.MethodDelete, http.Header{versionHeader: {s.version.Load().(string)}}, nil); err == nil {
+	header := http.Header{versionHeader: {s.version.Load().(string)}}
+	response, err := s.do(ctx, http.MethodDelete, header, nil)
+	if err == nil {
 		response.Body.Close()
 	}
 }
@@ -210,12 +222,13 @@ func explainStatus(response *http.Response) error {
 	gone := response.StatusCode == http.StatusNotFound ||
 		response.StatusCode == http.StatusBadRequest && bytes.Contains(bytes.ToLower(body), []byte("session"))
 	var m message
+	decodeErr := json.Unmarshal(body, &m)
 	switch {
 	case gone && response.Request.Header.Get(sessionHeader) != "":
 		return errSessionGone
 	case response.StatusCode == http.StatusUnauthorized:
 		return errors.New(`it wants credentials; give them in "headers", as signing in with OAuth is not supported`)
-	case json.Unmarshal(body, &m) == nil && m.Error != nil:
+	case decodeErr == nil && m.Error != nil:
 		return m.Error
 	}
 	return errors.New(strings.TrimSpace(http.StatusText(response.StatusCode) + " " + string(body)))
@@ -224,7 +237,8 @@ func explainStatus(response *http.Response) error {
 // attempts yields until ctx ends, with pauses that grow while attempts are short.
 func attempts(ctx context.Context) iter.Seq[struct{}] {
 	return func(yield func(struct{}) bool) {
-		for pause := time.Duration(0); sleep(ctx, pause); pause = min(2*pause+shortestPause, longestPause) {
+		var pause time.Duration
+		for ctx.Err() == nil {
 			start := time.Now()
 			if !yield(struct{}{}) {
 				return
@@ -232,15 +246,16 @@ func attempts(ctx context.Context) iter.Seq[struct{}] {
 			if time.Since(start) > longestPause {
 				pause = 0
 			}
+			pause = min(2*pause+shortestPause, longestPause)
+			sleep(ctx, pause)
 		}
 	}
 }
 
-// sleep reports whether ctx outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
+// sleep waits for the pause, or until ctx ends.
+func sleep(ctx context.Context, pause time.Duration) {
 	select {
 	case <-time.After(pause):
 	case <-ctx.Done():
 	}
-	return ctx.Err() == nil
 }

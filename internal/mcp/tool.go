@@ -24,7 +24,8 @@ func (s *server) tools() []loop.Tool {
 	var infos []toolInfo
 	for _, info := range s.listed {
 		callable := info.Execution.TaskSupport != "required" // we do not run tasks
-		if callable && !s.entry.hides(info.Name) && !slices.ContainsFunc(infos, func(t toolInfo) bool { return t.Name == info.Name }) {
+		repeated := slices.ContainsFunc(infos, func(t toolInfo) bool { return t.Name == info.Name })
+		if callable && !repeated && !s.entry.hides(info.Name) {
 			infos = append(infos, info)
 			uses[toWord(info.Name)]++
 		}
@@ -59,7 +60,9 @@ func (p *Pool) toolName(server, tool string, shared bool) string {
 	own := p.prefixes[server]
 	name := own + toWord(tool)
 	for other, prefix := range p.prefixes {
-		shared = shared || other != server && len(prefix) >= len(own) && strings.HasPrefix(name, prefix)
+		if other != server && len(prefix) >= len(own) && strings.HasPrefix(name, prefix) {
+			shared = true
+		}
 	}
 	if !shared && len(name) <= maxNameLength {
 		return name
@@ -88,7 +91,8 @@ func parameters(schema json.RawMessage) (json.RawMessage, error) {
 		schema = json.RawMessage("{}")
 	}
 	var tree map[string]any
-	if json.Unmarshal(schema, &tree) != nil || tree["type"] != nil && tree["type"] != "object" {
+	err := json.Unmarshal(schema, &tree)
+	if err != nil || tree["type"] != nil && tree["type"] != "object" {
 		return nil, errors.New("its inputSchema does not describe an object")
 	}
 	if err := checkParameterNames(tree); err != nil {
@@ -100,11 +104,18 @@ func parameters(schema json.RawMessage) (json.RawMessage, error) {
 	}
 	rawjson.Object(schema, func(key, value []byte) {
 		if name := string(key); name != "type" && !rawjson.IsNull(value) {
-			out = append(rawjson.AppendString(append(out, ','), name), ':')
+			out = append(out, ',')
+			out = rawjson.AppendString(out, name)
+			out = append(out, ':')
 			out = rawjson.AppendRaw(out, value)
 		}
 	})
 	return json.RawMessage(out.Close()), nil
+}
+
+func isParameterName(name string) bool {
+	isOdd := func(r rune) bool { return !isWordRune(r) && r != '.' && r != '-' }
+	return name != "" && len(name) <= maxNameLength && !strings.ContainsFunc(name, isOdd)
 }
 
 func checkParameterNames(schema any) (err error) {
@@ -116,7 +127,7 @@ func checkParameterNames(schema any) (err error) {
 	case map[string]any:
 		properties, _ := schema["properties"].(map[string]any)
 		for name, property := range properties {
-			if name == "" || len(name) > maxNameLength || strings.ContainsFunc(name, func(r rune) bool { return !isWordRune(r) && r != '.' && r != '-' }) {
+			if !isParameterName(name) {
 				return fmt.Errorf("providers refuse a parameter named %q", name)
 			}
 			err = cmp.Or(err, checkParameterNames(property))

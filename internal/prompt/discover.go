@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"tau/internal/home"
 	"tau/internal/settings"
 )
 
@@ -17,11 +18,12 @@ const maxEntries = 10000
 // visited holds real paths, so that what is linked twice is used once.
 type visited map[string]bool
 
-func (v visited) first(path string) bool {
+// add marks path as visited, and reports whether it is new.
+func (v visited) add(path string) (isNew bool) {
 	real := settings.RealPath(path)
-	seen := v[real]
+	isNew = !v[real]
 	v[real] = true
-	return !seen
+	return isNew
 }
 
 // A root is a file or folder to load skills or templates from.
@@ -51,7 +53,7 @@ type kind struct {
 func (c Config) roots(k kind) []root {
 	var roots []root
 	for _, path := range k.flagged {
-		roots = append(roots, root{path: settings.Abs(c.Cwd, path), source: "cli", scope: "temporary"})
+		roots = append(roots, root{path: home.User().Abs(c.Cwd, path), source: "cli", scope: "temporary"})
 	}
 	if k.disabled {
 		return roots
@@ -79,14 +81,20 @@ type finder func(r root, dir string, files, folders []string) (load, search []st
 // the file is not of that kind after all.
 func discover[T any](c Config, k kind, find finder, load func(SourceInfo) (item T, name string, err error)) []T {
 	var items []T
-	seen, owners := visited{}, map[string]string{}
+	seen := visited{}
+	owners := map[string]string{} // the path that has each name
 	warn := func(err error) { c.Warn(k.noun + " left out: " + err.Error()) }
 	for _, r := range c.roots(k) {
 		for _, path := range r.walk(find, warn) {
-			if r.source != "cli" && k.listed.Excludes(path) || !seen.first(path) {
+			if r.source != "cli" && k.listed.Excludes(path) {
 				continue
 			}
-			switch item, name, err := load(r.info(path)); {
+			isNew := seen.add(path)
+			if !isNew {
+				continue
+			}
+			item, name, err := load(r.info(path))
+			switch {
 			case err != nil:
 				warn(err)
 			case owners[name] != "":
@@ -113,22 +121,27 @@ func (r root) walk(find finder, warn func(error)) []string {
 		return []string{r.path}
 	}
 	var found []string
-	seen, entries := visited{}, 0
+	seen := visited{}
+	entries := 0
 	for queue := []string{r.path}; len(queue) > 0; {
 		dir := queue[0]
-		if queue = queue[1:]; !seen.first(dir) {
+		queue = queue[1:]
+		isNew := seen.add(dir)
+		if !isNew {
 			continue
 		}
 		files, folders, err := readDir(dir)
 		if err != nil {
 			warn(err)
 		}
-		if entries += len(files) + len(folders); entries > maxEntries {
+		entries += len(files) + len(folders)
+		if entries > maxEntries {
 			warn(fmt.Errorf("%s: the search stopped at the limit of %d files and folders", r.path, maxEntries))
 			break
 		}
 		load, search := find(r, dir, files, folders)
-		found, queue = append(found, load...), append(search, queue...)
+		found = append(found, load...)
+		queue = append(search, queue...) // depth first
 	}
 	return found
 }

@@ -14,7 +14,8 @@ func readDocument(path string) (fields map[string]string, body string, err error
 	if err != nil {
 		return nil, "", err
 	}
-	if fields, body, err = parseDocument(text); err != nil {
+	fields, body, err = parseDocument(text)
+	if err != nil {
 		return nil, "", fmt.Errorf("%s:%w", path, err)
 	}
 	return fields, body, nil
@@ -47,7 +48,8 @@ func parseDocument(text string) (fields map[string]string, body string, err erro
 				return nil, "", fmt.Errorf(`%d: expected "name: value" in the front matter`, i+1)
 			}
 			name = strings.Trim(name, " \t\"'")
-			if fields[name], err = scalar(strings.TrimSpace(first), lines[i+1:next]); err != nil {
+			fields[name], err = scalar(strings.TrimSpace(first), lines[i+1:next])
+			if err != nil {
 				return nil, "", fmt.Errorf("%d: %s: %w", i+1, name, err)
 			}
 		}
@@ -122,7 +124,8 @@ func fold(lines []string) string {
 // is doubled; in double quotes a backslash escapes.
 func unquote(text string) (value, rest string, closed bool) {
 	var b strings.Builder
-	quote, rest := text[0], text[1:]
+	quote := text[0]
+	rest = text[1:]
 	for rest != "" {
 		switch {
 		case quote == '\'' && strings.HasPrefix(rest, "''"):

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"unicode"
 
 	"tau/internal/settings"
 )
@@ -81,6 +80,15 @@ type SourceInfo struct {
 
 const skillPrefix = "skill:"
 
+// ContextFiles returns the paths of the context files in the system prompt.
+func (r *Resources) ContextFiles() []string {
+	var paths []string
+	for _, file := range r.contextFiles() {
+		paths = append(paths, file.path)
+	}
+	return paths
+}
+
 // Commands lists the templates and then the skills. The setting
 // enableSkillCommands hides the skills here, but they can still be called.
 func (r *Resources) Commands() []Command {
@@ -90,7 +98,7 @@ func (r *Resources) Commands() []Command {
 	}
 	if r.config.Settings.EnableSkillCommands {
 		for _, s := range r.skills() {
-			commands = append(commands, Command{Name: skillPrefix + s.name, Description: s.description, Source: "skill", SourceInfo: s.info})
+			commands = append(commands, s.command())
 		}
 	}
 	return commands
@@ -103,10 +111,8 @@ func (r *Resources) Expand(text string) (string, error) {
 	if !ok {
 		return text, nil
 	}
-	name, rest := call, ""
-	if i := strings.IndexFunc(call, unicode.IsSpace); i >= 0 {
-		name, rest = call[:i], strings.TrimSpace(call[i:])
-	}
+	name, rest := cutWord(call)
+	rest = strings.TrimSpace(rest)
 	if strings.HasPrefix(name, skillPrefix) {
 		for _, s := range r.skills() {
 			if skillPrefix+s.name == name {
@@ -145,5 +151,6 @@ func readText(path string) (string, error) {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return "", fmt.Errorf("%s: has a NUL byte, so it is not UTF-8 text", path)
 	}
-	return strings.ToValidUTF8(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\uFFFD"), nil
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	return strings.ToValidUTF8(text, "\uFFFD"), nil
 }

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"tau/internal/settings"
 )
@@ -21,6 +20,10 @@ type skill struct {
 	name, description string
 	userOnly          bool // not shown to the model
 	info              SourceInfo
+}
+
+func (s skill) command() Command {
+	return Command{Name: skillPrefix + s.name, Description: s.description, Source: "skill", SourceInfo: s.info}
 }
 
 func (c Config) loadSkills() []skill {
@@ -41,7 +44,8 @@ func findSkills(r root, dir string, files, folders []string) (load, search []str
 		return []string{path}, nil
 	}
 	if dir == r.path {
-		return slices.DeleteFunc(files, func(path string) bool { return strings.EqualFold(filepath.Base(path), "README.md") }), folders
+		isReadme := func(path string) bool { return strings.EqualFold(filepath.Base(path), "README.md") }
+		return slices.DeleteFunc(files, isReadme), folders
 	}
 	return nil, folders
 }
@@ -57,7 +61,7 @@ func loadSkill(info SourceInfo) (skill, string, error) {
 		name = filepath.Base(filepath.Dir(info.Path))
 	}
 	s := skill{
-		name:        strings.Join(strings.FieldsFunc(cmp.Or(fields["name"], name), unicode.IsSpace), "-"), // so that it can be typed
+		name:        commandName(cmp.Or(fields["name"], name)),
 		description: fields["description"],
 		userOnly:    strings.EqualFold(fields["disable-model-invocation"], "true"),
 		info:        info,
@@ -94,8 +98,12 @@ func skillSection(skills []skill) string {
 	if list.Len() == 0 {
 		return ""
 	}
-	return "Skills are instructions for particular tasks. When one fits, read its file first; paths in it start at that file's folder." + list.String()
+	return "Skills are instructions for particular tasks. When one fits, read its file first; " +
+		"paths in it start at that file's folder." + list.String()
 }
+
+// commandName makes a name one word, so that it can be typed after a slash.
+func commandName(name string) string { return strings.Join(strings.Fields(name), "-") }
 
 func shorten(text string, limit int) string {
 	if runes := []rune(text); len(runes) > limit {

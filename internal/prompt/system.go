@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"tau/internal/settings"
+	"tau/internal/home"
 	"tau/loop"
 )
 
@@ -32,7 +32,11 @@ func (r *Resources) System(tools []loop.Tool) (string, error) {
 		sections = append(sections, skillSection(r.skills()))
 	}
 	sections = append(sections, "Working directory: "+r.config.Cwd)
-	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n\n"), nil
+	return strings.Join(withoutEmpty(sections), "\n\n"), nil
+}
+
+func withoutEmpty(texts []string) []string {
+	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" })
 }
 
 func defaultPrompt(tools []string) string {
@@ -47,13 +51,15 @@ func defaultPrompt(tools []string) string {
 		}
 	}
 	advise("read", "Look at the code with read before you change it or explain it.")
-	advise("edit", "Change existing files with edit. Put all the changes to one file in one call, each matching a short, unique piece of the file as it is now.")
+	advise("edit", "Change existing files with edit. Put all the changes to one file in one call, "+
+		"each matching a short, unique piece of the file as it is now.")
 	advise("write", "Keep write for new files and full rewrites.")
 	advise("bash", "Use bash to build and test what you changed. Commands get no input, so run nothing interactive.")
-	return strings.Join(append(lines,
+	lines = append(lines,
 		"- Finish the task you were given, in the style of the code around it, and leave the rest alone.",
 		"- End with a short account of what you did, with file paths. Say so if something failed or was not checked.",
-	), "\n")
+	)
+	return strings.Join(lines, "\n")
 }
 
 // instructions are the user's own system prompt, and additions to either one.
@@ -84,18 +90,19 @@ func (r *Resources) loadInstructions() (*instructions, error) {
 // instructionTexts returns what the flags say, each a text or the path of one.
 // With no flags it is the project's file of that name, else the user's.
 func (c Config) instructionTexts(name string, flags ...string) ([]string, error) {
-	sources := slices.DeleteFunc(slices.Clone(flags), func(flag string) bool { return flag == "" })
+	sources := withoutEmpty(flags)
 	for _, dir := range []string{c.ProjectDir, c.AgentDir} {
 		if path := filepath.Join(dir, name); len(sources) == 0 && dir != "" && isFile(path) {
 			sources = []string{path}
 		}
 	}
 	for i, text := range sources {
-		if path := settings.Abs(c.Cwd, text); isFile(path) {
-			var err error
-			if text, err = readText(path); err != nil {
+		if path := home.User().Abs(c.Cwd, text); isFile(path) {
+			content, err := readText(path)
+			if err != nil {
 				return nil, err
 			}
+			text = content
 		}
 		sources[i] = strings.TrimSpace(text)
 	}
@@ -106,47 +113,4 @@ func (c Config) instructionTexts(name string, flags ...string) ([]string, error)
 func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.IsDir()
-}
-
-// A contextFile is an AGENTS.md or the like.
-type contextFile struct{ path, text string }
-
-// loadContextFiles reads one file a folder: the agent directory's, then those
-// from the root down to the working directory.
-func (c Config) loadContextFiles() []contextFile {
-	if c.NoContextFiles {
-		return nil
-	}
-	var files []contextFile
-	seen := visited{}
-	for _, dir := range slices.Backward(append(settings.Ancestors(c.Cwd), c.AgentDir)) {
-		for _, name := range []string{"AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"} {
-			path := filepath.Join(dir, name)
-			if !isFile(path) {
-				continue
-			}
-			text, err := readText(path)
-			if err != nil {
-				c.Warn("context file left out: " + err.Error())
-				continue
-			}
-			if text = strings.TrimSpace(text); text != "" && seen.first(path) {
-				files = append(files, contextFile{path, text})
-			}
-			break
-		}
-	}
-	return files
-}
-
-func contextSection(files []contextFile) string {
-	if len(files) == 0 {
-		return ""
-	}
-	var b strings.Builder
-	b.WriteString("Follow these instructions from the user and the project. Where they disagree, the later one wins.")
-	for _, file := range files {
-		fmt.Fprintf(&b, "\n\n<instructions path=%q>\n%s\n</instructions>", file.path, file.text)
-	}
-	return b.String()
 }

@@ -21,7 +21,13 @@ type template struct {
 }
 
 func (c Config) loadTemplates() []template {
-	k := kind{noun: "prompt template", folder: "prompts", flagged: c.PromptTemplates, disabled: c.NoPromptTemplates, listed: c.Settings.Prompts}
+	k := kind{
+		noun:     "prompt template",
+		folder:   "prompts",
+		flagged:  c.PromptTemplates,
+		disabled: c.NoPromptTemplates,
+		listed:   c.Settings.Prompts,
+	}
 	return discover(c, k, findTemplates, loadTemplate)
 }
 
@@ -40,7 +46,7 @@ func loadTemplate(info SourceInfo) (template, string, error) {
 	}
 	firstLine, _, _ := strings.Cut(body, "\n")
 	command := Command{
-		Name:        strings.Join(strings.Fields(strings.TrimSuffix(filepath.Base(info.Path), ".md")), "-"),
+		Name:        commandName(strings.TrimSuffix(filepath.Base(info.Path), ".md")),
 		Description: cmp.Or(fields["description"], shorten(firstLine, 60)),
 		Source:      "prompt",
 		SourceInfo:  info,
@@ -56,7 +62,8 @@ var placeholder = sync.OnceValue(func() *regexp.Regexp {
 
 // expand fills in the placeholders in one pass, so arguments stay as typed.
 func (t template) expand(arguments string) (string, error) {
-	args, size := splitArguments(arguments), len(t.body)
+	args := splitArguments(arguments)
+	size := len(t.body)
 	text := placeholder().ReplaceAllStringFunc(t.body, func(found string) string {
 		if size > maxExpansion {
 			return ""
@@ -98,16 +105,24 @@ func substitute(groups, args []string) string {
 func splitArguments(text string) []string {
 	var args []string
 	for {
-		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" {
+		text = strings.TrimLeftFunc(text, unicode.IsSpace)
+		if text == "" {
 			return args
 		}
 		quoted, rest := cutQuoted(text)
-		end := strings.IndexFunc(rest, unicode.IsSpace)
-		if end < 0 {
-			end = len(rest)
-		}
-		args, text = append(args, quoted+rest[:end]), rest[end:]
+		word, rest := cutWord(rest)
+		args = append(args, quoted+word)
+		text = rest
 	}
+}
+
+// cutWord splits text before its first space of any kind.
+func cutWord(text string) (word, rest string) {
+	end := strings.IndexFunc(text, unicode.IsSpace)
+	if end < 0 {
+		return text, ""
+	}
+	return text[:end], text[end:]
 }
 
 // cutQuoted takes a closed quotation off the start of text, if there is one. In

@@ -31,7 +31,7 @@ func AgentDir(flag string, getenv func(string) string, asPi bool) (string, error
 // folder has none: its .tau and .pi are the user's own, not a project's.
 func ProjectDir(cwd string) string {
 	for _, name := range []string{".tau", ".pi"} {
-		if dir := filepath.Join(cwd, name); IsDir(dir) && !SameFile(cwd, string(home.User())) {
+		if dir := filepath.Join(cwd, name); IsDir(dir) && !isHome(cwd) {
 			return dir
 		}
 	}
@@ -47,7 +47,7 @@ const SharedSkills = ".agents/skills"
 func ProjectSkillDirs(cwd string) []string {
 	var dirs []string
 	for _, dir := range Ancestors(cwd) {
-		if skills := filepath.Join(dir, SharedSkills); IsDir(skills) && !SameFile(dir, string(home.User())) {
+		if skills := filepath.Join(dir, SharedSkills); IsDir(skills) && !isHome(dir) {
 			dirs = append(dirs, skills)
 		}
 		if exists(filepath.Join(dir, ".git")) {
@@ -94,7 +94,8 @@ const maxFileName = 255 // bytes, on every common file system
 // slug names cwd as Pi does, except that a name too long for a file ends in a hash.
 func slug(cwd string) string {
 	cwd = filepath.Clean(cwd)
-	name := "--" + strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimPrefix(cwd, "/")) + "--"
+	dashes := strings.NewReplacer("/", "-", `\`, "-", ":", "-")
+	name := "--" + dashes.Replace(strings.TrimPrefix(cwd, "/")) + "--"
 	if len(name) <= maxFileName {
 		return name
 	}
@@ -109,6 +110,8 @@ func ExpandHome(path string) string { return home.User().Expand(path) }
 
 // Abs resolves a path that the user typed; see [home.Dir.Abs].
 func Abs(base, path string) string { return home.User().Abs(base, path) }
+
+func isHome(dir string) bool { return SameFile(dir, string(home.User())) }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

@@ -71,7 +71,8 @@ func DecodeJSON(path string, data []byte, v any) error {
 	}
 	line := 0
 	for text := range bytes.Lines(data) {
-		if line++; !utf8.Valid(text) {
+		line++
+		if !utf8.Valid(text) {
 			return fmt.Errorf("%s:%d: not UTF-8 text", path, line)
 		}
 	}
@@ -84,7 +85,8 @@ func DecodeJSON(path string, data []byte, v any) error {
 		if bad.Field != "" {
 			field = bad.Field + ": "
 		}
-		return fmt.Errorf("%s:%d: %sexpected %s, found %s", path, lineAt(data, bad.Offset), field, rawjson.Describe(bad.Type), bad.Value)
+		want := rawjson.Describe(bad.Type)
+		return fmt.Errorf("%s:%d: %sexpected %s, found %s", path, lineAt(data, bad.Offset), field, want, bad.Value)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)

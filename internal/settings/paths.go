@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"tau/internal/home"
 )
 
 // Paths are the entries of one resource list, such as "skills", from both files.
@@ -26,16 +28,17 @@ func (p *Paths) add(dir string, entries []string, project bool) {
 		list = &p.Project
 	}
 	for _, entry := range entries {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
 		sign := entry[0]
 		if strings.IndexByte("!+-", sign) >= 0 {
 			entry = entry[1:]
-			p.rules = append(p.rules, pathRule{sign, entry, Abs(dir, entry)})
+			p.rules = append(p.rules, pathRule{sign, entry, home.User().Abs(dir, entry)})
 		}
 		if sign != '!' && sign != '-' && !strings.HasPrefix(entry, "builtin:") {
-			*list = append(*list, Abs(dir, entry))
+			*list = append(*list, home.User().Abs(dir, entry))
 		}
 	}
 }

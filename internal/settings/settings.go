@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"tau/internal/home"
 )
 
 // Settings are the user's settings.json under a trusted project's, with
@@ -110,13 +112,14 @@ func Load(agentDir, projectDir string) (*Settings, error) {
 		return nil, err
 	}
 	if projectDir != "" && !SameFile(projectDir, agentDir) {
-		trust, proxy := s.DefaultProjectTrust, s.HTTPProxy
+		user := *s
 		if err := s.merge(projectDir, true); err != nil {
 			return nil, err
 		}
-		s.DefaultProjectTrust, s.HTTPProxy = trust, proxy
+		s.DefaultProjectTrust = user.DefaultProjectTrust
+		s.HTTPProxy = user.HTTPProxy
 	}
-	s.ShellPath = ExpandHome(s.ShellPath)
+	s.ShellPath = home.User().Expand(s.ShellPath)
 	return s, nil
 }
 
@@ -139,7 +142,10 @@ func (s *Settings) merge(dir string, project bool) error {
 	}
 	overrides := maps.Clone(s.Compaction.ModelOverrides)
 	var l layer
-	if err := cmp.Or(DecodeJSON(path, data, s), DecodeJSON(path, data, &l)); err != nil {
+	if err := DecodeJSON(path, data, s); err != nil {
+		return err
+	}
+	if err := DecodeJSON(path, data, &l); err != nil {
 		return err
 	}
 	if err := check(path, s, &l); err != nil {

@@ -1,11 +1,21 @@
 package settings
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"slices"
+
+	"tau/internal/home"
+)
+
+// trustedNames are what tau loads from a project's folder.
+var trustedNames = [...]string{
+	"settings.json", "mcp.json", "extensions", "skills", "prompts", "SYSTEM.md", "APPEND_SYSTEM.md",
+}
 
 // NeedsTrust reports whether cwd has anything that loads only if it is trusted.
 func NeedsTrust(cwd string) bool {
 	if dir := ProjectDir(cwd); dir != "" {
-		for _, name := range []string{"settings.json", "mcp.json", "extensions", "skills", "prompts", "SYSTEM.md", "APPEND_SYSTEM.md"} {
+		for _, name := range trustedNames {
 			if exists(filepath.Join(dir, name)) {
 				return true
 			}
@@ -23,17 +33,23 @@ func (s *Settings) Trusted(cwd string) (trusted, decided bool, err error) {
 		return false, false, err
 	}
 	for _, dir := range Ancestors(RealPath(cwd)) {
-		// People also write these by hand, so one folder may be there twice. A refusal wins.
-		for written, decision := range saved {
-			if decision != nil && filepath.Clean(ExpandHome(written)) == dir {
-				trusted, decided = *decision && (trusted || !decided), true
-			}
-		}
-		if decided {
-			return trusted, true, nil
+		if decisions := decisionsFor(dir, saved); len(decisions) > 0 {
+			return !slices.Contains(decisions, false), true, nil // a refusal wins
 		}
 	}
 	return s.DefaultProjectTrust == "always", s.DefaultProjectTrust != "ask", nil
+}
+
+// decisionsFor returns what is saved for dir itself. People also write the file
+// by hand, so one folder may be there in several spellings.
+func decisionsFor(dir string, saved map[string]*bool) []bool {
+	var decisions []bool
+	for written, decision := range saved {
+		if decision != nil && filepath.Clean(home.User().Expand(written)) == dir {
+			decisions = append(decisions, *decision)
+		}
+	}
+	return decisions
 }
 
 // SaveTrust records a decision for cwd, an absolute path, and the folders below it.

@@ -35,8 +35,9 @@ func ResolveValue(ctx context.Context, value string, getenv func(string) string)
 		if !found {
 			return out.String(), nil
 		}
-		var name string
-		switch name, value = cutVariable(after); {
+		name, rest := cutVariable(after)
+		value = rest
+		switch {
 		case name != "" && getenv(name) == "":
 			return "", fmt.Errorf("the environment variable %s is not set", name)
 		case name != "":
@@ -104,7 +105,8 @@ type boundedBuffer struct {
 }
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if b.full = b.data.Len()+len(p) > maxCommandOutput; b.full {
+	if b.data.Len()+len(p) > maxCommandOutput {
+		b.full = true
 		return 0, bytes.ErrTooLarge
 	}
 	return b.data.Write(p)

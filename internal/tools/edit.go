@@ -63,7 +63,8 @@ func parseEdits(args *arguments) []edit {
 	}
 	addItem := func(object []byte) {
 		item := parseArguments(object)
-		if item.prefix = fmt.Sprintf("edits[%d].", len(edits)); item.err != nil {
+		item.prefix = fmt.Sprintf("edits[%d].", len(edits))
+		if item.err != nil {
 			args.refuse(strings.TrimSuffix(item.prefix, "."), "must be an object with oldText and newText")
 		}
 		add(item)

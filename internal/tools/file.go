@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 	"syscall"
+
+	"tau/internal/format"
 )
 
 const bom = "\uFEFF"
@@ -59,7 +61,7 @@ func readWhole(ctx context.Context, path string, limit int) (string, error) {
 		_, err = io.Copy(&content, io.LimitReader(file, int64(limit)+1))
 	}
 	if max(file.size, int64(content.Len())) > int64(limit) {
-		return "", fmt.Errorf("it is over the limit of %s", formatSize(limit))
+		return "", fmt.Errorf("it is over the limit of %s", format.Size(limit))
 	}
 	return content.String(), err
 }

@@ -10,6 +10,7 @@ import (
 	"image"
 	"strings"
 
+	"tau/internal/format"
 	"tau/loop"
 )
 
@@ -52,7 +53,7 @@ func ImageType(head []byte) string {
 // such an image would fail every later request.
 func checkImageSize(size int) error {
 	if size > maxImageBytes {
-		return fmt.Errorf("the image is %s and the limit is %s; make a smaller copy", formatSize(size), formatSize(maxImageBytes))
+		return fmt.Errorf("the image is %s and the limit is %s; make a smaller copy", format.Size(size), format.Size(maxImageBytes))
 	}
 	return nil
 }
@@ -94,7 +95,7 @@ func readImage(ctx context.Context, path string) (loop.ToolResult, error) {
 	if err != nil {
 		return loop.ToolResult{}, err
 	}
-	text := fmt.Sprintf("The file is an image (%s, %s).", ImageType(data), formatSize(len(data)))
+	text := fmt.Sprintf("The file is an image (%s, %s).", ImageType(data), format.Size(len(data)))
 	if block.Data != base64.StdEncoding.EncodeToString(data) {
 		text += fmt.Sprintf(" This is a smaller copy, at most %d pixels each way.", maxImageSide)
 	}

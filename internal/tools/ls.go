@@ -35,7 +35,9 @@ func (c Config) ls(ctx context.Context, call loop.ToolCall) (loop.ToolResult, er
 	var d details
 	var notes []string
 	if len(names) > limit {
-		names, d.EntryLimitReached, notes = names[:limit], limit, []string{limitNote(limit, "names")}
+		names = names[:limit]
+		d.EntryLimitReached = limit
+		notes = append(notes, limitNote(limit, "names"))
 	}
 	var list head
 	for _, name := range names {
@@ -60,7 +62,8 @@ func firstNames(ctx context.Context, path string, n int) ([]string, error) {
 		batch, err := dir.Readdirnames(max(n, 4096))
 		if err == io.EOF {
 			return names, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		names = append(names, batch...)

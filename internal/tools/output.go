@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 
+	"tau/internal/format"
 	"tau/loop"
 )
 
@@ -57,7 +58,7 @@ func (o *output) final() loop.ToolResult {
 	first := cut.TotalLines - cut.OutputLines + 1
 	note := fmt.Sprintf("These are lines %d-%d of %d.", first, cut.TotalLines, cut.TotalLines)
 	if cut.LastLinePartial {
-		note = fmt.Sprintf("This is the last %s of line %d.", formatSize(cut.OutputBytes), first)
+		note = fmt.Sprintf("This is the last %s of line %d.", format.Size(cut.OutputBytes), first)
 	}
 	return result(text, o.full.details(cut), note, o.full.note())
 }
@@ -88,7 +89,7 @@ func (s *spill) write(text string) {
 	if err != nil {
 		s.discard(err)
 	} else if n < len(text) {
-		s.problem = "only the first " + formatSize(maxSavedBytes) + " are kept"
+		s.problem = "only the first " + format.Size(maxSavedBytes) + " are kept"
 	}
 }
 

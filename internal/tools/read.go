@@ -8,6 +8,7 @@ import (
 	"math"
 	"strings"
 
+	"tau/internal/format"
 	"tau/loop"
 )
 
@@ -106,7 +107,7 @@ func (e *excerpt) result() loop.ToolResult {
 	switch {
 	case cut != nil && cut.FirstLineExceedsLimit:
 		note := fmt.Sprintf("Line %d is over the limit of %s. See parts of it with bash, as in: sed -n %dp FILE | head -c %d",
-			e.offset, formatSize(maxBytes), e.offset, maxBytes)
+			e.offset, format.Size(maxBytes), e.offset, maxBytes)
 		if e.fileLines > e.offset {
 			note += fmt.Sprintf(". For the lines after it, use offset=%d.", e.offset+1)
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"image"
+	"image/color"
 	"image/draw"
 	_ "image/gif" // for image.Decode
 	"image/jpeg"
@@ -15,7 +16,7 @@ import (
 // shrink returns a copy of an image whose sides are at most maxImageSide. It is
 // a PNG, which keeps text sharp, unless it was a JPEG or would be too big.
 func shrink(data []byte) ([]byte, error) {
-	full, format, err := image.Decode(bytes.NewReader(data))
+	full, encoding, err := image.Decode(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
@@ -24,9 +25,12 @@ func shrink(data []byte) ([]byte, error) {
 	}
 	small := scale(full, fitted(full.Bounds().Size()))
 	var out bytes.Buffer
-	if format != "jpeg" {
-		if err := png.Encode(&out, small); err != nil || out.Len() <= maxImageBytes {
-			return out.Bytes(), err
+	if encoding != "jpeg" {
+		if err := png.Encode(&out, small); err != nil {
+			return nil, err
+		}
+		if out.Len() <= maxImageBytes {
+			return out.Bytes(), nil
 		}
 		out.Reset()
 	}
@@ -44,24 +48,38 @@ func fitted(size image.Point) image.Point {
 
 // scale gives each new pixel the mean of those it covers, on a white ground.
 func scale(full image.Image, size image.Point) *image.RGBA {
-	from, small := full.Bounds(), image.NewRGBA(image.Rectangle{Max: size})
+	from := full.Bounds()
+	small := image.NewRGBA(image.Rectangle{Max: size})
 	row := image.NewRGBA(image.Rect(0, 0, from.Dx(), 1))
-	sums := make([][4]int, size.X) // red, green, blue and how many
-	for y, next := 0, 0; y < size.Y; y++ {
+	sums := make([]colourSum, size.X)
+	next := 0 // the next row of full
+	for y := range size.Y {
 		clear(sums)
 		for ; next < (y+1)*from.Dy()/size.Y; next++ {
 			draw.Draw(row, row.Rect, image.White, image.Point{}, draw.Src)
 			draw.Draw(row, row.Rect, full, from.Min.Add(image.Pt(0, next)), draw.Over)
 			for x := range from.Dx() {
-				sum, pixel := &sums[x*size.X/from.Dx()], row.Pix[4*x:]
-				*sum = [4]int{sum[0] + int(pixel[0]), sum[1] + int(pixel[1]), sum[2] + int(pixel[2]), sum[3] + 1}
+				sums[x*size.X/from.Dx()].add(row.Pix[4*x:])
 			}
 		}
 		for x, sum := range sums {
-			copy(small.Pix[small.PixOffset(x, y):], []byte{byte(sum[0] / sum[3]), byte(sum[1] / sum[3]), byte(sum[2] / sum[3]), 0xff})
+			small.SetRGBA(x, y, sum.mean())
 		}
 	}
 	return small
+}
+
+type colourSum struct{ red, green, blue, count int }
+
+func (s *colourSum) add(pixel []byte) {
+	s.red += int(pixel[0])
+	s.green += int(pixel[1])
+	s.blue += int(pixel[2])
+	s.count++
+}
+
+func (s colourSum) mean() color.RGBA {
+	return color.RGBA{R: byte(s.red / s.count), G: byte(s.green / s.count), B: byte(s.blue / s.count), A: 0xff}
 }
 
 // exifSegment returns the part of a JPEG that says which way is up, or nil.

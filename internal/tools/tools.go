@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
 	"tau/loop"
@@ -90,13 +89,3 @@ func addParagraph(text, paragraph string) string {
 }
 
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
-
-func formatSize(bytes int) string {
-	switch {
-	case bytes < 1<<10:
-		return fmt.Sprintf("%d bytes", bytes)
-	case bytes < 1<<20:
-		return fmt.Sprintf("%.4g KiB", float64(bytes)/(1<<10))
-	}
-	return fmt.Sprintf("%.4g MiB", float64(bytes)/(1<<20))
-}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"tau/internal/format"
 	"tau/loop"
 )
 
@@ -94,7 +95,7 @@ func (h *head) cut(lineLimit int) (string, *truncation) {
 	if h.fits(lineLimit) {
 		return text, nil
 	}
-	end, lines := 0, 0
+	var end, lines int
 	for line := range strings.Lines(text) {
 		if lines == lineLimit || !strings.HasSuffix(line, "\n") {
 			break
@@ -113,8 +114,9 @@ func (h *head) listing(ifEmpty string, d details, notes ...string) loop.ToolResu
 	if h.bytes == 0 {
 		text = ifEmpty
 	}
-	if d.Truncation = cut; cut != nil {
-		notes = append(notes, fmt.Sprintf("The list was cut at %s.", formatSize(maxBytes)))
+	d.Truncation = cut
+	if cut != nil {
+		notes = append(notes, fmt.Sprintf("The list was cut at %s.", format.Size(maxBytes)))
 	}
 	return result(text, d, notes...)
 }
@@ -127,13 +129,16 @@ func limitNote(limit int, items string) string {
 // twice maxBytes long if it is not all, of what total has counted.
 func cutTail(text string, total *tally) *truncation {
 	text = strings.TrimSuffix(text, "\n")
-	start, lines, partial := len(text)+1, 0, false
+	start := len(text) + 1 // of the first line to show
+	lines := 0
+	partial := false
 	for lines < maxLines && start > 0 {
 		previous := strings.LastIndexByte(text[:start-1], '\n') + 1
 		if len(text)-previous > maxBytes {
 			// The end of a long line says more than the blank lines after it.
 			from := cutPoint(text, len(text)-maxBytes)
-			if partial = from < start-1 && strings.TrimSpace(text[start-1:]) == ""; partial {
+			partial = from < start-1 && strings.TrimSpace(text[start-1:]) == ""
+			if partial {
 				start = from
 				lines++
 			}
@@ -198,6 +203,6 @@ func Limited(text string) loop.ToolResult {
 	var full spill
 	full.write(text)
 	full.close()
-	note := fmt.Sprintf("This is the first %s of %s.", formatSize(len(shown)), formatSize(len(text)))
+	note := fmt.Sprintf("This is the first %s of %s.", format.Size(len(shown)), format.Size(len(text)))
 	return result(shown, full.details(cut), note, full.note())
 }

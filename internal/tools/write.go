@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tau/internal/atomicfile"
+	"tau/internal/format"
 	"tau/loop"
 )
 
@@ -36,5 +37,5 @@ func (c Config) write(_ context.Context, call loop.ToolCall) (loop.ToolResult, e
 	if err := atomicfile.Write(target, []byte(content), 0o666); err != nil {
 		return loop.ToolResult{}, cannot("write", path, err)
 	}
-	return loop.TextResult(fmt.Sprintf("Wrote %s to %s.", formatSize(len(content)), path)), nil
+	return loop.TextResult(fmt.Sprintf("Wrote %s to %s.", format.Size(len(content)), path)), nil
 }
