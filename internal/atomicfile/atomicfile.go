@@ -36,7 +36,7 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 
 // Stream is like [Write], with the content that produce writes.
 func Stream(path string, perm fs.FileMode, produce func(io.Writer) error) error {
-	err := write(path, perm, produce)
+	err := replace(path, perm, produce)
 	if err == nil {
 		return nil
 	}
@@ -47,7 +47,7 @@ func Stream(path string, perm fs.FileMode, produce func(io.Writer) error) error 
 	return &fs.PathError{Op: "write", Path: path, Err: err}
 }
 
-func write(path string, perm fs.FileMode, produce func(io.Writer) error) error {
+func replace(path string, perm fs.FileMode, produce func(io.Writer) error) error {
 	path, old, err := followLinks(path)
 	if err != nil {
 		return err
@@ -64,7 +64,9 @@ func write(path string, perm fs.FileMode, produce func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(fill(temp, produce, old), temp.Close()); err == nil {
+	err = fill(temp, produce, old)
+	err = errors.Join(err, temp.Close())
+	if err == nil {
 		err = os.Rename(name, path)
 	}
 	if err != nil {
@@ -110,18 +112,28 @@ func checkWritable(path string, info fs.FileInfo) error {
 	return syscall.Access(path, accessWrite)
 }
 
+// fill gives temp its content, and the owner and mode of old if there is one.
 func fill(temp *os.File, produce func(io.Writer) error, old fs.FileInfo) error {
 	if err := produce(temp); err != nil {
 		return err
 	}
 	if old != nil {
-		// Only root may give a file away, but any member may keep its group.
-		if stat, ok := old.Sys().(*syscall.Stat_t); ok && temp.Chown(int(stat.Uid), int(stat.Gid)) != nil {
-			temp.Chown(-1, int(stat.Gid))
-		}
+		keepOwner(temp, old)
 		if err := temp.Chmod(old.Mode()); err != nil {
 			return err
 		}
 	}
 	return temp.Sync()
+}
+
+// keepOwner does what it may: only root can give a file away, but any member of
+// the file's group can keep that.
+func keepOwner(temp *os.File, old fs.FileInfo) {
+	stat, ok := old.Sys().(*syscall.Stat_t)
+	if !ok {
+		return
+	}
+	if err := temp.Chown(int(stat.Uid), int(stat.Gid)); err != nil {
+		temp.Chown(-1, int(stat.Gid))
+	}
 }

@@ -20,10 +20,10 @@ type Piped struct {
 	*Process
 	Stdin  *os.File
 	Stdout *os.File
-	stderr tail
+	stderr Tail
 }
 
-// StartPiped is [Start] with pipes. When the child exits the rest of its group
+// StartPiped is [Start] with pipes. When the child exits the rest of its session
 // is killed, so Stdout reaches its end. If a daemon still holds the pipe, reads
 // fail with [os.ErrDeadlineExceeded] after a second. The caller must call Stop.
 func StartPiped(cmd *exec.Cmd) (*Piped, error) {
@@ -40,9 +40,12 @@ func StartPiped(cmd *exec.Cmd) (*Piped, error) {
 	defer childOut.Close()
 
 	p := &Piped{Stdin: stdin, Stdout: stdout}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, &p.stderr
+	cmd.Stdin = childIn
+	cmd.Stdout = childOut
+	cmd.Stderr = &p.stderr
 	cmd.WaitDelay = stopGrace
-	if p.Process, err = Start(cmd); err != nil {
+	p.Process, err = Start(cmd)
+	if err != nil {
 		stdin.Close()
 		stdout.Close()
 		return nil, err
@@ -79,22 +82,24 @@ func (p *Piped) exitsSoon() bool {
 }
 
 // Stderr returns the end of what the child has written to standard error.
-func (p *Piped) Stderr() string {
-	p.stderr.mu.Lock()
-	defer p.stderr.mu.Unlock()
-	return strings.TrimSpace(strings.ToValidUTF8(string(p.stderr.kept), ""))
-}
+func (p *Piped) Stderr() string { return p.stderr.String() }
 
-// A tail keeps the last bytes written to it.
-type tail struct {
+// A Tail keeps the last bytes written to it.
+type Tail struct {
 	mu   sync.Mutex
 	kept []byte
 }
 
-func (t *tail) Write(data []byte) (int, error) {
+func (t *Tail) Write(data []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.kept = append(t.kept, data[max(0, len(data)-stderrKept):]...)
 	t.kept = t.kept[max(0, len(t.kept)-stderrKept):]
 	return len(data), nil
+}
+
+func (t *Tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.TrimSpace(strings.ToValidUTF8(string(t.kept), ""))
 }

@@ -4,22 +4,19 @@ package proc
 
 import (
 	"os/exec"
-	"sync"
 	"syscall"
-	"time"
 )
 
-// A Process is a running or finished child, and the process group it leads.
+// A Process is a running or finished child, and the session that it leads.
 type Process struct {
-	cmd   *exec.Cmd
-	done  chan struct{}
-	err   error // from Wait; set before done is closed
-	untie func()
-}
+	cmd  *exec.Cmd
+	done chan struct{}
+	err  error // from Wait; set before done is closed
 
-// live holds the processes whose groups may still have members. Only those are
-// ever signalled: the id of an empty group can be given to a stranger.
-var live sync.Map // *Process to nil
+	// The lock of [live] guards these.
+	ties      map[int]*tie // by process group
+	seenEmpty bool         // the last sweep found no member
+}
 
 // Start runs cmd in a session of its own, which gives it its own process group
 // and no controlling terminal. As ever, a nil Stdin is empty.
@@ -27,35 +24,44 @@ var live sync.Map // *Process to nil
 // The child is waited for at once, so use [StartPiped] or [os.Pipe] rather than
 // cmd.StdoutPipe, and set cmd.WaitDelay if an output is not a file.
 func Start(cmd *exec.Cmd) (*Process, error) {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	startReaper()
+	cmd.SysProcAttr = childAttributes()
+	groupTie := newTie()
+
+	// The lock keeps the reaper from taking the child for an orphan.
+	live.mu.Lock()
+	defer live.mu.Unlock()
 	if err := cmd.Start(); err != nil {
+		groupTie.release()
 		return nil, err
 	}
-	p := &Process{cmd: cmd, done: make(chan struct{}), untie: tie(cmd.Process.Pid)}
-	live.Store(p, nil)
+	groupTie.bind(cmd.Process.Pid)
+	p := &Process{cmd: cmd, done: make(chan struct{})}
+	p.ties = map[int]*tie{p.pid(): groupTie}
+	live.addLocked(p)
 	go p.watch()
 	return p, nil
 }
 
-// watch waits for the child, and then for what it left in the background.
+func (p *Process) pid() int { return p.cmd.Process.Pid }
+
 func (p *Process) watch() {
 	p.err = p.cmd.Wait()
 	close(p.done)
-	for p.signal(0) {
-		time.Sleep(time.Second)
-	}
-	live.Delete(p)
-	p.untie()
-}
-
-// signal reports whether the group had a member to send sig to.
-func (p *Process) signal(sig syscall.Signal) bool {
-	_, ok := live.Load(p)
-	return ok && syscall.Kill(-p.cmd.Process.Pid, sig) == nil
+	live.sweepSoon()
 }
 
 // Done is closed when the child has exited. Its own children may still run.
 func (p *Process) Done() <-chan struct{} { return p.done }
+
+func (p *Process) hasExited() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
 
 // Wait waits for the child and returns what [exec.Cmd.Wait] did. Any number of
 // goroutines may call it.
@@ -72,24 +78,31 @@ func (p *Process) ExitCode() int {
 	if state == nil {
 		return -1
 	}
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+	status, ok := state.Sys().(syscall.WaitStatus)
+	if ok && status.Signaled() {
 		return 128 + int(status.Signal())
 	}
 	return state.ExitCode()
 }
 
-// Kill ends the child's whole group with SIGKILL, even if the child itself has
-// exited. It does not wait.
-func (p *Process) Kill() {
-	if p.signal(syscall.SIGKILL) {
-		killSession(p.cmd.Process.Pid)
+// signal reports whether the child's own group had a member to send sig to.
+func (p *Process) signal(sig syscall.Signal) bool {
+	live.mu.Lock()
+	defer live.mu.Unlock()
+	if live.sessions[p.pid()] != p {
+		return false
 	}
-	live.Delete(p)
+	err := syscall.Kill(-p.pid(), sig)
+	return err == nil
+}
+
+// Kill ends the child's whole session with SIGKILL, even if the child itself
+// has exited. It does not wait.
+func (p *Process) Kill() {
+	live.kill(func(other *Process) bool { return other == p })
 }
 
 // KillAll kills every child, and what finished ones left in the background.
 func KillAll() {
-	for p := range live.Range {
-		p.(*Process).Kill()
-	}
+	live.kill(func(*Process) bool { return true })
 }

@@ -6,25 +6,41 @@ import (
 	"syscall"
 )
 
-// tie has the kernel kill a process group when we die, even of SIGKILL, until
-// untie is called. Pdeathsig would reach only the group's leader.
+// childAttributes has the kernel kill the child if we die before its group is tied.
+func childAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+// A tie has the kernel kill a process group when we die, even of SIGKILL.
+// Pdeathsig alone would reach only the group's leader.
 //
 // We hold both ends of a pipe, each set to signal the group when the other is
 // closed, and dying closes them one after the other.
-func tie(group int) (untie func()) {
-	var ends [2]int
-	if syscall.Pipe2(ends[:], syscall.O_CLOEXEC) != nil {
-		return func() {}
+type tie struct{ ends []int }
+
+// newTie does all that can be done before the group exists.
+func newTie() *tie {
+	ends := make([]int, 2)
+	if err := syscall.Pipe2(ends, syscall.O_CLOEXEC); err != nil {
+		return &tie{}
 	}
 	for _, fd := range ends {
-		fcntl(fd, syscall.F_SETOWN, -group)
 		fcntl(fd, syscall.F_SETSIG, int(syscall.SIGKILL))
 		fcntl(fd, syscall.F_SETFL, syscall.O_ASYNC)
 	}
-	// By now the group is empty or killed, so the signal harms nobody.
-	return func() {
-		syscall.Close(ends[0])
-		syscall.Close(ends[1])
+	return &tie{ends}
+}
+
+func (t *tie) bind(group int) {
+	for _, fd := range t.ends {
+		fcntl(fd, syscall.F_SETOWN, -group)
+	}
+}
+
+// release sends the signal too, so the group must be empty or meant to die.
+func (t *tie) release() {
+	for _, fd := range t.ends {
+		syscall.Close(fd)
 	}
 }
 
@@ -32,18 +48,39 @@ func fcntl(fd, command, arg int) {
 	syscall.RawSyscall(syscall.SYS_FCNTL, uintptr(fd), uintptr(command), uintptr(arg))
 }
 
-// killSession ends the descendants that moved to a group of their own, as
-// timeout(1) and a shell with job control do.
-func killSession(session int) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		if id, _, errno := syscall.RawSyscall(syscall.SYS_GETSID, uintptr(pid), 0, 0); errno == 0 && int(id) == session {
-			syscall.Kill(-pid, syscall.SIGKILL) // its group, if it leads one
-			syscall.Kill(pid, syscall.SIGKILL)
+// allPids lists the processes of the machine.
+func allPids() []int {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	var pids []int
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, pid)
 		}
 	}
+	return pids
+}
+
+// sessionOf returns -1 if there is no such process.
+func sessionOf(pid int) int {
+	id, _, _ := syscall.RawSyscall(syscall.SYS_GETSID, uintptr(pid), 0, 0)
+	return int(id)
+}
+
+// groupsBySession returns the process group of each member of each session.
+func groupsBySession() map[int][]int {
+	groups := map[int][]int{}
+	for _, pid := range allPids() {
+		session := sessionOf(pid)
+		group, err := syscall.Getpgid(pid)
+		// If the process has just left the session, the group is not in it.
+		if err == nil && group > 1 && sessionOf(pid) == session {
+			groups[session] = append(groups[session], group)
+		}
+	}
+	return groups
 }

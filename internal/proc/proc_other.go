@@ -2,8 +2,23 @@
 
 package proc
 
-// Only Linux can tie a group's life to ours, or list a session cheaply.
+import "syscall"
 
-func tie(group int) (untie func()) { return func() {} }
+// Only Linux can tie a group's life to ours, list a session cheaply, or hand us orphans.
 
-func killSession(session int) {}
+func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+type tie struct{}
+
+func newTie() *tie { return &tie{} }
+
+func (*tie) bind(group int) {}
+
+func (*tie) release() {}
+
+func groupsBySession() map[int][]int { return nil }
+
+func startReaper() {}
+
+// KillDescendants is [KillAll] here.
+func KillDescendants() { KillAll() }

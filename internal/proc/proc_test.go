@@ -21,7 +21,8 @@ func startReady(t *testing.T, cmd *exec.Cmd) (p *Process, wantGone func()) {
 		t.Fatal(err)
 	}
 	cmd.Stdout = w
-	if p, err = Start(cmd); err != nil {
+	p, err = Start(cmd)
+	if err != nil {
 		t.Fatal(err)
 	}
 	w.Close()
@@ -67,14 +68,27 @@ func TestKillReachesJobsInGroupsOfTheirOwn(t *testing.T) {
 	wantGone()
 }
 
+func TestKillAllReachesAGroupThatOutlivedItsShell(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only on Linux")
+	}
+	p, wantGone := startReady(t, shell("set -m; sleep 60 & echo"))
+	p.Wait()
+	live.sweep()
+	live.sweep()
+	KillAll()
+	wantGone()
+}
+
 func TestGrandchildrenDieWhenWeAreKilled(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only on Linux")
 	}
 	if os.Getenv("PROC_TEST_PARENT") != "" {
-		cmd := shell("sleep 60 &")
+		cmd := shell("sleep 60 & set -m; sleep 60 &")
 		cmd.Stdout = os.Stdout
 		if p, err := Start(cmd); err == nil && p.Wait() == nil {
+			live.sweep()
 			os.Stdout.WriteString("ready\n")
 			time.Sleep(time.Minute)
 		}
