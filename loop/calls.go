@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"tau/internal/rawjson"
 )
 
 // runCalls answers every tool call in reply, and returns the results.
@@ -16,7 +18,8 @@ func (l *Loop) runCalls(ctx context.Context, reply *Message) (results []*Message
 		group := calls[:l.overlapping(calls)]
 		calls = calls[len(group):]
 		for _, call := range group {
-			l.emit(new(announce(call)))
+			start := startOf(call)
+			l.emit(&start)
 		}
 		answers := make([]*Message, len(group))
 		var others sync.WaitGroup
@@ -51,7 +54,7 @@ func (l *Loop) tool(name string) Tool {
 	return Tool{}
 }
 
-func announce(call Block) ToolStart {
+func startOf(call Block) ToolStart {
 	if len(call.Arguments) == 0 {
 		call.Arguments = []byte("{}")
 	}
@@ -63,7 +66,7 @@ func (l *Loop) answer(ctx context.Context, reply *Message, call Block) *Message 
 	err := l.refusal(ctx, reply, call)
 	if err == nil {
 		started := time.Now()
-		end.Result, err = l.execute(ctx, announce(call))
+		end.Result, err = l.execute(ctx, startOf(call))
 		end.DurationMs = millisecondsSince(started)
 	}
 	if err != nil {
@@ -71,9 +74,14 @@ func (l *Loop) answer(ctx context.Context, reply *Message, call Block) *Message 
 	}
 	l.emit(end)
 	return &Message{
-		Role: RoleToolResult, ToolCallID: call.ID, ToolName: call.Name,
-		Content: end.Result.Content, Details: end.Result.Details, IsError: end.Result.IsError,
-		DurationMs: end.DurationMs, Timestamp: time.Now().UnixMilli(),
+		Role:       RoleToolResult,
+		ToolCallID: call.ID,
+		ToolName:   call.Name,
+		Content:    end.Result.Content,
+		Details:    end.Result.Details,
+		IsError:    end.Result.IsError,
+		DurationMs: end.DurationMs,
+		Timestamp:  time.Now().UnixMilli(),
 	}
 }
 
@@ -90,9 +98,15 @@ func (l *Loop) refusal(ctx context.Context, reply *Message, call Block) error {
 	case l.tool(call.Name).Run == nil:
 		return fmt.Errorf("not run: there is no tool named %q", call.Name)
 	}
+	// Readers differ on which of the two values counts, so one could be shown
+	// or checked and the other run.
+	if key, repeated := rawjson.RepeatedKey(call.Arguments); repeated {
+		return fmt.Errorf("not run: the arguments have the key %.80q twice; send the call again with it once", key)
+	}
 	return nil
 }
 
+// execute runs a tool, and passes on its progress only until it returns.
 func (l *Loop) execute(ctx context.Context, start ToolStart) (ToolResult, error) {
 	var mu sync.Mutex
 	running := true

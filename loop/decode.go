@@ -125,7 +125,8 @@ func (b *Block) UnmarshalJSON(data []byte) error {
 		case "name":
 			b.Name = rawjson.String(value)
 		case "arguments":
-			if b.Arguments = []byte("{}"); value[0] == '{' {
+			b.Arguments = []byte("{}")
+			if value[0] == '{' {
 				b.Arguments = bytes.Clone(d.valid(key, value))
 			}
 		case "argumentsError":

@@ -28,9 +28,9 @@ type Loop struct {
 	Prepare func(ctx context.Context, req *Request) error
 
 	// Next is called after each turn that did not fail, and decides whether
-	// another follows and which new messages open it. Those messages always
-	// enter the transcript, even if ctx has ended. Without Next, the run goes
-	// on for as long as the model calls tools.
+	// another follows and which new messages open it. With again true, those
+	// messages enter the transcript even if ctx has ended; with again false they
+	// are dropped. Without Next, the run goes on for as long as the model calls tools.
 	Next func(ctx context.Context, calledTools bool) (messages []*Message, again bool)
 
 	emitting sync.Mutex
@@ -45,7 +45,7 @@ func (l *Loop) Run(ctx context.Context, prompts ...*Message) error {
 	l.emit(&AgentStart{})
 	defer func() { l.emit(&AgentEnd{Messages: l.added}) }()
 
-	for again := true; again; {
+	for {
 		l.emit(&TurnStart{})
 		l.add(prompts)
 		reply, err := l.ask(ctx)
@@ -56,11 +56,15 @@ func (l *Loop) Run(ctx context.Context, prompts ...*Message) error {
 		results := l.runCalls(ctx, reply)
 		l.emit(&TurnEnd{Message: reply, ToolResults: results})
 
-		if prompts, again = nil, len(results) > 0; l.Next != nil {
+		prompts = nil
+		again := len(results) > 0
+		if l.Next != nil {
 			prompts, again = l.Next(ctx, again)
 		}
+		if !again {
+			return nil
+		}
 	}
-	return nil
 }
 
 // ask streams the model's reply into the transcript.
@@ -70,24 +74,36 @@ func (l *Loop) ask(ctx context.Context) (*Message, error) {
 		err = l.Prepare(ctx, &l.Request)
 	}
 	started := time.Now()
-	reply := l.stamp(&Message{StopReason: StopPending}, started)
-	l.emit(&MessageStart{Message: reply})
+	pending := &Message{StopReason: StopPending}
+	l.stamp(pending, started)
+	l.emit(&MessageStart{Message: pending})
 
-	if reply = nil; err == nil {
+	var reply *Message
+	if err == nil {
 		reply, err = l.stream(ctx)
 	}
-	reply = l.stamp(cmp.Or(reply, &Message{}), started)
+	if reply == nil {
+		reply = &Message{}
+	}
+	l.stamp(reply, started)
 	reply.ThinkingLevel = cmp.Or(l.Request.ThinkingLevel, "off")
 	reply.DurationMs = millisecondsSince(started)
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
-		reply.StopReason, reply.ErrorMessage = StopError, err.Error()
-		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-			reply.StopReason, reply.ErrorMessage = StopAborted, "The run was aborted"
-		}
+		markFailed(ctx, reply, err)
 	}
 	l.finish(reply)
 	return reply, err
+}
+
+func markFailed(ctx context.Context, reply *Message, err error) {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		reply.StopReason = StopAborted
+		reply.ErrorMessage = "The run was aborted"
+		return
+	}
+	reply.StopReason = StopError
+	reply.ErrorMessage = err.Error()
 }
 
 func (l *Loop) stream(ctx context.Context) (*Message, error) {
@@ -105,25 +121,34 @@ func (l *Loop) stream(ctx context.Context) (*Message, error) {
 		update.Delta = delta
 		l.emit(&update)
 	})
-	// An abort ends the blocks where they are, so that a frontend can close them.
-	for _, end := range open {
-		if ctx.Err() != nil && reply != nil && end.Index < len(reply.Content) {
-			end.Block, end.Usage = &reply.Content[end.Index], reply.Usage
-			l.emit(&MessageUpdate{end})
-		}
+	if ctx.Err() != nil && reply != nil {
+		l.endBlocks(reply, open)
 	}
 	return reply, err
 }
 
+// endBlocks ends the blocks that an abort left open, so that a frontend can close them.
+func (l *Loop) endBlocks(reply *Message, ends []Delta) {
+	for _, end := range ends {
+		if end.Index < len(reply.Content) {
+			end.Block = &reply.Content[end.Index]
+			end.Usage = reply.Usage
+			l.emit(&MessageUpdate{end})
+		}
+	}
+}
+
 // stamp fills in what every reply has, whatever the provider left out.
-func (l *Loop) stamp(reply *Message, started time.Time) *Message {
-	reply.Role, reply.Timestamp = RoleAssistant, started.UnixMilli()
+func (l *Loop) stamp(reply *Message, started time.Time) {
+	reply.Role = RoleAssistant
+	reply.Timestamp = started.UnixMilli()
 	reply.StopReason = cmp.Or(reply.StopReason, StopDone)
 	reply.Usage = cmp.Or(reply.Usage, &Usage{})
 	if model := l.Request.Model; reply.Model == "" && model != nil {
-		reply.API, reply.Provider, reply.Model = model.API, model.Provider, model.ID
+		reply.API = model.API
+		reply.Provider = model.Provider
+		reply.Model = model.ID
 	}
-	return reply
 }
 
 // add puts messages that are already whole into the transcript.

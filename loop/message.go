@@ -94,13 +94,25 @@ func UserMessage(text string, images ...Block) *Message {
 	return m
 }
 
-// Text returns the message's text blocks, joined.
+// Text returns the message's text blocks, joined. Texts that a block of another
+// kind stands between do not share a line.
 func (m *Message) Text() string {
 	var text strings.Builder
+	parted := false
 	for i := range m.Content {
-		if block := &m.Content[i]; block.Type == BlockText {
-			text.WriteString(block.Text)
+		block := &m.Content[i]
+		if block.Type != BlockText {
+			parted = text.Len() > 0
+			continue
 		}
+		if block.Text == "" {
+			continue
+		}
+		if parted && !strings.HasSuffix(text.String(), "\n") && block.Text[0] != '\n' {
+			text.WriteByte('\n')
+		}
+		text.WriteString(block.Text)
+		parted = false
 	}
 	return text.String()
 }

@@ -63,7 +63,8 @@ func (m *Model) ThinkingLevels() []string {
 // ClampThinking returns level if m supports it, else the next one above that it
 // does, else its highest.
 func (m *Model) ClampThinking(level string) string {
-	all, supported := ThinkingLevels(), m.ThinkingLevels()
+	all := ThinkingLevels()
+	supported := m.ThinkingLevels()
 	for _, candidate := range supported {
 		if slices.Index(all, candidate) >= slices.Index(all, level) {
 			return candidate

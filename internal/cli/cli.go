@@ -62,8 +62,12 @@ func IsTerminal(stream any) bool {
 		return false
 	}
 	conn, err := file.SyscallConn() // Fd could put the file in blocking mode
-	is := false
-	return err == nil && conn.Control(func(fd uintptr) { is = term.IsTerminal(int(fd)) }) == nil && is
+	if err != nil {
+		return false
+	}
+	isTerminal := false
+	_ = conn.Control(func(fd uintptr) { isTerminal = term.IsTerminal(int(fd)) }) // a closed file is none
+	return isTerminal
 }
 
 // UseColor reports whether output to w should have colour.

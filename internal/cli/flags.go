@@ -20,7 +20,9 @@ type Flags struct {
 }
 
 // NewFlags returns an empty set of flags.
-func NewFlags() *Flags { return &Flags{flag.NewFlagSet("", flag.ContinueOnError), map[string]string{}} }
+func NewFlags() *Flags {
+	return &Flags{FlagSet: flag.NewFlagSet("", flag.ContinueOnError), aliases: map[string]string{}}
+}
 
 // Alias gives another name, usually a short one, to a flag that is defined already.
 func (f *Flags) Alias(alias, name string) {
@@ -49,7 +51,11 @@ func (f *Flags) ChoiceVar(value *string, name string, choices ...string) {
 
 // Given reports whether the flag was on the command line by its name or an alias.
 func (f *Flags) Given(name string) (given bool) {
-	f.Visit(func(set *flag.Flag) { given = given || set.Name == name || f.aliases[set.Name] == name })
+	f.Visit(func(set *flag.Flag) {
+		if set.Name == name || f.aliases[set.Name] == name {
+			given = true
+		}
+	})
 	return given
 }
 
@@ -65,7 +71,8 @@ func (f *Flags) Parse(args []string) (operands []string, err error) {
 		case !isFlag(arg):
 			operands = append(operands, arg)
 		default:
-			if args, err = f.parseFlag(arg, args); err != nil {
+			args, err = f.parseFlag(arg, args)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -94,7 +101,8 @@ func (f *Flags) parseFlag(arg string, args []string) (rest []string, err error) 
 	case len(args) == 0:
 		return nil, Usagef("%s needs a value", spelled)
 	default:
-		value, args = args[0], args[1:]
+		value = args[0]
+		args = args[1:]
 	}
 	if err := f.Set(name, value); err != nil {
 		return nil, Usagef("%s cannot be %q: %s", spelled, value, explain(defined, err))
