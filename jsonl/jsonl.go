@@ -44,22 +44,30 @@ func (r *Reader) Next() ([]byte, error) {
 	for {
 		r.offset = r.consumed
 		line, err := r.readLine()
-		if r.consumed == r.offset || err != nil && err != io.EOF && err != ErrTooLong {
+		failed := err != nil && err != io.EOF && err != ErrTooLong
+		if failed || r.consumed == r.offset {
 			return nil, err
 		}
 		r.line++
-		if rest, ok := bytes.CutPrefix(line, []byte(bom)); ok {
-			line = rest
+		if bytes.HasPrefix(line, []byte(bom)) {
+			line = line[len(bom):]
 			r.offset += int64(len(bom))
 		}
-		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
-		if err == ErrTooLong || r.limit > 0 && len(line) > r.limit {
+		line = bytes.TrimSuffix(line, []byte("\n"))
+		line = bytes.TrimSuffix(line, []byte("\r"))
+		if err == ErrTooLong || r.isOverLimit(len(line)) {
 			return nil, ErrTooLong
 		}
-		if slices.ContainsFunc(line, func(c byte) bool { return c != ' ' && c != '\t' && c != '\r' }) {
+		if !isBlank(line) {
 			return line, nil
 		}
 	}
+}
+
+func (r *Reader) isOverLimit(size int) bool { return r.limit > 0 && size > r.limit }
+
+func isBlank(line []byte) bool {
+	return !slices.ContainsFunc(line, func(c byte) bool { return c != ' ' && c != '\t' && c != '\r' })
 }
 
 // Line returns the line number, from 1, of the record that Next last met.
@@ -73,14 +81,16 @@ func (r *Reader) Offset() int64 { return r.offset }
 func (r *Reader) readLine() ([]byte, error) {
 	var pieces [][]byte
 	r.long = r.long[:0]
-	for size := 0; ; {
+	size := 0
+	for {
 		piece, err := r.in.ReadSlice('\n')
 		r.consumed += int64(len(piece))
 		size += len(piece)
 		ended := err != bufio.ErrBufferFull
 		switch {
-		case r.limit > 0 && size-len(bom+"\r\n") > r.limit:
-			if pieces = nil; ended {
+		case r.isOverLimit(size - len(bom+"\r\n")):
+			pieces = nil
+			if ended {
 				return nil, ErrTooLong
 			}
 		case ended && size == len(piece):
@@ -89,7 +99,8 @@ func (r *Reader) readLine() ([]byte, error) {
 			if size > cap(r.long) {
 				r.long = append(make([]byte, 0, min(2*size, keptSize)), r.long...)
 			}
-			if r.long = append(r.long, piece...); ended {
+			r.long = append(r.long, piece...)
+			if ended {
 				return r.long, err
 			}
 		case ended:

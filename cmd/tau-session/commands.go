@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tau/internal/cli"
+	"tau/internal/home"
 	"tau/internal/inspect"
 	"tau/internal/locate"
 	"tau/internal/settings"
@@ -19,12 +20,12 @@ import (
 
 func (in *invocation) list([]string) error {
 	infos, err := in.finder.List(in.all)
+	in.report(err)
 	switch {
-	case err != nil:
-		return err
 	case len(infos) > 0:
 		in.print.List(infos, in.all, time.Now())
 		return nil
+	case in.failed:
 	case in.all:
 		in.note(session.ErrNotFound)
 	default:
@@ -60,28 +61,34 @@ func (in *invocation) show(operands []string) error {
 // watch shows what is appended to s, on any branch, until the process is stopped or nobody reads it.
 func (in *invocation) watch(s *session.Session) error {
 	const interval = 100 * time.Millisecond
+	// While the session is quiet nothing is written, so no failed write would tell that the reader has gone.
 	var hungUp atomic.Bool
-	if file, ok := in.stdout.(*os.File); ok { // a quiet session writes nothing that could fail
+	if file, ok := in.stdout.(*os.File); ok {
 		go func() { hungUp.Store(cli.WaitForHangup(file)) }()
 	}
 	last := ""
 	unseen := func(yield func(*session.Entry) bool) {
 		for e := range s.Entries(last) {
-			if last = e.ID; !yield(e) {
+			last = e.ID
+			if !yield(e) {
 				return
 			}
 		}
 	}
 	for range unseen { // skip what was there at the start
 	}
-	for in.warn(s); in.print.Flush() == nil && !hungUp.Load(); in.warn(s) {
+	for {
+		in.warn(s)
+		_ = in.print.Flush() // the error is kept for the last flush
+		if in.print.Failed() || hungUp.Load() {
+			return nil
+		}
 		time.Sleep(interval)
 		if err := s.Refresh(); err != nil {
 			return err
 		}
 		in.print.Show(s, unseen, in.full)
 	}
-	return nil
 }
 
 // leaf returns the entry that --at names by its id or the start of it, or else the active one.
@@ -115,10 +122,11 @@ func (in *invocation) fork(operands []string) error {
 func (in *invocation) destination(s *session.Session) (h session.Header, path string, err error) {
 	cwd := s.Header().Cwd
 	if in.cwd != "" || cwd == "" {
-		if cwd, err = filepath.Abs(settings.ExpandHome(in.cwd)); err != nil {
+		cwd, err = filepath.Abs(home.User().Expand(in.cwd))
+		if err != nil {
 			return h, "", err
 		}
-		if info, err := os.Stat(cwd); err != nil || !info.IsDir() {
+		if !settings.IsDir(cwd) {
 			return h, "", fmt.Errorf("--cwd: %s is not a directory", cwd)
 		}
 		cwd = settings.RealPath(cwd)
@@ -131,7 +139,7 @@ func (in *invocation) destination(s *session.Session) (h session.Header, path st
 		dir, err := in.finder.Dir(cwd)
 		return h, filepath.Join(dir, h.FileName()), err
 	}
-	path, err = filepath.Abs(settings.ExpandHome(in.output))
+	path, err = filepath.Abs(home.User().Expand(in.output))
 	return h, path, err
 }
 
@@ -141,13 +149,16 @@ func (in *invocation) stats(operands []string) error {
 		return err
 	}
 	// A file's name starts with its time, so what a fork copied counts where it was first written.
-	slices.SortStableFunc(sources, func(a, b source) int { return cmp.Compare(filepath.Base(a.arg), filepath.Base(b.arg)) })
+	slices.SortStableFunc(sources, func(a, b source) int {
+		return cmp.Compare(filepath.Base(a.arg), filepath.Base(b.arg))
+	})
 	tally := inspect.NewTally(in.by, len(sources) > 1)
 	in.each(sources, func(s *session.Session, _ source) {
 		tally.Add(s)
 		in.warn(s)
 	})
-	if !in.print.Stats(tally) {
+	hasRows := in.print.Stats(tally)
+	if !hasRows {
 		return errNothing
 	}
 	return nil
@@ -167,7 +178,8 @@ func (in *invocation) grep(operands []string) error {
 	}
 	result := errNothing
 	in.each(sources, func(s *session.Session, src source) {
-		if in.print.Grep(s, src.name(s), inspect.Search{Pattern: pattern, NamesOnly: in.namesOnly}) {
+		found := in.print.Grep(s, src.name(s), inspect.Search{Pattern: pattern, NamesOnly: in.namesOnly})
+		if found {
 			result = nil
 		}
 		in.warn(s)
@@ -199,7 +211,8 @@ func (in *invocation) check(operands []string) error {
 		if src.byID {
 			name = s.Path() // an editor can open that at the line
 		}
-		if !in.print.Check(s, name) {
+		sound := in.print.Check(s, name)
+		if !sound {
 			result = errNothing
 		}
 	})

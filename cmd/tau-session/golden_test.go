@@ -59,7 +59,7 @@ func TestCommands(t *testing.T) {
 			var transcript strings.Builder
 			for line := range strings.Lines(string(want)) {
 				if command, isCommand := strings.CutPrefix(line, "$ "); isCommand {
-					transcript.WriteString(line + format(box.Run("sh", "-c", command)))
+					transcript.WriteString(line + transcribe(box.Run("sh", "-c", command)))
 				}
 			}
 			got := strings.NewReplacer(box.Project, "PROJECT", box.Home, "HOME").Replace(transcript.String())
@@ -73,7 +73,7 @@ func TestCommands(t *testing.T) {
 	}
 }
 
-func format(r tautest.Result) string {
+func transcribe(r tautest.Result) string {
 	text := r.Stdout
 	for line := range strings.Lines(r.Stderr) {
 		text += "! " + line

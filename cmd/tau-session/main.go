@@ -98,7 +98,8 @@ func run(args []string, getenv func(string) string, stdin io.Reader, stdout, std
 		}
 	}
 	err := in.dispatch(args)
-	if flushErr := in.print.Flush(); !cli.IsClosedPipe(flushErr) {
+	flushErr := in.print.Flush()
+	if !cli.IsClosedPipe(flushErr) {
 		err = cmp.Or(flushErr, err)
 	}
 	switch {

@@ -70,11 +70,15 @@ func lookUp(name string, operands []string, flags *cli.Flags) (c command, err er
 	if i < 0 {
 		return c, cli.Usagef("unknown command %q; choose from %s", name, commandNames)
 	}
-	if c = commands[i]; c.operands != anyNumber && len(operands) > c.operands {
+	c = commands[i]
+	if c.operands != anyNumber && len(operands) > c.operands {
 		return c, cli.Usagef("%s does not take the argument %q", name, operands[c.operands])
 	}
 	flags.Visit(func(f *flag.Flag) {
-		spelled := "--"[:min(2, len(f.Name))] + f.Name
+		spelled := "--" + f.Name
+		if len(f.Name) == 1 {
+			spelled = "-" + f.Name
+		}
 		if !slices.Contains(strings.Fields(commonFlags+" "+c.flags), f.Name) {
 			err = cli.Usagef("%s does not take %s", name, spelled)
 		} else if getter, ok := f.Value.(flag.Getter); ok && getter.Get() == "" {

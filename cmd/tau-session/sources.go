@@ -12,6 +12,7 @@ import (
 
 	"tau/internal/cli"
 	"tau/internal/locate"
+	"tau/internal/settings"
 	"tau/jsonl/session"
 )
 
@@ -47,7 +48,7 @@ func (in *invocation) sources(operands []string) (sources []source, err error) {
 		if arg == "" {
 			return nil, errEmptyOperand
 		}
-		if info, err := os.Stat(arg); err == nil && info.IsDir() {
+		if settings.IsDir(arg) {
 			sources = append(sources, in.walk(arg, false)...)
 		} else {
 			sources = append(sources, source{arg: arg, byID: arg != "-" && !locate.IsPath(arg)})
@@ -60,9 +61,10 @@ const errEmptyOperand = cli.UsageError("SESSION is empty; leave it out to mean t
 
 // walk returns the *.jsonl files in a folder of the store, or at any depth of another.
 func (in *invocation) walk(dir string, inStore bool) (sources []source) {
-	root := dir + string(filepath.Separator) // which follows a link
+	root := dir + string(filepath.Separator) // with the slash, WalkDir follows a link to a folder
 
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // errors are reported here
+	// The callback reports each error and goes on, so WalkDir returns none.
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			in.report(err)
@@ -95,7 +97,8 @@ func (in *invocation) each(sources []source, visit func(*session.Session, source
 		in.warnedTo = 0
 		visit(s, src)
 		visited++
-		in.report(cmp.Or(s.Err(), s.Close()))
+		closeErr := s.Close()
+		in.report(cmp.Or(s.Err(), closeErr))
 	}
 	if visited == 0 && !in.failed {
 		in.note(session.ErrNotFound)

@@ -58,7 +58,8 @@ type record struct {
 func converse(command, replay string) {
 	fmt.Printf("$ echo '%s' | tau --mode rpc --replay replay.jsonl\n", command)
 	tau := exec.Command("tau", "--mode", "rpc", "--replay", replay)
-	tau.Stdin, tau.Stderr = strings.NewReader(command), os.Stderr
+	tau.Stdin = strings.NewReader(command)
+	tau.Stderr = os.Stderr
 	stdout, err := tau.StdoutPipe()
 	check(err)
 	check(tau.Start())
@@ -97,7 +98,8 @@ func show(program string, args ...string) string {
 	fmt.Printf("\n$ %s %s\n", program, strings.Join(args, " "))
 	var output strings.Builder
 	cmd := exec.Command(program, args...)
-	cmd.Stdout, cmd.Stderr = io.MultiWriter(os.Stdout, &output), os.Stderr
+	cmd.Stdout = io.MultiWriter(os.Stdout, &output)
+	cmd.Stderr = os.Stderr
 	check(cmd.Run())
 	return output.String()
 }

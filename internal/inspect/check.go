@@ -23,7 +23,10 @@ type finding struct {
 func (p *Printer) Check(s *session.Session, name string) (sound bool) {
 	sound = true
 	for _, f := range findings(s) {
-		f.File, sound = name, sound && !f.Damage
+		f.File = name
+		if f.Damage {
+			sound = false
+		}
 		switch {
 		case p.JSON:
 			p.Record(f)
@@ -51,12 +54,13 @@ func findings(s *session.Session) []finding {
 			delete(waiting, e.Message.ToolCallID)
 		}
 		for _, block := range e.Message.Content {
-			if block.Type == loop.BlockToolCall {
-				if earlier, ok := waiting[block.ID]; ok && earlier.Line != s.Line(e.ID) {
-					all = append(all, earlier)
-				}
-				waiting[block.ID] = unanswered(block, e.Message, s.Line(e.ID))
+			if block.Type != loop.BlockToolCall {
+				continue
 			}
+			if earlier, ok := waiting[block.ID]; ok && earlier.Line != s.Line(e.ID) {
+				all = append(all, earlier)
+			}
+			waiting[block.ID] = unanswered(block, e.Message, s.Line(e.ID))
 		}
 	}
 	all = slices.AppendSeq(all, maps.Values(waiting))

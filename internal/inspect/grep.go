@@ -35,7 +35,8 @@ func (p *Printer) Grep(s *session.Session, name string, search Search) (found bo
 		for line := range matchingLines(e, search.Pattern) {
 			found = true
 			if !search.NamesOnly {
-				m.EntryID, m.Text = e.ID, line
+				m.EntryID = e.ID
+				m.Text = line
 				m.Kind, _ = entryKind(e)
 			}
 			switch {
@@ -44,7 +45,8 @@ func (p *Printer) Grep(s *session.Session, name string, search Search) (found bo
 			case search.NamesOnly:
 				p.line(safePath(name))
 			default:
-				p.line(p.paint(magenta, safePath(name)), ":", p.paint(yellow, oneLine(e.ID)), ":", m.Kind, ":", p.excerpt(line, search.Pattern))
+				p.write(p.paint(magenta, safePath(name)), ":", p.paint(yellow, oneLine(e.ID)), ":", m.Kind, ":")
+				p.line(p.excerpt(line, search.Pattern))
 			}
 			if search.NamesOnly || p.Failed() {
 				return true
@@ -58,11 +60,16 @@ func matchingLines(e *session.Entry, pattern *regexp.Regexp) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for _, text := range texts(e) {
 			// Search what a reader would see, so that colour cannot split a word.
-			if text = ansi.Strip(text); text == "" || !pattern.MatchString(text) {
+			text = ansi.Strip(text)
+			if text == "" || !pattern.MatchString(text) {
 				continue
 			}
 			for line := range strings.Lines(text) {
-				if line = strings.TrimSuffix(line, "\n"); pattern.MatchString(line) && !yield(line) {
+				line = strings.TrimSuffix(line, "\n")
+				if !pattern.MatchString(line) {
+					continue
+				}
+				if !yield(line) {
 					return
 				}
 			}
@@ -78,8 +85,10 @@ func texts(e *session.Entry) []string {
 	}
 	all := []string{m.Summary, m.Command, m.Output}
 	for _, block := range m.Content {
-		if all = append(all, block.Text); block.Type == loop.BlockToolCall {
-			all = appendStrings(append(all, block.Name), block.Arguments)
+		all = append(all, block.Text)
+		if block.Type == loop.BlockToolCall {
+			all = append(all, block.Name)
+			all = appendStrings(all, block.Arguments)
 		}
 	}
 	return append(all, m.ErrorMessage)
@@ -92,7 +101,9 @@ func appendStrings(all []string, value []byte) []string {
 		if literal == nil {
 			return all
 		}
-		if value = bytes.TrimLeft(after, " \t\r"); !bytes.HasPrefix(value, []byte(":")) {
+		value = bytes.TrimLeft(after, " \t\r")
+		isKey := bytes.HasPrefix(value, []byte(":"))
+		if !isKey {
 			all = append(all, rawjson.String(literal))
 		}
 	}

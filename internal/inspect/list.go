@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"tau/internal/format"
 	"tau/jsonl/session"
 )
 
@@ -16,13 +17,15 @@ func (p *Printer) List(infos []session.Info, withCwd bool, now time.Time) {
 		return
 	}
 	const modelWidth, leastTitle = 32, 30
-	align, rows := "lrrrll", [][]string{{"ID", "AGE", "MSGS", "COST", "MODEL", "NAME"}}
+	align := "lrrrll"
+	rows := [][]string{{"ID", "AGE", "MSGS", "COST", "MODEL", "NAME"}}
 	if withCwd {
-		align, rows[0] = align+"l", append(rows[0], "DIRECTORY")
+		align += "l"
+		rows[0] = append(rows[0], "DIRECTORY")
 	}
 	for _, info := range infos {
 		row := []string{
-			oneLine(info.ID), age(now.Sub(info.Modified)), count(info.MessageCount), dollars(info.Cost),
+			oneLine(info.ID), format.Age(now.Sub(info.Modified)), format.Count(info.MessageCount), format.Cost(info.Cost),
 			truncate(oneLine(info.Model), modelWidth),
 			truncate(oneLine(cmp.Or(info.Name, info.FirstPrompt)), max(leastTitle, p.Width-80)),
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"tau/internal/format"
 	"tau/internal/peek"
 	"tau/internal/rawjson"
 	"tau/jsonl/session"
@@ -60,9 +61,11 @@ func entryKind(e *session.Entry) (string, style) {
 func previewContent(e *peek.Entry) string {
 	parts := make([]string, 0, 4)
 	if e.IsMessage(loop.RoleToolResult) {
-		if parts = append(parts, string(e.ToolName)+":"); e.IsError {
-			parts[0] = string(e.ToolName) + " failed:"
+		ending := ":"
+		if e.IsError {
+			ending = " failed:"
 		}
+		parts = append(parts, string(e.ToolName)+ending)
 	}
 	if rawjson.IsString(e.Content) {
 		parts = append(parts, textStart(e.Content))
@@ -74,7 +77,8 @@ func previewContent(e *peek.Entry) string {
 		case loop.BlockImage:
 			parts = append(parts, "[image]")
 		case loop.BlockToolCall:
-			parts = append(parts, textStart(rawjson.Get(block, "name"))+"("+textStart(mainArgument(rawjson.Get(block, "arguments")))+")")
+			_, argument := format.MainArgument(rawjson.Get(block, "arguments"))
+			parts = append(parts, textStart(rawjson.Get(block, "name"))+"("+textStart(argument)+")")
 		}
 	})
 	return strings.Join(parts, " ")
@@ -89,8 +93,8 @@ func textStart(value []byte) string {
 	for !utf8.RuneStart(value[end]) && end > 1 {
 		end--
 	}
-	// String does not look at the last byte, which it takes for the quote. An
-	// escape that the cut splits leaves a replacement character to drop.
+	// rawjson.String takes the last byte for the closing quote, so pass one more. If the
+	// cut splits an escape, the text ends in a replacement character, which is dropped.
 	text := rawjson.String(value[:end+1])
 	tail := max(0, len(text)-len("\uFFFD\uFFFDd83"))
 	if i := strings.Index(text[tail:], "\uFFFD"); i >= 0 {
@@ -99,29 +103,11 @@ func textStart(value []byte) string {
 	return text + "…"
 }
 
-// mainArgument returns the raw argument that says most about a call.
-func mainArgument(arguments []byte) (main []byte) {
-	best := 0
-	_ = rawjson.Object(arguments, func(key, value []byte) { // anything else has no arguments
-		rank := 1
-		switch string(key) {
-		case "command", "pattern":
-			rank = 3
-		case "path":
-			rank = 2
-		}
-		if rank > best && rawjson.IsString(value) {
-			main, best = value, rank
-		}
-	})
-	return main
-}
-
 // describe says what a decoded entry holds, where previewContent has nothing to say.
 func describe(e *session.Entry) string {
 	switch e.Type {
 	case session.TypeModelChange:
-		return modelName(e.Provider, e.Model)
+		return format.Model(e.Provider, e.Model)
 	case session.TypeThinkingLevel:
 		return e.ThinkingLevel
 	case session.TypeSessionInfo:
@@ -133,7 +119,7 @@ func describe(e *session.Entry) string {
 	case session.TypeUsage:
 		return e.Kind
 	case session.TypeCompaction:
-		return fmt.Sprintf("%s tokens, kept from %s: %s", count(e.TokensBefore), e.FirstKeptEntryID, e.Summary)
+		return fmt.Sprintf("%s tokens, kept from %s: %s", format.Count(e.TokensBefore), e.FirstKeptEntryID, e.Summary)
 	}
 	m := e.AsMessage()
 	switch {

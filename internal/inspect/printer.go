@@ -111,8 +111,10 @@ func (p *Printer) table(align string, rows [][]string) {
 	for n, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = cell + padding(cell, widths[i]); align[i] == 'r' {
+			if align[i] == 'r' {
 				cells[i] = padding(cell, widths[i]) + cell
+			} else {
+				cells[i] = cell + padding(cell, widths[i])
 			}
 		}
 		line := strings.TrimRight(strings.Join(cells, "  "), " ")

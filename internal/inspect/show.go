@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"tau/internal/format"
 	"tau/internal/rawjson"
 	"tau/internal/text/ansi"
 	"tau/jsonl/session"
@@ -15,7 +16,7 @@ import (
 // Show prints entries as a conversation. Unless full is set, thinking, tool
 // arguments and output are cut to their first lines.
 func (p *Printer) Show(s *session.Session, entries iter.Seq[*session.Entry], full bool) {
-	c := conversation{p, 12}
+	c := conversation{Printer: p, maxLines: 12}
 	if full {
 		c.maxLines = 0
 	}
@@ -40,8 +41,9 @@ type conversation struct {
 
 func (c conversation) entry(e *session.Entry, label string) {
 	m := e.AsMessage()
+	isChoice := e.Type == session.TypeModelChange || e.Type == session.TypeThinkingLevel
 	switch {
-	case e.Type == session.TypeModelChange, e.Type == session.TypeThinkingLevel, e.Type == session.TypeSessionInfo && e.Name != "":
+	case isChoice, e.Type == session.TypeSessionInfo && e.Name != "":
 		c.heading(e, describe(e), label)
 	case m == nil, m.Role == loop.RoleCustom && !m.Display && c.maxLines > 0:
 		return
@@ -81,7 +83,7 @@ func subject(m *loop.Message) string {
 	case m.ExitCode != nil && *m.ExitCode != 0:
 		return fmt.Sprintf("(exit %d)", *m.ExitCode)
 	case m.TokensBefore > 0:
-		return "of " + count(m.TokensBefore) + " tokens"
+		return "of " + format.Count(m.TokensBefore) + " tokens"
 	}
 	return m.CustomType
 }
@@ -121,7 +123,8 @@ func (c conversation) call(block loop.Block) {
 		if rawjson.IsString(value) {
 			text = rawjson.String(value)
 		}
-		if name := oneLine(string(key)); strings.Contains(strings.Trim(text, "\n"), "\n") {
+		name := oneLine(string(key))
+		if strings.Contains(strings.Trim(text, "\n"), "\n") {
 			c.line("    ", name, ":")
 			c.text("      ", text, plain, c.maxLines)
 		} else {
@@ -137,13 +140,15 @@ func (c conversation) text(margin, text string, s style, limit int) {
 	shown := 0
 	for line := range strings.Lines(text) {
 		if limit > 0 && shown == limit {
-			c.line(margin, c.paint(dim, fmt.Sprintf("… %s lines in all", count(strings.Count(text, "\n")+1))))
+			c.line(margin, c.paint(dim, fmt.Sprintf("… %s lines in all", format.Count(strings.Count(text, "\n")+1))))
 			return
 		}
-		if line = strings.TrimSuffix(line, "\n"); limit > 0 && len(line) > longLine {
+		line = strings.TrimSuffix(line, "\n")
+		if limit > 0 && len(line) > longLine {
 			line = ansi.Truncate(line, longLine)
 		}
-		if shown++; line == "" {
+		shown++
+		if line == "" {
 			c.line(strings.TrimRight(margin, " "))
 		} else {
 			c.line(margin, c.paint(s, line))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"tau/internal/format"
 	"tau/internal/peek"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -56,7 +57,8 @@ func (t *Tally) Add(s *session.Session) {
 		head := peek.ReadHead(entry)
 		at, _ := time.Parse(time.RFC3339, string(head.Timestamp)) // no time adds no duration
 		name := key(entry, at)
-		if t.isCopy(head) {
+		isNew := t.markSeen(head)
+		if !isNew {
 			continue
 		}
 		var elapsed time.Duration
@@ -72,15 +74,18 @@ func (t *Tally) Add(s *session.Session) {
 		}
 		g := t.group(name)
 		before := g.Stats
-		if g.Count(entry); g.Stats != before {
+		g.Count(entry)
+		if g.Stats != before {
 			t.countSession(g)
 		}
 		g.DurationMs += elapsed.Milliseconds()
 	}
 	if t.by == "" {
 		total := t.group("")
-		if total.Sessions = t.sessions; t.seen == nil {
-			total.SessionFile, total.SessionID = s.Path(), s.Header().ID
+		total.Sessions = t.sessions
+		if t.seen == nil {
+			total.SessionFile = s.Path()
+			total.SessionID = s.Header().ID
 		}
 	}
 }
@@ -104,7 +109,7 @@ func (t *Tally) keyFunc(s *session.Session) func(entry []byte, at time.Time) str
 			if len(e.Model) == 0 {
 				return model
 			}
-			named := modelName(string(e.Provider), string(e.Model))
+			named := format.Model(string(e.Provider), string(e.Model))
 			if session.Type(e.Type) != session.TypeUsage {
 				model = named
 			}
@@ -112,16 +117,6 @@ func (t *Tally) keyFunc(s *session.Session) func(entry []byte, at time.Time) str
 		}
 		return ""
 	}
-}
-
-func (t *Tally) isCopy(head peek.Head) bool {
-	if t.seen == nil {
-		return false
-	}
-	key := maphash.Comparable(t.seed, [2]string{string(head.ID), string(head.Timestamp)})
-	_, isCopy := t.seen[key]
-	t.seen[key] = struct{}{}
-	return isCopy
 }
 
 func (t *Tally) addTools(entry []byte, elapsed time.Duration) {
@@ -142,10 +137,22 @@ func (t *Tally) addTools(entry []byte, elapsed time.Duration) {
 	}
 }
 
+// markSeen remembers an entry, and reports whether no earlier file had it.
+func (t *Tally) markSeen(head peek.Head) (isNew bool) {
+	if t.seen == nil {
+		return true
+	}
+	key := maphash.Comparable(t.seed, [2]string{string(head.ID), string(head.Timestamp)})
+	_, isCopy := t.seen[key]
+	t.seen[key] = struct{}{}
+	return !isCopy
+}
+
 func (t *Tally) group(key string) *group {
 	g := t.groups[key]
 	if g == nil {
-		if g = (&group{Key: key}); t.by == "tool" {
+		g = &group{Key: key}
+		if t.by == "tool" {
 			g.ToolErrors = new(0)
 		}
 		t.groups[key] = g
@@ -163,7 +170,8 @@ func (t *Tally) countSession(g *group) {
 
 // rows returns the groups that have something to show: days in order, others largest first.
 func (t *Tally) rows() []*group {
-	rows := slices.DeleteFunc(slices.Collect(maps.Values(t.groups)), func(g *group) bool { return g.Sessions == 0 })
+	rows := slices.Collect(maps.Values(t.groups))
+	rows = slices.DeleteFunc(rows, func(g *group) bool { return g.Sessions == 0 })
 	for _, g := range rows {
 		if prompt := g.Tokens.Input + g.Tokens.CacheRead + g.Tokens.CacheWrite; prompt > 0 {
 			g.CacheHitRate = float64(g.Tokens.CacheRead) / float64(prompt)
@@ -193,14 +201,21 @@ func (p *Printer) Stats(t *Tally) bool {
 	case t.by == "tool":
 		table := [][]string{{"TOOL", "CALLS", "RESULTS", "ERRORS", "DURATION"}}
 		for _, g := range rows {
-			table = append(table, []string{oneLine(g.Key), count(g.ToolCalls), count(g.ToolResults), count(*g.ToolErrors), g.duration()})
+			table = append(table, []string{
+				oneLine(g.Key), format.Count(g.ToolCalls), format.Count(g.ToolResults),
+				format.Count(*g.ToolErrors), g.duration(),
+			})
 		}
 		p.table("lrrrr", table)
 	default:
-		table := [][]string{{strings.ToUpper(t.by), "SESSIONS", "MESSAGES", "CALLS", "TOKENS", "CACHED", "COST", "DURATION"}}
+		table := [][]string{
+			{strings.ToUpper(t.by), "SESSIONS", "MESSAGES", "CALLS", "TOKENS", "CACHED", "COST", "DURATION"},
+		}
 		for _, g := range rows {
-			table = append(table, []string{oneLine(g.Key), count(g.Sessions), count(g.TotalMessages), count(g.ToolCalls),
-				count(g.Tokens.Total), g.cacheHits(), dollars(g.Cost), g.duration()})
+			table = append(table, []string{
+				oneLine(g.Key), format.Count(g.Sessions), format.Count(g.TotalMessages), format.Count(g.ToolCalls),
+				format.Count(g.Tokens.Total), g.cacheHits(), format.Cost(g.Cost), g.duration(),
+			})
 		}
 		p.table("lrrrrrrr", table)
 	}
@@ -212,18 +227,21 @@ func (p *Printer) total(g *group) {
 	if g.SessionID != "" {
 		row("session", oneLine(g.SessionID))
 	} else {
-		row("sessions", count(g.Sessions))
+		row("sessions", format.Count(g.Sessions))
 	}
-	row("messages", fmt.Sprintf("%s (%s user, %s assistant, %s tool results)",
-		count(g.TotalMessages), count(g.UserMessages), count(g.AssistantMessages), count(g.ToolResults)))
-	row("tool calls", count(g.ToolCalls))
-	row("tokens", fmt.Sprintf("%s (%s input, %s output, %s cache read, %s cache write)", count(g.Tokens.Total),
-		count(g.Tokens.Input), count(g.Tokens.Output), count(g.Tokens.CacheRead), count(g.Tokens.CacheWrite)))
+	row("messages", fmt.Sprintf("%s (%s user, %s assistant, %s tool results)", format.Count(g.TotalMessages),
+		format.Count(g.UserMessages), format.Count(g.AssistantMessages), format.Count(g.ToolResults)))
+	row("tool calls", format.Count(g.ToolCalls))
+	row("tokens", fmt.Sprintf("%s (%s input, %s output, %s cache read, %s cache write)", format.Count(g.Tokens.Total),
+		format.Count(g.Tokens.Input), format.Count(g.Tokens.Output),
+		format.Count(g.Tokens.CacheRead), format.Count(g.Tokens.CacheWrite)))
 	row("cache hits", g.cacheHits())
-	row("cost", dollars(g.Cost))
+	row("cost", format.Cost(g.Cost))
 	row("duration", g.duration())
 }
 
 func (g *group) cacheHits() string { return fmt.Sprintf("%.1f%%", 100*g.CacheHitRate) }
 
-func (g *group) duration() string { return span(time.Duration(g.DurationMs) * time.Millisecond) }
+func (g *group) duration() string {
+	return format.Duration(time.Duration(g.DurationMs) * time.Millisecond)
+}

@@ -11,15 +11,16 @@ func oneLine(text string) string {
 	if !isPlainASCII(text) {
 		text = ansi.Strip(text)
 	}
-	line, size, afterSpace := append(make([]byte, 0, 2*previewBytes), text...), 0, true
-	for _, c := range line {
-		line[size] = max(c, ' ')
-		if c > ' ' || !afterSpace {
-			size++
+	line := make([]byte, 0, 2*previewBytes) // a constant size stays on the stack
+	afterSpace := true
+	for _, c := range []byte(text) {
+		isSpace := c <= ' '
+		if !isSpace || !afterSpace {
+			line = append(line, max(c, ' '))
 		}
-		afterSpace = c <= ' '
+		afterSpace = isSpace
 	}
-	return strings.TrimSuffix(string(line[:size]), " ")
+	return strings.TrimSuffix(string(line), " ")
 }
 
 // truncate is [ansi.Truncate] for text from oneLine, and quicker where a byte is a column.
@@ -33,7 +34,7 @@ func truncate(text string, width int) string {
 	return ansi.Truncate(text, width)
 }
 
-// columns is to [ansi.Width] as truncate is to ansi.Truncate.
+// columns is [ansi.Width], and quicker where a byte is a column.
 func columns(text string) int {
 	if isPlainASCII(text) {
 		return len(text)
@@ -43,7 +44,7 @@ func columns(text string) int {
 
 func isPlainASCII(text string) bool {
 	for _, c := range []byte(text) {
-		if c-' ' > '~'-' ' && c != '\n' && c != '\t' {
+		if (c < ' ' || c > '~') && c != '\n' && c != '\t' {
 			return false
 		}
 	}

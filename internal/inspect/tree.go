@@ -40,7 +40,8 @@ func (p *Printer) Tree(s *session.Session) {
 				row.kind, row.colour = entryKind(decoded)
 			}
 		}
-		if row.preview = oneLine(row.preview); p.JSON {
+		row.preview = oneLine(row.preview)
+		if p.JSON {
 			p.Record(row.record(&e))
 		} else {
 			p.treeLine(guides.next(n), &row)
@@ -72,7 +73,8 @@ func (r *treeRow) record(e *peek.Entry) treeRecord {
 
 func (p *Printer) treeLine(guide string, r *treeRow) {
 	const kindWidth, leastPreview = 10, 20
-	id, gap, label, tip := oneLine(r.ID), "", "", ""
+	id := oneLine(r.ID)
+	var gap, label, tip string
 	if r.label != "" {
 		label = " [" + oneLine(r.label) + "]"
 	}
@@ -87,7 +89,8 @@ func (p *Printer) treeLine(guide string, r *treeRow) {
 	if !r.Active {
 		preview = p.paint(dim, preview)
 	}
-	p.line(p.paint(dim, guide), p.paint(yellow, id), " ", p.paint(r.colour, r.kind), gap, preview, p.paint(magenta, label), p.paint(bold, tip))
+	p.write(p.paint(dim, guide), p.paint(yellow, id), " ", p.paint(r.colour, r.kind), gap)
+	p.line(preview, p.paint(magenta, label), p.paint(bold, tip))
 }
 
 // guides are the lines to the left of a tree. Only a fork adds one, so a straight run stays put.
@@ -114,7 +117,8 @@ func (g *guides) next(n session.Node) string {
 		fmt.Fprintf(&guide, "+%d ", hidden)
 	}
 	for _, f := range (*g)[hidden:] {
-		switch starts := f.depth == n.Depth; {
+		starts := f.depth == n.Depth
+		switch {
 		case starts && f.last:
 			guide.WriteString("└─ ")
 		case starts:

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"tau/internal/home"
 	"tau/internal/settings"
 	"tau/jsonl/session"
 )
@@ -50,7 +51,7 @@ func (f *Finder) Path(arg string) (string, error) {
 	case arg == "":
 		return f.latest()
 	case IsPath(arg):
-		return filepath.Abs(settings.ExpandHome(arg))
+		return filepath.Abs(home.User().Expand(arg))
 	}
 	path, _, err := f.Find(arg)
 	return path, err
@@ -73,7 +74,8 @@ func (f *Finder) Find(id string) (string, session.Header, error) {
 	if err != nil {
 		return "", session.Header{}, err
 	}
-	if path, h, err := session.Find(id, dir); err == nil && h.ID == id {
+	path, h, err := session.Find(id, dir)
+	if err == nil && h.ID == id {
 		return path, h, nil
 	}
 	dirs, err := f.AllDirs()
@@ -96,6 +98,7 @@ func (f *Finder) latest() (string, error) {
 }
 
 // List describes the sessions of this directory, or of all projects, newest first.
+// If some folders cannot be read, it returns their errors and the rest.
 func (f *Finder) List(all bool) ([]session.Info, error) {
 	if all {
 		dirs, err := f.AllDirs()
@@ -109,8 +112,13 @@ func (f *Finder) List(all bool) ([]session.Info, error) {
 		return nil, err
 	}
 	infos, err := session.List(dir)
-	// Projects can share a folder: by a setting, or by names such as a-b and a/b.
-	return slices.DeleteFunc(infos, func(info session.Info) bool { return filepath.Clean(info.Cwd) != f.Cwd }), err
+	return slices.DeleteFunc(infos, f.isElsewhere), err
+}
+
+// isElsewhere reports whether a session is another directory's. Projects can
+// share a folder: by a setting, or by names such as a-b and a/b.
+func (f *Finder) isElsewhere(info session.Info) bool {
+	return !session.Header{Cwd: info.Cwd}.IsIn(f.Cwd)
 }
 
 // Dir returns the folder for the sessions of a directory; "" is this one.
@@ -145,6 +153,7 @@ func (f *Finder) root() string {
 	return settings.SessionRoot(f.SessionDir, f.Getenv, f.Settings, f.Cwd)
 }
 
+// load fills in Cwd and Settings if they were not given.
 func (f *Finder) load() error {
 	if f.Cwd == "" {
 		cwd, err := os.Getwd()
@@ -160,14 +169,18 @@ func (f *Finder) load() error {
 	if err != nil {
 		return err
 	}
-	if f.Settings, err = settings.Load(agentDir, ""); err != nil {
+	f.Settings, err = settings.Load(agentDir, "")
+	if err != nil {
 		return err
 	}
-	if projectDir := settings.ProjectDir(f.Cwd); projectDir != "" {
-		var trusted bool
-		if trusted, _, err = f.Settings.Trusted(f.Cwd); trusted {
-			f.Settings, err = settings.Load(agentDir, projectDir)
-		}
+	projectDir := settings.ProjectDir(f.Cwd)
+	if projectDir == "" {
+		return nil
 	}
+	trusted, _, err := f.Settings.Trusted(f.Cwd)
+	if !trusted {
+		return err
+	}
+	f.Settings, err = settings.Load(agentDir, projectDir)
 	return err
 }

@@ -26,7 +26,8 @@ func UsualHead(line []byte) (h Head, rest []byte, ok bool) {
 		h.ParentID, rest = cutField(rest, `,"parentId":"`)
 	}
 	h.Timestamp, rest = cutField(rest, `,"timestamp":"`)
-	return h, rest, len(rest) > 0 && bytes.IndexByte(line[:len(line)-len(rest)], '\\') < 0
+	hasEscape := bytes.IndexByte(line[:len(line)-len(rest)], '\\') >= 0
+	return h, rest, len(rest) > 0 && !hasEscape
 }
 
 // ReadHead reads the head of any line of valid JSON.
@@ -62,9 +63,10 @@ type Entry struct {
 func Read(line []byte) Entry {
 	var e Entry
 	head, rest, usual := UsualHead(line)
-	if message, ok := bytes.CutPrefix(rest, []byte(`,"message":`)); usual && ok && string(head.Type) == "message" {
+	message, hasMessage := bytes.CutPrefix(rest, []byte(`,"message":`))
+	if usual && hasMessage && string(head.Type) == "message" {
 		e.Head = head
-		_ = rawjson.Object(message, e.readMember) // the entry's own brace is left over
+		_ = rawjson.Object(message, e.readMember) // the only error is the entry's own closing brace
 		return e
 	}
 	_ = rawjson.Object(line, func(key, value []byte) { // the line is valid

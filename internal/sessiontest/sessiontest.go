@@ -37,13 +37,15 @@ func Create(path string, size int) (int64, error) {
 	w := bufio.NewWriter(file) // Flush reports the errors of the writes
 	written, _ := fmt.Fprintf(w, `{"type":"session","version":3,"id":%q,"timestamp":"2026-01-01T00:00:00.000Z","cwd":%q}`+"\n",
 		strings.TrimSuffix(filepath.Base(path), ".jsonl"), filepath.Dir(path))
-	count, parent := 0, "null"
+	count := 0
+	parent := "null"
 	add := func(kind, members string) (id string) {
 		count++
 		id = fmt.Sprintf(`"%08x"`, uint32(count)*0x9e3779b1)
 		stamp := time.Unix(1767225600+int64(count), 0).UTC().Format("2006-01-02T15:04:05.000Z")
 		n, _ := fmt.Fprintf(w, `{"type":%q,"id":%s,"parentId":%s,"timestamp":%q,%s}`+"\n", kind, id, parent, stamp, members)
-		written, parent = written+n, id
+		written += n
+		parent = id
 		return id
 	}
 	result := `"message":{"role":"toolResult","toolCallId":"call_1","toolName":"read","content":[{"type":"text","text":"` +

@@ -94,7 +94,8 @@ func goCommand(verb string, args ...string) (string, error) {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	cmd := exec.Command("go", append([]string{verb, fmt.Sprint("-race=", race)}, args...)...)
-	cmd.Dir, cmd.Env = Root(), startEnv
+	cmd.Dir = Root()
+	cmd.Env = startEnv
 	if !race {
 		cmd.Env = append(slices.Clip(startEnv), "CGO_ENABLED=0")
 	}

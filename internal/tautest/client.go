@@ -212,7 +212,8 @@ func (c *Client) addStdout(data []byte) {
 	for line := range bytes.Lines(data) {
 		c.partial = append(c.partial, line...)
 		if record, ended := bytes.CutSuffix(c.partial, []byte("\n")); ended {
-			c.records, c.partial = append(c.records, record), nil
+			c.records = append(c.records, record)
+			c.partial = nil
 		}
 	}
 	select {

@@ -77,7 +77,8 @@ func (r Reply) send(ctx context.Context, w http.ResponseWriter, request *Request
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	out := &stream{Writer: bufio.NewWriterSize(w, 32<<10), ctx: ctx, response: w, pace: r.Pace}
-	out.head = fmt.Sprintf(`data: {"id":"reply-%d","object":"chat.completion.chunk","model":%s,"choices":[`, len(request.Messages), quote(request.Model))
+	out.head = fmt.Sprintf(`data: {"id":"reply-%d","object":"chat.completion.chunk","model":%s,"choices":[`,
+		len(request.Messages), quote(request.Model))
 	out.delta(`"role":"assistant"`)
 	out.texts("reasoning_content", r.Thinking)
 	out.texts("content", r.Text)
@@ -130,7 +131,8 @@ func (s *stream) delta(members string) {
 
 func (s *stream) end(finish string, usage Usage) {
 	fmt.Fprintf(s, `%s{"index":0,"delta":{},"finish_reason":%s}]}`+"\n\n", s.head, quote(finish))
-	fmt.Fprintf(s, `%s],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d}}}`+"\n\n",
+	fmt.Fprintf(s, `%s],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,`+
+		`"prompt_tokens_details":{"cached_tokens":%d}}}`+"\n\n",
 		s.head, usage.Input, usage.Output, usage.Input+usage.Output, usage.Cached)
 	io.WriteString(s, "data: [DONE]\n\n")
 	s.Flush()

@@ -95,7 +95,10 @@ func parseRequest(r *http.Request, body []byte) *Request {
 	request := &Request{Header: r.Header, Body: body}
 	if r.Method != http.MethodPost || r.URL.Path != "/v1/chat/completions" {
 		request.Refusal = fmt.Errorf("no route for %s %s", r.Method, r.URL.Path)
-	} else if request.Refusal = json.Unmarshal(body, request); request.Refusal == nil {
+		return request
+	}
+	request.Refusal = json.Unmarshal(body, request)
+	if request.Refusal == nil {
 		request.Refusal = checkHistory(request.Messages)
 	}
 	return request

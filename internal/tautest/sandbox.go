@@ -69,7 +69,8 @@ func (s *Sandbox) Path(path string) string {
 // file that starts with "#!" is executable.
 func (s *Sandbox) Write(path, content string) string {
 	s.t.Helper()
-	path, mode := s.Path(path), fs.FileMode(0o644)
+	path = s.Path(path)
+	mode := fs.FileMode(0o644)
 	if strings.HasPrefix(content, "#!") {
 		mode = 0o755
 	}
@@ -107,7 +108,9 @@ func (s *Sandbox) Command(program string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*Timeout)
 	s.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = s.Project, s.Env, 5*time.Second
+	cmd.Dir = s.Project
+	cmd.Env = s.Env
+	cmd.WaitDelay = 5 * time.Second
 	return cmd
 }
 

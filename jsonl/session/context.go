@@ -31,8 +31,9 @@ func (s *Session) Context() (*Context, error) {
 	}
 	edits := map[string]*Entry{}
 	for i, n := range slices.Concat(kept, recent) {
-		switch e := s.decode(n); {
-		case e == nil, e.Type == TypeCompaction: // an earlier one is covered by the latest
+		e := s.decode(n)
+		switch {
+		case e == nil, e.Type == TypeCompaction: // the latest compaction covers any earlier one
 		case e.Type == TypeContextEdit:
 			edits[e.TargetID] = e
 		case e.isOldCompaction():
@@ -64,8 +65,10 @@ func (s *Session) contextNodes() (summary *Entry, kept, recent []int32) {
 		recent = append(recent, n)
 	}
 	if summary != nil {
-		for first := s.boundary(summary.FirstKeptEntryID); first != none && n >= first; n = s.index.at(n).parent {
+		first := s.boundary(summary.FirstKeptEntryID)
+		for first != none && n >= first {
 			kept = append(kept, n)
+			n = s.index.at(n).parent
 		}
 	}
 	slices.Reverse(kept)
@@ -86,7 +89,8 @@ func (c *Context) add(e *Entry) {
 	if m == nil {
 		return
 	}
-	c.Messages, c.EntryIDs = append(c.Messages, m), append(c.EntryIDs, e.ID)
+	c.Messages = append(c.Messages, m)
+	c.EntryIDs = append(c.EntryIDs, e.ID)
 	if e.Type == TypeCompaction {
 		c.Fresh = len(c.Messages)
 	}
@@ -94,17 +98,22 @@ func (c *Context) add(e *Entry) {
 
 // remove drops the messages whose entry ids match.
 func (c *Context) remove(matches func(id string) bool) {
-	count, fresh := 0, c.Fresh
+	kept := 0
+	firstFresh := c.Fresh
 	for i, id := range c.EntryIDs {
-		if !matches(id) {
-			c.Messages[count], c.EntryIDs[count] = c.Messages[i], id
-			count++
-		} else if i < fresh {
-			c.Fresh--
+		if matches(id) {
+			if i < firstFresh {
+				c.Fresh--
+			}
+			continue
 		}
+		c.Messages[kept] = c.Messages[i]
+		c.EntryIDs[kept] = id
+		kept++
 	}
-	clear(c.Messages[count:])
-	c.Messages, c.EntryIDs = c.Messages[:count], c.EntryIDs[:count]
+	clear(c.Messages[kept:])
+	c.Messages = c.Messages[:kept]
+	c.EntryIDs = c.EntryIDs[:kept]
 }
 
 // replace applies a compaction with no boundary: its summary stands where the
@@ -117,14 +126,16 @@ func (c *Context) replace(e *Entry) {
 	replaced := func(id string) bool { return len(listed) == 0 || listed[id] }
 	at := max(0, slices.IndexFunc(c.EntryIDs, replaced))
 	c.remove(replaced)
-	c.Messages, c.EntryIDs = slices.Insert(c.Messages, at, e.AsMessage()), slices.Insert(c.EntryIDs, at, e.ID)
+	c.Messages = slices.Insert(c.Messages, at, e.AsMessage())
+	c.EntryIDs = slices.Insert(c.EntryIDs, at, e.ID)
 	c.Fresh = len(c.Messages)
 }
 
 func (c *Context) edit(edits map[string]*Entry) {
 	c.remove(func(id string) bool { return edits[id] != nil && edits[id].Content == nil })
 	for i, id := range c.EntryIDs {
-		switch m := c.Messages[i]; m.Role {
+		m := c.Messages[i]
+		switch m.Role {
 		case loop.RoleUser, loop.RoleAssistant, loop.RoleToolResult, loop.RoleCustom:
 			if e := edits[id]; e != nil {
 				m.Content = e.Content
@@ -133,8 +144,8 @@ func (c *Context) edit(edits map[string]*Entry) {
 	}
 }
 
-// readChoices finds the model and thinking level. A reply speaks only where no
-// entry made a choice, since some providers echo another name than was asked for.
+// readChoices finds the model and thinking level. It uses the last reply's model only
+// if no entry chose one, since some providers echo another name than was asked for.
 func (s *Session) readChoices(c *Context) {
 	if e := s.latest(kindThinking); e != nil {
 		c.ThinkingLevel = e.ThinkingLevel
@@ -144,7 +155,8 @@ func (s *Session) readChoices(c *Context) {
 	}
 	for _, m := range slices.Backward(c.Messages) {
 		if m.Role == loop.RoleAssistant {
-			c.Provider, c.Model = cmp.Or(c.Provider, m.Provider), cmp.Or(c.Model, m.Model)
+			c.Provider = cmp.Or(c.Provider, m.Provider)
+			c.Model = cmp.Or(c.Model, m.Model)
 			return
 		}
 	}

@@ -78,7 +78,8 @@ func (e *Entry) AsMessage() *loop.Message {
 	case e.Type == TypeBranchSummary && e.Summary != "":
 		return &loop.Message{Role: loop.RoleBranchSummary, Timestamp: stamp, Summary: e.Summary, FromID: e.FromID}
 	case e.Type == TypeCompaction:
-		return &loop.Message{Role: loop.RoleCompactionSummary, Timestamp: stamp, Summary: e.Summary, TokensBefore: e.TokensBefore}
+		return &loop.Message{Role: loop.RoleCompactionSummary, Timestamp: stamp,
+			Summary: e.Summary, TokensBefore: e.TokensBefore}
 	case e.isOldCompaction():
 		summary := rawjson.String(rawjson.Get(e.Data, "summary"))
 		return &loop.Message{Role: loop.RoleCompactionSummary, Timestamp: stamp, Summary: summary}
@@ -116,7 +117,8 @@ func (e *Entry) appendJSON(dst []byte) ([]byte, error) {
 	case TypeSessionInfo:
 		out = out.String("name", e.Name)
 	case TypeContextEdit:
-		if out = out.String("targetId", e.TargetID); e.Content == nil {
+		out = out.String("targetId", e.TargetID)
+		if e.Content == nil {
 			out = out.Raw("replacement", nil)
 		} else {
 			out = e.appendContent(out.Key("replacement").Open()).Close()
@@ -166,9 +168,7 @@ func decodeEntry(line []byte) (*Entry, error) {
 		case "replacement":
 			replacement = value
 		case "usage":
-			if usage := new(loop.Usage); !rawjson.IsNull(value) && usage.UnmarshalJSON(value) == nil {
-				e.Usage = usage
-			}
+			e.Usage = decodeUsage(value)
 		case "tokensBefore":
 			e.TokensBefore = rawjson.Int(value)
 		case "fromHook":
@@ -185,7 +185,8 @@ func decodeEntry(line []byte) (*Entry, error) {
 	switch {
 	case e.Type == TypeMessage:
 		e.Message = new(loop.Message)
-		if err = e.Message.UnmarshalJSON(message); err == nil && e.Message.Role == "" {
+		err = e.Message.UnmarshalJSON(message)
+		if err == nil && e.Message.Role == "" {
 			err = errNoMessage
 		}
 	case e.Type == TypeCustomMessage:
@@ -231,4 +232,16 @@ func decodeContent(value []byte) ([]loop.Block, error) {
 	var m loop.Message
 	err := m.UnmarshalJSON(rawjson.Builder(nil).Open().Raw("content", value).Close())
 	return append([]loop.Block{}, m.Content...), err
+}
+
+// decodeUsage returns nil for anything but a usage object.
+func decodeUsage(value []byte) *loop.Usage {
+	if rawjson.IsNull(value) {
+		return nil
+	}
+	usage := new(loop.Usage)
+	if err := usage.UnmarshalJSON(value); err != nil {
+		return nil
+	}
+	return usage
 }

@@ -23,7 +23,8 @@ func (s *Session) Fork(leaf, path string, h Header) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.Cwd, h.ParentSession = cmp.Or(h.Cwd, s.header.Cwd), cmp.Or(h.ParentSession, s.path)
+	h.Cwd = cmp.Or(h.Cwd, s.header.Cwd)
+	h.ParentSession = cmp.Or(h.ParentSession, s.path)
 	fork := New(path, h)
 	fork.Filter = s.Filter
 	switch {
@@ -55,8 +56,11 @@ func (s *Session) writeBranch(end int32, fork *Session, file *os.File) error {
 		fork.size += int64(len(line)) + 1
 		fork.addLast(line)
 	})
-	if err := cmp.Or(w.Flush(), s.err); err != nil {
+	if err := w.Flush(); err != nil {
 		return err
+	}
+	if s.err != nil {
+		return s.err
 	}
 	return file.Sync() // before it has a name, so that a crash cannot leave half of it
 }
@@ -68,7 +72,8 @@ func (s *Session) copyBranch(end int32, fork *Session, store func(line []byte)) 
 	var copied []int32
 	last := none
 	for _, n := range s.index.path(end) {
-		line, at := s.line(n), s.index.at(n)
+		line := s.line(n)
+		at := s.index.at(n)
 		switch {
 		case line == nil || at.kind == kindLabel:
 			continue
@@ -78,16 +83,20 @@ func (s *Session) copyBranch(end int32, fork *Session, store func(line []byte)) 
 			line = s.relinked(n, last, line, keepMember)
 		}
 		store(line)
-		copied, last = append(copied, n), n
+		copied = append(copied, n)
+		last = n
 	}
 	targets := slices.SortedFunc(maps.Keys(s.labels), func(a, b string) int {
 		return cmp.Compare(s.labels[a].node, s.labels[b].node)
 	})
 	for _, target := range targets {
-		if l := s.labels[target]; fork.Has(target) {
-			store(openEntry(nil, string(TypeLabel), string(s.index.id(l.node)), fork.Leaf()).
-				String("timestamp", l.timestamp).String("targetId", target).String("label", l.text).Close())
+		if !fork.Has(target) {
+			continue
 		}
+		l := s.labels[target]
+		out := openEntry(nil, string(TypeLabel), string(s.index.id(l.node)), fork.Leaf())
+		out = out.String("timestamp", l.timestamp).String("targetId", target).String("label", l.text)
+		store(out.Close())
 	}
 }
 
@@ -98,7 +107,8 @@ func (s *Session) keepBoundary(copied []int32) editFunc {
 			return key, value
 		}
 		first := s.boundary(rawjson.String(value))
-		if i, _ := slices.BinarySearch(copied, first); first != none && i < len(copied) {
+		i, _ := slices.BinarySearch(copied, first)
+		if first != none && i < len(copied) {
 			value = quoted(string(s.index.id(copied[i])))
 		}
 		return key, value

@@ -3,12 +3,15 @@ package session
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"tau/internal/rawjson"
 	"tau/jsonl"
@@ -46,7 +49,8 @@ type Header struct {
 // NewHeader returns the header of a session that starts now, with a UUIDv7 as its id.
 func NewHeader(cwd string) Header {
 	now := time.Now()
-	ms, random := now.UnixMilli(), rand.Uint64()
+	ms := now.UnixMilli()
+	random := rand.Uint64()
 	id := fmt.Sprintf("%08x-%04x-7%03x-%04x-%012x",
 		ms>>16, ms&0xffff, rand.N(0x1000), 0x8000|random>>50, random&(1<<48-1))
 	return Header{ID: id, Timestamp: now.UTC().Truncate(time.Millisecond), Cwd: cwd}
@@ -79,7 +83,31 @@ func (h Header) line() []byte {
 	out := rawjson.Builder(nil).Open().String("type", "session").Int("version", 3).
 		String("id", h.ID).String("timestamp", formatTime(h.Timestamp)).String("cwd", h.Cwd).
 		OptString("parentSession", h.ParentSession)
+	if !utf8.ValidString(h.Cwd) { // a JSON string cannot hold this name
+		out = out.String("cwdBytes", base64.StdEncoding.EncodeToString([]byte(h.Cwd)))
+	}
 	return append(out.Close(), '\n')
+}
+
+// exactCwd restores a directory whose name is not UTF-8. The bytes count only
+// while they agree with cwd, which a user or another program may have changed.
+func exactCwd(cwd, cwdBytes string) string {
+	exact, err := base64.StdEncoding.DecodeString(cwdBytes)
+	if err != nil || len(exact) == 0 || asStored(string(exact)) != cwd {
+		return cwd
+	}
+	return string(exact)
+}
+
+// asStored returns text as it reads back from JSON, with U+FFFD for bytes that are not UTF-8.
+func asStored(text string) string { return rawjson.String(quoted(text)) }
+
+// IsIn reports whether the session was made in the directory cwd. A header
+// without cwdBytes has only the stored form of a name that is not UTF-8.
+func (h Header) IsIn(cwd string) bool {
+	own := filepath.Clean(h.Cwd)
+	cwd = filepath.Clean(cwd)
+	return own == cwd || own == asStored(cwd)
 }
 
 // readHeader tells from the first record of r what kind of session follows.
@@ -99,11 +127,13 @@ func readHeader(r io.Reader) (Header, format, error) {
 		return Header{}, 0, fmt.Errorf("%w: its first line is not JSON", ErrNotSession)
 	}
 	field := func(key string) string { return rawjson.String(rawjson.Get(line, key)) }
-	stamp, version := rawjson.Get(line, "timestamp"), rawjson.Get(line, "version")
-	h := Header{ID: field("id"), Timestamp: parseTime(stamp), Cwd: field("cwd")}
+	stamp := rawjson.Get(line, "timestamp")
+	version := rawjson.Get(line, "version")
+	h := Header{ID: field("id"), Timestamp: parseTime(stamp), Cwd: exactCwd(field("cwd"), field("cwdBytes"))}
 	switch {
 	case h.ID != "" && field("type") == "session":
-		if !rawjson.IsNull(version) && rawjson.Int(version) < 1 { // taken for version 1, it would lose its branches
+		// Reading such a file as version 1 would lose its branches.
+		if !rawjson.IsNull(version) && rawjson.Int(version) < 1 {
 			return Header{}, 0, fmt.Errorf("%w: the version in its header is not a number", ErrNotSession)
 		}
 		h.ParentSession = cmp.Or(field("parentSession"), field("branchedFrom"))

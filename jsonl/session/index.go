@@ -76,17 +76,14 @@ func (x *index) id(n int32) []byte {
 func (x *index) add(id []byte, n node) int32 {
 	switch {
 	case x.count == 0:
-		x.pages, x.table, x.seed = [][]node{make([]node, 0, 32)}, make([]slot, 64), maphash.MakeSeed()
+		x.pages = [][]node{make([]node, 0, 32)}
+		x.table = make([]slot, 64)
+		x.seed = maphash.MakeSeed()
 	case x.count%pageSize == 0:
 		x.pages = append(x.pages, make([]node, 0, pageSize))
 	}
-	if old := x.table; int(x.count)*4 > len(old)*3 {
-		x.table = make([]slot, 2*len(old))
-		for _, used := range old {
-			if used.next != 0 {
-				x.insert(used)
-			}
-		}
+	if int(x.count)*4 > len(x.table)*3 {
+		x.doubleTable()
 	}
 	x.ids = append(x.ids, id...)
 	n.idEnd = uint32(len(x.ids))
@@ -95,6 +92,16 @@ func (x *index) add(id []byte, n node) int32 {
 	x.count++
 	x.insert(slot{x.hash(id), x.count})
 	return x.count - 1
+}
+
+func (x *index) doubleTable() {
+	old := x.table
+	x.table = make([]slot, 2*len(old))
+	for _, used := range old {
+		if used.next != 0 {
+			x.insert(used)
+		}
+	}
 }
 
 func (x *index) hash(id []byte) uint32 { return uint32(maphash.Bytes(x.seed, id)) }
@@ -108,6 +115,7 @@ func (x *index) insert(s slot) {
 	x.table[i] = s
 }
 
+// lookup returns the node with this id, or none.
 func (x *index) lookup(id []byte) int32 {
 	if x.count == 0 {
 		return none
@@ -115,9 +123,14 @@ func (x *index) lookup(id []byte) int32 {
 	if bytes.Equal(x.id(x.hint), id) {
 		return x.hint
 	}
-	hash, mask := x.hash(id), uint32(len(x.table)-1)
+	hash := x.hash(id)
+	mask := uint32(len(x.table) - 1)
 	for i := hash & mask; ; i = (i + 1) & mask {
-		if s := x.table[i]; s.next == 0 || s.hash == hash && bytes.Equal(x.id(s.next-1), id) {
+		s := x.table[i]
+		if s.next == 0 {
+			return none
+		}
+		if s.hash == hash && bytes.Equal(x.id(s.next-1), id) {
 			return s.next - 1
 		}
 	}

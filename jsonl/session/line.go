@@ -22,14 +22,12 @@ func (s *Session) stored(n int32) []byte {
 	if s.file == nil {
 		return s.memory[at.line-1][:at.size]
 	}
-	w, start, end := &s.window, at.offset, at.offset+int64(at.size)
+	w := &s.window
+	start := at.offset
+	end := start + int64(at.size)
 	if start < w.offset || end > w.offset+int64(len(w.data)) {
-		size := max(int(at.size), int(min(windowSize, s.size-start)))
-		if size > cap(w.data) || cap(w.data) > 16*size+windowSize { // a huge line's buffer is not kept
-			w.data = make([]byte, size)
-		}
-		read, err := s.file.ReadAt(w.data[:size], start)
-		if w.offset, w.data = start, w.data[:read]; read < int(at.size) {
+		err := s.moveWindow(start, int(at.size))
+		if len(w.data) < int(at.size) {
 			s.err = cmp.Or(s.err, s.fail(fmt.Sprintf("read line %d of", at.line), err))
 			return nil
 		}
@@ -37,19 +35,36 @@ func (s *Session) stored(n int32) []byte {
 	return w.data[start-w.offset : end-w.offset]
 }
 
-// check validates a node's line the first time that it is used.
+// moveWindow reads the file from offset: a window's worth, or more for a longer line.
+func (s *Session) moveWindow(offset int64, lineSize int) error {
+	w := &s.window
+	size := max(lineSize, int(min(windowSize, s.size-offset)))
+	tooLargeToKeep := cap(w.data) > 16*size+windowSize
+	if size > cap(w.data) || tooLargeToKeep {
+		w.data = make([]byte, size)
+	}
+	read, err := s.file.ReadAt(w.data[:size], offset)
+	w.offset = offset
+	w.data = w.data[:read]
+	return err
+}
+
+// check reports whether a node's line is valid. It validates the line on
+// first use, and leaves the node out from then on if it is damaged.
 func (s *Session) check(n int32, line []byte) bool {
-	switch at := s.index.at(n); {
+	at := s.index.at(n)
+	switch {
 	case at.state == leftOut:
+		return false
 	case line == nil:
 		s.leaveOut(n, "the line could not be read")
-	case at.state == checked || rawjson.Valid(line):
-		at.state = checked
-		return true
-	default:
+		return false
+	case at.state == unchecked && !rawjson.Valid(line):
 		s.leaveOut(n, problemNotJSON)
+		return false
 	}
-	return false
+	at.state = checked
+	return true
 }
 
 func (s *Session) leaveOut(n int32, problem string) {
@@ -61,7 +76,10 @@ func (s *Session) leaveOut(n int32, problem string) {
 // sound reports whether a node is an entry that can be used.
 func (s *Session) sound(n int32) bool {
 	state := s.index.at(n).state
-	return state == checked || state == unchecked && s.check(n, s.stored(n))
+	if state == unchecked {
+		return s.check(n, s.stored(n))
+	}
+	return state == checked
 }
 
 // soundFrom returns n or its nearest sound ancestor.
@@ -70,9 +88,11 @@ func (s *Session) soundFrom(n int32) int32 {
 	for found != none && !s.sound(found) {
 		found = s.index.at(found).parent
 	}
-	for n != found { // so that no run of damage is walked twice
+	// Point each damaged node at the result, so that no run of damage is walked twice.
+	for n != found {
 		at := s.index.at(n)
-		n, at.parent = at.parent, found
+		n = at.parent
+		at.parent = found
 	}
 	return found
 }
@@ -80,10 +100,12 @@ func (s *Session) soundFrom(n int32) int32 {
 // parent returns a node's parent, moving the link past any damage.
 func (s *Session) parent(n int32) int32 {
 	at := s.index.at(n)
-	if parent := s.soundFrom(at.parent); parent != at.parent {
-		at.parent, at.mended = parent, true
+	parent := s.soundFrom(at.parent)
+	if parent != at.parent {
+		at.parent = parent
+		at.mended = true
 	}
-	return at.parent
+	return parent
 }
 
 // line returns an entry as valid version 3 JSON, good until the next read, or
@@ -92,11 +114,12 @@ func (s *Session) line(n int32) []byte {
 	if n == none || s.index.at(n).state == leftOut {
 		return nil
 	}
-	s.parent(n)
-	if line := s.stored(n); s.check(n, line) {
-		return s.upgraded(n, line)
+	s.parent(n) // mends the link first, since that may read other lines
+	line := s.stored(n)
+	if !s.check(n, line) {
+		return nil
 	}
-	return nil
+	return s.upgraded(n, line)
 }
 
 // upgraded turns a node's valid line into version 3, with the links of the index.
@@ -120,22 +143,28 @@ func keepMember(key string, value []byte) (string, []byte) { return key, value }
 
 // relinked writes a line anew under parent, passing its other members through edit.
 func (s *Session) relinked(n, parent int32, line []byte, edit editFunc) []byte {
-	out := openEntry(make([]byte, 0, len(line)+64),
-		rawjson.String(rawjson.Get(line, "type")), string(s.index.id(n)), string(s.index.id(parent)))
-	return appendMembers(out, line, func(key string, value []byte) (string, []byte) {
+	entryType := rawjson.String(rawjson.Get(line, "type"))
+	out := openEntry(make([]byte, 0, len(line)+64), entryType, string(s.index.id(n)), string(s.index.id(parent)))
+	out = appendMembers(out, line, func(key string, value []byte) (string, []byte) {
 		if key == "type" || key == "id" || key == "parentId" {
 			return "", nil
 		}
 		return edit(key, value)
-	}).Close()
+	})
+	return out.Close()
 }
 
 // appendMembers adds the members of a valid object to out, which has some already.
 func appendMembers(out rawjson.Builder, object []byte, edit editFunc) rawjson.Builder {
-	_ = rawjson.Object(object, func(key, value []byte) { // the object is valid
-		if key, value := edit(string(key), value); key != "" {
-			out = append(append(rawjson.AppendString(append(out, ','), key), ':'), value...)
+	_ = rawjson.Object(object, func(oldKey, oldValue []byte) { // the object is valid
+		key, value := edit(string(oldKey), oldValue)
+		if key == "" {
+			return
 		}
+		out = append(out, ',')
+		out = rawjson.AppendString(out, key)
+		out = append(out, ':')
+		out = append(out, value...)
 	})
 	return out
 }
@@ -151,7 +180,8 @@ func (s *Session) decode(n int32) *Entry {
 		s.leaveOut(n, err.Error())
 		return nil
 	}
-	e.ID, e.ParentID = string(s.index.id(n)), string(s.index.id(s.index.at(n).parent))
+	e.ID = string(s.index.id(n))
+	e.ParentID = string(s.index.id(s.index.at(n).parent))
 	return e
 }
 

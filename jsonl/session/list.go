@@ -43,25 +43,46 @@ type Info struct {
 // List describes the sessions in some folders, newest first. Like [Find] and
 // [Latest], it looks at the files named *.jsonl, skips those that are no
 // sessions or cannot be read, and takes a missing folder for an empty one.
+// If some folders cannot be read, it returns their errors and the rest.
 func List(dirs ...string) ([]Info, error) {
-	files, err := candidates(dirs)
-	infos := make([]Info, len(files))
-	var next atomic.Int64
+	return ListFunc(func(_ *Session, info Info) Info { return info }, dirs...)
+}
+
+// ListFunc is like [List], but describe makes each item while its session is
+// open to be read. Several calls of describe run at once.
+func ListFunc[T any](describe func(*Session, Info) T, dirs ...string) ([]T, error) {
+	files, dirErr := candidates(dirs)
+	items := make([]T, len(files))
+	described := make([]bool, len(files))
+	var taken atomic.Int64
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 8) {
 		workers.Go(func() {
-			spare := make([]byte, 0, windowSize) // or each file would leave a window of garbage
-			for i := int(next.Add(1)) - 1; i < len(files); i = int(next.Add(1)) - 1 {
-				if s, err := readFile(files[i].path, files[i].index); err == nil {
-					s.window = window{data: spare}
-					infos[i] = s.info()
-					s.Close()
+			spare := make([]byte, 0, windowSize) // shared by this worker's files, to make less garbage
+			for {
+				i := int(taken.Add(1)) - 1
+				if i >= len(files) {
+					return
 				}
+				s, err := readFile(files[i].path, files[i].index)
+				if err != nil {
+					continue
+				}
+				s.window = window{data: spare}
+				items[i] = describe(s, s.info())
+				described[i] = true
+				s.Close()
 			}
 		})
 	}
 	workers.Wait()
-	return slices.DeleteFunc(infos, func(info Info) bool { return info.Path == "" }), err
+	sessions := items[:0]
+	for i, item := range items {
+		if described[i] {
+			sessions = append(sessions, item)
+		}
+	}
+	return sessions, dirErr
 }
 
 func (s *Session) info() Info {
@@ -84,10 +105,12 @@ func (s *Session) info() Info {
 
 func (s *Session) firstMessage(role loop.Role) *Entry {
 	for n := range s.index.count {
-		if peeked := peek.Read(s.line(n)); peeked.IsMessage(role) {
-			if e := s.decode(n); e != nil && e.Message != nil {
-				return e
-			}
+		peeked := peek.Read(s.line(n))
+		if !peeked.IsMessage(role) {
+			continue
+		}
+		if e := s.decode(n); e != nil && e.Message != nil {
+			return e
 		}
 	}
 	return nil
@@ -95,26 +118,30 @@ func (s *Session) firstMessage(role loop.Role) *Entry {
 
 // Find returns the path and header of the session in some folders that has
 // this id or, failing that, the only id that begins with it. Of several files
-// with one id it takes the newest. It reads headers only.
+// with one id it takes the newest. It reads headers only. A folder that cannot
+// be read is an error only if no other has a match.
 func Find(id string, dirs ...string) (string, Header, error) {
-	files, err := candidates(dirs)
-	if err != nil {
-		return "", Header{}, err
-	}
+	files, dirErr := candidates(dirs)
 	var path, rival string
 	var match Header
 	for _, file := range files {
-		switch h, ok := file.header(); {
-		case !ok || id == "" || !strings.HasPrefix(h.ID, id):
+		h, ok := file.header()
+		if !ok || id == "" || !strings.HasPrefix(h.ID, id) {
+			continue
+		}
+		switch {
 		case h.ID == id:
 			return file.path, h, nil
 		case path == "":
-			path, match = file.path, h
+			path = file.path
+			match = h
 		case h.ID != match.ID:
 			rival = h.ID
 		}
 	}
 	switch {
+	case path == "" && dirErr != nil:
+		return "", Header{}, fmt.Errorf("no readable session has the id %q: %w", id, dirErr)
 	case path == "":
 		return "", Header{}, fmt.Errorf("%w with the id %q", ErrNotFound, id)
 	case rival != "":
@@ -131,7 +158,8 @@ func Latest(dir, cwd string) (string, error) {
 		return "", err
 	}
 	for _, file := range files {
-		if h, ok := file.header(); ok && (cwd == "" || filepath.Clean(h.Cwd) == filepath.Clean(cwd)) {
+		h, ok := file.header()
+		if ok && (cwd == "" || h.IsIn(cwd)) {
 			return file.path, nil
 		}
 	}
@@ -154,13 +182,14 @@ func (c candidate) header() (Header, bool) {
 	return s.header, true
 }
 
-// candidates returns the files of some folders, newest first.
+// candidates returns the files of some folders, newest first, and the errors of those that cannot be read.
 func candidates(dirs []string) ([]candidate, error) {
 	var files []candidate
+	var dirErrs []error
 	for _, dir := range dirs {
 		entries, err := os.ReadDir(dir)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			dirErrs = append(dirErrs, err)
 		}
 		index := newPythonIndex(dir)
 		for _, entry := range entries {
@@ -176,5 +205,5 @@ func candidates(dirs []string) ([]candidate, error) {
 	slices.SortFunc(files, func(a, b candidate) int {
 		return cmp.Or(b.modified.Compare(a.modified), strings.Compare(b.path, a.path))
 	})
-	return files, nil
+	return files, errors.Join(dirErrs...)
 }

@@ -62,3 +62,36 @@ func TestLatestSkipsOtherFiles(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAFolderThatCannotBeReadHidesNoOther(t *testing.T) {
+	dir := folder(t)
+	unreadable := filepath.Join(t.TempDir(), "loop") // unlike a mode, this stops root too
+	ok(t, os.Symlink(unreadable, unreadable))
+	infos, err := List(unreadable, dir)
+	if len(infos) != 3 || err == nil || !strings.Contains(err.Error(), unreadable) {
+		t.Errorf("List gave %d sessions and %v", len(infos), err)
+	}
+	if _, h, err := Find("xy", unreadable, dir); h.ID != "xyz" || err != nil {
+		t.Errorf("Find gave %q and %v", h.ID, err)
+	}
+	if _, _, err := Find("gone", unreadable, dir); err == nil || !strings.Contains(err.Error(), unreadable) {
+		t.Errorf("Find of a missing id gave %v", err)
+	}
+}
+
+func TestADirectoryWhoseNameIsNotUTF8(t *testing.T) {
+	const cwd = "/caf\xe9"
+	dir := t.TempDir()
+	path := filepath.Join(dir, "s.jsonl")
+	say(t, closing(t, New(path, NewHeader(cwd))), "hello")
+	equal(t, "cwd", read(t, path).Header().Cwd, cwd)
+	equal(t, "latest", must(Latest(dir, cwd)), path)
+	if _, err := Latest(dir, "/caf\xe8"); !errors.Is(err, ErrNotFound) {
+		t.Errorf("another directory gave %v", err)
+	}
+
+	lossy := writeFile(t, strings.Replace(testHeader, "/work", `/caf\ufffd`, 1))
+	equal(t, "latest without cwdBytes", must(Latest(filepath.Dir(lossy), cwd)), lossy)
+	moved := writeFile(t, strings.Replace(testHeader, `"/work"`, `"/moved","cwdBytes":"L2NhZuk="`, 1))
+	equal(t, "an edited cwd", read(t, moved).Header().Cwd, "/moved")
+}

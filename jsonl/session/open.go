@@ -36,52 +36,57 @@ func Open(path string, fresh Header, dir string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Look before asking to write: an old file may well be read-only.
-	switch s, err := openHeader(path, newPythonIndex(filepath.Dir(path))); {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, errEmpty):
-	case err != nil:
+	// Read the header before asking to write, because an old file may well be read-only.
+	existing, err := openHeader(path, newPythonIndex(filepath.Dir(path)))
+	isNew := errors.Is(err, fs.ErrNotExist) || errors.Is(err, errEmpty)
+	if err != nil && !isNew {
 		return nil, err
-	default:
-		defer s.Close()
-		if s.format == formatFuture {
+	}
+	if !isNew {
+		defer existing.Close()
+		if existing.format == formatFuture {
 			return nil, fmt.Errorf("session %s has a newer format than version 3", path)
 		}
-		if s.format != formatCurrent {
-			return s.continueIn(cmp.Or(dir, filepath.Dir(path)))
+		if existing.format != formatCurrent {
+			return existing.continueIn(cmp.Or(dir, filepath.Dir(path)))
 		}
 	}
 	s := &Session{path: path, writable: true, leaf: none}
-	if err := s.openLocked(fresh); err != nil {
+	if err := s.lockAndScan(fresh); err != nil {
 		s.Close()
 		return nil, s.fail("open", err)
 	}
 	return s, nil
 }
 
-func (s *Session) openLocked(fresh Header) (err error) {
+// lockAndScan opens the file for writing and indexes it. An empty file is given the header fresh.
+func (s *Session) lockAndScan(fresh Header) (err error) {
 	if err := os.MkdirAll(filepath.Dir(s.path), dirMode); err != nil {
 		return err
 	}
-	if s.file, _, err = openRegular(s.path, os.O_RDWR|os.O_APPEND|os.O_CREATE); err != nil {
+	s.file, _, err = openRegular(s.path, os.O_RDWR|os.O_APPEND|os.O_CREATE)
+	if err != nil {
 		return err
 	}
 	if err := lock(s.file); err != nil {
 		return err
 	}
-	if s.identity, err = s.file.Stat(); err != nil { // the size is settled only under the lock
+	// Until the lock was taken, another writer could still change the size.
+	s.identity, err = s.file.Stat()
+	if err != nil {
 		return err
 	}
-	size := s.identity.Size()
-	s.header, s.format, err = readHeader(io.NewSectionReader(s.file, 0, size))
+	s.size = s.identity.Size()
+	s.header, s.format, err = readHeader(io.NewSectionReader(s.file, 0, s.size))
 	if errors.Is(err, errEmpty) {
-		s.header, s.size, s.newName = fresh.completed(), size, true
+		s.header = fresh.completed()
+		s.newName = true
 		err = s.write(s.header.line())
-		size = s.size
 	}
 	if err != nil {
 		return err
 	}
-	return s.scan(size)
+	return s.scan(s.size)
 }
 
 // continueIn returns the version 3 session that carries on an older one. Its
@@ -91,7 +96,8 @@ func (s *Session) continueIn(dir string) (*Session, error) {
 	if named.FileName() == filepath.Base(s.path) {
 		named.Timestamp = named.Timestamp.Add(time.Millisecond)
 	}
-	h, path := s.header, filepath.Join(dir, named.FileName())
+	path := filepath.Join(dir, named.FileName())
+	h := s.header
 	h.ParentSession = s.path
 	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
 		return Open(path, h, dir)
@@ -106,12 +112,14 @@ func (s *Session) continueIn(dir string) (*Session, error) {
 		if line == nil {
 			continue
 		}
-		if copied = append(copied, n); s.index.at(n).kind == kindCompaction {
+		copied = append(copied, n)
+		if s.index.at(n).kind == kindCompaction {
 			line = s.relinked(n, s.parent(n), line, s.keepBoundary(copied))
 		}
 		next.hold(line)
 	}
-	next.leaf, next.damage = next.find(s.Leaf()), s.Damage()
+	next.leaf = next.find(s.Leaf())
+	next.damage = s.Damage()
 	return next, s.err
 }
 
@@ -141,11 +149,14 @@ func readFile(path string, index pythonIndex) (*Session, error) {
 }
 
 // openHeader opens a file and reads no more than its header.
-func openHeader(path string, index pythonIndex) (s *Session, err error) {
-	s = &Session{path: path, leaf: none}
-	if s.file, s.identity, err = openRegular(path, os.O_RDONLY); err == nil {
-		s.header, s.format, err = readHeader(s.file)
+func openHeader(path string, index pythonIndex) (*Session, error) {
+	s := &Session{path: path, leaf: none}
+	var err error
+	s.file, s.identity, err = openRegular(path, os.O_RDONLY)
+	if err != nil {
+		return nil, s.fail("read", err)
 	}
+	s.header, s.format, err = readHeader(s.file)
 	if err != nil {
 		s.Close()
 		return nil, s.fail("read", err)
@@ -184,17 +195,20 @@ func ReadStream(r io.Reader) (*Session, error) {
 	return s, nil
 }
 
+// spool copies r to the session's temporary file and indexes it.
 func (s *Session) spool(r io.Reader) (err error) {
 	if err := os.Remove(s.file.Name()); err != nil {
 		return err
 	}
-	if s.header, s.format, err = readHeader(io.TeeReader(r, s.file)); err != nil {
+	s.header, s.format, err = readHeader(io.TeeReader(r, s.file))
+	if err != nil {
 		return err
 	}
 	if _, err := io.Copy(s.file, r); err != nil {
 		return err
 	}
-	if s.identity, err = s.file.Stat(); err != nil {
+	s.identity, err = s.file.Stat()
+	if err != nil {
 		return err
 	}
 	return s.scan(s.identity.Size())
@@ -210,14 +224,17 @@ func (s *Session) Refresh() error {
 	file, info, err := openRegular(s.path, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return s.fail("read", err)
 	}
 	s.file.Close()
-	if s.file = file; info.Size() < s.size {
+	s.file = file
+	if info.Size() < s.size {
 		return s.fail("read", errShrunk)
 	}
-	return s.fail("read", s.scan(info.Size()))
+	err = s.scan(info.Size())
+	return s.fail("read", err)
 }
 
 // openRegular opens a file, refusing a directory, a device or a FIFO without waiting on it.

@@ -33,13 +33,16 @@ func newPythonIndex(dir string) pythonIndex {
 
 func readPythonIndex(r io.Reader) map[string]pythonRecord {
 	records := map[string]pythonRecord{}
-	for lines := jsonl.NewReader(r, maxHeader); ; {
+	lines := jsonl.NewReader(r, maxHeader)
+	for {
 		line, err := lines.Next()
 		if err != nil && err != jsonl.ErrTooLong {
 			return records
 		}
 		field := func(key string) string { return rawjson.String(rawjson.Get(line, key)) }
-		records[filepath.Base(field("path"))] = pythonRecord{field("id"), field("cwd"), field("title"), field("provider_name")}
+		records[filepath.Base(field("path"))] = pythonRecord{
+			id: field("id"), cwd: field("cwd"), title: field("title"), provider: field("provider_name"),
+		}
 	}
 }
 
@@ -53,7 +56,9 @@ func (s *Session) identifyPython(index pythonIndex) {
 	s.name = s.python.title
 	s.header.Cwd = cmp.Or(s.header.Cwd, s.python.cwd)
 	s.header.ID = cmp.Or(s.python.id, s.header.ID)
-	if stem := strings.TrimSuffix(name, ".jsonl"); s.python.id == "" && len(stem) == 32 && strings.Trim(stem, "0123456789abcdef") == "" {
+	stem := strings.TrimSuffix(name, ".jsonl")
+	looksLikeID := len(stem) == 32 && strings.Trim(stem, "0123456789abcdef") == ""
+	if s.python.id == "" && looksLikeID {
 		s.header.ID = stem // Python Tau names a file after its id
 	}
 }
@@ -71,25 +76,27 @@ func startsPythonSession(entryType string, line []byte) bool {
 
 // movePythonLeaf follows Python Tau's leaf lines, which name the active tip and are no entries.
 func (s *Session) movePythonLeaf(n int32, head peek.Head, line []byte) {
-	switch tip := rawjson.Get(line, "entry_id"); {
-	case string(head.Type) != "leaf":
+	if string(head.Type) != "leaf" {
 		s.leaf = n
 		return
-	case rawjson.IsNull(tip):
-		s.leaf = none
-	default:
-		if named := s.index.lookup(rawjson.Text(tip)); named != none {
-			s.leaf = named
-		}
 	}
 	s.index.at(n).state = leftOut
+	tip := rawjson.Get(line, "entry_id")
+	if rawjson.IsNull(tip) {
+		s.leaf = none
+		return
+	}
+	if named := s.index.lookup(rawjson.Text(tip)); named != none {
+		s.leaf = named
+	}
 }
 
 // fromPython turns a Python Tau entry into version 3. Fields with no counterpart are kept.
 func (s *Session) fromPython(n int32, line []byte) []byte {
 	field := func(key string) string { return rawjson.String(rawjson.Get(line, key)) }
 	entryType := Type(field("type"))
-	id, parent := string(s.index.id(n)), string(s.index.id(s.index.at(n).parent))
+	id := string(s.index.id(n))
+	parent := string(s.index.id(s.index.at(n).parent))
 	start := func(t Type) rawjson.Builder {
 		return openEntry(make([]byte, 0, len(line)+64), string(t), id, parent).
 			String("timestamp", formatTime(parseTime(rawjson.Get(line, "timestamp"))))

@@ -168,3 +168,11 @@ func FuzzRead(f *testing.F) {
 		checkInvariants(t, s)
 	})
 }
+
+func TestABadIDIsNamedForWhatItIs(t *testing.T) {
+	withID := func(id string) string { return `{"type":"custom","id":"` + id + `","parentId":null,"timestamp":""}` }
+	damage := parse(t, withID("caf\xe9"), withID(strings.Repeat("a", 257))).Damage()
+	equal(t, "damaged lines", len(damage), 2)
+	equal(t, "first", damage[0].Problem, "the id is not UTF-8")
+	equal(t, "second", damage[1].Problem, "the id is longer than 256 bytes")
+}

@@ -48,19 +48,23 @@ func buffer(r io.Reader) (buffered *bufio.Reader, release func()) {
 
 // scan indexes the file from where the last scan ended up to size.
 func (s *Session) scan(size int64) error {
-	if err := s.grownTo(size); err != nil {
+	if err := s.noteSize(size); err != nil {
 		return err
 	}
 	p := &s.progress
 	p.tornLine = 0
 	buffered, release := buffer(io.NewSectionReader(s.file, p.offset, size-p.offset))
 	defer release()
-	for lines := jsonl.NewReader(buffered, maxEntry); ; {
+	lines := jsonl.NewReader(buffered, maxEntry)
+	for {
 		line, err := lines.Next()
-		offset, number := p.offset+lines.Offset(), p.lines+lines.Line()
+		offset := p.offset + lines.Offset()
+		number := p.lines + lines.Line()
 		switch {
 		case err == io.EOF:
-			if p.offset, p.lines = size, number; s.unended && lines.Line() > 0 {
+			p.offset = size
+			p.lines = number
+			if s.unended && lines.Line() > 0 {
 				p.lines--
 			}
 			return nil
@@ -69,25 +73,28 @@ func (s *Session) scan(size int64) error {
 		case err != nil:
 			return err
 		case s.unended && offset+int64(len(line)) == size && !rawjson.Valid(line):
-			// A writer may be in the middle of it, so the next scan starts here.
-			p.offset, p.lines, p.tornLine = offset, number-1, number
+			// A writer may be in the middle of this line, so the next scan starts with it.
+			p.offset = offset
+			p.lines = number - 1
+			p.tornLine = number
 			return nil
-		case p.records > 0 || s.format == formatPython:
+		case p.records > 0 || s.format == formatPython: // Python Tau's files have no header to skip
 			s.add(line, offset, number)
 		}
 		p.records++
 	}
 }
 
-// grownTo notes the file's size, and whether its last line is ended.
-func (s *Session) grownTo(size int64) error {
+// noteSize records the file's size, and whether its last line is ended.
+func (s *Session) noteSize(size int64) error {
 	last := []byte{'\n'}
 	if size > 0 {
 		if _, err := s.file.ReadAt(last, size-1); err != nil {
 			return err
 		}
 	}
-	s.size, s.unended = size, last[0] != '\n'
+	s.size = size
+	s.unended = last[0] != '\n'
 	return nil
 }
 
@@ -101,24 +108,14 @@ func (s *Session) add(line []byte, offset int64, number int) {
 	head, _, usual := peek.UsualHead(line)
 	if !usual || s.format == formatV1 || s.format == formatPython {
 		if !rawjson.Valid(line) {
-			s.report(number, problemNotJSON)
-			if s.format == formatV1 { // its id and parent are known all the same
-				n.parent, n.state = s.index.count-1, leftOut
-				s.index.add([]byte(s.derivedID(s.progress.records)), n)
-			}
+			s.addInvalid(n)
 			return
 		}
-		head, n.state = s.readHead(line), checked
+		head = s.readHead(line)
+		n.state = checked
 	}
-	switch {
-	case string(head.Type) == "session":
-		s.report(number, "a second header is ignored")
-		return
-	case len(head.Type) == 0 || len(head.ID) == 0:
-		s.report(number, "the line is no entry: it needs a type and an id")
-		return
-	case len(head.ID) > maxID || !utf8.Valid(head.ID):
-		s.report(number, "the id is longer than %d bytes", maxID)
+	if problem := headProblem(&head); problem != "" {
+		s.report(number, "%s", problem)
 		return
 	}
 	n.kind = kindOf(head.Type)
@@ -131,7 +128,7 @@ func (s *Session) add(line []byte, offset int64, number int) {
 		remember(&s.progress.repeated, head.ID, s.index.count)
 	}
 	added := s.index.add(id, n)
-	if !s.writable { // a reader wants most lines, and this one is at hand
+	if !s.writable { // a reader will want most lines, so check this one while it is in memory
 		s.check(added, line)
 	}
 	if s.format == formatPython {
@@ -142,6 +139,32 @@ func (s *Session) add(line []byte, offset int64, number int) {
 	if n.kind == kindLabel || string(head.Type) == string(TypeSessionInfo) {
 		s.noteNaming(added, line)
 	}
+}
+
+// addInvalid reports a line that is not JSON. In version 1 its place gives
+// its id and parent, so it still gets a node, which later entries hang from.
+func (s *Session) addInvalid(n node) {
+	s.report(int(n.line), problemNotJSON)
+	if s.format == formatV1 {
+		n.parent = s.index.count - 1
+		n.state = leftOut
+		s.index.add([]byte(s.derivedID(s.progress.records)), n)
+	}
+}
+
+// headProblem says why a line cannot be an entry, or returns "".
+func headProblem(head *peek.Head) string {
+	switch {
+	case string(head.Type) == "session":
+		return "a second header is ignored"
+	case len(head.Type) == 0 || len(head.ID) == 0:
+		return "the line is no entry: it needs a type and an id"
+	case len(head.ID) > maxID:
+		return fmt.Sprintf("the id is longer than %d bytes", maxID)
+	case !utf8.Valid(head.ID):
+		return "the id is not UTF-8"
+	}
+	return ""
 }
 
 func kindOf(entryType []byte) kind {
@@ -164,11 +187,14 @@ func (s *Session) readHead(line []byte) (h peek.Head) {
 	h.Type = field("type")
 	switch s.format {
 	case formatV1:
-		h.ID, h.ParentID = []byte(s.derivedID(s.progress.records)), s.index.id(s.index.count-1)
+		h.ID = []byte(s.derivedID(s.progress.records))
+		h.ParentID = s.index.id(s.index.count - 1)
 	case formatPython:
-		h.ID, h.ParentID = field("id"), field("parent_id")
+		h.ID = field("id")
+		h.ParentID = field("parent_id")
 	default:
-		h.ID, h.ParentID = field("id"), field("parentId")
+		h.ID = field("id")
+		h.ParentID = field("parentId")
 	}
 	return h
 }

@@ -38,11 +38,11 @@ type Session struct {
 	// The lines are in file once there is one, and in memory until then.
 	file     *os.File
 	identity fs.FileInfo
-	memory   [][]byte // a line each, so that growing copies no text
+	memory   [][]byte // one slice for each line, so that growing copies no text
 	size     int64
 	unended  bool // the last line has no LF
 	unsynced bool
-	newName  bool // the folder needs a sync too
+	newName  bool // the file is new in its folder, so the folder needs a sync too
 	window   window
 	err      error
 
@@ -91,10 +91,11 @@ func (s *Session) Leaf() string { return string(s.index.id(s.soundFrom(s.leaf)))
 // The file remembers the move only once that entry is appended.
 func (s *Session) SetLeaf(id string) error {
 	n, err := s.position(id)
-	if err == nil {
-		s.leaf = n
+	if err != nil {
+		return err
 	}
-	return err
+	s.leaf = n
+	return nil
 }
 
 // Has reports whether there is an entry with this id.
@@ -127,10 +128,13 @@ func (s *Session) RawEntries(after string) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		var buf []byte
 		for n := range s.following(after) {
-			if line := s.line(n); line != nil {
-				if buf = rawjson.AppendRaw(buf[:0], line); !yield(buf) {
-					return
-				}
+			line := s.line(n)
+			if line == nil {
+				continue
+			}
+			buf = rawjson.AppendRaw(buf[:0], line)
+			if !yield(buf) {
+				return
 			}
 		}
 	}
@@ -172,10 +176,17 @@ func (s *Session) position(id string) (int32, error) {
 	return n, nil
 }
 
+// following yields the nodes that come after an entry in the file.
 func (s *Session) following(after string) iter.Seq[int32] {
 	return func(yield func(int32) bool) {
-		n, err := s.position(after)
-		for n++; err == nil && n < s.index.count && yield(n); n++ {
+		start, err := s.position(after)
+		if err != nil {
+			return
+		}
+		for n := start + 1; n < s.index.count; n++ {
+			if !yield(n) {
+				return
+			}
 		}
 	}
 }
@@ -183,7 +194,11 @@ func (s *Session) following(after string) iter.Seq[int32] {
 func (s *Session) decodeEach(nodes iter.Seq[int32]) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		for n := range nodes {
-			if e := s.decode(n); e != nil && !yield(e) {
+			e := s.decode(n)
+			if e == nil {
+				continue
+			}
+			if !yield(e) {
 				return
 			}
 		}

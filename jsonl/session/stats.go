@@ -32,12 +32,14 @@ type Tokens struct {
 
 // Stats returns the session's totals. It reads only the entries that are new since the last call.
 func (s *Session) Stats() Stats {
-	for ; s.counted < s.index.count; s.counted++ {
+	for s.counted < s.index.count {
 		if line := s.line(s.counted); line != nil {
 			s.stats.Count(line)
 		}
+		s.counted++
 	}
-	s.stats.SessionFile, s.stats.SessionID = s.path, s.header.ID
+	s.stats.SessionFile = s.path
+	s.stats.SessionID = s.header.ID
 	return s.stats
 }
 

@@ -24,20 +24,27 @@ func (s *Session) Tree() iter.Seq[Node] {
 		for n := s.soundFrom(s.leaf); n != none; n = s.index.at(n).parent {
 			active[n] = true
 		}
-		for n, depth, first := root, 0, true; n != none; {
-			s.index.hint = n
-			if !yield(Node{
+		n := root
+		depth := 0
+		first := true
+		for n != none {
+			s.index.hint = n // the caller is likely to ask for this entry
+			visited := Node{
 				ID: string(s.index.id(n)), ParentID: string(s.index.id(s.index.at(n).parent)),
 				Depth: depth, First: first, Last: nextSibling[n] == none, Active: active[n],
-			}) {
+			}
+			if !yield(visited) {
 				return
 			}
-			if first = firstChild[n] != none; first {
-				n, depth = firstChild[n], depth+1
+			first = firstChild[n] != none
+			if first {
+				n = firstChild[n]
+				depth++
 				continue
 			}
 			for n != none && nextSibling[n] == none {
-				n, depth = s.index.at(n).parent, depth-1
+				n = s.index.at(n).parent
+				depth--
 			}
 			if n != none {
 				n = nextSibling[n]
@@ -48,10 +55,12 @@ func (s *Session) Tree() iter.Seq[Node] {
 
 // links checks every entry and turns the parent links around.
 func (s *Session) links() (root int32, firstChild, nextSibling []int32) {
-	firstChild, nextSibling = make([]int32, s.index.count), make([]int32, s.index.count)
+	firstChild = make([]int32, s.index.count)
+	nextSibling = make([]int32, s.index.count)
 	for n := range s.index.count { // forwards, which is the quick way to read
 		s.sound(n)
-		firstChild[n], nextSibling[n] = none, none
+		firstChild[n] = none
+		nextSibling[n] = none
 	}
 	root = none
 	for n := s.index.count - 1; n >= 0; n-- {
@@ -62,7 +71,8 @@ func (s *Session) links() (root int32, firstChild, nextSibling []int32) {
 		if parent := s.parent(n); parent != none {
 			eldest = &firstChild[parent]
 		}
-		nextSibling[n], *eldest = *eldest, n
+		nextSibling[n] = *eldest
+		*eldest = n
 	}
 	return root, firstChild, nextSibling
 }

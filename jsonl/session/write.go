@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"tau/internal/rawjson"
@@ -24,7 +23,6 @@ const (
 )
 
 var (
-	errLocked   = errors.New("another process is writing to this session")
 	errReadOnly = errors.New("it is not open for writing")
 	errShrunk   = errors.New("another program cut the file short")
 	errReplaced = errors.New("another file has taken its place")
@@ -38,7 +36,8 @@ func (s *Session) Append(e *Entry) error {
 		return s.fail("write", errReadOnly)
 	}
 	stamped := *e
-	stamped.ID, stamped.ParentID = s.newID(), s.Leaf()
+	stamped.ID = s.newID()
+	stamped.ParentID = s.Leaf()
 	if stamped.Timestamp.IsZero() {
 		stamped.Timestamp = time.Now().UTC().Truncate(time.Millisecond)
 	}
@@ -55,15 +54,17 @@ func (s *Session) Append(e *Entry) error {
 	default:
 		err = s.createWith(line)
 	}
-	if err == nil {
-		*e = stamped
+	if err != nil {
+		return s.fail("write", err)
 	}
-	return s.fail("write", err)
+	*e = stamped
+	return nil
 }
 
 func (s *Session) newID() string {
 	for {
-		if id := fmt.Sprintf("%08x", rand.Uint32()); s.index.lookup([]byte(id)) == none {
+		id := fmt.Sprintf("%08x", rand.Uint32())
+		if s.index.lookup([]byte(id)) == none {
 			return id
 		}
 	}
@@ -104,33 +105,37 @@ func (s *Session) addLast(line []byte) {
 	}
 }
 
+// createWith writes the lines held in memory, and one more, to a new file.
 func (s *Session) createWith(line []byte) error {
 	err := s.create(func(file *os.File) error {
 		w := bufio.NewWriter(file) // Flush reports the errors of the writes
-		for _, held := range append(s.memory, append(line, '\n')) {
+		for _, held := range s.memory {
 			w.Write(held)
 		}
+		w.Write(append(line, '\n'))
 		return w.Flush()
 	})
-	if err == nil {
-		s.memory = nil
-		s.addLast(line)
+	if err != nil {
+		return err
 	}
-	return err
+	s.memory = nil
+	s.addLast(line)
+	return nil
 }
 
 func (s *Session) appendToFile(line []byte) error {
 	if err := s.keepInPlace(); err != nil {
 		return err
 	}
-	record, unended := append(line, '\n'), s.unended
-	if unended {
+	record := append(line, '\n')
+	wasUnended := s.unended
+	if wasUnended {
 		record = append([]byte{'\n'}, record...)
 	}
 	if err := s.write(record); err != nil {
 		return err
 	}
-	if unended {
+	if wasUnended {
 		s.progress.lines++
 	}
 	s.addLast(line)
@@ -140,11 +145,13 @@ func (s *Session) appendToFile(line []byte) error {
 // write appends whole lines, or nothing.
 func (s *Session) write(record []byte) error {
 	if _, err := s.file.Write(record); err != nil {
-		_ = s.file.Truncate(s.size) // if this fails too, keepInPlace finds the piece and it is ended
+		// If this fails too, the next append notices the half line and ends it with an LF.
+		_ = s.file.Truncate(s.size)
 		return err
 	}
 	s.size += int64(len(record))
-	s.unended, s.unsynced = false, true
+	s.unended = false
+	s.unsynced = true
 	return nil
 }
 
@@ -157,7 +164,7 @@ func (s *Session) keepInPlace() error {
 			return errShrunk
 		}
 		if info.Size() > s.size { // a writer that takes no lock, such as Pi
-			return s.grownTo(info.Size())
+			return s.noteSize(info.Size())
 		}
 		return nil
 	case err == nil && info.Size() > 0:
@@ -189,11 +196,15 @@ func (s *Session) create(fill func(*os.File) error) error {
 	if s.file != nil {
 		s.file.Close()
 	}
-	s.file, s.identity, s.size = file, info, info.Size()
-	s.unsynced, s.newName = true, true
+	s.file = file
+	s.identity = info
+	s.size = info.Size()
+	s.unsynced = true
+	s.newName = true
 	return nil
 }
 
+// publish locks and fills a temporary file, and then gives it the session's path.
 func (s *Session) publish(file *os.File, fill func(*os.File) error) (fs.FileInfo, error) {
 	if err := lock(file); err != nil {
 		return nil, err
@@ -207,31 +218,20 @@ func (s *Session) publish(file *os.File, fill func(*os.File) error) (fs.FileInfo
 	}
 	// Unlike a rename, a link never replaces a file. The rename is for an empty
 	// file that a client made in advance, and for file systems with no links.
-	if os.Link(file.Name(), s.path) == nil {
+	if err := os.Link(file.Name(), s.path); err == nil {
 		return info, nil
 	}
 	if isTaken(s.path) {
 		return nil, fs.ErrExist
 	}
-	return info, os.Rename(file.Name(), s.path)
+	err = os.Rename(file.Name(), s.path)
+	return info, err
 }
 
 // isTaken reports whether anything but an empty file is at path.
 func isTaken(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && (info.Size() > 0 || !info.Mode().IsRegular())
-}
-
-// lock takes a lock that the system drops when its holder dies. That can take a
-// moment: a child that the holder was just starting shares it until its exec.
-func lock(file *os.File) error {
-	for range 25 {
-		if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != syscall.EWOULDBLOCK {
-			return err
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
-	return errLocked
 }
 
 // Sync makes what has been written durable. It is free when nothing is new.
@@ -251,7 +251,8 @@ func (s *Session) Sync() error {
 			dir.Close()
 		}
 	}
-	s.unsynced, s.newName = false, false
+	s.unsynced = false
+	s.newName = false
 	return nil
 }
 
@@ -259,7 +260,8 @@ func (s *Session) Sync() error {
 // appended to after that, nor read if it had a file.
 func (s *Session) Close() error {
 	err := s.Sync()
-	s.writable, s.unsynced = false, false
+	s.writable = false
+	s.unsynced = false
 	if s.file == nil {
 		return err
 	}

@@ -109,7 +109,7 @@ func TestSecondWriterIsRefused(t *testing.T) {
 	first := closing(t, New(filepath.Join(t.TempDir(), "s.jsonl"), Header{}))
 	rival := New(first.Path(), Header{})
 	say(t, first, "one")
-	if _, err := Open(first.Path(), Header{}, ""); !errors.Is(err, errLocked) || !strings.Contains(err.Error(), first.Path()) {
+	if _, err := Open(first.Path(), Header{}, ""); !errors.Is(err, ErrLocked) || !strings.Contains(err.Error(), first.Path()) {
 		t.Errorf("second Open: %v", err)
 	}
 	if err := rival.Append(userEntry("two")); !errors.Is(err, fs.ErrExist) {
@@ -208,7 +208,7 @@ func TestDeletedFileIsWrittenAgain(t *testing.T) {
 	ok(t, os.Remove(s.Path()))
 	ok(t, s.Sync())
 	equal(t, "after Sync", heard(read(t, s.Path())), "a b")
-	if _, err := Open(s.Path(), Header{}, ""); !errors.Is(err, errLocked) {
+	if _, err := Open(s.Path(), Header{}, ""); !errors.Is(err, ErrLocked) {
 		t.Errorf("the new file is not locked: %v", err)
 	}
 }

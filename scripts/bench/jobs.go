@@ -37,11 +37,14 @@ func start() {
 
 // finish runs one prompt, and insists on seeing all that the script holds.
 func (s script) finish(a *agent) {
-	counted, want := `"type":"text_delta"`, s.deltas
+	counted := `"type":"text_delta"`
+	want := s.deltas
 	if s.reads > 0 {
-		counted, want = `"toolName":"read","result":{"content":[{"type":"text","text":"A line`, s.reads
+		counted = `"toolName":"read","result":{"content":[{"type":"text","text":"A line`
+		want = s.reads
 	}
-	if got := a.ask(prompt, "agent_settled", counted); got != want {
+	got := a.ask(prompt, "agent_settled", counted)
+	if got != want {
 		check(fmt.Errorf("%s: %d records have %s, not %d", a.cmd, got, counted, want))
 	}
 }
@@ -124,13 +127,15 @@ func crowd() {
 		working.Go(func() { s.finish(a) })
 	}
 	working.Wait()
-	total, shared := cost{wall: time.Since(began)}, 0
+	total := cost{wall: time.Since(began)}
+	shared := 0
 	for _, a := range agents {
 		shared += kibibytes(a.cmd.Process.Pid, "smaps_rollup", "Pss")
 	}
 	for _, a := range agents {
 		c := a.stop()
-		total.cpu, total.peakKiB = total.cpu+c.cpu, total.peakKiB+c.peakKiB
+		total.cpu += c.cpu
+		total.peakKiB += c.peakKiB
 	}
 	fmt.Printf("\n%d agents at once, each with %d tool turns and %d deltas: all finished\n", len(agents), s.reads, s.deltas)
 	fmt.Printf("  %.0f ms, %.0f ms CPU; %d MiB with shared pages counted once, %d MiB as a sum of peaks\n",
@@ -151,7 +156,8 @@ func sessions() {
 		var programs []string
 		arguments := map[string][]string{}
 		for _, c := range commands {
-			programs, arguments[c[0]] = append(programs, c[0]), c[1:]
+			programs = append(programs, c[0])
+			arguments[c[0]] = c[1:]
 		}
 		compare(title, *runs, programs, func(program string) cost {
 			defer os.Remove(out)
@@ -159,7 +165,8 @@ func sessions() {
 		})
 	}
 	job("Stats of a 100 MB session", []string{"tau-session", "stats", path},
-		[]string{"jq", "-n", "reduce (inputs.message.usage.cost.total // 0) as $cost (0; . + $cost)", path}, []string{floor(), path})
+		[]string{"jq", "-n", "reduce (inputs.message.usage.cost.total // 0) as $cost (0; . + $cost)", path},
+		[]string{floor(), path})
 	job("Its tree", []string{"tau-session", "tree", path})
 	job("A fork of it", []string{"tau-session", "fork", path, "-o", out})
 	job("Its page", []string{"tau-export", path, "-o", out}, []string{"pi", "--export", path, out})

@@ -23,22 +23,32 @@ var (
 	scratch string // a folder that is removed at the end
 )
 
+// groups are the benchmarks, in the order that they run.
+var groups = []struct {
+	name string
+	run  func()
+}{
+	{"start", start},
+	{"deltas", deltas},
+	{"turns", turns},
+	{"resume", resume},
+	{"crowd", crowd},
+	{"sessions", sessions},
+}
+
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	groups := []struct {
-		name string
-		run  func()
-	}{{"start", start}, {"deltas", deltas}, {"turns", turns}, {"resume", resume}, {"crowd", crowd}, {"sessions", sessions}}
 	wanted := flag.Args()
 	var err error
 	scratch, err = os.MkdirTemp("", "tau-bench")
 	check(err)
 	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", floor(), "./scripts/bench/floor")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	build.Stderr = os.Stderr
 	check(build.Run())
 	for _, group := range groups {
-		if i := slices.Index(wanted, group.name); i >= 0 || flag.NArg() == 0 {
+		if flag.NArg() == 0 || slices.Contains(wanted, group.name) {
 			group.run()
 			wanted = slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return name == group.name })
 		}
@@ -77,7 +87,8 @@ func compare(title string, rounds int, programs []string, measure func(program s
 	first := median(samples[0][1:])
 	for i, program := range programs {
 		c := median(samples[i][1:])
-		line := fmt.Sprintf("  %-12s %9.1f ms %9.1f ms CPU %7.1f MiB", filepath.Base(program), ms(c.wall), ms(c.cpu), float64(c.peakKiB)/1024)
+		line := fmt.Sprintf("  %-12s %9.1f ms %9.1f ms CPU %7.1f MiB",
+			filepath.Base(program), ms(c.wall), ms(c.cpu), float64(c.peakKiB)/1024)
 		if i > 0 {
 			line += fmt.Sprintf("    %6.2f× time %6.2f× CPU %6.2f× memory",
 				ms(c.wall)/ms(first.wall), ms(c.cpu)/ms(first.cpu), float64(c.peakKiB)/float64(first.peakKiB))

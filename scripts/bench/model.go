@@ -46,7 +46,8 @@ func chunk(delta, finish, more string) string {
 
 func (s script) reply(w http.ResponseWriter, turn int) {
 	const usage = `,"usage":{"prompt_tokens":100,"completion_tokens":10,"total_tokens":110}`
-	const call = `{"tool_calls":[{"index":0,"id":"call_N","type":"function","function":{"name":"read","arguments":"{\"path\":\"notes.txt\"}"}}]}`
+	const call = `{"tool_calls":[{"index":0,"id":"call_N","type":"function",` +
+		`"function":{"name":"read","arguments":"{\"path\":\"notes.txt\"}"}}]}`
 	w.Header().Set("Content-Type", "text/event-stream")
 	finish := `"stop"`
 	if turn <= s.reads {
@@ -55,7 +56,8 @@ func (s script) reply(w http.ResponseWriter, turn int) {
 	} else {
 		word := chunk(`{"content":"word "}`, "null", "")
 		for range s.deltas {
-			if io.WriteString(w, word); s.flush {
+			io.WriteString(w, word)
+			if s.flush {
 				w.(http.Flusher).Flush()
 			}
 		}

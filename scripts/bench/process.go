@@ -37,8 +37,12 @@ func newHome(url string) string {
 
 func command(home, program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Stderr = home, os.Stderr
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "PI_OFFLINE=1", "PI_CODING_AGENT_DIR=" + filepath.Join(home, "agent")}
+	cmd.Dir = home
+	cmd.Stderr = os.Stderr
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home,
+		"PI_OFFLINE=1", "PI_CODING_AGENT_DIR=" + filepath.Join(home, "agent"),
+	}
 	return cmd
 }
 
@@ -71,7 +75,8 @@ func startAgent(home, program string, args ...string) *agent {
 func (a *agent) ask(command, until, counted string) (count int) {
 	_, err := io.WriteString(a.stdin, command+"\n")
 	check(err)
-	last, wanted := []byte(`{"type":"`+until+`"`), []byte(counted)
+	last := []byte(`{"type":"` + until + `"`)
+	wanted := []byte(counted)
 	for a.stdout.Scan() {
 		line := a.stdout.Bytes()
 		head := line[:min(len(line), 500)]
@@ -119,7 +124,8 @@ func runToEnd(cmd *exec.Cmd) (c cost) {
 		case !status.Stopped():
 			check(fmt.Errorf("%s failed", cmd))
 		case status.TrapCause() == syscall.PTRACE_EVENT_EXIT:
-			c, signal = cost{time.Since(started), cpuTime(pid), kibibytes(pid, "status", "VmHWM")}, 0
+			c = cost{time.Since(started), cpuTime(pid), kibibytes(pid, "status", "VmHWM")}
+			signal = 0
 		case signal == syscall.SIGTRAP: // at an exec
 			check(syscall.PtraceSetOptions(pid, syscall.PTRACE_O_TRACEEXIT))
 			signal = 0
@@ -132,7 +138,8 @@ func runToEnd(cmd *exec.Cmd) (c cost) {
 func cpuTime(pid int) time.Duration {
 	var now syscall.Timespec
 	clock := ^pid<<3 | 2 // as clock_getcpuclockid makes it
-	if _, _, errno := syscall.Syscall(syscall.SYS_CLOCK_GETTIME, uintptr(clock), uintptr(unsafe.Pointer(&now)), 0); errno != 0 {
+	_, _, errno := syscall.Syscall(syscall.SYS_CLOCK_GETTIME, uintptr(clock), uintptr(unsafe.Pointer(&now)), 0)
+	if errno != 0 {
 		check(errno)
 	}
 	return time.Duration(now.Nano())

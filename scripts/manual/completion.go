@@ -50,7 +50,8 @@ func (p program) cases() string {
 	var arms strings.Builder
 	var names []string
 	for _, f := range p.flags() {
-		if names = append(names, f.name); f.choices != "" {
+		names = append(names, f.name)
+		if f.choices != "" {
 			fmt.Fprintf(&arms, "\t*' %s '*) offer='%s' ;;\n", f.name, f.choices)
 		}
 	}

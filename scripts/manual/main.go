@@ -36,10 +36,10 @@ func main() {
 			"fish/vendor_completions.d/" + p.name + ".fish": p.fish(),
 		} {
 			path = filepath.Join(os.Args[2], path)
-			if err = os.MkdirAll(filepath.Dir(path), 0o755); err == nil {
-				err = os.WriteFile(path, []byte(text), 0o644)
+			if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+				log.Fatal(err)
 			}
-			if err != nil {
+			if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 				log.Fatal(err)
 			}
 		}

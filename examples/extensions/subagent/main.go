@@ -81,7 +81,8 @@ func (j job) run(m model) *result {
 		"--tools", "read,grep,find,ls", "--provider", m.Provider, "--model", m.ID)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	var stderr strings.Builder
-	cmd.Stdin, cmd.Stderr = strings.NewReader(args.Task), &stderr // as an argument it could pass for a flag
+	cmd.Stderr = &stderr
+	cmd.Stdin = strings.NewReader(args.Task) // as an argument it could pass for a flag
 	answer, err := cmd.Output()
 	if err != nil {
 		return &result{fmt.Sprintf("%s%sThe subagent failed: %v", answer, &stderr, err), true}
