@@ -24,7 +24,7 @@ func (a *app) suspend() {
 		a.handleSignal(received)
 	case <-time.After(stopWait):
 	}
-	a.fail(a.term.Enter())
+	a.quitOnError(a.term.Enter())
 }
 
 // editElsewhere lends the terminal to the user's editor. Records are still
@@ -40,11 +40,11 @@ func (a *app) editElsewhere(field *editor.Editor) {
 	a.background(func() func() {
 		edited, err := a.runEditor(program, text)
 		return func() {
-			for len(a.signals) > 0 {
+			for len(a.signals) > 0 { // they were meant for the editor
 				<-a.signals
 			}
 			a.away = false
-			a.fail(a.term.Enter())
+			a.quitOnError(a.term.Enter())
 			if err != nil {
 				a.transcript.fail("The editor (" + program + ") failed, so the text is unchanged: " + err.Error())
 			} else {
@@ -61,12 +61,15 @@ func (a *app) runEditor(program, text string) (string, error) {
 	}
 	defer os.Remove(file.Name())
 	_, err = file.WriteString(text)
-	if err := errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return "", err
 	}
 	// As in git, the setting is a shell command, so it can have flags and quotes.
 	cmd := exec.CommandContext(a.ctx, "/bin/sh", "-c", "exec "+program+` "$1"`, "sh", file.Name())
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.In, a.Out, a.Out
+	cmd.Stdin = a.In
+	cmd.Stdout = a.Out
+	cmd.Stderr = a.Out
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // lets it restore the terminal
 	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); err != nil {

@@ -1,11 +1,14 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 
+	"tau/internal/format"
+	"tau/internal/protocol"
 	"tau/internal/tui/editor"
 	"tau/internal/tui/render"
 	"tau/internal/tui/screen"
@@ -26,7 +29,7 @@ func builtins() []builtin {
 		{"new", "", "Start a new session", (*app).newSession},
 		{"resume", "", "Go back to an earlier session", func(a *app, _ string) { a.pickSession(false) }},
 		{"tree", "", "Move to any point of this session", func(a *app, _ string) { a.showTree("") }},
-		{"fork", "", "Start a new session from an earlier prompt", (*app).fork},
+		{"fork", "", "Start a new session from an earlier prompt", (*app).pickFork},
 		{"clone", "", "Go on in a copy of this session", (*app).clone},
 		{"name", "[name]", "Name this session", (*app).name},
 		{"compact", "[focus]", "Summarize older messages to free context", (*app).compact},
@@ -45,20 +48,20 @@ func splitCommand(text string) (name, argument string) {
 		return "", ""
 	}
 	end := strings.IndexFunc(text+" ", unicode.IsSpace)
-	if name = text[1:end]; strings.Contains(name, "/") { // a path
+	name = text[1:end]
+	if strings.Contains(name, "/") { // a path
 		return "", ""
 	}
 	return name, strings.TrimSpace(text[end:])
 }
 
-func (a *app) runBuiltin(name, argument string) bool {
+func findBuiltin(name string) (builtin, bool) {
 	for _, command := range builtins() {
 		if command.name == name {
-			command.run(a, argument)
-			return true
+			return command, true
 		}
 	}
-	return false
+	return builtin{}, false
 }
 
 // runCommand runs the command that text names, or the first that it abbreviates.
@@ -66,7 +69,8 @@ func (a *app) runBuiltin(name, argument string) bool {
 // A name that fits none is more likely a slip than a message, so it is queried once.
 func (a *app) runCommand(text, behavior string) {
 	name, argument := splitCommand(text)
-	if a.runBuiltin(name, argument) {
+	if command, ok := findBuiltin(name); ok {
+		command.run(a, argument)
 		return
 	}
 	if name == "" && text != "/" || text == a.doubted {
@@ -76,27 +80,26 @@ func (a *app) runCommand(text, behavior string) {
 	}
 	a.loadCommands(func() {
 		matches := editor.Filter(a.commandItems(), "/"+name)
-		matches = slices.DeleteFunc(matches, func(item editor.Item) bool { return !strings.HasPrefix(item.Label, "/"+name) })
+		matches = slices.DeleteFunc(matches, func(item editor.Item) bool {
+			return !strings.HasPrefix(item.Label, "/"+name)
+		})
 		switch {
 		case len(matches) > 0 && matches[0].Label == "/"+name:
 			a.prompt(loop.UserMessage(text), behavior)
 		case len(matches) == 1, len(matches) > 1 && argument == "":
 			a.runCommand(matches[0].Label+text[len("/"+name):], behavior)
 		default:
-			a.restore(text)
-			a.doubted, a.hint = text, "No such command. Enter again sends it as a message"
+			a.putInEditor(text)
+			a.doubted = text
+			a.hint = "No such command. Enter again sends it as a message"
 		}
 	})
 }
 
-type commandList struct {
-	Commands []struct{ Name, Description string }
-}
-
 // loadCommands asks for the templates, skills and extension commands.
 func (a *app) loadCommands(then func()) {
-	a.agent.call(command{Type: "get_commands"}, func(r response) {
-		receive(a, r, func(list commandList) {
+	a.call(protocol.GetCommands{}, func(response *protocol.Response) {
+		receive(a, response, func(list protocol.SlashCommands) {
 			a.menu.commands = nil
 			for _, c := range list.Commands {
 				a.menu.commands = append(a.menu.commands, commandItem(c.Name, c.Description))
@@ -148,52 +151,56 @@ func (a *app) help(string) {
 }
 
 func (a *app) compact(focus string) {
-	a.await(command{Type: "compact", CustomInstructions: focus}, func(r response) { receive(a, r, func(none) {}) })
+	a.await(protocol.Compact{CustomInstructions: focus}, a.onSuccess(func() {}))
 }
 
 func (a *app) showStats(string) {
-	a.refresh(func() {
-		s, tokens := a.status.stats, a.status.stats.Tokens
-		file := a.status.SessionFile
-		if file == "" {
-			file = "none: this session is not saved"
-		}
+	a.refreshThen(func() {
+		stats := a.status.stats
+		messages := fmt.Sprintf("yours %d · replies %d · tool calls %d",
+			stats.UserMessages, stats.AssistantMessages, stats.ToolCalls)
+		tokens := fmt.Sprintf("in %s · out %s · cache read %s · cache written %s",
+			format.Count(stats.Tokens.Input), format.Count(stats.Tokens.Output),
+			format.Count(stats.Tokens.CacheRead), format.Count(stats.Tokens.CacheWrite))
 		a.transcript.print(render.Pairs([][2]string{
 			{"Session", a.status.SessionID + " " + a.status.SessionName},
-			{"Messages", fmt.Sprintf("yours %d · replies %d · tool calls %d", s.UserMessages, s.AssistantMessages, s.ToolCalls)},
-			{"Tokens", fmt.Sprintf("in %d · out %d · cache read %d · cache written %d", tokens.Input, tokens.Output, tokens.CacheRead, tokens.CacheWrite)},
-			{"Cost", fmt.Sprintf("$%.4f", s.Cost)},
+			{"Messages", messages},
+			{"Tokens", tokens},
+			{"Cost", format.Cost(stats.Cost)},
 		}, a.transcript.width)...)
-		a.transcript.screen.Print(screen.Text(screen.Cyan, "File      ").Add(screen.Plain, a.shortPath(file))) // unwrapped, to be copied
+		// The path is not wrapped, so that it can be copied.
+		file := cmp.Or(a.shortPath(a.status.SessionFile), "none: this session is not saved")
+		a.transcript.screen.Print(screen.Text(screen.Cyan, "File      ").Add(screen.Plain, file))
 	})
 }
 
 func (a *app) export(path string) {
-	if path = strings.Trim(path, `"'`); path != "" {
+	path = strings.Trim(path, `"'`)
+	if path != "" {
 		path = a.fullPath(path)
 	}
-	ask(a, command{Type: "export_html", OutputPath: path}, func(saved struct{ Path string }) {
+	ask(a, protocol.ExportHTML{OutputPath: path}, func(saved protocol.Exported) {
 		a.transcript.print(screen.Text(screen.Dim, "· Saved "+a.shortPath(saved.Path))) // unwrapped, to be copied
 	})
 }
 
 func (a *app) copyReply(string) {
-	ask(a, command{Type: "get_last_assistant_text"}, func(reply struct{ Text string }) {
-		if a.hint = "There is no reply to copy"; reply.Text != "" {
-			a.term.Copy(reply.Text)
-			a.hint = "Sent to the terminal's clipboard"
+	ask(a, protocol.GetLastAssistantText{}, func(reply protocol.LastText) {
+		if reply.Text == "" {
+			a.hint = "There is no reply to copy"
+			return
 		}
+		a.term.Copy(reply.Text)
+		a.hint = "Sent to the terminal's clipboard"
 	})
 }
 
 // reload may bring the model that the command line's prompts are waiting for.
 func (a *app) reload(announcement string) {
-	a.await(command{Type: "reload"}, func(r response) {
-		receive(a, r, func(none) {
-			a.refresh(func() {
-				a.transcript.note(announcement)
-				a.sendFirstPrompts()
-			})
+	a.await(protocol.Reload{}, a.onSuccess(func() {
+		a.refreshThen(func() {
+			a.transcript.note(announcement)
+			a.sendFirstPrompts()
 		})
-	})
+	}))
 }

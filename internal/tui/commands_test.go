@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"tau/internal/protocol"
 	"tau/loop"
 )
 
@@ -12,7 +13,7 @@ func TestAnAbbreviationTakesAnArgumentIfItFitsOneCommand(t *testing.T) {
 	r := newRig(t)
 	r.runCommand("/na my work", steer)
 	r.answer("get_commands", `{"commands":[]}`)
-	if got := r.expect("set_session_name").Name; got != "my work" {
+	if got := sent[protocol.SetSessionName](r).Name; got != "my work" {
 		t.Errorf("named it %q", got)
 	}
 	r.runCommand("/n my work", steer)
@@ -26,7 +27,7 @@ func TestASlipIsQueriedEachTimeItIsMade(t *testing.T) {
 		r.runCommand("/modle", steer)
 		r.answer("get_commands", `{"commands":[]}`)
 		r.press("\r")
-		r.expect("prompt")
+		sent[protocol.Prompt](r)
 	}
 }
 
@@ -45,24 +46,25 @@ func TestKeysTypedBeforeAListComesGoToIt(t *testing.T) {
 	r := newRig(t)
 	r.press("\x0cplain\rnext")
 	r.answer("get_available_models", `{"models":[{"id":"smart","provider":"p"},{"id":"plain","provider":"p"}]}`)
-	if got := r.expect("set_model").ModelID; got != "plain" || r.input.Text() != "next" {
+	if got := sent[protocol.SetModel](r).ModelID; got != "plain" || r.input.Text() != "next" {
 		t.Errorf("chose %q, with %q in the editor", got, r.input.Text())
 	}
 }
 
 func TestCtrlCQuitsThoughAListNeverComes(t *testing.T) {
 	r := newRig(t)
-	if r.press("\x0c\x03\x03"); !r.quit {
+	r.press("\x0c\x03\x03")
+	if !r.quit {
 		t.Error("it did not quit")
 	}
 }
 
 func TestAQuestionDoesNotCutIntoTheUsersOwnDialogs(t *testing.T) {
 	r := newRig(t)
-	r.navigate("entry")
+	r.goTo("entry")
 	r.hear(`{"type":"extension_ui_request","id":"u","method":"confirm","title":"Delete?"}`)
 	r.press("focus\rtests\r")
-	if got := r.expect("navigate_tree").CustomInstructions; got != "tests" {
+	if got := sent[protocol.NavigateTree](r).CustomInstructions; got != "tests" {
 		t.Errorf("the focus is %q", got)
 	}
 	r.draw()
@@ -73,7 +75,8 @@ func TestNoPartOfAQuestionIsHidden(t *testing.T) {
 	r := newRig(t)
 	r.hear(`{"type":"extension_ui_request","id":"u","method":"select","title":"ls \u001b]0;;rm x;\u0007","options":["a\u001b[2J"]}`)
 	r.sees("ls ␛]0;;rm x;␇", "→ a␛[2J")
-	if r.press("\r"); *r.expect("extension_ui_response").Value != "a\x1b[2J" {
+	r.press("\r")
+	if *sent[protocol.UIResponse](r).Value != "a\x1b[2J" {
 		t.Error("the answer is not the option as given")
 	}
 }
@@ -83,7 +86,8 @@ func TestCancellingResumeStartsNoRun(t *testing.T) {
 	r.Prompts = []*loop.Message{loop.UserMessage("one"), loop.UserMessage("two")}
 	r.pickSession(false)
 	r.answer("list_sessions", `{"sessions":[]}`)
-	if r.press("\x03"); r.status.busy() || r.input.Text() != "one\n\ntwo" {
+	r.press("\x03")
+	if r.status.busy() || r.input.Text() != "one\n\ntwo" {
 		t.Errorf("the editor has %q; busy is %v", r.input.Text(), r.status.busy())
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 // A dialog asks one question in place of the editor, with a picker or a field.
 type dialog struct {
-	id     string // of the extension's request, if it is one
+	id     string // of the extension's request, as JSON, if it is one
 	title  string
 	body   string
 	picker *editor.Picker
@@ -27,21 +27,9 @@ func (a *app) pick(title string, items []editor.Item, current string, answer fun
 	a.openDialog(&dialog{title: title, picker: editor.NewPicker(items, current), answer: answer})
 }
 
-// fetchList is ask for the contents of a picker. Keys typed before the response
-// wait for it, or a filter and its Enter would go to the model as a prompt.
-func fetchList[T any](a *app, cmd command, then func(T)) {
-	a.fetching++
-	a.agent.call(cmd, func(r response) {
-		a.fetching--
-		receive(a, r, then)
-		held := a.held
-		a.held = nil
-		a.handleKeys(held)
-	})
-}
-
 func (a *app) openDialog(d *dialog) {
-	if question := d.question(a.transcript.width); a.term.Dumb() {
+	question := d.question(a.transcript.width)
+	if a.term.Dumb() {
 		a.transcript.print(append(question, d.choices(a.transcript.width)...)...)
 	} else if len(question) > maxQuestionRows {
 		a.transcript.print(question...)
@@ -53,10 +41,15 @@ func (a *app) dialogKey(key editor.Key) {
 	d := a.dialogs[0]
 	if key.Name == "ctrl+g" && d.field != nil && !d.field.Secret {
 		a.editElsewhere(d.field)
-	} else if finish, done := d.handle(key); done {
-		if a.dialogs = a.dialogs[1:]; finish != nil {
-			finish()
-		}
+		return
+	}
+	finish, done := d.handle(key)
+	if !done {
+		return
+	}
+	a.dialogs = a.dialogs[1:]
+	if finish != nil {
+		finish()
 	}
 }
 
@@ -71,7 +64,8 @@ func (d *dialog) handle(key editor.Key) (finish func(), done bool) {
 		item, ok := d.picker.Current()
 		return func() { d.answer(item.Value) }, ok
 	case key.Name == "enter":
-		return func() { d.answer(d.field.Text()) }, !d.field.ContinueLine()
+		continued := d.field.ContinueLine()
+		return func() { d.answer(d.field.Text()) }, !continued
 	case d.picker != nil:
 		d.picker.Handle(key)
 	default:

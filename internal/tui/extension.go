@@ -6,20 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"tau/internal/protocol"
 	"tau/internal/tui/editor"
 	"tau/internal/tui/screen"
 )
-
-// A uiRequest is an extension_ui_request; its Method decides which fields apply.
-type uiRequest struct {
-	ID, Method                           string
-	Title, Message, Placeholder, Prefill string
-	Options                              []string
-	NotifyType, Text                     string
-	StatusKey, StatusText                string
-	WidgetKey, WidgetPlacement           string
-	WidgetLines                          []string
-}
 
 const maxWidgetRows = 10
 
@@ -35,7 +25,7 @@ type extensionUI struct {
 	waiting  []*dialog // for a pause in typing
 }
 
-func (a *app) extensionRequest(request uiRequest) {
+func (a *app) extensionRequest(request *protocol.UIRequest) {
 	switch request.Method {
 	case "select", "confirm", "input", "editor":
 		a.extensions.waiting = append(a.extensions.waiting, a.extensionDialog(request))
@@ -58,7 +48,7 @@ func (a *app) extensionRequest(request uiRequest) {
 const typingPause = time.Second
 
 func (a *app) openWaitingDialogs() {
-	if a.fetching > 0 || len(a.dialogs) > 0 && a.dialogs[0].id == "" {
+	if a.hold.active() || len(a.dialogs) > 0 && a.dialogs[0].id == "" {
 		return // the user's own dialog may have a next step, whose keys are not an answer
 	}
 	if a.input.Empty() || time.Since(a.typedAt) > typingPause {
@@ -71,7 +61,8 @@ func (a *app) openWaitingDialogs() {
 
 func (a *app) withdrawDialog(id string) {
 	withdrawn := func(d *dialog) bool { return d.id == id && id != "" }
-	a.dialogs, a.extensions.waiting = slices.DeleteFunc(a.dialogs, withdrawn), slices.DeleteFunc(a.extensions.waiting, withdrawn)
+	a.dialogs = slices.DeleteFunc(a.dialogs, withdrawn)
+	a.extensions.waiting = slices.DeleteFunc(a.extensions.waiting, withdrawn)
 }
 
 func (a *app) notify(level, message string) {
@@ -85,16 +76,13 @@ func (a *app) notify(level, message string) {
 	}
 }
 
-func (a *app) extensionDialog(request uiRequest) *dialog {
-	d := &dialog{id: request.ID, title: request.Title, body: request.Message}
-	reply := func(cmd command) bool {
-		cmd.Type, cmd.ID = "extension_ui_response", request.ID
-		return a.agent.send(cmd)
-	}
-	d.cancel = func() { reply(command{Cancelled: true}) }
+func (a *app) extensionDialog(request *protocol.UIRequest) *dialog {
+	d := &dialog{id: string(request.ID), title: request.Title, body: request.Message}
+	d.cancel = func() { a.agent.Send(protocol.UIResponse{ID: request.ID, Cancelled: true}) }
 	d.answer = func(value string) {
-		if !reply(command{Value: &value}) {
-			a.transcript.fail("The answer is over the limit of 16 MiB.")
+		err := a.agent.Send(protocol.UIResponse{ID: request.ID, Value: &value})
+		if err != nil {
+			a.transcript.fail("Cannot send the answer: " + err.Error())
 			a.openDialog(d)
 		}
 	}
@@ -107,28 +95,37 @@ func (a *app) extensionDialog(request uiRequest) *dialog {
 			preset = "No"
 		}
 		d.picker = editor.NewPicker(choices("Yes", "No"), preset)
-		d.answer = func(value string) { reply(command{Confirmed: new(value == "Yes")}) }
+		d.answer = func(value string) {
+			a.agent.Send(protocol.UIResponse{ID: request.ID, Confirmed: new(value == "Yes")})
+		}
 	case "input":
-		d.field, d.help = fieldWith(""), request.Placeholder
+		d.field = fieldWith("")
+		d.help = request.Placeholder
 	case "editor":
-		d.field, d.help = fieldWith(request.Prefill), "Ctrl+J adds a line"
+		d.field = fieldWith(request.Prefill)
+		d.help = "Ctrl+J adds a line"
 	}
 	return d
 }
 
 func (e *extensionUI) setStatus(key, text string) {
-	if e.statuses[key] = text; text == "" {
+	if text == "" {
 		delete(e.statuses, key)
+		return
 	}
+	e.statuses[key] = text
 }
 
-func (e *extensionUI) setWidget(request uiRequest) {
+func (e *extensionUI) setWidget(request *protocol.UIRequest) {
 	if len(request.WidgetLines) == 0 {
 		delete(e.widgets, request.WidgetKey)
 		return
 	}
 	rows := screen.Lines(screen.Plain, strings.Join(request.WidgetLines, "\n"))
-	e.widgets[request.WidgetKey] = widget{rows[:min(len(rows), maxWidgetRows)], request.WidgetPlacement == "belowEditor"}
+	e.widgets[request.WidgetKey] = widget{
+		rows:  rows[:min(len(rows), maxWidgetRows)],
+		below: request.WidgetPlacement == "belowEditor",
+	}
 }
 
 func (e *extensionUI) widgetRows(below bool) (rows []screen.Line) {

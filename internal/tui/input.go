@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"tau/internal/client"
+	"tau/internal/protocol"
 	"tau/internal/tui/editor"
 	"tau/internal/tui/render"
 	"tau/loop"
@@ -22,27 +24,46 @@ func (a *app) handleKeys(keys []editor.Key) {
 		if a.quit {
 			return
 		}
-		if key.Name == "ctrl+j" && a.term.Dumb() { // such terminals often send whole lines
-			key.Name = "enter"
-		}
-		armed := a.quitArmed
-		a.hint, a.quitArmed = "", false
-		switch {
-		case key.Name == "ctrl+z":
-			a.suspend()
-		case len(a.dialogs) > 0:
-			a.dialogKey(key)
-		case a.fetching > 0 && key.Name != "ctrl+c": // which must work if the list never comes
-			a.held = append(a.held, key)
-		case key.Name == "ctrl+c" && armed, key.Name == "ctrl+d" && a.input.Empty():
-			a.quit = true
-		case a.menuKey(key):
-		case a.shortcut(key.Name):
-			a.menu.close()
-		case a.input.Handle(key):
-			a.typedAt = time.Now()
-			a.suggest(key)
-		}
+		a.handleKey(key)
+	}
+}
+
+func (a *app) handleKey(key editor.Key) {
+	if key.Name == "ctrl+j" && a.term.Dumb() { // such terminals often send whole lines
+		key.Name = "enter"
+	}
+	armed := a.quitArmed
+	a.quitArmed = false
+	a.hint = ""
+	switch {
+	case key.Name == "ctrl+z":
+		a.suspend()
+	case len(a.dialogs) > 0:
+		a.dialogKey(key)
+	case a.hold.active() && key.Name != "ctrl+c": // which must work if the list never comes
+		a.hold.keys = append(a.hold.keys, key)
+	case key.Name == "ctrl+c" && armed, key.Name == "ctrl+d" && a.input.Empty():
+		a.quit = true
+	default:
+		a.inputKey(key)
+	}
+}
+
+// inputKey offers a key to the menu, then to the shortcuts, then to the editor.
+func (a *app) inputKey(key editor.Key) {
+	taken := a.menuKey(key)
+	if taken {
+		return
+	}
+	taken = a.shortcut(key.Name)
+	if taken {
+		a.menu.close()
+		return
+	}
+	taken = a.input.Handle(key)
+	if taken {
+		a.typedAt = time.Now()
+		a.suggest(key)
 	}
 }
 
@@ -60,7 +81,8 @@ func (a *app) shortcut(key string) bool {
 			a.interrupt()
 		}
 		a.input.SetText("")
-		a.hint, a.quitArmed = "Ctrl+C again quits", true
+		a.hint = "Ctrl+C again quits"
+		a.quitArmed = true
 	case "alt+up":
 		a.dequeue()
 	case "ctrl+g":
@@ -70,14 +92,15 @@ func (a *app) shortcut(key string) bool {
 	case "ctrl+l":
 		a.pickModel("")
 	case "ctrl+p":
-		a.cycle("cycle_model", "There is no other model")
+		a.cycle(protocol.CycleModel{}, "There is no other model")
 	case "shift+tab":
-		a.cycle("cycle_thinking_level", "This model does not think")
+		a.cycle(protocol.CycleThinkingLevel{}, "This model does not think")
 	case "ctrl+o":
 		a.expand()
 	case "ctrl+t":
+		a.transcript.hideThinking = !a.transcript.hideThinking
 		a.hint = "Thinking is shown from now on"
-		if a.transcript.hideThinking = !a.transcript.hideThinking; a.transcript.hideThinking {
+		if a.transcript.hideThinking {
 			a.hint = "Thinking is hidden from now on"
 		}
 	default:
@@ -87,7 +110,8 @@ func (a *app) shortcut(key string) bool {
 }
 
 func (a *app) submit(behavior string) {
-	if a.input.ContinueLine() {
+	continued := a.input.ContinueLine()
+	if continued {
 		return
 	}
 	text := a.input.Text()
@@ -118,81 +142,82 @@ func mayHoldKey(text string) bool {
 	return name != "" && argument != "" && strings.HasPrefix("login", strings.ToLower(name))
 }
 
-func images(message *loop.Message) []loop.Block {
-	return slices.DeleteFunc(slices.Clone(message.Content), func(block loop.Block) bool { return block.Type != loop.BlockImage })
-}
-
 // prompt sends a message. One that is refused goes back into the editor.
 func (a *app) prompt(message *loop.Message, behavior string) {
-	cmd := command{Type: "prompt", Message: message.Text(), Images: images(message), StreamingBehavior: behavior}
-	a.await(cmd, func(r response) {
-		if !r.Success {
-			if a.restore(cmd.Message); a.status.noModel() {
-				a.askForModel()
-				return
-			}
+	command := protocol.Prompt{
+		Message:           message.Text(),
+		Images:            client.Images(message.Content),
+		StreamingBehavior: behavior,
+	}
+	a.await(command, func(response *protocol.Response) {
+		if !response.Success {
+			a.putInEditor(command.Message)
 		}
-		receive(a, r, func(data struct{ Disposition string }) {
-			if data.Disposition == "handled" { // an extension may have changed anything
-				a.refresh(nil)
+		if !response.Success && a.status.noModel() {
+			a.askForModel()
+			return
+		}
+		receive(a, response, func(accepted protocol.Accepted) {
+			if accepted.Disposition == protocol.Handled { // an extension may have changed anything
+				a.refresh()
 			}
 		})
 	})
 }
 
-// restore puts texts into the editor, before whatever is there.
-func (a *app) restore(texts ...string) {
-	if len(texts) == 0 {
+// putInEditor puts texts before whatever the editor has.
+func (a *app) putInEditor(texts ...string) {
+	text := strings.Join(texts, "\n\n")
+	if text == "" {
 		return
 	}
 	if !a.input.Empty() {
-		texts = append(texts, a.input.Text())
+		text += "\n\n" + a.input.Text()
 	}
-	a.input.SetText(strings.Join(texts, "\n\n"))
+	a.input.SetText(text)
 }
 
 func (a *app) dequeue() {
-	ask(a, command{Type: "clear_queue"}, func(q queues) { a.restore(slices.Concat(q.Steering, q.FollowUp)...) })
+	ask(a, protocol.ClearQueue{}, func(queues protocol.Queues) {
+		a.putInEditor(slices.Concat(queues.Steering, queues.FollowUp)...)
+	})
 }
 
 func (a *app) interrupt() {
 	if a.transcript.shell != nil {
-		ask(a, command{Type: "abort_bash"}, func(none) {})
+		a.tell(protocol.AbortBash{})
 	} else if a.status.busy() {
 		a.dequeue()
-		ask(a, command{Type: "abort"}, func(none) {})
+		a.tell(protocol.Abort{})
 	}
 }
 
 func (a *app) runShell(text string) {
 	line, excluded := strings.CutPrefix(text[1:], "!")
-	if line = strings.TrimSpace(line); line == "" {
+	line = strings.TrimSpace(line)
+	if line == "" {
 		return
 	}
 	if a.transcript.shell != nil {
-		a.restore(text)
+		a.putInEditor(text)
 		a.hint = "A command is still running; Esc stops it"
 		return
 	}
-	a.transcript.shell = render.Shell(&loop.Message{Command: line, ExcludeFromContext: excluded})
+	message := &loop.Message{Role: loop.RoleBashExecution, Command: line, ExcludeFromContext: excluded}
+	a.transcript.shell = render.Shell(message)
 	a.transcript.shell.Start()
-	a.await(command{Type: "bash", Command: line, ExcludeFromContext: excluded}, func(r response) {
+	a.await(protocol.Bash{Command: line, ExcludeFromContext: excluded}, func(response *protocol.Response) {
 		a.transcript.shell = nil
-		receive(a, r, func(result shellResult) {
-			a.transcript.message(&loop.Message{
-				Role: loop.RoleBashExecution, Command: line, ExcludeFromContext: excluded,
-				Output: result.Output, ExitCode: result.ExitCode, Cancelled: result.Cancelled, FullOutputPath: result.FullOutputPath,
-			})
+		receive(a, response, func(result protocol.BashResult) {
+			message.Output = result.Output
+			message.ExitCode = result.ExitCode
+			message.Cancelled = result.Cancelled
+			message.FullOutputPath = result.FullOutputPath
+			a.transcript.message(message)
 		})
 		a.menu.forgetFiles()
 		a.refreshStats()
 	})
-}
-
-type shellResult struct {
-	Output, FullOutputPath string
-	ExitCode               *int
-	Cancelled              bool
 }
 
 // expand prints a shortened call in full, and asks which if there are several.

@@ -33,7 +33,8 @@ func (k *keyboard) listen() {
 	}
 	k.reading = true
 	go func() {
-		if n, _ := k.in.Read(k.buffer); n > 0 {
+		n, _ := k.in.Read(k.buffer)
+		if n > 0 {
 			k.input <- k.buffer[:n]
 		} else {
 			close(k.input)
@@ -43,7 +44,8 @@ func (k *keyboard) listen() {
 
 func (k *keyboard) decode(input []byte) []editor.Key {
 	keys := k.decoder.Feed(input)
-	k.reading, k.timeout = false, nil
+	k.reading = false
+	k.timeout = nil
 	if wait := k.decoder.Wait(); wait > 0 {
 		k.timeout = time.After(wait)
 	}

@@ -23,7 +23,10 @@ type menu struct {
 	indexed  bool          // files is up to date, or about to be
 }
 
-func (m *menu) close() { m.List, m.chosen = editor.List{}, false }
+func (m *menu) close() {
+	m.List = editor.List{}
+	m.chosen = false
+}
 
 // forgetFiles is for when files may have been made or removed.
 func (m *menu) forgetFiles() { m.indexed = false }
@@ -33,7 +36,8 @@ func (a *app) menuKey(key editor.Key) bool {
 	item, open := a.menu.Current()
 	switch {
 	case key.Name == "tab" && !open:
-		if a.complete(true); len(a.menu.Items) == 1 {
+		a.complete(true)
+		if len(a.menu.Items) == 1 {
 			a.accept(a.menu.Items[0])
 		}
 	case !open:
@@ -46,10 +50,12 @@ func (a *app) menuKey(key editor.Key) bool {
 		return !isCommand // which runs at once
 	case key.Name == "esc":
 		a.menu.close()
-	case a.menu.Handle(key):
-		a.menu.chosen = true
 	default:
-		return false
+		moved := a.menu.Handle(key)
+		if moved {
+			a.menu.chosen = true
+		}
+		return moved
 	}
 	return true
 }
@@ -93,7 +99,8 @@ func (a *app) updateMenu() {
 // complete fills the menu. Only when asked with Tab does a bare word count as a path.
 func (a *app) complete(asked bool) {
 	a.menu.close()
-	switch word, first := a.input.Word(); {
+	word, first := a.input.Word()
+	switch {
 	case first && strings.HasPrefix(word, "/") && strings.Count(word, "/") == 1:
 		a.menu.Items = editor.Filter(a.commandItems(), word)
 	case strings.HasPrefix(word, "@"):

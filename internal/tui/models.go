@@ -1,22 +1,28 @@
 package tui
 
 import (
+	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"tau/internal/format"
+	"tau/internal/protocol"
+	"tau/internal/rawjson"
 	"tau/internal/tui/editor"
-	"tau/loop"
 )
 
 func (a *app) pickModel(query string) {
-	fetchList(a, command{Type: "get_available_models"}, func(list struct{ Models []loop.Model }) {
+	fetchList(a, protocol.GetAvailableModels{}, func(list protocol.Models) {
 		var items []editor.Item
 		for _, model := range list.Models {
-			items = append(items, editor.Item{Label: model.ID, Detail: model.Provider, Value: model.Provider + "/" + model.ID})
+			name := format.Model(model.Provider, model.ID)
+			items = append(items, editor.Item{Label: model.ID, Detail: model.Provider, Value: name})
 		}
 		matches := editor.Filter(items, query)
-		exact := slices.DeleteFunc(slices.Clone(items), func(item editor.Item) bool { return item.Label != query && item.Value != query })
+		exact := slices.DeleteFunc(slices.Clone(items), func(item editor.Item) bool {
+			return item.Label != query && item.Value != query
+		})
 		switch {
 		case len(items) == 0:
 			a.transcript.warn("No model has a key yet. /login adds one.")
@@ -36,26 +42,25 @@ func (a *app) pickModel(query string) {
 
 func (a *app) setModel(name string) {
 	provider, id, _ := strings.Cut(name, "/")
-	ask(a, command{Type: "set_model", Provider: provider, ModelID: id}, func(none) {
+	a.call(protocol.SetModel{Provider: provider, ModelID: id}, a.onSuccess(func() {
 		a.transcript.note("Model: " + name)
-		a.refresh(nil)
-	})
+		a.refresh()
+	}))
 }
 
-func (a *app) cycle(kind, nothingToCycle string) {
-	ask(a, command{Type: kind}, func(next *none) {
-		if next == nil {
+// cycle sends a command that takes the next model or thinking level.
+func (a *app) cycle(command protocol.Record, nothingToCycle string) {
+	ask(a, command, func(next json.RawMessage) {
+		if rawjson.IsNull(next) {
 			a.hint = nothingToCycle
 		}
-		a.refresh(nil)
+		a.refresh()
 	})
 }
 
 func (a *app) pickThinking(level string) {
-	set := func(level string) {
-		ask(a, command{Type: "set_thinking_level", Level: level}, func(none) { a.refresh(nil) })
-	}
-	fetchList(a, command{Type: "get_available_thinking_levels"}, func(list struct{ Levels []string }) {
+	set := func(level string) { a.call(protocol.SetThinkingLevel{Level: level}, a.onSuccess(a.refresh)) }
+	fetchList(a, protocol.GetAvailableThinkingLevels{}, func(list protocol.ThinkingLevels) {
 		switch {
 		case level == "":
 			a.pick("Thinking level", choices(list.Levels...), a.status.ThinkingLevel, set)
@@ -78,9 +83,12 @@ func (a *app) login(provider string) {
 		a.pick("Add an API key for", choices(a.LoginProviders...), "", a.login)
 		return
 	}
+	file := a.shortPath(filepath.Join(a.AgentDir, "auth.json"))
 	a.openDialog(&dialog{
-		title: "API key for " + provider, body: "It is kept in " + a.shortPath(filepath.Join(a.AgentDir, "auth.json")) + ", for you alone to read.",
-		field: &editor.Editor{Secret: true}, answer: func(key string) { a.saveKey(provider, strings.TrimSpace(key)) },
+		title:  "API key for " + provider,
+		body:   "It is kept in " + file + ", for you alone to read.",
+		field:  &editor.Editor{Secret: true},
+		answer: func(key string) { a.saveKey(provider, strings.TrimSpace(key)) },
 	})
 }
 

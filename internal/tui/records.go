@@ -1,121 +1,113 @@
 package tui
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"tau/internal/rawjson"
-	"tau/internal/tui/render"
+	"tau/internal/client"
+	"tau/internal/format"
+	"tau/internal/protocol"
 	"tau/loop"
 )
 
-type messageEvent struct{ Message loop.Message }
+// isRepeat reports whether a record only says again what others have. These can be large, so they are not decoded.
+func isRepeat(record client.Record) bool {
+	repeats := []protocol.Record{protocol.AgentEnd{}, protocol.MessageStart{}, protocol.ToolExecutionEnd{}}
+	return slices.ContainsFunc(repeats, record.Is)
+}
 
-type updateEvent struct {
-	AssistantMessageEvent struct {
-		Type            loop.DeltaType
-		ContentIndex    int
-		Delta, ToolName string
+func (a *app) handleRecord(record client.Record) {
+	if isRepeat(record) {
+		return
 	}
-}
-
-type toolEvent struct {
-	ToolCallID    string
-	PartialResult struct{ Content []loop.Block }
-}
-
-type retryEvent struct {
-	Attempt, MaxAttempts, DelayMs int
-}
-
-type compactionEvent struct {
-	Reason, ErrorMessage string
-	Aborted              bool
-	Result               *struct{ TokensBefore, EstimatedTokensAfter int }
-}
-
-type settledEvent struct {
-	Aborted bool
-	Limit   string
-}
-
-type queues struct{ Steering, FollowUp []string }
-
-func (a *app) handleRecord(record []byte) {
-	switch rawjson.String(rawjson.Get(record, "type")) {
-	case "response":
-		decode(a, record, func(r response) {
-			if !a.agent.deliver(r) && !r.Success {
-				a.transcript.fail(r.Error)
-			}
-		})
-	case "agent_start":
-		a.status.begin()
+	decoded, err := record.Decode()
+	if err != nil {
+		a.transcript.fail("Cannot read a record from the agent: " + err.Error())
+		return
+	}
+	switch e := decoded.(type) {
+	case *protocol.Response:
+		a.handleResponse(e)
+	case *protocol.AgentStart:
+		a.status.startClock()
 		a.status.running = true
-	case "agent_settled":
-		decode(a, record, a.settled)
-	case "turn_start":
-		a.status.doing("Working")
-	case "turn_end":
+	case *protocol.AgentSettled:
+		a.settled(e)
+	case *protocol.TurnStart:
+		a.status.setActivity("Working")
+	case *protocol.TurnEnd:
 		a.refreshStats()
-	case "message_update":
-		decode(a, record, a.messageUpdate)
-	case "message_end":
-		decode(a, record, func(e messageEvent) { a.transcript.message(&e.Message) })
-	case "tool_execution_start", "tool_execution_update":
-		a.status.doing("Working")
-		decode(a, record, func(e toolEvent) { a.transcript.progress(e.ToolCallID, e.PartialResult.Content) })
-	case "bash_execution_update":
-		decode(a, record, func(e struct{ Delta string }) { a.transcript.shellOutput(e.Delta) })
-	case "queue_update":
-		decode(a, record, func(q queues) { a.status.queues = q })
-	case "auto_retry_start", "summarization_retry_scheduled":
-		decode(a, record, a.retrying)
-	case "compaction_start":
-		a.status.begin()
+	case *protocol.MessageUpdate:
+		a.messageUpdate(e.Delta)
+	case *protocol.MessageEnd:
+		a.transcript.message(e.Message)
+	case *protocol.ToolExecutionStart:
+		a.status.setActivity("Working")
+		a.transcript.progress(e.ToolCallID, nil)
+	case *protocol.ToolExecutionUpdate:
+		a.transcript.progress(e.ToolCallID, e.PartialResult.Content)
+	case *protocol.BashExecutionUpdate:
+		a.transcript.shellOutput(e.Delta)
+	case *protocol.QueueUpdate:
+		a.status.queues = protocol.Queues(*e)
+	case *protocol.AutoRetryStart:
+		a.retrying(*e)
+	case *protocol.SummarizationRetryScheduled:
+		a.retrying(protocol.AutoRetryStart(*e))
+	case *protocol.CompactionStart:
+		a.status.startClock()
 		a.status.compacting = true
-	case "compaction_end":
-		decode(a, record, a.compacted)
-	case "session_info_changed", "thinking_level_changed":
-		a.refresh(nil)
-	case "extension_ui_request":
-		decode(a, record, a.extensionRequest)
-	case "extension_ui_cancel":
-		decode(a, record, func(e struct{ ID string }) { a.withdrawDialog(e.ID) })
-	case "extension_error":
-		decode(a, record, func(e struct{ ExtensionPath, Error string }) {
-			a.transcript.fail(a.shortPath(e.ExtensionPath) + ": " + e.Error)
-		})
+	case *protocol.CompactionEnd:
+		a.compacted(e)
+	case *protocol.SessionInfoChanged, *protocol.ThinkingLevelChanged:
+		a.refresh()
+	case *protocol.UIRequest:
+		a.extensionRequest(e)
+	case *protocol.UICancel:
+		a.withdrawDialog(string(e.ID))
+	case *protocol.ExtensionError:
+		a.transcript.fail(a.shortPath(e.ExtensionPath) + ": " + e.Error)
+	case *protocol.Warning:
+		a.transcript.warn(e.Message)
 	}
 }
 
-func (a *app) messageUpdate(e updateEvent) {
-	switch delta := e.AssistantMessageEvent; delta.Type {
+func (a *app) handleResponse(response *protocol.Response) {
+	delivered := a.agent.Deliver(response)
+	if !delivered && !response.Success {
+		a.transcript.fail(response.Error)
+	}
+}
+
+func (a *app) messageUpdate(delta protocol.Delta) {
+	switch delta.Type {
 	case loop.TextDelta:
-		a.status.doing("Writing")
-		a.transcript.delta(loop.BlockText, delta.ContentIndex, delta.Delta)
+		a.status.setActivity("Writing")
+		a.transcript.delta(loop.BlockText, delta.ContentIndex, delta.Text)
 	case loop.ThinkingDelta:
-		a.status.doing("Thinking")
-		a.transcript.delta(loop.BlockThinking, delta.ContentIndex, delta.Delta)
+		a.status.setActivity("Thinking")
+		a.transcript.delta(loop.BlockThinking, delta.ContentIndex, delta.Text)
 	case loop.ToolCallStart:
-		a.status.doing("Preparing " + delta.ToolName)
+		a.status.setActivity("Preparing " + delta.ToolName)
 	case loop.ToolCallDelta:
-		a.status.received += len(delta.Delta)
+		a.status.received += len(delta.Text)
 	}
 }
 
-func (a *app) retrying(e retryEvent) {
-	delay := render.Duration(time.Duration(e.DelayMs) * time.Millisecond)
+func (a *app) retrying(e protocol.AutoRetryStart) {
+	delay := format.Duration(time.Duration(e.DelayMs) * time.Millisecond)
 	a.transcript.warn(fmt.Sprintf("Retry %d of %d in %s", e.Attempt, e.MaxAttempts, delay))
-	a.status.doing("Waiting to retry")
+	a.status.setActivity("Waiting to retry")
 }
 
-func (a *app) compacted(e compactionEvent) {
+func (a *app) compacted(e *protocol.CompactionEnd) {
 	a.status.compacting = false
 	switch {
 	case e.Result != nil:
 		a.transcript.note(fmt.Sprintf("Compacted the context from %s tokens to about %s.",
-			render.Count(e.Result.TokensBefore), render.Count(e.Result.EstimatedTokensAfter)))
+			format.Rounded(e.Result.TokensBefore), format.Rounded(e.Result.EstimatedTokensAfter)))
 	case e.Reason == "manual": // the response to /compact has the error
 	case e.Aborted:
 		a.transcript.note("Compaction stopped.")
@@ -125,31 +117,35 @@ func (a *app) compacted(e compactionEvent) {
 	a.refreshStats()
 }
 
-func (a *app) settled(e settledEvent) {
+func (a *app) settled(e *protocol.AgentSettled) {
 	a.status.running = false
 	a.transcript.settle()
 	switch {
+	case e.Error != "":
+		a.transcript.fail(e.Error)
+		a.unsaved = errors.New(e.Error)
 	case e.Limit != "":
 		a.transcript.warn("Stopped at the limit: " + e.Limit)
 	case e.Aborted:
 		a.transcript.note("Stopped.")
 	}
 	a.menu.forgetFiles()
-	a.refresh(func() {
+	a.refreshThen(func() {
 		if a.term.Dumb() { // it has no live row to spare
 			a.transcript.print(a.status.line())
 		}
 	})
 }
 
-// refresh asks for what the status line shows, and then calls then, if not nil.
-func (a *app) refresh(then func()) {
-	ask(a, command{Type: "get_state"}, func(s state) { a.status.state = s })
-	a.agent.call(command{Type: "get_session_stats"}, func(r response) {
-		if receive(a, r, a.status.setStats); then != nil {
-			then()
-		}
+// refresh asks for what the status line shows.
+func (a *app) refresh() { a.refreshThen(func() {}) }
+
+func (a *app) refreshThen(then func()) {
+	ask(a, protocol.GetState{}, func(state protocol.State) { a.status.State = state })
+	a.call(protocol.GetSessionStats{}, func(response *protocol.Response) {
+		receive(a, response, a.status.setStats)
+		then()
 	})
 }
 
-func (a *app) refreshStats() { ask(a, command{Type: "get_session_stats"}, a.status.setStats) }
+func (a *app) refreshStats() { ask(a, protocol.GetSessionStats{}, a.status.setStats) }

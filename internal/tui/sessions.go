@@ -2,112 +2,123 @@ package tui
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/json"
 	"strings"
 	"time"
 
+	"tau/internal/format"
+	"tau/internal/protocol"
 	"tau/internal/rawjson"
 	"tau/internal/tui/editor"
 	"tau/internal/tui/render"
-	"tau/jsonl/session"
+	"tau/loop"
 )
 
 // historyMessages is how many of a session's last messages are shown on entering it.
 const historyMessages = 200
 
-// A move is the data of the commands that change the session or its branch.
-type move struct {
-	Cancelled  bool
-	Text       string // fork: the prompt that was forked from
-	EditorText string // navigate_tree: likewise
-}
-
-// showSession prints the conversation so far, and then calls then, if not nil.
+// showSession prints the conversation so far, and then calls then.
 func (a *app) showSession(then func()) {
-	ask(a, command{Type: "get_state"}, func(s state) {
-		if s.Cwd != "" && s.Cwd != a.transcript.cwd {
-			a.transcript.cwd = s.Cwd
-			a.transcript.note("Working in " + a.shortPath(s.Cwd))
+	ask(a, protocol.GetState{}, func(state protocol.State) {
+		if state.Cwd != "" && state.Cwd != a.transcript.cwd {
+			a.transcript.cwd = state.Cwd
+			a.transcript.note("Working in " + a.shortPath(state.Cwd))
 		}
 	})
-	a.agent.call(command{Type: "get_messages"}, func(r response) {
-		if !r.Success {
-			a.transcript.fail(r.Error)
-		}
-		var messages [][]byte
-		rawjson.Array(rawjson.Get(r.Data, "messages"), func(message []byte) { messages = append(messages, message) })
-		if skipped := len(messages) - historyMessages; skipped > 0 {
-			a.transcript.note(fmt.Sprintf("%d earlier messages are not shown; /export has them.", skipped))
-			messages = messages[skipped:]
-		}
-		for _, message := range messages {
-			decode(a, message, a.transcript.message)
-		}
-		a.transcript.settle()
-	})
-	a.refresh(then)
+	a.call(protocol.GetMessages{}, a.showHistory)
+	a.refreshThen(then)
 }
 
-// moveTo sends a command that changes the conversation, and shows where it led.
-func (a *app) moveTo(cmd command, announcement string, then func()) {
+// showHistory takes a response with [protocol.Messages]. There may be very many, so it decodes only those it shows.
+func (a *app) showHistory(response *protocol.Response) {
+	if !response.Success {
+		a.transcript.fail(response.Error)
+		return
+	}
+	var messages [][]byte
+	rawjson.Array(rawjson.Get(response.Data, "messages"), func(message []byte) { messages = append(messages, message) })
+	if skipped := len(messages) - historyMessages; skipped > 0 {
+		a.transcript.note(format.Counted(skipped, "earlier message is", "earlier messages are") +
+			" not shown; /export has them.")
+		messages = messages[skipped:]
+	}
+	for _, data := range messages {
+		var message loop.Message
+		if err := json.Unmarshal(data, &message); err != nil {
+			a.transcript.fail("Cannot read a message: " + err.Error())
+			continue
+		}
+		a.transcript.message(&message)
+	}
+	a.transcript.settle()
+}
+
+// move sends a command that changes the session or its branch, and passes the data of its response to arrive.
+func move[T any](a *app, command protocol.Record, arrive func(T)) {
 	if a.status.busy() { // the move ends the run, and its queue with it
 		a.dequeue()
 	}
-	a.await(cmd, func(r response) {
-		receive(a, r, func(m move) {
-			if m.Cancelled {
-				a.transcript.note("Cancelled.")
-				return
-			}
-			if text := cmp.Or(m.Text, m.EditorText); text != "" {
-				a.restore(text)
-			}
-			a.transcript.divider(announcement)
-			a.menu.forgetFiles()
-			a.showSession(then)
-		})
-	})
+	a.await(command, func(response *protocol.Response) { receive(a, response, arrive) })
 }
 
-func (a *app) newSession(string) { a.moveTo(command{Type: "new_session"}, "New session", nil) }
+// showMove marks the move and prints where it led.
+func (a *app) showMove(announcement string, then func()) {
+	a.transcript.divider(announcement)
+	a.menu.forgetFiles()
+	a.showSession(then)
+}
 
-func (a *app) clone(string) { a.moveTo(command{Type: "clone"}, "A copy of the session", nil) }
+func (a *app) newSession(string) {
+	move(a, protocol.NewSession{}, func(protocol.Moved) { a.showMove("New session", func() {}) })
+}
+
+func (a *app) clone(string) {
+	move(a, protocol.Clone{}, func(protocol.Moved) { a.showMove("A copy of the session", func() {}) })
+}
 
 // pickSession offers this folder's sessions, or all. The command line's prompts
 // go to the one that is chosen.
 func (a *app) pickSession(all bool) {
-	fetchList(a, command{Type: "list_sessions", All: all}, func(list struct{ Sessions []session.Info }) {
-		var items []editor.Item
-		for _, info := range list.Sessions {
-			detail := fmt.Sprintf("%s · %d messages", render.Age(time.Since(info.Modified)), info.MessageCount)
-			if all {
-				detail = a.shortPath(info.Cwd) + " · " + detail // first, as a narrow window cuts the end
-			}
-			if info.Path != a.status.SessionFile {
-				items = append(items, editor.Item{Label: render.Summary(cmp.Or(info.Name, info.FirstPrompt, info.ID)), Detail: detail, Value: info.Path})
-			}
-		}
-		title, help := "Sessions in this folder", "Tab shows all"
-		if all {
-			title, help = "Sessions in every folder", "Tab shows this folder's"
-		}
-		a.openDialog(&dialog{
-			title: title, help: help, picker: editor.NewPicker(items, ""),
-			answer: func(path string) {
-				a.moveTo(command{Type: "switch_session", SessionPath: path}, "Resumed", a.sendFirstPrompts)
-			},
+	fetchList(a, protocol.ListSessions{All: all}, func(list protocol.Sessions) {
+		d := &dialog{
+			title:  "Sessions in this folder",
+			help:   "Tab shows all",
+			picker: editor.NewPicker(a.sessionItems(list, all), ""),
+			answer: a.resume,
 			cancel: a.keepFirstPrompts,
 			keys:   map[string]func(){"tab": func() { a.pickSession(!all) }},
-		})
+		}
+		if all {
+			d.title = "Sessions in every folder"
+			d.help = "Tab shows this folder's"
+		}
+		a.openDialog(d)
 	})
 }
 
-type forkMessages struct {
-	Messages []struct{ EntryID, Text string }
+func (a *app) sessionItems(list protocol.Sessions, all bool) (items []editor.Item) {
+	for _, info := range list.Sessions {
+		if info.Path == a.status.SessionFile {
+			continue
+		}
+		detail := format.Ago(time.Since(info.Modified)) + " · " + format.Plural(info.MessageCount, "message")
+		if all {
+			detail = a.shortPath(info.Cwd) + " · " + detail // first, as a narrow window cuts the end
+		}
+		title := render.Summary(cmp.Or(info.Name, info.FirstPrompt, info.ID))
+		items = append(items, editor.Item{Label: title, Detail: detail, Value: info.Path})
+	}
+	return items
 }
 
-func (a *app) fork(string) {
-	fetchList(a, command{Type: "get_fork_messages"}, func(list forkMessages) {
+func (a *app) resume(path string) {
+	move(a, protocol.SwitchSession{SessionPath: path}, func(protocol.Moved) {
+		a.showMove("Resumed", a.sendFirstPrompts)
+	})
+}
+
+func (a *app) pickFork(string) {
+	fetchList(a, protocol.GetForkMessages{}, func(list protocol.ForkMessages) {
 		var items []editor.Item
 		for _, message := range list.Messages {
 			items = append(items, editor.Item{Label: render.Summary(message.Text), Value: message.EntryID})
@@ -116,21 +127,27 @@ func (a *app) fork(string) {
 			a.transcript.note("There is no prompt to fork from yet.")
 			return
 		}
-		a.pick("Fork from just before", items, items[len(items)-1].Value, func(id string) {
-			a.moveTo(command{Type: "fork", EntryID: id}, "Forked into a new session", nil)
-		})
+		a.pick("Fork from just before", items, items[len(items)-1].Value, a.fork)
+	})
+}
+
+func (a *app) fork(entryID string) {
+	move(a, protocol.Fork{EntryID: entryID}, func(forked protocol.Forked) {
+		a.putInEditor(forked.Text)
+		a.showMove("Forked into a new session", func() {})
 	})
 }
 
 func (a *app) name(name string) {
-	set := func(name string) {
-		if strings.TrimSpace(name) != "" {
-			ask(a, command{Type: "set_session_name", Name: name}, func(none) { a.refresh(nil) })
-		}
-	}
-	if name != "" {
-		set(name)
+	if name == "" {
+		a.openDialog(&dialog{title: "Session name", field: fieldWith(a.status.SessionName), answer: a.setName})
 		return
 	}
-	a.openDialog(&dialog{title: "Session name", field: fieldWith(a.status.SessionName), answer: set})
+	a.setName(name)
+}
+
+func (a *app) setName(name string) {
+	if strings.TrimSpace(name) != "" {
+		a.call(protocol.SetSessionName{Name: name}, a.onSuccess(a.refresh))
+	}
 }

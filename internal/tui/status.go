@@ -5,35 +5,17 @@ import (
 	"fmt"
 	"time"
 
+	"tau/internal/format"
+	"tau/internal/protocol"
 	"tau/internal/tui/render"
 	"tau/internal/tui/screen"
-	"tau/loop"
 )
-
-// state is the data of get_state.
-type state struct {
-	Model                               *loop.Model
-	ThinkingLevel, Cwd                  string
-	SessionID, SessionFile, SessionName string
-}
-
-// stats is the data of get_session_stats.
-type stats struct {
-	UserMessages, AssistantMessages, ToolCalls int
-
-	Tokens       struct{ Input, Output, CacheRead, CacheWrite int }
-	Cost         float64
-	ContextUsage struct {
-		Tokens        *int // unknown just after a compaction
-		ContextWindow int
-	}
-}
 
 // status is what the agent last said about itself.
 type status struct {
-	state
-	stats  stats
-	queues queues
+	protocol.State
+	stats  protocol.SessionStats
+	queues protocol.Queues
 
 	running, compacting bool
 	awaited             int // slow commands that have no response yet
@@ -42,31 +24,24 @@ type status struct {
 	received            int // bytes of the tool call being prepared
 }
 
-func (s *status) setStats(latest stats) { s.stats = latest }
+func (s *status) setStats(latest protocol.SessionStats) { s.stats = latest }
 
 // noModel is false until the agent has first answered.
 func (s *status) noModel() bool { return s.Model == nil && s.SessionID != "" }
 
 func (s *status) busy() bool { return s.running || s.compacting || s.awaited > 0 }
 
-// begin starts the clock, unless it is going.
-func (s *status) begin() {
+// startClock starts the spinner's clock, unless it is going.
+func (s *status) startClock() {
 	if !s.busy() {
 		s.since = time.Now()
-		s.doing("Working")
+		s.setActivity("Working")
 	}
 }
 
-func (s *status) doing(activity string) { s.activity, s.received = activity, 0 }
-
-// await is client.call, with the spinner going until the response.
-func (a *app) await(cmd command, then func(response)) {
-	a.status.begin()
-	a.status.awaited++
-	a.agent.call(cmd, func(r response) {
-		a.status.awaited--
-		then(r)
-	})
+func (s *status) setActivity(activity string) {
+	s.activity = activity
+	s.received = 0
 }
 
 func (s *status) spinner() screen.Line {
@@ -77,9 +52,10 @@ func (s *status) spinner() screen.Line {
 	case s.compacting:
 		activity = "Compacting"
 	case s.received >= 1000:
-		activity += " (" + render.Count(s.received) + " bytes)"
+		activity += " (" + format.Rounded(s.received) + " bytes)"
 	}
-	return screen.Text(screen.Cyan, string(frames[int(elapsed/spinnerTime)%len(frames)])+" "+activity).
+	frame := frames[int(elapsed/spinnerTime)%len(frames)]
+	return screen.Text(screen.Cyan, string(frame)+" "+activity).
 		Add(screen.Dim, " "+elapsed.Truncate(time.Second).String()+" · Esc stops")
 }
 
@@ -93,11 +69,24 @@ func (s *status) queued() (rows []screen.Line) {
 	return rows
 }
 
+func contextUsed(usage *protocol.ContextUsage) (screen.Style, string) {
+	window := format.Rounded(usage.ContextWindow)
+	if usage.Percent == nil {
+		return screen.Dim, "? of " + window
+	}
+	text := fmt.Sprintf("%.0f%% of %s", *usage.Percent, window)
+	if *usage.Percent >= 80 {
+		return screen.Red, text
+	}
+	return screen.Dim, text
+}
+
 // line has the most useful parts first, as a narrow window cuts its end.
 func (s *status) line() screen.Line {
 	if s.noModel() {
 		return screen.Text(screen.Dim, "no model · /login adds a key")
-	} else if s.Model == nil {
+	}
+	if s.Model == nil {
 		return nil
 	}
 	line := screen.Text(screen.Dim, s.Model.ID)
@@ -105,18 +94,11 @@ func (s *status) line() screen.Line {
 	if s.Model.Reasoning {
 		add(screen.Dim, "thinking "+cmp.Or(s.ThinkingLevel, "off"))
 	}
-	if usage := s.stats.ContextUsage; usage.ContextWindow > 0 {
-		style, used := screen.Dim, "?"
-		if usage.Tokens != nil {
-			percent := 100 * float64(*usage.Tokens) / float64(usage.ContextWindow)
-			if used = fmt.Sprintf("%.0f%%", percent); percent >= 80 {
-				style = screen.Red
-			}
-		}
-		add(style, used+" of "+render.Count(usage.ContextWindow))
+	if usage := s.stats.ContextUsage; usage != nil && usage.ContextWindow > 0 {
+		add(contextUsed(usage))
 	}
 	if s.stats.Cost > 0 {
-		add(screen.Dim, render.Cost(s.stats.Cost))
+		add(screen.Dim, format.Cost(s.stats.Cost))
 	}
 	if count := len(s.queues.Steering) + len(s.queues.FollowUp); count > 0 {
 		add(screen.Cyan, fmt.Sprintf("%d queued", count))

@@ -59,7 +59,7 @@ func (t *transcript) notice(markStyle screen.Style, mark string, style screen.St
 func (t *transcript) message(m *loop.Message) {
 	switch m.Role {
 	case loop.RoleUser:
-		t.print(render.Marked(screen.Text(screen.Cyan|screen.Bold, "❯ "), screen.Bold, render.Content(m.Content), t.width)...)
+		t.notice(screen.Cyan|screen.Bold, "❯ ", screen.Bold, render.Content(m.Content))
 	case loop.RoleAssistant:
 		t.reply(m)
 	case loop.RoleToolResult:
@@ -68,7 +68,8 @@ func (t *transcript) message(m *loop.Message) {
 		t.printCall(render.Shell(m))
 	case loop.RoleCustom:
 		if m.Display {
-			t.print(append([]screen.Line{screen.Text(screen.Magenta, m.CustomType)}, render.Markdown(m.Text(), screen.Plain, t.width)...)...)
+			t.print(screen.Text(screen.Magenta, m.CustomType))
+			t.screen.Print(render.Markdown(m.Text(), screen.Plain, t.width)...)
 		}
 	case loop.RoleCompactionSummary:
 		t.printCall(&render.Call{Name: "Summary of earlier messages", Output: m.Summary})
@@ -80,12 +81,14 @@ func (t *transcript) message(m *loop.Message) {
 func (t *transcript) delta(kind loop.BlockType, index int, text string) {
 	if t.stream == nil || index != t.streamIndex {
 		t.endStream()
-		t.stream, t.streamIndex = &render.Stream{}, index
+		t.stream = &render.Stream{}
+		t.streamIndex = index
 		if kind == loop.BlockThinking {
 			t.stream.Style = screen.Dim | screen.Italic
 		}
 	}
-	if t.streamed = true; kind == loop.BlockText || !t.hideThinking {
+	t.streamed = true
+	if kind == loop.BlockText || !t.hideThinking {
 		t.stream.Add(text)
 	}
 }
@@ -107,7 +110,8 @@ func (t *transcript) reply(m *loop.Message) {
 	for i, block := range m.Content {
 		switch {
 		case block.Type == loop.BlockToolCall && !m.Failed():
-			t.calls = append(t.calls, &render.Call{ID: block.ID, Name: block.Name, Arguments: block.Arguments, Cwd: t.cwd})
+			call := &render.Call{ID: block.ID, Name: block.Name, Arguments: block.Arguments, Cwd: t.cwd}
+			t.calls = append(t.calls, call)
 		case !streamed && (block.Type == loop.BlockText || block.Type == loop.BlockThinking):
 			t.delta(block.Type, i, block.Text)
 		}
@@ -159,7 +163,8 @@ const keptCalls = 50
 func (t *transcript) printCall(call *render.Call) {
 	lines, shortened := call.Brief(t.width)
 	if shortened {
-		t.shortened = append(t.shortened[max(len(t.shortened)+1-keptCalls, 0):], call)
+		oldest := max(len(t.shortened)+1-keptCalls, 0)
+		t.shortened = append(t.shortened[oldest:], call)
 	}
 	if t.oneLine {
 		t.screen.Print(lines...)
@@ -176,7 +181,8 @@ func (t *transcript) settle() {
 		call.Finish(&loop.Message{IsError: true, Content: []loop.Block{loop.Text("No result.")}})
 		t.printCall(call)
 	}
-	t.calls, t.streamed = nil, false
+	t.calls = nil
+	t.streamed = false
 }
 
 // live returns the unfinished rows, and prints those of the reply that are
@@ -190,7 +196,8 @@ func (t *transcript) live(room int) (rows []screen.Line) {
 	for _, call := range append(slices.Clip(t.calls), t.shell) {
 		if call != nil && call.Running() {
 			lines, _ := call.Brief(t.width)
-			rows = append(append(rows, nil), lines...)
+			rows = append(rows, nil)
+			rows = append(rows, lines...)
 		}
 	}
 	return rows

@@ -4,24 +4,15 @@ import (
 	"cmp"
 	"slices"
 
+	"tau/internal/protocol"
+	"tau/internal/rawjson"
 	"tau/internal/text/ansi"
 	"tau/internal/tui/editor"
 	"tau/internal/tui/render"
 	"tau/internal/tui/screen"
+	"tau/jsonl/session"
 	"tau/loop"
 )
-
-// entries is the data of get_entries. A parent always comes before its children.
-type entries struct {
-	Entries []entry
-	LeafID  string
-}
-
-type entry struct {
-	Type, ID, ParentID string
-	Message            loop.Message
-	TargetID, Label    string
-}
 
 // maxTreeIndent keeps the text of deeply forked entries in the window.
 const maxTreeIndent = 10
@@ -36,37 +27,71 @@ type tree struct {
 	leaf     string
 }
 
-func newTree(list entries) *tree {
-	t := &tree{items: map[string]editor.Item{}, children: map[string][]string{}, parent: map[string]string{}, labels: map[string]string{}}
-	nearest, calls := map[string]string{}, map[string]string{}
-	for _, e := range list.Entries {
-		if e.Type == "label" {
+// newTree relies on a parent coming before its children in the list.
+func newTree(list protocol.Entries) *tree {
+	t := &tree{
+		items:    map[string]editor.Item{},
+		children: map[string][]string{},
+		parent:   map[string]string{},
+		labels:   map[string]string{},
+	}
+	nearest := map[string]string{} // an entry itself if it is listed, else its nearest ancestor that is
+	calls := map[string]string{}
+	for _, line := range list.Entries {
+		e := outline(line)
+		if e.Type == session.TypeLabel {
 			t.labels[e.TargetID] = e.Label
 		}
 		parent := nearest[e.ParentID]
-		nearest[e.ID] = parent
-		if text := describe(e, calls); text != "" {
-			nearest[e.ID], t.parent[e.ID] = e.ID, parent
-			t.children[parent] = append(t.children[parent], e.ID)
-			item := editor.Item{Label: text, Value: e.ID}
-			if e.Message.Role == loop.RoleUser {
-				item.Style = screen.Bold
-			}
-			t.items[e.ID] = item
+		item := editor.Item{Label: describe(e, calls), Value: e.ID}
+		if item.Label == "" {
+			nearest[e.ID] = parent
+			continue
 		}
+		if e.Message.Role == loop.RoleUser {
+			item.Style = screen.Bold
+		}
+		nearest[e.ID] = e.ID
+		t.items[e.ID] = item
+		t.parent[e.ID] = parent
+		t.children[parent] = append(t.children[parent], e.ID)
 	}
-	t.leaf = nearest[list.LeafID]
+	if list.LeafID != nil {
+		t.leaf = nearest[*list.LeafID]
+	}
 	return t
+}
+
+// outline decodes the fields of an entry that the tree shows. Its message is never nil.
+func outline(line []byte) *session.Entry {
+	e := &session.Entry{Message: &loop.Message{}}
+	rawjson.Object(line, func(key, value []byte) {
+		switch string(key) {
+		case "type":
+			e.Type = session.Type(rawjson.String(value))
+		case "id":
+			e.ID = rawjson.String(value)
+		case "parentId":
+			e.ParentID = rawjson.String(value)
+		case "targetId":
+			e.TargetID = rawjson.String(value)
+		case "label":
+			e.Label = rawjson.String(value)
+		case "message":
+			e.Message.UnmarshalJSON(value) // one that cannot be read is left out of the tree
+		}
+	})
+	return e
 }
 
 // describe returns a line for e, or "" to leave it out. It notes the titles of
 // tool calls in calls, to describe their results by.
-func describe(e entry, calls map[string]string) string {
-	m := &e.Message
+func describe(e *session.Entry, calls map[string]string) string {
+	m := e.Message
 	switch {
-	case e.Type == "compaction":
+	case e.Type == session.TypeCompaction:
 		return "compaction"
-	case e.Type == "branch_summary":
+	case e.Type == session.TypeBranchSummary:
 		return "summary of another branch"
 	case m.Role == loop.RoleUser:
 		return "you: " + render.Summary(render.Content(m.Content))
@@ -94,15 +119,21 @@ func (t *tree) rows() (items []editor.Item) {
 	for id := t.leaf; id != ""; id = t.parent[id] {
 		active[id] = true
 	}
-	type place struct{ id, first, rest string }
-	for stack := []place{{}}; len(stack) > 0; {
+	type place struct {
+		id    string
+		first string // the lines drawn before this entry
+		rest  string // and before those under it
+	}
+	stack := []place{{}}
+	for len(stack) > 0 {
 		at := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
 		if item, ok := t.items[at.id]; ok {
 			if label := t.labels[at.id]; label != "" {
 				item.Label = "[" + label + "] " + item.Label
 			}
-			if item.Label = at.first + item.Label; !active[at.id] {
+			item.Label = at.first + item.Label
+			if !active[at.id] {
 				item.Style = screen.Dim
 			}
 			if at.id == t.leaf {
@@ -127,7 +158,7 @@ func (t *tree) rows() (items []editor.Item) {
 
 // showTree opens the tree at the entry selected, or else at the leaf.
 func (a *app) showTree(selected string) {
-	fetchList(a, command{Type: "get_entries"}, func(list entries) {
+	fetchList(a, protocol.GetEntries{}, func(list protocol.Entries) {
 		t := newTree(list)
 		if len(t.items) == 0 {
 			a.transcript.note("This session is still empty.")
@@ -135,7 +166,7 @@ func (a *app) showTree(selected string) {
 		}
 		picker := editor.NewPicker(t.rows(), cmp.Or(selected, t.leaf))
 		a.openDialog(&dialog{
-			title: "Go to", help: "Tab labels", picker: picker, answer: a.navigate,
+			title: "Go to", help: "Tab labels", picker: picker, answer: a.goTo,
 			keys: map[string]func(){"tab": func() {
 				if item, ok := picker.Current(); ok {
 					a.label(item.Value, t.labels[item.Value])
@@ -147,21 +178,40 @@ func (a *app) showTree(selected string) {
 
 func (a *app) label(id, old string) {
 	back := func() { a.showTree(id) }
-	a.openDialog(&dialog{title: "Label", field: fieldWith(old), cancel: back, answer: func(label string) {
-		ask(a, command{Type: "set_label", EntryID: id, Label: &label}, func(none) { back() })
-	}})
+	set := func(label string) { a.call(protocol.SetLabel{EntryID: id, Label: label}, a.onSuccess(back)) }
+	a.openDialog(&dialog{title: "Label", field: fieldWith(old), answer: set, cancel: back})
 }
 
-func (a *app) navigate(id string) {
-	const plain, summary, focused = "Just go", "Bring a summary of it", "Bring a summary, with a focus"
-	move := func(summarize bool, focus string) {
-		a.moveTo(command{Type: "navigate_tree", EntryID: id, Summarize: summarize, CustomInstructions: focus}, "Moved in the tree", nil)
+// askAboutSummary is the next step after choosing where to go in the tree.
+func (a *app) askAboutSummary(command protocol.NavigateTree) {
+	const (
+		plain   = "Just go"
+		summary = "Bring a summary of it"
+		focused = "Bring a summary, with a focus"
+	)
+	withFocus := func(focus string) {
+		command.CustomInstructions = focus
+		a.navigate(command, "Moved in the tree")
 	}
 	a.pick("The branch you leave is kept", choices(plain, summary, focused), plain, func(choice string) {
+		command.Summarize = choice != plain
 		if choice == focused {
-			a.openDialog(&dialog{title: "Focus on", field: fieldWith(""), answer: func(focus string) { move(true, focus) }})
-		} else {
-			move(choice == summary, "")
+			a.openDialog(&dialog{title: "Focus on", field: fieldWith(""), answer: withFocus})
+			return
 		}
+		withFocus("")
+	})
+}
+
+func (a *app) goTo(entryID string) { a.askAboutSummary(protocol.NavigateTree{EntryID: entryID}) }
+
+func (a *app) navigate(command protocol.NavigateTree, announcement string) {
+	move(a, command, func(arrived protocol.Navigated) {
+		if arrived.Cancelled {
+			a.transcript.note("Cancelled.")
+			return
+		}
+		a.putInEditor(arrived.EditorText)
+		a.showMove(announcement, func() {})
 	})
 }

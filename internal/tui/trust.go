@@ -15,7 +15,10 @@ var ErrCancelled = errors.New("cancelled")
 
 // AskTrust asks whether the project in folder may configure tau and run programs.
 func AskTrust(in, out *os.File, folder string) (trusted bool, err error) {
-	const yes, no = "Yes, trust it", "No, ignore its settings"
+	const (
+		yes = "Yes, trust it"
+		no  = "No, ignore its settings"
+	)
 	d := &dialog{
 		title:  "Trust " + folder + "?",
 		body:   "It has its own settings, skills or extensions, which can run programs as you. Your answer is saved.",
@@ -34,11 +37,13 @@ func askAlone(d *dialog, in, out *os.File) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(signals)
-	term, keyboard := screen.NewTerminal(in, out, screen.ModeOf(os.Getenv)), newKeyboard(in)
+	term := screen.NewTerminal(in, out, screen.ModeOf(os.Getenv))
+	keyboard := newKeyboard(in)
 	if err := term.Enter(); err != nil {
 		return err
 	}
-	defer term.Guard()()
+	releaseGuard := term.Guard()
+	defer releaseGuard()
 	defer term.Leave()
 	if width, _ := term.Size(); term.Dumb() {
 		term.Print(append(d.question(width), d.choices(width)...)...)
@@ -66,7 +71,8 @@ func askAlone(d *dialog, in, out *os.File) error {
 			if key.Name == "ctrl+j" {
 				key.Name = "enter"
 			}
-			if finish, done := d.handle(key); done {
+			finish, done := d.handle(key)
+			if done {
 				finish()
 				return nil
 			}

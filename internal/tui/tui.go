@@ -6,6 +6,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -15,6 +16,8 @@ import (
 	"syscall"
 	"time"
 
+	"tau/internal/client"
+	"tau/internal/protocol"
 	"tau/internal/settings"
 	"tau/internal/tui/editor"
 	"tau/internal/tui/screen"
@@ -50,7 +53,7 @@ type app struct {
 	ctx      context.Context
 	term     *screen.Terminal
 	keyboard *keyboard
-	agent    *client
+	agent    *client.Client
 	signals  chan os.Signal
 	finished chan func() // work done in the background reports here
 
@@ -61,8 +64,8 @@ type app struct {
 	dialogs    []*dialog // the first has the keyboard
 	extensions extensionUI
 
-	fetching int          // lists that were asked for and have not come
-	held     []editor.Key // typed meanwhile, and so meant for them
+	unanswered int // commands that have no response yet
+	hold       keyHold
 
 	typedAt   time.Time
 	hint      string // replaces the status line until the next key
@@ -70,7 +73,8 @@ type app struct {
 	doubted   string // an unknown /command, which a second Enter sends anyway
 	away      bool   // another program has the terminal
 	quit      bool
-	err       error
+	err       error // why the frontend failed
+	unsaved   error // why a run's messages are not in the session
 }
 
 // Run draws the frontend until the user quits, ctx ends or Records ends.
@@ -78,14 +82,15 @@ func Run(ctx context.Context, opts Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	a := newApp(ctx, opts)
-	defer a.agent.close()
+	defer a.agent.Discard()
 	signal.Notify(a.signals, syscall.SIGWINCH, syscall.SIGCONT, syscall.SIGINT, syscall.SIGQUIT)
 	defer signal.Stop(a.signals)
 
 	if err := a.term.Enter(); err != nil {
 		return err
 	}
-	defer a.term.Guard()()
+	releaseGuard := a.term.Guard()
+	defer releaseGuard()
 	defer a.term.Leave()
 	a.transcript.banner(a.Version, a.shortPath(a.Cwd))
 	a.draw()
@@ -95,7 +100,7 @@ func Run(ctx context.Context, opts Options) error {
 	a.transcript.settle()
 	a.sayHowToResume()
 	a.term.Leave()
-	return a.err
+	return cmp.Or(a.err, a.unsaved)
 }
 
 func newApp(ctx context.Context, opts Options) *app {
@@ -104,7 +109,7 @@ func newApp(ctx context.Context, opts Options) *app {
 		ctx:      ctx,
 		term:     screen.NewTerminal(opts.In, opts.Out, screen.ModeOf(opts.Getenv)),
 		keyboard: newKeyboard(opts.In),
-		agent:    newClient(opts.Commands, opts.Records),
+		agent:    client.New(opts.Commands, opts.Records),
 		signals:  make(chan os.Signal, 8),
 		finished: make(chan func()),
 
@@ -121,10 +126,12 @@ func newApp(ctx context.Context, opts Options) *app {
 
 // start shows the session as it stands, and then does what the command line asked.
 func (a *app) start() {
+	a.tell(protocol.Register{Events: []string{protocol.UICancel{}.Type()}})
 	a.showSession(func() {
 		switch {
 		case a.status.noModel():
-			if a.askForModel(); len(a.Prompts) > 0 {
+			a.askForModel()
+			if len(a.Prompts) > 0 {
 				a.transcript.note("Your prompt is sent as soon as there is a model.")
 			}
 		case a.PickSession:
@@ -149,83 +156,93 @@ func (a *app) sendFirstPrompts() {
 // keepFirstPrompts puts the command line's prompts into the editor, unsent.
 func (a *app) keepFirstPrompts() {
 	for _, message := range slices.Backward(a.Prompts) {
-		if a.restore(message.Text()); len(images(message)) > 0 {
+		a.putInEditor(message.Text())
+		if len(client.Images(message.Content)) > 0 {
 			a.transcript.warn("The prompt is in the editor, without its images.")
 		}
 	}
 	a.Prompts = nil
 }
 
-// loop sleeps until something happens: while idle, no timer is running.
+// loop sleeps until something happens. While idle, no timer is running.
 func (a *app) loop() {
 	var redraw <-chan time.Time
-	stale := false
-	for !a.quit {
-		if !a.away {
-			a.keyboard.listen()
-		}
-		urgent := false
-		select {
-		case <-a.ctx.Done():
-			return
-		case input, open := <-a.keyboard.input:
-			a.quit, urgent = !open, len(input) < burstSize
-			a.handleKeys(a.keyboard.decode(input))
-		case <-a.keyboard.timeout:
-			a.handleKeys(a.keyboard.flush())
-		case record, open := <-a.agent.records:
-			if a.quit = !open; open {
-				asked := len(a.agent.waiting) > 0
-				a.handleRecord(record)
-				urgent = asked && len(a.agent.waiting) == 0 // the user is waiting for this
-			}
-		case notice, open := <-a.Notices:
-			if open {
-				a.transcript.warn(notice)
-			} else {
-				a.Notices = nil
-			}
-		case received := <-a.signals:
-			a.handleSignal(received)
-			urgent = true
-		case finish := <-a.finished:
-			finish()
-		case <-redraw:
-			urgent = true
-		}
+	stale := false // something has changed since the last draw
+	for !a.quit && a.ctx.Err() == nil {
+		urgent := a.handleNext(redraw)
 		switch {
 		case urgent:
 			a.draw()
-			if stale, redraw = false, nil; a.status.busy() || len(a.extensions.waiting) > 0 {
+			stale = false
+			redraw = nil
+			if a.status.busy() || len(a.extensions.waiting) > 0 {
 				redraw = time.After(spinnerTime)
 			}
 		case !stale:
-			stale, redraw = true, time.After(frameTime)
+			stale = true
+			redraw = time.After(frameTime)
 		}
 	}
+}
+
+// handleNext waits for one thing to happen, handles it, and reports whether to draw at once.
+func (a *app) handleNext(redraw <-chan time.Time) (urgent bool) {
+	if !a.away {
+		a.keyboard.listen()
+	}
+	select {
+	case <-a.ctx.Done():
+	case input, open := <-a.keyboard.input:
+		a.quit = !open
+		a.handleKeys(a.keyboard.decode(input))
+		return len(input) < burstSize
+	case <-a.keyboard.timeout:
+		a.handleKeys(a.keyboard.flush())
+	case records, open := <-a.agent.Records():
+		a.quit = !open
+		asked := a.unanswered > 0
+		for _, record := range records {
+			a.handleRecord(record)
+		}
+		return asked && a.unanswered == 0 // the user is waiting for this
+	case notice := <-a.Notices:
+		a.transcript.warn(notice)
+	case received := <-a.signals:
+		a.handleSignal(received)
+		return true
+	case finish := <-a.finished:
+		finish()
+	case <-redraw:
+		return true
+	}
+	return false
 }
 
 func (a *app) draw() {
 	width, height := a.term.Size()
 	a.transcript.width = width
 	a.openWaitingDialogs()
-	a.fail(a.term.Show(a.frame(width, height)))
+	frame := a.frame(width, height)
+	a.quitOnError(a.term.Show(frame))
 }
 
-// fail ends the frontend if err is not nil. A terminal that hung up is no error.
-func (a *app) fail(err error) {
-	if err != nil {
-		if a.quit = true; a.ctx.Err() == nil {
-			a.err = err
-		}
+// quitOnError ends the frontend if err is not nil. A terminal that hung up is no error.
+func (a *app) quitOnError(err error) {
+	if err == nil {
+		return
+	}
+	a.quit = true
+	if a.ctx.Err() == nil {
+		a.err = err
 	}
 }
 
 // background runs work off the loop, and then what it returns on the loop.
 func (a *app) background(work func() (finish func())) {
 	go func() {
+		finish := work()
 		select {
-		case a.finished <- work():
+		case a.finished <- finish:
 		case <-a.ctx.Done():
 		}
 	}()
@@ -235,14 +252,14 @@ func (a *app) handleSignal(received os.Signal) {
 	switch {
 	case a.away: // Ctrl+C there is for the other program
 	case received == syscall.SIGCONT:
-		a.fail(a.term.Enter())
+		a.quitOnError(a.term.Enter())
 	case received != syscall.SIGWINCH:
 		a.quit = true
 	}
 }
 
 func (a *app) sayHowToResume() {
-	state := a.status.state
+	state := a.status.State
 	if _, err := os.Stat(state.SessionFile); err != nil {
 		return
 	}
@@ -254,5 +271,9 @@ func (a *app) sayHowToResume() {
 	if usual, _ := settings.AgentDir("", a.Getenv, false); usual != a.AgentDir {
 		line += " --agent-dir " + shellQuote(a.AgentDir)
 	}
-	a.transcript.print(screen.Text(screen.Dim, "To resume: ").Add(screen.Plain, line))
+	label := "To resume: "
+	if a.unsaved != nil {
+		label = "What was saved is in: "
+	}
+	a.transcript.print(screen.Text(screen.Dim, label).Add(screen.Plain, line))
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"tau/internal/protocol"
+	"tau/internal/rawjson"
 	"tau/internal/tui/editor"
 	"tau/internal/tui/screen"
 )
@@ -39,18 +41,34 @@ func (r *rig) press(input string) {
 
 func (r *rig) hear(format string, args ...any) { r.handleRecord(fmt.Appendf(nil, format, args...)) }
 
-func (r *rig) expect(kind string) (cmd command) {
+// expect returns the next command, which must be a T, and its id as JSON.
+func expect[T protocol.Record](r *rig) (command T, id string) {
+	r.t.Helper()
+	line := r.next(command.Type())
+	if err := json.Unmarshal(line, &command); err != nil {
+		r.t.Fatal(err)
+	}
+	return command, string(rawjson.Get(line, "id"))
+}
+
+func sent[T protocol.Record](r *rig) T {
+	r.t.Helper()
+	command, _ := expect[T](r)
+	return command
+}
+
+func (r *rig) next(kind string) []byte {
 	r.t.Helper()
 	line, _ := r.commands.ReadBytes('\n')
-	if err := json.Unmarshal(line, &cmd); err != nil || cmd.Type != kind {
+	if rawjson.String(rawjson.Get(line, "type")) != kind {
 		r.t.Fatalf("got %.200s, want %s", line, kind)
 	}
-	return cmd
+	return line
 }
 
 func (r *rig) answer(kind, data string) {
 	r.t.Helper()
-	r.hear(`{"type":"response","id":%q,"success":true,"data":%s}`, r.expect(kind).ID, data)
+	r.hear(`{"type":"response","id":%s,"success":true,"data":%s}`, rawjson.Get(r.next(kind), "id"), data)
 }
 
 // sees checks all that has been printed, and the live rows.
@@ -72,17 +90,20 @@ func (r *rig) sees(texts ...string) {
 func TestARefusedPromptGoesBackIntoTheEditor(t *testing.T) {
 	r := newRig(t)
 	r.press("hello\rnext")
-	r.hear(`{"type":"response","id":%q,"success":false,"error":"no key"}`, r.expect("prompt").ID)
-	if r.sees("✗ no key"); r.input.Text() != "hello\n\nnext" || r.status.busy() {
+	_, id := expect[protocol.Prompt](r)
+	r.hear(`{"type":"response","id":%s,"success":false,"error":"no key"}`, id)
+	r.sees("✗ no key")
+	if r.input.Text() != "hello\n\nnext" || r.status.busy() {
 		t.Errorf("the editor has %q; busy is %v", r.input.Text(), r.status.busy())
 	}
 }
 
 func TestAPromptOverTheLimitIsKept(t *testing.T) {
 	r := newRig(t)
-	r.input.SetText(strings.Repeat("x", maxCommand))
+	r.input.SetText(strings.Repeat("x", protocol.MaxCommandSize))
 	r.press("\r")
-	if r.sees("over the limit"); len(r.input.Text()) != maxCommand {
+	r.sees("over the limit")
+	if len(r.input.Text()) != protocol.MaxCommandSize {
 		t.Error("the text was lost")
 	}
 }
@@ -92,7 +113,8 @@ func TestEscTakesTheQueueBackBeforeItAborts(t *testing.T) {
 	r.hear(`{"type":"agent_start"}`)
 	r.press("draft\x1b")
 	r.answer("clear_queue", `{"steering":["a"],"followUp":["b"]}`)
-	if r.expect("abort"); r.input.Text() != "a\n\nb\n\ndraft" {
+	sent[protocol.Abort](r)
+	if r.input.Text() != "a\n\nb\n\ndraft" {
 		t.Errorf("the editor has %q", r.input.Text())
 	}
 }
@@ -103,7 +125,8 @@ func TestAnUnknownCommandIsQueriedOnce(t *testing.T) {
 	r.press("\r")
 	r.answer("get_commands", `{"commands":[]}`)
 	r.sees("No such command", "┃ /modle x")
-	if r.press("\r"); r.expect("prompt").Message != "/modle x" {
+	r.press("\r")
+	if sent[protocol.Prompt](r).Message != "/modle x" {
 		t.Error("it was not sent as typed")
 	}
 }
@@ -113,7 +136,7 @@ func TestAnEnterMeantForTheEditorConfirmsNothing(t *testing.T) {
 	r.input.SetText("half a thought")
 	r.hear(`{"type":"extension_ui_request","id":"u","method":"confirm","title":"Delete?"}`)
 	r.press("\r")
-	if reply := r.expect("extension_ui_response"); reply.ID != "u" || *reply.Confirmed || r.input.Text() != "half a thought" {
+	if reply := sent[protocol.UIResponse](r); string(reply.ID) != `"u"` || *reply.Confirmed || r.input.Text() != "half a thought" {
 		t.Errorf("replied %+v with %q in the editor", reply, r.input.Text())
 	}
 }
@@ -123,7 +146,8 @@ func TestAQuestionWaitsForTheEndOfTyping(t *testing.T) {
 	r.press("say ")
 	r.typedAt = r.typedAt.Add(time.Hour) // however slowly the test runs
 	r.hear(`{"type":"extension_ui_request","id":"u","method":"confirm","title":"Run?","message":"ls \u001b]0;;rm x;\u0007"}`)
-	if r.press("yes\r"); r.expect("prompt").Message != "say yes" {
+	r.press("yes\r")
+	if sent[protocol.Prompt](r).Message != "say yes" {
 		t.Error("the question took some of the keys")
 	}
 	r.draw()
@@ -137,7 +161,7 @@ func TestDialogsWaitTheirTurnAndCanBeWithdrawn(t *testing.T) {
 	r.sees("First")
 	r.hear(`{"type":"extension_ui_cancel","id":"1"}`)
 	r.press("\x15\r")
-	if reply := r.expect("extension_ui_response"); reply.ID != "2" || reply.Value == nil || *reply.Value != "" {
+	if reply := sent[protocol.UIResponse](r); string(reply.ID) != `"2"` || reply.Value == nil || *reply.Value != "" {
 		t.Errorf("replied %+v", reply)
 	}
 }
@@ -150,7 +174,7 @@ func TestNoticesAndExtensionText(t *testing.T) {
 	r.hear(`{"type":"extension_ui_request","method":"setStatus","statusKey":"k","statusText":"on \u001b[2Jduty"}`)
 	r.hear(`{"type":"extension_ui_request","method":"setWidget","widgetKey":"k","widgetLines":["todo"]}`)
 	r.hear(`{"type":"extension_ui_request","method":"set_editor_text","text":"given"}`)
-	r.sees("Retry 1 of 3 in 2s", "from 150k tokens to about 3.2k", "/x/gate: it exited", "on duty", "todo\n\n┃ given")
+	r.sees("Retry 1 of 3 in 2.0s", "from 150k tokens to about 3.2k", "/x/gate: it exited", "on duty", "todo\n\n┃ given")
 }
 
 func TestTheTreeIndentsOnlyAtForks(t *testing.T) {
@@ -171,12 +195,14 @@ func TestPathCompletion(t *testing.T) {
 	r := newRig(t)
 	os.MkdirAll(r.Cwd+"/src/deep", 0o700)
 	os.WriteFile(r.Cwd+"/src/deep/my notes.md", nil, 0o600)
-	if r.press("@sr\t"); r.input.Text() != "@src/" {
+	r.press("@sr\t")
+	if r.input.Text() != "@src/" {
 		t.Errorf("completed to %q", r.input.Text())
 	}
 	r.press("\x15@notes")
 	(<-r.finished)()
-	if r.press("\t"); r.input.Text() != `@"src/deep/my notes.md" ` {
+	r.press("\t")
+	if r.input.Text() != `@"src/deep/my notes.md" ` {
 		t.Errorf("completed to %q", r.input.Text())
 	}
 }
@@ -188,7 +214,7 @@ func TestEnterFinishesAMentionBeforeItSends(t *testing.T) {
 		r.press("@")
 		(<-r.finished)()
 		r.press("\x15" + typed)
-		if got := r.expect("prompt").Message; got != want {
+		if got := sent[protocol.Prompt](r).Message; got != want {
 			t.Errorf("%q sent %q", typed, got)
 		}
 	}
@@ -212,7 +238,7 @@ func TestAWrongThinkingLevelListsTheRightOnes(t *testing.T) {
 
 func TestASessionInAnotherFolderSaysSo(t *testing.T) {
 	r := newRig(t)
-	r.showSession(nil)
+	r.showSession(func() {})
 	r.answer("get_state", `{"cwd":"/elsewhere"}`)
 	r.sees("Working in /elsewhere")
 }

@@ -73,7 +73,8 @@ func TestTreeAndFork(t *testing.T) {
 	w.see("┃ alpha\n  smart")
 	w.enter(" forked")
 	w.idle("Four.")
-	if wantPrompts(t, model, "alpha forked"); len(w.Sessions()) != 2 {
+	wantPrompts(t, model, "alpha forked")
+	if len(w.Sessions()) != 2 {
 		t.Errorf("the sessions are %q", w.Sessions())
 	}
 }
@@ -126,7 +127,8 @@ func TestAnUnansweredTrustQuestionIsAskedAgain(t *testing.T) {
 	w.enter("tau")
 	w.see("→ No")
 	w.press("C-c")
-	if w.atShell(); w.modes() != before {
+	w.atShell()
+	if w.modes() != before {
 		t.Error("the shell got a raw terminal")
 	}
 	w.enter("tau")
@@ -217,7 +219,8 @@ func TestAFirstPromptWaitsForAModel(t *testing.T) {
 func TestAChoiceTypedAheadOfItsListIsNoPrompt(t *testing.T) {
 	w, model := start(t)
 	w.write("/model\rplain\r")
-	if w.see("Model: mock/plain"); len(model.Requests()) > 0 {
+	w.see("Model: mock/plain")
+	if len(model.Requests()) > 0 {
 		t.Error("the model was asked")
 	}
 }

@@ -173,3 +173,14 @@ func TestTheDemoTaskFromItsReplay(t *testing.T) {
 	w.enter(fmt.Sprintf("GOCACHE=%q tau --replay %q 'Fix the test.'", bytes.TrimSpace(cache), demo+"/replay.jsonl"))
 	w.see("✗ $ go test", "✓ read median.go", "✓ edit median.go", "✓ $ go test")
 }
+
+func TestAReplyThatCannotBeSavedIsAnError(t *testing.T) {
+	w := newWindow(t, tautest.Script(t, tautest.Say(strings.Repeat("long ", 2000))))
+	w.launch("(ulimit -f 8; tau); echo status=$?")
+	w.enter("go")
+	w.idle("✗ ")
+	w.until("the reason", func() bool { return strings.Contains(w.words(), "file too large") })
+	w.press("C-d")
+	w.see("status=1")
+	w.count("To resume", 0)
+}

@@ -138,7 +138,8 @@ func TestSuspend(t *testing.T) {
 	w.launch("tau")
 	w.write("draft")
 	w.press("C-z")
-	if w.atShell(); w.modes() != before {
+	w.atShell()
+	if w.modes() != before {
 		t.Error("the shell got a raw terminal")
 	}
 	w.enter("stty -ixon; fg") // as a line editor's modes would be, to a tau woken by "bg"
@@ -146,7 +147,8 @@ func TestSuspend(t *testing.T) {
 	w.write(" goes on")
 	w.see("┃ draft goes on")
 	w.press("C-u", "C-d")
-	if w.atShell(); w.modes() != before {
+	w.atShell()
+	if w.modes() != before {
 		t.Error("the first modes were not restored")
 	}
 }

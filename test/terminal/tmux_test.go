@@ -91,6 +91,9 @@ func (w *window) format(name string) string {
 // text returns the scrollback and the screen.
 func (w *window) text() string { return w.tmux("capture-pane", "-p", "-S", "-") }
 
+// words is text without the places where it happens to wrap.
+func (w *window) words() string { return strings.Join(strings.Fields(w.text()), " ") }
+
 func (w *window) until(what string, holds func() bool) {
 	w.t.Helper()
 	for deadline := time.Now().Add(tautest.Timeout); !holds(); time.Sleep(20 * time.Millisecond) {

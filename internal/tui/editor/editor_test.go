@@ -87,10 +87,12 @@ func TestHistoryIsSharedPrivateAndKeepsTheDraft(t *testing.T) {
 		t.Errorf("mode %v", info.Mode())
 	}
 	e := Editor{History: &History{Path: path}}
-	if press(&e, "draft", "<up>", "<up>", "<up>", "<up>"); e.Text() != "first" {
+	press(&e, "draft", "<up>", "<up>", "<up>", "<up>")
+	if e.Text() != "first" {
 		t.Errorf("went back to %q", e.Text())
 	}
-	if press(&e, "<down>", "<down>", "<down>"); e.Text() != "draft" {
+	press(&e, "<down>", "<down>", "<down>")
+	if e.Text() != "draft" {
 		t.Errorf("came back to %q", e.Text())
 	}
 }

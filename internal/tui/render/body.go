@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tau/internal/format"
 	"tau/internal/text/ansi"
 	"tau/internal/tui/screen"
 )
@@ -60,7 +61,7 @@ func (c *Call) body() body {
 	case c.Name == "read" && !c.running:
 		b.draw = drawAs(c.argument("path"), screen.Plain)
 		b.limit = 0
-		b.note = " · " + plural(lineCount(b.text), "line")
+		b.note = " · " + format.Plural(lineCount(b.text), "line")
 	}
 	return b
 }

@@ -1,12 +1,12 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"tau/internal/format"
 	"tau/internal/rawjson"
 	"tau/internal/tui/screen"
 	"tau/loop"
@@ -62,7 +62,7 @@ func (c *Call) Finish(result *loop.Message) {
 	c.Output = Content(result.Content)
 	c.diff = rawjson.String(rawjson.Get(result.Details, "diff"))
 	if result.DurationMs != nil && *result.DurationMs >= 1000 {
-		c.note = " · " + Duration(time.Duration(*result.DurationMs)*time.Millisecond)
+		c.note = " · " + format.Duration(time.Duration(*result.DurationMs)*time.Millisecond)
 	}
 }
 
@@ -72,7 +72,7 @@ func (c *Call) Brief(width int) (lines []screen.Line, shortened bool) {
 	text, hidden := b.excerpt()
 	rows := b.draw(text)
 	if hidden > 0 && b.limit > 0 {
-		more := screen.Text(screen.Dim, "… "+plural(hidden, "more line"))
+		more := screen.Text(screen.Dim, "… "+format.Plural(hidden, "more line"))
 		if !c.running {
 			more = more.Add(screen.Dim, " (Ctrl+O)")
 		}
@@ -136,21 +136,21 @@ func (c *Call) heading(b body, width, limit int) (rows []screen.Line, shortened 
 
 func (c *Call) argument(name string) string { return rawjson.String(rawjson.Get(c.Arguments, name)) }
 
+// subject is the main argument, and what else it takes to judge the call.
 func (c *Call) subject() string {
-	path := strings.TrimPrefix(c.argument("path"), cmp.Or(c.Cwd, ".")+"/")
+	main := format.Subject(c.Arguments, c.Cwd)
 	switch c.Name {
-	case "bash":
-		return c.argument("command")
+	case "bash", "write", "edit", "ls":
+		return main
 	case "read":
 		if offset := rawjson.Int(rawjson.Get(c.Arguments, "offset")); offset > 1 {
-			return fmt.Sprintf("%s:%d", path, offset)
+			return fmt.Sprintf("%s:%d", main, offset)
 		}
-		return path
-	case "write", "edit", "ls":
-		return path
+		return main
 	case "grep", "find":
-		return c.argument("pattern") + " " + path
+		return main + " " + format.Relative(c.argument("path"), c.Cwd)
 	}
+	// Nothing else shows the arguments of another program's tool, so they are all here.
 	var members []string
 	rawjson.Object(c.Arguments, func(key, value []byte) { members = append(members, string(key)+"="+string(value)) })
 	return strings.Join(members, " ")

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
+	"tau/internal/format"
 	"tau/internal/text/ansi"
 	"tau/internal/tui/screen"
 	"tau/loop"
@@ -24,7 +24,7 @@ func Marked(mark screen.Line, style screen.Style, text string, width int) []scre
 	text = strings.Trim(text, "\n")
 	rows := screen.Paragraphs(style, text[:min(len(text), markedBytes)], width-mark.Width())
 	if len(rows) > markedRows || len(text) > markedBytes {
-		size := fmt.Sprintf("… %s, %s bytes in all", plural(strings.Count(text, "\n")+1, "line"), Count(len(text)))
+		size := fmt.Sprintf("… %s, %s in all", format.Plural(lineCount(text), "line"), format.Size(len(text)))
 		rows = append(rows[:min(len(rows), markedRows/4)], screen.Text(screen.Dim, size))
 	}
 	return screen.Indent(rows, mark, spaces(mark.Width()))
@@ -84,61 +84,6 @@ func Summary(text string) string {
 		text = strings.ToValidUTF8(text[:summarySize], "") + "…"
 	}
 	return strings.Join(strings.Fields(ansi.Strip(text)), " ")
-}
-
-// Count writes a number as 950, 9.5k, 95k or 9.5M.
-func Count(n int) string {
-	switch {
-	case n < 1000:
-		return fmt.Sprint(n)
-	case n < 9950:
-		return fmt.Sprintf("%.1fk", float64(n)/1e3)
-	case n < 999_500:
-		return fmt.Sprintf("%.0fk", float64(n)/1e3)
-	}
-	return fmt.Sprintf("%.1fM", float64(n)/1e6)
-}
-
-// Cost writes dollars as $0.0004, $0.013 or $2.50.
-func Cost(dollars float64) string {
-	switch {
-	case dollars < 0.001:
-		return fmt.Sprintf("$%.4f", dollars)
-	case dollars < 1:
-		return fmt.Sprintf("$%.3f", dollars)
-	}
-	return fmt.Sprintf("$%.2f", dollars)
-}
-
-// Duration writes a length of time as 20ms, 1.5s or 2m10s.
-func Duration(d time.Duration) string {
-	switch {
-	case d < time.Second:
-		return d.Round(time.Millisecond).String()
-	case d < 10*time.Second:
-		return d.Round(100 * time.Millisecond).String()
-	}
-	return d.Round(time.Second).String()
-}
-
-// Age writes how long ago something was, in its largest unit.
-func Age(d time.Duration) string {
-	switch {
-	case d < time.Minute:
-		return "just now"
-	case d < time.Hour:
-		return fmt.Sprintf("%dm ago", d/time.Minute)
-	case d < 24*time.Hour:
-		return fmt.Sprintf("%dh ago", d/time.Hour)
-	}
-	return fmt.Sprintf("%dd ago", d/(24*time.Hour))
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func spaces(n int) screen.Line { return screen.Text(screen.Plain, strings.Repeat(" ", max(n, 0))) }
