@@ -131,8 +131,8 @@ func (l *launch) makeAgent(s *session.Session) (err error) {
 		return err
 	}
 	config := agent.Config{
-		Session: s, Workspace: l.workspace(l.project), OpenWorkspace: l.openWorkspace,
-		Models: l.models, Scope: l.scope, Limits: l.limits, Secrets: &l.secrets, Warn: l.warn,
+		OpenWorkspace: l.openWorkspace,
+		Models:        l.models, Scope: l.scope, Limits: l.limits, Secrets: &l.secrets, Warn: l.warn,
 	}
 	if l.replay != "" {
 		config.Replay, config.Model, err = l.openReplay()
@@ -143,7 +143,7 @@ func (l *launch) makeAgent(s *session.Session) (err error) {
 		err = l.nameSession(s)
 	}
 	if err == nil {
-		l.agent, err = agent.New(config)
+		l.agent, err = agent.New(s, l.workspace(l.project), config)
 		l.warnOfDamage(s)
 	}
 	return err

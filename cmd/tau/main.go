@@ -14,7 +14,7 @@ import (
 
 	"tau/internal/cli"
 	"tau/internal/oneshot"
-	"tau/internal/rpc"
+	"tau/internal/protocol"
 	"tau/internal/secret"
 )
 
@@ -50,7 +50,7 @@ func run(args, env []string, stdin, stdout, stderr *os.File) int {
 		_, err = io.WriteString(stdout, help)
 	case err != nil:
 	case p.version && p.asPi:
-		_, err = fmt.Fprintln(stdout, rpc.PiVersion)
+		_, err = fmt.Fprintln(stdout, protocol.PiVersion)
 	case p.version:
 		_, err = fmt.Fprintln(stdout, cli.Version)
 	default:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -94,8 +95,13 @@ func (l *launch) workspace(p *project) *agent.Workspace {
 	instructions := l.instructions
 	instructions.AgentDir, instructions.Home, instructions.Warn = l.agentDir, l.getenv("HOME"), l.warn
 	instructions.Cwd, instructions.ProjectDir, instructions.Trusted, instructions.Settings = p.cwd, p.configDir, p.trusted, p.settings
+	shell := tools.Config{Cwd: p.cwd, ShellPath: p.settings.ShellPath, ShellPrefix: p.settings.ShellCommandPrefix, Env: l.shellEnv}
 	return &agent.Workspace{
-		Shell:        tools.Config{Cwd: p.cwd, ShellPath: p.settings.ShellPath, ShellPrefix: p.settings.ShellCommandPrefix, Env: l.shellEnv},
+		Cwd:   p.cwd,
+		Tools: tools.Builtin(shell),
+		RunShell: func(ctx context.Context, command string, onOutput func(string)) (tools.ShellResult, error) {
+			return tools.RunShell(ctx, shell, command, onOutput)
+		},
 		Settings:     p.settings,
 		Resources:    prompt.New(instructions),
 		SessionDir:   l.dirForSessions(p),

@@ -12,7 +12,7 @@ import (
 
 	"tau/internal/cli"
 	"tau/internal/prompt"
-	"tau/internal/rpc"
+	"tau/internal/protocol"
 	"tau/internal/settings"
 	"tau/internal/tools"
 	"tau/loop"
@@ -108,11 +108,11 @@ func readFile(path string) (text string, images []loop.Block, err error) {
 
 // readContent returns text or an image.
 func readContent(name string, r io.Reader) (text string, images []loop.Block, err error) {
-	data, err := io.ReadAll(io.LimitReader(r, rpc.MaxCommandSize+1))
+	data, err := io.ReadAll(io.LimitReader(r, protocol.MaxCommandSize+1))
 	switch {
 	case err != nil:
-	case len(data) > rpc.MaxCommandSize:
-		err = fmt.Errorf("it is over the limit of %d MiB for a prompt", rpc.MaxCommandSize>>20)
+	case len(data) > protocol.MaxCommandSize:
+		err = fmt.Errorf("it is over the limit of %d MiB for a prompt", protocol.MaxCommandSize>>20)
 	case tools.ImageType(data) != "":
 		images = make([]loop.Block, 1)
 		images[0], err = tools.Image(data)

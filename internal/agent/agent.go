@@ -3,13 +3,14 @@
 //
 // One mutex guards the state, and one slot holds the running operation. A change
 // and its event happen under that mutex, which is never held across a call to a
-// provider, a tool or a hook. Exported methods take it; the unexported ones that
-// need it held say so.
+// provider, a tool or a hook. A method with Locked in its name needs the mutex
+// held and keeps it held; every other method takes it itself, if it needs it.
+//
+// Start with submit.go and run.go.
 package agent
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"sync"
 
@@ -22,45 +23,26 @@ import (
 	"tau/loop"
 )
 
-// A Host is where an agent's events go, and what can step into its runs.
-type Host interface {
-	// Emit is called with the agent's lock held: it must not block or call back.
-	Emit(loop.Event)
-	// WaitForRoom returns once the events so far are few enough to add more.
-	WaitForRoom(context.Context)
-	// Flush returns once the events so far have been written.
-	Flush(context.Context)
-
-	// WaitForStart returns once Tools and the hooks are complete.
-	WaitForStart(context.Context)
-	// Tools returns the host's own tools, under the same rule as Emit.
-	Tools() []loop.Tool
-
-	BeforeAgentStart(ctx context.Context, prompt, system string) (newSystem string, added []*loop.Message)
-	Context(context.Context, []*loop.Message) []*loop.Message
-	ToolCall(context.Context, loop.ToolCall) (arguments json.RawMessage, refusal error)
-	ToolResult(context.Context, loop.ToolCall, loop.ToolResult) loop.ToolResult
-	BeforeCompact(context.Context, *CompactionPlan) CompactionChoice
-}
-
 // A Workspace is all that depends on the directory a session works in. It does
 // not change; a reload makes a new one.
 type Workspace struct {
-	Shell      tools.Config // has the directory
+	Cwd        string
 	Settings   *settings.Settings
 	Resources  *prompt.Resources
 	SessionDir string // for new sessions; "" keeps them in memory
 
+	// Tools are the built-in tools, on or off.
+	Tools []loop.Tool
 	// Enabled says whether a tool is on until a client chooses.
 	Enabled func(name string, builtin bool) bool
+	// RunShell runs a command for the user, as [tools.RunShell] does.
+	RunShell func(ctx context.Context, command string, onOutput func(chunk string)) (tools.ShellResult, error)
 	// ListSessions describes the sessions of this directory, or of all.
 	ListSessions func(all bool) ([]session.Info, error)
 }
 
-// Config is what an agent is made from.
+// Config is what an agent is made from, and holds for every session it moves to.
 type Config struct {
-	Session   *session.Session
-	Workspace *Workspace
 	// OpenWorkspace reads the workspace for a session's directory.
 	OpenWorkspace func(cwd string) (*Workspace, error)
 
@@ -73,44 +55,47 @@ type Config struct {
 
 	Limits  Limits
 	Secrets *secret.Set
-	Warn    func(string)
+	// Warn may be called with the lock held, so it must not call the agent.
+	Warn func(string)
 }
 
 // An Agent is one live session. It is safe for concurrent use.
 type Agent struct {
-	config Config
-	host   Host
+	config   Config
+	selector *selector
+	host     Host
 
-	mu        sync.Mutex
-	session   *session.Session
-	history   *session.Context // the active branch, kept up to date
-	workspace *Workspace
-	builtin   []loop.Tool
-	chosen    []string // the tools that a client chose, or nil
-	model     *loop.Model
-	thinking  string
+	mu          sync.Mutex // guards all below
+	session     *session.Session
+	history     *session.Context // the active branch, kept up to date
+	workspace   *Workspace
+	selected    selection
+	chosenTools []string // nil until a client chooses
 
-	autoCompaction, autoRetry bool
+	autoCompaction bool
+	autoRetry      bool
 
-	queues   [2]queue
+	queues   queues
 	deferred []*loop.Message // to be saved when the operation ends
 
 	operation *operation // nil when idle
-	shells    []*work
+	shells    []*work    // the user's own commands
 	closed    bool
 }
 
-// New returns an idle agent, which needs a [Host] before it is used.
-func New(config Config) (*Agent, error) {
-	a := &Agent{config: config}
-	a.config.Session, a.config.Workspace = nil, nil // both are replaced over time
-	history, err := config.Session.Context()
+// New returns an idle agent for a session. It needs a [Host] before it is used.
+func New(s *session.Session, workspace *Workspace, config Config) (*Agent, error) {
+	history, err := s.Context()
 	if err != nil {
 		return nil, err
 	}
-	a.install(config.Session, history, config.Workspace)
-	a.chooseFirstModel()
-	return a, a.recordChoicesIfNew()
+	a := &Agent{config: config, selector: newSelector(config)}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.useSessionLocked(s, history)
+	a.useWorkspaceLocked(workspace)
+	a.selectAsAtStartLocked()
+	return a, a.recordSelectionIfNewLocked()
 }
 
 // Connect gives the agent its host.
@@ -123,21 +108,25 @@ func (a *Agent) Workspace() *Workspace {
 	return a.workspace
 }
 
-// State is the data of get_state.
+// State describes an agent at one moment.
 type State struct {
-	Model                 *loop.Model `json:"model,omitempty"`
-	ThinkingLevel         string      `json:"thinkingLevel"`
-	IsStreaming           bool        `json:"isStreaming"`
-	IsCompacting          bool        `json:"isCompacting"`
-	SteeringMode          string      `json:"steeringMode"`
-	FollowUpMode          string      `json:"followUpMode"`
-	SessionFile           string      `json:"sessionFile,omitempty"`
-	SessionID             string      `json:"sessionId"`
-	SessionName           string      `json:"sessionName,omitempty"`
-	AutoCompactionEnabled bool        `json:"autoCompactionEnabled"`
-	MessageCount          int         `json:"messageCount"`
-	PendingMessageCount   int         `json:"pendingMessageCount"`
-	Cwd                   string      `json:"cwd"`
+	Model         *loop.Model // nil if there is none
+	ThinkingLevel string
+
+	Running     bool
+	Summarizing bool // a compaction or a branch summary is being written
+
+	SteeringMode   QueueMode
+	FollowUpMode   QueueMode
+	AutoCompaction bool
+
+	SessionFile string // "" for a session in memory
+	SessionID   string
+	SessionName string
+	Cwd         string
+
+	Messages int // in the context
+	Pending  int // in the queues
 }
 
 // State describes the agent now.
@@ -145,34 +134,68 @@ func (a *Agent) State() State {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return State{
-		Model: a.model, ThinkingLevel: a.thinking,
-		IsStreaming: a.running(), IsCompacting: a.operation != nil && a.operation.summarizing,
-		SteeringMode: a.queue(Steer).mode, FollowUpMode: a.queue(FollowUp).mode,
-		SessionFile: a.session.Path(), SessionID: a.session.Header().ID, SessionName: a.session.Name(),
-		AutoCompactionEnabled: a.autoCompaction, MessageCount: len(a.history.Messages),
-		PendingMessageCount: len(a.queue(Steer).items) + len(a.queue(FollowUp).items),
-		Cwd:                 a.workspace.Shell.Cwd,
+		Model:          a.selected.model,
+		ThinkingLevel:  a.selected.thinking,
+		Running:        a.runLocked() != nil,
+		Summarizing:    a.operation != nil && a.operation.summarizing,
+		SteeringMode:   a.queues.modes[Steer],
+		FollowUpMode:   a.queues.modes[FollowUp],
+		AutoCompaction: a.autoCompaction,
+		SessionFile:    a.session.Path(),
+		SessionID:      a.session.Header().ID,
+		SessionName:    a.session.Name(),
+		Cwd:            a.workspace.Cwd,
+		Messages:       len(a.history.Messages),
+		Pending:        a.queues.len(),
 	}
 }
 
 // Reload reads settings, models, keys, skills and templates again.
 func (a *Agent) Reload() error {
-	workspace, err := a.config.OpenWorkspace(a.Workspace().Shell.Cwd)
-	if err == nil {
-		err = a.config.Models.Reload()
-	}
+	workspace, err := a.config.OpenWorkspace(a.Workspace().Cwd)
 	if err != nil {
+		return err
+	}
+	if err := a.config.Models.Reload(); err != nil {
 		return err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.install(a.session, a.history, workspace)
-	if a.model == nil {
-		a.chooseFirstModel()
-	} else if model, err := a.config.Models.Find(a.model.Provider, a.model.ID); err == nil {
-		a.model, a.thinking = model, model.ClampThinking(a.thinking)
+	a.useWorkspaceLocked(workspace)
+	if a.selected.model == nil {
+		a.selectAsAtStartLocked()
+	} else {
+		a.selected = a.selector.reloaded(a.selected)
 	}
 	return nil
+}
+
+// useWorkspaceLocked keeps the switches that a client has set, unless the
+// settings changed them too.
+func (a *Agent) useWorkspaceLocked(workspace *Workspace) {
+	old := new(settings.Settings)
+	if a.workspace != nil {
+		old = a.workspace.Settings
+	}
+	next := workspace.Settings
+	a.workspace = workspace
+	setIfChanged(&a.autoCompaction, old.Compaction.Enabled, next.Compaction.Enabled && a.config.Replay == nil)
+	setIfChanged(&a.autoRetry, old.Retry.Enabled, next.Retry.Enabled)
+	setIfChanged(&a.queues.modes[Steer], modeOfSetting(old.SteeringMode), modeOfSetting(next.SteeringMode))
+	setIfChanged(&a.queues.modes[FollowUp], modeOfSetting(old.FollowUpMode), modeOfSetting(next.FollowUpMode))
+}
+
+func setIfChanged[T comparable](value *T, old, next T) {
+	if next != old {
+		*value = next
+	}
+}
+
+func modeOfSetting(value string) QueueMode {
+	if value == "all" {
+		return AllAtOnce
+	}
+	return OneAtATime
 }
 
 var errClosed = errors.New("tau is shutting down")
@@ -182,26 +205,21 @@ func (a *Agent) Interrupt() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.closed = true
-	for _, w := range a.busy(true) {
-		w.cancel(nil)
-	}
+	abortEach(a.workLocked(withShells))
 }
 
 // Close aborts all work, waits for it, and closes the session.
 func (a *Agent) Close() error {
-	a.mu.Lock()
+	a.Interrupt()
+	a.stopAndLock(withShells)
 	defer a.mu.Unlock()
-	a.closed = true
-	a.stop(true)
-	return errors.Join(a.saveUnsent(), a.session.Close())
-}
-
-// locked runs do under the lock.
-func (a *Agent) locked(do func()) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	do()
+	unsaved := a.saveUnsentLocked()
+	return errors.Join(unsaved, a.session.Close())
 }
 
 // emit sends an event from outside the lock.
-func (a *Agent) emit(event loop.Event) { a.locked(func() { a.host.Emit(event) }) }
+func (a *Agent) emit(event Event) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.host.Emit(event)
+}

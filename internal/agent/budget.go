@@ -13,11 +13,14 @@ type Limits struct {
 	Timeout  time.Duration
 }
 
-// The values of Settled.Limit: the names of the flags.
+// A Limit names one of the [Limits] by the flag that sets it.
+type Limit string
+
+// The limits that can stop a run.
 const (
-	limitTurns   = "max-turns"
-	limitCost    = "max-cost"
-	limitTimeout = "timeout"
+	TurnLimit Limit = "max-turns"
+	CostLimit Limit = "max-cost"
+	TimeLimit Limit = "timeout"
 )
 
 // errTimeout counts as an abort, so the loop does not take it for a failure.
@@ -25,20 +28,22 @@ var errTimeout = fmt.Errorf("the run's time is up: %w", context.Canceled)
 
 // A budget is what a run has used of its limits.
 type budget struct {
-	Limits
-	turns int
-	cost  float64
-	limit string // the one that stopped the run
+	limits Limits
+	turns  int
+	cost   float64
 }
 
-// spent reports whether a run that wants another turn must stop. A run that is
-// done anyway never asks, and so meets no limit.
-func (b *budget) spent() bool {
+func (b *budget) addTurn() { b.turns++ }
+
+func (b *budget) addCost(dollars float64) { b.cost += dollars }
+
+// reached returns the limit that forbids another turn, or "".
+func (b *budget) reached() Limit {
 	switch {
-	case b.MaxTurns > 0 && b.turns >= b.MaxTurns:
-		b.limit = limitTurns
-	case b.MaxCost > 0 && b.cost >= b.MaxCost:
-		b.limit = limitCost
+	case b.limits.MaxTurns > 0 && b.turns >= b.limits.MaxTurns:
+		return TurnLimit
+	case b.limits.MaxCost > 0 && b.cost >= b.limits.MaxCost:
+		return CostLimit
 	}
-	return b.limit != ""
+	return ""
 }

@@ -2,95 +2,88 @@ package agent
 
 import (
 	"encoding/json"
+	"time"
 
 	"tau/loop"
 )
 
-// These are the events that a session adds to the loop's. Their JSON tags are
-// their form on the wire.
+// An Event is a pointer to one of the types in this file, or a [loop.Event]
+// other than [loop.AgentEnd].
+type Event any
 
-// AgentEnd takes the place of the loop's.
-type AgentEnd struct {
+// PassEnd takes the place of [loop.AgentEnd]: one pass of the loop is over, but
+// a retry, a compaction or a queued message may follow.
+type PassEnd struct {
 	Messages  []*loop.Message
 	WillRetry bool
 }
 
 // Settled ends a run: nothing more happens until a client asks.
 type Settled struct {
-	Aborted   bool              `json:"aborted"`
-	PromptIDs []json.RawMessage `json:"promptIds"`       // of the commands whose messages the run consumed
-	Limit     string            `json:"limit,omitempty"` // the budget that stopped it
-	Error     string            `json:"error,omitempty"` // why the session could not be saved
+	Aborted   bool
+	InputIDs  []json.RawMessage // of the inputs that the run took in
+	Limit     Limit             // the one that stopped the run, or ""
+	SaveError error             // why the session could not be saved
 }
 
-// Queued is the text of the messages that are waiting.
+// Queued is the text of the messages in the queues, sent whenever they change.
 type Queued struct {
-	Steering []string `json:"steering"`
-	FollowUp []string `json:"followUp"`
+	Steering []string
+	FollowUp []string
 }
 
-type entryAppended struct {
-	Entry json.RawMessage `json:"entry"`
+// EntryAppended is an entry that no other event tells of, as it was stored.
+type EntryAppended struct{ Entry json.RawMessage }
+
+// NameChanged is the session's new name.
+type NameChanged struct{ Name string }
+
+// ThinkingChanged is the new thinking level.
+type ThinkingChanged struct{ Level string }
+
+// CompactionStart opens a compaction.
+type CompactionStart struct{ Reason CompactionReason }
+
+// CompactionEnd closes a compaction. It has a Result, was Aborted, or has an Err.
+type CompactionEnd struct {
+	Reason    CompactionReason
+	Result    *Compaction
+	Aborted   bool
+	Err       error
+	WillRetry bool // the request that overflowed is sent again
 }
 
-type nameChanged struct {
-	Name string `json:"name,omitempty"`
+// A Retry is a failed request that is sent again after a wait.
+type Retry struct {
+	Attempt     int // from 1
+	MaxAttempts int
+	Delay       time.Duration
+	Failure     string
 }
 
-type thinkingChanged struct {
-	Level string `json:"level"`
+// RetryScheduled says that a run waits to ask again.
+type RetryScheduled Retry
+
+// RetryEnd closes a run's series of retries.
+type RetryEnd struct {
+	Attempts int
+	Failure  string // "" if the last one succeeded
 }
 
-type compactionStart struct {
-	Reason string `json:"reason"`
+// SummaryRetryScheduled says that a request for a summary waits to be sent again.
+type SummaryRetryScheduled Retry
+
+// SummaryRetryStart says that the wait is over.
+type SummaryRetryStart struct {
+	OfBranch bool             // the summary is of a branch, not for a compaction
+	Reason   CompactionReason // of the compaction
 }
 
-type compactionEnd struct {
-	Reason       string      `json:"reason"`
-	Result       *Compaction `json:"result,omitempty"`
-	Aborted      bool        `json:"aborted"`
-	WillRetry    bool        `json:"willRetry"`
-	ErrorMessage string      `json:"errorMessage,omitempty"`
+// SummaryRetryEnd closes a summary's series of retries.
+type SummaryRetryEnd struct{}
+
+// ShellOutput is a new piece of output from a command that the user ran.
+type ShellOutput struct {
+	ID    json.RawMessage // as given to [Agent.RunShell]
+	Chunk string
 }
-
-type retryStart struct {
-	Attempt      int    `json:"attempt"`
-	MaxAttempts  int    `json:"maxAttempts"`
-	DelayMs      int64  `json:"delayMs"`
-	ErrorMessage string `json:"errorMessage"`
-}
-
-type retryEnd struct {
-	Success    bool   `json:"success"`
-	Attempt    int    `json:"attempt"`
-	FinalError string `json:"finalError,omitempty"`
-}
-
-type summaryRetryScheduled retryStart
-
-type summaryRetryStart struct {
-	Source string `json:"source"` // "compaction" or "branchSummary"
-	Reason string `json:"reason,omitempty"`
-}
-
-type summaryRetryFinished struct{}
-
-type bashUpdate struct {
-	ID    json.RawMessage `json:"id,omitempty"`
-	Delta string          `json:"delta"`
-}
-
-func (*AgentEnd) Type() string              { return "agent_end" }
-func (*Settled) Type() string               { return "agent_settled" }
-func (*Queued) Type() string                { return "queue_update" }
-func (*entryAppended) Type() string         { return "entry_appended" }
-func (*nameChanged) Type() string           { return "session_info_changed" }
-func (*thinkingChanged) Type() string       { return "thinking_level_changed" }
-func (*compactionStart) Type() string       { return "compaction_start" }
-func (*compactionEnd) Type() string         { return "compaction_end" }
-func (*retryStart) Type() string            { return "auto_retry_start" }
-func (*retryEnd) Type() string              { return "auto_retry_end" }
-func (*summaryRetryScheduled) Type() string { return "summarization_retry_scheduled" }
-func (*summaryRetryStart) Type() string     { return "summarization_retry_attempt_start" }
-func (*summaryRetryFinished) Type() string  { return "summarization_retry_finished" }
-func (*bashUpdate) Type() string            { return "bash_execution_update" }

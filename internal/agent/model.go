@@ -1,219 +1,143 @@
 package agent
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
-
 	"tau/internal/models"
 	"tau/jsonl/session"
 	"tau/loop"
 )
 
-// This file keeps the model and thinking level, which a session remembers.
+// This file changes the model and thinking level, and notes them in the session.
+// The rules for choosing are in selection.go.
 
-// AvailableModels returns the models that can be used now, the current one included.
-func (a *Agent) AvailableModels() []*loop.Model {
+// selectedNow returns the selection. The registry can be slow to list models, so
+// a caller that only reads asks it outside the lock.
+func (a *Agent) selectedNow() selection {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.available()
+	return a.selected
 }
+
+// AvailableModels returns the models that can be used now, the current one included.
+func (a *Agent) AvailableModels() []*loop.Model { return a.selector.available(a.selectedNow()) }
 
 // SetModel switches the model. A run uses it from its next request.
 func (a *Agent) SetModel(provider, id string) (*loop.Model, error) {
+	model, err := a.selector.find(a.selectedNow(), provider, id)
+	if err != nil {
+		return nil, err
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	model := a.model
-	if !a.isCurrent(&loop.Model{Provider: provider, ID: id}) {
-		var err error
-		if model, err = a.config.Models.Find(provider, id); err != nil {
-			return nil, err
-		}
-		if err := a.config.Models.CheckKey(model); err != nil {
-			return nil, err
-		}
-	}
-	return model, a.switchTo(models.Scoped{Model: model})
+	return model, a.switchModelLocked(models.Scoped{Model: model})
 }
 
-// Cycled is the data of cycle_model.
+// Cycled is where [Agent.CycleModel] arrived.
 type Cycled struct {
-	Model         *loop.Model `json:"model"`
-	ThinkingLevel string      `json:"thinkingLevel"`
-	IsScoped      bool        `json:"isScoped"`
+	Model         *loop.Model
+	ThinkingLevel string
+	Scoped        bool // it went round the models that the user chose, not all
 }
 
 // CycleModel switches to the next model, or returns nil if there is no other.
 func (a *Agent) CycleModel() (*Cycled, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	ring := a.scope()
-	scoped := len(ring) > 0
-	if !scoped {
-		for _, model := range a.available() {
-			ring = append(ring, models.Scoped{Model: model})
-		}
-	}
-	current := slices.IndexFunc(ring, func(s models.Scoped) bool { return a.isCurrent(s.Model) })
-	if len(ring) == 0 || len(ring) == 1 && current == 0 {
+	next, scoped := a.selector.after(a.selectedNow(), a.Workspace().Settings)
+	if next.Model == nil {
 		return nil, nil
 	}
-	err := a.switchTo(ring[(current+1)%len(ring)])
-	return &Cycled{a.model, a.thinking, scoped}, err
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	err := a.switchModelLocked(next)
+	return &Cycled{Model: a.selected.model, ThinkingLevel: a.selected.thinking, Scoped: scoped}, err
 }
 
 // ThinkingLevels returns the levels of the current model.
-func (a *Agent) ThinkingLevels() []string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.modelOrNone().ThinkingLevels()
-}
+func (a *Agent) ThinkingLevels() []string { return a.selectedNow().modelOrBlank().ThinkingLevels() }
 
 // SetThinkingLevel sets the level, or the nearest that the model has.
 func (a *Agent) SetThinkingLevel(level string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.think(level)
+	return a.adoptLocked(a.selected.at(level))
 }
 
 // CycleThinkingLevel steps to the next level, or returns "" if the model does not think.
 func (a *Agent) CycleThinkingLevel() (string, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.modelOrNone().Reasoning {
+	if !a.selected.modelOrBlank().Reasoning {
 		return "", nil
 	}
-	levels := a.model.ThinkingLevels()
-	err := a.think(levels[(slices.Index(levels, a.thinking)+1)%len(levels)])
-	return a.thinking, err
+	err := a.adoptLocked(a.selected.at(a.selected.nextLevel()))
+	return a.selected.thinking, err
 }
 
-func (a *Agent) provider() loop.Provider {
-	if a.config.Replay != nil {
-		return a.config.Replay
-	}
-	return a.config.Models
+func (a *Agent) selectAsAtStartLocked() {
+	a.selected = a.selector.atStart(a.history, a.workspace.Settings)
 }
 
-// The rest of this file needs the lock.
-
-func (a *Agent) modelOrNone() *loop.Model { return cmp.Or(a.model, &loop.Model{}) }
-
-func (a *Agent) isCurrent(model *loop.Model) bool {
-	return a.model != nil && a.model.Provider == model.Provider && a.model.ID == model.ID
+func (a *Agent) selectAsSessionDidLocked() {
+	a.selected = a.selector.restored(a.selected, a.history)
 }
 
-// checkModel says why the model cannot be asked, or returns nil.
-func (a *Agent) checkModel() error {
-	if a.config.Replay != nil {
-		return nil
-	}
-	return a.config.Models.CheckKey(a.model)
-}
-
-func (a *Agent) available() []*loop.Model {
-	available := a.config.Models.Available()
-	if a.model != nil && a.checkModel() == nil && !slices.ContainsFunc(available, a.isCurrent) {
-		available = append(available, a.model)
-	}
-	return available
-}
-
-func (a *Agent) scope() []models.Scoped {
-	patterns := a.config.Scope
-	if patterns == nil {
-		patterns = a.workspace.Settings.EnabledModels
-	}
-	if len(patterns) == 0 {
-		return nil
-	}
-	return a.config.Models.Scope(patterns)
-}
-
-// chooseFirstModel takes the flags' model, else the session's, else the default.
-// There may be none, which the first prompt reports.
-func (a *Agent) chooseFirstModel() {
-	if a.model = a.config.Model; a.model == nil {
-		a.restoreChoices()
-	}
-	var scopeLevel string
-	if a.model == nil {
-		a.model, _ = a.config.Models.Default()
-		if scope := a.scope(); len(scope) > 0 {
-			first := scope[max(0, slices.IndexFunc(scope, func(s models.Scoped) bool { return a.isCurrent(s.Model) }))]
-			a.model, scopeLevel = first.Model, first.Thinking
-		}
-	}
-	model := a.modelOrNone()
-	usual := a.workspace.Settings.ThinkingLevel(model.Provider, model.ID)
-	a.thinking = model.ClampThinking(cmp.Or(a.config.ThinkingLevel, a.history.ThinkingLevel, scopeLevel, usual, "medium"))
-}
-
-// restoreChoices goes back to what the session last used, if that still can be.
-func (a *Agent) restoreChoices() {
-	last := a.history
-	if last.Model != "" && a.config.Replay == nil && !a.isCurrent(&loop.Model{Provider: last.Provider, ID: last.Model}) {
-		if model, err := a.config.Models.Restore(last.Provider, last.Model, last.ThinkingLevel); err == nil {
-			a.model = model
-		} else {
-			a.config.Warn(fmt.Sprintf("the session's model %s/%s is not restored, so another is used: %v", last.Provider, last.Model, err))
-		}
-	}
-	a.thinking = a.modelOrNone().ClampThinking(cmp.Or(last.ThinkingLevel, a.thinking))
-}
-
-func (a *Agent) switchTo(next models.Scoped) error {
-	if err := a.recordModel(next.Model); err != nil {
+func (a *Agent) switchModelLocked(next models.Scoped) error {
+	if err := a.recordModelLocked(next.Model); err != nil {
 		return err
 	}
-	a.model = next.Model
-	return a.think(cmp.Or(next.Thinking, a.workspace.Settings.ThinkingLevel(a.model.Provider, a.model.ID), a.thinking))
+	return a.adoptLocked(a.selected.switchedTo(next, a.workspace.Settings))
 }
 
-func (a *Agent) think(level string) error {
-	if level = a.modelOrNone().ClampThinking(level); level == a.thinking {
+// adoptLocked takes a selection even if its level cannot be saved, since the
+// level must be one that the model has.
+func (a *Agent) adoptLocked(next selection) error {
+	levelChanged := next.thinking != a.selected.thinking
+	a.selected = next
+	if !levelChanged {
 		return nil
 	}
-	err := a.recordThinking(level)
-	a.thinking = level // even if unsaved: it must be one that the model has
-	a.host.Emit(&thinkingChanged{level})
+	err := a.recordThinkingLocked(next.thinking)
+	a.host.Emit(&ThinkingChanged{Level: next.thinking})
 	return err
 }
 
-// recordChoicesIfNew leaves a resumed session untouched until something happens in it.
-func (a *Agent) recordChoicesIfNew() error {
+// recordSelectionIfNewLocked leaves a resumed session untouched until something happens in it.
+func (a *Agent) recordSelectionIfNewLocked() error {
 	if a.session.Leaf() != "" {
 		return nil
 	}
-	return a.recordChoices()
+	return a.recordSelectionLocked()
 }
 
-// recordChoices notes the model and level, where the branch has others.
-func (a *Agent) recordChoices() (err error) {
-	if a.model == nil {
+// recordSelectionLocked notes the model and level, where the branch has others.
+func (a *Agent) recordSelectionLocked() error {
+	if a.selected.model == nil {
 		return nil
 	}
-	if !a.isCurrent(&loop.Model{Provider: a.history.Provider, ID: a.history.Model}) {
-		err = a.recordModel(a.model)
+	if !a.selected.is(a.history.Provider, a.history.Model) {
+		if err := a.recordModelLocked(a.selected.model); err != nil {
+			return err
+		}
 	}
-	if err == nil && a.thinking != a.history.ThinkingLevel {
-		err = a.recordThinking(a.thinking)
+	if a.selected.thinking != a.history.ThinkingLevel {
+		return a.recordThinkingLocked(a.selected.thinking)
 	}
-	return err
+	return nil
 }
 
-func (a *Agent) recordModel(model *loop.Model) error {
-	err := a.append(&session.Entry{Type: session.TypeModelChange, Provider: model.Provider, Model: model.ID})
-	if err == nil {
-		a.history.Provider, a.history.Model = model.Provider, model.ID
+func (a *Agent) recordModelLocked(model *loop.Model) error {
+	entry := &session.Entry{Type: session.TypeModelChange, Provider: model.Provider, Model: model.ID}
+	if err := a.appendLocked(entry); err != nil {
+		return err
 	}
-	return err
+	a.history.Provider = model.Provider
+	a.history.Model = model.ID
+	return nil
 }
 
-func (a *Agent) recordThinking(level string) error {
-	err := a.append(&session.Entry{Type: session.TypeThinkingLevel, ThinkingLevel: level})
-	if err == nil {
-		a.history.ThinkingLevel = level
+func (a *Agent) recordThinkingLocked(level string) error {
+	entry := &session.Entry{Type: session.TypeThinkingLevel, ThinkingLevel: level}
+	if err := a.appendLocked(entry); err != nil {
+		return err
 	}
-	return err
+	a.history.ThinkingLevel = level
+	return nil
 }

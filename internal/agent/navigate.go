@@ -4,81 +4,108 @@ import (
 	"context"
 	"errors"
 
+	"tau/internal/compact"
 	"tau/jsonl/session"
 	"tau/loop"
 )
 
 // A Navigation is a move to another place in the session's tree.
 type Navigation struct {
-	EntryID      string `json:"entryId" rpc:"required"`
-	Summarize    bool   `json:"summarize"` // carry along a summary of the branch that is left
-	Instructions string `json:"customInstructions"`
+	EntryID      string
+	Summarize    bool   // carry along a summary of the branch that is left
+	Instructions string // the user's, for that summary
 }
 
 // Navigated is the outcome of a [Navigation].
 type Navigated struct {
-	Cancelled  bool    `json:"cancelled"`
-	LeafID     *string `json:"leafId"`
-	EditorText string  `json:"editorText,omitempty"`
+	Cancelled bool
+	LeafID    string // "" at the root
+	Prompt    string // the text of the user message that was moved to, to be sent again
 }
 
 // Navigate aborts any run and moves the leaf to an entry, or says why not. For a
-// user message it moves to just before it, and hands back its text to be sent
-// again. It calls done under the lock.
+// user message it moves to just before it. It calls done under the lock.
 func (a *Agent) Navigate(to Navigation, done func(*Navigated, error)) error {
+	target, err := a.checkNavigation(to)
+	if err != nil {
+		return err
+	}
+	a.stopAndLock(operationOnly)
+	defer a.mu.Unlock()
+	if a.closed {
+		return errClosed
+	}
+	leaf := target.ID
+	var prompt string
+	if isPrompt(target) {
+		leaf = target.ParentID
+		prompt = target.Message.Text()
+	}
+	arriveLocked := func(first *session.Entry) {
+		err := a.moveLeafLocked(leaf, first)
+		done(&Navigated{LeafID: a.session.Leaf(), Prompt: prompt}, err)
+	}
+
+	var left []*loop.Message
+	if to.Summarize {
+		left = a.messagesLeftLocked(leaf)
+	}
+	if len(left) == 0 {
+		// A file's leaf is its last entry, so only an entry makes the move last.
+		arriveLocked(&session.Entry{Type: session.TypeCustom, CustomType: "tau.navigate"})
+		return nil
+	}
+
+	model := a.selected.model
+	entry := &session.Entry{Type: session.TypeBranchSummary, FromID: a.session.Leaf()}
+	var writeErr error
+	write := func(ctx context.Context) {
+		var summary compact.Summary
+		ask := a.askWithRetries(&SummaryRetryStart{OfBranch: true})
+		summary, writeErr = compact.Summarize(ctx, ask, model, left, to.Instructions)
+		putSummary(entry, summary)
+	}
+	finishLocked := func(ctx context.Context) {
+		switch {
+		case ctx.Err() != nil:
+			done(&Navigated{Cancelled: true, LeafID: a.session.Leaf()}, nil)
+		case writeErr != nil:
+			done(nil, writeErr)
+		default:
+			arriveLocked(entry)
+		}
+	}
+	a.startSummaryLocked(write, finishLocked)
+	return nil
+}
+
+// checkNavigation returns the entry to move to.
+func (a *Agent) checkNavigation(to Navigation) (*session.Entry, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	target := a.session.Entry(to.EntryID)
 	if target == nil {
-		return errNoEntry(to.EntryID)
+		return nil, noEntry(to.EntryID)
 	}
-	if err := a.checkModel(); err != nil && to.Summarize {
-		return err
-	}
-	if err := a.takeSlot(); err != nil {
-		return err
-	}
-	leaf, result := target.ID, &Navigated{}
-	if target.Message != nil && target.Message.Role == loop.RoleUser {
-		leaf, result.EditorText = target.ParentID, target.Message.Text()
-	}
-	finish := func(err error) {
-		if id := a.session.Leaf(); id != "" {
-			result.LeafID = &id
-		}
-		done(result, err)
-	}
-	var left []*loop.Message
 	if to.Summarize {
-		left = a.messagesLeft(leaf)
-	}
-	if len(left) == 0 {
-		// A file's leaf is its last entry, so only an entry makes the move last.
-		finish(a.moveLeaf(leaf, &session.Entry{Type: session.TypeCustom, CustomType: "tau.navigate"}))
-		return nil
-	}
-	model, summary := a.model, &session.Entry{Type: session.TypeBranchSummary, FromID: a.session.Leaf()}
-	a.startSummary(func(ctx context.Context) func() {
-		err := fillSummary(ctx, summary, a.askWithRetries(&summaryRetryStart{Source: "branchSummary"}), model, left, to.Instructions)
-		return func() {
-			if ctx.Err() != nil {
-				result, err = &Navigated{Cancelled: true}, nil
-			} else if err == nil {
-				err = a.moveLeaf(leaf, summary)
-			}
-			finish(err)
+		if err := a.selector.check(a.selected.model); err != nil {
+			return nil, err
 		}
-	})
-	return nil
+	}
+	return target, a.checkNoSummaryLocked()
 }
 
-// messagesLeft returns the messages of the context that are not on the way to
-// leaf. It needs the lock.
-func (a *Agent) messagesLeft(leaf string) (left []*loop.Message) {
+func isPrompt(entry *session.Entry) bool {
+	return entry.Message != nil && entry.Message.Role == loop.RoleUser
+}
+
+// messagesLeftLocked returns the messages of the context that are not on the way to leaf.
+func (a *Agent) messagesLeftLocked(leaf string) []*loop.Message {
 	shared := map[string]bool{}
 	for entry := range a.session.Branch(leaf) {
 		shared[entry.ID] = true
 	}
+	var left []*loop.Message
 	for i, id := range a.history.EntryIDs {
 		if !shared[id] {
 			left = append(left, a.history.Messages[i])
@@ -87,8 +114,8 @@ func (a *Agent) messagesLeft(leaf string) (left []*loop.Message) {
 	return left
 }
 
-// moveLeaf starts a branch at leaf with an entry. It needs the lock.
-func (a *Agent) moveLeaf(leaf string, first *session.Entry) error {
+// moveLeafLocked starts a branch at leaf, with first as its first entry.
+func (a *Agent) moveLeafLocked(leaf string, first *session.Entry) error {
 	from := a.session.Leaf()
 	if leaf == from {
 		return nil
@@ -96,8 +123,8 @@ func (a *Agent) moveLeaf(leaf string, first *session.Entry) error {
 	if err := a.session.SetLeaf(leaf); err != nil {
 		return err
 	}
-	if err := a.appendAndRebuild(first); err != nil {
+	if err := a.appendAndRebuildLocked(first); err != nil {
 		return errors.Join(err, a.session.SetLeaf(from))
 	}
-	return a.recordChoices()
+	return a.recordSelectionLocked()
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 )
 
+// This file has the one slot for an operation, and the ways to stop and wait for work.
+
 // work is something in the background that can be stopped and waited for.
 type work struct {
 	ctx    context.Context
@@ -15,12 +17,18 @@ type work struct {
 
 func newWork() *work {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	return &work{ctx, cancel, make(chan struct{})}
+	return &work{ctx: ctx, cancel: cancel, done: make(chan struct{})}
 }
 
 func (w *work) end() {
 	w.cancel(nil)
 	close(w.done)
+}
+
+func abortEach(all []*work) {
+	for _, w := range all {
+		w.cancel(nil)
+	}
 }
 
 // An operation is a run, or a summary that a client asked for. There is at most
@@ -34,91 +42,111 @@ type operation struct {
 
 var errSummarizing = errors.New("a compaction or branch summary is in progress; wait for it, or abort it")
 
-// running needs the lock.
-func (a *Agent) running() bool { return a.operation != nil && a.operation.run != nil }
-
-// release frees the slot, and saves what waited for that. It needs the lock.
-func (a *Agent) release() (err error) {
-	a.operation.end()
-	a.operation = nil
-	for _, message := range a.deferred {
-		err = cmp.Or(err, a.addAside(message))
+// runLocked returns the run in progress, or nil.
+func (a *Agent) runLocked() *run {
+	if a.operation == nil {
+		return nil
 	}
-	a.deferred = nil
-	return cmp.Or(err, a.session.Sync())
+	return a.operation.run
 }
 
-// takeSlot aborts any run, so that a summary can start. It needs the lock.
-func (a *Agent) takeSlot() error {
-	if a.operation != nil && !a.running() {
+// checkNoSummaryLocked refuses to replace a summary that a client waits for.
+func (a *Agent) checkNoSummaryLocked() error {
+	if a.operation != nil && a.operation.run == nil {
 		return errSummarizing
-	}
-	if a.stop(false); a.closed {
-		return errClosed
 	}
 	return nil
 }
 
-// startSummary calls write in the background. What write returns is called under
-// the lock, just before the slot is freed. It needs the lock, and the slot free.
-func (a *Agent) startSummary(write func(context.Context) (finish func())) {
+// freeSlotLocked ends the operation, saves the messages that waited for that,
+// and syncs the session.
+func (a *Agent) freeSlotLocked() error {
+	a.operation.end()
+	a.operation = nil
+	var firstErr error
+	for _, message := range a.deferred {
+		err := a.saveBetweenRunsLocked(message)
+		firstErr = cmp.Or(firstErr, err)
+	}
+	a.deferred = nil
+	syncErr := a.session.Sync()
+	return cmp.Or(firstErr, syncErr)
+}
+
+// startSummaryLocked takes the free slot and calls write in the background,
+// without the lock. It calls finishLocked just before it frees the slot again.
+func (a *Agent) startSummaryLocked(write, finishLocked func(context.Context)) {
 	op := &operation{work: newWork(), summarizing: true}
 	a.operation = op
 	go func() {
-		finish := write(op.ctx)
+		write(op.ctx)
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		finish()
+		finishLocked(op.ctx)
 		aborted := op.ctx.Err() != nil
-		if err := a.release(); err != nil {
+		if err := a.freeSlotLocked(); err != nil {
 			a.config.Warn(err.Error())
 		}
-		if op.owesRun && !aborted && a.hasQueued() {
-			a.startRun(Input{})
+		if op.owesRun && !aborted && a.queues.len() > 0 {
+			a.startRunLocked(Input{})
 		}
 	}()
 }
 
+// A scope says whether the user's own commands count as work to stop or wait for.
+type scope bool
+
+const (
+	operationOnly scope = false
+	withShells    scope = true
+)
+
+func (a *Agent) workLocked(scope scope) []*work {
+	var all []*work
+	if a.operation != nil {
+		all = append(all, a.operation.work)
+	}
+	if scope == withShells {
+		all = append(all, a.shells...)
+	}
+	return all
+}
+
+// stopAndLock aborts the work in scope and waits for it to end. It returns
+// holding the lock, so the caller finds none and none can start.
+func (a *Agent) stopAndLock(scope scope) {
+	for {
+		a.mu.Lock()
+		busy := a.workLocked(scope)
+		if len(busy) == 0 {
+			return
+		}
+		abortEach(busy)
+		a.mu.Unlock()
+		<-busy[0].done
+	}
+}
+
 // Abort stops the operation and returns once the agent has none. The queues stay
 // as they are.
-func (a *Agent) Abort() { a.locked(func() { a.stop(false) }) }
+func (a *Agent) Abort() {
+	a.stopAndLock(operationOnly)
+	a.mu.Unlock()
+}
 
 // WaitIdle returns once there is no operation and no shell command, or ctx ends.
 func (a *Agent) WaitIdle(ctx context.Context) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for busy := a.busy(true); len(busy) > 0 && a.waitFor(ctx, busy[0]); busy = a.busy(true) {
-	}
-}
-
-// stop aborts the operation, and shell commands too if asked. It needs the lock,
-// and lets go of it while it waits for them.
-func (a *Agent) stop(shells bool) {
-	for busy := a.busy(shells); len(busy) > 0; busy = a.busy(shells) {
-		for _, w := range busy {
-			w.cancel(nil)
+	for {
+		a.mu.Lock()
+		busy := a.workLocked(withShells)
+		a.mu.Unlock()
+		if len(busy) == 0 {
+			return
 		}
-		a.waitFor(context.Background(), busy[0])
-	}
-}
-
-func (a *Agent) busy(shells bool) (busy []*work) {
-	if a.operation != nil {
-		busy = append(busy, a.operation.work)
-	}
-	if shells {
-		busy = append(busy, a.shells...)
-	}
-	return busy
-}
-
-func (a *Agent) waitFor(ctx context.Context, w *work) bool {
-	a.mu.Unlock()
-	defer a.mu.Lock()
-	select {
-	case <-w.done:
-		return true
-	case <-ctx.Done():
-		return false
+		select {
+		case <-busy[0].done:
+		case <-ctx.Done():
+			return
+		}
 	}
 }

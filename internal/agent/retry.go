@@ -6,102 +6,135 @@ import (
 	"math"
 	"time"
 
+	"tau/internal/compact"
 	"tau/loop"
 )
 
+// retries is a run's series of failed requests in a row.
+type retries struct {
+	count       int
+	next        *Retry // the one that [PassEnd] announced, or nil
+	stopWaiting func() // ends the wait before next; nil outside that wait
+}
+
 // SetAutoRetry turns retries on or off, for this process only.
-func (a *Agent) SetAutoRetry(enabled bool) { a.locked(func() { a.autoRetry = enabled }) }
+func (a *Agent) SetAutoRetry(enabled bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.autoRetry = enabled
+}
 
 // AbortRetry gives up on a retry that is being waited for. It calls done under
 // the lock, before the run goes on to settle.
 func (a *Agent) AbortRetry(done func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.running() && a.operation.run.next != nil {
-		r := a.operation.run
-		if r.next = nil; r.stopRetry != nil {
-			r.stopRetry()
+	r := a.runLocked()
+	if r != nil && r.retries.next != nil {
+		r.retries.next = nil
+		if r.retries.stopWaiting != nil {
+			r.retries.stopWaiting()
 		}
-		r.endRetries("the retry was cancelled")
+		r.endRetriesLocked("the retry was cancelled")
 	}
 	done()
 }
 
-// planRetry returns the retry that should follow a failure, given how many came
-// before it, or nil. It needs the lock.
-func (a *Agent) planRetry(ctx context.Context, err error, retries int) *retryStart {
+// planRetryLocked returns the retry that should follow err, given how many came
+// before it, or nil.
+func (a *Agent) planRetryLocked(ctx context.Context, err error, before int) *Retry {
 	policy := a.workspace.Settings.Retry
 	failure, ok := errors.AsType[*loop.ProviderError](err)
-	if !ok || !failure.Retryable || !a.autoRetry || retries >= policy.MaxRetries || ctx.Err() != nil {
+	if !ok || !failure.Retryable || !a.autoRetry || before >= policy.MaxRetries || ctx.Err() != nil {
 		return nil
 	}
-	delayMs := int64(min(math.Ldexp(float64(policy.BaseDelayMs), retries), float64(policy.MaxAgentDelayMs)))
+	doubled := math.Ldexp(float64(policy.BaseDelayMs), before)
+	delay := time.Duration(min(doubled, float64(policy.MaxAgentDelayMs))) * time.Millisecond
 	if failure.RetryAfter > 0 {
-		delayMs = failure.RetryAfter.Milliseconds()
-		if longest := policy.Provider.MaxRetryDelayMs; longest > 0 && delayMs > int64(longest) {
+		delay = failure.RetryAfter
+		longest := time.Duration(policy.Provider.MaxRetryDelayMs) * time.Millisecond
+		if longest > 0 && delay > longest {
 			return nil // asking sooner than we were told to would only fail again
 		}
 	}
-	return &retryStart{Attempt: retries + 1, MaxAttempts: policy.MaxRetries, DelayMs: delayMs, ErrorMessage: failure.Message}
+	return &Retry{Attempt: before + 1, MaxAttempts: policy.MaxRetries, Delay: delay, Failure: failure.Message}
 }
 
 // waitToRetry reports whether the failed pass is to be tried again, once it is time.
 func (r *run) waitToRetry() bool {
-	ctx, stop := context.WithCancel(r.ctx)
-	defer stop()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	plan := r.next
-	if plan == nil {
-		if r.failure != nil {
-			r.endRetries(r.failure.Error())
-		}
+	ctx, stopWaiting := context.WithCancel(r.ctx)
+	defer stopWaiting()
+	retry := r.startWaiting(stopWaiting)
+	if retry == nil {
 		return false
 	}
-	r.retries, r.stopRetry = plan.Attempt, stop
-	r.host.Emit(plan)
-	r.failIfUnsaved(r.dropFailedReply())
-	r.mu.Unlock()
-	sleep(ctx, plan.DelayMs)
-	r.mu.Lock()
-	r.next, r.stopRetry = nil, nil
+	sleep(ctx, retry.Delay)
+
+	r.agent.mu.Lock()
+	defer r.agent.mu.Unlock()
+	r.retries.next = nil
+	r.retries.stopWaiting = nil
 	return ctx.Err() == nil
 }
 
-// endRetries closes a series of retries, if one is open. It needs the lock.
-func (r *run) endRetries(finalError string) {
-	if r.retries > 0 {
-		r.host.Emit(&retryEnd{Success: finalError == "", Attempt: r.retries, FinalError: finalError})
-		r.retries = 0
+// startWaiting announces the planned retry and returns it. With none planned,
+// it closes the series and returns nil.
+func (r *run) startWaiting(stopWaiting func()) *Retry {
+	a := r.agent
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	retry := r.retries.next
+	if retry == nil {
+		if r.failure != nil {
+			r.endRetriesLocked(r.failure.Error())
+		}
+		return nil
+	}
+	r.retries.count = retry.Attempt
+	r.retries.stopWaiting = stopWaiting
+	a.host.Emit((*RetryScheduled)(retry))
+	r.stopIfUnsavedLocked(a.dropFailedReplyLocked())
+	return retry
+}
+
+// endRetriesLocked closes a series of retries, if one is open.
+func (r *run) endRetriesLocked(failure string) {
+	if r.retries.count > 0 {
+		r.agent.host.Emit(&RetryEnd{Attempts: r.retries.count, Failure: failure})
+		r.retries.count = 0
 	}
 }
 
-// askWithRetries returns a way to ask for a summary under the retry policy.
-func (a *Agent) askWithRetries(attempt *summaryRetryStart) func(context.Context, *loop.Request) (*loop.Message, error) {
+// askWithRetries returns a way to ask for a summary under the retry policy. It
+// emits again before each retry.
+func (a *Agent) askWithRetries(again *SummaryRetryStart) compact.Ask {
 	return func(ctx context.Context, request *loop.Request) (*loop.Message, error) {
-		a.locked(func() { request.ThinkingLevel = request.Model.ClampThinking(a.thinking) })
+		request.ThinkingLevel = request.Model.ClampThinking(a.selectedNow().thinking)
 		for retries := 0; ; retries++ {
-			reply, err := a.provider().Stream(ctx, request, func(loop.Delta) {})
-			var plan *retryStart
-			if a.locked(func() { plan = a.planRetry(ctx, err, retries) }); plan == nil {
+			reply, err := a.selector.provider().Stream(ctx, request, func(loop.Delta) {})
+			a.mu.Lock()
+			retry := a.planRetryLocked(ctx, err, retries)
+			a.mu.Unlock()
+			if retry == nil {
 				if retries > 0 {
-					a.emit(&summaryRetryFinished{})
+					a.emit(&SummaryRetryEnd{})
 				}
 				return reply, err
 			}
-			a.emit((*summaryRetryScheduled)(plan))
-			if sleep(ctx, plan.DelayMs); ctx.Err() != nil {
-				a.emit(&summaryRetryFinished{})
+			a.emit((*SummaryRetryScheduled)(retry))
+			sleep(ctx, retry.Delay)
+			if ctx.Err() != nil {
+				a.emit(&SummaryRetryEnd{})
 				return nil, ctx.Err()
 			}
-			a.emit(attempt)
+			a.emit(again)
 		}
 	}
 }
 
-func sleep(ctx context.Context, milliseconds int64) {
+func sleep(ctx context.Context, delay time.Duration) {
 	select {
-	case <-time.After(time.Duration(milliseconds) * time.Millisecond):
+	case <-time.After(delay):
 	case <-ctx.Done():
 	}
 }

@@ -11,150 +11,206 @@ import (
 	"tau/loop"
 )
 
-// A run is all that follows from one prompt, up to agent_settled: one or more
-// passes of the loop, with retries and compactions between them.
+// A run is all that follows from one prompt, up to [Settled]: one or more passes
+// of the loop, with retries and compactions between them. It has a goroutine of
+// its own, which takes the agent's lock for each step.
 type run struct {
-	*Agent
-	op     *operation
-	ctx    context.Context
-	system string          // a hook's system prompt, or ""
-	reason []*loop.Message // the queued messages that it was started for, if any
+	agent *Agent
+	op    *operation
+	ctx   context.Context
 
-	// Guarded by the agent's lock.
-	budget
-	promptIDs  []json.RawMessage
+	// Only the run's goroutine uses these.
+	system    string          // a hook's system prompt, or ""
+	startedBy []*loop.Message // the queued messages that it was started for, if any
+
+	// The agent's lock guards these.
+	budget     budget
+	stoppedBy  Limit
+	inputIDs   []json.RawMessage
 	failure    error // of the latest reply
 	saveErr    error
-	retries    int         // in a row
-	next       *retryStart // the retry that agent_end announced, or nil
-	stopRetry  func()      // ends the wait before a retry; nil outside one
-	recovering bool        // from an overflow, which is tried once
-	stuck      bool        // a compaction failed, so the threshold is left alone
+	retries    retries
+	compaction compactionState
 }
 
-// startRun needs the lock, and the slot free.
-func (a *Agent) startRun(input Input) {
+// startRunLocked needs the slot free.
+func (a *Agent) startRunLocked(input Input) {
 	op := &operation{work: newWork()}
-	r := &run{Agent: a, op: op, ctx: op.ctx, budget: budget{Limits: a.config.Limits}, promptIDs: []json.RawMessage{}}
-	op.run, a.operation = r, op
-	r.consumed(input.ID)
-	r.failIfUnsaved(a.recordChoices())
+	r := &run{agent: a, op: op, ctx: op.ctx, budget: budget{limits: a.config.Limits}}
+	op.run = r
+	a.operation = op
+	r.noteInputLocked(input)
+	r.stopIfUnsavedLocked(a.recordSelectionLocked())
 	if input.Message == nil && !awaitsReply(a.history.Messages) {
-		r.reason = a.claim(true) // now, or clear_queue could leave the run nothing to ask
+		// Claimed now, or clearing the queues could leave the run nothing to ask.
+		r.startedBy = a.claimLocked(true)
 	}
-	go r.run(input.Message)
+	go r.work(input.Message)
 }
 
-func (r *run) run(prompt *loop.Message) {
-	if r.Timeout > 0 {
-		defer time.AfterFunc(r.Timeout, func() { r.op.cancel(errTimeout) }).Stop()
+// work is the run's goroutine.
+func (r *run) work(prompt *loop.Message) {
+	if timeout := r.budget.limits.Timeout; timeout > 0 {
+		timer := time.AfterFunc(timeout, func() { r.op.cancel(errTimeout) })
+		defer timer.Stop()
 	}
-	r.host.WaitForStart(r.ctx)
+	r.agent.host.WaitForStart(r.ctx)
 	r.compactIfFull(prompt)
-	prompts := r.opening(prompt)
-	for again := true; again; prompts, again = r.settle(r.recover()) {
-		pass := loop.Loop{Provider: r, Emit: r.observe, Prepare: r.prepare, Next: r.nextTurn}
-		r.locked(func() { pass.Request.Model = r.model })
-		_ = pass.Run(r.ctx, prompts...) // Stream has kept the error
+	messages := r.firstMessages(prompt)
+	for {
+		r.pass(messages)
+		askAgain := r.waitToRetry() || r.compactAfterOverflow()
+		if !askAgain {
+			r.compactIfFull(nil)
+		}
+		var settled bool
+		messages, settled = r.nextPassOrSettle(askAgain)
+		if settled {
+			return
+		}
 	}
 }
 
-// opening returns the messages of the run's first turn.
-func (r *run) opening(prompt *loop.Message) (messages []*loop.Message) {
+// firstMessages returns the messages of the run's first turn.
+func (r *run) firstMessages(prompt *loop.Message) []*loop.Message {
+	var messages []*loop.Message
 	var text string
 	if prompt != nil {
-		text, messages = prompt.Text(), append(messages, prompt)
+		messages = append(messages, prompt)
+		text = prompt.Text()
 	}
-	var request loop.Request
-	if r.describe(&request) == nil { // if not, the first turn fails and says why
-		system, added := r.host.BeforeAgentStart(r.ctx, text, request.System)
-		if messages = append(messages, added...); system != request.System {
+	// Without a request there is nothing to show a hook. The first turn will say why.
+	if request, err := r.request(); err == nil {
+		system, added := r.agent.host.BeforeAgentStart(r.ctx, text, request.System)
+		messages = append(messages, added...)
+		if system != request.System {
 			r.system = system
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.reason != nil || r.ctx.Err() != nil {
-		return append(messages, r.reason...)
+	r.agent.mu.Lock()
+	defer r.agent.mu.Unlock()
+	if r.startedBy != nil || r.ctx.Err() != nil {
+		return append(messages, r.startedBy...)
 	}
-	return append(messages, r.claim(false)...)
+	return append(messages, r.agent.claimLocked(false)...)
 }
 
-// describe fills in a request from the session as it is now.
-func (r *run) describe(request *loop.Request) (err error) {
-	r.mu.Lock()
-	resources := r.workspace.Resources
-	*request = loop.Request{
-		Model: r.model, ThinkingLevel: r.thinking, SessionID: r.session.Header().ID,
-		Messages: slices.Clip(r.history.Messages), Tools: r.guardedTools(),
+// pass runs the loop once. The loop calls back prepare, Stream, observe and nextTurn.
+func (r *run) pass(messages []*loop.Message) {
+	l := loop.Loop{Provider: r, Emit: r.observe, Prepare: r.prepare, Next: r.nextTurn}
+	l.Request.Model = r.agent.selectedNow().model
+	_ = l.Run(r.ctx, messages...) // the error is in r.failure
+}
+
+// request describes the session as it is now.
+func (r *run) request() (loop.Request, error) {
+	a := r.agent
+	a.mu.Lock()
+	resources := a.workspace.Resources
+	request := loop.Request{
+		Model:         a.selected.model,
+		ThinkingLevel: a.selected.thinking,
+		SessionID:     a.session.Header().ID,
+		System:        r.system,
+		Messages:      slices.Clip(a.history.Messages),
+		Tools:         a.hookedToolsLocked(),
 	}
-	r.mu.Unlock()
-	if request.System = r.system; request.System == "" {
+	a.mu.Unlock()
+	var err error
+	if request.System == "" {
 		request.System, err = resources.System(request.Tools)
 	}
-	return err
-}
-
-func (r *run) prepare(ctx context.Context, request *loop.Request) error {
-	r.locked(func() { r.failure = errNotAsked })
-	if err := r.describe(request); err != nil {
-		return err
-	}
-	request.Messages = r.host.Context(ctx, request.Messages)
-	return nil
+	return request, err
 }
 
 var errNotAsked = errors.New("the model was not asked")
 
-// Stream keeps the provider's verdict on a reply, which its events do not carry.
+// prepare fills in the request of the turn that is starting.
+func (r *run) prepare(ctx context.Context, request *loop.Request) error {
+	r.setFailure(errNotAsked)
+	var err error
+	*request, err = r.request()
+	if err != nil {
+		return err
+	}
+	request.Messages = r.agent.host.Context(ctx, request.Messages)
+	return nil
+}
+
+// Stream asks the provider and keeps its error, which the loop's events do not carry.
 func (r *run) Stream(ctx context.Context, request *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
-	reply, err := r.provider().Stream(ctx, request, emit)
-	r.locked(func() { r.failure = err })
+	reply, err := r.agent.selector.provider().Stream(ctx, request, emit)
+	r.setFailure(err)
 	return reply, err
 }
 
-// observe saves the loop's messages and passes its events on.
+func (r *run) setFailure(err error) {
+	r.agent.mu.Lock()
+	defer r.agent.mu.Unlock()
+	r.failure = err
+}
+
+// observe saves the loop's messages, each before the event that shows it whole,
+// and passes the events on.
 func (r *run) observe(event loop.Event) {
-	r.host.WaitForRoom(r.ctx)
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	a := r.agent
+	a.host.WaitForRoom(r.ctx)
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	switch e := event.(type) {
 	case *loop.MessageStart:
-		if e.Message.Role != loop.RoleAssistant { // whole already
-			err := r.save(e.Message)
-			r.failIfUnsaved(err)
-			r.consumed(r.delivered(e.Message, err == nil))
+		if e.Message.Role != loop.RoleAssistant { // only a reply is not whole at its start
+			r.stopIfUnsavedLocked(r.saveInputLocked(e.Message))
 		}
+		a.host.Emit(e)
 	case *loop.MessageEnd:
 		if e.Message.Role == loop.RoleAssistant {
-			r.failIfUnsaved(r.save(e.Message))
-			defer r.replied(e.Message)
+			r.finishReplyLocked(e)
+		} else {
+			a.host.Emit(e)
 		}
 	case *loop.AgentEnd:
-		r.next = r.planRetry(r.ctx, r.failure, r.retries)
-		event = &AgentEnd{Messages: e.Messages, WillRetry: r.next != nil}
+		r.retries.next = a.planRetryLocked(r.ctx, r.failure, r.retries.count)
+		a.host.Emit(&PassEnd{Messages: e.Messages, WillRetry: r.retries.next != nil})
+	default:
+		a.host.Emit(event)
 	}
-	r.host.Emit(event)
 }
 
-// replied needs the lock.
-func (r *run) replied(reply *loop.Message) {
-	r.cost += reply.Usage.Cost.Total
+// saveInputLocked saves a message that the model is to read: a prompt, a queued
+// message or a tool's result.
+func (r *run) saveInputLocked(message *loop.Message) error {
+	item := r.agent.queues.find(message)
+	if item == nil {
+		return r.agent.saveLocked(message)
+	}
+	if err := r.agent.deliverLocked(item); err != nil {
+		return err
+	}
+	r.noteInputLocked(item.Input)
+	return nil
+}
+
+func (r *run) noteInputLocked(input Input) {
+	if input.ID != nil {
+		r.inputIDs = append(r.inputIDs, input.ID)
+	}
+}
+
+func (r *run) finishReplyLocked(end *loop.MessageEnd) {
+	reply := end.Message
+	r.stopIfUnsavedLocked(r.agent.saveLocked(reply))
+	r.agent.host.Emit(end)
+	r.budget.addCost(reply.Usage.Cost.Total)
 	if !reply.Failed() {
-		r.turns++
-		r.recovering = false
-		r.endRetries("")
+		r.budget.addTurn()
+		r.compaction.afterOverflow = false
+		r.endRetriesLocked("")
 	}
 }
 
-func (r *run) consumed(id json.RawMessage) {
-	if id != nil {
-		r.promptIDs = append(r.promptIDs, id)
-	}
-}
-
-// failIfUnsaved ends a run whose messages would be lost. It needs the lock.
-func (r *run) failIfUnsaved(err error) {
+// stopIfUnsavedLocked ends a run whose messages would be lost.
+func (r *run) stopIfUnsavedLocked(err error) {
 	if err != nil {
 		r.saveErr = cmp.Or(r.saveErr, err)
 		r.op.cancel(err)
@@ -163,53 +219,63 @@ func (r *run) failIfUnsaved(err error) {
 
 // nextTurn decides whether the loop goes on, and makes room if it does.
 func (r *run) nextTurn(ctx context.Context, calledTools bool) (messages []*loop.Message, again bool) {
-	mayGoOn := func() bool { return (calledTools || r.hasQueued()) && !r.spent() }
-	if r.locked(func() { again = mayGoOn() }); again {
+	a := r.agent
+	a.mu.Lock()
+	again = r.decideToGoOnLocked(calledTools)
+	a.mu.Unlock()
+	if again {
 		r.compactIfFull(nil)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+
+	// A compaction takes time and money, so the decision is made again.
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if ctx.Err() != nil {
 		return nil, calledTools // so that the run ends in a reply that says why
 	}
-	if !mayGoOn() {
+	if !r.decideToGoOnLocked(calledTools) {
 		return nil, false
 	}
-	return r.claim(!calledTools), true
+	return a.claimLocked(!calledTools), true
 }
 
-// recover deals with how a pass ended, and reports whether to ask again.
-func (r *run) recover() (retry bool) {
-	if r.waitToRetry() || r.compactOverflow() {
-		return true
+// decideToGoOnLocked reports whether another turn is wanted and allowed. If a
+// limit forbids it, that is noted; a run that is done anyway meets no limit.
+func (r *run) decideToGoOnLocked(modelHasWork bool) bool {
+	if !modelHasWork && r.agent.queues.len() == 0 {
+		return false
 	}
-	if r.limit == "" {
-		r.compactIfFull(nil)
-	}
-	return false
+	r.stoppedBy = r.budget.reached()
+	return r.stoppedBy == ""
 }
 
-// settle either returns the messages of another pass or ends the run, in one
-// critical section: a message that is accepted before it is always delivered.
-func (r *run) settle(retry bool) (messages []*loop.Message, again bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ctx.Err() == nil && (retry || r.hasQueued()) && !r.spent() {
-		return r.claim(!retry), true
+// nextPassOrSettle either returns the messages of another pass or ends the run,
+// in one critical section: a message that is accepted before it is always delivered.
+func (r *run) nextPassOrSettle(askAgain bool) (messages []*loop.Message, settled bool) {
+	a := r.agent
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if r.ctx.Err() == nil && r.decideToGoOnLocked(askAgain) {
+		return a.claimLocked(!askAgain), false
 	}
-	r.endRetries("the run was stopped")
-	settled := &Settled{PromptIDs: r.promptIDs, Limit: r.limit}
+	r.settleLocked()
+	return nil, true
+}
+
+func (r *run) settleLocked() {
+	a := r.agent
+	r.endRetriesLocked("the run was stopped")
+	settled := &Settled{InputIDs: r.inputIDs, Limit: r.stoppedBy}
 	switch context.Cause(r.ctx) {
 	case context.Canceled:
 		settled.Aborted = true
 	case errTimeout:
-		if r.hasQueued() || awaitsReply(r.history.Messages) { // else only a compaction was cut short
-			settled.Limit = limitTimeout
+		// If nothing waits, only a compaction after the answer was cut short.
+		if a.queues.len() > 0 || awaitsReply(a.history.Messages) {
+			settled.Limit = TimeLimit
 		}
 	}
-	if err := cmp.Or(r.saveErr, r.release()); err != nil {
-		settled.Error = err.Error()
-	}
-	r.host.Emit(settled)
-	return nil, false
+	err := a.freeSlotLocked()
+	settled.SaveError = cmp.Or(r.saveErr, err)
+	a.host.Emit(settled)
 }

@@ -1,17 +1,14 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 
+	"tau/internal/home"
 	"tau/internal/settings"
-	"tau/internal/tools"
 	"tau/jsonl/session"
-	"tau/loop"
 )
 
 // This file moves the agent from one session to another. Each move is checked
@@ -19,25 +16,25 @@ import (
 
 // NewSession starts an empty session, noting parent as its origin if given.
 func (a *Agent) NewSession(parent string) error {
-	a.mu.Lock()
+	a.stopAndLock(withShells)
 	defer a.mu.Unlock()
-	a.stop(true)
-	path, header := a.nextFile()
+	path, header := a.nextFileLocked()
 	header.ParentSession = parent
-	return a.move(session.New(path, header), a.workspace, a.restoreChoices)
+	return a.moveWithinProjectLocked(session.New(path, header))
 }
 
 // SwitchSession resumes the session in a file as a new process would: in its
 // directory, and with its model unless the flags name one.
 func (a *Agent) SwitchSession(path string) error {
 	current := a.Workspace()
-	path = settings.Abs(current.Shell.Cwd, path)
+	path = home.User().Abs(current.Cwd, path)
 	own := a.State().SessionFile
 	if own != "" && (own == path || settings.SameFile(own, path)) {
-		a.locked(func() { a.stop(true) })
+		a.stopAndLock(withShells)
+		a.mu.Unlock()
 		return nil
 	}
-	next, err := session.Open(path, session.NewHeader(current.Shell.Cwd), current.SessionDir)
+	next, err := session.Open(path, session.NewHeader(current.Cwd), current.SessionDir)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == own {
 		return a.SwitchSession(own) // path is an older file, which ours continues
 	}
@@ -48,56 +45,62 @@ func (a *Agent) SwitchSession(path string) error {
 	if err != nil {
 		return errors.Join(err, next.Close())
 	}
-	a.mu.Lock()
+	a.stopAndLock(withShells)
 	defer a.mu.Unlock()
-	a.stop(true)
-	return a.move(next, workspace, a.chooseFirstModel)
+	if err := a.replaceSessionLocked(next); err != nil {
+		return err
+	}
+	a.useWorkspaceLocked(workspace)
+	a.selectAsAtStartLocked()
+	return a.recordSelectionIfNewLocked()
 }
+
+// ErrNotPrompt is wrapped by the error for a fork at an entry of another kind.
+var ErrNotPrompt = errors.New("not a user message")
 
 // Fork moves to a new session that ends just before a user message, and returns
 // that message's text.
 func (a *Agent) Fork(entryID string) (text string, err error) {
 	a.mu.Lock()
-	defer a.mu.Unlock()
 	entry := a.session.Entry(entryID)
+	a.mu.Unlock()
 	if entry == nil {
-		return "", errNoEntry(entryID)
+		return "", noEntry(entryID)
 	}
-	if entry.Message == nil || entry.Message.Role != loop.RoleUser {
-		return "", fmt.Errorf(`field "entryId": entry %s is not a user message; get_fork_messages lists those`, entryID)
+	if !isPrompt(entry) {
+		return "", fmt.Errorf("entry %s is %w", entryID, ErrNotPrompt)
 	}
-	a.stop(true)
-	return entry.Message.Text(), a.forkAt(entry.ParentID)
+	a.stopAndLock(withShells)
+	defer a.mu.Unlock()
+	return entry.Message.Text(), a.forkAtLocked(entry.ParentID)
 }
 
 // Clone moves to a new session that holds the active branch.
 func (a *Agent) Clone() error {
-	a.mu.Lock()
+	a.stopAndLock(withShells)
 	defer a.mu.Unlock()
-	if a.stop(true); a.onlyChoices(a.session.Leaf()) {
+	if isEmptyBranch(a.session, a.session.Leaf()) {
 		return errors.New("nothing to clone: the session is empty")
 	}
-	return a.forkAt(a.session.Leaf())
+	return a.forkAtLocked(a.session.Leaf())
 }
 
-// The rest of this file needs the lock.
-
-func (a *Agent) forkAt(leaf string) error {
-	path, header := a.nextFile()
-	if a.onlyChoices(leaf) { // like any new session, it gets a file once it has content
+func (a *Agent) forkAtLocked(leaf string) error {
+	path, header := a.nextFileLocked()
+	if isEmptyBranch(a.session, leaf) { // like any new session, it gets a file once it has content
 		header.ParentSession = a.session.Path()
-		return a.move(session.New(path, header), a.workspace, a.restoreChoices)
+		return a.moveWithinProjectLocked(session.New(path, header))
 	}
 	next, err := a.session.Fork(leaf, path, header)
 	if err != nil {
 		return err
 	}
-	return a.move(next, a.workspace, a.restoreChoices)
+	return a.moveWithinProjectLocked(next)
 }
 
-// onlyChoices reports whether a branch has nothing but models and thinking levels.
-func (a *Agent) onlyChoices(leaf string) bool {
-	for entry := range a.session.Branch(leaf) {
+// isEmptyBranch reports whether a branch has nothing but models and thinking levels.
+func isEmptyBranch(s *session.Session, leaf string) bool {
+	for entry := range s.Branch(leaf) {
 		if entry.Type != session.TypeModelChange && entry.Type != session.TypeThinkingLevel {
 			return false
 		}
@@ -105,74 +108,46 @@ func (a *Agent) onlyChoices(leaf string) bool {
 	return true
 }
 
-func (a *Agent) nextFile() (path string, header session.Header) {
-	header = session.NewHeader(a.workspace.Shell.Cwd)
-	if dir := a.workspace.SessionDir; dir != "" {
-		path = filepath.Join(dir, header.FileName())
+func (a *Agent) nextFileLocked() (path string, header session.Header) {
+	header = session.NewHeader(a.workspace.Cwd)
+	if a.workspace.SessionDir != "" {
+		path = filepath.Join(a.workspace.SessionDir, header.FileName())
 	}
 	return path, header
 }
 
-// move makes next the session. The agent must be idle.
-func (a *Agent) move(next *session.Session, workspace *Workspace, chooseModel func()) error {
-	history, err := next.Context()
-	if a.closed {
-		err = errClosed
-	} else if err == nil {
-		err = a.saveUnsent()
+// moveWithinProjectLocked moves to a new session or a fork, which keeps the workspace.
+func (a *Agent) moveWithinProjectLocked(next *session.Session) error {
+	if err := a.replaceSessionLocked(next); err != nil {
+		return err
 	}
+	a.selectAsSessionDidLocked()
+	return a.recordSelectionIfNewLocked()
+}
+
+// replaceSessionLocked closes the session and goes on with next, or else closes
+// next. The agent must be idle.
+func (a *Agent) replaceSessionLocked(next *session.Session) error {
+	if a.closed {
+		return errors.Join(errClosed, next.Close())
+	}
+	history, err := next.Context()
 	if err != nil {
+		return errors.Join(err, next.Close())
+	}
+	if err := a.saveUnsentLocked(); err != nil {
 		return errors.Join(err, next.Close())
 	}
 	if err := a.session.Close(); err != nil {
 		a.config.Warn(err.Error())
 	}
-	a.install(next, history, workspace)
-	chooseModel()
-	return a.recordChoicesIfNew()
+	a.useSessionLocked(next, history)
+	return nil
 }
 
-func (a *Agent) install(s *session.Session, history *session.Context, workspace *Workspace) {
+func (a *Agent) useSessionLocked(s *session.Session, history *session.Context) {
 	a.config.Secrets.AddPublic(s.Header().Cwd, s.Path())
 	s.Filter = a.config.Secrets.MaskJSON
-	a.applySettings(workspace.Settings)
-	a.session, a.history, a.workspace, a.builtin = s, history, workspace, tools.Builtin(workspace.Shell)
-}
-
-// saveUnsent prepares to leave the session. Messages that are still queued must
-// neither reach another session nor vanish, so this one keeps them, outside its
-// context. Those that it cannot save stay queued.
-func (a *Agent) saveUnsent() (err error) {
-	if !a.hasQueued() {
-		return nil
-	}
-	for i := range a.queues {
-		a.queues[i].items = slices.DeleteFunc(a.queues[i].items, func(item *queued) bool {
-			failure := a.append(&session.Entry{Type: session.TypeCustom, CustomType: "tau.unsent", Data: item.Message.AppendJSON(nil)})
-			err = cmp.Or(err, failure)
-			return failure == nil
-		})
-	}
-	if !a.closed {
-		a.host.Emit(a.waiting())
-	}
-	return err
-}
-
-// applySettings leaves what a client has set, unless the files changed it too.
-func (a *Agent) applySettings(next *settings.Settings) {
-	old := new(settings.Settings)
-	if a.workspace != nil {
-		old = a.workspace.Settings
-	}
-	setIfChanged(&a.autoCompaction, old.Compaction.Enabled, next.Compaction.Enabled && a.config.Replay == nil)
-	setIfChanged(&a.autoRetry, old.Retry.Enabled, next.Retry.Enabled)
-	setIfChanged(&a.queue(Steer).mode, old.SteeringMode, next.SteeringMode)
-	setIfChanged(&a.queue(FollowUp).mode, old.FollowUpMode, next.FollowUpMode)
-}
-
-func setIfChanged[T comparable](value *T, old, next T) {
-	if next != old {
-		*value = next
-	}
+	a.session = s
+	a.history = history
 }

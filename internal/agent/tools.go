@@ -4,77 +4,82 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"tau/loop"
 )
 
-// A ToolInfo is an item of get_tools.
+// A ToolInfo is a tool, and whether the model is offered it.
 type ToolInfo struct {
 	loop.Tool
-	Active bool `json:"active"`
+	Active bool
 }
 
 // Tools returns every tool there is, on or off.
 func (a *Agent) Tools() []ToolInfo {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.allTools()
+	return a.toolsLocked()
 }
 
-// SetTools turns on the named tools and no others, from the next request.
+// An UnknownToolError is a name that no tool has.
+type UnknownToolError struct{ Name string }
+
+func (e *UnknownToolError) Error() string { return fmt.Sprintf("there is no tool named %.80q", e.Name) }
+
+// SetTools turns on the named tools and no others, from the next request. Its
+// error is an [*UnknownToolError].
 func (a *Agent) SetTools(names []string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	all := a.allTools()
+	all := a.toolsLocked()
 	for _, name := range names {
 		if !slices.ContainsFunc(all, func(tool ToolInfo) bool { return tool.Name == name }) {
-			return fmt.Errorf(`field "tools" has %.80q, which is no tool; get_tools lists them`, name)
+			return &UnknownToolError{Name: name}
 		}
 	}
-	a.chosen = append([]string{}, names...)
+	a.chosenTools = append([]string{}, names...) // never nil, since none is a choice too
 	return nil
 }
 
-// allTools lets a later tool replace an earlier one of its name. It needs the lock.
-func (a *Agent) allTools() (all []ToolInfo) {
-	for i, tool := range slices.Concat(a.builtin, a.host.Tools()) {
-		info := ToolInfo{tool, slices.Contains(a.chosen, tool.Name)}
-		if a.chosen == nil {
-			info.Active = a.workspace.Enabled(tool.Name, i < len(a.builtin))
+// toolsLocked lets a later tool replace an earlier one of its name.
+func (a *Agent) toolsLocked() []ToolInfo {
+	var all []ToolInfo
+	builtin := a.workspace.Tools
+	for i, tool := range slices.Concat(builtin, a.host.Tools()) {
+		active := slices.Contains(a.chosenTools, tool.Name)
+		if a.chosenTools == nil {
+			active = a.workspace.Enabled(tool.Name, i < len(builtin))
 		}
-		all = append(slices.DeleteFunc(all, func(other ToolInfo) bool { return other.Name == tool.Name }), info)
+		all = slices.DeleteFunc(all, func(earlier ToolInfo) bool { return earlier.Name == tool.Name })
+		all = append(all, ToolInfo{Tool: tool, Active: active})
 	}
 	return all
 }
 
-// guardedTools returns the active tools inside the hooks. It needs the lock.
-func (a *Agent) guardedTools() (active []loop.Tool) {
-	for _, info := range a.allTools() {
+// hookedToolsLocked returns the active tools, each inside the hooks.
+func (a *Agent) hookedToolsLocked() []loop.Tool {
+	var active []loop.Tool
+	for _, info := range a.toolsLocked() {
 		if info.Active {
-			active = append(active, a.guard(info.Tool))
+			active = append(active, withHooks(info.Tool, a.host))
 		}
 	}
 	return active
 }
 
-func (a *Agent) guard(tool loop.Tool) loop.Tool {
-	guarded := tool
-	guarded.Run = func(ctx context.Context, call loop.ToolCall) (result loop.ToolResult, err error) {
-		if call.Arguments, err = a.host.ToolCall(ctx, call); err != nil {
-			return result, err
+func withHooks(tool loop.Tool, hooks Hooks) loop.Tool {
+	hooked := tool
+	hooked.Run = func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
+		arguments, refusal := hooks.ToolCall(ctx, call)
+		if refusal != nil {
+			return loop.ToolResult{}, refusal
 		}
-		if tool.Name == "edit" || tool.Name == "write" {
-			// Editors read the old file on tool_execution_start, to show a diff.
-			a.host.Flush(ctx)
-			time.Sleep(editGap)
-		}
-		if result, err = tool.Run(ctx, call); err != nil {
+		call.Arguments = arguments
+		result, err := tool.Run(ctx, call)
+		if err != nil { // a hook sees a failure as the result that the model would get
 			result = loop.ToolResult{Content: []loop.Block{loop.Text(err.Error())}, Details: []byte("{}"), IsError: true}
 		}
-		return a.host.ToolResult(ctx, call, result), nil
+		return hooks.ToolResult(ctx, call, result), nil
 	}
-	return guarded
+	return hooked
 }
-
-const editGap = 3 * time.Millisecond

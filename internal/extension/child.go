@@ -14,6 +14,7 @@ import (
 
 	"tau/internal/proc"
 	"tau/internal/prompt"
+	"tau/internal/protocol"
 	"tau/internal/rpc"
 )
 
@@ -34,11 +35,13 @@ type child struct {
 
 func startChild(server *rpc.Server, source prompt.SourceInfo, config Config) *child {
 	c := &child{spawned: make(chan struct{}), served: make(chan struct{})}
-	c.Path, c.Source = source.Path, source
+	c.Path = source.Path
+	c.Source = protocol.SourceInfo(source)
 	server.Attach(&c.Extension, rpc.Link{In: c, Out: c})
 	go func() {
 		defer close(c.served)
-		c.Lost(c.run(config))
+		why := c.run(config)
+		c.Lost(why)
 	}()
 	return c
 }
@@ -46,7 +49,8 @@ func startChild(server *rpc.Server, source prompt.SourceInfo, config Config) *ch
 // run serves the extension to its end, and says why that came unless we asked for it.
 func (c *child) run(config Config) (err error) {
 	cmd := exec.Command(c.Path)
-	cmd.Dir, cmd.Env = config.Cwd, config.Env
+	cmd.Dir = config.Cwd
+	cmd.Env = config.Env
 	c.process, err = proc.StartPiped(cmd)
 	close(c.spawned)
 	if err != nil {
@@ -69,10 +73,12 @@ func (c *child) run(config Config) (err error) {
 // explainStart blames the #! line where the system would blame a file that is
 // plainly there.
 func explainStart(path string, err error) error {
-	switch line := firstLine(path); {
+	line := firstLine(path)
+	switch {
 	case errors.Is(err, syscall.ENOEXEC):
 		return errors.New("line 1: a script must begin with #!, with no byte order mark before it")
 	case !isScript(path):
+		return err
 	case strings.HasSuffix(line, "\r"):
 		return errors.New("line 1: the system cannot run a #! line that ends in CRLF")
 	case errors.Is(err, os.ErrNotExist):
@@ -82,14 +88,16 @@ func explainStart(path string, err error) error {
 }
 
 func (c *child) Read(p []byte) (int, error) {
-	if <-c.spawned; c.process == nil {
+	<-c.spawned
+	if c.process == nil {
 		return 0, io.EOF
 	}
 	return c.process.Stdout.Read(p)
 }
 
 func (c *child) Write(p []byte) (int, error) {
-	if <-c.spawned; c.process == nil {
+	<-c.spawned
+	if c.process == nil {
 		return 0, io.ErrClosedPipe
 	}
 	return c.process.Stdin.Write(p)
@@ -98,7 +106,8 @@ func (c *child) Write(p []byte) (int, error) {
 // stop ends the extension's input, lets it finish while ctx lasts, and then insists.
 func (c *child) stop(ctx context.Context) {
 	c.stopping.Store(true)
-	if <-c.spawned; c.process == nil {
+	<-c.spawned
+	if c.process == nil {
 		return
 	}
 	wait := func(done <-chan struct{}) {

@@ -47,11 +47,13 @@ func discover(c Config) ([]prompt.SourceInfo, error) {
 
 func (s *search) addScope(scope, dir string, listed []string) {
 	for _, path := range listed {
-		s.warn(s.add(prompt.SourceInfo{Path: path, Source: "local", Scope: scope}))
+		err := s.add(prompt.SourceInfo{Path: path, Source: "local", Scope: scope})
+		s.warn(err)
 	}
 	if dir != "" {
 		folder := prompt.SourceInfo{Path: filepath.Join(dir, "extensions"), Source: "auto", Scope: scope, BaseDir: dir}
-		s.warn(settings.Optional(s.add(folder)))
+		err := s.add(folder)
+		s.warn(settings.Optional(err))
 	}
 }
 

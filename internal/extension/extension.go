@@ -61,7 +61,8 @@ func (s *Set) Load(c Config) error {
 	if s.closed {
 		return nil
 	}
-	defer s.server.ExpectExtensions()()
+	attached := s.server.ExpectExtensions()
+	defer attached()
 	s.stop(context.Background(), 0)
 	for _, child := range s.children {
 		child.Detach()
@@ -85,7 +86,8 @@ func (s *Set) startMCP(c Config, files []string) {
 		OnTools: s.server.SetTools,
 		OnError: func(server string, err error) { s.server.ReportError("mcp:"+server, "mcp", err) },
 	})
-	started, ready := s.server.Expect(), s.pool.Ready()
+	started := s.server.ExpectTools()
+	ready := s.pool.Ready()
 	go func() {
 		<-ready
 		started()

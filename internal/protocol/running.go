@@ -17,14 +17,12 @@ type Prompt struct {
 	StreamingBehavior string `json:"streamingBehavior,omitempty" oneof:"steer followUp"`
 }
 
-// Steer queues a message for the next turn. Its data is [Accepted].
-type Steer struct {
-	Message string  `json:"message" rpc:"required"`
-	Images  []Image `json:"images,omitempty"`
-}
+// Steer queues a message for the next turn, whatever its StreamingBehavior. Its
+// data is [Accepted].
+type Steer Prompt
 
 // FollowUp queues a message for when the model is done. Its data is [Accepted].
-type FollowUp Steer
+type FollowUp Prompt
 
 // Continue starts a run with no new message. Its data is [Accepted].
 type Continue struct{}

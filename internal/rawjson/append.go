@@ -85,10 +85,23 @@ func (b Builder) Close() Builder { return append(b, '}') }
 
 // Key starts a member of the open object. The caller appends its value.
 func (b Builder) Key(key string) Builder {
-	if b[len(b)-1] != '{' {
-		b = append(b, ',')
+	b = append(b.separate(), '"')
+	b = append(b, key...)
+	return append(b, '"', ':')
+}
+
+// AnyKey is like Key, for a key that may need escaping.
+func (b Builder) AnyKey(key string) Builder {
+	b = AppendString(b.separate(), key)
+	return append(b, ':')
+}
+
+// separate adds a comma, unless the open object is still empty.
+func (b Builder) separate() Builder {
+	if b[len(b)-1] == '{' {
+		return b
 	}
-	return append(append(append(b, '"'), key...), '"', ':')
+	return append(b, ',')
 }
 
 // String adds a string member.
@@ -142,10 +155,7 @@ func (b Builder) Members(object []byte) Builder {
 	if len(object) <= len("{}") {
 		return b
 	}
-	if b[len(b)-1] != '{' {
-		b = append(b, ',')
-	}
-	return append(b, object[1:len(object)-1]...)
+	return append(b.separate(), object[1:len(object)-1]...)
 }
 
 // AppendArray appends items as an array, each written by appendItem.

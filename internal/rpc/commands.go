@@ -3,13 +3,75 @@ package rpc
 import (
 	"fmt"
 
-	"tau/internal/agent"
+	"tau/internal/protocol"
 )
+
+// commands lists everything that a peer may send. To add a command, give it a
+// type in package protocol, a handler, and a row here.
+//
+// A handler calls [call.respond] exactly once, at once or from work that it starts.
+func commands() []command {
+	return []command{
+		on(message, startPrompt),
+		on(message, steer),
+		on(message, followUp),
+		on(action, continueRun),
+		on(stop, abort),
+		on(action, clearQueue),
+		on(action, setSteeringMode),
+		on(action, setFollowUpMode),
+		on(action, compactNow),
+		on(action, setAutoCompaction),
+		on(action, setAutoRetry),
+		on(stop, abortRetry),
+		on(action, bash),
+		on(stop, abortBash),
+
+		on(query, getState),
+		on(query, getCapabilities),
+		on(message, getCommands),
+		on(message, getTools),
+		on(action, setTools),
+		on(action, reload),
+		on(query, getAvailableModels),
+		on(action, setModel),
+		on(action, cycleModel),
+		on(query, getThinkingLevels),
+		on(action, setThinkingLevel),
+		on(action, cycleThinkingLevel),
+
+		on(query, getMessages),
+		on(query, getLastAssistantText),
+		on(query, getSessionStats),
+		on(query, getEntries),
+		on(query, getTree),
+		on(query, getForkMessages),
+		on(query, listSessions),
+		on(action, exportHTML),
+		on(action, setSessionName),
+		on(action, setLabel),
+		on(action, newSession),
+		on(action, switchSession),
+		on(action, fork),
+		on(action, clone),
+		on(action, navigateTree),
+
+		{protocol.Register{}.Type(), action, register}, // it must see a line that does not decode
+		on(action, appendEntry),
+		on(action, sendMessage),
+
+		// These are no commands: they get no response, unless a request is malformed.
+		on(action, requestUI),
+		{protocol.UIResponse{}.Type(), answer, answerDialog},
+		{protocol.Reply{}.Type(), answer, takeReply},
+		{protocol.Progress{}.Type(), answer, takeProgress},
+	}
+}
 
 type command struct {
 	name   string
 	kind   kind
-	handle func(*call) (data any, err error)
+	handle func(*call)
 }
 
 // A kind says when a command may be handled out of turn.
@@ -17,65 +79,24 @@ type kind int
 
 const (
 	action  kind = iota // strictly in order
+	stop                // in order, but does not wait for its sender to read
 	message             // in order, but may wait for an extension
 	query               // may pass a waiting message
 	answer              // handled as soon as it is read, and gets no response
 )
 
-func commands() []command {
-	return []command{
-		{"prompt", message, with(startPrompt)},
-		{"steer", message, with(queueAs(agent.Steer))},
-		{"follow_up", message, with(queueAs(agent.FollowUp))},
-		{"continue", action, continueRun},
-		{"abort", action, abort},
-		{"clear_queue", action, clearQueue},
-		{"set_steering_mode", action, with(setQueueMode(agent.Steer))},
-		{"set_follow_up_mode", action, with(setQueueMode(agent.FollowUp))},
-		{"compact", action, with(compactNow)},
-		{"set_auto_compaction", action, with(setAutoCompaction)},
-		{"set_auto_retry", action, with(setAutoRetry)},
-		{"abort_retry", action, abortRetry},
-		{"bash", action, with(bash)},
-		{"abort_bash", action, abortBash},
-
-		{"get_state", query, getState},
-		{"get_capabilities", query, getCapabilities},
-		{"get_commands", message, getCommands},
-		{"get_tools", message, getTools},
-		{"set_tools", action, with(setTools)},
-		{"reload", action, reload},
-		{"get_available_models", query, getAvailableModels},
-		{"set_model", action, with(setModel)},
-		{"cycle_model", action, cycleModel},
-		{"get_available_thinking_levels", query, getThinkingLevels},
-		{"set_thinking_level", action, with(setThinkingLevel)},
-		{"cycle_thinking_level", action, cycleThinkingLevel},
-
-		{"get_messages", query, getMessages},
-		{"get_last_assistant_text", query, getLastAssistantText},
-		{"get_session_stats", query, getSessionStats},
-		{"get_entries", query, with(getEntries)},
-		{"get_tree", query, getTree},
-		{"get_fork_messages", query, getForkMessages},
-		{"list_sessions", query, with(listSessions)},
-		{"export_html", action, with(exportHTML)},
-		{"set_session_name", action, with(setSessionName)},
-		{"set_label", action, with(setLabel)},
-		{"new_session", action, with(newSession)},
-		{"switch_session", action, with(switchSession)},
-		{"fork", action, with(fork)},
-		{"clone", action, clone},
-		{"navigate_tree", action, with(navigateTree)},
-
-		{"register", action, register},
-		{"append_entry", action, with(appendEntry)},
-		{"send_message", action, with(sendMessage)},
-		{"extension_ui_request", action, with(requestUI)},
-		{"extension_ui_response", answer, answerDialog},
-		{"reply", answer, takeAnswer},
-		{"progress", answer, takeAnswer},
-	}
+// on makes a command of a handler. The type of its argument names the command.
+func on[Args protocol.Record](when kind, handler func(*call, Args)) command {
+	var zero Args
+	return command{zero.Type(), when, func(c *call) {
+		var args Args
+		err := decode(c.line, &args)
+		if err != nil {
+			c.respond(nil, err)
+			return
+		}
+		handler(c, args)
+	}}
 }
 
 func (s *Server) lookup(name string) (command, error) {
@@ -87,21 +108,25 @@ func (s *Server) lookup(name string) (command, error) {
 	return command{name: name}, fmt.Errorf("unknown command %.80q; get_capabilities lists them", name)
 }
 
-// PiVersion is the version of Pi whose protocol tau speaks.
-const PiVersion = "1.10.0"
-
-func getCapabilities(c *call) (any, error) {
-	capabilities := struct {
-		Version   string   `json:"version"`
-		PiVersion string   `json:"piVersion"`
-		Commands  []string `json:"commands"`
-		Events    []string `json:"events"`
-		Hooks     []string `json:"hooks"`
-	}{Version: c.peer.server.Version, PiVersion: PiVersion, Events: eventNames(), Hooks: hookNames()}
+func getCapabilities(c *call, _ protocol.GetCapabilities) {
+	capabilities := protocol.Capabilities{
+		Version:   c.peer.server.Version,
+		PiVersion: protocol.PiVersion,
+		Events:    eventNames(),
+		Hooks:     protocol.Hooks(),
+	}
 	for _, command := range c.peer.server.commands {
-		if command.kind != answer && command.name != "extension_ui_request" {
+		if command.kind != answer && command.name != (protocol.UIRequest{}).Type() {
 			capabilities.Commands = append(capabilities.Commands, command.name)
 		}
 	}
-	return capabilities, nil
+	c.respond(capabilities, nil)
+}
+
+func eventNames() []string {
+	var names []string
+	for _, event := range protocol.Events() {
+		names = append(names, event.Type())
+	}
+	return names
 }

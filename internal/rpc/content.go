@@ -2,74 +2,95 @@ package rpc
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
-	"tau/internal/rawjson"
+	"tau/internal/protocol"
 	"tau/internal/tools"
 	"tau/loop"
 )
 
 // This file checks the text and images that peers add to a history.
 
-type image struct {
-	Type     string `json:"type"`
-	Data     string `json:"data"`
-	MimeType string `json:"mimeType"`
-}
-
-// block shrinks a large image, and refuses any that would make a provider refuse
-// every later request. The image is item i of a field.
-func (m image) block(field string, i int) (block loop.Block, err error) {
-	data, err := base64.StdEncoding.DecodeString(m.Data)
+// imageBlock shrinks a large image, and refuses any that would make a provider
+// refuse every later request. The image is item i of a field.
+func imageBlock(image protocol.Image, field string, i int) (loop.Block, error) {
+	data, err := base64.StdEncoding.DecodeString(image.Data)
 	switch {
-	case m.Type != "" && m.Type != string(loop.BlockImage):
-		return block, fmt.Errorf(`field "%s[%d].type" must be "image"`, field, i)
+	case image.Type != "" && image.Type != string(loop.BlockImage):
+		return loop.Block{}, fmt.Errorf(`field "%s[%d].type" must be "image"`, field, i)
 	case err != nil || len(data) == 0:
-		return block, fmt.Errorf(`field "%s[%d].data" must be an image in base64`, field, i)
-	case !strings.HasPrefix(m.MimeType, "image/"):
-		return block, fmt.Errorf(`field "%s[%d].mimeType" must be an image type, such as image/png`, field, i)
+		return loop.Block{}, fmt.Errorf(`field "%s[%d].data" must be an image in base64`, field, i)
+	case !strings.HasPrefix(image.MimeType, "image/"):
+		return loop.Block{}, fmt.Errorf(`field "%s[%d].mimeType" must be an image type, such as image/png`, field, i)
 	}
-	if block, err = tools.Image(data); err != nil {
-		return block, fmt.Errorf(`field "%s[%d].data": %w`, field, i, err)
+	block, err := tools.Image(data)
+	if err != nil {
+		return loop.Block{}, fmt.Errorf(`field "%s[%d].data": %w`, field, i, err)
 	}
 	return block, nil
 }
 
-func imageBlocks(images []image) (blocks []loop.Block, err error) {
-	blocks = make([]loop.Block, len(images))
-	for i := 0; i < len(images) && err == nil; i++ {
-		blocks[i], err = images[i].block("images", i)
+func imageBlocks(images []protocol.Image) ([]loop.Block, error) {
+	var blocks []loop.Block
+	for i, image := range images {
+		block, err := imageBlock(image, "images", i)
+		if err != nil {
+			return nil, err
+		}
+		blocks = append(blocks, block)
 	}
-	return blocks, err
+	return blocks, nil
 }
 
-// content is a string, or text and image blocks.
-type content []loop.Block
-
-func (c *content) UnmarshalJSON(data []byte) (err error) {
-	if rawjson.IsNull(data) {
-		return nil
-	}
-	if rawjson.IsString(data) {
-		*c = content{loop.Text(rawjson.String(data))}
-		return nil
-	}
-	wrong := errors.New(`field "content" must be a string, or an array of text and image blocks`)
-	if json.Unmarshal(data, (*[]loop.Block)(c)) != nil {
-		return wrong
-	}
-	for i, block := range *c {
-		if block.Type == loop.BlockImage {
-			(*c)[i], err = image{Data: block.Data, MimeType: block.MimeType}.block("content", i)
-		} else if block.Type != loop.BlockText {
-			err = wrong
-		}
-		if err != nil {
-			return err
+// prepareContent refuses blocks other than text and images, and shrinks the images in place.
+func prepareContent(content protocol.Content) error {
+	for i, block := range content {
+		switch block.Type {
+		case loop.BlockText:
+		case loop.BlockImage:
+			shrunk, err := imageBlock(protocol.Image{Data: block.Data, MimeType: block.MimeType}, "content", i)
+			if err != nil {
+				return err
+			}
+			content[i] = shrunk
+		default:
+			return protocol.ErrContent
 		}
 	}
 	return nil
+}
+
+func prepareCustom(m *protocol.CustomMessage) error {
+	if m.CustomType == "" || len(m.Content) == 0 {
+		return errors.New(`fields "customType" and "content" must not be empty`)
+	}
+	return prepareContent(m.Content)
+}
+
+func customMessage(m *protocol.CustomMessage) *loop.Message {
+	return &loop.Message{
+		Role:       loop.RoleCustom,
+		CustomType: m.CustomType,
+		Content:    m.Content,
+		Display:    m.Display,
+		Details:    m.Details,
+		Timestamp:  time.Now().UnixMilli(),
+	}
+}
+
+// overlay returns base with the fields that change has.
+func overlay(base loop.ToolResult, change protocol.ToolResult) loop.ToolResult {
+	if change.Content != nil {
+		base.Content = change.Content
+	}
+	if change.Details != nil {
+		base.Details = change.Details
+	}
+	if change.IsError != nil {
+		base.IsError = *change.IsError
+	}
+	return base
 }

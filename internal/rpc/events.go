@@ -1,73 +1,136 @@
 package rpc
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"tau/internal/agent"
+	"tau/internal/protocol"
 	"tau/internal/rawjson"
 	"tau/loop"
 )
 
-func eventNames() []string {
-	return []string{
-		"agent_start", "agent_end", "agent_settled", "turn_start", "turn_end",
-		"message_start", "message_update", "message_end",
-		"tool_execution_start", "tool_execution_update", "tool_execution_end",
-		"queue_update", "entry_appended", "session_info_changed", "thinking_level_changed",
-		"compaction_start", "compaction_end", "auto_retry_start", "auto_retry_end",
-		"summarization_retry_scheduled", "summarization_retry_attempt_start", "summarization_retry_finished",
-		"bash_execution_update", "extension_error", "extension_ui_cancel",
+// This file turns the agent's events into records.
+
+// appendEvent appends the record of an event, and returns its kind too. The
+// loop's events are many and large, so they are spelled out here, and a test
+// holds them to their types in package protocol. The rest go through those types.
+func appendEvent(dst []byte, event agent.Event) (record []byte, kind protocol.Record) {
+	var out rawjson.Builder
+	open := func(as protocol.Record) rawjson.Builder {
+		kind = as
+		return openRecord(dst, as)
 	}
-}
-
-type extensionError struct {
-	Path  string `json:"extensionPath"`
-	Event string `json:"event"`
-	Error string `json:"error"`
-}
-
-func (*extensionError) Type() string { return "extension_error" }
-
-// appendEvent writes an event's record. The loop's events are many and large,
-// so they are spelled out; the rest carry their own JSON tags.
-func appendEvent(dst []byte, event loop.Event) []byte {
-	out := rawjson.Builder(dst).Open().String("type", event.Type())
 	switch e := event.(type) {
-	case *loop.AgentStart, *loop.TurnStart:
-	case *agent.AgentEnd:
-		out = appendMessages(out.Key("messages"), e.Messages).Bool("willRetry", e.WillRetry)
+	case *loop.MessageUpdate:
+		out = appendDelta(open(protocol.MessageUpdate{}), &e.Delta)
+	case *loop.AgentStart:
+		out = open(protocol.AgentStart{})
+	case *agent.PassEnd:
+		out = appendMessages(open(protocol.AgentEnd{}).Key("messages"), e.Messages)
+		out = out.Bool("willRetry", e.WillRetry)
+	case *loop.TurnStart:
+		out = open(protocol.TurnStart{})
 	case *loop.TurnEnd:
-		out = e.Message.AppendJSON(out.Key("message"))
+		out = e.Message.AppendJSON(open(protocol.TurnEnd{}).Key("message"))
 		out = appendMessages(out.Key("toolResults"), e.ToolResults)
 	case *loop.MessageStart:
-		out = e.Message.AppendJSON(out.Key("message"))
+		out = e.Message.AppendJSON(open(protocol.MessageStart{}).Key("message"))
 	case *loop.MessageEnd:
-		out = e.Message.AppendJSON(out.Key("message"))
-	case *loop.MessageUpdate:
-		out = appendDelta(out, &e.Delta)
+		out = e.Message.AppendJSON(open(protocol.MessageEnd{}).Key("message"))
 	case *loop.ToolStart:
-		out = appendCall(out, e)
+		out = appendCall(open(protocol.ToolExecutionStart{}), e)
 	case *loop.ToolUpdate:
-		out = appendResult(appendCall(out, &e.ToolStart).Key("partialResult"), e.Partial)
+		out = appendCall(open(protocol.ToolExecutionUpdate{}), &e.ToolStart)
+		out = appendOutput(out.Key("partialResult"), e.Partial)
 	case *loop.ToolEnd:
-		out = appendResult(out.String("toolCallId", e.ID).String("toolName", e.Name).Key("result"), e.Result).
-			Bool("isError", e.Result.IsError)
-		if e.DurationMs != nil {
-			out = out.Int("durationMs", *e.DurationMs)
-		}
+		out = appendToolEnd(open(protocol.ToolExecutionEnd{}), e)
 	default:
-		return appendMembers(out, appendValue(nil, event)).Close()
+		wire := wireEvent(event)
+		return appendRecord(dst, wire), wire
 	}
-	return out.Close()
+	return out.Close(), kind
 }
 
-// appendMembers adds the members of a JSON object to the open one.
-func appendMembers(out rawjson.Builder, object []byte) rawjson.Builder {
-	if len(object) <= len("{}") {
-		return out
+func wireEvent(event agent.Event) protocol.Record {
+	switch e := event.(type) {
+	case *agent.Settled:
+		return protocol.AgentSettled{
+			Aborted:   e.Aborted,
+			PromptIDs: nonNil(e.InputIDs),
+			Limit:     string(e.Limit),
+			Error:     errorText(e.SaveError),
+		}
+	case *agent.Queued:
+		return protocol.QueueUpdate(wireQueues(e))
+	case *agent.EntryAppended:
+		return protocol.EntryAppended{Entry: e.Entry}
+	case *agent.NameChanged:
+		return protocol.SessionInfoChanged{Name: e.Name}
+	case *agent.ThinkingChanged:
+		return protocol.ThinkingLevelChanged{Level: e.Level}
+	case *agent.CompactionStart:
+		return protocol.CompactionStart{Reason: wireReason(e.Reason)}
+	case *agent.CompactionEnd:
+		return protocol.CompactionEnd{
+			Reason:       wireReason(e.Reason),
+			Result:       wireCompaction(e.Result),
+			Aborted:      e.Aborted,
+			WillRetry:    e.WillRetry,
+			ErrorMessage: errorText(e.Err),
+		}
+	case *agent.RetryScheduled:
+		return wireRetry(agent.Retry(*e))
+	case *agent.RetryEnd:
+		return protocol.AutoRetryEnd{Success: e.Failure == "", Attempt: e.Attempts, FinalError: e.Failure}
+	case *agent.SummaryRetryScheduled:
+		return protocol.SummarizationRetryScheduled(wireRetry(agent.Retry(*e)))
+	case *agent.SummaryRetryStart:
+		if e.OfBranch {
+			return protocol.SummarizationRetryAttemptStart{Source: "branchSummary"}
+		}
+		return protocol.SummarizationRetryAttemptStart{Source: "compaction", Reason: wireReason(e.Reason)}
+	case *agent.SummaryRetryEnd:
+		return protocol.SummarizationRetryFinished{}
+	case *agent.ShellOutput:
+		return protocol.BashExecutionUpdate{ID: e.ID, Delta: e.Chunk}
+	case protocol.ExtensionError:
+		return e
 	}
-	return append(append(out, ','), object[1:len(object)-1]...)
+	panic(fmt.Sprintf("the event %T has no record", event))
+}
+
+func wireQueues(q *agent.Queued) protocol.Queues {
+	return protocol.Queues{Steering: nonNil(q.Steering), FollowUp: nonNil(q.FollowUp)}
+}
+
+func wireReason(reason agent.CompactionReason) string {
+	switch reason {
+	case agent.NearlyFull:
+		return "threshold"
+	case agent.OverTheLimit:
+		return "overflow"
+	}
+	return "manual"
+}
+
+func wireCompaction(c *agent.Compaction) *protocol.Compaction { return (*protocol.Compaction)(c) }
+
+func wireRetry(r agent.Retry) protocol.AutoRetryStart {
+	return protocol.AutoRetryStart{
+		Attempt:      r.Attempt,
+		MaxAttempts:  r.MaxAttempts,
+		DelayMs:      r.Delay.Milliseconds(),
+		ErrorMessage: r.Failure,
+	}
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
 }
 
 func appendMessages(dst []byte, messages []*loop.Message) rawjson.Builder {
@@ -78,9 +141,23 @@ func appendCall(out rawjson.Builder, call *loop.ToolStart) rawjson.Builder {
 	return out.String("toolCallId", call.ID).String("toolName", call.Name).Raw("args", call.Arguments)
 }
 
-func appendResult(out rawjson.Builder, result loop.ToolResult) rawjson.Builder {
+func appendToolEnd(out rawjson.Builder, end *loop.ToolEnd) rawjson.Builder {
+	out = out.String("toolCallId", end.ID).String("toolName", end.Name)
+	out = appendOutput(out.Key("result"), end.Result)
+	out = out.Bool("isError", end.Result.IsError)
+	if end.DurationMs != nil {
+		out = out.Int("durationMs", *end.DurationMs)
+	}
+	return out
+}
+
+func appendOutput(out rawjson.Builder, result loop.ToolResult) rawjson.Builder {
 	out = rawjson.AppendArray(out.Open().Key("content"), result.Content, loop.Block.AppendJSON)
-	return out.OptRaw("details", result.Details).Close()
+	out = out.OptRaw("details", result.Details)
+	if result.IsError {
+		out = out.Bool("isError", true)
+	}
+	return out.Close()
 }
 
 func appendDelta(out rawjson.Builder, delta *loop.Delta) rawjson.Builder {
@@ -104,7 +181,7 @@ func appendDelta(out rawjson.Builder, delta *loop.Delta) rawjson.Builder {
 }
 
 // numberTurn adds the fields that turn events have for those who register.
-func numberTurn(record []byte, event loop.Event, index int) []byte {
+func numberTurn(record []byte, event agent.Event, index int) []byte {
 	reopened := rawjson.Builder(slices.Clip(record[:len(record)-1]))
 	switch event.(type) {
 	case *loop.TurnStart:

@@ -1,16 +1,15 @@
 package rpc
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 	"time"
 
-	"tau/internal/prompt"
+	"tau/internal/flood"
+	"tau/internal/protocol"
 )
 
 // What an extension may do before it is stopped.
@@ -23,7 +22,7 @@ const (
 // An Extension is a peer that tau started, and watches for misbehaviour.
 type Extension struct {
 	Path   string
-	Source prompt.SourceInfo
+	Source protocol.SourceInfo
 
 	peer    *Peer
 	started func()
@@ -33,24 +32,22 @@ type Extension struct {
 
 	// Used by the reading goroutine alone.
 	garbage int
-	meter   meter
+	meter   flood.Meter
 }
 
 // Attach adds an extension after those before it. The client stays last, so
 // that its hooks see what the extensions' have made of a call.
 func (s *Server) Attach(e *Extension, link Link) {
-	e.started, e.failed = s.expect(true), make(chan error, 1)
-	e.meter.in, link.In = link.In, &e.meter
+	e.started = s.ExpectExtensions()
+	e.failed = make(chan error, 1)
+	e.meter = flood.Meter{Window: time.Second, MaxLines: mostLinesPerSecond, MaxLineBytes: protocol.MaxCommandSize}
+	link.In = e.meter.Watch(link.In)
 	e.peer = s.newPeer(link)
 	e.peer.extension = e
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.peers = slices.Insert(slices.Clone(s.peers), len(s.peers)-1, e.peer)
+	s.peers = slices.Insert(s.peers, len(s.peers)-1, e.peer)
 }
-
-// ExpectExtensions makes prompts and tool calls wait until the returned function
-// is called, so that none slips through while extensions are being replaced.
-func (s *Server) ExpectExtensions() (attached func()) { return s.expect(true) }
 
 // Serve handles the extension's commands until its output ends, when it returns
 // nil, or until it misbehaves. It must register within the time given.
@@ -61,8 +58,21 @@ func (e *Extension) Serve(ctx context.Context, toRegister time.Duration) error {
 		}
 	})
 	defer late.Stop()
-	go func() { e.fail(e.peer.serve(ctx)) }()
+	go func() {
+		err := e.peer.serve(ctx)
+		e.fail(explainFlood(err))
+	}()
 	return <-e.failed
+}
+
+func explainFlood(err error) error {
+	switch {
+	case errors.Is(err, flood.ErrRate):
+		return fmt.Errorf("it sent over %d lines in a second", mostLinesPerSecond)
+	case errors.Is(err, flood.ErrLongLine):
+		return fmt.Errorf("it sent a line of over %d MiB", protocol.MaxCommandSize>>20)
+	}
+	return err
 }
 
 // Registered reports whether the extension has registered and is not lost.
@@ -70,7 +80,7 @@ func (e *Extension) Registered() bool {
 	s := e.peer.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return e.peer.registered.done
+	return e.peer.hasRegistered
 }
 
 // Flushed stops sending to the extension. The channel is closed once all that
@@ -86,16 +96,18 @@ func (e *Extension) Flushed() <-chan struct{} {
 func (e *Extension) Lost(why error) {
 	s := e.peer.server
 	s.mu.Lock()
-	was := e.peer.registered
-	e.peer.registered = registration{}
-	if slices.Contains(was.Hooks, hookToolCall) {
-		e.peer.registered.Hooks = []string{hookToolCall}
+	hadRegistered := e.peer.hasRegistered
+	wasGuard := slices.Contains(e.peer.registered.Hooks, protocol.HookToolCall)
+	e.peer.hasRegistered = false
+	e.peer.registered = protocol.Register{}
+	if wasGuard {
+		e.peer.registered.Hooks = []string{protocol.HookToolCall}
 	}
 	s.mu.Unlock()
 	e.peer.out.close()
 	switch {
 	case why == nil:
-	case was.done:
+	case hadRegistered:
 		s.ReportError(e.Path, "run", why)
 	default:
 		s.ReportError(e.Path, "start", why)
@@ -107,51 +119,28 @@ func (e *Extension) Lost(why error) {
 func (e *Extension) Detach() {
 	s := e.peer.server
 	s.mu.Lock()
-	s.peers = slices.DeleteFunc(slices.Clone(s.peers), func(p *Peer) bool { return p == e.peer })
+	s.peers = slices.DeleteFunc(s.peers, func(p *Peer) bool { return p == e.peer })
 	s.mu.Unlock()
 	e.started()
 }
 
+// fail ends [Extension.Serve] with the first err that it is given.
 func (e *Extension) fail(err error) { e.failing.Do(func() { e.failed <- err }) }
 
-func (e *Extension) checkBacklog(unread int) {
-	if unread > mostBacklog {
-		e.fail(fmt.Errorf("it left over %d MiB of input unread", mostBacklog>>20))
+// checkBacklog stops an extension that has left too much unread. The client is
+// waited for instead.
+func (p *Peer) checkBacklog(unread int) {
+	if p.extension != nil && unread > mostBacklog {
+		p.extension.fail(fmt.Errorf("it left over %d MiB of input unread", mostBacklog>>20))
 	}
 }
 
+// noteGarbage reports a line that is no command, and fails once there are too many.
 func (e *Extension) noteGarbage(refusal error) error {
-	e.peer.server.ReportError(e.Path, "parse", fmt.Errorf("its output: %w", refusal))
-	if e.garbage++; e.garbage >= mostGarbage {
+	e.peer.server.ReportError(e.Path, notACommand, fmt.Errorf("its output: %w", refusal))
+	e.garbage++
+	if e.garbage >= mostGarbage {
 		return errors.New("its output is not commands; use stderr for logs")
 	}
 	return nil
-}
-
-// A meter fails if what it reads is a flood. It sits below the parser, which
-// would skip blank or endless lines for ever.
-type meter struct {
-	in     io.Reader
-	second time.Time
-	lines  int // in that second, apart from those that tau was waiting for
-	length int // of the current line
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	n, err := m.in.Read(p)
-	if now := time.Now(); now.Sub(m.second) >= time.Second {
-		m.second, m.lines = now, 0
-	}
-	for piece := range bytes.Lines(p[:n]) {
-		if m.length += len(piece); m.length > MaxCommandSize+len("\n") {
-			return 0, fmt.Errorf("it sent a line of over %d MiB", MaxCommandSize>>20)
-		}
-		if piece[len(piece)-1] == '\n' {
-			m.lines, m.length = m.lines+1, 0
-		}
-	}
-	if m.lines > mostLinesPerSecond {
-		err = fmt.Errorf("it sent over %d lines in a second", mostLinesPerSecond)
-	}
-	return n, err
 }

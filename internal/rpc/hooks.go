@@ -7,30 +7,21 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"tau/internal/agent"
+	"tau/internal/protocol"
 	"tau/internal/rawjson"
 	"tau/loop"
 )
 
 // Hooks run in load order, each on what the one before made. One that fails is
 // reported and passed over, except that a failing tool_call blocks the call.
-const (
-	hookInput            = "input"
-	hookBeforeAgentStart = "before_agent_start"
-	hookContext          = "context"
-	hookToolCall         = "tool_call"
-	hookToolResult       = "tool_result"
-	hookBeforeCompact    = "before_compact"
-)
 
-func hookNames() []string {
-	return []string{hookInput, hookBeforeAgentStart, hookContext, hookToolCall, hookToolResult, hookBeforeCompact}
-}
-
-func (s *Server) peersWith(hook string) (peers []*Peer) {
+func (s *Server) peersWith(hook string) []*Peer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var peers []*Peer
 	for _, peer := range s.peers {
 		if slices.Contains(peer.registered.Hooks, hook) {
 			peers = append(peers, peer)
@@ -43,128 +34,67 @@ func (p *Peer) hook(ctx context.Context, name string, params, result any) error 
 	return p.ask(ctx, &request{method: name, params: params, result: result, patience: p.server.HookTimeout})
 }
 
-type inputParams struct {
-	Text   string  `json:"text"`
-	Images []image `json:"images"`
-}
-
-type inputResult struct {
-	Text    string `json:"text"`
-	Handled bool   `json:"handled"`
-}
-
-// intercept gives peers the first look at a message: as a slash command, and
-// then in their input hooks. It returns the text to go on with.
-func intercept(c *call, text string, images []image) (_ string, handled bool, err error) {
-	s := c.peer.server
-	if c.waitForStart(true); c.peer.extension == nil && s.nextStartup(true) != nil && c.ctx.Err() != nil {
-		return "", false, errors.New("aborted while extensions were starting")
-	}
-	if owner, params := s.ownerOf(text); owner != nil {
-		if c.command.name != "prompt" {
-			return "", false, fmt.Errorf("/%s is an extension's command: send it as a prompt", params.Name)
-		}
-		runCommand(c, owner, params)
-		return "", false, errResponds
-	}
-	for _, peer := range s.peersWith(hookInput) {
+// offerInput lets peers change the text of a message, or take the message.
+func offerInput(c *call, input protocol.InputParams) (protocol.InputResult, error) {
+	for _, peer := range c.peer.server.peersWith(protocol.HookInput) {
 		if peer == c.peer && peer.extension != nil {
 			continue // it wrote the message, and may be waiting for the response
 		}
-		var result inputResult
-		c.peer.await(func() { err = peer.hook(c.ctx, hookInput, inputParams{text, nonNil(images)}, &result) })
-		if err == errAborted {
-			return "", false, errors.New("aborted while an input hook had the message")
+		var result protocol.InputResult
+		var err error
+		c.peer.await(func() { err = peer.hook(c.ctx, protocol.HookInput, input, &result) })
+		switch {
+		case err == errAborted:
+			return result, errors.New("aborted while an input hook had the message")
+		case err != nil:
+		case result.Handled:
+			return result, nil
+		default:
+			input.Text = cmp.Or(result.Text, input.Text)
 		}
-		if err == nil && result.Handled {
-			return "", true, nil
-		}
-		text = cmp.Or(result.Text, text)
 	}
-	return text, false, nil
-}
-
-type startParams struct {
-	Prompt       string `json:"prompt"`
-	SystemPrompt string `json:"systemPrompt"`
-}
-
-type startResult struct {
-	SystemPrompt string         `json:"systemPrompt"`
-	Message      *customMessage `json:"message"`
-}
-
-func (r *startResult) check() error {
-	if r.Message == nil {
-		return nil
-	}
-	return r.Message.check()
+	return protocol.InputResult{Text: input.Text}, nil
 }
 
 // BeforeAgentStart lets peers replace the run's system prompt and add messages.
-func (s *Server) BeforeAgentStart(ctx context.Context, prompt, system string) (_ string, added []*loop.Message) {
-	for _, peer := range s.peersWith(hookBeforeAgentStart) {
-		var result startResult
-		if peer.hook(ctx, hookBeforeAgentStart, startParams{prompt, system}, &result) != nil {
+func (s *Server) BeforeAgentStart(ctx context.Context, prompt, system string) (string, []*loop.Message) {
+	var added []*loop.Message
+	for _, peer := range s.peersWith(protocol.HookBeforeAgentStart) {
+		params := protocol.StartParams{Prompt: prompt, SystemPrompt: system}
+		var result protocol.StartResult
+		err := peer.hook(ctx, protocol.HookBeforeAgentStart, params, &result)
+		if err != nil {
 			continue
 		}
-		if system = cmp.Or(result.SystemPrompt, system); result.Message != nil {
-			added = append(added, result.Message.message())
+		system = cmp.Or(result.SystemPrompt, system)
+		if result.Message != nil {
+			added = append(added, customMessage(result.Message))
 		}
 	}
 	return system, added
 }
 
-type contextResult struct {
-	Messages []*loop.Message `json:"messages"`
-}
-
-func (r *contextResult) check() error {
-	if r.Messages != nil && len(r.Messages) == 0 {
-		return errors.New(`field "messages" must not be empty`)
-	}
-	if i := slices.IndexFunc(r.Messages, func(m *loop.Message) bool { return m == nil || m.Role == "" }); i >= 0 {
-		return fmt.Errorf(`field "messages[%d]" must be an object with a "role"`, i)
-	}
-	return nil
-}
-
 // Context lets peers change the messages of one request.
 func (s *Server) Context(ctx context.Context, messages []*loop.Message) []*loop.Message {
-	for _, peer := range s.peersWith(hookContext) {
-		var result contextResult
-		if peer.hook(ctx, hookContext, messagesData(messages), &result) == nil && result.Messages != nil {
+	for _, peer := range s.peersWith(protocol.HookContext) {
+		var result protocol.Messages
+		err := peer.hook(ctx, protocol.HookContext, protocol.Messages{Messages: messages}, &result)
+		if err == nil && result.Messages != nil {
 			messages = result.Messages
 		}
 	}
 	return messages
 }
 
-type callParams struct {
-	ToolCallID string          `json:"toolCallId"`
-	ToolName   string          `json:"toolName"`
-	Args       json.RawMessage `json:"args"`
-}
-
-func paramsOf(call loop.ToolCall) callParams { return callParams{call.ID, call.Name, call.Arguments} }
-
-type verdict struct {
-	Args   arguments `json:"args"`
-	Block  bool      `json:"block"`
-	Reason string    `json:"reason"`
-}
-
-// arguments are a tool call's: a JSON object.
-type arguments []byte
-
-func (a *arguments) UnmarshalJSON(data []byte) error {
-	if rawjson.IsNull(data) {
-		return nil
+func checkContext(messages []*loop.Message) error {
+	if messages != nil && len(messages) == 0 {
+		return errors.New(`field "messages" must not be empty`)
 	}
-	if data[0] != '{' {
-		return errors.New(`field "args" must be an object`)
+	for i, m := range messages {
+		if m == nil || m.Role == "" {
+			return fmt.Errorf(`field "messages[%d]" must be an object with a "role"`, i)
+		}
 	}
-	*a = slices.Clone(data)
 	return nil
 }
 
@@ -172,9 +102,9 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 // extensions and the new.
 func (s *Server) guards(ctx context.Context) []*Peer {
 	for {
-		before := s.peersWith(hookToolCall)
-		s.waitForStart(ctx, true)
-		if slices.Equal(before, s.peersWith(hookToolCall)) {
+		before := s.peersWith(protocol.HookToolCall)
+		s.waitFor(ctx, extensions)
+		if slices.Equal(before, s.peersWith(protocol.HookToolCall)) {
 			return before
 		}
 	}
@@ -187,55 +117,60 @@ func (s *Server) ToolCall(ctx context.Context, call loop.ToolCall) (json.RawMess
 		return nil, errAborted
 	}
 	for _, peer := range guards {
-		var result verdict
-		if err := peer.hook(ctx, hookToolCall, paramsOf(call), &result); err != nil {
+		var verdict protocol.Verdict
+		err := peer.hook(ctx, protocol.HookToolCall, protocol.ToolCallParams{ToolCall: wireCall(call)}, &verdict)
+		if err != nil {
 			return nil, fmt.Errorf("blocked, because its guard gave no verdict: %w", err)
 		}
-		if result.Block {
-			return nil, errors.New(cmp.Or(result.Reason, "blocked by "+peer.name()))
+		if verdict.Block {
+			return nil, errors.New(cmp.Or(verdict.Reason, "blocked by "+peer.name()))
 		}
-		if result.Args != nil {
-			call.Arguments = json.RawMessage(result.Args)
+		if !rawjson.IsNull(verdict.Args) {
+			call.Arguments = verdict.Args
 		}
+	}
+	if call.Name == "edit" || call.Name == "write" {
+		s.pauseForEditors(ctx)
 	}
 	return call.Arguments, nil
 }
 
-// A toolResult is a tool's result from a peer, or a change to one.
-type toolResult struct {
-	Content content         `json:"content"`
-	Details json.RawMessage `json:"details"`
-	IsError *bool           `json:"isError"`
+// checkArguments refuses arguments that a later hook and the tool could read differently.
+func checkArguments(args json.RawMessage) error {
+	if rawjson.IsNull(args) {
+		return nil
+	}
+	if args[0] != '{' {
+		return errors.New(`field "args" must be an object`)
+	}
+	if key, found := rawjson.RepeatedKey(args); found {
+		return fmt.Errorf(`field "args" has the key %.40q twice`, key)
+	}
+	return nil
 }
 
-// over returns base with the fields that r has.
-func (r toolResult) over(base loop.ToolResult) loop.ToolResult {
-	if r.Content != nil {
-		base.Content = r.Content
-	}
-	if r.Details != nil {
-		base.Details = r.Details
-	}
-	if r.IsError != nil {
-		base.IsError = *r.IsError
-	}
-	return base
-}
+// editGap is how long after its tool_execution_start a file is left as it was.
+const editGap = 3 * time.Millisecond
 
-type resultParams struct {
-	callParams
-	Content []loop.Block    `json:"content"`
-	Details json.RawMessage `json:"details,omitempty"`
-	IsError bool            `json:"isError"`
+// pauseForEditors lets a client read the old file, to show a diff.
+func (s *Server) pauseForEditors(ctx context.Context) {
+	s.client.out.wait(ctx, 0)
+	time.Sleep(editGap)
 }
 
 // ToolResult lets peers change what a tool gave back.
 func (s *Server) ToolResult(ctx context.Context, call loop.ToolCall, result loop.ToolResult) loop.ToolResult {
-	for _, peer := range s.peersWith(hookToolResult) {
-		var change toolResult
-		params := resultParams{paramsOf(call), nonNil(result.Content), result.Details, result.IsError}
-		if peer.hook(ctx, hookToolResult, params, &change) == nil {
-			result = change.over(result)
+	for _, peer := range s.peersWith(protocol.HookToolResult) {
+		params := protocol.ToolResultParams{
+			ToolCall: wireCall(call),
+			Content:  nonNil(result.Content),
+			Details:  result.Details,
+			IsError:  result.IsError,
+		}
+		var change protocol.ToolResult
+		err := peer.hook(ctx, protocol.HookToolResult, params, &change)
+		if err == nil {
+			result = overlay(result, change)
 		}
 	}
 	return result
@@ -244,10 +179,18 @@ func (s *Server) ToolResult(ctx context.Context, call loop.ToolCall, result loop
 // BeforeCompact lets the first peer that wants to cancel a compaction or write
 // its summary.
 func (s *Server) BeforeCompact(ctx context.Context, plan *agent.CompactionPlan) agent.CompactionChoice {
-	for _, peer := range s.peersWith(hookBeforeCompact) {
-		var choice agent.CompactionChoice
-		if peer.hook(ctx, hookBeforeCompact, plan, &choice) == nil && (choice.Cancel || choice.Summary != "") {
-			return choice
+	params := protocol.CompactParams{
+		Reason:             wireReason(plan.Reason),
+		CustomInstructions: plan.Instructions,
+		Messages:           plan.Messages,
+		FirstKeptEntryID:   plan.FirstKeptEntryID,
+		TokensBefore:       plan.TokensBefore,
+	}
+	for _, peer := range s.peersWith(protocol.HookBeforeCompact) {
+		var result protocol.CompactResult
+		err := peer.hook(ctx, protocol.HookBeforeCompact, params, &result)
+		if err == nil && (result.Cancel || result.Summary != "") {
+			return agent.CompactionChoice(result)
 		}
 	}
 	return agent.CompactionChoice{}

@@ -3,6 +3,8 @@ package rpc
 import (
 	"slices"
 	"sync"
+
+	"tau/internal/protocol"
 )
 
 // An inbox holds a peer's commands, in the order read, until their turn. Reading
@@ -27,7 +29,7 @@ func newInbox() *inbox {
 func (q *inbox) put(c *call) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for q.bytes > MaxCommandSize && !q.closed {
+	for q.bytes > protocol.MaxCommandSize && !q.closed {
 		q.changed.Wait()
 	}
 	q.calls = append(q.calls, c)
@@ -51,9 +53,9 @@ func (q *inbox) take() *call {
 		if q.closed {
 			return nil
 		}
-		q.stall()
+		q.stallLocked()
 	}
-	return q.remove(0)
+	return q.removeLocked(0)
 }
 
 // serveDuring runs wait, and meanwhile passes serve the queries that stand
@@ -72,17 +74,18 @@ func (q *inbox) serveDuring(wait func(), serve func(*call)) {
 	for !done {
 		i := slices.IndexFunc(q.calls, func(c *call) bool { return c.command.kind != message })
 		if i < 0 || q.calls[i].command.kind != query {
-			q.stall()
+			q.stallLocked()
 			continue
 		}
-		c := q.remove(i)
+		c := q.removeLocked(i)
 		q.mu.Unlock()
 		serve(c)
 		q.mu.Lock()
 	}
 }
 
-func (q *inbox) stall() {
+// stallLocked gives up the lock until something changes.
+func (q *inbox) stallLocked() {
 	q.stalled = true
 	q.changed.Broadcast()
 	q.changed.Wait()
@@ -98,10 +101,11 @@ func (q *inbox) catchUp() {
 	}
 }
 
-func (q *inbox) remove(i int) *call {
+func (q *inbox) removeLocked(i int) *call {
 	c := q.calls[i]
 	copy(q.calls[1:], q.calls[:i])
-	q.calls[0], q.calls = nil, q.calls[1:]
+	q.calls[0] = nil
+	q.calls = q.calls[1:]
 	q.bytes -= c.size()
 	q.changed.Broadcast()
 	return c

@@ -1,23 +1,45 @@
 package rpc
 
 import (
+	"bufio"
 	"context"
 	"io"
+	"iter"
 	"sync"
 )
 
-// room is how far a producer may run ahead of a peer that reads slowly.
-const room = 256 << 10
+const (
+	// room is how far a producer may run ahead of a peer that reads slowly.
+	room = 256 << 10
+
+	// streamWeight is what a stream counts for in an outbox, whatever its length.
+	streamWeight = 4 * room
+)
 
 // An outbox holds the records on their way to one peer. Adding never blocks, so
 // it can be done under a lock; one goroutine writes them out in batches.
 type outbox struct {
 	mu      sync.Mutex
 	changed sync.Cond
-	waiting []byte // whole lines
-	writing int    // bytes that the writer has taken but not finished
+	waiting batch
+	writing int // the size of the batch that the writer has taken but not finished
 	closed  bool
 }
+
+// A batch is whole lines, and the streams that stand between them.
+type batch struct {
+	lines   []byte
+	streams []stream
+}
+
+// A stream is one record that is too large to hold. It is made as it is written.
+type stream struct {
+	pieces  iter.Seq[[]byte]
+	release func() // called once, whether or not the record was written
+	offset  int    // its place in the lines of its batch
+}
+
+func (b *batch) size() int { return len(b.lines) + len(b.streams)*streamWeight }
 
 func newOutbox() *outbox {
 	o := new(outbox)
@@ -25,33 +47,60 @@ func newOutbox() *outbox {
 	return o
 }
 
-// add queues one record, and returns how many bytes were already waiting.
+// add queues one record, and returns how much was already waiting.
 func (o *outbox) add(record []byte) (backlog int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.closed {
 		return 0
 	}
-	if backlog = len(o.waiting); backlog == 0 {
+	backlog = o.waiting.size()
+	if backlog == 0 {
 		o.changed.Broadcast()
 	}
-	o.waiting = append(append(o.waiting, record...), '\n')
+	o.waiting.lines = append(o.waiting.lines, record...)
+	o.waiting.lines = append(o.waiting.lines, '\n')
 	return backlog
 }
+
+// addStream is like add, for a record in pieces.
+func (o *outbox) addStream(s stream) (backlog int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.closed {
+		s.release()
+		return 0
+	}
+	backlog = o.waiting.size()
+	s.offset = len(o.waiting.lines)
+	o.waiting.streams = append(o.waiting.streams, s)
+	o.changed.Broadcast()
+	return backlog
+}
+
+// unwritten returns how far behind the peer is.
+func (o *outbox) unwritten() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.unwrittenLocked()
+}
+
+func (o *outbox) unwrittenLocked() int { return o.waiting.size() + o.writing }
 
 // wait blocks until at most limit bytes are unwritten, or ctx ends.
 func (o *outbox) wait(ctx context.Context, limit int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.waiting)+o.writing <= limit {
+	if o.unwrittenLocked() <= limit {
 		return
 	}
-	defer context.AfterFunc(ctx, func() {
+	stopWatching := context.AfterFunc(ctx, func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.changed.Broadcast()
-	})()
-	for len(o.waiting)+o.writing > limit && ctx.Err() == nil {
+	})
+	defer stopWatching()
+	for o.unwrittenLocked() > limit && ctx.Err() == nil {
 		o.changed.Wait()
 	}
 }
@@ -64,26 +113,70 @@ func (o *outbox) close() {
 	o.changed.Broadcast()
 }
 
-// drainTo writes records to w until the outbox is closed and empty, or w fails.
-func (o *outbox) drainTo(w io.Writer) (err error) {
+func (o *outbox) isClosed() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	var batch []byte
-	for err == nil && (len(o.waiting) > 0 || !o.closed) {
-		if len(o.waiting) == 0 {
-			o.changed.Wait()
-			continue
+	return o.closed
+}
+
+// drainTo writes records to w until the outbox is closed and empty. Once w has
+// failed, it drops them.
+func (o *outbox) drainTo(w io.Writer) error {
+	var err error
+	var b batch
+	for {
+		b = o.next(b)
+		if b.size() == 0 {
+			return err
 		}
-		batch, o.waiting = o.waiting, reuse(batch)
-		o.writing = len(batch)
-		o.mu.Unlock()
-		_, err = w.Write(batch)
-		o.mu.Lock()
-		o.writing = 0
-		o.changed.Broadcast()
+		if err == nil {
+			err = b.writeTo(w)
+		}
+		if err != nil {
+			o.close()
+		}
+		for _, s := range b.streams {
+			s.release()
+		}
 	}
-	o.closed, o.waiting = true, nil
-	return err
+}
+
+// next takes back a batch that is done with, and waits for the next. That is
+// empty if there will be no more.
+func (o *outbox) next(done batch) batch {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.writing = 0
+	o.changed.Broadcast()
+	for o.waiting.size() == 0 && !o.closed {
+		o.changed.Wait()
+	}
+	next := o.waiting
+	o.waiting = batch{lines: reuse(done.lines)}
+	o.writing = next.size()
+	return next
+}
+
+func (b *batch) writeTo(w io.Writer) error {
+	if len(b.streams) == 0 {
+		_, err := w.Write(b.lines)
+		return err
+	}
+	out := bufio.NewWriterSize(w, 64<<10) // it keeps its first error for the next Write or Flush
+	start := 0
+	for _, s := range b.streams {
+		out.Write(b.lines[start:s.offset])
+		start = s.offset
+		for piece := range s.pieces {
+			_, err := out.Write(piece)
+			if err != nil {
+				return err
+			}
+		}
+		out.WriteByte('\n')
+	}
+	out.Write(b.lines[start:])
+	return out.Flush()
 }
 
 // reuse empties a buffer, and lets go of one that a huge record has grown.

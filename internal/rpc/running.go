@@ -2,128 +2,187 @@ package rpc
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"tau/internal/agent"
+	"tau/internal/protocol"
 	"tau/internal/tools"
 	"tau/loop"
 )
 
-// This file has the commands that start, feed and stop work.
+// This file has the commands that start, feed and stop work. Where the agent
+// calls back with the outcome, it does so under its lock, which puts the response
+// in its right place among the events.
 
-type messageArgs struct {
-	Message           string  `json:"message" rpc:"required"`
-	Images            []image `json:"images"`
-	StreamingBehavior string  `json:"streamingBehavior" oneof:"steer followUp"`
+func startPrompt(c *call, args protocol.Prompt) {
+	submit(c, args.Message, args.Images, agent.Input{Start: true, Queue: queueNamed(args.StreamingBehavior)})
 }
 
-func startPrompt(c *call, args messageArgs) (any, error) {
-	return submit(c, args, agent.Input{Start: true, Queue: agent.Queue(args.StreamingBehavior)})
+func steer(c *call, args protocol.Steer) {
+	submit(c, args.Message, args.Images, agent.Input{Queue: agent.Steer})
 }
 
-func queueAs(queue agent.Queue) func(*call, messageArgs) (any, error) {
-	return func(c *call, args messageArgs) (any, error) { return submit(c, args, agent.Input{Queue: queue}) }
+func followUp(c *call, args protocol.FollowUp) {
+	submit(c, args.Message, args.Images, agent.Input{Queue: agent.FollowUp})
 }
 
-// submit offers a message to extensions, expands it, and gives it to the agent.
-func submit(c *call, args messageArgs, input agent.Input) (any, error) {
-	images, err := imageBlocks(args.Images)
+func queueNamed(name string) agent.Queue {
+	switch name {
+	case "steer":
+		return agent.Steer
+	case "followUp":
+		return agent.FollowUp
+	}
+	return agent.NoQueue
+}
+
+// submit offers a message to extensions, as a slash command and then in their
+// input hooks. If none takes it, it is expanded and given to the agent.
+func submit(c *call, text string, images []protocol.Image, input agent.Input) {
+	blocks, err := imageBlocks(images)
 	if err != nil {
-		return nil, err
+		c.respond(nil, err)
+		return
 	}
-	if strings.TrimSpace(args.Message) == "" && len(images) == 0 {
-		return nil, errors.New(`field "message" is empty`)
+	if strings.TrimSpace(text) == "" && len(images) == 0 {
+		c.respond(nil, errors.New(`field "message" is empty`))
+		return
 	}
-	text, handled, err := intercept(c, args.Message, args.Images)
-	if err != nil || handled {
-		return disposition("handled"), err
+	started := c.waitFor(extensions)
+	if !started {
+		c.respond(nil, errors.New("aborted while extensions were starting"))
+		return
 	}
-	if text, err = c.agent.Workspace().Resources.Expand(text); err != nil {
-		return nil, err
+	owner, params := c.peer.server.ownerOf(text)
+	if owner != nil {
+		runSlashCommand(c, owner, params)
+		return
 	}
-	input.ID, input.Message = c.id, loop.UserMessage(text, images...)
+	offered, err := offerInput(c, protocol.InputParams{Text: text, Images: nonNil(images)})
+	if err != nil || offered.Handled {
+		c.respond(protocol.Accepted{Disposition: protocol.Handled}, err)
+		return
+	}
+	text, err = c.agent.Workspace().Resources.Expand(offered.Text)
+	if err != nil {
+		c.respond(nil, err)
+		return
+	}
+	input.Message = loop.UserMessage(text, blocks...)
 	c.peer.queuedLast = !input.Start
-	return accept(c, input)
+	giveToAgent(c, input)
 }
 
-// accept has the agent send the response, so that it precedes the run's events.
-func accept(c *call, input agent.Input) (any, error) {
-	err := c.agent.Submit(input, func(how string) { c.respond(disposition(how), nil) })
-	return nil, respondsUnless(err)
-}
-
-func disposition(how string) raw { return raw(`{"disposition":"` + how + `"}`) }
-
-// respondsUnless is the result of a handler that has started work which will
-// respond, unless err kept it from starting.
-func respondsUnless(err error) error {
+func giveToAgent(c *call, input agent.Input) {
+	input.ID = c.id
+	err := c.agent.Submit(input, func(how agent.Disposition) {
+		c.respond(protocol.Accepted{Disposition: wireDisposition(how)}, nil)
+	})
+	if errors.Is(err, agent.ErrRunning) && input.Message != nil {
+		err = fmt.Errorf(`%w; set "streamingBehavior" to "steer" or "followUp" to queue the message`, err)
+	}
 	if err != nil {
-		return err
+		c.respond(nil, err)
 	}
-	return errResponds
 }
 
-func continueRun(c *call) (any, error) { return accept(c, agent.Input{ID: c.id, Start: true}) }
+func wireDisposition(how agent.Disposition) string {
+	switch how {
+	case agent.RunStarted:
+		return protocol.Started
+	case agent.Enqueued:
+		return protocol.Queued
+	}
+	return protocol.Handled
+}
 
-func abort(c *call) (any, error) {
+func continueRun(c *call, _ protocol.Continue) { giveToAgent(c, agent.Input{Start: true}) }
+
+func sendMessage(c *call, args protocol.SendMessage) {
+	err := prepareCustom(&args.CustomMessage)
+	if err != nil {
+		c.respond(nil, err)
+		return
+	}
+	input := agent.Input{
+		Message: customMessage(&args.CustomMessage),
+		Start:   args.TriggerTurn,
+		Queue:   queueNamed(args.DeliverAs),
+	}
+	if input.Start && input.Queue == agent.NoQueue {
+		input.Queue = agent.Steer
+	}
+	giveToAgent(c, input)
+}
+
+func abort(c *call, _ protocol.Abort) {
 	c.agent.Abort()
-	return nil, nil
+	c.respond(nil, nil)
 }
 
-func clearQueue(c *call) (any, error) { return c.agent.ClearQueue(), nil }
-
-type queueModeArgs struct {
-	Mode string `json:"mode" rpc:"required" oneof:"all one-at-a-time"`
+func clearQueue(c *call, _ protocol.ClearQueue) {
+	taken := c.agent.ClearQueue()
+	c.respond(wireQueues(taken), nil)
 }
 
-func setQueueMode(queue agent.Queue) func(*call, queueModeArgs) (any, error) {
-	return func(c *call, args queueModeArgs) (any, error) {
-		c.agent.SetQueueMode(queue, args.Mode)
-		return nil, nil
+func setSteeringMode(c *call, args protocol.SetSteeringMode) {
+	c.agent.SetQueueMode(agent.Steer, modeNamed(args.Mode))
+	c.respond(nil, nil)
+}
+
+func setFollowUpMode(c *call, args protocol.SetFollowUpMode) {
+	c.agent.SetQueueMode(agent.FollowUp, modeNamed(args.Mode))
+	c.respond(nil, nil)
+}
+
+func modeNamed(name string) agent.QueueMode {
+	if name == wireMode(agent.AllAtOnce) {
+		return agent.AllAtOnce
+	}
+	return agent.OneAtATime
+}
+
+func wireMode(mode agent.QueueMode) string {
+	if mode == agent.AllAtOnce {
+		return "all"
+	}
+	return "one-at-a-time"
+}
+
+func compactNow(c *call, args protocol.Compact) {
+	err := c.agent.Compact(args.CustomInstructions, func(result *agent.Compaction, err error) {
+		c.respond(wireCompaction(result), err)
+	})
+	if err != nil {
+		c.respond(nil, err)
 	}
 }
 
-type compactArgs struct {
-	CustomInstructions string `json:"customInstructions"`
-}
-
-func compactNow(c *call, args compactArgs) (any, error) {
-	return nil, respondsUnless(c.agent.Compact(args.CustomInstructions, func(result *agent.Compaction, err error) {
-		c.respond(result, err)
-	}))
-}
-
-type switchArgs struct {
-	Enabled bool `json:"enabled" rpc:"required"`
-}
-
-func setAutoCompaction(c *call, args switchArgs) (any, error) {
+func setAutoCompaction(c *call, args protocol.SetAutoCompaction) {
 	c.agent.SetAutoCompaction(args.Enabled)
-	return nil, nil
+	c.respond(nil, nil)
 }
 
-func setAutoRetry(c *call, args switchArgs) (any, error) {
+func setAutoRetry(c *call, args protocol.SetAutoRetry) {
 	c.agent.SetAutoRetry(args.Enabled)
-	return nil, nil
+	c.respond(nil, nil)
 }
 
-func abortRetry(c *call) (any, error) {
+func abortRetry(c *call, _ protocol.AbortRetry) {
 	c.agent.AbortRetry(func() { c.respond(nil, nil) })
-	return nil, errResponds
 }
 
-type bashArgs struct {
-	Command            string `json:"command" rpc:"required"`
-	ExcludeFromContext bool   `json:"excludeFromContext"`
+func bash(c *call, args protocol.Bash) {
+	command := agent.ShellCommand{ID: c.id, Command: args.Command, ExcludeFromContext: args.ExcludeFromContext}
+	err := c.agent.RunShell(command, func(result tools.ShellResult, err error) {
+		c.respond(protocol.BashResult(result), err)
+	})
+	if err != nil {
+		c.respond(nil, err)
+	}
 }
 
-func bash(c *call, args bashArgs) (any, error) {
-	return nil, respondsUnless(c.agent.Bash(c.id, args.Command, args.ExcludeFromContext, func(result tools.ShellResult, err error) {
-		c.respond(result, err)
-	}))
-}
-
-func abortBash(c *call) (any, error) {
-	c.agent.AbortBash(func() { c.respond(nil, nil) })
-	return nil, errResponds
+func abortBash(c *call, _ protocol.AbortBash) {
+	c.agent.AbortShells(func() { c.respond(nil, nil) })
 }

@@ -1,23 +1,22 @@
-// Package rpc is the JSON Lines protocol: commands in, responses and events out.
+// Package rpc serves package protocol: commands in, responses and events out.
 //
 // One [Server] serves one agent to any number of peers. The client is a peer,
 // whether it is a program on stdin or one of tau's own frontends, and so is
-// each extension. docs/rpc.md and docs/extensions.md describe the records.
+// each extension. This package also gives the agent's types their wire names.
+//
+// Start with commands.go and peer.go.
 package rpc
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
 	"tau/internal/agent"
+	"tau/internal/protocol"
 	"tau/internal/secret"
 	"tau/loop"
 )
-
-// MaxCommandSize is the longest line that a peer may send.
-const MaxCommandSize = 16 << 20
 
 // Config is what a server needs besides its agent.
 type Config struct {
@@ -32,26 +31,34 @@ type Config struct {
 }
 
 // A Server is the agent's [agent.Host]. The agent calls it while holding its own
-// lock, so the server never calls the agent while holding mu.
+// lock, so the server never calls the agent while holding mu. A method with
+// Locked in its name needs mu held, unless its type has a mutex of its own.
 type Server struct {
 	Config
 	agent    *agent.Agent
 	commands []command
+	client   *Peer
 
 	mu       sync.Mutex
-	client   *Peer
-	peers    []*Peer // in load order; replaced, never changed in place
+	peers    []*Peer // in load order, so the client is last
 	starting map[*startup]bool
 	toolsets []toolset
 	dialogs  map[string]*dialog
-	lastID   int // of requests and dialogs
-	turn     int // index of the current turn in its run
-	scratch  []byte
+	kept     [][]byte // warnings that wait for the terminal to register
+	lastID   int      // of requests and dialogs
+	turn     int      // index of the current turn in its pass
+	scratch  []byte   // for the record of an event
 }
 
 // NewServer returns a server for a, whose events go to the client on link.
 func NewServer(a *agent.Agent, link Link, config Config) *Server {
-	s := &Server{Config: config, agent: a, commands: commands()}
+	s := &Server{
+		Config:   config,
+		agent:    a,
+		commands: commands(),
+		starting: map[*startup]bool{},
+		dialogs:  map[string]*dialog{},
+	}
 	s.client = s.newPeer(link)
 	s.peers = []*Peer{s.client}
 	a.Connect(s)
@@ -85,16 +92,17 @@ func (s *Server) Close() error {
 }
 
 // Emit sends event to the client and to the extensions that asked for it.
-func (s *Server) Emit(event loop.Event) {
+func (s *Server) Emit(event agent.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.scratch = appendEvent(reuse(s.scratch), event)
-	record := s.Secrets.MaskJSON(s.scratch)
+	record, kind := appendEvent(reuse(s.scratch), event)
+	s.scratch = record
+	record = s.Secrets.MaskJSON(record)
 	for _, peer := range s.peers {
-		if slices.Contains(peer.registered.Events, event.Type()) {
-			peer.enqueue(numberTurn(record, event, s.turn))
+		if peer.wantsLocked(kind) {
+			peer.sendAsIs(numberTurn(record, event, s.turn))
 		} else if peer == s.client {
-			peer.enqueue(record)
+			peer.sendAsIs(record)
 		}
 	}
 	switch event.(type) {
@@ -108,63 +116,37 @@ func (s *Server) Emit(event loop.Event) {
 // WaitForRoom slows a producer down to the pace of the client.
 func (s *Server) WaitForRoom(ctx context.Context) { s.client.out.wait(ctx, room) }
 
-// Flush waits until the client has been sent everything so far.
-func (s *Server) Flush(ctx context.Context) { s.client.out.wait(ctx, 0) }
-
 // ReportError tells the peers that an extension or MCP server failed, and at what.
 func (s *Server) ReportError(source, during string, err error) {
-	s.Emit(&extensionError{Path: source, Event: during, Error: err.Error()})
+	s.Emit(protocol.ExtensionError{ExtensionPath: source, Event: during, Error: err.Error()})
 }
 
-// A startup is something that the first prompt waits for.
-type startup struct {
-	done      chan struct{}
-	extension bool // it may yet register commands and hooks
-}
-
-// Expect makes runs wait until the returned function is called, which the
-// caller must do within its own time limit.
-func (s *Server) Expect() (started func()) { return s.expect(false) }
-
-func (s *Server) expect(extension bool) func() {
-	pending := &startup{make(chan struct{}), extension}
+// Warn sends a warning to the peers that registered for it. It reports whether
+// the client takes it; if not, the caller must show it some other way. It does
+// not block, and may be called under the agent's lock.
+func (s *Server) Warn(message string) (taken bool) {
+	warning := protocol.Warning{Message: message}
+	record := appendRecord(nil, warning)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.starting == nil {
-		s.starting = map[*startup]bool{}
+	for _, peer := range s.peers {
+		if peer.wantsLocked(warning) {
+			peer.send(record)
+		}
 	}
-	s.starting[pending] = true
-	return sync.OnceFunc(func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.starting, pending)
-		close(pending.done)
-	})
+	if s.client.out.isClosed() {
+		return false
+	}
+	if s.client.link.Terminal && !s.client.hasRegistered {
+		s.kept = append(s.kept, record)
+		return true
+	}
+	return s.client.wantsLocked(warning)
 }
 
-// WaitForStart waits until every extension and MCP server has started or failed.
-func (s *Server) WaitForStart(ctx context.Context) { s.waitForStart(ctx, false) }
-
-func (s *Server) waitForStart(ctx context.Context, onlyExtensions bool) {
-	for ctx.Err() == nil {
-		pending := s.nextStartup(onlyExtensions)
-		if pending == nil {
-			return
-		}
-		select {
-		case <-pending.done:
-		case <-ctx.Done():
-		}
+func (s *Server) sendKeptWarningsLocked() {
+	for _, record := range s.kept {
+		s.client.send(record)
 	}
-}
-
-func (s *Server) nextStartup(onlyExtensions bool) *startup {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for pending := range s.starting {
-		if pending.extension || !onlyExtensions {
-			return pending
-		}
-	}
-	return nil
+	s.kept = nil
 }

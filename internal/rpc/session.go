@@ -8,173 +8,146 @@ import (
 	"strings"
 
 	"tau/internal/agent"
-	"tau/internal/rawjson"
-	"tau/internal/settings"
+	"tau/internal/home"
+	"tau/internal/protocol"
 	"tau/internal/transcript"
 	"tau/jsonl/session"
-	"tau/loop"
 )
 
-// This file has the commands that read a session, or move to another.
+// This file has the commands that describe or mark a session, or move to another.
 
-func getMessages(c *call) (any, error) { return messagesData(c.agent.Messages()), nil }
-
-func messagesData(messages []*loop.Message) appender {
-	return member("messages", appender(func(dst []byte) []byte { return appendMessages(dst, messages) }))
+func getLastAssistantText(c *call, _ protocol.GetLastAssistantText) {
+	c.respond(protocol.LastText{Text: c.agent.LastAnswer()}, nil)
 }
 
-func getLastAssistantText(c *call) (any, error) {
-	return raw(rawjson.Builder(nil).Open().OptString("text", c.agent.LastAnswer()).Close()), nil
+func getSessionStats(c *call, _ protocol.GetSessionStats) {
+	stats := c.agent.Stats()
+	c.respond(protocol.SessionStats{Stats: stats.Stats, ContextUsage: contextUsage(stats)}, nil)
 }
 
-func getSessionStats(c *call) (any, error) { return c.agent.Stats(), nil }
-
-type entriesArgs struct {
-	Since string `json:"since"`
+func contextUsage(stats agent.Stats) *protocol.ContextUsage {
+	if stats.ContextWindow <= 0 {
+		return nil
+	}
+	usage := &protocol.ContextUsage{Tokens: stats.ContextTokens, ContextWindow: stats.ContextWindow}
+	if usage.Tokens != nil {
+		usage.Percent = new(float64(*usage.Tokens) / float64(usage.ContextWindow) * 100)
+	}
+	return usage
 }
 
-func getEntries(c *call, args entriesArgs) (any, error) {
-	return nil, c.agent.Read(func(s *session.Session) error {
-		if args.Since != "" && !s.Has(args.Since) {
-			return fmt.Errorf(`field "since": the session has no entry %.40q`, args.Since)
-		}
-		return respondWithLeaf(c, s, "entries", func(dst []byte) []byte {
-			dst = append(dst, '[')
-			for entry := range s.RawEntries(args.Since) {
-				if dst[len(dst)-1] != '[' {
-					dst = append(dst, ',')
-				}
-				dst = append(dst, entry...)
-			}
-			return append(dst, ']')
-		})
-	})
-}
-
-func getTree(c *call) (any, error) {
-	return nil, c.agent.Read(func(s *session.Session) error { return respondWithLeaf(c, s, "tree", s.AppendTreeJSON) })
-}
-
-// respondWithLeaf responds while the session stands still, so that the data is
-// true of that point among the events.
-func respondWithLeaf(c *call, s *session.Session, name string, value appender) error {
-	c.respond(appender(func(dst []byte) []byte {
-		return rawjson.Builder(value(rawjson.Builder(dst).Open().Key(name))).NullString("leafId", s.Leaf()).Close()
-	}), nil)
-	return errResponds
-}
-
-type forkPoint struct {
-	EntryID string `json:"entryId"`
-	Text    string `json:"text"`
-}
-
-func getForkMessages(c *call) (any, error) {
-	points := []forkPoint{}
-	err := c.agent.Read(func(s *session.Session) error {
-		for entry := range s.Entries("") {
-			if m := entry.Message; m != nil && m.Role == loop.RoleUser && m.Text() != "" {
-				points = append(points, forkPoint{entry.ID, m.Text()})
-			}
-		}
-		return s.Err()
-	})
-	return member("messages", points), err
-}
-
-type listArgs struct {
-	All bool `json:"all"`
-}
-
-func listSessions(c *call, args listArgs) (any, error) {
+func listSessions(c *call, args protocol.ListSessions) {
 	list := c.agent.Workspace().ListSessions
-	return c.inBackground(func() (any, error) {
+	c.inBackground(func() {
 		sessions, err := list(args.All)
-		return member("sessions", nonNil(sessions)), err
+		c.respond(protocol.Sessions{Sessions: nonNil(sessions)}, err)
 	})
 }
 
-type exportArgs struct {
-	OutputPath string `json:"outputPath"`
-}
-
-func exportHTML(c *call, args exportArgs) (any, error) {
-	state, path := c.agent.State(), args.OutputPath
-	export := func(s *session.Session) error {
-		target := settings.Abs(state.Cwd, cmp.Or(path, transcript.FileName(s, transcript.HTML)))
-		if !filepath.IsLocal(path) || path[0] == '~' { // Pi echoes a plain relative path
-			path = target
-		}
-		return transcript.WriteFile(target, s, transcript.Options{})
+func exportHTML(c *call, args protocol.ExportHTML) {
+	state := c.agent.State()
+	export := func(s *session.Session) {
+		path, err := writePage(s, state.Cwd, args.OutputPath)
+		c.respond(protocol.Exported{Path: path}, err)
 	}
 	// A long page takes seconds, so it is made from a reader of its own.
-	snapshot, err := session.Read(state.SessionFile)
+	reader, err := session.Read(state.SessionFile)
 	if err != nil { // the session has no file
-		err = c.agent.Read(export)
-		return member("path", path), err
+		_ = c.agent.Read(func(s *session.Session) error {
+			export(s)
+			return nil
+		})
+		return
 	}
-	return c.inBackground(func() (any, error) {
-		defer snapshot.Close()
-		err := export(snapshot)
-		return member("path", path), err
+	c.inBackground(func() {
+		defer reader.Close()
+		export(reader)
 	})
 }
 
-type nameArgs struct {
-	Name string `json:"name" rpc:"required"`
+// writePage returns the page's path as the response gives it.
+func writePage(s *session.Session, cwd, path string) (string, error) {
+	target := home.User().Abs(cwd, cmp.Or(path, transcript.FileName(s, transcript.HTML)))
+	err := transcript.WriteFile(target, s, transcript.Options{})
+	if filepath.IsLocal(path) && path[0] != '~' {
+		return path, err // Pi echoes a plain relative path
+	}
+	return target, err
 }
 
-func setSessionName(c *call, args nameArgs) (any, error) {
+func setSessionName(c *call, args protocol.SetSessionName) {
 	lines := strings.FieldsFunc(args.Name, func(r rune) bool { return r == '\r' || r == '\n' })
 	name := strings.TrimSpace(strings.Join(lines, " "))
 	if name == "" {
-		return nil, errors.New(`field "name" is empty`)
+		c.respond(nil, errors.New(`field "name" is empty`))
+		return
 	}
-	return nil, c.agent.SetName(name)
+	err := c.agent.SetName(name)
+	c.respond(nil, err)
 }
 
-type labelArgs struct {
-	EntryID string `json:"entryId" rpc:"required"`
-	Label   string `json:"label"`
+func setLabel(c *call, args protocol.SetLabel) {
+	err := c.agent.SetLabel(args.EntryID, strings.TrimSpace(args.Label))
+	c.respond(nil, blameEntryID(err))
 }
 
-func setLabel(c *call, args labelArgs) (any, error) {
-	return nil, c.agent.SetLabel(args.EntryID, strings.TrimSpace(args.Label))
+func appendEntry(c *call, args protocol.AppendEntry) {
+	id, err := c.agent.AppendCustom(args.CustomType, args.Data)
+	c.respond(protocol.Appended{EntryID: id}, err)
 }
 
-// notCancelled is Pi's answer to a move; in tau no extension can cancel one.
-var notCancelled = raw(`{"cancelled":false}`)
-
-type newSessionArgs struct {
-	ParentSession string `json:"parentSession"`
+func newSession(c *call, args protocol.NewSession) {
+	err := c.agent.NewSession(args.ParentSession)
+	c.respond(protocol.Moved{}, err)
 }
 
-func newSession(c *call, args newSessionArgs) (any, error) {
-	return notCancelled, c.agent.NewSession(args.ParentSession)
-}
-
-type switchSessionArgs struct {
-	SessionPath string `json:"sessionPath" rpc:"required"`
-}
-
-func switchSession(c *call, args switchSessionArgs) (any, error) {
+func switchSession(c *call, args protocol.SwitchSession) {
 	if args.SessionPath == "" {
-		return nil, errors.New(`field "sessionPath" is empty`)
+		c.respond(nil, errors.New(`field "sessionPath" is empty`))
+		return
 	}
-	return notCancelled, c.agent.SwitchSession(args.SessionPath)
+	err := c.agent.SwitchSession(args.SessionPath)
+	c.respond(protocol.Moved{}, err)
 }
 
-type forkArgs struct {
-	EntryID string `json:"entryId" rpc:"required"`
-}
-
-func fork(c *call, args forkArgs) (any, error) {
+func fork(c *call, args protocol.Fork) {
 	text, err := c.agent.Fork(args.EntryID)
-	return raw(rawjson.Builder(nil).Open().String("text", text).Bool("cancelled", false).Close()), err
+	c.respond(protocol.Forked{Text: text}, blameEntryID(err))
 }
 
-func clone(c *call) (any, error) { return notCancelled, c.agent.Clone() }
+func clone(c *call, _ protocol.Clone) {
+	err := c.agent.Clone()
+	c.respond(protocol.Moved{}, err)
+}
 
-func navigateTree(c *call, to agent.Navigation) (any, error) {
-	return nil, respondsUnless(c.agent.Navigate(to, func(result *agent.Navigated, err error) { c.respond(result, err) }))
+func navigateTree(c *call, args protocol.NavigateTree) {
+	to := agent.Navigation{EntryID: args.EntryID, Summarize: args.Summarize, Instructions: args.CustomInstructions}
+	err := c.agent.Navigate(to, func(result *agent.Navigated, err error) {
+		c.respond(wireNavigated(result), err)
+	})
+	if err != nil {
+		c.respond(nil, blameEntryID(err))
+	}
+}
+
+func wireNavigated(n *agent.Navigated) *protocol.Navigated {
+	if n == nil {
+		return nil
+	}
+	wire := &protocol.Navigated{Cancelled: n.Cancelled, EditorText: n.Prompt}
+	if n.LeafID != "" {
+		wire.LeafID = &n.LeafID
+	}
+	return wire
+}
+
+// blameEntryID names the field in an error that is about the command's entry.
+func blameEntryID(err error) error {
+	switch {
+	case errors.Is(err, agent.ErrNoEntry):
+		return fmt.Errorf(`field "entryId": %w`, err)
+	case errors.Is(err, agent.ErrNotPrompt):
+		return fmt.Errorf(`field "entryId": %w; get_fork_messages lists those`, err)
+	}
+	return err
 }

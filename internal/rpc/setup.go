@@ -1,84 +1,98 @@
 package rpc
 
+import (
+	"errors"
+	"fmt"
+
+	"tau/internal/agent"
+	"tau/internal/protocol"
+)
+
 // This file has the commands about what the agent runs with: model, thinking
-// level, tools and slash commands.
+// level and tools.
 
-func getState(c *call) (any, error) { return c.agent.State(), nil }
-
-func getAvailableModels(c *call) (any, error) {
-	return member("models", nonNil(c.agent.AvailableModels())), nil
+func getState(c *call, _ protocol.GetState) {
+	state := c.agent.State()
+	c.respond(protocol.State{
+		Model:                 state.Model,
+		ThinkingLevel:         state.ThinkingLevel,
+		IsStreaming:           state.Running,
+		IsCompacting:          state.Summarizing,
+		SteeringMode:          wireMode(state.SteeringMode),
+		FollowUpMode:          wireMode(state.FollowUpMode),
+		SessionFile:           state.SessionFile,
+		SessionID:             state.SessionID,
+		SessionName:           state.SessionName,
+		AutoCompactionEnabled: state.AutoCompaction,
+		MessageCount:          state.Messages,
+		PendingMessageCount:   state.Pending,
+		Cwd:                   state.Cwd,
+	}, nil)
 }
 
-type modelArgs struct {
-	Provider string `json:"provider" rpc:"required"`
-	ModelID  string `json:"modelId" rpc:"required"`
+func getAvailableModels(c *call, _ protocol.GetAvailableModels) {
+	c.respond(protocol.Models{Models: nonNil(c.agent.AvailableModels())}, nil)
 }
 
-func setModel(c *call, args modelArgs) (any, error) {
-	return c.agent.SetModel(args.Provider, args.ModelID)
+func setModel(c *call, args protocol.SetModel) {
+	model, err := c.agent.SetModel(args.Provider, args.ModelID)
+	c.respond(model, err)
 }
 
-// cycleModel's nil pointer, when there is no other model, is sent as null.
-func cycleModel(c *call) (any, error) { return c.agent.CycleModel() }
-
-func getThinkingLevels(c *call) (any, error) { return member("levels", c.agent.ThinkingLevels()), nil }
-
-type thinkingArgs struct {
-	Level string `json:"level" rpc:"required" oneof:"off minimal low medium high xhigh max"`
+func cycleModel(c *call, _ protocol.CycleModel) {
+	next, err := c.agent.CycleModel()
+	if next == nil {
+		c.respond(null, err)
+		return
+	}
+	c.respond(protocol.CycledModel{Model: next.Model, ThinkingLevel: next.ThinkingLevel, IsScoped: next.Scoped}, err)
 }
 
-func setThinkingLevel(c *call, args thinkingArgs) (any, error) {
-	return nil, c.agent.SetThinkingLevel(args.Level)
+func getThinkingLevels(c *call, _ protocol.GetAvailableThinkingLevels) {
+	c.respond(protocol.ThinkingLevels{Levels: c.agent.ThinkingLevels()}, nil)
 }
 
-func cycleThinkingLevel(c *call) (any, error) {
+func setThinkingLevel(c *call, args protocol.SetThinkingLevel) {
+	err := c.agent.SetThinkingLevel(args.Level)
+	c.respond(nil, err)
+}
+
+func cycleThinkingLevel(c *call, _ protocol.CycleThinkingLevel) {
 	level, err := c.agent.CycleThinkingLevel()
 	if level == "" {
-		return raw(null), err
+		c.respond(null, err)
+		return
 	}
-	return member("level", level), err
+	c.respond(protocol.ThinkingLevel{Level: level}, err)
 }
 
-func getCommands(c *call) (any, error) {
-	c.waitForStart(true)
-	all := append(c.peer.server.slashCommands(), c.agent.Workspace().Resources.Commands()...)
-	return member("commands", nonNil(all)), nil
-}
-
-func getTools(c *call) (any, error) {
-	c.waitForStart(false)
-	return member("tools", c.agent.Tools()), nil
-}
-
-type toolsArgs struct {
-	Tools []string `json:"tools" rpc:"required"`
-}
-
-func setTools(c *call, args toolsArgs) (any, error) {
-	c.waitForStart(false)
-	return nil, c.agent.SetTools(args.Tools)
-}
-
-// waitForStart lets a client see what extensions and MCP servers will add. An
-// extension does not wait, since it could be waiting for itself.
-func (c *call) waitForStart(onlyExtensions bool) {
-	s := c.peer.server
-	if c.peer.extension == nil && s.nextStartup(onlyExtensions) != nil {
-		c.peer.await(func() { s.waitForStart(c.ctx, onlyExtensions) })
+func getTools(c *call, _ protocol.GetTools) {
+	c.waitFor(everything)
+	all := []protocol.Tool{}
+	for _, tool := range c.agent.Tools() {
+		all = append(all, protocol.Tool{
+			Name:        tool.Name,
+			Description: tool.Description,
+			Parameters:  tool.Parameters,
+			Active:      tool.Active,
+		})
 	}
+	c.respond(protocol.Tools{Tools: all}, nil)
 }
 
-func reload(c *call) (any, error) {
-	if err := c.agent.Reload(); err != nil {
-		return nil, err
+func setTools(c *call, args protocol.SetTools) {
+	c.waitFor(everything)
+	err := c.agent.SetTools(args.Tools)
+	if unknown, ok := errors.AsType[*agent.UnknownToolError](err); ok {
+		err = fmt.Errorf(`field "tools" has %.80q, which is no tool; get_tools lists them`, unknown.Name)
 	}
-	return nil, c.peer.server.Reload()
+	c.respond(nil, err)
 }
 
-// nonNil makes an empty list encode as [] rather than null.
-func nonNil[T any](list []T) []T {
-	if list == nil {
-		return []T{}
+func reload(c *call, _ protocol.Reload) {
+	err := c.agent.Reload()
+	if err == nil {
+		err = c.peer.server.Reload()
 	}
-	return list
+	c.respond(nil, err)
 }

@@ -80,24 +80,39 @@ func (s *Session) links() (root int32, firstChild, nextSibling []int32) {
 // AppendTreeJSON appends the roots as the JSON array of Pi's get_tree: each node
 // has its entry, its label and labelTimestamp if any, and its children.
 func (s *Session) AppendTreeJSON(dst []byte) []byte {
-	dst = append(dst, '[')
-	open := 0
-	for n := range s.Tree() {
-		for ; open > n.Depth; open-- {
-			dst = append(dst, "]}"...)
-		}
-		if !n.First {
-			dst = append(dst, ',')
-		}
-		out := rawjson.Builder(dst).Open().Raw("entry", s.line(s.index.lookup([]byte(n.ID))))
-		if l, ok := s.labels[n.ID]; ok {
-			out = out.String("label", l.text).String("labelTimestamp", l.timestamp)
-		}
-		dst = append(out.Key("children"), '[')
-		open++
+	for piece := range s.TreeJSON() {
+		dst = append(dst, piece...)
 	}
-	for range open {
-		dst = append(dst, "]}"...)
+	return dst
+}
+
+// TreeJSON yields what [Session.AppendTreeJSON] appends, one entry to a piece.
+// Each piece is valid until the next.
+func (s *Session) TreeJSON() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		piece := []byte("[")
+		open := 0
+		for n := range s.Tree() {
+			for ; open > n.Depth; open-- {
+				piece = append(piece, "]}"...)
+			}
+			if !n.First {
+				piece = append(piece, ',')
+			}
+			out := rawjson.Builder(piece).Open().Raw("entry", s.line(s.index.lookup([]byte(n.ID))))
+			if l, ok := s.labels[n.ID]; ok {
+				out = out.String("label", l.text).String("labelTimestamp", l.timestamp)
+			}
+			piece = append(out.Key("children"), '[')
+			open++
+			if !yield(piece) {
+				return
+			}
+			piece = piece[:0]
+		}
+		for range open {
+			piece = append(piece, "]}"...)
+		}
+		yield(append(piece, ']'))
 	}
-	return append(dst, ']')
 }

@@ -1,0 +1,98 @@
+package agent
+
+import (
+	"slices"
+
+	"tau/loop"
+)
+
+// A Queue is where a message waits during a run.
+type Queue int
+
+// The queues.
+const (
+	NoQueue  Queue = iota
+	Steer          // opens the next turn
+	FollowUp       // waits until the model is done
+)
+
+// A QueueMode says how many messages a turn takes from a queue.
+type QueueMode int
+
+// The modes of a queue.
+const (
+	OneAtATime QueueMode = iota
+	AllAtOnce
+)
+
+// queues holds the messages that wait for a turn, oldest first. A message stays
+// here until it is saved, so that it is always in one place or the other.
+type queues struct {
+	items []*queued
+	modes [FollowUp + 1]QueueMode // by Queue
+}
+
+type queued struct {
+	Input
+	claimed bool // by a turn that is about to save it
+}
+
+func (q *queues) len() int { return len(q.items) }
+
+func (q *queues) add(input Input) { q.items = append(q.items, &queued{Input: input}) }
+
+// claim returns the messages that open the next turn: steering, or, if there is
+// none and the model has nothing else to answer, follow-ups.
+func (q *queues) claim(modelIsDone bool) []*loop.Message {
+	messages := q.claimFrom(Steer)
+	if len(messages) == 0 && modelIsDone {
+		return q.claimFrom(FollowUp)
+	}
+	return messages
+}
+
+func (q *queues) claimFrom(queue Queue) []*loop.Message {
+	var messages []*loop.Message
+	for _, item := range q.items {
+		if item.Queue != queue {
+			continue
+		}
+		item.claimed = true
+		messages = append(messages, item.Message)
+		if q.modes[queue] == OneAtATime {
+			break
+		}
+	}
+	return messages
+}
+
+// find returns the item that holds message, or nil.
+func (q *queues) find(message *loop.Message) *queued {
+	for _, item := range q.items {
+		if item.Message == message {
+			return item
+		}
+	}
+	return nil
+}
+
+func (q *queues) remove(item *queued) {
+	q.items = slices.DeleteFunc(q.items, func(other *queued) bool { return other == item })
+}
+
+// unclaimed returns the items that no turn is about to save.
+func (q *queues) unclaimed() []*queued {
+	return slices.DeleteFunc(slices.Clone(q.items), func(item *queued) bool { return item.claimed })
+}
+
+func textsOf(items []*queued) *Queued {
+	texts := &Queued{Steering: []string{}, FollowUp: []string{}}
+	for _, item := range items {
+		if item.Queue == Steer {
+			texts.Steering = append(texts.Steering, item.Message.Text())
+		} else {
+			texts.FollowUp = append(texts.FollowUp, item.Message.Text())
+		}
+	}
+	return texts
+}

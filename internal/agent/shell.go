@@ -1,0 +1,74 @@
+package agent
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"tau/internal/tools"
+	"tau/loop"
+)
+
+// A ShellCommand is a command that the user runs, and the model reads of.
+type ShellCommand struct {
+	ID                 json.RawMessage // the host's name for it, which [ShellOutput] gives back
+	Command            string
+	ExcludeFromContext bool // it is saved, but the model does not see it
+}
+
+// RunShell starts a command beside whatever else is going on, and adds its
+// outcome to the session. It calls done under the lock.
+func (a *Agent) RunShell(command ShellCommand, done func(tools.ShellResult, error)) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.closed {
+		return errClosed
+	}
+	shell := newWork()
+	a.shells = append(a.shells, shell)
+	go a.runShell(shell, a.workspace, command, done)
+	return nil
+}
+
+func (a *Agent) runShell(shell *work, workspace *Workspace, command ShellCommand, done func(tools.ShellResult, error)) {
+	result, err := workspace.RunShell(shell.ctx, command.Command, func(chunk string) {
+		a.host.WaitForRoom(shell.ctx)
+		a.emit(&ShellOutput{ID: command.ID, Chunk: chunk})
+	})
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if err == nil {
+		err = a.saveBetweenRunsLocked(shellMessage(command, result))
+	}
+	done(result, err)
+	a.shells = slices.DeleteFunc(a.shells, func(other *work) bool { return other == shell })
+	shell.end()
+}
+
+func shellMessage(command ShellCommand, result tools.ShellResult) *loop.Message {
+	return &loop.Message{
+		Role:               loop.RoleBashExecution,
+		Command:            command.Command,
+		ExcludeFromContext: command.ExcludeFromContext,
+		Output:             result.Output,
+		ExitCode:           result.ExitCode,
+		Cancelled:          result.Cancelled,
+		Truncated:          result.Truncated,
+		FullOutputPath:     result.FullOutputPath,
+		FullOutputError:    result.FullOutputError,
+		Timestamp:          time.Now().UnixMilli(),
+	}
+}
+
+// AbortShells stops the user's commands. It calls cancelled under the lock,
+// before any of them is done, and returns once they all are.
+func (a *Agent) AbortShells(cancelled func()) {
+	a.mu.Lock()
+	shells := slices.Clone(a.shells)
+	abortEach(shells)
+	cancelled()
+	a.mu.Unlock()
+	for _, shell := range shells {
+		<-shell.done
+	}
+}

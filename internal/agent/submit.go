@@ -1,0 +1,164 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// This file takes messages in: to start a run, to wait in a queue, or to join the history.
+
+// An Input is a message from a client, and what to do with it.
+type Input struct {
+	ID      json.RawMessage // the host's name for it, which [Settled] gives back; may be nil
+	Message *loop.Message   // nil runs on with no new message
+
+	// Start starts a run if the agent is idle. Otherwise the message goes to
+	// Queue. With neither, it just joins the history.
+	Start bool
+	Queue Queue
+}
+
+// A Disposition is what became of an [Input].
+type Disposition int
+
+// The dispositions.
+const (
+	RunStarted Disposition = iota
+	Enqueued
+	AddedToHistory
+)
+
+// ErrRunning refuses a message that names no queue while a run is in progress.
+var ErrRunning = errors.New("a run is in progress")
+
+// Submit takes a message or says why not. It calls accepted under the lock,
+// before any event of a run that the message starts.
+func (a *Agent) Submit(input Input, accepted func(Disposition)) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case a.closed:
+		return errClosed
+	case input.Start && a.operation == nil:
+		if err := a.checkStartLocked(input); err != nil {
+			return err
+		}
+		accepted(RunStarted)
+		a.startRunLocked(input)
+	case input.Queue != NoQueue:
+		a.enqueueLocked(input)
+		accepted(Enqueued)
+	case !input.Start:
+		if err := a.saveBetweenRunsLocked(input.Message); err != nil {
+			return err
+		}
+		accepted(AddedToHistory)
+	case a.runLocked() == nil:
+		return errSummarizing
+	case input.Message == nil:
+		return errors.New("a run is in progress already")
+	default:
+		return ErrRunning
+	}
+	return nil
+}
+
+func (a *Agent) checkStartLocked(input Input) error {
+	if input.Message == nil && a.queues.len() == 0 && !awaitsReply(a.history.Messages) {
+		return errors.New("nothing to continue: no message is waiting for the model's answer")
+	}
+	return a.selector.check(a.selected.model)
+}
+
+// awaitsReply reports whether it is the model's turn.
+func awaitsReply(messages []*loop.Message) bool {
+	for _, m := range slices.Backward(messages) {
+		if m.Failed() || m.ExcludeFromContext {
+			continue
+		}
+		calls := slices.ContainsFunc(m.Content, func(b loop.Block) bool { return b.Type == loop.BlockToolCall })
+		return m.Role != loop.RoleAssistant || calls
+	}
+	return false
+}
+
+func (a *Agent) enqueueLocked(input Input) {
+	a.queues.add(input)
+	if a.operation != nil {
+		a.operation.owesRun = true
+	}
+	a.host.Emit(textsOf(a.queues.unclaimed()))
+}
+
+// claimLocked returns the queued messages that open the next turn, dated now.
+func (a *Agent) claimLocked(modelIsDone bool) []*loop.Message {
+	messages := a.queues.claim(modelIsDone)
+	for _, message := range messages {
+		message.Timestamp = time.Now().UnixMilli()
+	}
+	return messages
+}
+
+// deliverLocked saves a claimed message and takes it out of its queue. One that
+// cannot be saved waits again.
+func (a *Agent) deliverLocked(item *queued) error {
+	item.claimed = false
+	if err := a.saveLocked(item.Message); err != nil {
+		return err
+	}
+	a.queues.remove(item)
+	a.host.Emit(textsOf(a.queues.items))
+	return nil
+}
+
+// SetQueueMode says whether a turn takes one message from a queue, or all.
+func (a *Agent) SetQueueMode(queue Queue, mode QueueMode) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.queues.modes[queue] = mode
+}
+
+// ClearQueue empties the queues, and returns what it took out.
+func (a *Agent) ClearQueue() *Queued {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	cleared := a.queues.unclaimed()
+	for _, item := range cleared {
+		a.queues.remove(item)
+	}
+	a.host.Emit(textsOf(nil))
+	return textsOf(cleared)
+}
+
+// saveUnsentLocked prepares to leave the session. Messages that are still queued
+// must neither reach another session nor vanish, so this one keeps them, outside
+// its context. Those that it cannot save stay queued.
+func (a *Agent) saveUnsentLocked() error {
+	if a.queues.len() == 0 {
+		return nil
+	}
+	var firstErr error
+	items := slices.Clone(a.queues.items)
+	slices.SortStableFunc(items, func(x, y *queued) int { return cmp.Compare(x.Queue, y.Queue) })
+	for _, item := range items {
+		err := a.appendLocked(&session.Entry{
+			Type:       session.TypeCustom,
+			CustomType: "tau.unsent",
+			Data:       item.Message.AppendJSON(nil),
+		})
+		if err == nil {
+			a.queues.remove(item)
+		}
+		firstErr = cmp.Or(firstErr, err)
+	}
+	if !a.closed {
+		a.host.Emit(textsOf(a.queues.unclaimed()))
+	}
+	return firstErr
+}

@@ -1,0 +1,177 @@
+package rpc
+
+import (
+	"fmt"
+	"iter"
+	"math"
+	"os"
+	"slices"
+
+	"tau/internal/protocol"
+	"tau/internal/rawjson"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// This file has the commands whose response can be as large as the session. Such
+// a response takes its place among the events at once, and is made a piece at a
+// time when its turn to be written comes.
+
+// pieces are the parts of a JSON text. Each is valid until the next, and none
+// ends inside a string, so that each can be masked alone.
+type pieces = iter.Seq[[]byte]
+
+func getMessages(c *call, _ protocol.GetMessages) {
+	messages := c.agent.Messages()
+	data := oneList("messages", slices.Values(messages), (*loop.Message).AppendJSON, "}")
+	responded := c.respondWithin(room, data)
+	if !responded {
+		c.respondInPieces(data, func() {})
+	}
+}
+
+func getEntries(c *call, args protocol.GetEntries) {
+	err := c.agent.Read(func(live *session.Session) error {
+		if args.Since != "" && !live.Has(args.Since) {
+			return fmt.Errorf(`field "since": the session has no entry %.40q`, args.Since)
+		}
+		data := func(s *session.Session) pieces {
+			appendEntry := func(entry, dst []byte) []byte { return append(dst, entry...) }
+			return oneList("entries", s.RawEntries(args.Since), appendEntry, closeWithLeaf(s))
+		}
+		responded := c.respondWithin(room, data(live))
+		if !responded {
+			c.respondFromSnapshot(live, data)
+		}
+		return nil
+	})
+	if err != nil {
+		c.respond(nil, err)
+	}
+}
+
+func getTree(c *call, _ protocol.GetTree) {
+	c.respondFromWholeSession(func(s *session.Session) pieces {
+		return between(`{"tree":`, s.TreeJSON(), closeWithLeaf(s))
+	})
+}
+
+func getForkMessages(c *call, _ protocol.GetForkMessages) {
+	appendMessage := func(m protocol.ForkMessage, dst []byte) []byte { return appendValue(dst, m) }
+	c.respondFromWholeSession(func(s *session.Session) pieces {
+		return oneList("messages", forkMessages(s), appendMessage, "}")
+	})
+}
+
+func forkMessages(s *session.Session) iter.Seq[protocol.ForkMessage] {
+	return func(yield func(protocol.ForkMessage) bool) {
+		for entry := range s.Entries("") {
+			m := entry.Message
+			if m == nil || m.Role != loop.RoleUser || m.Text() == "" {
+				continue
+			}
+			if !yield(protocol.ForkMessage{EntryID: entry.ID, Text: m.Text()}) {
+				return
+			}
+		}
+	}
+}
+
+// respondFromWholeSession is for data that reads every entry, however little it
+// keeps. Only a small file is read while the agent stands still.
+func (c *call) respondFromWholeSession(data func(*session.Session) pieces) {
+	_ = c.agent.Read(func(live *session.Session) error {
+		responded := false
+		file, err := os.Stat(live.Path())
+		if err != nil || file.Size() <= room {
+			responded = c.respondWithin(room, data(live))
+		}
+		if !responded {
+			c.respondFromSnapshot(live, data)
+		}
+		return nil
+	})
+}
+
+// respondFromSnapshot must be called while the agent stands still, so that the
+// data is true of that point among the events.
+func (c *call) respondFromSnapshot(live *session.Session, data func(*session.Session) pieces) {
+	snapshot, err := live.Snapshot()
+	if err != nil { // the file was moved, so only the agent can still read it
+		c.respondWithin(math.MaxInt, data(live))
+		return
+	}
+	c.respondInPieces(data(snapshot), func() {
+		snapshot.Close()
+		if err := snapshot.Err(); err != nil {
+			// In a goroutine, since a closed outbox calls this under its lock.
+			go c.peer.server.ReportError(snapshot.Path(), c.command.name, err)
+		}
+	})
+}
+
+// respondWithin responds with data as an ordinary record, unless it proves longer than limit.
+func (c *call) respondWithin(limit int, data pieces) (responded bool) {
+	out := c.openResponse(true).Key("data")
+	for piece := range data {
+		if len(out)+len(piece) > limit {
+			return false
+		}
+		out = append(out, piece...)
+	}
+	c.peer.send(out.Close())
+	return true
+}
+
+// respondInPieces queues a response that the peer's writer will make from data.
+func (c *call) respondInPieces(data pieces, release func()) {
+	secrets := c.peer.server.Secrets
+	record := between(string(c.openResponse(true).Key("data")), data, "}")
+	masked := func(yield func([]byte) bool) {
+		for piece := range record {
+			if !yield(secrets.MaskJSON(piece)) {
+				return
+			}
+		}
+	}
+	backlog := c.peer.out.addStream(stream{pieces: masked, release: release})
+	c.peer.checkBacklog(backlog)
+}
+
+// oneList returns an object that opens with an array under key, and ends with tail.
+func oneList[T any](key string, items iter.Seq[T], appendItem func(T, []byte) []byte, tail string) pieces {
+	list := func(yield func([]byte) bool) {
+		var piece []byte
+		for item := range items {
+			piece = appendItem(item, piece)
+			if !yield(piece) {
+				return
+			}
+			piece = append(piece[:0], ',')
+		}
+	}
+	return between(`{"`+key+`":[`, list, "]"+tail)
+}
+
+func between(head string, middle pieces, tail string) pieces {
+	return func(yield func([]byte) bool) {
+		if !yield([]byte(head)) {
+			return
+		}
+		for piece := range middle {
+			if !yield(piece) {
+				return
+			}
+		}
+		yield([]byte(tail))
+	}
+}
+
+// closeWithLeaf returns the last member of get_entries and get_tree, and the closing brace.
+func closeWithLeaf(s *session.Session) string {
+	leaf := []byte(null)
+	if s.Leaf() != "" {
+		leaf = rawjson.AppendString(nil, s.Leaf())
+	}
+	return `,"leafId":` + string(leaf) + "}"
+}
