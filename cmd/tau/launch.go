@@ -3,12 +3,16 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
 	"tau/internal/agent"
+	"tau/internal/attach"
 	"tau/internal/cli"
 	"tau/internal/models"
+	"tau/internal/project"
+	"tau/internal/resume"
 	"tau/internal/settings"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -17,142 +21,194 @@ import (
 // A launch is what the flags and the user's files make of a program.
 type launch struct {
 	*program
-	here     *project // of --cwd, or the current directory
-	project  *project // of the first session, which may be elsewhere
-	approved []string // the directories that --approve meant
-	first    *session.Session
-	isNew    bool // the first session did not exist before
+	projects *project.Opener
+	here     *project.Project // of --cwd, or the current directory
+	project  *project.Project // of the first session, which may be elsewhere
+	first    resume.Opened
 	models   *models.Registry
 	agent    *agent.Agent
 }
 
-func (p *program) start() (err error) {
-	if p.frontend() == "terminal" && p.export == "" && !p.listModels {
-		p.notices = make(chan string, 100)
-		defer p.flushNotices()
-	} else if p.resume {
+func (p *program) start() error {
+	interactive := p.frontend() == terminalMode && p.export == "" && !p.listModels
+	if p.pickSession && !interactive {
 		return cli.Usagef("--resume needs a terminal; use --continue or --session")
 	}
+	if interactive {
+		p.holdWarnings()
+	}
 	l := &launch{program: p}
-	if err := l.findPlaces(); err != nil {
+	if err := l.openHere(); err != nil {
 		return err
 	}
 	switch {
 	case l.export != "":
 		return l.exportPage()
 	case l.listModels:
-		if err := l.loadModels(l.here); err != nil {
-			return err
-		}
-		return l.models.List(l.stdout, strings.Join(l.operands, " "))
+		return l.printModels()
 	}
-	input, err := l.readInput()
-	if err != nil {
-		return err
-	}
-	if l.first, err = l.openSession(); err != nil {
-		return err
-	}
-	if err := l.makeAgent(l.first); err != nil {
-		return l.abandon(err)
-	}
-	prompts, err := input.prompts(l.agent.Workspace().Resources)
-	if err != nil {
-		return l.abandon(err)
-	}
-	switch l.frontend() {
-	case "rpc":
-		return l.serveRPC()
-	case "terminal":
-		return l.serveTerminal(prompts)
-	}
-	return l.servePrint(prompts)
+	return l.runAgent()
 }
 
-// flushNotices prints the warnings that the terminal frontend never showed.
-func (p *program) flushNotices() {
-	for len(p.notices) > 0 {
-		p.report(<-p.notices)
-	}
-}
-
-// findPlaces makes the flags' paths absolute. They start where the user typed
-// them, whatever --cwd or a session says.
-func (l *launch) findPlaces() error {
+// openHere opens the project that tau starts in.
+func (l *launch) openHere() error {
 	typedIn, err := os.Getwd()
 	if err != nil {
 		return fmt.Errorf("the current directory: %w", err)
 	}
-	if l.agentDir, err = settings.AgentDir(l.agentDir, l.getenv, l.asPi); err != nil {
+	l.agentDir, err = settings.AgentDir(l.agentDir, l.getenv, l.asPi)
+	if err != nil {
 		return err
 	}
-	for _, paths := range [][]string{l.extensions, l.mcpConfigs, l.instructions.Skills, l.instructions.PromptTemplates} {
-		for i, path := range paths {
-			if !strings.HasPrefix(path, "builtin:") {
-				paths[i] = settings.Abs(typedIn, path)
-			}
-		}
+	if err := l.resolvePaths(typedIn); err != nil {
+		return err
 	}
-	if err := resolveInstruction(&l.instructions.SystemPrompt, typedIn); err != nil {
-		return fmt.Errorf("--system-prompt: %w", err)
-	}
-	for i := range l.instructions.AppendSystemPrompt {
-		if err := resolveInstruction(&l.instructions.AppendSystemPrompt[i], typedIn); err != nil {
-			return fmt.Errorf("--append-system-prompt: %w", err)
-		}
-	}
-	if l.sessionDir != "" {
-		l.sessionDir = settings.Abs(typedIn, l.sessionDir)
-	}
-	cwd := settings.RealPath(settings.Abs(typedIn, cmp.Or(l.cwd, ".")))
+	cwd := settings.RealPath(cmp.Or(l.cwd, typedIn))
 	if !settings.IsDir(cwd) {
 		return fmt.Errorf("--cwd: %s is not a directory", cwd)
 	}
-	l.here, err = l.openProject(cwd, true)
+	l.projects = &project.Opener{AgentDir: l.agentDir, Approve: l.approve, NoApprove: l.noApprove, Ask: l.askTrust}
+	l.here, err = l.projects.OpenAtStart(cwd)
 	return err
 }
 
-func (l *launch) loadModels(p *project) (err error) {
-	l.models, err = models.Load(models.Config{AgentDir: l.agentDir, Getenv: l.getenv, Settings: p.settings, Secrets: &l.secrets, Warn: l.warn})
-	return err
+// askTrust decides about a project that has no saved decision.
+func (l *launch) askTrust(cwd string) (bool, error) {
+	if l.frontend() == terminalMode {
+		return l.askTrustInTerminal(cwd)
+	}
+	l.warn(cwd + " is not trusted, so its settings, skills and extensions are left out; --approve loads them")
+	return false, nil
 }
 
-func (l *launch) makeAgent(s *session.Session) (err error) {
-	l.project = l.here
-	if cwd := l.directoryOf(s.Header().Cwd); settings.RealPath(cwd) != l.here.cwd {
-		if l.cwd != "" {
-			l.warn(fmt.Sprintf("the session works in %s, not in --cwd; --fork moves a session", cwd))
-		}
-		if l.project, err = l.openProject(cwd, true); err != nil {
-			return err
-		}
+func (l *launch) printModels() error {
+	if err := l.loadModels(l.here); err != nil {
+		return err
+	}
+	return l.models.List(l.stdout, strings.Join(l.operands, " "))
+}
+
+func (l *launch) runAgent() error {
+	input, err := l.readInput()
+	if err != nil {
+		return err
+	}
+	l.first, err = resume.Open(l.session, l.finder(l.here), l.stdin)
+	if err != nil {
+		return err
+	}
+	if err := l.makeAgent(l.first.Session); err != nil {
+		return l.abandon(err)
+	}
+	switch l.frontend() {
+	case rpcMode:
+		return l.serveRPC()
+	case terminalMode:
+		return l.serveTerminal(input)
+	}
+	return l.servePrint(input)
+}
+
+// abandon gives up before any work.
+func (l *launch) abandon(why error) error {
+	l.first.Abandon()
+	return why
+}
+
+func (l *launch) readInput() (attach.Input, error) {
+	if l.frontend() == rpcMode {
+		return attach.Input{}, nil
+	}
+	var piped io.Reader
+	if !cli.IsTerminal(l.stdin) && l.replay != "-" && l.session.Fork != "-" {
+		piped = l.stdin
+	}
+	input, err := attach.Read(piped, l.operands)
+	if err == nil && input.IsEmpty() && l.frontend() != terminalMode && !l.session.MayHaveHistory() {
+		err = cli.Usagef("no prompt: give one as an argument or on stdin")
+	}
+	return input, err
+}
+
+func (l *launch) makeAgent(s *session.Session) error {
+	if err := l.openProjectOf(s); err != nil {
+		return err
 	}
 	if err := l.loadModels(l.project); err != nil {
 		return err
 	}
 	config := agent.Config{
 		OpenWorkspace: l.openWorkspace,
-		Models:        l.models, Scope: l.scope, Limits: l.limits, Secrets: &l.secrets, Warn: l.warn,
+		Models:        l.models,
+		Scope:         l.scope,
+		Limits:        l.limits,
+		Secrets:       &l.secrets,
+		Warn:          l.warn,
 	}
+	var err error
 	if l.replay != "" {
 		config.Replay, config.Model, err = l.openReplay()
 	} else {
 		config.Model, config.ThinkingLevel, err = l.chooseModel()
 	}
-	if err == nil {
-		err = l.nameSession(s)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		l.agent, err = agent.New(s, l.workspace(l.project), config)
-		l.warnOfDamage(s)
+	if err := l.nameSession(s); err != nil {
+		return err
 	}
+	l.agent, err = agent.New(s, l.workspace(l.project), config)
+	l.warnOfDamage(s)
+	return err
+}
+
+// openProjectOf opens the project that the first session works in.
+func (l *launch) openProjectOf(s *session.Session) (err error) {
+	cwd := l.directoryOf(s.Header().Cwd)
+	if settings.RealPath(cwd) == l.here.Cwd {
+		l.project = l.here
+		return nil
+	}
+	if l.cwd != "" {
+		l.warn(fmt.Sprintf("the session works in %s, not in --cwd; --fork moves a session", cwd))
+	}
+	l.project, err = l.projects.OpenAtStart(cwd)
+	return err
+}
+
+func (l *launch) loadModels(p *project.Project) (err error) {
+	l.models, err = models.Load(models.Config{
+		AgentDir: l.agentDir,
+		Getenv:   l.getenv,
+		Settings: p.Settings,
+		Secrets:  &l.secrets,
+		Warn:     l.warn,
+	})
 	return err
 }
 
 // chooseModel returns no model if the flags leave that to the session and the settings.
 func (l *launch) chooseModel() (model *loop.Model, thinking string, err error) {
-	if l.choice != (models.Choice{Thinking: l.choice.Thinking}) {
+	onlyThinking := models.Choice{Thinking: l.choice.Thinking}
+	if l.choice != onlyThinking {
 		model, thinking, err = l.models.Select(l.choice)
 	}
 	return model, cmp.Or(l.choice.Thinking, thinking), err
+}
+
+// nameSession gives the session the name of --name, on one line.
+func (l *launch) nameSession(s *session.Session) error {
+	lines := strings.FieldsFunc(l.name, func(r rune) bool { return r == '\r' || r == '\n' })
+	name := strings.TrimSpace(strings.Join(lines, " "))
+	if name == "" || name == s.Name() {
+		return nil
+	}
+	s.Filter = l.secrets.MaskJSON
+	return s.Append(&session.Entry{Type: session.TypeSessionInfo, Name: name})
+}
+
+func (l *launch) warnOfDamage(s *session.Session) {
+	if damage := s.Damage(); len(damage) > 0 {
+		l.warn(fmt.Sprintf("%s:%d: %s; 'tau-session check' lists all damage", s.Path(), damage[0].Line, damage[0].Problem))
+	}
 }

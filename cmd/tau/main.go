@@ -1,5 +1,8 @@
 // Command tau is a coding agent: for a terminal, for a pipeline, or behind Pi's
 // RPC protocol.
+//
+// This package is flags and wiring. options.go reads the flags, launch.go makes
+// an agent from them, and serve.go runs it for one of the frontends.
 package main
 
 import (
@@ -26,7 +29,18 @@ const (
 
 func main() {
 	cli.CatchClosedPipe()
-	os.Exit(run(os.Args, os.Environ(), os.Stdin, os.Stdout, os.Stderr))
+	env := os.Environ()
+	p := &program{
+		env:    env,
+		getenv: cli.Getenv(env),
+		stdin:  os.Stdin,
+		stdout: os.Stdout,
+		stderr: os.Stderr,
+		asPi:   filepath.Base(os.Args[0]) == "pi",
+	}
+	err := p.run(os.Args[1:])
+	p.sendWarningsTo(nil)
+	os.Exit(p.reportEnd(err))
 }
 
 // A program is one run of tau.
@@ -37,26 +51,24 @@ type program struct {
 	stdin, stdout, stderr *os.File
 	asPi                  bool // it was started under that name
 
-	secrets secret.Set
-	notices chan string // takes warnings while the terminal frontend has the screen
+	secrets  secret.Set
+	warnings warnings
 }
 
-// run takes the program's name as args[0].
-func run(args, env []string, stdin, stdout, stderr *os.File) int {
-	p := &program{env: env, getenv: cli.Getenv(env), stdin: stdin, stdout: stdout, stderr: stderr, asPi: filepath.Base(args[0]) == "pi"}
-	err := p.parse(args[1:])
+func (p *program) run(args []string) error {
+	err := p.parse(args)
 	switch {
 	case errors.Is(err, flag.ErrHelp):
-		_, err = io.WriteString(stdout, help)
+		_, err = io.WriteString(p.stdout, help)
 	case err != nil:
 	case p.version && p.asPi:
-		_, err = fmt.Fprintln(stdout, protocol.PiVersion)
+		_, err = fmt.Fprintln(p.stdout, protocol.PiVersion)
 	case p.version:
-		_, err = fmt.Fprintln(stdout, cli.Version)
+		_, err = fmt.Fprintln(p.stdout, cli.Version)
 	default:
 		err = p.start()
 	}
-	return p.exitCode(err)
+	return err
 }
 
 // A stopSignal is the signal that ended the program, as an error.
@@ -64,16 +76,17 @@ type stopSignal syscall.Signal
 
 func (s stopSignal) Error() string { return syscall.Signal(s).String() }
 
-// exitCode also reports the error, unless it is one that a shell keeps quiet about.
-func (p *program) exitCode(err error) int {
+// reportEnd prints the error, unless it is one that a shell keeps quiet about,
+// and returns the exit code.
+func (p *program) reportEnd(err error) int {
+	if err == nil {
+		return 0
+	}
 	if cli.IsClosedPipe(err) {
 		err = stopSignal(syscall.SIGPIPE)
 	}
 	if signal, ok := errors.AsType[stopSignal](err); ok {
 		return 128 + int(signal)
-	}
-	if err == nil {
-		return 0
 	}
 	if usage, ok := errors.AsType[cli.UsageError](err); ok {
 		cli.Report(p.stderr, "tau", usage)
@@ -86,22 +99,22 @@ func (p *program) exitCode(err error) int {
 	return exitFailed
 }
 
+// report prints a line on stderr.
 func (p *program) report(text string) {
 	cli.Report(p.stderr, "tau", errors.New(p.secrets.MaskText(text)))
 }
 
-func (p *program) warn(text string) {
-	select {
-	case p.notices <- p.secrets.MaskText(text):
-	default:
-		p.report(text)
-	}
-}
+// The frontends. All but the terminal are values of --mode.
+const (
+	textMode     = "text"
+	jsonMode     = "json"
+	rpcMode      = "rpc"
+	terminalMode = "terminal"
+)
 
-// frontend returns "rpc", "json", "text" or "terminal".
 func (p *program) frontend() string {
 	if p.mode == "" && !p.print && cli.IsTerminal(p.stdin) && cli.IsTerminal(p.stdout) {
-		return "terminal"
+		return terminalMode
 	}
-	return cmp.Or(p.mode, "text")
+	return cmp.Or(p.mode, textMode)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -15,29 +16,40 @@ import (
 	"tau/internal/rpc"
 )
 
-// toStop is how long tau takes, at most, once it is told to stop. Pi's clients
-// send SIGKILL after a second.
-const toStop = 600 * time.Millisecond
+// timeToStop is how long tau takes, at most, once it is told to stop. Pi's
+// clients send SIGKILL after a second.
+const timeToStop = 600 * time.Millisecond
+
+func (l *launch) serveRPC() error {
+	ctx, _ := l.untilStopped(os.Interrupt)
+	return l.serve(ctx, rpc.Link{In: l.stdin, Out: l.stdout, Serial: l.serial})
+}
+
+// serveFrontend serves one of tau's own frontends in the background. That is a
+// client like any other, on a pair of pipes. The result of serve comes on served.
+func (l *launch) serveFrontend(ctx context.Context, link rpc.Link) (commands io.WriteCloser, records io.Reader, served <-chan error) {
+	fromClient, commands := io.Pipe()
+	records, toClient := io.Pipe()
+	link.In = fromClient
+	link.Out = toClient
+	result := make(chan error, 1)
+	go func() {
+		result <- l.serve(ctx, link)
+		fromClient.Close()
+		toClient.Close()
+	}()
+	return commands, records, result
+}
 
 // serve runs the agent for the client on link until that is done, and then
 // closes everything. When ctx ends it stops the work and is quick about it.
 func (l *launch) serve(ctx context.Context, link rpc.Link) error {
 	defer proc.KillAll()
-	var extensions *extension.Set
-	server := rpc.NewServer(l.agent, link, rpc.Config{
-		Secrets: &l.secrets, Version: cli.Version, HookTimeout: l.hookTimeout,
-		Reload: func() error {
-			p, err := l.openProject(l.agent.State().Cwd, false)
-			if err != nil {
-				return err
-			}
-			return extensions.Load(l.extensionConfig(p))
-		},
-	})
-	extensions = extension.NewSet(server)
-	if err := extensions.Load(l.extensionConfig(l.project)); err != nil {
+	server, extensions, err := l.startServer(link)
+	if err != nil {
 		return l.abandon(err)
 	}
+	l.sendWarningsTo(server)
 	go l.warnOfUnknownTools(ctx, server)
 
 	ctx, stop := context.WithCancelCause(ctx)
@@ -49,7 +61,9 @@ func (l *launch) serve(ctx context.Context, link rpc.Link) error {
 			l.agent.Interrupt()
 		}
 		extensions.Close(ctx)
-		closed <- cmp.Or(l.agent.Close(), server.Close())
+		agentErr := l.agent.Close()
+		serverErr := server.Close()
+		closed <- cmp.Or(agentErr, serverErr)
 	}()
 	select {
 	case err := <-closed:
@@ -59,13 +73,33 @@ func (l *launch) serve(ctx context.Context, link rpc.Link) error {
 	// Whatever hangs now, every finished message is in the session already.
 	select {
 	case <-closed:
-	case <-time.After(toStop):
+	case <-time.After(timeToStop):
 	}
 	return context.Cause(ctx)
 }
 
+func (l *launch) startServer(link rpc.Link) (*rpc.Server, *extension.Set, error) {
+	var extensions *extension.Set
+	reload := func() error {
+		p, err := l.projects.Open(l.agent.Workspace().Cwd)
+		if err != nil {
+			return err
+		}
+		return extensions.Load(l.extensionConfig(p))
+	}
+	server := rpc.NewServer(l.agent, link, rpc.Config{
+		Secrets:     &l.secrets,
+		Version:     cli.Version,
+		HookTimeout: l.hookTimeout,
+		Reload:      reload,
+	})
+	extensions = extension.NewSet(server)
+	err := extensions.Load(l.extensionConfig(l.project))
+	return server, extensions, err
+}
+
 func (l *launch) warnOfUnknownTools(ctx context.Context, server *rpc.Server) {
-	if len(l.tools.listed)+len(l.tools.excluded) == 0 {
+	if !l.tools.NamesTools() {
 		return
 	}
 	server.WaitForStart(ctx)
@@ -73,7 +107,7 @@ func (l *launch) warnOfUnknownTools(ctx context.Context, server *rpc.Server) {
 	for _, tool := range l.agent.Tools() {
 		names = append(names, tool.Name)
 	}
-	if unknown := l.tools.unknown(names); len(unknown) > 0 {
+	if unknown := l.tools.Unknown(names); len(unknown) > 0 {
 		l.warn("no tool is called " + strings.Join(unknown, " or ") + "; there are " + strings.Join(names, ", "))
 	}
 }
@@ -88,7 +122,10 @@ func (p *program) untilStopped(signals ...os.Signal) (context.Context, context.C
 			signal.Notify(caught, s)
 		}
 	}
-	go func() { stop(stopSignal((<-caught).(syscall.Signal))) }()
+	go func() {
+		s := <-caught
+		stop(stopSignal(s.(syscall.Signal)))
+	}()
 	// A quiet run writes nothing that could fail. The watch takes a thread, so it starts late.
 	time.AfterFunc(200*time.Millisecond, func() {
 		if cli.WaitForHangup(p.stdout) {

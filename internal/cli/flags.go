@@ -3,10 +3,8 @@
 package cli
 
 import (
-	"errors"
 	"flag"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 )
@@ -28,25 +26,6 @@ func NewFlags() *Flags {
 func (f *Flags) Alias(alias, name string) {
 	f.Var(f.Lookup(name).Value, alias, "")
 	f.aliases[alias] = name
-}
-
-// ListVar defines a flag that may be repeated; each value is appended to *values.
-func (f *Flags) ListVar(values *[]string, name string) {
-	f.Func(name, "", func(value string) error {
-		*values = append(*values, value)
-		return nil
-	})
-}
-
-// ChoiceVar defines a flag that takes one of a few words. *value is its default.
-func (f *Flags) ChoiceVar(value *string, name string, choices ...string) {
-	f.Func(name, "", func(given string) error {
-		if !slices.Contains(choices, given) {
-			return errors.New("choose from " + strings.Join(choices, ", "))
-		}
-		*value = given
-		return nil
-	})
 }
 
 // Given reports whether the flag was on the command line by its name or an alias.

@@ -1,18 +1,16 @@
-// Package oneshot is the print and JSON frontends: an RPC client that sends a
-// fixed list of prompts, and stops at the first that does not end well.
+// Package oneshot is the print and JSON frontends: a client that sends a fixed
+// list of prompts, and stops at the first that does not end well.
 package oneshot
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-	"sync"
 
-	"tau/internal/rawjson"
+	"tau/internal/client"
+	"tau/internal/protocol"
 	"tau/internal/text/ansi"
 	"tau/loop"
 )
@@ -31,141 +29,137 @@ type Options struct {
 	Warn     func(string)
 }
 
-// A Client is both ends of an RPC link: the server reads its commands and writes
-// records to it.
-type Client struct {
+// A Job is the work of one print or JSON run.
+type Job struct {
 	Options
-	commands [][]byte
-	unread   []byte        // of the current command
-	turn     chan struct{} // holds a token when the next command may go
-	events   []byte
+	server *client.Client
+	unsent []protocol.Record
 
-	mu     sync.Mutex
-	answer *loop.Message
-	err    error
+	reply *loop.Message // the latest
+	err   error         // why the prompts did not all end well
 }
 
-// New returns a client that is ready to send its first prompt.
-func New(options Options) *Client {
-	c := &Client{Options: options, turn: make(chan struct{}, 1)}
+// New returns a job that talks to server.
+func New(server *client.Client, options Options) *Job {
+	j := &Job{Options: options, server: server}
 	for _, prompt := range options.Prompts {
-		command := rawjson.Builder(nil).Open().String("type", "prompt").String("message", prompt.Text())
-		images := slices.DeleteFunc(slices.Clone(prompt.Content), func(b loop.Block) bool { return b.Type != loop.BlockImage })
-		command = rawjson.AppendArray(command.Key("images"), images, loop.Block.AppendJSON)
-		c.commands = append(c.commands, append(command.Close(), '\n'))
+		j.unsent = append(j.unsent, protocol.Prompt{Message: prompt.Text(), Images: client.Images(prompt.Content)})
 	}
-	if len(c.commands) == 0 {
-		c.commands = [][]byte{[]byte(`{"type":"continue"}` + "\n")}
+	if len(j.unsent) == 0 {
+		j.unsent = []protocol.Record{protocol.Continue{}}
 	}
-	c.turn <- struct{}{}
-	return c
+	return j
 }
 
-// Read gives out each command once the one before has ended well.
-func (c *Client) Read(p []byte) (int, error) {
-	if len(c.unread) == 0 {
-		if len(c.commands) == 0 {
-			return 0, io.EOF
+// Run sends the prompts and follows the server until its records end. Its error
+// is about reading those or writing the events; [Job.Finish] says how the work went.
+func (j *Job) Run() error {
+	defer j.server.Discard()
+	j.sendNext()
+	var events []byte
+	for records := range j.server.Records() {
+		events = events[:0]
+		for _, record := range records {
+			if j.JSON && !record.Is(protocol.Response{}) {
+				events = append(events, record...)
+			}
+			if err := j.take(record); err != nil {
+				return err
+			}
 		}
-		<-c.turn
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.err != nil {
-			c.err = fmt.Errorf("%w\nprompts that were not sent: the last %d", c.err, len(c.commands))
-			return 0, io.EOF
+		if len(events) == 0 {
+			continue
 		}
-		c.unread, c.commands = c.commands[0], c.commands[1:]
-	}
-	n := copy(p, c.unread)
-	c.unread = c.unread[n:]
-	return n, nil
-}
-
-// Write takes whole lines.
-func (c *Client) Write(records []byte) (int, error) {
-	c.events = c.events[:0]
-	for line := range bytes.Lines(records) {
-		kind := typeOf(line)
-		if c.JSON && string(kind) != "response" {
-			c.events = append(c.events, line...)
-		}
-		if string(kind) != "message_update" {
-			c.take(string(kind), line)
+		if _, err := j.Stdout.Write(events); err != nil {
+			return err
 		}
 	}
-	if len(c.events) == 0 {
-		return len(records), nil
+	return nil
+}
+
+// sendNext sends the next command, or lets the server end if there is none.
+func (j *Job) sendNext() {
+	if len(j.unsent) == 0 {
+		j.server.EndCommands()
+		return
 	}
-	_, err := c.Stdout.Write(c.events)
-	return len(records), err
-}
-
-// typeOf relies on "type" being the first key of every record.
-func typeOf(record []byte) []byte {
-	kind, _, _ := bytes.Cut(bytes.TrimPrefix(record, []byte(`{"type":"`)), []byte(`"`))
-	return kind
-}
-
-func (c *Client) take(kind string, record []byte) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch kind {
-	case "response":
-		if problem := text(record, "error"); problem != "" {
-			c.finish(errors.New(problem))
-		} else if text(rawjson.Get(record, "data"), "disposition") != "started" {
-			c.finish(nil)
-		}
-	case "message_end":
-		var message loop.Message
-		if raw := rawjson.Get(record, "message"); text(raw, "role") == string(loop.RoleAssistant) && message.UnmarshalJSON(raw) == nil {
-			c.answer = &message
-		}
-	case "agent_settled":
-		c.finish(c.verdict(record))
-	default:
-		c.report(kind, record)
+	command := j.unsent[0]
+	j.unsent = j.unsent[1:]
+	if err := j.server.Send(command); err != nil {
+		j.endPrompt(err)
 	}
 }
 
-func text(object []byte, key string) string { return rawjson.String(rawjson.Get(object, key)) }
+// endPrompt goes on to the next prompt, unless err says that this one went wrong.
+func (j *Job) endPrompt(err error) {
+	if err != nil && len(j.unsent) > 0 {
+		err = fmt.Errorf("%w\nprompts that were not sent: the last %d", err, len(j.unsent))
+		j.unsent = nil
+	}
+	j.err = cmp.Or(j.err, err)
+	j.sendNext()
+}
 
-func (c *Client) verdict(settled []byte) error {
-	switch problem, limit := text(settled, "error"), text(settled, "limit"); {
-	case problem != "":
-		return errors.New(problem)
-	case limit != "":
-		return fmt.Errorf("%w by --%s", ErrLimit, limit)
-	case c.answer == nil:
+// isNews reports whether a record is worth decoding. Most are deltas, or repeat
+// what a message_end has said.
+func isNews(record client.Record) bool {
+	return !record.Is(protocol.MessageUpdate{}) && !record.Is(protocol.MessageStart{}) &&
+		!record.Is(protocol.ToolExecutionUpdate{}) && !record.Is(protocol.ToolExecutionEnd{}) &&
+		!record.Is(protocol.TurnEnd{}) && !record.Is(protocol.AgentEnd{})
+}
+
+func (j *Job) take(record client.Record) error {
+	if !isNews(record) {
 		return nil
-	case c.answer.Failed():
-		return errors.New(cmp.Or(c.answer.ErrorMessage, "the run was aborted"))
-	case c.answer.StopReason == loop.StopLength:
+	}
+	decoded, err := record.Decode()
+	if err != nil {
+		return err
+	}
+	switch event := decoded.(type) {
+	case *protocol.Response:
+		accepted, err := client.Data[protocol.Accepted](event)
+		if accepted.Disposition != protocol.Started {
+			j.endPrompt(err)
+		}
+	case *protocol.MessageEnd:
+		if event.Message.Role == loop.RoleAssistant {
+			j.reply = event.Message
+		}
+	case *protocol.AgentSettled:
+		j.endPrompt(j.verdict(event))
+	default:
+		j.report(decoded)
+	}
+	return nil
+}
+
+func (j *Job) verdict(settled *protocol.AgentSettled) error {
+	switch {
+	case settled.Error != "":
+		return errors.New(settled.Error)
+	case settled.Limit != "":
+		return fmt.Errorf("%w by --%s", ErrLimit, settled.Limit)
+	case j.reply == nil:
+		return nil
+	case j.reply.Failed():
+		return errors.New(cmp.Or(j.reply.ErrorMessage, "the run was aborted"))
+	case j.reply.StopReason == loop.StopLength:
 		return errors.New("the answer was cut off at the model's output limit")
 	}
 	return nil
 }
 
-func (c *Client) finish(err error) {
-	c.err = cmp.Or(c.err, err)
-	select {
-	case c.turn <- struct{}{}:
-	default:
-	}
-}
-
 // Finish prints the last answer, or as much of it as there is, and returns why
-// the prompts did not all end well. Call it once the server is closed.
-func (c *Client) Finish() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.JSON || c.answer == nil || c.answer.Text() == "" {
-		return c.err
+// the prompts did not all end well. Call it once Run has returned.
+func (j *Job) Finish() error {
+	if j.JSON || j.reply == nil || j.reply.Text() == "" {
+		return j.err
 	}
-	answer := strings.TrimSuffix(c.answer.Text(), "\n")
-	if c.Terminal {
+	answer := strings.TrimSuffix(j.reply.Text(), "\n")
+	if j.Terminal {
 		answer = ansi.Strip(answer)
 	}
-	_, err := fmt.Fprintln(c.Stdout, answer)
-	return cmp.Or(err, c.err)
+	_, err := fmt.Fprintln(j.Stdout, answer)
+	return cmp.Or(err, j.err)
 }

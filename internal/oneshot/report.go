@@ -1,47 +1,49 @@
 package oneshot
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
-	"tau/internal/rawjson"
+	"tau/internal/format"
+	"tau/internal/protocol"
 )
 
-// report tells the user of an event that is no part of the answer.
-func (c *Client) report(kind string, record []byte) {
-	if warning := warningFor(kind, record); warning != "" && !c.JSON {
-		c.Warn(warning)
-	} else if c.Progress != nil {
-		if step := stepFor(kind, record); step != "" {
-			c.Progress(step)
-		}
+// report tells the user of an event that is no part of the answer. In JSON mode
+// the event itself is the warning.
+func (j *Job) report(event protocol.Record) {
+	if warning := warningFor(event); warning != "" && !j.JSON {
+		j.Warn(warning)
+	}
+	if j.Progress == nil {
+		return
+	}
+	if step := stepFor(event); step != "" {
+		j.Progress(step)
 	}
 }
 
-func warningFor(kind string, record []byte) string {
-	switch kind {
-	case "extension_error":
-		return text(record, "extensionPath") + ": " + text(record, "error")
-	case "extension_ui_request":
-		if text(record, "method") == "notify" {
-			return text(record, "message")
+func warningFor(event protocol.Record) string {
+	switch event := event.(type) {
+	case *protocol.ExtensionError:
+		return event.ExtensionPath + ": " + event.Error
+	case *protocol.UIRequest:
+		if event.Method == "notify" {
+			return event.Message
 		}
-	case "compaction_end":
-		return text(record, "errorMessage")
+	case *protocol.CompactionEnd:
+		return event.ErrorMessage
 	}
 	return ""
 }
 
-func stepFor(kind string, record []byte) string {
-	switch kind {
-	case "tool_execution_start":
-		args := rawjson.Get(record, "args")
-		subject, _, _ := strings.Cut(cmp.Or(text(args, "command"), text(args, "pattern"), text(args, "path")), "\n")
-		return fmt.Sprintf("%s %.100s", text(record, "toolName"), subject)
-	case "auto_retry_start":
-		return fmt.Sprintf("retry %s of %s: %.100s", rawjson.Get(record, "attempt"), rawjson.Get(record, "maxAttempts"), text(record, "errorMessage"))
-	case "compaction_start":
+func stepFor(event protocol.Record) string {
+	switch event := event.(type) {
+	case *protocol.ToolExecutionStart:
+		subject, _, _ := strings.Cut(format.Subject(event.Args, ""), "\n")
+		return fmt.Sprintf("%s %.100s", event.ToolName, subject)
+	case *protocol.AutoRetryStart:
+		return fmt.Sprintf("retry %d of %d: %.100s", event.Attempt, event.MaxAttempts, event.ErrorMessage)
+	case *protocol.CompactionStart:
 		return "compacting the session"
 	}
 	return ""

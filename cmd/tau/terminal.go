@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"syscall"
+
+	"tau/internal/attach"
+	"tau/internal/cli"
+	"tau/internal/rpc"
+	"tau/internal/settings"
+	"tau/internal/tui"
+)
+
+var errQuit = errors.New("the user quit")
+
+// serveTerminal runs the interactive frontend.
+func (l *launch) serveTerminal(input attach.Input) error {
+	options, err := l.terminalOptions(input)
+	if err != nil {
+		return l.abandon(err)
+	}
+	ctx, stop := l.untilStopped() // the frontend takes Ctrl+C as a key
+	commands, records, served := l.serveFrontend(ctx, rpc.Link{Terminal: true})
+	options.Commands = commands
+	options.Records = records
+	err = tui.Run(ctx, options)
+	if errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	stop(errQuit)
+	if serveErr := <-served; serveErr != errQuit {
+		return cmp.Or(serveErr, err)
+	}
+	return err
+}
+
+func (l *launch) terminalOptions(input attach.Input) (tui.Options, error) {
+	prompts, err := input.Prompts(l.agent.Workspace().Resources.Expand)
+	options := tui.Options{
+		In:             l.stdin,
+		Out:            l.stdout,
+		Getenv:         l.getenv,
+		AgentDir:       l.agentDir,
+		Cwd:            l.project.Cwd,
+		Version:        cli.Version,
+		Prompts:        prompts,
+		PickSession:    l.pickSession,
+		HideThinking:   l.project.Settings.HideThinkingBlock,
+		ExternalEditor: l.project.Settings.ExternalEditor,
+		// Keys stay outside the protocol, where an extension could write them too.
+		SaveKey: l.models.SaveKey,
+	}
+	for _, provider := range l.models.KeyProviders() {
+		options.LoginProviders = append(options.LoginProviders, provider.ID)
+	}
+	return options, err
+}
+
+// askTrustInTerminal asks the user, and saves the answer.
+func (l *launch) askTrustInTerminal(cwd string) (bool, error) {
+	trusted, err := tui.AskTrust(l.stdin, l.stdout, cwd)
+	if errors.Is(err, tui.ErrCancelled) {
+		return false, stopSignal(syscall.SIGINT)
+	}
+	if err != nil {
+		return false, err
+	}
+	if err := settings.SaveTrust(l.agentDir, cwd, trusted); err != nil {
+		l.warn(err.Error())
+	}
+	return trusted, nil
+}

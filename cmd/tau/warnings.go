@@ -1,0 +1,49 @@
+package main
+
+import (
+	"sync"
+
+	"tau/internal/rpc"
+)
+
+// warnings go to a client that registered for them, and else to stderr.
+type warnings struct {
+	mu      sync.Mutex
+	server  *rpc.Server // nil until there is one
+	holding bool        // the terminal frontend is starting, and will show them
+	held    []string
+}
+
+// warn never blocks on a client, and may be called from anywhere.
+func (p *program) warn(text string) {
+	w := &p.warnings
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.holding:
+		w.held = append(w.held, text)
+	case w.server == nil || !w.server.Warn(p.secrets.MaskText(text)):
+		p.report(text)
+	}
+}
+
+func (p *program) holdWarnings() {
+	p.warnings.mu.Lock()
+	defer p.warnings.mu.Unlock()
+	p.warnings.holding = true
+}
+
+// sendWarningsTo passes on the warnings that were held, and those to come. A nil
+// server stands for stderr.
+func (p *program) sendWarningsTo(server *rpc.Server) {
+	w := &p.warnings
+	w.mu.Lock()
+	held := w.held
+	w.held = nil
+	w.holding = false
+	w.server = server
+	w.mu.Unlock()
+	for _, text := range held {
+		p.warn(text)
+	}
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"tau/internal/agent"
+	"tau/internal/extension"
+	"tau/internal/locate"
+	"tau/internal/project"
+	"tau/internal/prompt"
+	"tau/internal/settings"
+	"tau/internal/tools"
+)
+
+// This file makes what depends on a project: its tools, instructions and extensions.
+
+// directoryOf returns the directory to work in for a session that was made in cwd.
+func (l *launch) directoryOf(cwd string) string {
+	if settings.IsDir(cwd) {
+		return cwd
+	}
+	if cwd != "" {
+		l.warn(fmt.Sprintf("the session's directory %s is gone; working in %s", cwd, l.here.Cwd))
+	}
+	return l.here.Cwd
+}
+
+func (l *launch) finder(p *project.Project) *locate.Finder {
+	return &locate.Finder{Getenv: l.getenv, SessionDir: l.sessionDir, Cwd: p.Cwd, Settings: p.Settings}
+}
+
+func (l *launch) openWorkspace(cwd string) (*agent.Workspace, error) {
+	p, err := l.projects.Open(l.directoryOf(cwd))
+	if err != nil {
+		return nil, err
+	}
+	return l.workspace(p), nil
+}
+
+func (l *launch) workspace(p *project.Project) *agent.Workspace {
+	shell := tools.Config{
+		Cwd:         p.Cwd,
+		ShellPath:   p.Settings.ShellPath,
+		ShellPrefix: p.Settings.ShellCommandPrefix,
+		Env:         l.shellEnv,
+	}
+	defaults := p.Settings.DefaultTools(tools.Defaults())
+	workspace := &agent.Workspace{
+		Cwd:       p.Cwd,
+		Settings:  p.Settings,
+		Resources: l.resources(p),
+		Tools:     tools.Builtin(shell),
+		Enabled:   func(name string, builtin bool) bool { return l.tools.Enabled(name, builtin, defaults) },
+		RunShell: func(ctx context.Context, command string, onOutput func(string)) (tools.ShellResult, error) {
+			return tools.RunShell(ctx, shell, command, onOutput)
+		},
+		ListSessions: l.finder(p).List,
+	}
+	if !l.session.InMemory {
+		workspace.SessionDir = settings.SessionDir(l.sessionDir, l.getenv, p.Settings, p.Cwd)
+	}
+	return workspace
+}
+
+func (l *launch) resources(p *project.Project) *prompt.Resources {
+	config := l.instructions // the flags' part
+	config.AgentDir = l.agentDir
+	config.Home = l.getenv("HOME")
+	config.Warn = l.warn
+	config.Cwd = p.Cwd
+	config.ProjectDir = p.ConfigDir
+	config.Trusted = p.Trusted
+	config.Settings = p.Settings
+	return prompt.New(config)
+}
+
+// shellEnv tells a command which session runs it, under Pi's names.
+func (l *launch) shellEnv() []string {
+	state := l.agent.State()
+	env := []string{
+		"TAU_AGENT_DIR=" + l.agentDir,
+		"PI_SESSION_ID=" + state.SessionID,
+		"PI_SESSION_FILE=" + state.SessionFile,
+		"PI_REASONING_LEVEL=" + state.ThinkingLevel,
+	}
+	if state.Model != nil {
+		env = append(env, "PI_PROVIDER="+state.Model.Provider, "PI_MODEL="+state.Model.ID)
+	}
+	return env
+}
+
+func (l *launch) extensionConfig(p *project.Project) extension.Config {
+	self, _ := os.Executable() // an extension that needs it will say so
+	return extension.Config{
+		Cwd:        p.Cwd,
+		AgentDir:   l.agentDir,
+		ProjectDir: p.ConfigDir,
+		Listed:     p.Settings.Extensions,
+		Paths:      l.extensions,
+		MCPConfigs: l.mcpConfigs,
+		OnlyFlags:  l.noExtensions,
+		NoMCP:      l.noMCP,
+		Env:        append(slices.Clip(l.env), "TAU_AGENT_DIR="+l.agentDir, "TAU_BIN="+self),
+		Getenv:     l.getenv,
+		Secrets:    &l.secrets,
+		Warn:       l.warn,
+	}
+}

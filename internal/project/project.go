@@ -1,0 +1,79 @@
+// Package project opens a directory to work in: it decides whether the
+// directory's own files are trusted, and reads the settings that hold there.
+package project
+
+import (
+	"slices"
+
+	"tau/internal/settings"
+)
+
+// A Project is a directory to work in, and the settings that hold there.
+type Project struct {
+	Cwd       string
+	Trusted   bool
+	ConfigDir string // its .tau or .pi; "" unless it is trusted
+	Settings  *settings.Settings
+}
+
+// An Opener opens projects under one user's decisions about trust.
+type Opener struct {
+	AgentDir  string
+	Approve   bool // trust the directories that tau starts in
+	NoApprove bool // trust none
+
+	// Ask decides about a directory that tau starts in and that has no saved decision.
+	Ask func(cwd string) (trusted bool, err error)
+
+	approved []string // the directories that Approve meant
+}
+
+// OpenAtStart opens a directory that tau starts in. Approve and Ask are about
+// such a directory, not about one that a client switches to later.
+func (o *Opener) OpenAtStart(cwd string) (*Project, error) {
+	if o.Approve {
+		o.approved = append(o.approved, cwd)
+	}
+	return o.open(cwd, o.Ask)
+}
+
+// Open opens a directory without asking. Once tau has started, it is safe for
+// concurrent use.
+func (o *Opener) Open(cwd string) (*Project, error) {
+	return o.open(cwd, func(string) (bool, error) { return false, nil })
+}
+
+func (o *Opener) open(cwd string, ask func(string) (bool, error)) (*Project, error) {
+	own, err := settings.Load(o.AgentDir, "")
+	if err != nil {
+		return nil, err
+	}
+	trusted, err := o.trusts(cwd, own, ask)
+	if err != nil {
+		return nil, err
+	}
+	if !trusted {
+		return &Project{Cwd: cwd, Settings: own}, nil
+	}
+	configDir := settings.ProjectDir(cwd)
+	merged, err := settings.Load(o.AgentDir, configDir)
+	if err != nil {
+		return nil, err
+	}
+	return &Project{Cwd: cwd, Trusted: true, ConfigDir: configDir, Settings: merged}, nil
+}
+
+// trusts reports whether cwd has files of its own that are to be loaded.
+func (o *Opener) trusts(cwd string, own *settings.Settings, ask func(string) (bool, error)) (bool, error) {
+	if o.NoApprove || !settings.NeedsTrust(cwd) {
+		return false, nil
+	}
+	if slices.Contains(o.approved, cwd) {
+		return true, nil
+	}
+	trusted, decided, err := own.Trusted(cwd)
+	if err != nil || decided {
+		return trusted, err
+	}
+	return ask(cwd)
+}

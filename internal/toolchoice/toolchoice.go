@@ -1,0 +1,64 @@
+// Package toolchoice decides which tools start on, from the flags and the settings.
+package toolchoice
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// A Choice is what the flags say about tools.
+type Choice struct {
+	// Listed are the items of --tools, or nil without that flag. A name or a
+	// pattern turns on only what it matches; after + or - it adds or removes.
+	Listed    []string
+	Excluded  []string // names or patterns
+	None      bool
+	NoBuiltin bool
+}
+
+// Enabled says whether a tool starts on. defaults are the built-in tools that do
+// when the flags say nothing.
+func (c Choice) Enabled(name string, builtin bool, defaults []string) bool {
+	on := !c.None
+	if builtin && (c.NoBuiltin || !slices.Contains(defaults, name)) {
+		on = false
+	}
+	only := slices.DeleteFunc(slices.Clone(c.Listed), isChange)
+	givenEmpty := c.Listed != nil && len(c.Listed) == 0
+	if len(only) > 0 || givenEmpty {
+		on = matchesAny(only, name)
+	}
+	for _, item := range c.Listed {
+		if isChange(item) && matches(item[1:], name) {
+			on = item[0] == '+'
+		}
+	}
+	return on && !matchesAny(c.Excluded, name)
+}
+
+// NamesTools reports whether the flags name any tool, rightly or not.
+func (c Choice) NamesTools() bool { return len(c.Listed)+len(c.Excluded) > 0 }
+
+// Unknown returns the flags' items that mean none of the tools with these names.
+func (c Choice) Unknown(names []string) []string {
+	var unknown []string
+	for _, item := range slices.Concat(c.Listed, c.Excluded) {
+		pattern := strings.TrimLeft(item, "+-")
+		if !slices.ContainsFunc(names, func(name string) bool { return matches(pattern, name) }) {
+			unknown = append(unknown, item)
+		}
+	}
+	return unknown
+}
+
+func isChange(item string) bool { return item[0] == '+' || item[0] == '-' }
+
+func matches(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name) // a bad pattern matches nothing, which Unknown reports
+	return matched
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
+}

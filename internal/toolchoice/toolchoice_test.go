@@ -1,0 +1,46 @@
+package toolchoice
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+var (
+	builtin  = []string{"read", "bash", "grep"}
+	defaults = []string{"read", "bash"}
+	all      = []string{"read", "bash", "grep", "mcp_a", "mcp_b"}
+)
+
+func TestEnabled(t *testing.T) {
+	for _, test := range []struct {
+		choice Choice
+		want   string
+	}{
+		{Choice{}, "read bash mcp_a mcp_b"},
+		{Choice{None: true}, ""},
+		{Choice{NoBuiltin: true}, "mcp_a mcp_b"},
+		{Choice{Listed: []string{}}, ""},
+		{Choice{Listed: []string{"grep", "mcp_*"}}, "grep mcp_a mcp_b"},
+		{Choice{Listed: []string{"+grep", "-bash"}}, "read grep mcp_a mcp_b"},
+		{Choice{Listed: []string{"+read"}, None: true}, "read"},
+		{Choice{Listed: []string{"*"}, Excluded: []string{"mcp_*", "bash"}}, "read grep"},
+	} {
+		var on []string
+		for _, name := range all {
+			if test.choice.Enabled(name, slices.Contains(builtin, name), defaults) {
+				on = append(on, name)
+			}
+		}
+		if got := strings.Join(on, " "); got != test.want {
+			t.Errorf("%+v turns on %q, want %q", test.choice, got, test.want)
+		}
+	}
+}
+
+func TestUnknown(t *testing.T) {
+	choice := Choice{Listed: []string{"read", "+gerp", "mcp_*"}, Excluded: []string{"web_*", "["}}
+	if got := choice.Unknown(all); !slices.Equal(got, []string{"+gerp", "web_*", "["}) {
+		t.Errorf("unknown: %q", got)
+	}
+}
