@@ -5,7 +5,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w'
 
 # Suites that need more than Go use what scripts/install-tools puts in .tools/.
 WITH_TOOLS = PATH="$(CURDIR)/.tools/bin:$(CURDIR)/.tools/node_modules/.bin:$$PATH"
-SUITES = sessions conformance clients bodies aimock llama mcp examples commonmark browser terminal ship
+SUITES = sessions conformance clients bodies aimock llama mcp examples commonmark browser terminal ship compat
 tools_sessions = jq
 tools_conformance = node
 tools_clients = node jq python3
@@ -18,6 +18,8 @@ tools_commonmark = node
 tools_browser = node chromium
 tools_terminal = tmux jq
 tools_ship = parallel zsh fish groff
+tools_compat = node jq python3 parallel
+flags_compat = -v $(COMPAT)
 
 .PHONY: build share install dist demo test race lint external $(SUITES) bench faults fuzz clean
 
@@ -64,7 +66,7 @@ external: $(SUITES)
 
 $(SUITES):
 	scripts/install-tools $(tools_$@)
-	$(WITH_TOOLS) go test -count=1 -timeout 30m -tags external ./test/$@
+	$(WITH_TOOLS) go test -count=1 -timeout 30m -tags external ./test/$@ $(flags_$@)
 
 bench: build
 	scripts/install-tools node jq
