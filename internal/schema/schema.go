@@ -1,0 +1,95 @@
+// Package schema checks JSON values against a JSON Schema.
+//
+// It covers draft 2020-12, and the spellings of draft 7 and OpenAPI 3.0 that Zod
+// and Pydantic write. As that draft says, "format" only describes. A keyword
+// that cannot be enforced is refused, and nothing is ever fetched.
+package schema
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// MaxSize is the most bytes that a schema may have.
+const MaxSize = 1 << 20
+
+const (
+	maxValueSize = 4 << 20
+	maxProblems  = 20
+)
+
+// A Schema is ready to check values. It is safe for concurrent use.
+type Schema struct {
+	root *node
+	features
+
+	parameters []byte
+	wrapped    bool
+}
+
+// features are the keywords that make checking dearer, so that only schemas that use them pay.
+type features struct {
+	unevaluated bool
+	dynamicRefs bool
+}
+
+// A Problem is one way in which a value breaks a schema.
+type Problem struct {
+	Path    string // such as $.findings[2].line
+	Message string // such as "must be an integer, not a string"
+}
+
+func (p Problem) String() string { return p.Path + ": " + p.Message }
+
+// Compile reads a schema. Its error names the line or the keyword at fault, but not the file.
+func Compile(data []byte) (*Schema, error) {
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("the schema is larger than %d MiB", MaxSize>>20)
+	}
+	document, err := parse(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	if err != nil {
+		return nil, err
+	}
+	c := newCompiler()
+	root, err := c.compileDocument(document)
+	if err != nil {
+		return nil, err
+	}
+	s := &Schema{root: root, features: c.features}
+	s.parameters, s.wrapped = toolParameters(root, c.references)
+	return s, nil
+}
+
+// Validate returns the first problems of a JSON value, or nil if it is valid.
+// Text that is not JSON, repeats a key or takes too long to check is a problem too.
+func (s *Schema) Validate(text []byte) []Problem {
+	v, problems := parseAnswer(text)
+	if problems != nil {
+		return problems
+	}
+	return s.problemsOf(v)
+}
+
+func parseAnswer(text []byte) (*value, []Problem) {
+	if len(text) > maxValueSize {
+		return nil, []Problem{{"$", fmt.Sprintf("is larger than %d MiB", maxValueSize>>20)}}
+	}
+	v, err := parse(text)
+	if err != nil {
+		return nil, []Problem{{"$", err.Error()}}
+	}
+	return v, nil
+}
+
+func (s *Schema) problemsOf(v *value) []Problem {
+	c := &checker{features: s.features, budget: maxSteps, known: map[pairing]*verdict{}}
+	found := c.check(s.root, v)
+	if c.budget.isSpent() {
+		return []Problem{{v.path(), "takes too long to check against the schema; give a smaller value"}}
+	}
+	var problems []Problem
+	for _, f := range found.faults {
+		problems = append(problems, f.problem())
+	}
+	return problems
+}
