@@ -25,6 +25,7 @@ type Request struct {
 	Tools         []Tool
 	MaxTokens     int    // 0 means the model's own cap
 	SessionID     string // lets a provider route requests to a warm cache
+	OneOff        bool   // no later request starts like this one, so a cache of it is not worth paying for
 }
 
 // A DeltaType says what a [Delta] does to a block of the reply.
@@ -74,6 +75,7 @@ type ProviderError struct {
 	Retryable  bool          // the same request may succeed later
 	RetryAfter time.Duration // the wait that the server asked for, or 0
 	Overflow   bool          // the request does not fit the context window
+	Window     int           // with Overflow, the tokens that the server says it takes, or 0
 }
 
 func (e *ProviderError) Error() string { return e.Message }

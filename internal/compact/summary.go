@@ -55,7 +55,7 @@ func Summarize(
 	for len(messages) > 0 {
 		record, taken := writeRecord(messages, budget)
 		reply, err := ask(ctx, &loop.Request{
-			Model: model, System: system,
+			Model: model, System: system, OneOff: true,
 			Messages: []*loop.Message{loop.UserMessage(question(summary.Text, record, instructions))},
 		})
 		if reply != nil && reply.Usage != nil {

@@ -31,7 +31,9 @@ func (a anthropicAPI) route(header http.Header) string {
 	if a.dropsStaleThinking() {
 		betas = append(betas, "thinking-binding-controls-2026-08-01")
 	}
-	setHeader(header, "anthropic-beta", strings.Join(betas, ","))
+	if !a.omits(headerBeta) {
+		setHeader(header, headerBeta, strings.Join(betas, ","))
+	}
 	return "/v1/messages"
 }
 
@@ -49,8 +51,8 @@ func (a anthropicAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 		for i, tool := range a.Tools {
 			tool.Parameters = plainObjectSchema(tool.Parameters)
 			out = appendTool(openItem(out), tool, "input_schema")
-			if a.SupportsEagerToolInputStreaming {
-				out = out.Bool("eager_input_streaming", true)
+			if a.SupportsEagerToolInputStreaming && !a.omits(fieldEagerInput) {
+				out = out.Bool(fieldEagerInput, true)
 			}
 			if i == len(a.Tools)-1 && a.SupportsCacheControlOnTools {
 				out = a.appendCacheMark(out)
@@ -59,7 +61,7 @@ func (a anthropicAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 		}
 		out = closeArray(out)
 	}
-	if !isBlank(a.System) {
+	if a.hasSystem() {
 		out = openItem(openArray(out, "system")).String("type", "text").String("text", a.System)
 		out = closeArray(a.appendCacheMark(out).Close())
 	}
@@ -161,9 +163,9 @@ func appendAnthropicBlocks(out rawjson.Builder, content []loop.Block) rawjson.Bu
 // cacheMarkAt finds the end of the last block.
 func (anthropicAPI) cacheMarkAt(encoded []byte) int { return len(encoded) - len("}]}") }
 
-func (a anthropicAPI) appendTail(out rawjson.Builder) rawjson.Builder {
+func (a anthropicAPI) appendOptions(out rawjson.Builder) rawjson.Builder {
 	out = out.String("model", a.wireModel()).Bool("stream", true)
-	limit := cmp.Or(a.outputCap(), anthropicDefaultCap)
+	limit := a.fitOutput(cmp.Or(a.outputCap(), anthropicDefaultCap))
 	switch {
 	case a.turnsThinkingOff():
 		out = out.Key("thinking").Open().String("type", "disabled").Close()
@@ -179,7 +181,7 @@ func (a anthropicAPI) appendTail(out rawjson.Builder) rawjson.Builder {
 			out = out.Int("budget_tokens", budget).String("display", "summarized").Close()
 		}
 	}
-	return out.Int("max_tokens", limit)
+	return a.appendCap(out, "max_tokens", limit)
 }
 
 func (a anthropicAPI) appendAdaptiveThinking(out rawjson.Builder) rawjson.Builder {

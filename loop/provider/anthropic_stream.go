@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"io"
 	"maps"
 	"slices"
@@ -164,12 +165,5 @@ func (d *anthropicDecoder) finish() error {
 	if !d.stopped {
 		return io.ErrUnexpectedEOF
 	}
-	switch d.message.RawStopReason {
-	case "end_turn", "stop_sequence", "pause_turn", "tool_use", "":
-	case "max_tokens":
-		d.message.StopReason = loop.StopLength
-	default:
-		return stoppedEarly(d.message.RawStopReason, d.explanation)
-	}
-	return nil
+	return d.takeStopReason(cmp.Or(d.message.RawStopReason, "end_turn"), d.explanation)
 }

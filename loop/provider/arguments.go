@@ -1,11 +1,22 @@
 package provider
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"sort"
 	"strings"
+
+	"tau/internal/rawjson"
 )
 
 // parseArguments returns a compact object, or {} and what is wrong with text.
+// It mends only slips that leave no doubt about what the model meant, and never
+// completes a call that was cut short. A key that one object repeats stays
+// repeated, for the loop to refuse.
 func parseArguments(text string) (arguments json.RawMessage, problem string) {
 	text = strings.TrimSpace(text)
 	if text == "" || text == "null" {
@@ -14,8 +25,159 @@ func parseArguments(text string) (arguments json.RawMessage, problem string) {
 	if object, ok := compactObject([]byte(text)); ok {
 		return object, ""
 	}
-	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
-		return []byte("{}"), "the arguments are not valid JSON: " + err.Error()
+	if object, ok := mend(text); ok {
+		return object, ""
 	}
-	return []byte("{}"), "the arguments are not a JSON object"
+	return []byte("{}"), describeFault(text)
+}
+
+func mend(text string) (object []byte, ok bool) {
+	if text[0] == '"' && json.Valid([]byte(text)) { // encoded twice
+		text = rawjson.String([]byte(text))
+	}
+	if object, ok := mergeObjects(escapeStrays(text)); ok {
+		return object, true
+	}
+	return compactObject(escapeStrays(lastSnapshot(text)))
+}
+
+// escapeStrays escapes what a string may not hold bare: a control character, or
+// a backslash that starts no escape, as in a regular expression.
+func escapeStrays(text string) []byte {
+	out := make([]byte, 0, len(text))
+	inString := false
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		switch {
+		case c == '"':
+			inString = !inString
+			out = append(out, c)
+		case inString && c == '\\' && startsEscape(text[i+1:]):
+			out = append(out, c, text[i+1])
+			i++
+		case inString && c == '\\':
+			out = append(out, `\\`...)
+		case inString && c < ' ':
+			quoted := rawjson.AppendString(nil, text[i:i+1])
+			out = append(out, quoted[1:len(quoted)-1]...)
+		default:
+			out = append(out, c)
+		}
+	}
+	return out
+}
+
+// startsEscape reports whether a backslash before rest is a valid escape.
+func startsEscape(rest string) bool {
+	if len(rest) >= len("u0000") && rest[0] == 'u' {
+		return strings.Trim(rest[1:5], "0123456789abcdefABCDEF") == ""
+	}
+	return rest != "" && strings.IndexByte(`"\/bfnrt`, rest[0]) >= 0
+}
+
+// mergeObjects makes one object of several in a row. Gateways send {} before the
+// arguments, or all of them again after their pieces. Objects that disagree on a
+// key may be two calls, and are not merged.
+func mergeObjects(text []byte) (object []byte, ok bool) {
+	merged := rawjson.Builder(nil).Open()
+	earlier := make(map[string][]byte)
+	found := false
+	values := json.NewDecoder(bytes.NewReader(text))
+	for {
+		var value json.RawMessage
+		err := values.Decode(&value)
+		switch {
+		case err == io.EOF && found:
+			return compactObject(merged.Close())
+		case err != nil:
+			return nil, false
+		case string(value) == "null" || string(value) == `""`:
+			continue
+		case value[0] != '{':
+			return nil, false
+		}
+		found = true
+		agrees := true
+		eachMember(value, func(key, member []byte) {
+			if old, repeated := earlier[string(key)]; repeated {
+				agrees = agrees && sameValue(old, member)
+			} else {
+				merged = appendMember(merged, string(key), member)
+			}
+		})
+		if !agrees {
+			return nil, false
+		}
+		eachMember(value, func(key, member []byte) { earlier[string(key)] = member })
+	}
+}
+
+// sameValue reports whether a and b are valid JSON with one meaning.
+func sameValue(a, b []byte) bool {
+	decode := func(text []byte) (value any) {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.UseNumber()
+		_ = decoder.Decode(&value) // it is valid
+		return value
+	}
+	return json.Valid(a) && json.Valid(b) && reflect.DeepEqual(decode(a), decode(b))
+}
+
+// lastSnapshot returns the object that text ends in, if all before it are starts
+// of that object, or else "". Some gateways send the arguments so far in each piece.
+func lastSnapshot(text string) string {
+	const mostTries = 64
+	end := len(text)
+	for range mostTries {
+		end = strings.LastIndex(text[:end], `{"`)
+		if end <= 0 {
+			break
+		}
+		if whole := text[end:]; isStartsOf(text[:end], whole) && json.Valid(escapeStrays(whole)) {
+			return whole
+		}
+	}
+	return ""
+}
+
+// isStartsOf reports whether text is made of prefixes of whole.
+func isStartsOf(text, whole string) bool {
+	for text != "" {
+		n := 0
+		for n < min(len(text), len(whole)) && text[n] == whole[n] {
+			n++
+		}
+		if n == 0 {
+			return false
+		}
+		text = text[n:]
+	}
+	return true
+}
+
+// describeFault quotes the place where text goes wrong. The model sees its call
+// as {}, so the quotation is all that it has to go by.
+func describeFault(text string) string {
+	err := json.Unmarshal(escapeStrays(text), new(json.RawMessage))
+	fault, ok := errors.AsType[*json.SyntaxError](err)
+	if !ok {
+		return "the arguments are not a JSON object: " + excerpt(text, 0)
+	}
+	// The offset counts the escapes that were added.
+	at := sort.Search(len(text), func(n int) bool { return int64(len(escapeStrays(text[:n]))) >= fault.Offset })
+	return fmt.Sprintf("the arguments are not valid JSON: %v, at byte %d of %d: %s", err, at, len(text), excerpt(text, at))
+}
+
+func excerpt(text string, at int) string {
+	const reach = 100
+	start := max(0, at-reach)
+	end := min(len(text), at+reach)
+	quoted := strings.ToValidUTF8(text[start:end], "")
+	if start > 0 {
+		quoted = "…" + quoted
+	}
+	if end < len(text) {
+		quoted += "…"
+	}
+	return quoted
 }

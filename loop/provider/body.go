@@ -28,7 +28,7 @@ func (c *Client) body(q *query, api wireAPI) [][]byte {
 		pieces = append(pieces, t.json)
 	}
 	last := turns[len(turns)-1].json
-	if at := api.cacheMarkAt(last); at >= 0 {
+	if at := api.cacheMarkAt(last); at >= 0 && q.writesCache() {
 		// The mark starts with the byte before it, which tells the builder whether to write a comma.
 		mark := q.appendCacheMark(rawjson.Builder{last[at-1]})
 		pieces = append(pieces[:len(pieces)-1], last[:at-1], mark, last[at:])
@@ -36,7 +36,43 @@ func (c *Client) body(q *query, api wireAPI) [][]byte {
 	if head[len(head)-1] == '[' { // the first item of an array has no comma before it
 		pieces[1] = pieces[1][len(","):]
 	}
-	return append(pieces, api.appendTail(rawjson.Builder("]")).Close())
+	q.sentOptions = q.options(api)
+	pieces = append(pieces, slices.Concat([]byte("],"), q.sentOptions[len("{"):]))
+
+	q.sentBody = pieces
+	q.sentBytes = 0
+	for _, piece := range pieces {
+		q.sentBytes += len(piece)
+	}
+	return pieces
+}
+
+// options returns the members that follow the messages, as an object.
+func (q *query) options(api wireAPI) []byte {
+	options := []byte(api.appendOptions(make(rawjson.Builder, 0, 256).Open()).Close())
+	if len(q.omitted) > 0 {
+		options = q.withoutOmitted("", options)
+	}
+	if rawjson.IsNull(q.SamplingParams) {
+		return options
+	}
+	if q.Model.API == APIGemini {
+		config := overlay(rawjson.Get(options, "generationConfig"), q.SamplingParams)
+		return rawjson.Builder(nil).Open().Raw("generationConfig", config).Close()
+	}
+	return overlay(options, q.SamplingParams)
+}
+
+// overlay returns the members of both objects. Those of top replace those of base.
+func overlay(base, top []byte) []byte {
+	out := rawjson.Builder(nil).Open()
+	eachMember(base, func(key, value []byte) {
+		if rawjson.Get(top, string(key)) == nil {
+			out = appendMember(out, string(key), value)
+		}
+	})
+	eachMember(top, func(key, value []byte) { out = appendMember(out, string(key), rawjson.AppendRaw(nil, value)) })
+	return out.Close()
 }
 
 // headSize guesses high, so that the head is allocated once.
@@ -91,7 +127,8 @@ func (c *encodingCache) encode(q *query, api wireAPI) []*encodedTurn {
 	turns := q.turns()
 	isConversation := slices.ContainsFunc(turns, func(t turn) bool { return t.isReply() })
 	m := q.Model
-	dialect := fmt.Sprintln(m.API, m.Provider, m.ID, m.BaseURL, m.Reasoning, m.Input, string(m.Compat))
+	dialect := fmt.Sprintln(m.API, m.Provider, m.ID, m.BaseURL, m.Reasoning, m.Input, string(m.Compat),
+		q.OneOff, q.omitted, q.alternates, q.signsCalls)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

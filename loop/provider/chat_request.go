@@ -23,7 +23,7 @@ func (a chatAPI) route(header http.Header) string {
 	return "/chat/completions"
 }
 
-func (a chatAPI) marksCache() bool { return a.CacheControlFormat == "anthropic" }
+func (a chatAPI) marksCache() bool { return a.CacheControlFormat == "anthropic" && a.writesCache() }
 
 func (a chatAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 	isResult := func(m *loop.Message) bool { return m.Role == loop.RoleToolResult }
@@ -31,7 +31,7 @@ func (a chatAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 		out = a.appendTools(out)
 	}
 	out = openArray(out, "messages")
-	if isBlank(a.System) {
+	if !a.hasSystem() {
 		return out
 	}
 	out = openItem(out).String("role", a.systemRole())
@@ -43,8 +43,11 @@ func (a chatAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 	return closeMessage(out)
 }
 
+// hasSystem reports whether a system prompt is sent in its own place.
+func (q *query) hasSystem() bool { return !isBlank(q.System) && !q.noSystem }
+
 func (q *query) systemRole() string {
-	if q.Model.Reasoning && q.SupportsDeveloperRole {
+	if q.Model.Reasoning && q.SupportsDeveloperRole && !q.noDeveloper {
 		return "developer"
 	}
 	return "system"
@@ -55,8 +58,8 @@ func (a chatAPI) appendTools(out rawjson.Builder) rawjson.Builder {
 	for i, tool := range a.Tools {
 		out = openItem(out).String("type", "function").Key("function").Open()
 		out = appendTool(out, tool, "parameters")
-		if a.SupportsStrictMode {
-			out = out.Bool("strict", false)
+		if a.SupportsStrictMode && !a.omits(fieldStrict) {
+			out = out.Bool(fieldStrict, false)
 		}
 		out = out.Close()
 		if a.marksCache() && i == len(a.Tools)-1 {
@@ -92,7 +95,7 @@ func (a chatAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
 }
 
 func (a chatAPI) appendUser(out rawjson.Builder, content []loop.Block, afterResults bool) rawjson.Builder {
-	if afterResults && a.RequiresAssistantAfterToolResult {
+	if afterResults && (a.RequiresAssistantAfterToolResult || a.alternates) {
 		out = openItem(out).String("role", "assistant").String("content", resultsSeen).Close()
 	}
 	return a.appendContent(openItem(out).String("role", "user"), content).Close()
@@ -142,19 +145,39 @@ func (a chatAPI) appendAssistant(out rawjson.Builder, t *turn) rawjson.Builder {
 	out = a.appendAnswer(out, strings.Join(texts, ""), strings.Join(thoughts, "\n"), signature)
 	if len(t.calls) > 0 {
 		out = openArray(out, "tool_calls")
-		for _, c := range t.calls {
+		for i, c := range t.calls {
 			out = openItem(out).String("id", c.id).String("type", "function")
 			out = out.Key("function").Open().String("name", c.name()).String("arguments", string(c.arguments())).Close()
-			out = out.Close()
+			out = a.appendCallSignature(out, t, i).Close()
 		}
 		out = closeArray(out)
 	}
 	return out.Close()
 }
 
+// appendCallSignature gives Gemini back the signature that it sent with a call.
+func (a chatAPI) appendCallSignature(out rawjson.Builder, t *turn, index int) rawjson.Builder {
+	signature := t.calls[index].block.Signature
+	if !t.native || strings.HasPrefix(signature, "{") { // old sessions of Pi's keep OpenRouter's details here
+		signature = ""
+	}
+	if signature == "" && index == 0 && a.signsCalls {
+		signature = unsignedCall
+	}
+	if signature == "" || a.omits(fieldExtraContent) {
+		return out
+	}
+	out = out.Key(fieldExtraContent).Open()
+	return out.Key("google").Open().String("thought_signature", signature).Close().Close()
+}
+
 // appendAnswer adds a reply's text and thinking. The thinking's signature is the
-// name of the field that it came in, or OpenRouter's reasoning_details.
+// field or tag that it came in, or OpenRouter's reasoning_details.
 func (a chatAPI) appendAnswer(out rawjson.Builder, text, thinking, signature string) rawjson.Builder {
+	if slices.Contains(thinkingTags(), signature) {
+		text = signature + thinking + closingTag(signature) + "\n\n" + text
+		thinking = ""
+	}
 	if a.RequiresThinkingAsText && !isBlank(thinking) {
 		text = strings.TrimSpace(thinking + "\n\n" + text)
 		thinking = ""
@@ -167,6 +190,9 @@ func (a chatAPI) appendAnswer(out rawjson.Builder, text, thinking, signature str
 		out = out.String("content", text)
 	default:
 		out = out.NullString("content", text)
+	}
+	if a.omits(fieldPastThinking) {
+		return out
 	}
 	if strings.HasPrefix(signature, "[") && json.Valid([]byte(signature)) {
 		out = out.Raw("reasoning_details", []byte(signature))
@@ -191,7 +217,7 @@ func appendMistralAnswer(out rawjson.Builder, text, thinking string) rawjson.Bui
 	return closeArray(out)
 }
 
-func (a chatAPI) appendTail(out rawjson.Builder) rawjson.Builder {
+func (a chatAPI) appendOptions(out rawjson.Builder) rawjson.Builder {
 	out = out.String("model", a.wireModel()).Bool("stream", true)
 	if a.SupportsUsageInStreaming {
 		out = out.Key("stream_options").Open().Bool("include_usage", true).Close()
@@ -200,13 +226,13 @@ func (a chatAPI) appendTail(out rawjson.Builder) rawjson.Builder {
 		out = out.Bool("store", false)
 	}
 	if limit := a.outputCap(); limit > 0 {
-		out = out.Int(a.MaxTokensField, limit)
+		out = a.appendCap(out, a.capKey(), limit)
 	}
 	if a.PromptCacheKeyMode == "enabled" {
 		out = out.OptString("prompt_cache_key", a.cacheKey())
 	}
-	if a.longCache && a.vendor == "openai" {
-		out = out.String("prompt_cache_retention", "24h")
+	if a.vendor == "openai" {
+		out = a.appendCacheOptions(out)
 	}
 	if !rawjson.IsNull(a.OpenRouterRouting) {
 		out = out.Raw("provider", a.OpenRouterRouting)

@@ -1,7 +1,9 @@
 package provider
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"io"
 	"slices"
 	"strings"
@@ -17,6 +19,7 @@ type chatDecoder struct {
 	text          *part
 	thinking      *part
 	calls         []streamedCall
+	tags          tagReader
 	details       reasoningDetails
 	reason        string
 	backendReason string // OpenRouter's native_finish_reason
@@ -43,6 +46,8 @@ func (d *chatDecoder) event(data []byte) error {
 			backend = value
 		case "choices":
 			choices = value
+		case "service_tier":
+			d.takeServiceTier(value)
 		case "usage":
 			usage = value
 		case "error":
@@ -119,7 +124,17 @@ func (d *chatDecoder) delta(delta []byte) {
 		d.size += d.details.add(piece)
 	})
 	d.content(content)
+	if len(calls) > len("[]") && d.tags.state == beforeTag {
+		d.releaseHeld() // so that text stays before the calls
+	}
 	eachItem(calls, d.call)
+}
+
+func (d *chatDecoder) textPart() *part {
+	if d.text == nil {
+		d.text = d.start(loop.Block{Type: loop.BlockText})
+	}
+	return d.text
 }
 
 func (d *chatDecoder) thinkingPart(field []byte) *part {
@@ -132,10 +147,7 @@ func (d *chatDecoder) thinkingPart(field []byte) *part {
 // content takes a string or, from Mistral, an array of text and thinking items.
 func (d *chatDecoder) content(content []byte) {
 	if hasText(content) {
-		if d.text == nil {
-			d.text = d.start(loop.Block{Type: loop.BlockText})
-		}
-		d.growJSON(d.text, content)
+		d.takeText(content)
 		return
 	}
 	eachItem(content, func(item []byte) {
@@ -150,14 +162,29 @@ func (d *chatDecoder) content(content []byte) {
 	})
 }
 
+func (d *chatDecoder) takeText(text []byte) {
+	mayHoldThinking := d.Model.Reasoning && d.thinking == nil && d.text == nil
+	if d.tags.state == beforeTag && !mayHoldThinking {
+		d.releaseHeld()
+		d.tags.state = inAnswer
+	}
+	if d.tags.state == inAnswer {
+		d.growJSON(d.textPart(), text)
+	} else {
+		d.sortContent(text)
+	}
+}
+
 func (d *chatDecoder) call(chunk []byte) {
-	var position, id, name, arguments []byte
+	var position, id, name, arguments, extra []byte
 	eachMember(chunk, func(key, value []byte) {
 		switch string(key) {
 		case "index":
 			position = value
 		case "id":
 			id = value
+		case fieldExtraContent:
+			extra = value
 		case "function":
 			name = rawjson.Get(value, "name")
 			arguments = rawjson.Get(value, "arguments")
@@ -167,7 +194,10 @@ func (d *chatDecoder) call(chunk []byte) {
 		id = nil
 	}
 	c := d.findCall(position, id, name)
-	if c == nil {
+	if c == nil && d.repeatsCall(id, name, arguments) {
+		return
+	}
+	if c == nil || !hasText(id) && c.isFollowedBy(name, arguments) {
 		block := loop.Block{Type: loop.BlockToolCall, ID: rawjson.String(id), Name: rawjson.String(name)}
 		started := d.start(block)
 		d.calls = append(d.calls, streamedCall{part: started, position: string(position), givenID: block.ID})
@@ -176,11 +206,36 @@ func (d *chatDecoder) call(chunk []byte) {
 	if c.Name == "" {
 		c.Name = rawjson.String(name)
 	}
+	d.sign(c.part, stringAt(rawjson.Get(extra, "google"), "thought_signature"))
 	if rawjson.IsString(arguments) || rawjson.IsNull(arguments) {
 		d.growJSON(c.part, arguments)
 	} else { // some servers skip the quoting
 		d.grow(c.part, arguments)
 	}
+}
+
+// repeatsCall reports whether a chunk is a whole call that has come before, under another index.
+func (d *chatDecoder) repeatsCall(id, name, arguments []byte) bool {
+	return hasText(id) && hasText(arguments) && slices.ContainsFunc(d.calls, func(c streamedCall) bool {
+		return c.givenID == rawjson.String(id) && c.Name == rawjson.String(name) &&
+			sameValue([]byte(c.received.String()), rawjson.Text(arguments))
+	})
+}
+
+// isFollowedBy reports whether a chunk without an id is the next call: c is
+// whole, and the chunk has another name, or a name and other whole arguments.
+func (c *streamedCall) isFollowedBy(name, arguments []byte) bool {
+	if !hasText(name) || c.Name == "" {
+		return false
+	}
+	sofar := c.received.String()
+	next := rawjson.Text(arguments)
+	renamed := c.Name != rawjson.String(name)
+	if !renamed && !bytes.HasPrefix(next, []byte("{")) || !strings.HasSuffix(sofar, "}") || !json.Valid([]byte(sofar)) {
+		return false
+	}
+	_, oneCall := mergeObjects(slices.Concat([]byte(sofar), next))
+	return renamed || json.Valid(next) && !oneCall
 }
 
 // findCall returns the call that a chunk continues, or nil if it starts one.
@@ -230,20 +285,16 @@ func (d *chatDecoder) finish() error {
 	if d.thinking != nil {
 		d.thinking.Signature = d.details.signature(d.thinking.Signature)
 	}
-	switch d.reason {
-	case "":
+	d.releaseHeld()
+	if d.reason == "" {
 		if d.SupportsFinishReason || len(d.parts) == 0 {
 			return io.ErrUnexpectedEOF
 		}
 		return nil
-	case "length", "model_length":
-		d.message.StopReason = loop.StopLength
-		return nil
-	case "stop", "end", "eos", "tool_calls", "function_call":
-		// OpenRouter passes off a garbled Gemini reply as a clean, empty one.
-		if d.text != nil || len(d.calls) > 0 || !strings.EqualFold(d.backendReason, "malformed_response") {
-			return nil
-		}
 	}
-	return stoppedEarly(d.message.RawStopReason, "")
+	// OpenRouter passes off a garbled Gemini reply as a clean, empty one.
+	if d.text == nil && len(d.calls) == 0 && strings.EqualFold(d.backendReason, "malformed_response") {
+		return stoppedEarly(d.message.RawStopReason, "")
+	}
+	return d.takeStopReason(d.reason, "")
 }

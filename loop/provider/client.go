@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"tau/internal/rawjson"
@@ -29,8 +28,9 @@ const (
 )
 
 // A Client is a [loop.Provider] that holds one provider's key and picks the wire
-// API by the request's model. It remembers how it encoded the transcript, so keep
-// it between turns. It is safe for concurrent use; set its fields before that.
+// API by the request's model. It remembers how it encoded the transcript and what
+// each server refuses, so keep it between turns. It is safe for concurrent use;
+// set its fields before that.
 type Client struct {
 	// APIKey goes to the model's base URL and nowhere else. It is masked in
 	// errors, deltas, text and thinking, but not in a finished call's arguments,
@@ -52,10 +52,13 @@ type Client struct {
 	// so a transport can read the body to sign it.
 	HTTPClient *http.Client
 
+	// Warn, if set, is told in one line of each change that the client makes to
+	// its requests because the server refused them, such as a lower output cap or
+	// an optional field left out.
+	Warn func(text string)
+
 	encodings encodingCache
-	// staleThrough is the last message of the request whose signatures the server
-	// last refused.
-	staleThrough atomic.Pointer[loop.Message]
+	memory    memory
 }
 
 // A wireAPI writes one request in an API's format and reads its reply. The body
@@ -71,8 +74,8 @@ type wireAPI interface {
 	// cacheMarkAt returns where in an encoded turn a cache_control member fits,
 	// or -1 if the API needs none.
 	cacheMarkAt(encoded []byte) int
-	// appendTail adds the model and options.
-	appendTail(out rawjson.Builder) rawjson.Builder
+	// appendOptions adds the model and options, which make the tail.
+	appendOptions(out rawjson.Builder) rawjson.Builder
 	newDecoder(r *reply) decoder
 }
 
@@ -103,49 +106,34 @@ func (c *Client) Stream(ctx context.Context, req *loop.Request, emit func(loop.D
 	if err != nil {
 		return nil, &loop.ProviderError{Message: err.Error()}
 	}
-	message, err := c.send(ctx, q, emit)
-	if refusal, ok := errors.AsType[*loop.ProviderError](err); ok && len(message.Content) == 0 {
-		amended := c.amend(q, refusal)
-		if amended {
-			message, err = c.send(ctx, q, emit)
-		}
-	}
+	message, err := c.negotiate(ctx, q, emit)
 	if failure, ok := errors.AsType[*loop.ProviderError](err); ok {
 		failure.Message = oneShortLine(c.maskCredentials(failure.Message))
+		return message, failure
 	}
 	return message, err
 }
 
 func discardDelta(loop.Delta) {}
 
-// amend takes out of q what the server refused, if q can do without it, and
-// reports whether it did.
-func (c *Client) amend(q *query, refusal *loop.ProviderError) bool {
-	switch {
-	case refusal.Status == 0 || refusal.Overflow:
-		return false
-	case q.pinnedBackend != "":
-		q.pinnedBackend = ""
-		return true
-	case refusesSignatures(refusal) && len(q.Messages) > 0:
-		q.staleThrough = q.Messages[len(q.Messages)-1]
-		c.staleThrough.Store(q.staleThrough)
-		return true
-	}
-	return false
-}
-
 // A query is a request with all that the wire APIs need to know to write it.
 type query struct {
 	*loop.Request
 	compat
+	lessons
 	key       string
 	budgets   map[string]int
 	longCache bool
 
-	staleThrough  *loop.Message // replies up to here are sent without signatures
-	pinnedBackend string        // the Hugging Face backend to ask for
-	inputTokens   int           // an estimate, known once the turns are encoded
+	pinnedBackend string // the Hugging Face backend to ask for
+	mostOutputNow int    // a cap for this reply alone, or 0
+
+	// Known once the body is written.
+	inputTokens int // an estimate
+	sentBody    [][]byte
+	sentBytes   int
+	sentOptions []byte // as an object
+	sentCap     int    // 0 if there was none
 }
 
 func (c *Client) newQuery(req *loop.Request) (*query, error) {
@@ -161,12 +149,12 @@ func (c *Client) newQuery(req *loop.Request) (*query, error) {
 		return nil, fmt.Errorf("model %s/%s: %w", model.Provider, model.ID, err)
 	}
 	q := &query{
-		Request:      req,
-		compat:       switches,
-		key:          strings.TrimSpace(c.APIKey),
-		budgets:      c.ThinkingBudgets,
-		longCache:    c.LongCache && switches.SupportsLongCacheRetention,
-		staleThrough: c.staleThrough.Load(),
+		Request:   req,
+		compat:    switches,
+		key:       strings.TrimSpace(c.APIKey),
+		budgets:   c.ThinkingBudgets,
+		longCache: c.LongCache && !req.OneOff && switches.SupportsLongCacheRetention,
+		lessons:   c.memory.recall(model),
 	}
 	if q.vendor == "huggingface" && !strings.Contains(model.ID, ":") {
 		q.pinnedBackend = q.lastBackend()

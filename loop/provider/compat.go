@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"tau/internal/rawjson"
 	"tau/loop"
 )
 
@@ -21,6 +22,7 @@ type compat struct {
 	SendSessionAffinityHeaders bool
 	SessionAffinityFormat      string
 	PromptCacheKeyMode         string
+	SamplingParams             json.RawMessage // members to add to the options; for Gemini, to generationConfig
 
 	// Chat completions.
 	SupportsStore                               bool
@@ -72,10 +74,28 @@ func compatOf(model *loop.Model) (compat, error) {
 	if strings.ContainsFunc(c.ThinkingTokenBudgetField, isNotNameRune) {
 		return c, errors.New("compat.thinkingTokenBudgetField must be a plain field name")
 	}
+	if err := checkSamplingParams(c.SamplingParams); err != nil {
+		return c, err
+	}
 	if !knownThinkingFormat(c.ThinkingFormat) {
 		return c, fmt.Errorf("compat.thinkingFormat %q is not supported", c.ThinkingFormat)
 	}
 	return c, nil
+}
+
+func checkSamplingParams(params []byte) error {
+	if rawjson.IsNull(params) {
+		return nil
+	}
+	if params[0] != '{' {
+		return errors.New("samplingParams must be a JSON object")
+	}
+	for _, name := range []string{"messages", "input", "system", "tools", "stream"} {
+		if rawjson.Get(params, name) != nil {
+			return fmt.Errorf("samplingParams cannot set %q", name)
+		}
+	}
+	return nil
 }
 
 func defaultCompat(model *loop.Model) compat {

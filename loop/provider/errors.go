@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,21 +28,6 @@ func fatal(message string) error { return &loop.ProviderError{Message: message} 
 
 func retryable(message string) error { return &loop.ProviderError{Message: message, Retryable: true} }
 
-// stoppedEarly reports a stop reason that leaves no usable reply.
-func stoppedEarly(reason, explanation string) error {
-	message := "the provider stopped the reply: " + reason
-	if explanation != "" {
-		message += ": " + explanation
-	}
-	reason = strings.ToLower(reason)
-	return &loop.ProviderError{
-		Message:  message,
-		Overflow: reason == "model_context_window_exceeded",
-		Retryable: reason == "error" || strings.HasPrefix(reason, "error.") ||
-			containsAny(reason, "network_error", "malformed_", "insufficient_system_resource"),
-	}
-}
-
 // incompleteStream explains a stream that ended before its end marker.
 func incompleteStream(cause error, stray []byte, started bool) error {
 	switch {
@@ -56,7 +40,10 @@ func incompleteStream(cause error, stray []byte, started bool) error {
 	}
 	err := serverError(0, stray)
 	err.Message = "the server did not answer with an event stream: " + err.Message
-	return err
+	if err.Status == 0 && !err.words.saysPassing() {
+		err.Retryable = false // it is some other service
+	}
+	return err.ProviderError
 }
 
 func networkError(host string, err error) error {
@@ -115,53 +102,9 @@ func parseWait(number string, unit time.Duration) time.Duration {
 type report struct {
 	message string
 	codes   string // its type, code and status words
+	param   string // the field that it blames
 	status  int    // an HTTP status given in the body
 	wait    time.Duration
-}
-
-// serverError classifies an error body. status is 0 for one inside a stream.
-func serverError(status int, body []byte) *loop.ProviderError {
-	r := parseReport(body)
-	status = cmp.Or(status, r.status)
-	err := &loop.ProviderError{
-		Message:    cmp.Or(r.message, strings.TrimSpace(r.codes), http.StatusText(status), "the server reported an error"),
-		Status:     status,
-		RetryAfter: r.wait,
-	}
-	text := strings.ToLower(r.message + " " + r.codes)
-	switch {
-	case containsAny(text, "insufficient_quota", "credit_balance_exhausted", "spend_limit_", "usage_limit_exceeded"):
-		// Waiting does not pay a bill.
-	case status == http.StatusTooManyRequests || containsAny(text, "rate limit", "too many requests"):
-		err.Retryable = true
-	case status == http.StatusRequestEntityTooLarge:
-		err.Overflow = true
-	case strings.Contains(text, "rate_limit"):
-		err.Retryable = true
-	case describesOverflow(text):
-		err.Overflow = true
-	case status != 0:
-		err.Retryable = status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 500
-	default:
-		err.Retryable = containsAny(text, "overloaded", "api_error", "server_error", "server error", "internal error",
-			"unavailable", "timeout", "timed out", "resource_exhausted", "try again")
-	}
-	return err
-}
-
-func describesOverflow(text string) bool {
-	return containsAny(text, "prompt too long", "prompt is too long", "request_too_large", "model_context_window_exceeded",
-		"exceeds the context window", "context_length_exceeded", "context length exceeded", "maximum context length",
-		"maximum prompt length is", "reduce the length of the messages", "exceeds the available context size",
-		"exceed_context_size", "too many tokens", "token limit exceeded") ||
-		strings.Contains(text, "input token count") && strings.Contains(text, "exceeds the maximum")
-}
-
-// refusesSignatures reports whether the server rejected past thinking: because
-// the conversation before it changed, say, or another account's key signed it.
-func refusesSignatures(err *loop.ProviderError) bool {
-	return err.Status/100 == 4 && containsAny(strings.ToLower(err.Message), "bound to a different conversation",
-		"invalid `signature`", "encrypted content", "items are not persisted", "thought signature")
 }
 
 func parseReport(body []byte) (r report) {
@@ -185,6 +128,8 @@ func parseReport(body []byte) (r report) {
 			} else if word != "null" && word != "error" {
 				r.codes += " " + word
 			}
+		case "param":
+			r.param = rawjson.String(value)
 		case "details":
 			r.codes += " " + stringAt(value, "error_code")
 			eachItem(value, func(item []byte) {
@@ -244,8 +189,4 @@ func oneShortLine(text string) string {
 		return strings.ToValidUTF8(text[:maxErrorText], "") + "…"
 	}
 	return text
-}
-
-func containsAny(text string, phrases ...string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }

@@ -112,9 +112,9 @@ func TestErrorInsideAStreamKeepsWhatArrived(t *testing.T) {
 		end, verdict, want string
 	}{
 		{chat, sse(`{"error":{"message":"Down","code":502}}`), "retry", "Down"},
-		{chat, sse(chatEnd("stop"), errorBody("Late")), "fatal", "Late"},
+		{chat, sse(chatEnd("stop"), errorBody("Late")), "retry", "Late"},
 		{chat, sse(`{"choices":[{"error":{"message":"Down","code":503}}]}`), "retry", "Down"},
-		{chat, "event: error\ndata: plain words\n\n", "fatal", "plain words"},
+		{chat, "event: error\ndata: plain words\n\n", "retry", "plain words"},
 		{chat, "event: error\n" + sse(`{"message":"Down","type":"server_error"}`), "retry", "Down"},
 		{chat, sse(chatEnd("error")), "retry", "stopped the reply: error"},
 		{chat, sse(chatEnd("content_filter")), "fatal", "content_filter"},

@@ -72,7 +72,7 @@ func FuzzErrorBody(f *testing.F) {
 	f.Add(`[{"error":{"code":429,"message":"a","details":[{"retryDelay":"1s"}],"metadata":{"raw":"b"}}}]`)
 	f.Fuzz(func(t *testing.T, body string) {
 		err := serverError(0, []byte(body))
-		if err.Message == "" || verdict(err) == "both" || err.RetryAfter < 0 || err.RetryAfter > maxRetryAfter {
+		if err.Message == "" || verdict(err.ProviderError) == "both" || err.RetryAfter < 0 || err.RetryAfter > maxRetryAfter {
 			t.Errorf("%#v", err)
 		}
 	})

@@ -11,6 +11,8 @@ import (
 // unsignedCall is what Gemini 3 accepts as the signature of a call it did not make.
 const unsignedCall = "skip_thought_signature_validator"
 
+const leastProBudget = 128
+
 // geminiAPI is Google's Gemini API.
 type geminiAPI struct{ *query }
 
@@ -43,7 +45,7 @@ func (a geminiAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 		out = closeArray(out).Close()
 		out = closeArray(out)
 	}
-	if !isBlank(a.System) {
+	if a.hasSystem() {
 		out = appendGeminiParts(out.Key("systemInstruction").Open(), withText(a.System, nil)).Close()
 	}
 	return openArray(out, "contents")
@@ -130,10 +132,10 @@ func appendGeminiParts(out rawjson.Builder, content []loop.Block) rawjson.Builde
 
 func (geminiAPI) cacheMarkAt([]byte) int { return -1 }
 
-func (a geminiAPI) appendTail(out rawjson.Builder) rawjson.Builder {
+func (a geminiAPI) appendOptions(out rawjson.Builder) rawjson.Builder {
 	out = out.Key("generationConfig").Open()
 	if limit := a.outputCap(); limit > 0 {
-		out = out.Int("maxOutputTokens", limit)
+		out = a.appendCap(out, "maxOutputTokens", limit)
 	}
 	if a.Model.Reasoning {
 		out = a.appendThinking(out.Key("thinkingConfig").Open()).Close()
@@ -148,6 +150,8 @@ func (a geminiAPI) appendThinking(out rawjson.Builder) rawjson.Builder {
 		return out.Bool("includeThoughts", true).String("thinkingLevel", strings.ToUpper(a.effort("")))
 	case a.thinks():
 		return out.Bool("includeThoughts", true).Int("thinkingBudget", a.budget())
+	case a.alwaysThinks():
+		return out.Int("thinkingBudget", leastProBudget)
 	case a.turnsThinkingOff():
 		return out.Int("thinkingBudget", 0)
 	case takesLevel:
@@ -157,12 +161,18 @@ func (a geminiAPI) appendThinking(out rawjson.Builder) rawjson.Builder {
 	return out
 }
 
+// alwaysThinks reports whether the model is Gemini 2.5 Pro, which refuses a budget of 0.
+func (a geminiAPI) alwaysThinks() bool { return strings.Contains(a.Model.ID, "2.5-pro") }
+
 // budget keeps to the range that each Gemini 2.5 model allows.
 func (a geminiAPI) budget() int {
 	const modelDecides = -1
 	level := a.budgetLevel()
 	id := a.Model.ID
 	if budget, ok := a.budgets[level]; ok {
+		if a.alwaysThinks() && budget != modelDecides {
+			return max(budget, leastProBudget)
+		}
 		return budget
 	}
 	switch {

@@ -141,14 +141,8 @@ func (d *geminiDecoder) usage(usage []byte) {
 }
 
 func (d *geminiDecoder) finish() error {
-	switch d.message.RawStopReason {
-	case "":
+	if d.message.RawStopReason == "" {
 		return io.ErrUnexpectedEOF
-	case "STOP", "FUNCTION_CALL": // Google sends only the first; aimock sends both
-	case "MAX_TOKENS", "CONTINUATION":
-		d.message.StopReason = loop.StopLength
-	default:
-		return stoppedEarly(d.message.RawStopReason, d.explanation)
 	}
-	return nil
+	return d.takeStopReason(d.message.RawStopReason, d.explanation)
 }

@@ -34,6 +34,9 @@ type turn struct {
 
 func (t *turn) isReply() bool { return t.source.Role == loop.RoleAssistant }
 
+// isReply reports whether m is a reply that is sent back.
+func isReply(m *loop.Message) bool { return m.Role == loop.RoleAssistant && !m.Failed() }
+
 func (t *turn) equal(other *turn) bool {
 	return t.source == other.source && t.native == other.native && t.afterResults == other.afterResults &&
 		t.position == other.position && slices.Equal(t.calls, other.calls)
@@ -65,8 +68,11 @@ func (q *query) turns() []turn {
 	turns := make([]turn, 0, len(q.Messages))
 	ids := newCallIDs(q)
 	lastStale := slices.Index(q.Messages, q.staleThrough)
+	if q.noSystem && !isBlank(q.System) {
+		turns = append(turns, turn{source: loop.UserMessage(q.System)})
+	}
 	var open []call // of the latest reply
-	for i, m := range q.Messages {
+	for i, m := range q.withoutHiddenImages() {
 		switch m.Role {
 		case loop.RoleToolResult:
 			attachResult(open, m)
@@ -85,7 +91,11 @@ func (q *query) turns() []turn {
 			}
 		}
 	}
-	return withPrompt(turns)
+	turns = withPrompt(turns)
+	if q.alternates || q.noSystem {
+		return q.joinUserTurns(turns)
+	}
+	return turns
 }
 
 // withPrompt makes turns end in something that a model can answer.
@@ -110,13 +120,13 @@ func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // saysSomething reports whether m has more than thinking and white space.
 func saysSomething(m *loop.Message) bool {
-	isReply := m.Role == loop.RoleAssistant
+	fromModel := m.Role == loop.RoleAssistant
 	for i := range m.Content {
 		block := &m.Content[i]
 		switch {
 		case block.Type == loop.BlockText && !isBlank(block.Text),
-			block.Type == loop.BlockToolCall && isReply,
-			block.Type == loop.BlockImage && !isReply:
+			block.Type == loop.BlockToolCall && fromModel,
+			block.Type == loop.BlockImage && !fromModel:
 			return true
 		}
 	}

@@ -120,9 +120,7 @@ func (c *Client) newRequest(ctx context.Context, q *query, api wireAPI) (*http.R
 	}
 	request := &http.Request{Method: http.MethodPost, URL: address, Header: header, Host: header.Get("Host")}
 	pieces := c.body(q, api)
-	for _, piece := range pieces {
-		request.ContentLength += int64(len(piece))
-	}
+	request.ContentLength = int64(q.sentBytes)
 	// GetBody lets the transport send again when a kept connection turns out closed.
 	request.GetBody = func() (io.ReadCloser, error) {
 		unread := net.Buffers(slices.Clone(pieces))

@@ -10,10 +10,12 @@ import (
 
 const (
 	minAnswerTokens = 1024  // left for the answer, however full the window or large the budget
-	windowMargin    = 4096  // kept free, because the input is only estimated
+	windowMargin    = 4096  // kept free of a large window, because the input is only estimated
 	ampleOutput     = 32768 // room past this is partly spent on a wider margin
 	maxCacheKey     = 64
 )
+
+func (q *query) level() string { return cmp.Or(q.ThinkingLevel, "off") }
 
 // thinks reports whether the model is asked to think.
 func (q *query) thinks() bool {
@@ -79,12 +81,56 @@ func (q *query) fitOutput(tokens int) int {
 	if q.Model.MaxTokens > 0 {
 		tokens = min(tokens, q.Model.MaxTokens)
 	}
-	if q.Model.ContextWindow <= 0 {
+	for _, most := range []int{q.mostOutput, q.mostOutputNow} {
+		if most > 0 {
+			tokens = min(cmp.Or(tokens, most), most)
+		}
+	}
+	window := q.window()
+	if window <= 0 {
 		return tokens
 	}
-	room := q.Model.ContextWindow - q.inputTokens - windowMargin
+	room := window - q.inputTokens - min(windowMargin, window/8)
 	cautiousRoom := max(min(room, ampleOutput), room-q.inputTokens/8)
 	return min(tokens, max(minAnswerTokens, cautiousRoom))
+}
+
+// window returns the most tokens of input and output together, or 0 if unknown.
+func (q *query) window() int {
+	if q.mostTotal > 0 && (q.Model.ContextWindow <= 0 || q.mostTotal < q.Model.ContextWindow) {
+		return q.mostTotal
+	}
+	return q.Model.ContextWindow
+}
+
+// appendCap adds the output cap, and notes it for the sake of a refusal.
+func (q *query) appendCap(out rawjson.Builder, key string, tokens int) rawjson.Builder {
+	q.sentCap = tokens
+	return out.Int(key, tokens)
+}
+
+// capKey returns the name of the output cap in chat completions.
+func (q *query) capKey() string {
+	if (q.MaxTokensField == "max_tokens") != q.otherCapKey {
+		return "max_tokens"
+	}
+	return "max_completion_tokens"
+}
+
+// writesCache reports whether to ask for a prompt cache, which costs extra to write.
+func (q *query) writesCache() bool { return !q.OneOff && !q.omits(fieldCacheControl) }
+
+// appendCacheOptions tells OpenAI how long to keep its cache, or not to write one.
+func (q *query) appendCacheOptions(out rawjson.Builder) rawjson.Builder {
+	switch {
+	case q.SupportsExplicitPromptCacheMode && q.OneOff: // only marked parts are cached, and none is marked
+		return out.Key("prompt_cache_options").Open().String("mode", "explicit").Close()
+	case q.SupportsExplicitPromptCacheMode && q.longCache:
+		return out.Key("prompt_cache_options").Open().String("ttl", "30m").Close()
+	case q.longCache:
+		return out.String("prompt_cache_retention", "24h")
+	}
+	return out
 }
 
 // cacheKey returns the session id, cut to fit prompt_cache_key.
@@ -94,7 +140,10 @@ func (q *query) cacheKey() string {
 
 // appendCacheMark adds the member that makes Anthropic cache all up to here.
 func (q *query) appendCacheMark(out rawjson.Builder) rawjson.Builder {
-	out = out.Key("cache_control").Open().String("type", "ephemeral")
+	if !q.writesCache() {
+		return out
+	}
+	out = out.Key(fieldCacheControl).Open().String("type", "ephemeral")
 	if q.longCache {
 		out = out.String("ttl", "1h")
 	}

@@ -115,7 +115,9 @@ func (r *recording) testCut(t *testing.T) {
 func (r *recording) check(t *testing.T, got *loop.Message, err error) {
 	t.Helper()
 	if r.want.Failed() {
-		expect(t, "retryable", failure(t, err, r.want.ErrorMessage).Retryable, r.extra.Bool("retryable"))
+		// The recordings go by Pi, which gives up on a call that Groq found unsound.
+		retryable := r.extra.Bool("retryable") || strings.HasPrefix(r.want.ErrorMessage, "Tool call validation failed")
+		expect(t, "retryable", failure(t, err, r.want.ErrorMessage).Retryable, retryable)
 	} else if err != nil {
 		t.Fatal(err)
 	} else {

@@ -40,6 +40,8 @@ type reply struct {
 	callIDs map[string]bool
 	size    int
 	scratch []byte
+
+	serviceTier string
 }
 
 // A part is a block of the reply and its text, thinking or arguments so far.
@@ -151,21 +153,27 @@ func (r *reply) start(block loop.Block) *part {
 }
 
 // growJSON adds the text of a JSON string to p.
-func (r *reply) growJSON(p *part, value []byte) {
-	if len(p.surrogate) > 0 && rawjson.IsString(value) {
-		value = slices.Concat([]byte(`"`), p.surrogate, value[1:])
-		p.surrogate = nil
+func (r *reply) growJSON(p *part, value []byte) { r.grow(p, r.decodeText(&p.surrogate, value)) }
+
+// decodeText returns the text of a JSON string, valid until the next call. A server
+// that cuts UTF-16 text can split a character over two deltas; its first half
+// waits in surrogate.
+func (r *reply) decodeText(surrogate *[]byte, value []byte) []byte {
+	if len(*surrogate) > 0 && rawjson.IsString(value) {
+		value = slices.Concat([]byte(`"`), *surrogate, value[1:])
+		*surrogate = nil
 	}
-	text := rawjson.AppendText(r.scratch[:0], value)
-	r.scratch = text
-	// A server that cuts UTF-16 text can split a character over two deltas.
-	if whole, ok := bytes.CutSuffix(text, []byte(string(utf8.RuneError))); ok {
-		if escape := value[max(0, len(value)-len(`\ud83d"`)) : len(value)-1]; isHighSurrogate(escape) {
-			text = whole
-			p.surrogate = bytes.Clone(escape)
-		}
+	r.scratch = rawjson.AppendText(r.scratch[:0], value)
+	whole, endsBadly := bytes.CutSuffix(r.scratch, []byte(string(utf8.RuneError)))
+	if !endsBadly {
+		return r.scratch
 	}
-	r.grow(p, text)
+	escape := value[max(0, len(value)-len(`\ud83d"`)) : len(value)-1]
+	if !isHighSurrogate(escape) {
+		return r.scratch
+	}
+	*surrogate = bytes.Clone(escape)
+	return whole
 }
 
 func isHighSurrogate(escape []byte) bool {
@@ -230,6 +238,10 @@ func (r *reply) fill(p *part, text string) {
 	p.ended = true
 	if p.Type == loop.BlockToolCall {
 		p.Arguments, p.ArgumentsError = parseArguments(text)
+		if p.ArgumentsError != "" && strings.Contains(text, r.key) { // the error quotes the text
+			_, problem := parseArguments(maskKey(text, r.key))
+			p.ArgumentsError = cmp.Or(problem, "the arguments are not valid JSON")
+		}
 	} else if !p.Redacted {
 		p.Text = maskKey(text, r.key)
 	}

@@ -26,12 +26,16 @@ func (a responsesAPI) appendHead(out rawjson.Builder) rawjson.Builder {
 		out = openArray(out, "tools")
 		for _, tool := range a.Tools {
 			out = openItem(out).String("type", "function")
-			out = appendTool(out, tool, "parameters").Bool("strict", false).Close()
+			out = appendTool(out, tool, "parameters")
+			if !a.omits(fieldStrict) {
+				out = out.Bool(fieldStrict, false)
+			}
+			out = out.Close()
 		}
 		out = closeArray(out)
 	}
 	out = openArray(out, "input")
-	if !isBlank(a.System) {
+	if a.hasSystem() {
 		out = openItem(out).String("role", a.systemRole()).String("content", a.System).Close()
 	}
 	return out
@@ -113,19 +117,15 @@ func appendOutputMessage(out rawjson.Builder, t *turn, block loop.Block) rawjson
 
 func (responsesAPI) cacheMarkAt([]byte) int { return -1 }
 
-func (a responsesAPI) appendTail(out rawjson.Builder) rawjson.Builder {
+func (a responsesAPI) appendOptions(out rawjson.Builder) rawjson.Builder {
 	out = out.String("model", a.wireModel()).Bool("stream", true).Bool("store", false)
 	if limit := a.outputCap(); limit > 0 && a.SupportsMaxOutputTokens {
-		out = out.Int("max_output_tokens", max(limit, responsesMinCap))
+		out = a.appendCap(out, "max_output_tokens", max(limit, responsesMinCap))
 	}
 	if a.PromptCacheKeyMode != "disabled" {
 		out = out.OptString("prompt_cache_key", a.cacheKey())
 	}
-	if a.longCache && a.SupportsExplicitPromptCacheMode {
-		out = out.Key("prompt_cache_options").Open().String("ttl", "30m").Close()
-	} else if a.longCache {
-		out = out.String("prompt_cache_retention", "24h")
-	}
+	out = a.appendCacheOptions(out)
 	if effort := a.effort("none"); effort != "" {
 		out = out.Key("reasoning").Open().String("effort", effort)
 		if a.thinks() {

@@ -144,6 +144,7 @@ func joinTexts(parts []byte, separator string) string {
 
 func (d *responsesDecoder) conclude(outcome string, response []byte) error {
 	d.identify(rawjson.Get(response, "id"), rawjson.Get(response, "model"))
+	d.serviceTier = stringAt(response, "service_tier")
 	d.usage(rawjson.Get(response, "usage"))
 	if len(d.parts) == 0 { // a server that streamed no items
 		eachItem(rawjson.Get(response, "output"), func(item []byte) { d.endItem(nil, item) })

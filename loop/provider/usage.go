@@ -19,7 +19,8 @@ func (r *reply) price() {
 			threshold = tier.InputTokensAbove
 		}
 	}
-	cost := func(tokens int, perMillion float64) float64 { return float64(tokens) * perMillion / 1e6 }
+	factor := r.tierFactor()
+	cost := func(tokens int, perMillion float64) float64 { return float64(tokens) * perMillion * factor / 1e6 }
 	u.Cost = loop.Cost{
 		Input:      cost(u.Input, rates.Input),
 		Output:     cost(u.Output, rates.Output),
@@ -27,6 +28,29 @@ func (r *reply) price() {
 		CacheWrite: cost(u.CacheWrite-u.CacheWrite1h, rates.CacheWrite) + cost(u.CacheWrite1h, 2*rates.Input),
 	}
 	u.Cost.Total = u.Cost.Input + u.Cost.Output + u.Cost.CacheRead + u.Cost.CacheWrite
+}
+
+// takeServiceTier notes the first tier that a chunk names.
+func (r *reply) takeServiceTier(value []byte) {
+	if r.serviceTier == "" {
+		r.serviceTier = rawjson.String(value)
+	}
+}
+
+// tierFactor returns what OpenAI's service tier makes of the base price. A project
+// can have a tier by default, so the reply may name one that nobody asked for.
+func (r *reply) tierFactor() float64 {
+	switch {
+	case r.vendor == "groq": // its tiers have these names, and one price
+		return 1
+	case r.serviceTier == "flex":
+		return 0.5
+	case r.serviceTier != "priority" && r.serviceTier != "fast":
+		return 1
+	case r.Model.ID == "gpt-5.5":
+		return 2.5
+	}
+	return 2
 }
 
 // takeBill prefers OpenRouter's bill to the catalog's prices. With the user's own

@@ -1,0 +1,117 @@
+package provider
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+)
+
+// leastUsefulCap is the cap under which asking is pointless.
+const leastUsefulCap = 64
+
+// lowerCap answers a refusal that the output cap caused: it is more than the
+// model can write or the account can pay for, or with the input it is more than
+// the window or a minute's allowance holds.
+func (q *query) lowerCap(r *refusal) string {
+	w := r.words
+	sent := q.sentCap
+	if sent == 0 {
+		sent = q.window() // a server that is given no cap assumes the largest
+	}
+	var lower int
+	switch {
+	case w.has("afford"):
+		affordable, _ := w.numberAfter("afford")
+		lower = affordable * 9 / 10 // the balance only falls
+	case q.countsCapWithInput(r):
+		return q.fitCapToLimit(w, sent)
+	case w.namesOutputCap() && w.saysTooMuch() && !r.Overflow && !w.has("budget"):
+		if !r.blamesRequest() && r.Status != http.StatusPaymentRequired {
+			return ""
+		}
+		lower = statedCap(w, sent)
+	}
+	if lower < leastUsefulCap || lower >= sent {
+		return ""
+	}
+	q.mostOutput = lower
+	return capChange(lower)
+}
+
+func capChange(tokens int) string {
+	return fmt.Sprintf("the output cap; replies are limited to %d tokens", tokens)
+}
+
+// statedCap returns the largest cap that w allows, or else a guess.
+func statedCap(w wording, sent int) int {
+	const smallestGuess = 512
+	stated := 0
+	for _, n := range w.numbers() {
+		if n < sent && n >= smallestGuess {
+			stated = max(stated, n)
+		}
+	}
+	switch {
+	case stated == 0:
+		return max(sent/4, min(sent/2, 4096), smallestGuess)
+	case w.has("exclusive") || w.has("less than") && !w.has("equal"):
+		return stated - 1
+	}
+	return stated
+}
+
+// countsCapWithInput reports whether r is about a limit on the sum of both.
+func (q *query) countsCapWithInput(r *refusal) bool {
+	w := r.words
+	limit := w.tokenLimit()
+	requested, _ := w.numberAfter("requested")
+	if limit == 0 || q.sentCap == 0 {
+		return false
+	}
+	if w.saysAllowanceIsUsed() || r.Status == http.StatusTooManyRequests {
+		return requested > limit && requested >= q.sentCap // else a wait will do, or the input alone is too much
+	}
+	citesCap := w.namesOutputCap() || limit != q.sentCap && slices.Contains(w.numbers(), q.sentCap)
+	return r.Overflow && (citesCap || q.couldBeInput(requested-q.sentCap))
+}
+
+// couldBeInput reports whether a server's count is near enough to our estimate.
+func (q *query) couldBeInput(tokens int) bool {
+	return tokens >= q.inputTokens/2 && tokens <= q.inputTokens*5
+}
+
+// fitCapToLimit gives the cap the room that the input leaves. If that is little,
+// it leaves the refusal to a compaction.
+func (q *query) fitCapToLimit(w wording, sent int) string {
+	limit := w.tokenLimit()
+	input := cmp.Or(q.statedInput(w, limit), q.inputTokens)
+	room := limit - input - limit/50
+	if room >= sent { // the figures do not explain the refusal
+		room = sent / 2
+	}
+	if room < leastUsefulCap || room < minAnswerTokens && slices.ContainsFunc(q.Messages, isReply) {
+		return ""
+	}
+	q.mostTotal = limit
+	q.mostOutputNow = room
+	return fmt.Sprintf("the output cap; it is lowered so that input and output fit %d tokens", limit)
+}
+
+// statedInput returns the size of the input by the server's count, or 0.
+func (q *query) statedInput(w wording, limit int) int {
+	numbers := slices.DeleteFunc(w.numbers(), func(n int) bool { return n == limit || n == q.sentCap })
+	if len(numbers) == 0 {
+		return 0
+	}
+	largest := slices.Max(numbers)
+	requested, _ := w.numberAfter("requested")
+	input := largest
+	if largest == requested || slices.Contains(numbers, largest-q.sentCap) { // it is the sum
+		input = largest - q.sentCap
+	}
+	if !q.couldBeInput(input) && w.saysAllowanceIsUsed() || input+q.sentCap <= limit {
+		return 0
+	}
+	return input
+}

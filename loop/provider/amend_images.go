@@ -1,0 +1,174 @@
+package provider
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"tau/loop"
+)
+
+const imageRefused = "(image omitted: the server refused a request that held it)"
+
+// An imageKey names one image of one message. It is not an address, since a
+// compaction reads the messages anew.
+type imageKey struct {
+	timestamp int64
+	callID    string
+	block     int
+	size      int
+	end       string // of the data
+}
+
+func keyOf(m *loop.Message, block int) imageKey {
+	data := m.Content[block].Data
+	end := strings.Clone(data[max(0, len(data)-32):])
+	return imageKey{timestamp: m.Timestamp, callID: m.ToolCallID, block: block, size: len(data), end: end}
+}
+
+// A shownImage is an image that a request holds.
+type shownImage struct {
+	key     imageKey
+	message int  // its index
+	fresh   bool // no reply has followed it
+}
+
+// shownImages returns the images that the lessons let through, oldest first.
+func (q *query) shownImages() (shown []shownImage) {
+	if !slices.Contains(q.Model.Input, "image") {
+		return nil
+	}
+	fresh := true
+	for i, m := range slices.Backward(q.Messages) {
+		if isReply(m) {
+			fresh = false
+		}
+		for j := range slices.Backward(m.Content) {
+			full := q.imageLimit > 0 && len(shown)+1 >= q.imageLimit
+			if m.Content[j].Type == loop.BlockImage && !full && !q.hidden[keyOf(m, j)] {
+				shown = append(shown, shownImage{key: keyOf(m, j), message: i, fresh: fresh})
+			}
+		}
+	}
+	slices.Reverse(shown)
+	return shown
+}
+
+// withoutHiddenImages returns the messages with a note in place of each image that is not shown.
+func (q *query) withoutHiddenImages() []*loop.Message {
+	if len(q.hidden) == 0 && q.imageLimit == 0 {
+		return q.Messages
+	}
+	shown := make(map[[2]int]bool)
+	for _, image := range q.shownImages() {
+		shown[[2]int{image.message, image.key.block}] = true
+	}
+	messages := slices.Clone(q.Messages)
+	for i, m := range q.Messages {
+		for j := range m.Content {
+			if m.Content[j].Type != loop.BlockImage || shown[[2]int{i, j}] {
+				continue
+			}
+			if messages[i] == m {
+				messages[i] = new(*m)
+				messages[i].Content = slices.Clone(m.Content)
+			}
+			messages[i].Content[j] = loop.Text(imageRefused)
+		}
+	}
+	return messages
+}
+
+// hideImages answers a refusal that images may have caused. Servers seldom say
+// which one, so the old ones go first, and the fresh ones only if that is not enough.
+func (q *query) hideImages(r *refusal) string {
+	shown := q.shownImages()
+	if len(shown) == 0 || !q.mayBlameImages(r, shown) {
+		return ""
+	}
+	w := r.words
+	fresh := len(slices.DeleteFunc(slices.Clone(shown), func(image shownImage) bool { return !image.fresh }))
+	keep := 0
+	if fresh < len(shown) {
+		keep = fresh
+	}
+	switch {
+	case w.saysNoImagesAtAll():
+		q.imageLimit = 1
+		return "images; a note stands in for each"
+	case w.saysTooManyImages():
+		if most := statedImageCount(w, len(shown)); most > 0 {
+			q.imageLimit = most + 1
+			return fmt.Sprintf("images; a note stands in for all but the latest %d", most)
+		}
+		q.imageLimit = len(shown)
+		keep = max(keep, len(shown)/4, min(len(shown)-1, 1))
+	case r.Overflow:
+		keep = max(keep, fresh/4)
+	}
+	q.hideThrough(shown[len(shown)-keep-1])
+	if keep == 0 {
+		return "images; a note stands in for those so far"
+	}
+	return "images; a note stands in for the older ones"
+}
+
+// hideThrough hides last and every image before it.
+func (q *query) hideThrough(last shownImage) {
+	if q.hidden == nil {
+		q.hidden = make(map[imageKey]bool)
+	}
+	for i, m := range q.Messages[:last.message+1] {
+		for j := range m.Content {
+			if m.Content[j].Type == loop.BlockImage && (i < last.message || j <= last.key.block) {
+				q.hidden[keyOf(m, j)] = true
+			}
+		}
+	}
+}
+
+func (q *query) mayBlameImages(r *refusal, shown []shownImage) bool {
+	w := r.words
+	switch {
+	case !r.blamesRequest() || w.saysAllowanceIsUsed():
+		return false
+	case r.Overflow: // a limit in bytes, which images reach long before the window is full
+		imageBytes := 0
+		for _, image := range shown {
+			imageBytes += image.key.size
+		}
+		return !w.has("token", "context") && imageBytes > q.sentBytes/2
+	case w.namesImages():
+		return true
+	case r.Retryable || r.Status == http.StatusNotFound:
+		return false
+	}
+	// Some servers trip over the array that an image needs, or do not say what is wrong.
+	return w.saysNothingUseful() || w.has("content") && w.has("string", "array", "part", "type") ||
+		w.has("dimension", "resolution", "width", "aspect ratio", "decode", "attachment", "png", "jpeg", "webp")
+}
+
+func (w wording) saysNoImagesAtAll() bool {
+	refusesKind := w.has("not support", "n't support", "only supported", "no endpoints", "unknown variant",
+		"not a multimodal", "not multimodal", "text only", "not enabled")
+	return refusesKind && !w.has("format", "mime", "media type", "image type", "png", "jpeg", "gif", "webp", "size",
+		"animated", "more than", "multiple", "up to")
+}
+
+func (w wording) saysTooManyImages() bool {
+	if w.has("dimension", "pixel", "px", "bytes", "mb", "size", "resolution") {
+		return false
+	}
+	return w.has("too many", "too much", "at most", "up to", "number of", "per request", "more than", "multiple") ||
+		w.has("images") && (w.saysTooMuch() || w.has("maximum", "limit"))
+}
+
+// statedImageCount returns the most images that w allows, or 0.
+func statedImageCount(w wording, sent int) int {
+	n, ok := w.numberAfter(">", "most", "to", "maximum", "max", "limit", "than", "only", "allowed")
+	if !ok || n >= sent {
+		return 0
+	}
+	return n
+}

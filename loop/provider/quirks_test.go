@@ -1,0 +1,113 @@
+package provider
+
+import (
+	"strings"
+	"testing"
+
+	"tau/internal/tautest"
+	"tau/loop"
+)
+
+func TestThinkingInTagsIsAThinkingBlock(t *testing.T) {
+	for content, want := range map[string]string{
+		"<think>a < b</think>\n\nYes </think>": "thinking:a < b text:Yes </think>",
+		"\n<thinking>Hm</thinking>Yes":         "thinking:Hm text:Yes",
+		"<think></think>Yes":                   "thinking: text:Yes",
+		"<think>Never closed</thi":             "thinking:Never closed</thi",
+		"Use <think>a</think> tags":            "text:Use <think>a</think> tags",
+		" <thin>ice":                           "text: <thin>ice",
+		"<th":                                  "text:<th",
+	} {
+		for size := 1; size <= len(content); size++ {
+			var events []string
+			for i := 0; i < len(content); i += size {
+				events = append(events, chatDelta(`{"content":`+toJSON(content[i:min(i+size, len(content))])+`}`))
+			}
+			log := deltaLog{t: t}
+			reply, err := chat.decode(t.Context(), strings.NewReader(sse(events...)+sse(chat.close)), log.emit)
+			var got []string
+			for i, block := range reply.Content {
+				got = append(got, string(block.Type)+":"+block.Text)
+				expect(t, "the deltas", string(log.texts[i]), block.Text)
+			}
+			expect(t, "the error", err, nil)
+			expect(t, content, strings.Join(got, " "), want)
+		}
+	}
+
+	const tagged = `{"content":"<think>Hm</think>\n\nYes"}`
+	req := chat.request("")
+	req.Messages = append(req.Messages, decodeChat(t, req, tagged))
+	expect(t, "sent back", encoded(t, newClient(), req).Text("messages.2.content"), "<think>Hm</think>\n\nYes")
+	req.Model.Reasoning = false
+	expect(t, "from a model that does not think", decodeChat(t, req, tagged).Text(), "<think>Hm</think>\n\nYes")
+}
+
+func TestChatCallKeepsGeminisSignature(t *testing.T) {
+	const path = "messages.2.tool_calls.0.extra_content.google.thought_signature"
+	req := chat.request("")
+	req.Messages = append(req.Messages, decodeChat(t, req,
+		`{"tool_calls":[{"id":"x","function":{"name":"now"},"extra_content":{"google":{"thought_signature":"SIGNED"}}}]}`))
+	expect(t, "to the model that signed", encoded(t, newClient(), req).Text(path), "SIGNED")
+	req.Model.ID = "another"
+	expect(t, "to another", encoded(t, newClient(), req).Text(path), "")
+
+	unsigned := func(body tautest.Record) bool { return body.Text(path) == "" }
+	r := newFussyRig(t, chat, 400, complaint("Function call is missing a thought_signature in functionCall parts."), unsigned)
+	r.learns("stand-in", req.Messages[0], &loop.Message{Role: loop.RoleAssistant, Content: req.Messages[1].Content})
+}
+
+func TestSamplingParamsAreSent(t *testing.T) {
+	eachFormat(t, func(t *testing.T, f format) {
+		req := f.request("")
+		req.Model.Compat = []byte("{\"samplingParams\": {\"temperature\": 0.2, \"stop\": [\n\"a\"], \"store\": true}}")
+		body := encoded(t, newClient(), req)
+		expectCount(t, body, `"store"`, 1)
+		if f.api == APIGemini {
+			body = body.Get("generationConfig")
+		}
+		expect(t, "temperature", body.Get("temperature").String(), "0.2")
+		expect(t, "store", body.Bool("store"), true)
+
+		for params, want := range map[string]string{`[1]`: "must be a JSON object", `{"stream":false}`: `cannot set "stream"`} {
+			req.Model.Compat = []byte(`{"samplingParams":` + params + `}`)
+			_, err := ask(t, newClient(), req)
+			failure(t, err, want)
+		}
+	})
+}
+
+func TestOneOffRequestWritesNoCache(t *testing.T) {
+	for _, f := range []format{anthropic, chat, responses} {
+		req := f.request("")
+		req.Model.Compat = []byte(`{"cacheControlFormat":"anthropic","supportsExplicitPromptCacheMode":true}`)
+		req.OneOff = true
+		body := encoded(t, &Client{LongCache: true}, req)
+		expectCount(t, body, "cache_control", 0)
+		expectCount(t, body, "ttl", 0)
+		expect(t, "explicit mode", body.Text("prompt_cache_options.mode") == "explicit", f.api == APIResponses)
+	}
+}
+
+func TestGeminiProGetsTheLeastBudgetThatItAllows(t *testing.T) {
+	req := gemini.request("")
+	req.Model.ID = "gemini-2.5-pro"
+	for _, level := range []string{"off", "low"} {
+		req.ThinkingLevel = level
+		body := encoded(t, &Client{ThinkingBudgets: map[string]int{"low": 0}}, req)
+		expect(t, level, body.Int("generationConfig.thinkingConfig.thinkingBudget"), 128)
+	}
+}
+
+func TestServiceTierSetsThePrice(t *testing.T) {
+	for tier, want := range map[string]float64{"default": 4, "priority": 8, "flex": 2} {
+		for f, end := range map[*format]string{
+			&chat:      `{"choices":[{"finish_reason":"stop"}],"usage":{"prompt_tokens":1000000},"service_tier":"` + tier + `"}`,
+			&responses: `{"type":"response.completed","response":{"usage":{"input_tokens":1000000},"service_tier":"` + tier + `"}}`,
+		} {
+			req := f.request(serve(t, stream(f.begin("Hi")+sse(end))).URL)
+			req.Model.Cost.Input = 4
+			expect(t, f.name+" "+tier, mustAsk(t, newClient(), req).Usage.Cost.Total, want)
+		}
+	}
+}

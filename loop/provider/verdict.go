@@ -1,0 +1,159 @@
+package provider
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode"
+
+	"tau/loop"
+)
+
+// This file decides what follows a failure: a retry, a compaction or a stop.
+
+// A refusal is a failure that the server reported, with its words kept whole.
+type refusal struct {
+	*loop.ProviderError
+	words wording
+}
+
+func (r *refusal) Unwrap() error { return r.ProviderError }
+
+// serverError classifies an error body. status is 0 for one inside a stream.
+func serverError(status int, body []byte) *refusal {
+	r := parseReport(body)
+	status = cmp.Or(status, r.status)
+	err := &loop.ProviderError{
+		Message:    cmp.Or(r.message, strings.TrimSpace(r.codes), http.StatusText(status), "the server reported an error"),
+		Status:     status,
+		RetryAfter: r.wait,
+	}
+	w := newWording(r.message, r.codes, r.param)
+	switch {
+	case w.has("insufficient_quota", "credit_balance_exhausted", "spend_limit_", "usage_limit_exceeded"):
+		// Waiting does not pay a bill.
+	case allowsNothing(status, w):
+		err.Message = "your plan has no quota for this model, so choose another model: " + err.Message
+	case status == http.StatusRequestEntityTooLarge && !isPassingRateLimit(w):
+		err.Overflow = true
+	case status == http.StatusTooManyRequests || w.has("rate limit", "too many requests", "throttl", "please wait"):
+		err.Retryable = true
+	case w.has("tool_use_failed", "output_parse_failed"):
+		err.Retryable = true // Groq checks the model's calls itself, and the next may be sound
+	case mayBeOverflow(status, w) && w.saysInputTooLong():
+		err.Overflow = true
+	case status != 0:
+		err.Retryable = status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 500
+	default:
+		err.Retryable = w.saysPassing() || !w.saysFinal()
+	}
+	if err.Overflow && w.has("token", "context length", "context size", "window of", "window is", "prompt length") {
+		err.Window = w.tokenLimit()
+	}
+	return &refusal{err, w}
+}
+
+// mayBeOverflow rules out what the status explains better. A gateway can pass
+// an overflow on as its own failure, but then the words are plain.
+func mayBeOverflow(status int, w wording) bool {
+	if status > http.StatusInternalServerError {
+		return w.has("context", "token", "prompt")
+	}
+	return status != http.StatusUnauthorized && status != http.StatusPaymentRequired
+}
+
+// allowsNothing reports whether a rate limit is zero, as for a model outside a free tier.
+func allowsNothing(status int, w wording) bool {
+	if status != http.StatusTooManyRequests && !w.has("quota", "rate limit") {
+		return false
+	}
+	words := w.words()
+	for i := 1; i < len(words); i++ {
+		isLimit := words[i-1] == "limit" || i > 1 && words[i-2] == "limit" && (words[i-1] == "of" || words[i-1] == "is")
+		next := strings.Join(words[i+1:min(i+3, len(words))], " ")
+		if isLimit && words[i] == "0" && !containsAny(next, "remaining", "left") {
+			return true
+		}
+	}
+	return false
+}
+
+// isPassingRateLimit reports whether w is a rate limit that this request alone does not exceed.
+func isPassingRateLimit(w wording) bool {
+	requested, _ := w.numberAfter("requested")
+	return containsAny(string(w), "rate limit", "too many requests") && requested <= w.tokenLimit()
+}
+
+// suspectOverflow goes by the request's own size where the server's words leave
+// the cause open. Cerebras, for one, refuses a long request with an empty body.
+func (q *query) suspectOverflow(r *refusal) {
+	window := q.window()
+	nearlyFull := window > 0 && q.inputTokens > window*7/10
+	unexplained := r.words.saysNothingUseful() ||
+		r.words.saysTooMuch() && !r.words.saysAllowanceIsUsed() && !r.words.namesAnotherSubject()
+	if nearlyFull && unexplained && r.blamesRequest() && !r.Retryable {
+		r.Overflow = true
+	}
+}
+
+// blamesRequest reports whether another request might be taken where this one
+// was not. llama.cpp answers 500 when a chat template or an image fails.
+func (r *refusal) blamesRequest() bool {
+	switch r.Status {
+	case 0, http.StatusBadRequest, http.StatusNotFound, http.StatusRequestEntityTooLarge,
+		http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity, http.StatusInternalServerError:
+		return true
+	}
+	return false
+}
+
+// takeStopReason sets how the reply ended, or fails if reason leaves no usable
+// reply. Gateways pass on their backends' words, so each API may bring any of them.
+func (r *reply) takeStopReason(reason, explanation string) error {
+	words := splitName(reason)
+	switch {
+	case allAmong(words, "stop stopped end ended of turn text message sequence word string eos eot endoftext token "+
+		"found matched complete completed finish finished done normal natural success ok pause tool function use call calls"):
+		return nil
+	case allAmong(words, "length model max output completion new token tokens limit reached continuation"):
+		r.message.StopReason = loop.StopLength
+		return nil
+	}
+	return stoppedEarly(r.message.RawStopReason, explanation)
+}
+
+// splitName returns the words of a name such as end_turn, END_TURN or endTurn, in lower case.
+func splitName(name string) []string {
+	var spaced strings.Builder
+	previous := ' '
+	for _, r := range name {
+		if !unicode.IsLetter(r) || unicode.IsUpper(r) && unicode.IsLower(previous) {
+			spaced.WriteByte(' ')
+		}
+		if unicode.IsLetter(r) {
+			spaced.WriteRune(unicode.ToLower(r))
+		}
+		previous = r
+	}
+	return strings.Fields(spaced.String())
+}
+
+func allAmong(words []string, vocabulary string) bool {
+	known := strings.Fields(vocabulary)
+	isUnknown := func(word string) bool { return !slices.Contains(known, word) }
+	return len(words) > 0 && !slices.ContainsFunc(words, isUnknown)
+}
+
+// stoppedEarly reports a stop reason that leaves no usable reply.
+func stoppedEarly(reason, explanation string) error {
+	message := "the provider stopped the reply: " + reason
+	if explanation != "" {
+		message += ": " + explanation
+	}
+	reason = strings.ToLower(reason)
+	overflow := wording(reason).saysInputTooLong()
+	passing := reason == "error" || strings.HasPrefix(reason, "error.") ||
+		containsAny(reason, "network_error", "malformed_", "insufficient_system_resource")
+	return &loop.ProviderError{Message: message, Overflow: overflow, Retryable: passing && !overflow}
+}

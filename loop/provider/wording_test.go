@@ -1,0 +1,193 @@
+package provider
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"tau/loop"
+)
+
+func complaint(message string) string { return `{"error":{"message":` + toJSON(message) + `}}` }
+
+func TestOverflowIsJudgedBySense(t *testing.T) {
+	for message, window := range map[string]int{
+		"The input (9000 tokens) is longer than the model's context length (8192 tokens).":                                                                            8192,
+		"litellm.ContextWindowExceededError: context window exceeded":                                                                                                 0,
+		"Your request exceeded model token limit: 262144 (requested: 291351)":                                                                                         262144,
+		"Input is too long for requested model.":                                                                                                                      0,
+		"prompt is too long: 213462 tokens > 200000 maximum":                                                                                                          200000,
+		"The input token count (1196265) exceeds the maximum number of tokens allowed (1048576).":                                                                     1048576,
+		"This model's maximum prompt length is 131072 but the request contains 537812 tokens.":                                                                        131072,
+		"This model's maximum context length is 4,097 tokens. However, your messages resulted in 5000 tokens.":                                                        4097,
+		"request (5000 tokens) exceeds the available context size (4096 tokens), try increasing it":                                                                   4096,
+		"Prompt contains 40000 tokens, too large for model with 32768 maximum context length":                                                                         32768,
+		"prompt token count of 130000 exceeds the limit of 128000":                                                                                                    128000,
+		"Prompt has 9000 tokens, but the configured context size is 8192 tokens":                                                                                      8192,
+		"Input length 70000 exceeds the maximum allowed input length of 65,536 tokens.":                                                                               65536,
+		"Input validation error: `inputs` must have less than 4096 tokens. Given: 5000":                                                                               0,
+		"The number of tokens to keep from the initial prompt is greater than the context length":                                                                     0,
+		"Trying to keep the first 5000 tokens when context the overflows. However, the model is loaded with context length of only 4096 tokens, which is not enough.": 4096,
+		"prompt too long; exceeded max context length by 1200 tokens":                                                                                                 0,
+		"invalid params, context window exceeds limit (2013)":                                                                                                         0,
+		"Range of input length should be [1, 30720]":                                                                                                                  0,
+		"Prompt exceeds max length":                                                                     0,
+		"decoded body exceeds 4194304 bytes":                                                            0,
+		"The conversation is too big for this deployment":                                               0,
+		"Your messages do not fit in the model's window":                                                0,
+		"Total tokens surpass what the model can take":                                                  0,
+		"Requested tokens (9000) exceed context window of 8192":                                         8192,
+		"The context is full: context window reached":                                                   0,
+		"Token sequence is over the limit":                                                              0,
+		"Please shorten your prompt":                                                                    0,
+		"The prompt, with its tools, is too long for the model":                                         0,
+		"Invalid 'messages[3].content': string too long. Expected a string with maximum length 1048576": 0,
+		"输入长度超过模型上限":                                                                                    0,
+	} {
+		got := serverError(400, []byte(complaint(message)))
+		expect(t, message, verdict(got.ProviderError), "overflow")
+		expect(t, "the window in: "+message, got.Window, window)
+	}
+}
+
+func TestOtherLimitsAreNoOverflow(t *testing.T) {
+	for _, test := range []struct {
+		status           int
+		message, verdict string
+	}{
+		{400, "Invalid 'tools[3].function.name': string too long. Expected a string with maximum length 64", "fatal"},
+		{400, "Invalid 'messages[2].tool_calls[0].id': string too long. Expected a string with maximum length 40", "fatal"},
+		{400, "Invalid 'input[5].call_id': string too long", "fatal"},
+		{400, "Invalid 'tools': array too long. Expected an array with maximum length 128", "fatal"},
+		{400, "Too many tools in the request: the maximum is 128", "fatal"},
+		{400, "max_tokens is too large: 32000. This model supports at most 16384 completion tokens", "fatal"},
+		{400, "temperature: Input should be less than or equal to 1", "fatal"},
+		{400, "messages.1.content.0.image.source.base64: image exceeds 5 MB maximum", "fatal"},
+		{400, "A maximum of 4 blocks with cache_control may be provided. Found 5.", "fatal"},
+		{400, "messages: at least one message is required", "fatal"},
+		{400, "messages.2: a tool_use id is answered more than once", "fatal"},
+		{400, "Your prompt was flagged by our moderation system", "fatal"},
+		{400, "max_tokens must be less than the context window", "fatal"},
+		{400, "Daily token limit exceeded", "fatal"},
+		{400, "Your credit balance is too low: the request exceeds it", "fatal"},
+		{400, "The model `long-context-1` does not exist", "fatal"},
+		{400, "Token limit reached", "fatal"},
+		{401, "The token is too long to be a key", "fatal"},
+		{403, "Your access token has exceeded its lifetime", "fatal"},
+		{403, "Key limit exceeded. Manage it in your settings", "fatal"},
+		{431, "Request header fields too large", "fatal"},
+		{400, "Too many tokens, please wait before trying again.", "retry"},
+		{400, "ThrottlingException: Too many tokens", "retry"},
+		{429, "This model's maximum context length is 8192 tokens", "retry"},
+		{413, "Rate limit reached on tokens per minute (TPM): Limit 6000, Used 5034, Requested 1443", "retry"},
+		{500, "Post: context deadline exceeded", "retry"},
+		{503, "The request exceeded the time allowed", "retry"},
+		{503, "Too many messages in the queue", "retry"},
+		{504, "The input took too long to process", "retry"},
+	} {
+		expect(t, test.message, verdict(serverError(test.status, []byte(complaint(test.message))).ProviderError), test.verdict)
+	}
+}
+
+func TestUnexplainedRefusalIsAnOverflowOnlyNearTheWindow(t *testing.T) {
+	for _, test := range []struct {
+		tokens        int
+		body, verdict string
+	}{
+		{9000, "", "overflow"},
+		{9000, complaint("Bad Request"), "overflow"},
+		{9000, complaint("It is too large"), "overflow"},
+		{9000, complaint("The model is retired"), "fatal"},
+		{1000, "", "fatal"},
+		{1000, complaint("It is too large"), "fatal"},
+	} {
+		req := chat.request(serve(t, respond(400, test.body)).URL, loop.UserMessage(strings.Repeat("word", test.tokens)))
+		req.Model.ContextWindow = 10_000
+		_, err := ask(t, newClient(), req)
+		expect(t, test.body, verdict(failure(t, err, "HTTP 400")), test.verdict)
+	}
+}
+
+func TestALimitOfZeroIsFinal(t *testing.T) {
+	for message, want := range map[string]string{
+		"Quota exceeded for metric: generate_content_free_tier_requests, limit: 0, model: gemini-2.5-pro": "fatal",
+		"Quota exceeded for metric: input_token_count, limit: 0\nPlease retry in 36.2s.":                  "fatal",
+		"Rate limit reached on requests per min: Limit 0, Requested 1":                                    "fatal",
+		"Your tier has a limit of 0 requests for this model":                                              "fatal",
+		"Quota exceeded for metric: free_tier_requests, limit: 10, model: gemini-2.0":                     "retry",
+		"Rate limit: 0.5 requests a second":                                                               "retry",
+		"Limit 60, Remaining 0":                                                                           "retry",
+		"Rate limit: 0 requests remaining, try again in 2s":                                               "retry",
+	} {
+		got := serverError(429, []byte(complaint(message)))
+		expect(t, message, verdict(got.ProviderError), want)
+		expect(t, "advice with: "+message, strings.Contains(got.Message, "choose another model"), want == "fatal")
+	}
+}
+
+func TestErrorWithoutAStatusIsRetriedUnlessFinal(t *testing.T) {
+	for body, want := range map[string]string{
+		complaint("Provider returned error"):      "retry",
+		complaint("The model is at capacity"):     "retry",
+		complaint("upstream connect error"):       "retry",
+		complaint("Something odd"):                "retry",
+		complaint("Load balancer dropped stream"): "retry",
+		`{"error":{"message":"Failed to call a function","type":"invalid_request_error","code":"tool_use_failed","status_code":400}}`: "retry",
+
+		complaint("Incorrect API key provided"):                         "fatal",
+		complaint("Output blocked by content filtering policy"):         "fatal",
+		complaint("Insufficient balance"):                               "fatal",
+		complaint("The model does not exist"):                           "fatal",
+		`{"error":{"message":"No","type":"invalid_request_error"}}`:     "fatal",
+		`{"error":{"message":"No","type":"permission_error"}}`:          "fatal",
+		`{"error":{"message":"Try again","code":"insufficient_quota"}}`: "fatal",
+	} {
+		_, err := ask(t, newClient(), chat.request(serve(t, stream(sse(body))).URL))
+		expect(t, body, verdict(failure(t, err, "")), want)
+	}
+}
+
+func TestStopWords(t *testing.T) {
+	for want, reasons := range map[loop.StopReason]string{
+		loop.StopDone:   "end_turn END_TURN endTurn STOP stop_sequence eos_token eosFound COMPLETE completed finished done tool_use",
+		loop.StopLength: "length max_tokens MAX_TOKENS maxTokens max_output_tokens token_limit model_length",
+		loop.StopError:  "content_filter SAFETY refusal error abort FINISH_REASON_UNSPECIFIED UNEXPECTED_TOOL_CALL incomplete 7",
+	} {
+		for reason := range strings.FieldsSeq(reasons) {
+			for f, end := range map[*format]string{
+				&chat:      chatEnd(reason),
+				&anthropic: anthropicEnd(`{"stop_reason":"` + reason + `"}`),
+				&gemini:    `{"candidates":[{"finishReason":"` + reason + `"}]}`,
+			} {
+				got, err := f.decode(t.Context(), strings.NewReader(f.begin("Hi")+sse(end)), discardDelta)
+				if err != nil {
+					got.StopReason = loop.StopError
+				}
+				expect(t, f.name+" "+reason, got.StopReason, want)
+			}
+		}
+	}
+}
+
+// FuzzRefusal checks that no words make the client ask without end, or break its request.
+func FuzzRefusal(f *testing.F) {
+	f.Add(uint8(0), 400, "Unknown field store; at most 1 image; roles must alternate; max_tokens > 4096")
+	f.Add(uint8(1), 413, "Limit 8000, Requested 65600 rate_limit_exceeded")
+	f.Add(uint8(3), 400, "Unknown name thinking_config; system role not supported")
+	f.Fuzz(func(t *testing.T, api uint8, status int, message string) {
+		format := formats[int(api)%len(formats)]
+		look := loop.UserMessage("Look", image(), image())
+		q, _ := newClient().newQuery(format.request("", append(toolTurn(t, format), look, look)...))
+		var tried trial
+		for requests := 1; ; requests++ {
+			body := bytes.Join(newClient().body(q, newWireAPI(format.api, q)), nil)
+			if !json.Valid(body) || requests > 25 {
+				t.Fatalf("request %d: %s", requests, body)
+			}
+			if !tried.amend(q, serverError(status, []byte(complaint(message)))) {
+				return
+			}
+		}
+	})
+}
