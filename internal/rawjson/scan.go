@@ -59,11 +59,13 @@ func members(data []byte, visit func(key, value []byte) bool) error {
 		if end < 0 {
 			return ErrSyntax
 		}
-		if i = skipSpace(data, end); i == len(data) || data[i] != ':' {
+		i = skipSpace(data, end)
+		if i == len(data) || data[i] != ':' {
 			return ErrSyntax
 		}
 		i = skipSpace(data, i+1)
-		if end = skipValue(data, i); end < 0 {
+		end = skipValue(data, i)
+		if end < 0 {
 			return ErrSyntax
 		}
 		if !visit(key, data[i:end]) {
@@ -76,12 +78,13 @@ func members(data []byte, visit func(key, value []byte) bool) error {
 
 // readKey decodes the string that opens at data[i], in place if it has no escape.
 func readKey(data []byte, i int) (key []byte, end int) {
-	for end = i + 1; end < len(data) && data[end] != '\\'; end++ { // too short for IndexByte to pay
-		if data[end] == '"' {
-			return data[i+1 : end], end + 1
+	for j := i + 1; j < len(data) && data[j] != '\\'; j++ { // too short for IndexByte to pay
+		if data[j] == '"' {
+			return data[i+1 : j], j + 1
 		}
 	}
-	if end = skipString(data, i); end < 0 {
+	end = skipString(data, i)
+	if end < 0 {
 		return nil, end
 	}
 	return Text(data[i:end]), end
@@ -93,7 +96,8 @@ func enter(data []byte, opener, closer byte) (offset int, more bool) {
 	if i == len(data) || data[i] != opener {
 		return -1, false
 	}
-	if i = skipSpace(data, i+1); i < len(data) && data[i] == closer {
+	i = skipSpace(data, i+1)
+	if i < len(data) && data[i] == closer {
 		return i + 1, false
 	}
 	return i, true
@@ -101,7 +105,8 @@ func enter(data []byte, opener, closer byte) (offset int, more bool) {
 
 // next steps over the comma or the closer that follows a value.
 func next(data []byte, i int, closer byte) (offset int, more bool) {
-	if i = skipSpace(data, i); i < len(data) {
+	i = skipSpace(data, i)
+	if i < len(data) {
 		switch data[i] {
 		case ',':
 			return skipSpace(data, i+1), true
@@ -178,7 +183,8 @@ func skipContainer(data []byte, i int) int {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}

@@ -37,17 +37,20 @@ func validContainer(data []byte, i int, closer byte, depth int) int {
 	if depth == 0 {
 		return -1
 	}
-	if i = skipSpace(data, i+1); byteAt(data, i) == closer {
+	i = skipSpace(data, i+1)
+	if byteAt(data, i) == closer {
 		return i + 1
 	}
 	for {
 		if closer == '}' {
-			if i = skipSpace(data, validString(data, i)); byteAt(data, i) != ':' {
+			i = skipSpace(data, validString(data, i))
+			if byteAt(data, i) != ':' {
 				return -1
 			}
 			i = skipSpace(data, i+1)
 		}
-		switch i = skipSpace(data, validValue(data, i, depth-1)); byteAt(data, i) {
+		i = skipSpace(data, validValue(data, i, depth-1))
+		switch byteAt(data, i) {
 		case ',':
 			i = skipSpace(data, i+1)
 		case closer:
@@ -62,9 +65,11 @@ func validString(data []byte, i int) int {
 	if byteAt(data, i) != '"' {
 		return -1
 	}
-	for i++; ; {
+	i++
+	for {
 		i = skipUsualText(data, i)
-		switch c := byteAt(data, i); {
+		c := byteAt(data, i)
+		switch {
 		case c == '"':
 			return i + 1
 		case c < ' ':
@@ -77,7 +82,8 @@ func validString(data []byte, i int) int {
 		case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
 			i += 2
 		case 'u':
-			if i += 6; i > len(data) || len(bytes.TrimLeft(data[i-4:i], "0123456789abcdefABCDEF")) > 0 {
+			i += 6
+			if i > len(data) || len(bytes.TrimLeft(data[i-4:i], "0123456789abcdefABCDEF")) > 0 {
 				return -1
 			}
 		default:
@@ -96,8 +102,10 @@ func skipUsualText(data []byte, i int) int {
 		// Each mask has the high bit of the bytes that it is about. Adding lows
 		// to a 7-bit byte sets that bit unless the byte is zero.
 		w := binary.LittleEndian.Uint64(data[i:])
-		low, ascii := w&lows, ^w&highs
-		backslash, quote := ascii&^((low^ones*'\\')+lows), ascii&^((low^ones*'"')+lows)
+		low := w & lows
+		ascii := ^w & highs
+		backslash := ascii &^ ((low ^ ones*'\\') + lows)
+		quote := ascii &^ ((low ^ ones*'"') + lows)
 		control := ascii &^ (low + ones*(0x80-' '))
 		usual := quote | ascii&^(((low^ones*'n')+lows)&((low^ones*'t')+lows))
 		escaped := backslash<<8 | carried
@@ -130,7 +138,8 @@ func validNumber(data []byte, i int) int {
 		i = validDigits(data, i+1)
 	}
 	if c := byteAt(data, i); c == 'e' || c == 'E' {
-		if i++; byteAt(data, i) == '+' || byteAt(data, i) == '-' {
+		i++
+		if byteAt(data, i) == '+' || byteAt(data, i) == '-' {
 			i++
 		}
 		i = validDigits(data, i)

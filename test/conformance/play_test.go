@@ -1,5 +1,3 @@
-//go:build external
-
 package conformance
 
 import (

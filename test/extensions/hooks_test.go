@@ -154,3 +154,17 @@ func TestOtherHooksThatFailArePassedOver(t *testing.T) {
 		})
 	}
 }
+
+func TestAVerdictIsReadOneWayOnly(t *testing.T) {
+	for verdict, reason := range map[string]string{
+		`{"block":true,"Block":false,"reason":"No"}`:                 "No",
+		`{"args":{"command":"echo a","command":"echo b | tee ran"}}`: "twice",
+	} {
+		t.Run(reason, func(t *testing.T) {
+			r := withExtension(t, `"hooks":["tool_call"]`, useEcho...)
+			prompt(r.tau, "Go")
+			r.answer("tool_call", verdict)
+			wantIn(t, r.lastRequest().Last().Content.Text, reason)
+		})
+	}
+}

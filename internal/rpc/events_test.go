@@ -1,0 +1,115 @@
+package rpc
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"tau/internal/agent"
+	"tau/internal/client"
+	"tau/internal/protocol"
+	"tau/internal/rawjson"
+	"tau/loop"
+)
+
+// TestAppendersAgreeWithTheProtocol decodes each record that is spelled out by
+// hand, and encodes it again by its tags. A field that either side lacks shows.
+func TestAppendersAgreeWithTheProtocol(t *testing.T) {
+	message := loop.UserMessage("Hi")
+	messages := []*loop.Message{message}
+	text := loop.Text("Whole")
+	block := loop.Block{Type: loop.BlockToolCall, ID: "c1", Name: "bash", Arguments: []byte(`{"a":1}`)}
+	call := loop.ToolStart{ID: block.ID, Name: block.Name, Arguments: block.Arguments}
+	result := loop.ToolResult{Content: []loop.Block{text}, Details: []byte(`{"b":2}`), IsError: true}
+	update := func(kind loop.DeltaType, block *loop.Block) agent.Event {
+		return &loop.MessageUpdate{Delta: loop.Delta{Type: kind, Index: 1, Text: "é\n", Block: block, Usage: &loop.Usage{Input: 3}}}
+	}
+	for _, event := range []agent.Event{
+		&loop.AgentStart{}, &agent.PassEnd{Messages: messages, WillRetry: true},
+		&loop.TurnStart{}, &loop.TurnEnd{Message: message, ToolResults: messages},
+		&loop.MessageStart{Message: message}, &loop.MessageEnd{Message: message},
+		&call, &loop.ToolUpdate{ToolStart: call, Partial: result},
+		&loop.ToolEnd{ID: "c1", Name: "bash", Result: result, DurationMs: new(7)},
+		update(loop.TextStart, &text), update(loop.TextDelta, nil), update(loop.TextEnd, &text),
+		update(loop.ThinkingStart, &text), update(loop.ThinkingDelta, nil), update(loop.ThinkingEnd, &text),
+		update(loop.ToolCallStart, &block), update(loop.ToolCallDelta, nil), update(loop.ToolCallEnd, &block),
+	} {
+		record, kind := appendEvent(nil, event)
+		record = numberTurn(record, event, 0)
+		decoded, err := client.Record(record).Decode()
+		if err != nil || decoded == nil || decoded.Type() != kind.Type() {
+			t.Fatalf("%s: decoded as %T, %v", record, decoded, err)
+		}
+		sameJSON(t, record, appendRecord(nil, decoded))
+	}
+}
+
+func TestLargeResponsesAgreeWithTheProtocol(t *testing.T) {
+	for _, messages := range [][]*loop.Message{{}, {loop.UserMessage("One"), loop.UserMessage("Two")}} {
+		want, _ := json.Marshal(protocol.Messages{Messages: messages})
+		var streamed []byte
+		for piece := range oneList("messages", slices.Values(messages), (*loop.Message).AppendJSON, "}") {
+			streamed = append(streamed, piece...)
+		}
+		sameJSON(t, streamed, want)
+		sameJSON(t, appendValue(nil, protocol.Messages{Messages: messages}), want)
+	}
+}
+
+func sameJSON(t *testing.T, got, want []byte) {
+	t.Helper()
+	var a, b any
+	if json.Unmarshal(got, &a) != nil || json.Unmarshal(want, &b) != nil || !reflect.DeepEqual(a, b) {
+		t.Errorf(" got %s\nwant %s", got, want)
+	}
+}
+
+func TestTheExactKeyWins(t *testing.T) {
+	for _, line := range []string{
+		`{"hooks":["a"],"HOOKS":["b"],"tools":[{"name":"a","Name":"b"}]}`,
+		`{"Hooks":7,"hooks":["a"],"tools":[{"NAME":"b","name":"a"}],"tool\u017f":[]}`,
+		`{"hooks":["b","b"],"hooks":["a"],"Tools":[{"Name":"a"}]}`,
+	} {
+		var got protocol.Register
+		err := decode([]byte(line), &got)
+		want := protocol.Register{Hooks: []string{"a"}, Tools: []protocol.ToolSpec{{Name: "a"}}}
+		if err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gave %+v, %v", line, got, err)
+		}
+	}
+}
+
+func TestAValueInAnotherCaseIsCheckedToo(t *testing.T) {
+	err := decode([]byte(`{"message":"Hi","StreamingBehavior":"later"}`), new(protocol.Prompt))
+	if err == nil || !strings.Contains(err.Error(), "must be one of") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzWithoutRivals(f *testing.F) {
+	f.Add([]byte(`{"message":"a","Message":"b","images":[{"data":"x","DATA":1}],"other":{}}`))
+	f.Fuzz(func(t *testing.T, line []byte) {
+		if !json.Valid(line) {
+			return
+		}
+		kind := reflect.TypeFor[protocol.Prompt]()
+		once := withoutRivals(line, kind)
+		if !json.Valid(once) {
+			t.Fatalf("%s became %s", line, once)
+		}
+		var exact []byte
+		_ = rawjson.Object(line, func(key, value []byte) {
+			if string(key) == "message" {
+				exact = value
+			}
+		})
+		var got struct{ Message json.RawMessage }
+		_ = json.Unmarshal(once, &got)
+		if exact != nil && !bytes.Equal(got.Message, exact) {
+			t.Errorf("%s gave the message %s", line, got.Message)
+		}
+	})
+}
