@@ -1,0 +1,77 @@
+package changes
+
+import (
+	"fmt"
+	"strings"
+
+	"tau/internal/format"
+	"tau/jsonl/session"
+)
+
+// Describe returns one line about an entry's record, or "" if it is another kind of entry.
+func Describe(e *session.Entry) string {
+	if e.Type != session.TypeCustom || e.CustomType != CustomType {
+		return ""
+	}
+	r, err := Decode(e.Data)
+	if err != nil {
+		return "cannot be read: " + err.Error()
+	}
+	var parts []string
+	if r.Base != nil {
+		parts = append(parts, r.Base.describe())
+	}
+	if len(r.Files) > 0 {
+		parts = append(parts, r.describeFiles())
+	}
+	if len(r.Folders) > 0 {
+		parts = append(parts, "not kept: "+Names(r.Folders, 3))
+	}
+	if r.Ignored != "" {
+		parts = append(parts, "not tracked: "+r.Ignored.Shown())
+	}
+	if r.Failure != "" {
+		parts = append(parts, "unknown: "+r.Failure)
+	}
+	if len(parts) == 0 {
+		return "none"
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (b *Base) describe() string {
+	switch {
+	case b.NoGit != "":
+		return "commands are not tracked (" + b.NoGit + ")"
+	case b.Commit == "":
+		return "tracking, with no commit yet"
+	}
+	return "tracking from commit " + b.Commit[:8]
+}
+
+func (r *Record) describeFiles() string {
+	var paths []Path
+	var plus, minus, omitted int
+	for _, f := range r.Files {
+		paths = append(paths, f.Path)
+		more, fewer := countChanges(f.Patch)
+		plus += more
+		minus += fewer
+		if f.Omitted != "" {
+			omitted++
+		}
+	}
+	text := format.Plural(len(paths), "file")
+	switch {
+	case r.Base != nil:
+		text += " uncommitted"
+	case r.By == User:
+		text += " by you"
+	default:
+		text += fmt.Sprintf(" +%d -%d", plus, minus)
+	}
+	if omitted > 0 {
+		text += fmt.Sprintf(", %s not kept", format.Count(omitted))
+	}
+	return text + ": " + Names(paths, 5)
+}

@@ -1,0 +1,233 @@
+package changes
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"tau/internal/peek"
+	"tau/internal/rawjson"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// A Log is a session's records, in their places in its tree.
+type Log struct {
+	session *session.Session
+	nodes   map[string]*node
+	records []*node // those with a record, sound or not, depth first
+}
+
+// A node is what tracking needs to know of an entry.
+type node struct {
+	id     string
+	parent *node
+	role   loop.Role
+	record *Record
+	damage error // why its record cannot be read
+
+	calls   int  // of a reply, that were to run
+	wrote   bool // it is the result of an edit or a write that worked
+	leftOff bool // the user came here from another branch
+}
+
+// Read reads the records of s. The log keeps s, and is no safer for concurrent use.
+func Read(s *session.Session) *Log {
+	l := &Log{session: s, nodes: map[string]*node{}}
+	l.Update()
+	return l
+}
+
+// Session returns the session that was read.
+func (l *Log) Session() *session.Session { return l.session }
+
+// Update reads the entries that have been added since.
+func (l *Log) Update() {
+	var line []byte
+	for place := range l.session.Tree() {
+		if l.nodes[place.ID] != nil {
+			continue
+		}
+		line = l.session.AppendEntryJSON(line[:0], place.ID)
+		n := readNode(line)
+		n.id = place.ID
+		n.parent = l.nodes[place.ParentID]
+		l.nodes[n.id] = n
+		if n.damage != nil {
+			n.damage = fmt.Errorf("the changes in entry %.40q cannot be read: %w", n.id, n.damage)
+		}
+		if n.record != nil || n.damage != nil {
+			l.records = append(l.records, n)
+		}
+	}
+}
+
+func readNode(line []byte) *node {
+	e := peek.Read(line)
+	n := &node{role: loop.Role(e.Role)}
+	switch {
+	case string(e.Type) == string(session.TypeBranchSummary):
+		n.leftOff = true
+	case string(e.Type) == string(session.TypeCustom):
+		customType := rawjson.String(rawjson.Get(line, "customType"))
+		n.leftOff = customType == "tau.navigate"
+		if customType == CustomType {
+			n.setRecord(rawjson.Get(line, "data"))
+		}
+	case e.IsMessage(loop.RoleToolResult):
+		n.wrote = !e.IsError && WritesOneFile(string(e.ToolName))
+	case e.IsMessage(loop.RoleAssistant):
+		e.ToolCalls(func([]byte) { n.calls++ })
+		if n.calls > 0 && hasFailed(line) {
+			n.calls = 0
+		}
+	}
+	return n
+}
+
+func (n *node) setRecord(data []byte) {
+	n.record, n.damage = Decode(data)
+	if n.damage != nil {
+		n.record = nil
+	}
+}
+
+func hasFailed(line []byte) bool {
+	reason := rawjson.Text(rawjson.Get(rawjson.Get(line, "message"), "stopReason"))
+	return bytes.Equal(reason, []byte(loop.StopError)) || bytes.Equal(reason, []byte(loop.StopAborted))
+}
+
+// WritesOneFile reports whether a tool of this name changes only the file at its path.
+func WritesOneFile(tool string) bool { return tool == "edit" || tool == "write" }
+
+// branch returns the nodes from a root down to an entry.
+func (l *Log) branch(id string) (nodes []*node) {
+	for n := l.nodes[id]; n != nil; n = n.parent {
+		nodes = append(nodes, n)
+	}
+	slices.Reverse(nodes)
+	return nodes
+}
+
+// Damage returns why a record cannot be read, or nil if they all can.
+func (l *Log) Damage() error {
+	for _, n := range l.records {
+		if n.damage != nil {
+			return n.damage
+		}
+	}
+	return nil
+}
+
+// Records returns the sound records of every branch.
+func (l *Log) Records() []*Record { return recordsOf(l.records) }
+
+// Branch returns the sound records from a root down to an entry.
+func (l *Log) Branch(id string) []*Record { return recordsOf(l.branch(id)) }
+
+func recordsOf(nodes []*node) (records []*Record) {
+	for _, n := range nodes {
+		if n.record != nil {
+			records = append(records, n.record)
+		}
+	}
+	return records
+}
+
+// Owed reports whether the agent may have changed files that a branch has no
+// record of: it ends in an unanswered call, or the last look at the files failed.
+func (l *Log) Owed(id string) bool {
+	unanswered := 0
+	failed := false
+	for _, n := range l.branch(id) {
+		switch {
+		case n.leftOff:
+			unanswered = 0
+			failed = false
+		case n.role == loop.RoleUser, n.role == loop.RoleAssistant:
+			unanswered = n.calls
+		case n.role == loop.RoleToolResult:
+			unanswered--
+		case n.record != nil && n.record.Failure != "":
+			failed = true
+		case n.record != nil && n.record.By == Agent && n.record.Call == "":
+			failed = false // that record made up for it
+		}
+	}
+	return unanswered > 0 || failed
+}
+
+// At returns the records that say what the files were at an entry, or nil if
+// they were not tracked then. Tracking starts just before a prompt, so an entry
+// before that, with no reply in between, has the files that were found then.
+func (l *Log) At(id string) []*Record {
+	records := l.Branch(id)
+	if NewState(records...).Base != nil {
+		return records
+	}
+	entry := l.nodes[id]
+	for _, first := range l.records {
+		if first.record == nil || first.record.Base == nil {
+			continue
+		}
+		n := first
+		for n != nil && n != entry && n.role != loop.RoleAssistant {
+			n = n.parent
+		}
+		if n == entry {
+			return []*Record{first.record}
+		}
+	}
+	return nil
+}
+
+// BaseVersions returns what the records on any branch show of the files of a
+// base: the first change to a path starts from there.
+func (l *Log) BaseVersions(base *Base) map[Path]Version {
+	versions := map[Path]Version{}
+	baseOf := map[*node]*Base{}
+	for _, n := range l.records {
+		for above := n; above != nil && baseOf[n] == nil; above = above.parent {
+			baseOf[n] = baseOf[above]
+			if above.record != nil && above.record.Base != nil {
+				baseOf[n] = above.record.Base
+			}
+		}
+		if n.record == nil || baseOf[n] == nil || baseOf[n].Commit != base.Commit {
+			continue
+		}
+		for _, f := range n.record.Files {
+			if _, seen := versions[f.Path]; !seen {
+				versions[f.Path] = f.Old
+			}
+		}
+	}
+	return versions
+}
+
+// A State is the files at some point: a base, and the latest change to each path since.
+type State struct {
+	Base    *Base // nil if nothing is tracked
+	Files   map[Path]*File
+	Folders []Path
+}
+
+// NewState returns the state after the records of a branch.
+func NewState(records ...*Record) *State {
+	s := &State{Files: map[Path]*File{}}
+	for _, r := range records {
+		s.Add(r)
+	}
+	return s
+}
+
+// Add moves the state on by one record.
+func (s *State) Add(r *Record) {
+	if r.Base != nil {
+		*s = State{Base: r.Base, Files: map[Path]*File{}}
+	}
+	for i := range r.Files {
+		s.Files[r.Files[i].Path] = &r.Files[i]
+	}
+	s.Folders = append(s.Folders, r.Folders...)
+}

@@ -1,0 +1,173 @@
+package changes
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	noteMixed    = "the agent built on your changes to it, so some of them show"
+	noteRestart  = "it was replaced between the agent's changes, and only the later ones show"
+	reasonNoData = "its content is not in the session"
+)
+
+// NotKept words why a file is named but not kept.
+func NotKept(reason string) string { return "not kept, as " + reason }
+
+// netChange joins the steps of one file, and reports whether they come to anything.
+func netChange(all []step, store *Store) (FileDiff, bool) {
+	steps, restarted := agentsStretch(all)
+	if len(steps) == 0 {
+		return FileDiff{}, false
+	}
+	old := steps[0].Old
+	new := steps[len(steps)-1].New
+	interleaved := slices.ContainsFunc(steps, func(s step) bool { return s.by == User })
+	if interleaved && old.Exists() && new.Exists() {
+		new.Mode = agentsMode(steps)
+	}
+	if old == new {
+		return FileDiff{}, false
+	}
+	f := FileDiff{Path: steps[0].Path, Status: statusOf(old, new), OldMode: old.Mode, NewMode: new.Mode}
+	for _, s := range all {
+		if s.by == Agent {
+			f.Entries = append(f.Entries, s.entry)
+		}
+	}
+	if restarted {
+		f.Note = noteRestart
+	}
+	oldData, hasOld := store.Content(old)
+	newData, hasNew := store.Content(new)
+	switch {
+	case old.ID == new.ID:
+		f.pieces = []piece{{old: old, new: new}}
+	case hasOld && hasNew && !interleaved:
+		f.setWhole(old, new, oldData, newData)
+	default:
+		woven := f.setWoven(old, new, steps, store)
+		if woven {
+			break
+		}
+		if !hasOld || !hasNew {
+			f.Note = NotKept(whyNotKept(steps))
+			return f, true
+		}
+		f.setWhole(old, new, oldData, newData)
+		f.Note = noteMixed
+	}
+	f.Added, f.Removed = countChanges(f.Hunks)
+	nothingLeft := f.Hunks == "" && !f.Binary && old.Mode == new.Mode
+	return f, !nothingLeft
+}
+
+// agentsStretch returns the steps from the agent's first to its last. It drops
+// those that the user took back, and those before a break in the chain.
+func agentsStretch(all []step) (steps []step, restarted bool) {
+	for len(all) > 0 && all[len(all)-1].by == User {
+		all = all[:len(all)-1]
+	}
+	for _, s := range all {
+		if len(steps) > 0 && steps[len(steps)-1].New != s.Old {
+			steps = nil
+			restarted = true
+		}
+		undone := slices.IndexFunc(steps, func(earlier step) bool { return s.by == User && earlier.Old == s.New })
+		switch {
+		case s.by == Agent:
+			steps = append(steps, s)
+		case len(steps) == 0:
+		case undone >= 0:
+			steps = steps[:undone]
+		case !s.Old.Exists() || !s.New.Exists() || s.Omitted != "":
+			steps = nil
+			restarted = true
+		default:
+			steps = append(steps, s)
+		}
+	}
+	return steps, restarted
+}
+
+// agentsMode returns the mode that a file would have without the user's changes.
+func agentsMode(steps []step) Mode {
+	mode := steps[0].Old.Mode
+	for _, s := range steps {
+
+		if s.Old.Mode != s.New.Mode && (s.by == Agent || changesKind(s.Old, s.New)) {
+			mode = s.New.Mode
+		}
+	}
+	return mode
+}
+
+func statusOf(old, new Version) Status {
+	switch {
+	case !old.Exists():
+		return Added
+	case !new.Exists():
+		return Deleted
+	}
+	return Modified
+}
+
+func whyNotKept(steps []step) (reason string) {
+	for _, s := range steps {
+		reason = cmp.Or(reason, s.Omitted)
+	}
+	return cmp.Or(reason, reasonNoData)
+}
+
+func changesKind(old, new Version) bool {
+	return old.Exists() && new.Exists() && (old.Mode == Link) != (new.Mode == Link)
+}
+
+// setWhole compares two contents.
+func (f *FileDiff) setWhole(old, new Version, oldData, newData []byte) {
+	f.pieces = []piece{newPiece(old, new, oldData, newData)}
+	if changesKind(old, new) { // git removes the one and adds the other
+		f.pieces = []piece{newPiece(old, Version{}, oldData, nil), newPiece(Version{}, new, nil, newData)}
+	}
+	for _, p := range f.pieces {
+		f.Hunks += p.hunks
+		f.Binary = f.Binary || p.binary
+	}
+}
+
+// setWoven joins the steps' patches, and reports whether they all have one that fits.
+func (f *FileDiff) setWoven(old, new Version, steps []step, store *Store) bool {
+	w := newWeave()
+	wasDeleted := false
+	for _, s := range steps {
+		lines, ok := linesOf(s.File, store)
+		if !ok || changesKind(old, new) {
+			return false
+		}
+		fits := w.add(lines, s.by)
+		if !fits {
+			return false
+		}
+		wasDeleted = wasDeleted || !s.New.Exists()
+	}
+	hunks, mixed := w.hunks(wasDeleted)
+	if mixed {
+		f.Note = noteMixed
+	}
+	f.Hunks = hunks
+	f.pieces = []piece{{old: old, new: new, hunks: hunks}}
+	return true
+}
+
+// linesOf returns a change to a text, from its patch or from the two contents.
+func linesOf(f *File, store *Store) ([]line, bool) {
+	if f.Patch != "" || f.Old.ID == f.New.ID {
+		return parseHunks(f.Patch)
+	}
+	old, hasOld := store.Content(f.Old)
+	new, hasNew := store.Content(f.New)
+	if !hasOld || !hasNew || !IsText(old) || !IsText(new) {
+		return nil, false
+	}
+	return parseHunks(Compare(old, new))
+}

@@ -1,0 +1,143 @@
+package changes
+
+import (
+	"math"
+	"slices"
+	"strings"
+)
+
+// A weave joins a series of patches to one file without knowing the file. It
+// holds every line that a patch has shown, with the edits that added and removed
+// it. That also lets it leave the user's edits out.
+type weave struct {
+	strands []strand
+	edits   []*edit
+}
+
+// A strand is one line, or a run of lines that no patch has shown.
+type strand struct {
+	text       string
+	unknown    int
+	born, died *edit // nil for a line that was there at the start, and for one that still is
+}
+
+// An edit is a run of changed lines in one patch.
+type edit struct {
+	byUser  bool
+	counts  bool    // it is part of the result
+	removes []*edit // the edits whose lines it took away
+}
+
+func newWeave() *weave { return &weave{strands: []strand{{unknown: math.MaxInt}}} }
+
+// add applies the next patch, and reports whether it fits those before it.
+func (w *weave) add(lines []line, by Author) bool {
+	rest := w.strands
+	w.strands = make([]strand, 0, len(rest)+len(lines))
+	// take moves up to n lines that are still there from rest, and returns their strand.
+	take := func(n int) *strand {
+		for rest[0].died != nil {
+			w.strands = append(w.strands, rest[0])
+			rest = rest[1:]
+		}
+		if rest[0].unknown > n {
+			rest[0].unknown -= n
+			w.strands = append(w.strands, strand{unknown: n})
+		} else {
+			w.strands = append(w.strands, rest[0])
+			rest = rest[1:]
+		}
+		return &w.strands[len(w.strands)-1]
+	}
+	var current *edit
+	for i, l := range lines {
+		if l.isChange() && (i == 0 || !lines[i-1].isChange()) {
+			current = &edit{byUser: by == User, counts: by == Agent}
+			w.edits = append(w.edits, current)
+		}
+		switch l.mark {
+		case added:
+			w.strands = append(w.strands, strand{text: l.text, born: current})
+		case unknown:
+			for left := l.count; left > 0; {
+				s := take(left)
+				left -= max(s.unknown, 1)
+			}
+		default:
+			s := take(1)
+			if s.unknown == 0 && s.text != l.text {
+				return false
+			}
+			s.text = l.text
+			s.unknown = 0
+			if l.mark == removed {
+				s.died = current
+				current.removes = append(current.removes, s.born)
+			}
+		}
+	}
+	w.strands = append(w.strands, rest...)
+	return true
+}
+
+func (s strand) inOld() bool { return s.born == nil }
+
+func (s strand) inNew() bool {
+	return (s.born == nil || s.born.counts) && (s.died == nil || !s.died.counts)
+}
+
+// hunks returns the agent's edits as one patch to the first text. An edit of
+// the user's is part of it only if the agent changed its lines further, or if
+// whole is set. mixed reports whether any such edit shows.
+func (w *weave) hunks(whole bool) (hunks string, mixed bool) {
+	for _, e := range slices.Backward(w.edits) {
+		for _, earlier := range e.removes {
+			if e.counts && earlier != nil {
+				earlier.counts = true
+			}
+		}
+	}
+	if whole || w.endsEarly() {
+		for _, e := range w.edits {
+			e.counts = true
+		}
+	}
+	var lines []line
+	var old, new []string // the changed lines since the last unchanged one
+	for _, s := range w.strands {
+		switch {
+		case s.inOld() && s.inNew():
+			lines = append(lines, compareLines(old, new)...)
+			old, new = nil, nil
+			lines = append(lines, s.unchanged())
+		case s.inOld():
+			old = append(old, s.text)
+		case s.inNew():
+			new = append(new, s.text)
+			mixed = mixed || s.born.byUser
+		}
+	}
+	return formatHunks(lines[:len(lines)-1]), mixed // the last stands for the rest of the file
+}
+
+func (s strand) unchanged() line {
+	if s.unknown > 0 {
+		return line{mark: unknown, count: s.unknown}
+	}
+	return line{mark: same, text: s.text}
+}
+
+// endsEarly reports whether the result would go on after a line with no LF.
+func (w *weave) endsEarly() bool {
+	ended := false
+	for _, s := range w.strands[:len(w.strands)-1] {
+		if !s.inNew() {
+			continue
+		}
+		if ended {
+			return true
+		}
+		ended = s.unknown == 0 && !strings.HasSuffix(s.text, "\n")
+	}
+	return false
+}

@@ -1,0 +1,17 @@
+package diff
+
+import "iter"
+
+// Lines yields every line of old and new in the order of a patch, each with its
+// mark: ' ' if both have it, '-' if only old does, and '+' if only new does.
+func Lines(old, new []string) iter.Seq2[byte, string] {
+	return func(yield func(byte, string) bool) {
+		var d Diff
+		d.addCompared(old, new)
+		for _, l := range d.lines {
+			if !yield(byte(l.mark), l.text) {
+				return
+			}
+		}
+	}
+}
