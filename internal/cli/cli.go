@@ -79,8 +79,8 @@ func UseColor(w io.Writer, getenv func(string) string) bool {
 func Getenv(env []string) func(name string) string {
 	return func(name string) string {
 		for _, variable := range slices.Backward(env) {
-			if value, ok := strings.CutPrefix(variable, name+"="); ok {
-				return value
+			if len(variable) > len(name) && variable[len(name)] == '=' && strings.HasPrefix(variable, name) {
+				return variable[len(name)+1:]
 			}
 		}
 		return ""

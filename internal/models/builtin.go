@@ -3,6 +3,7 @@ package models
 import (
 	"fmt"
 
+	"tau/internal/cloud"
 	wire "tau/loop/provider"
 )
 
@@ -11,80 +12,101 @@ const customProvider = "custom"
 
 // A builtin is what tau knows of a provider with no configuration.
 type builtin struct {
-	id, api, baseURL string
-	keyVariable      string
-	defaultModel     string
+	id, api      string
+	baseURL      string // {NAME} stands for that variable
+	defaultModel string
 
-	local       bool   // needs no key, and serves whatever its owner installed
-	urlVariable string // names the server, without /v1
-	compat      string
+	keyVariables  string // parted by spaces; the first that is set counts
+	tokenVariable string // holds a bearer token
+	urlVariable   string // names another address
+
+	local bool        // needs no key, and serves whatever its owner installed
+	cloud cloud.Cloud // makes the address and the route
 }
 
-// builtins are in the order in which a default is picked.
-var builtins = [...]builtin{
+const (
+	ollamaID   = "ollama"
+	llamaCppID = "llama.cpp"
+	bedrockID  = "amazon-bedrock"
+)
+
+// mainProviders rank first, in this order. Then come the user's own,
+// moreProviders and clouds.
+var mainProviders = [...]builtin{
 	{
-		id: "anthropic", api: wire.APIAnthropic, baseURL: "https://api.anthropic.com",
-		keyVariable: "ANTHROPIC_API_KEY", defaultModel: "claude-opus-5-5",
+		id: "anthropic", api: wire.APIAnthropic, defaultModel: "claude-opus-5-5",
+		baseURL: "https://api.anthropic.com", keyVariables: "ANTHROPIC_API_KEY",
+		urlVariable: "ANTHROPIC_BASE_URL", tokenVariable: "ANTHROPIC_AUTH_TOKEN",
 	},
 	{
-		id: "openai", api: wire.APIResponses, baseURL: "https://api.openai.com/v1",
-		keyVariable: "OPENAI_API_KEY", defaultModel: "gpt-6.2-sol",
+		id: "openai", api: wire.APIResponses, defaultModel: "gpt-6.2-sol",
+		baseURL: "https://api.openai.com/v1", keyVariables: "OPENAI_API_KEY", urlVariable: "OPENAI_BASE_URL",
 	},
 	{
-		id: "deepseek", api: wire.APIChat, baseURL: "https://api.deepseek.com",
-		keyVariable: "DEEPSEEK_API_KEY", defaultModel: "deepseek-v4-pro",
+		id: "deepseek", api: wire.APIChat, defaultModel: "deepseek-v4-pro",
+		baseURL: "https://api.deepseek.com", keyVariables: "DEEPSEEK_API_KEY",
 	},
 	{
-		id: "google", api: wire.APIGemini, baseURL: "https://generativelanguage.googleapis.com/v1beta",
-		keyVariable: "GEMINI_API_KEY", defaultModel: "gemini-4-argon",
+		id: "google", api: wire.APIGemini, defaultModel: "gemini-4-argon",
+		baseURL: "https://generativelanguage.googleapis.com/v1beta", keyVariables: "GEMINI_API_KEY",
 	},
 	{
-		id: "openrouter", api: wire.APIChat, baseURL: "https://openrouter.ai/api/v1",
-		keyVariable: "OPENROUTER_API_KEY", defaultModel: "moonshotai/kimi-k2.7-code",
+		id: "openrouter", api: wire.APIChat, defaultModel: "moonshotai/kimi-k2.7-code",
+		baseURL: "https://openrouter.ai/api/v1", keyVariables: "OPENROUTER_API_KEY",
 	},
 	{
-		id: "xai", api: wire.APIResponses, baseURL: "https://api.x.ai/v1",
-		keyVariable: "XAI_API_KEY", defaultModel: "grok-4.7",
+		id: "xai", api: wire.APIResponses, defaultModel: "grok-4.7",
+		baseURL: "https://api.x.ai/v1", keyVariables: "XAI_API_KEY",
 	},
 	{
-		id: "groq", api: wire.APIChat, baseURL: "https://api.groq.com/openai/v1",
-		keyVariable: "GROQ_API_KEY", defaultModel: "openai/gpt-oss-120b",
+		id: "groq", api: wire.APIChat, defaultModel: "openai/gpt-oss-120b",
+		baseURL: "https://api.groq.com/openai/v1", keyVariables: "GROQ_API_KEY",
 	},
 	{
-		id: "cerebras", api: wire.APIChat, baseURL: "https://api.cerebras.ai/v1",
-		keyVariable: "CEREBRAS_API_KEY", defaultModel: "gpt-oss-120b",
+		id: "cerebras", api: wire.APIChat, defaultModel: "gpt-oss-120b",
+		baseURL: "https://api.cerebras.ai/v1", keyVariables: "CEREBRAS_API_KEY",
 	},
 	{
-		id: "mistral", api: wire.APIMistral, baseURL: "https://api.mistral.ai",
-		keyVariable: "MISTRAL_API_KEY", defaultModel: "mistral-medium-latest",
+		id: "mistral", api: wire.APIMistral, defaultModel: "mistral-medium-latest",
+		baseURL: "https://api.mistral.ai", keyVariables: "MISTRAL_API_KEY",
 	},
 	{
-		id: "huggingface", api: wire.APIChat, baseURL: "https://router.huggingface.co/v1",
-		keyVariable: "HF_TOKEN", defaultModel: "moonshotai/Kimi-K2.7-Code",
+		id: "huggingface", api: wire.APIChat, defaultModel: "moonshotai/Kimi-K2.7-Code",
+		baseURL: "https://router.huggingface.co/v1", keyVariables: "HF_TOKEN",
 	},
 	{
-		id: "together", api: wire.APIChat, baseURL: "https://api.together.ai/v1",
-		keyVariable: "TOGETHER_API_KEY", defaultModel: "moonshotai/Kimi-K3",
+		id: "together", api: wire.APIChat, defaultModel: "moonshotai/Kimi-K3",
+		baseURL: "https://api.together.ai/v1", keyVariables: "TOGETHER_API_KEY",
 	},
 	{
-		id: "ollama", api: wire.APIChat, baseURL: "http://localhost:11434/v1", local: true,
-		compat: `{"maxTokensField":"max_tokens"}`,
+		id: ollamaID, api: wire.APIChat, local: true,
+		baseURL: "http://localhost:11434/v1", urlVariable: "OLLAMA_HOST",
 	},
 	{
-		id: "llama.cpp", api: wire.APIChat, baseURL: "http://127.0.0.1:8080/v1", local: true,
-		keyVariable: "LLAMA_API_KEY", urlVariable: "LLAMA_BASE_URL",
+		id: llamaCppID, api: wire.APIChat, local: true,
+		baseURL: "http://127.0.0.1:8080/v1", keyVariables: "LLAMA_API_KEY", urlVariable: "LLAMA_BASE_URL",
 		defaultModel: "default", // a server with one model ignores the name
-		compat:       `{"maxTokensField":"max_tokens","supportsStore":false,"supportsReasoningEffort":false,"thinkingFormat":"qwen-chat-template"}`,
+	},
+}
+
+var clouds = [...]builtin{
+	{
+		id: "azure", api: wire.APIResponses, defaultModel: "gpt-6.2-sol", cloud: cloud.Azure{},
+		keyVariables: "AZURE_OPENAI_API_KEY", tokenVariable: "AZURE_OPENAI_AD_TOKEN",
+	},
+	{
+		id: "google-vertex", api: wire.APIGemini, defaultModel: "gemini-4-argon", cloud: cloud.Vertex{},
+		keyVariables: "GOOGLE_CLOUD_API_KEY", tokenVariable: "CLOUDSDK_AUTH_ACCESS_TOKEN",
+	},
+	{
+		id: bedrockID, api: wire.APIAnthropic, defaultModel: "anthropic.claude-opus-5-5", cloud: cloud.Bedrock{},
+		keyVariables: "AWS_BEARER_TOKEN_BEDROCK", urlVariable: "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
 	},
 }
 
 // outOfScope explains a provider of Pi's that tau cannot reach, or returns nil.
 func outOfScope(id string) error {
 	switch id {
-	case "amazon-bedrock":
-		return fmt.Errorf("provider %s: tau does not support Amazon Bedrock", id)
-	case "google-vertex":
-		return fmt.Errorf("provider %s: tau does not support Vertex AI; the provider google serves Gemini", id)
 	case "openai-codex", "github-copilot", "google-ai-ultra", "radius":
 		return fmt.Errorf("provider %s: tau does not support subscription logins (OAuth)", id)
 	}

@@ -10,7 +10,7 @@ import (
 	"tau/loop"
 )
 
-//go:generate go run ./gencatalog catalog.tsv ../../.tools/node_modules/@earendil-works/pi-ai/dist/providers/data anthropic cerebras deepseek google groq huggingface mistral openai openrouter together xai
+//go:generate go run ./gencatalog ../../.tools/node_modules/@earendil-works
 
 // catalog has one line a model: provider, id, name and the model as JSON, parted
 // by tabs. The lines are sorted, so a look-up is a binary search of the text
@@ -55,4 +55,10 @@ func catalogModel(providerID, id string) *loop.Model {
 		}
 	}
 	return nil
+}
+
+// Priced reports whether anything is known of what m costs.
+func Priced(m *loop.Model) bool {
+	prices := m.Cost
+	return prices.Input > 0 || prices.Output > 0 || prices.CacheRead > 0 || prices.CacheWrite > 0 || len(prices.Tiers) > 0
 }

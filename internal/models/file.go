@@ -14,6 +14,7 @@ import (
 	"tau/internal/rawjson"
 	"tau/internal/settings"
 	"tau/loop"
+	wire "tau/loop/provider"
 )
 
 // Providers and their models are searched one by one, so their number is bounded.
@@ -33,6 +34,7 @@ type providerEntry struct {
 	OAuth          string                `json:"oauth"`
 	Headers        map[string]string     `json:"headers"`
 	Compat         json.RawMessage       `json:"compat"`
+	SamplingParams object                `json:"samplingParams"`
 	Models         []modelEntry          `json:"models"`
 	ModelOverrides map[string]modelEntry `json:"modelOverrides"`
 }
@@ -52,7 +54,13 @@ type modelEntry struct {
 	MaxTokens        *int               `json:"maxTokens"`
 	Headers          map[string]string  `json:"headers"`
 	Compat           json.RawMessage    `json:"compat"`
+
+	SamplingParams        object            `json:"samplingParams"`
+	SamplingParamsByLevel map[string]object `json:"samplingParamsByThinkingLevel"`
 }
+
+// An object holds members that tau passes on without reading them.
+type object = map[string]json.RawMessage
 
 type costEntry struct {
 	Input      *float64      `json:"input"`
@@ -71,7 +79,7 @@ func (e modelEntry) applyTo(m *loop.Model) {
 	m.Cost.Output = *cmp.Or(e.Cost.Output, &m.Cost.Output)
 	m.Cost.CacheRead = *cmp.Or(e.Cost.CacheRead, &m.Cost.CacheRead)
 	m.Cost.CacheWrite = *cmp.Or(e.Cost.CacheWrite, &m.Cost.CacheWrite)
-	m.Compat = mergeJSON(m.Compat, e.Compat)
+	m.Compat = withSampling(mergeJSON(m.Compat, e.Compat), e.SamplingParams)
 	if e.Cost.Tiers != nil {
 		m.Cost.Tiers = e.Cost.Tiers
 	}
@@ -82,6 +90,27 @@ func (e modelEntry) applyTo(m *loop.Model) {
 		m.ThinkingLevelMap = maps.Clone(e.ThinkingLevelMap)
 	}
 	maps.Copy(m.ThinkingLevelMap, e.ThinkingLevelMap)
+}
+
+func (p *providerEntry) applyTo(m *loop.Model) {
+	m.Compat = withSampling(mergeJSON(m.Compat, p.Compat), p.SamplingParams)
+}
+
+// isComplete reports whether the entry gives all that it takes to reach a model.
+func (p *providerEntry) isComplete() bool {
+	complete := func(m modelEntry) bool {
+		return wire.Supports(cmp.Or(m.API, p.API)) && cmp.Or(m.BaseURL, p.BaseURL) != ""
+	}
+	return complete(modelEntry{}) || slices.ContainsFunc(p.Models, complete)
+}
+
+// withSampling adds parameters to the switch that carries them to the request's body.
+func withSampling(compat json.RawMessage, params object) json.RawMessage {
+	if len(params) == 0 {
+		return compat
+	}
+	over, _ := json.Marshal(map[string]object{"samplingParams": params}) // every value was just decoded
+	return mergeJSON(compat, over)
 }
 
 // mergeJSON lays over on base: objects merge at every depth, other values replace.
@@ -166,7 +195,7 @@ func blankComments(data []byte) {
 }
 
 // check returns an error that starts with the path of the wrong field.
-func (p providerEntry) check() error {
+func (p *providerEntry) check() error {
 	if err := cmp.Or(checkURL("baseUrl", p.BaseURL), checkHeaders(p.Headers), checkCompat(p.Compat)); err != nil {
 		return err
 	}

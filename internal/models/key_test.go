@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,7 +23,7 @@ type server struct {
 
 func newServer(t *testing.T) *server {
 	s := new(server)
-	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	url := listen(t, func(w http.ResponseWriter, r *http.Request) {
 		io.Copy(io.Discard, r.Body)
 		if _, expired := s.expired.Load(r.Header.Get("Authorization")); expired {
 			http.Error(w, "expired", http.StatusUnauthorized)
@@ -34,9 +33,8 @@ func newServer(t *testing.T) *server {
 		echo := strings.Join(strings.Split(r.Header.Get("Authorization")+"|"+r.Header.Get("X-Token"), ""), " ")
 		w.Header().Set("Content-Type", "text/event-stream")
 		fmt.Fprintf(w, `data: {"choices":[{"delta":{"content":%q},"finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n", echo)
-	}))
-	t.Cleanup(listener.Close)
-	s.url = listener.URL
+	})
+	s.url = url
 	return s
 }
 
@@ -158,16 +156,15 @@ func TestConcurrentUse(t *testing.T) {
 }
 
 func TestEveryCatalogModelMakesARequest(t *testing.T) {
-	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	url := listen(t, func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); json.Valid(body) {
 			http.Error(w, "arrived", http.StatusTeapot)
 		}
-	}))
-	defer listener.Close()
-	f := setup{}.load(t)
-	for _, b := range builtins {
+	})
+	f := setup{env: accounts}.load(t)
+	for _, b := range builtins() {
 		for id := range catalogNames(b.id) {
-			m := f.mustSelect(t, Choice{Provider: b.id, Model: id, BaseURL: listener.URL, APIKey: "k"})
+			m := f.mustSelect(t, Choice{Provider: b.id, Model: id, BaseURL: url, APIKey: "k"})
 			expect(t, m.ID, m.Provider+"/"+m.ID+" "+f.ask(t, m), b.id+"/"+id+" error: *arrived*")
 		}
 	}

@@ -17,6 +17,10 @@ import (
 // id and name hold every word of search. If none is available it is the error
 // of [Registry.Default].
 func (r *Registry) List(w io.Writer, search string) error {
+	// To search for a local server by name is to choose it.
+	if err := r.Choose(Choice{Provider: localNamed(search)}); err != nil {
+		return err
+	}
 	models := r.Available()
 	if len(models) == 0 {
 		return r.CheckKey(nil)
@@ -44,6 +48,35 @@ func (r *Registry) List(w io.Writer, search string) error {
 			yesNo(m.Reasoning), yesNo(slices.Contains(m.Input, "image")))
 	}
 	return table.Flush()
+}
+
+// Choose takes the provider, key and address of c, for when no one model is wanted.
+func (r *Registry) Choose(c Choice) error {
+	if c.Provider == "" && c.BaseURL == "" {
+		return nil
+	}
+	r.config.Secrets.Add(strings.TrimSpace(c.APIKey))
+	if err := checkURL("--base-url", c.BaseURL); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found, err := r.locateLocked(Choice{Provider: c.Provider, BaseURL: c.BaseURL})
+	if err != nil {
+		return err
+	}
+	r.chooseLocked(found.provider, c)
+	found.provider.chosen.named = true
+	return nil
+}
+
+// localNamed returns the local provider that search starts with, or "".
+func localNamed(search string) string {
+	name, _, _ := strings.Cut(strings.ReplaceAll(strings.ToLower(search), "/", " "), " ")
+	if name == ollamaID || name == llamaCppID {
+		return name
+	}
+	return ""
 }
 
 func mentionsAll(m *loop.Model, search string) bool {

@@ -2,8 +2,6 @@ package models
 
 import (
 	"cmp"
-	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -73,8 +71,13 @@ func allRefs(pool []*provider) []ref {
 
 // resolve returns the listed model that pattern names, or several if it could be
 // that of several providers. Where it could, preferred providers win.
-func resolve(pool []*provider, pattern string, preferred func(*provider) bool) []match {
+func resolve(pool []*provider, pattern string, prefers func(*provider) bool) []match {
 	refs := allRefs(pool)
+	isPreferred := make(map[*provider]bool, len(pool))
+	for _, p := range pool {
+		isPreferred[p] = prefers(p)
+	}
+	preferred := func(p *provider) bool { return isPreferred[p] }
 	found := search(pool, refs, pattern, preferred)
 	level := ""
 	if len(found) == 0 {
@@ -143,66 +146,5 @@ func newest(refs []ref) []ref {
 // isDated reports whether id ends like "-20251001".
 func isDated(id string) bool {
 	rest := strings.TrimRight(id, "0123456789")
-	return len(id)-len(rest) == 8 && strings.HasSuffix(rest, "-")
-}
-
-// A Scoped is a model to cycle through, and its thinking level if one was given.
-type Scoped struct {
-	Model    *loop.Model
-	Thinking string
-}
-
-// Scope returns the available models that the patterns of --models name, in
-// their order. A pattern is one that [Choice] takes, or a glob. One that names
-// nothing is warned about.
-func (r *Registry) Scope(patterns []string) []Scoped {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	pool := slices.DeleteFunc(slices.Clone(r.providers), func(p *provider) bool { return !p.hasKey() })
-	var scope []Scoped
-	seen := map[string]bool{}
-	for _, pattern := range patterns {
-		pattern = strings.TrimSpace(pattern)
-		if pattern == "" {
-			continue
-		}
-		matches := expand(pool, pattern)
-		if len(matches) == 0 {
-			r.config.Warn(fmt.Sprintf("no available model matches %q", pattern))
-		}
-		for _, found := range matches {
-			m, err := found.provider.pick(found.id, found.thinking)
-			if err == nil && !seen[found.String()] {
-				seen[found.String()] = true
-				scope = append(scope, Scoped{m, found.thinking})
-			}
-		}
-	}
-	return scope
-}
-
-func expand(pool []*provider, pattern string) []match {
-	isGlob := strings.ContainsAny(pattern, "*?[")
-	if named, id := splitProvider(pool, pattern); named != nil && named.takesAnyModel() && !isGlob {
-		return []match{literalMatch(named, id)}
-	}
-	if !isGlob {
-		return resolve(pool, pattern, func(*provider) bool { return true })
-	}
-	glob, level := cutLevel(pattern)
-	var matches []match
-	for _, r := range allRefs(pool) {
-		if matchGlob(glob, r.id) || matchGlob(glob, r.String()) {
-			matches = append(matches, match{r, level})
-		}
-	}
-	return matches
-}
-
-// matchGlob ignores case, and lets * cross the slashes in an id. An id such as
-// "model[1m]" matches itself.
-func matchGlob(glob, text string) bool {
-	flatten := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), "/", "\x00") }
-	matched, _ := path.Match(flatten(glob), flatten(text))
-	return matched || strings.EqualFold(glob, text)
+	return len(id)-len(rest) == 8 && (strings.HasSuffix(rest, "-") || strings.HasSuffix(rest, "@"))
 }

@@ -82,18 +82,29 @@ const twoServers = `{"providers": {
 		"models": [{"id": "big-20250101"}, {"id": "big-1"}, {"id": "big-2", "name": "Whale"}, {"id": "twin"}, {"id": "odd:high"}]},
 	"alpha": {"api": "openai-completions", "baseUrl": "http://127.0.0.1:1/v1", "models": [{"id": "twin"}, {"id": "org/x[1m]"}]}}}`
 
+func builtins() []builtin { return slices.Concat(mainProviders[:], moreProviders[:], clouds[:]) }
+
+func host(address string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(address, "https://"), "/")
+	return name
+}
+
+// accounts completes the address of every provider that needs more than a key.
+const accounts = " CLOUDFLARE_ACCOUNT_ID=a CLOUDFLARE_GATEWAY_ID=g AZURE_OPENAI_RESOURCE_NAME=r AWS_REGION=eu-west-1" +
+	" GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION=global"
+
 func TestCatalogIsSortedAndWhole(t *testing.T) {
 	lines := slices.Collect(strings.Lines(catalog))
 	if !slices.IsSorted(lines) {
 		t.Fatal("the catalog is not sorted")
 	}
 	count := 0
-	for _, b := range builtins {
+	for _, b := range builtins() {
 		for id, name := range catalogNames(b.id) {
 			count++
 			m := catalogModel(b.id, id)
 			if m == nil || m.ID != id || m.Name != name || m.Provider != b.id || !wire.Supports(m.API) ||
-				m.ContextWindow <= 0 || m.MaxTokens <= 0 || !strings.HasPrefix(b.baseURL, m.BaseURL) {
+				m.ContextWindow <= 0 || m.MaxTokens <= 0 || host(b.baseURL) != host(m.BaseURL) {
 				t.Errorf("%s/%s = %+v", b.id, id, m)
 			}
 		}
@@ -107,15 +118,20 @@ func TestCatalogIsSortedAndWhole(t *testing.T) {
 }
 
 func TestOneKeyIsEnough(t *testing.T) {
-	for _, b := range builtins {
+	for _, b := range builtins() {
 		if b.local {
 			continue
 		}
-		f := setup{env: b.keyVariable + "=k"}.load(t)
+		variable := strings.Fields(b.keyVariables)[0]
+		f := setup{env: variable + "=k" + accounts}.load(t)
 		m, err := f.Default()
-		expect(t, b.id, outcome(m, "", err), b.id+"/"+b.defaultModel)
+		// Some providers share a variable, and the first of them is the default.
+		first := builtins()[slices.IndexFunc(builtins(), func(o builtin) bool { return o.keyVariables == b.keyVariables })]
+		expect(t, b.id, outcome(m, "", err), first.id+"/"+first.defaultModel)
+		m = f.mustSelect(t, Choice{Provider: b.id})
 		must(t, f.CheckKey(m))
-		expect(t, b.id, outcome(nil, "", setup{}.load(t).CheckKey(m)), "error: no API key for "+b.id+": set "+b.keyVariable+"*")
+		keyless := setup{env: accounts}.load(t)
+		expect(t, b.id, outcome(nil, "", keyless.CheckKey(m)), "error: no API key for "+b.id+": set "+variable+"*")
 	}
 }
 
@@ -129,7 +145,7 @@ func TestSelect(t *testing.T) {
 		{"", Choice{Provider: "alpha"}, "alpha/twin"},
 		{"", Choice{Provider: "llama.cpp"}, "llama.cpp/default"},
 		{"", Choice{Provider: "ollama"}, "error: *name one with --model"},
-		{"", Choice{Provider: "nope"}, `error: unknown provider "nope"*zeta, alpha`},
+		{"", Choice{Provider: "nope"}, `error: unknown provider "nope"*zeta, alpha, *`},
 		{"", Choice{Provider: "groq", Model: "openai/gpt-oss-20b"}, "groq/openai/gpt-oss-20b"},
 		{"", Choice{Provider: "zeta", Model: "zeta/twin"}, "zeta/twin"},
 		{"", Choice{Model: "anthropic/claude-opus-5:high"}, "anthropic/claude-opus-5:high"},
@@ -143,10 +159,10 @@ func TestSelect(t *testing.T) {
 		{"OPENROUTER_API_KEY=k", Choice{Model: "sonnet"}, "openrouter/anthropic/claude-sonnet-*"},
 		{"GROQ_API_KEY=k", Choice{Model: "openai/gpt-oss-20b"}, "groq/openai/gpt-oss-20b"},
 		{"OPENAI_API_KEY=k", Choice{Model: "openai/gpt-oss-20b"}, "openai/gpt-oss-20b"},
-		{"", Choice{Model: "amazon-bedrock/x"}, "error: *does not support Amazon Bedrock"},
+		{"", Choice{Model: "github-copilot/x"}, "error: *does not support subscription logins*"},
 		{"", Choice{Model: "openai/gpt-4o:off", BaseURL: "http://127.0.0.1:1"}, "custom/openai/gpt-4o:off"},
 		{"", Choice{Model: "m", BaseURL: "localhost:8000"}, "error: --base-url: expected an http*"},
-		{"", Choice{BaseURL: "http://127.0.0.1:1"}, "error: *need --model*"},
+		{"", Choice{BaseURL: "http://127.0.0.1:1"}, "error: cannot list the models of the server at 127.0.0.1:1: *name one with --model"},
 		// The key of the flag never goes to a provider picked by a guess.
 		{"GROQ_API_KEY=k", Choice{Model: "openai/gpt-oss-20b", APIKey: "x"}, "openai/gpt-oss-20b"},
 		{"OPENROUTER_API_KEY=k", Choice{Model: "sonnet", APIKey: "x"}, "error: *anthropic/* or openrouter/*"},
@@ -269,7 +285,7 @@ func FuzzModelsFile(f *testing.F) {
 			t.Errorf("plain JSON became %q", data)
 		}
 		for _, entry := range entries {
-			s := &provider{entry: entry, environ: os.Getenv}
+			s := &provider{builtin: new(builtin), entry: &entry, stored: new(credential), environ: os.Getenv}
 			for _, r := range s.refs() {
 				_, err := json.Marshal(r.model())
 				must(t, err)

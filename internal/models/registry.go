@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,8 +32,9 @@ type Registry struct {
 	config Config
 
 	mu        sync.Mutex
-	providers []*provider // built in, then from models.json, then from auth.json
+	providers []*provider // in the order in which they rank
 	clients   clientCache
+	warned    []string
 }
 
 // Load reads models.json and auth.json. It runs no command and decodes nothing
@@ -74,21 +74,14 @@ func (r *Registry) Reload() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	before := r.providers
-	r.providers = nil
+	r.providers = gather(entries, stored, r.config.Getenv)
 	r.clients = clientCache{}
-	for _, b := range builtins {
-		r.ensureLocked(b.id).builtin = b
-	}
-	for _, entry := range entries {
-		r.ensureLocked(entry.id).entry = entry
-	}
-	for _, id := range slices.Sorted(maps.Keys(stored)) {
-		r.ensureLocked(id).stored = stored[id]
-	}
 	for _, old := range before {
-		if old.chosen.baseURL != "" || r.lookUpLocked(old.id) != nil {
-			p := r.ensureLocked(old.id)
-			p.builtin = old.builtin
+		p := r.lookUpLocked(old.id)
+		if p == nil && old.chosen.baseURL != "" {
+			p = r.addLocked(old.builtin)
+		}
+		if p != nil {
 			p.chosen = old.chosen
 		}
 	}
@@ -98,20 +91,27 @@ func (r *Registry) Reload() error {
 	return nil
 }
 
-func (r *Registry) lookUpLocked(id string) *provider {
-	if i := slices.IndexFunc(r.providers, func(p *provider) bool { return strings.EqualFold(p.id, id) }); i >= 0 {
-		return r.providers[i]
+func find(providers []*provider, id string) *provider {
+	if i := slices.IndexFunc(providers, func(p *provider) bool { return strings.EqualFold(p.id, id) }); i >= 0 {
+		return providers[i]
 	}
 	return nil
 }
 
-func (r *Registry) ensureLocked(id string) *provider {
-	p := r.lookUpLocked(id)
-	if p == nil {
-		p = &provider{builtin: builtin{id: id}, environ: r.config.Getenv}
-		r.providers = append(r.providers, p)
-	}
+func (r *Registry) lookUpLocked(id string) *provider { return find(r.providers, id) }
+
+func (r *Registry) addLocked(b *builtin) *provider {
+	p := &provider{builtin: b, entry: new(providerEntry), stored: new(credential), environ: r.config.Getenv}
+	r.providers = append(r.providers, p)
 	return p
+}
+
+// warnOnceLocked keeps a warning about the set-up from coming with every request.
+func (r *Registry) warnOnceLocked(text string) {
+	if text != "" && !slices.Contains(r.warned, text) {
+		r.warned = append(r.warned, text)
+		r.config.Warn(text)
+	}
 }
 
 // requireLocked is lookUpLocked with an error that says what there is instead.
@@ -136,6 +136,9 @@ func (r *Registry) Find(providerID, id string) (*loop.Model, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p := r.lookUpLocked(providerID)
+	if p != nil && id != "" {
+		r.nameLocked(p, id)
+	}
 	if p != nil && p.takesAnyModel() && id != "" {
 		return p.adopt(id, ""), nil
 	}
@@ -165,9 +168,10 @@ func (r *Registry) usableLocked(providerID, id, thinking string) (*loop.Model, e
 	if err != nil {
 		return nil, err
 	}
+	r.nameLocked(p, id)
 	m, err := p.pick(id, thinking)
 	if err == nil {
-		err = p.checkKey()
+		err = p.check(m)
 	}
 	if err != nil {
 		return nil, err
@@ -176,12 +180,15 @@ func (r *Registry) usableLocked(providerID, id, thinking string) (*loop.Model, e
 }
 
 // Available returns the models that can be used now, provider by provider.
+// It may wait for a local server's list.
 func (r *Registry) Available() []*loop.Model {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.askChosenLocked()
 	available := []*loop.Model{}
 	for _, ref := range r.keyedRefsLocked() {
-		if m := ref.model(); ref.provider.unreachable(m) == nil {
+		m := ref.model()
+		if ref.provider.unreachable(m) == nil && ref.provider.checkRoute(m) == nil {
 			available = append(available, m)
 		}
 	}
@@ -218,10 +225,13 @@ func (r *Registry) CheckKey(model *loop.Model) error {
 func (r *Registry) problemsLocked() []error {
 	var problems []error
 	for _, p := range r.providers {
-		if p.entry.id == "" && p.stored.Type == "" && p.environmentKey() == "" {
+		if p.served != nil && p.served.problem != nil && len(p.entry.Models) == 0 {
+			problems = append(problems, p.served.problem)
+		}
+		if p.entry.id == "" && p.stored.Type == "" && p.keySource().value == "" {
 			continue
 		}
-		if err := p.check(p.unlistedModel(modelEntry{})); err != nil {
+		if err := p.check(p.addressed(p.unlistedModel(modelEntry{}))); err != nil {
 			problems = append(problems, err)
 		}
 	}
@@ -230,6 +240,10 @@ func (r *Registry) problemsLocked() []error {
 
 func (r *Registry) noModelLocked() error {
 	advice := errors.New("no model is set up: set an API key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, " +
-		"or name a server with --base-url URL --model ID, or add one to " + filepath.Join(r.config.AgentDir, "models.json"))
-	return errors.Join(append([]error{advice}, r.problemsLocked()...)...)
+		"or name a server with --base-url URL, or add one to " + filepath.Join(r.config.AgentDir, "models.json"))
+	problems := r.problemsLocked()
+	if p := r.lookUpLocked(bedrockID); p.signs() && p.entry.id == "" && p.stored.Type == "" {
+		problems = append(problems, p.check(p.model(p.defaultModel)))
+	}
+	return errors.Join(append([]error{advice}, problems...)...)
 }

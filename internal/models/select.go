@@ -30,9 +30,9 @@ func (r *Registry) Select(c Choice) (model *loop.Model, thinking string, err err
 		return nil, "", err
 	}
 	c.Model = strings.TrimSpace(c.Model)
-	if c.Provider == "" && c.Model == "" {
-		if c.BaseURL != "" || c.APIKey != "" {
-			return nil, "", errors.New("--base-url and --api-key need --model or --provider, to say what they are for")
+	if c.Provider == "" && c.Model == "" && c.BaseURL == "" {
+		if c.APIKey != "" {
+			return nil, "", errors.New("--api-key needs --model, --provider or --base-url, to say what it is for")
 		}
 		model, err = r.Default()
 		return model, "", err
@@ -46,6 +46,7 @@ func (r *Registry) Select(c Choice) (model *loop.Model, thinking string, err err
 	}
 	p := found.provider
 	r.chooseLocked(p, c)
+	r.nameLocked(p, found.id)
 	unlisted := found.id != "" && p.model(found.id) == nil
 	model, err = p.pick(found.id, cmp.Or(c.Thinking, found.thinking))
 	if err != nil {
@@ -70,19 +71,71 @@ func (r *Registry) locateLocked(c Choice) (match, error) {
 	if c.Provider == "" && c.BaseURL != "" {
 		return literalMatch(r.addCustomLocked(), c.Model), nil
 	}
-	pool := r.providers
-	named, id := splitProvider(pool, c.Model)
 	if c.Provider != "" {
 		p, err := r.requireLocked(c.Provider)
 		if err != nil || c.Model == "" {
 			return match{ref: ref{provider: p}}, err
 		}
 		// An id can start with its provider's name, as openrouter/auto does.
-		pool = []*provider{p}
-		if named != p || p.model(literalMatch(p, c.Model).id) != nil {
-			named, id = p, c.Model
+		pool := []*provider{p}
+		named, id := splitProvider(pool, c.Model)
+		if named == nil || p.model(literalMatch(p, c.Model).id) != nil {
+			id = c.Model
 		}
+		return locateAmong(pool, p, id, c)
 	}
+
+	return r.locateAnywhereLocked(c)
+}
+
+// locateAnywhereLocked turns to the providers that rank last, and to the lists
+// of local servers, only if the others have no model that can be used.
+func (r *Registry) locateAnywhereLocked(c Choice) (match, error) {
+	first := slices.DeleteFunc(slices.Clone(r.providers), func(p *provider) bool { return p.ranksLast })
+	named, id := splitProvider(first, c.Model)
+	found, err := locateAmong(first, named, id, c)
+	if named != nil && named.hasKey() || anyHasKey(matchesOf(found, err)) {
+		return found, err
+	}
+
+	named, id = splitProvider(r.providers, c.Model)
+	if named == nil && c.APIKey == "" {
+		r.askChosenLocked()
+	}
+	other, otherErr := locateAmong(r.providers, named, id, c)
+	isNamed := named != nil && named.ranksLast
+	isBetter := c.APIKey == "" && anyHasKey(matchesOf(other, otherErr))
+	if isNamed || isBetter || len(matchesOf(found, err)) == 0 {
+		return other, otherErr
+	}
+	return found, err
+}
+
+// matchesOf returns the models that a search came upon.
+func matchesOf(found match, err error) []match {
+	if err == nil {
+		return []match{found}
+	}
+	several, _ := errors.AsType[ambiguity](err)
+	return several.matches
+}
+
+func anyHasKey(matches []match) bool {
+	return slices.ContainsFunc(matches, func(m match) bool { return m.provider.hasKey() })
+}
+
+// An ambiguity is the error for a pattern that fits models of several providers.
+type ambiguity struct {
+	pattern string
+	matches []match
+}
+
+func (a ambiguity) Error() string {
+	return fmt.Sprintf("model %q could be %s: name one of them", a.pattern, joinMatches(a.matches))
+}
+
+// locateAmong looks in pool. If c names one of its providers, id is the rest of c.Model.
+func locateAmong(pool []*provider, named *provider, id string, c Choice) (match, error) {
 	if named != nil && (len(pool) == 1 || named.hasKey()) {
 		// The usual case, which reads one line of the catalog.
 		if exact := literalMatch(named, id); named.takesAnyModel() || named.model(exact.id) != nil {
@@ -94,7 +147,7 @@ func (r *Registry) locateLocked(c Choice) (match, error) {
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
-		return match{}, fmt.Errorf("model %q could be %s: name one of them", c.Model, joinMatches(matches))
+		return match{}, ambiguity{c.Model, matches}
 	case named != nil:
 		return literalMatch(named, id), nil
 	}
@@ -131,77 +184,5 @@ func (r *Registry) addCustomLocked() *provider {
 	for r.lookUpLocked(id) != nil {
 		id += "-url"
 	}
-	p := r.ensureLocked(id)
-	p.api = wire.APIChat
-	p.local = true
-	return p
-}
-
-// pick returns the model of that id, listed or not, or the default one for "".
-func (p *provider) pick(id, thinking string) (*loop.Model, error) {
-	id = cmp.Or(id, p.defaultID())
-	m := p.model(id)
-	if m == nil {
-		m = p.unlistedModel(modelEntry{})
-		m.BaseURL = cmp.Or(p.chosen.baseURL, m.BaseURL)
-	}
-	if err := p.unreachable(m); err != nil {
-		return nil, err
-	}
-	if id == "" {
-		return nil, fmt.Errorf("provider %s has no default model: name one with --model", p.id)
-	}
-	return p.adopt(id, thinking), nil
-}
-
-// Default returns the model of the settings, else the default model of the first
-// provider that has a key. A local server counts only if models.json lists a
-// model for it. The setting enabledModels is for [Registry.Scope].
-func (r *Registry) Default() (*loop.Model, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	m, settingErr := r.defaultFromSettingsLocked()
-	if m != nil {
-		return m, nil
-	}
-	for _, p := range r.providers {
-		if !p.hosted() && len(p.entry.Models) == 0 || !p.hasKey() {
-			continue
-		}
-		if m, err := p.pick("", ""); err == nil {
-			if settingErr != nil {
-				r.config.Warn(fmt.Sprintf("using %s/%s, not the default model in settings.json: %v", m.Provider, m.ID, settingErr))
-			}
-			return m, nil
-		}
-	}
-	if settingErr != nil {
-		return nil, fmt.Errorf("the default model in settings.json cannot be used: %w", settingErr)
-	}
-	return nil, r.noModelLocked()
-}
-
-// defaultFromSettingsLocked returns nil and no error if the settings name no model.
-func (r *Registry) defaultFromSettingsLocked() (*loop.Model, error) {
-	providerID, id := r.config.Settings.DefaultProvider, r.config.Settings.DefaultModel
-	if providerID == "" && id == "" {
-		return nil, nil
-	}
-	if providerID == "" {
-		found, err := r.locateLocked(Choice{Model: id})
-		if err != nil {
-			return nil, err
-		}
-		if found.thinking != "" {
-			r.config.Warn("settings.json: the level in defaultModel has no effect; set defaultThinkingLevel")
-		}
-		providerID, id = found.provider.id, found.id
-	}
-	p := r.lookUpLocked(providerID)
-	unlisted := p != nil && id != "" && p.model(id) == nil
-	m, err := r.usableLocked(providerID, id, r.config.Settings.ModelThinkingLevels[providerID+"/"+id])
-	if err == nil && unlisted {
-		r.warnOfUnlisted(p, m)
-	}
-	return m, err
+	return r.addLocked(&builtin{id: id, api: wire.APIChat, local: true})
 }

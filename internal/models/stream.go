@@ -1,6 +1,7 @@
 package models
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -16,16 +17,16 @@ import (
 )
 
 // A clientCache has one client a provider, and one for each model that has
-// headers of its own. It is replaced when a key may have changed.
+// headers or a route of its own. It is replaced when a key may have changed.
 type clientCache map[clientKey]*wire.Client
 
-type clientKey struct{ providerID, model string }
+type clientKey struct{ provider, model string }
 
 // A route is how one request reaches its model. It is a copy, so that a key
 // command can run without the registry's lock.
 type route struct {
 	provider provider
-	baseURL  string
+	model    *loop.Model
 	headers  map[string]string // still to be resolved
 	cache    clientCache
 	key      clientKey
@@ -39,18 +40,13 @@ func (r *Registry) Stream(ctx context.Context, req *loop.Request, emit func(loop
 	if err != nil {
 		return nil, err
 	}
-	// A key goes only where its provider is now, whatever an older copy of the
-	// model says.
-	if req.Model.BaseURL != rt.baseURL {
-		req = new(*req)
-		req.Model = new(*req.Model)
-		req.Model.BaseURL = rt.baseURL
+	req = rt.finish(req)
+	if rt.provider.wantsSession() {
+		ctx = context.WithValue(ctx, sessionKey{}, req.SessionID)
 	}
 	if rt.client != nil {
 		reply, err := rt.client.Stream(ctx, req, emit)
-		// What a command printed may have expired: run it again, once.
-		refused, ok := errors.AsType[*loop.ProviderError](err)
-		if !ok || refused.Status != http.StatusUnauthorized || reply != nil && len(reply.Content) > 0 || !rt.runsCommand() {
+		if !rt.mayHaveExpired(reply, err) {
 			return reply, err
 		}
 	}
@@ -75,23 +71,56 @@ func (r *Registry) route(m *loop.Model) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	rt := &route{provider: *p, baseURL: current.BaseURL, headers: map[string]string{}, cache: r.clients, key: clientKey{providerID: p.id}}
-	definition, _ := findEntry(p.entry.Models, m.ID)
-	for i, headers := range []map[string]string{p.entry.Headers, definition.Headers, p.entry.ModelOverrides[m.ID].Headers} {
-		for name, value := range headers {
-			rt.headers[http.CanonicalHeaderKey(name)] = value
-			if i > 0 {
-				rt.key.model = m.ID
-			}
-		}
-	}
-	rt.client = r.clients[rt.key]
-	return rt, nil
+	return r.routeToLocked(p, current), nil
 }
 
-func (rt *route) runsCommand() bool {
-	key, _ := rt.provider.keySource()
-	return settings.IsCommand(key) || slices.ContainsFunc(slices.Collect(maps.Values(rt.headers)), settings.IsCommand)
+func (r *Registry) routeToLocked(p *provider, m *loop.Model) *route {
+	r.warnOnceLocked(p.ignoredURL(m))
+	rt := &route{provider: *p, model: m, headers: map[string]string{}, cache: r.clients, key: clientKey{provider: p.id}}
+	definition, _ := findEntry(p.entry.Models, m.ID)
+	override := p.entry.ModelOverrides[m.ID]
+	for _, headers := range []map[string]string{p.entry.Headers, definition.Headers, override.Headers} {
+		for name, value := range headers {
+			rt.headers[http.CanonicalHeaderKey(name)] = value
+		}
+	}
+	if p.ranksLast || len(definition.Headers)+len(override.Headers) > 0 {
+		rt.key.model = m.ID
+	}
+	rt.client = r.clients[rt.key]
+	return rt
+}
+
+// finish returns req, or a copy with what only the registry knows.
+func (rt *route) finish(req *loop.Request) *loop.Request {
+	entry := rt.provider.entry
+	definition, _ := findEntry(entry.Models, rt.model.ID)
+	level := cmp.Or(req.ThinkingLevel, "off")
+	compat := withSampling(req.Model.Compat, definition.SamplingParamsByLevel[level])
+	compat = withSampling(compat, entry.ModelOverrides[rt.model.ID].SamplingParamsByLevel[level])
+	if req.Model.BaseURL == rt.model.BaseURL && bytes.Equal(req.Model.Compat, compat) {
+		return req
+	}
+	req = new(*req)
+	req.Model = new(*req.Model)
+	req.Model.Compat = compat
+	// A key goes only where its provider is now, whatever an older copy of the model says.
+	req.Model.BaseURL = rt.model.BaseURL
+	return req
+}
+
+// mayHaveExpired reports whether the server refused what a command printed, which is then worth running again.
+func (rt *route) mayHaveExpired(reply *loop.Message, err error) bool {
+	refusal, ok := errors.AsType[*loop.ProviderError](err)
+	if !ok || reply != nil && len(reply.Content) > 0 {
+		return false
+	}
+	awsRefusal := refusal.Status == http.StatusForbidden && rt.provider.id == bedrockID
+	if refusal.Status != http.StatusUnauthorized && !awsRefusal {
+		return false
+	}
+	values := slices.AppendSeq([]string{rt.provider.keySource().value}, maps.Values(rt.headers))
+	return slices.ContainsFunc(values, settings.IsCommand)
 }
 
 func (r *Registry) newClient(ctx context.Context, rt *route) (*wire.Client, error) {
@@ -101,25 +130,28 @@ func (r *Registry) newClient(ctx context.Context, rt *route) (*wire.Client, erro
 		return nil, err
 	}
 	r.config.Secrets.Add(key)
-	headers := map[string]string{}
-	for name, value := range rt.headers {
-		headers[name], err = p.resolve(ctx, value)
-		if err != nil {
-			return nil, fmt.Errorf("cannot use the header %s for %s from models.json: %w", name, p.id, err)
-		}
-		r.config.Secrets.AddNamed(name, headers[name])
-	}
-	if p.entry.AuthHeader && key != "" {
-		headers["Authorization"] = "Bearer " + key
-	}
-	return &wire.Client{
+	client := &wire.Client{
 		APIKey:          key,
-		Headers:         headers,
+		Headers:         map[string]string{},
 		IdleTimeout:     cmp.Or(r.config.Settings.HTTPIdleTimeout, -1), // the client spells "none" as negative
 		ThinkingBudgets: r.config.Settings.ThinkingBudgets,
 		LongCache:       p.getenv("PI_CACHE_RETENTION") == "long",
 		Warn:            r.config.Warn,
-	}, nil
+	}
+	if err := p.adapt(client, rt.model, r.config.Secrets); err != nil {
+		return nil, err
+	}
+	for name, value := range rt.headers {
+		client.Headers[name], err = p.resolve(ctx, value)
+		if err != nil {
+			return nil, fmt.Errorf("cannot use the header %s for %s from models.json: %w", name, p.id, err)
+		}
+		r.config.Secrets.AddNamed(name, client.Headers[name])
+	}
+	if p.entry.AuthHeader && key != "" {
+		client.Headers["Authorization"] = "Bearer " + key
+	}
+	return client, nil
 }
 
 // useProxy applies the setting httpProxy where net/http looks for it, unless

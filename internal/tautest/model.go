@@ -58,6 +58,10 @@ func InOrder(replies ...Reply) func(*Request) Reply {
 func NewModel(respond func(*Request) Reply) *Model {
 	model := &Model{}
 	model.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			http.NotFound(w, r) // it has no model list
+			return
+		}
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
 			return // the client has gone

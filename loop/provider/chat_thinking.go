@@ -10,7 +10,7 @@ import (
 func knownThinkingFormat(format string) bool {
 	switch format {
 	case "openai", "openrouter", "deepseek", "together", "zai", "qwen", "qwen-chat-template", "chat-template",
-		"string-thinking", "mistral":
+		"string-thinking", "mistral", "baseten":
 		return true
 	}
 	return false
@@ -37,7 +37,9 @@ func (a chatAPI) appendThinking(out rawjson.Builder) rawjson.Builder {
 		out = out.Key("chat_template_kwargs").Open()
 		return out.Bool("enable_thinking", on).Bool("preserve_thinking", true).Close()
 	case "chat-template":
-		return a.appendTemplateArguments(out)
+		return a.appendTemplateArguments(out, "chat_template_kwargs", a.ChatTemplateKwargs)
+	case "baseten":
+		out = a.appendTemplateArguments(out, "chat_template_args", a.ChatTemplateArgs)
 	case "mistral":
 		return a.appendMistralThinking(out)
 	case "deepseek", "zai":
@@ -47,7 +49,7 @@ func (a chatAPI) appendThinking(out rawjson.Builder) rawjson.Builder {
 	case "qwen":
 		out = out.Bool("enable_thinking", on)
 	}
-	if a.SupportsReasoningEffort && (on || a.ThinkingFormat == "openai") {
+	if a.SupportsReasoningEffort && (on || a.ThinkingFormat == "openai" || a.ThinkingFormat == "baseten") {
 		out = out.OptString("reasoning_effort", a.effort(""))
 	}
 	return out
@@ -89,9 +91,9 @@ func (a chatAPI) appendMistralThinking(out rawjson.Builder) rawjson.Builder {
 
 // appendTemplateArguments sends chatTemplateKwargs, in which {"$var": NAME}
 // stands for thinking.enabled, thinking.budget or thinking.effort.
-func (a chatAPI) appendTemplateArguments(out rawjson.Builder) rawjson.Builder {
-	out = out.Key("chat_template_kwargs").Open()
-	eachMember(a.ChatTemplateKwargs, func(name, value []byte) {
+func (a chatAPI) appendTemplateArguments(out rawjson.Builder, field string, arguments []byte) rawjson.Builder {
+	out = out.Key(field).Open()
+	eachMember(arguments, func(name, value []byte) {
 		key := toName(string(name))
 		variable := stringAt(value, "$var")
 		switch {

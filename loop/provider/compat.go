@@ -39,6 +39,7 @@ type compat struct {
 	ThinkingFormat                              string
 	ThinkingTokenBudgetField                    string
 	ChatTemplateKwargs                          json.RawMessage
+	ChatTemplateArgs                            json.RawMessage
 	CacheControlFormat                          string
 	OpenRouterRouting                           json.RawMessage
 

@@ -26,8 +26,9 @@ var suites = []string{
 	"cmd/tau-session", "cmd/tau-export",
 }
 
-// installTests build from a git checkout, so they would not run today's programs.
-const installTests = "^(TestReleaseOfTheLastCommit)$"
+// Of the skippedTests, the first builds from a git checkout, so it would not run today's
+// programs. The second would have them ask the machine's own Ollama for its models.
+const skippedTests = "^(TestReleaseOfTheLastCommit|TestLocalServersNeedNoKey)$"
 
 var only = flag.String("suites", "", "run only these released suites, separated by commas")
 
@@ -100,7 +101,7 @@ func expectedDifferences(t *testing.T) (names []testName) {
 // runReleased runs some of the released suites against today's programs.
 func runReleased(t *testing.T, chosen []string) map[testName]*result {
 	cmd := exec.Command("go", "test", "-json", "-count=1", "-vet=off", "-tags=external", "-timeout=20m")
-	cmd.Args = append(cmd.Args, "-p=4", "-skip", installTests) // most suites wait more than they compute
+	cmd.Args = append(cmd.Args, "-p=4", "-skip", skippedTests) // most suites wait more than they compute
 	for _, suite := range chosen {
 		cmd.Args = append(cmd.Args, "./"+suite)
 	}

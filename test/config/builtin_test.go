@@ -87,8 +87,9 @@ func TestOneKeyIsEnough(t *testing.T) {
 
 func TestLocalServersNeedNoKey(t *testing.T) {
 	u := newUser(t)
+	u.Env = append(u.Env, "OLLAMA_HOST="+strings.TrimSuffix(strings.TrimPrefix(u.model.URL, "http://"), "/v1"))
 	model := u.RPC("--model", "ollama/qwen3:8b").Must("get_state").Get("model")
-	equal(t, model.Text("id")+" "+model.Text("baseUrl"), "qwen3:8b http://localhost:11434/v1")
+	equal(t, model.Text("id")+" "+model.Text("baseUrl"), "qwen3:8b "+u.model.URL)
 	equal(t, u.request("Hi", "--provider", "ollama", "--model", "qwen3:8b", "--base-url", u.model.URL).Model, "qwen3:8b")
 	contains(t, u.refusal("--provider", "ollama", "--base-url", u.model.URL), "name one with --model")
 
@@ -103,13 +104,12 @@ func TestLoginsThatTauLacksStopNothingElse(t *testing.T) {
 	u.configure("auth.json", `{
 		"anthropic": {"type": "oauth", "access": "a", "refresh": "r", "expires": 1},
 		"github-copilot": {"type": "oauth", "access": "a", "refresh": "r", "expires": 1},
-		"amazon-bedrock": {"type": "api_key", "env": {"AWS_PROFILE": "work"}},
-		"google-vertex": {"type": "api_key", "key": "k"}}`)
+		"amazon-bedrock": {"type": "api_key", "env": {"AWS_PROFILE": "work"}}}`)
 	u.configure("settings.json", `{"defaultProvider": "anthropic", "defaultModel": "claude-haiku-4-5"}`)
 	contains(t, u.refusal(), "OAuth", "ANTHROPIC_API_KEY")
 
 	u.configure("models.json", u.model.ModelsJSON())
-	for provider, why := range map[string]string{"anthropic": "OAuth", "github-copilot": "OAuth", "amazon-bedrock": "Bedrock", "google-vertex": "Vertex"} {
+	for provider, why := range map[string]string{"anthropic": "OAuth", "github-copilot": "OAuth", "amazon-bedrock": "AWS_REGION"} {
 		contains(t, u.refusal("--provider", provider), provider, why)
 		contains(t, u.refusal("--model", provider+"/some-model"), provider, why)
 	}
@@ -117,5 +117,5 @@ func TestLoginsThatTauLacksStopNothingElse(t *testing.T) {
 	contains(t, stderr, "using mock/smart", "OAuth")
 	list := u.Run("tau", "--list-models")
 	contains(t, list.Stdout, "mock", "smart")
-	contains(t, list.Stderr, "OAuth", "Bedrock", "Vertex")
+	contains(t, list.Stderr, "OAuth", "amazon-bedrock", "AWS_REGION")
 }

@@ -83,7 +83,7 @@ func TestBaseURLAloneGetsNoStoredKey(t *testing.T) {
 	equal(t, u.request("Hi", flags...).Model, "openai/gpt-5")
 	equal(t, u.keySent(flags...), "")
 	equal(t, u.keySent(append(flags, "--api-key", "given")...), "given")
-	contains(t, u.refusal("--base-url", u.model.URL), "--base-url", "--model")
+	contains(t, u.refusal("--base-url", u.model.URL), "cannot list the models", "404", "--model")
 	contains(t, u.refusal("--base-url", "localhost/v1", "--model", "m"), "--base-url", "http")
 }
 

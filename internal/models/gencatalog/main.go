@@ -1,5 +1,5 @@
-// Gencatalog rewrites catalog.tsv from the model data in the npm package
-// @earendil-works/pi-ai, whose chat models can all call tools.
+// Gencatalog rewrites catalog.tsv and more_providers.go from the npm packages
+// @earendil-works/pi-ai, whose chat models can all call tools, and pi-coding-agent.
 //
 //	scripts/install-tools node && go generate ./internal/models
 package main
@@ -10,55 +10,88 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"tau/loop"
 )
 
+// byHand are the providers that builtin.go describes.
+var byHand = strings.Fields(`anthropic cerebras deepseek google groq huggingface mistral openai openrouter together xai
+	azure google-vertex amazon-bedrock`)
+
+// cannotChat matches the ids of models that serve only batches, images or research reports.
+var cannotChat = regexp.MustCompile(`[:-]batch$|-image\b|nano-banana|deep-research`)
+
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) < 4 {
-		log.Fatal("usage: gencatalog OUTPUT DATA-DIR PROVIDER...")
+	if len(os.Args) != 2 {
+		log.Fatal("usage: gencatalog NODE_MODULES/@earendil-works")
 	}
-	var lines []string
-	for _, provider := range os.Args[3:] {
-		more, err := readProvider(filepath.Join(os.Args[2], provider+".json"))
-		if err != nil {
-			log.Fatal(err)
-		}
-		lines = append(lines, more...)
-	}
-	slices.Sort(lines)
-	if err := os.WriteFile(os.Args[1], []byte(strings.Join(lines, "")), 0o644); err != nil {
+	if err := generate(os.Args[1]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func readProvider(path string) ([]string, error) {
-	data, err := os.ReadFile(path)
+func generate(packages string) error {
+	catalog, err := readCatalog(filepath.Join(packages, "pi-ai/dist/providers/data"))
+	if err != nil {
+		return err
+	}
+	more, err := readProviders(packages, catalog)
+	if err != nil {
+		return err
+	}
+	adaptClouds(catalog)
+
+	ids := slices.Clone(byHand)
+	for _, p := range more {
+		ids = append(ids, p.id)
+	}
+	var lines []string
+	for _, id := range ids {
+		for _, m := range catalog[id] {
+			details, err := json.Marshal(m)
+			if err != nil {
+				return err
+			}
+			lines = append(lines, fmt.Sprintf("%s\t%s\t%s\t%s\n", m.Provider, m.ID, m.Name, details))
+		}
+	}
+	slices.Sort(lines)
+	if err := os.WriteFile("catalog.tsv", []byte(strings.Join(lines, "")), 0o644); err != nil {
+		return err
+	}
+	return os.WriteFile("more_providers.go", providersSource(more), 0o644)
+}
+
+// readCatalog returns the models that can hold a conversation, by provider.
+func readCatalog(dir string) (map[string][]loop.Model, error) {
+	paths, err := filepath.Glob(filepath.Join(dir, "[a-z]*.json"))
 	if err != nil {
 		return nil, err
 	}
-	var byAPI map[string]map[string]struct {
-		loop.Model
-		Type string `json:"type"`
-	}
-	if err := json.Unmarshal(data, &byAPI); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	var lines []string
-	for _, entries := range byAPI {
-		for _, entry := range entries {
-			if entry.Type != "chat" {
-				continue
+	catalog := map[string][]loop.Model{}
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		var byAPI map[string]map[string]struct {
+			loop.Model
+			Type string `json:"type"`
+		}
+		if err := json.Unmarshal(data, &byAPI); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		for _, entries := range byAPI {
+			for _, entry := range entries {
+				if entry.Type == "chat" && !cannotChat.MatchString(entry.ID) {
+					catalog[entry.Provider] = append(catalog[entry.Provider], entry.Model)
+				}
 			}
-			details, err := json.Marshal(entry.Model)
-			if err != nil {
-				return nil, err
-			}
-			lines = append(lines, fmt.Sprintf("%s\t%s\t%s\t%s\n", entry.Provider, entry.ID, entry.Name, details))
 		}
 	}
-	return lines, nil
+	return catalog, nil
 }

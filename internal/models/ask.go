@@ -1,0 +1,231 @@
+package models
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"tau/internal/discover"
+	"tau/loop"
+	wire "tau/loop/provider"
+)
+
+const (
+	// askTimeout bounds one round of questions to a server.
+	askTimeout = 2 * time.Second
+	// maxDescribed bounds the models whose details are asked for in one round.
+	maxDescribed = 64
+	// maxSettleAttempts is how often a server is asked for a window that it does not tell.
+	maxSettleAttempts = 3
+	// Below smallWindow, the tools and one file leave no room for the work.
+	smallWindow = 8192
+	// A conversation under harmlessTokens fits any window, so it needs no question.
+	harmlessTokens = 2000
+)
+
+// leavesToServer reports whether p's server is the one to say what there is to
+// know of a model, or for "" which models there are.
+func (p *provider) leavesToServer(id string) bool {
+	if p.hosted() || p.entry.API == wire.APIGemini {
+		return false
+	}
+	definition, defined := findEntry(p.entry.Models, id)
+	if id == "" {
+		return len(p.entry.Models) == 0 || p.local
+	}
+	return !defined || definition.ContextWindow == nil
+}
+
+// isChosen reports whether the user has pointed tau at p's server in any way.
+func (p *provider) isChosen() bool {
+	return p.chosen.named || p.entry.id != "" || p.getenv(p.urlVariable) != ""
+}
+
+// nameLocked notes that the user chose a model of p, or its default for "", and
+// asks a server that no file describes.
+func (r *Registry) nameLocked(p *provider, id string) {
+	p.chosen.named = true
+	if id == "" && len(p.entry.Models) > 0 {
+		id = p.defaultID()
+	}
+	if p.local || len(p.entry.Models) == 0 {
+		r.askLocked(p, id)
+	}
+}
+
+// askChosenLocked asks each server that the user has set up for its models.
+func (r *Registry) askChosenLocked() {
+	for _, p := range r.providers {
+		if !p.hosted() && p.isChosen() {
+			r.askLocked(p, "")
+		}
+	}
+}
+
+// askLocked has p's server list its models, once, and describe the one with
+// that id, or all for "". A failure leaves things as they were.
+func (r *Registry) askLocked(p *provider, id string) {
+	if !p.leavesToServer(id) {
+		return
+	}
+	if p.served == nil {
+		server, err := r.serverLocked(p, id)
+		if err != nil {
+			return // a request would fail for the same reason, and say so
+		}
+		p.served = r.list(p.serverNameAt(server.BaseURL), server, id != "")
+	}
+	p.served.describe(id)
+}
+
+func (r *Registry) serverLocked(p *provider, id string) (discover.Server, error) {
+	m := cmp.Or(p.model(id), p.addressed(p.unlistedModel(modelEntry{ID: id})))
+	if err := p.unreachable(m); err != nil {
+		return discover.Server{}, err
+	}
+	rt := r.routeToLocked(p, m)
+	client := rt.client
+	if client == nil {
+		var err error
+		client, err = r.newClient(context.Background(), rt)
+		if err != nil {
+			return discover.Server{}, err
+		}
+		r.clients[rt.key] = client
+	}
+	header := http.Header{}
+	if client.APIKey != "" {
+		header.Set("Authorization", "Bearer "+client.APIKey)
+	}
+	for name, value := range client.Headers {
+		header.Del(name)
+		if value != "" {
+			header.Set(name, value)
+		}
+	}
+	return discover.Server{BaseURL: m.BaseURL, Header: header, Kind: p.kind()}, nil
+}
+
+func (r *Registry) list(name string, server discover.Server, optional bool) *served {
+	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+	defer cancel()
+	models, err := server.List(ctx)
+	s := &served{server: server, models: models, position: map[string]int{}, described: map[string]bool{}, attempts: map[string]int{}}
+	for i, m := range models {
+		s.position[m.ID] = i
+	}
+	if err == nil {
+		return s
+	}
+	timedOut := ctx.Err() != nil
+	if timedOut {
+		err = fmt.Errorf("it did not answer within %v", askTimeout)
+	}
+	s.problem = fmt.Errorf("cannot list the models of %s: %w", name, err)
+	// Many servers have no list, and the request will tell of one that is down.
+	if optional && (timedOut || errors.Is(err, discover.ErrTooLarge)) {
+		r.config.Warn(s.problem.Error())
+	}
+	return s
+}
+
+// describe asks for the details of the model with that id, or of all for "".
+func (s *served) describe(id string) {
+	wanted := []*discover.Model{s.find(id)}
+	if id == "" {
+		for i := range min(len(s.models), maxDescribed) {
+			wanted = append(wanted, &s.models[i])
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+	defer cancel()
+	var asking sync.WaitGroup
+	turns := make(chan struct{}, 4)
+	for _, m := range wanted {
+		if m == nil || s.described[m.ID] {
+			continue
+		}
+		turns <- struct{}{}
+		if ctx.Err() != nil {
+			break
+		}
+		s.described[m.ID] = true
+		asking.Go(func() {
+			*m, _ = s.server.Describe(ctx, *m) // after a failure, m is as the list had it
+			<-turns
+		})
+	}
+	asking.Wait()
+}
+
+func (p *provider) serverName() string { return p.serverNameAt(p.served.server.BaseURL) }
+
+// serverNameAt leaves out the parts of an address that may hold a key.
+func (p *provider) serverNameAt(baseURL string) string {
+	address, err := url.Parse(baseURL)
+	switch {
+	case err != nil:
+		return p.id
+	case strings.HasPrefix(p.id, customProvider):
+		return "the server at " + address.Host
+	}
+	return p.id + " at " + address.Host
+}
+
+// Prepare returns model with the window that its server really gives it, for a
+// conversation of about that many tokens. A local server may have to load the
+// model first, so call it with no lock held. It returns model itself if there is
+// nothing new.
+func (r *Registry) Prepare(ctx context.Context, model *loop.Model, tokens int) *loop.Model {
+	p, s, unsettled := r.findUnsettled(model, tokens)
+	if s == nil {
+		return model
+	}
+	var settled discover.Model
+	if unsettled != nil {
+		loading, cancel := context.WithTimeout(ctx, cmp.Or(r.config.Settings.HTTPIdleTimeout, time.Hour))
+		defer cancel()
+		settled, _ = s.server.Settle(loading, *unsettled) // after a failure, the guess stays
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if unsettled != nil {
+		*s.find(model.ID) = settled
+	}
+	current := cmp.Or(p.model(model.ID), model)
+	if told := s.find(model.ID); told != nil && !told.Unsettled && current.ContextWindow < smallWindow {
+		r.warnOnceLocked(fmt.Sprintf("%s has a window of only %d tokens, too few for most work: %s",
+			model.ID, current.ContextWindow, s.server.Remedy()))
+	}
+	if current.ContextWindow == model.ContextWindow {
+		return model
+	}
+	return current
+}
+
+// findUnsettled returns what model's server has said, if it has a say, and a
+// copy of its entry for the model if the window in that is still a guess.
+func (r *Registry) findUnsettled(model *loop.Model, tokens int) (*provider, *served, *discover.Model) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p := r.lookUpLocked(model.Provider)
+	if p == nil || !p.leavesToServer(model.ID) || p.entry.ModelOverrides[model.ID].ContextWindow != nil {
+		return nil, nil, nil
+	}
+	if p.local || tokens > harmlessTokens {
+		r.askLocked(p, model.ID)
+	}
+	told := p.served.find(model.ID)
+	if told == nil || !told.Unsettled || p.served.attempts[told.ID] >= maxSettleAttempts {
+		return p, p.served, nil
+	}
+	p.served.attempts[told.ID]++
+	return p, p.served, new(*told)
+}
