@@ -11,6 +11,7 @@ import (
 	"tau/internal/rpc"
 	"tau/internal/settings"
 	"tau/internal/tui"
+	"tau/loop"
 )
 
 var errQuit = errors.New("the user quit")
@@ -37,7 +38,7 @@ func (l *launch) serveTerminal(input attach.Input) error {
 }
 
 func (l *launch) terminalOptions(input attach.Input) (tui.Options, error) {
-	prompts, err := input.Prompts(l.agent.Workspace().Resources.Expand)
+	arguments, err := l.terminalArguments(input)
 	options := tui.Options{
 		In:             l.stdin,
 		Out:            l.stdout,
@@ -45,17 +46,32 @@ func (l *launch) terminalOptions(input attach.Input) (tui.Options, error) {
 		AgentDir:       l.agentDir,
 		Cwd:            l.project.Cwd,
 		Version:        cli.Version,
-		Prompts:        prompts,
+		Arguments:      arguments,
+		Bell:           true,
 		PickSession:    l.pickSession,
 		HideThinking:   l.project.Settings.HideThinkingBlock,
 		ExternalEditor: l.project.Settings.ExternalEditor,
-		// Keys stay outside the protocol, where an extension could write them too.
-		SaveKey: l.models.SaveKey,
+		Keys:           l.models,
 	}
 	for _, provider := range l.models.KeyProviders() {
 		options.LoginProviders = append(options.LoginProviders, provider.ID)
 	}
 	return options, err
+}
+
+// terminalArguments joins the files to the first operand that is a prompt. A message that holds a file is not
+// marked as typed, so nothing in a file can be taken for a command.
+func (l *launch) terminalArguments(input attach.Input) (arguments []tui.Argument, err error) {
+	for len(input.Typed) > 0 && tui.IsOwnCommand(input.Typed[0]) {
+		arguments = append(arguments, tui.Argument{Message: loop.UserMessage(input.Typed[0]), Typed: true})
+		input.Typed = input.Typed[1:]
+	}
+	prompts, err := input.Prompts(l.agent.Workspace().Resources.Expand)
+	hasMaterial := len(input.Material)+len(input.Images) > 0
+	for i, message := range prompts {
+		arguments = append(arguments, tui.Argument{Message: message, Typed: i > 0 || !hasMaterial})
+	}
+	return arguments, err
 }
 
 // askTrustInTerminal asks the user, and saves the answer.

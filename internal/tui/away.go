@@ -24,6 +24,7 @@ func (a *app) suspend() {
 		a.handleSignal(received)
 	case <-time.After(stopWait):
 	}
+	a.filesChanged()
 	a.quitOnError(a.term.Enter())
 }
 

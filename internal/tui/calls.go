@@ -32,7 +32,7 @@ func (a *app) tell(command protocol.Record) { a.call(command, a.onSuccess(func()
 func (a *app) onSuccess(then func()) func(*protocol.Response) {
 	return func(response *protocol.Response) {
 		if !response.Success {
-			a.transcript.fail(response.Error)
+			a.refuse(response.Error)
 			return
 		}
 		then()
@@ -48,15 +48,15 @@ func ask[T any](a *app, command protocol.Record, then func(T)) {
 func receive[T any](a *app, response *protocol.Response, then func(T)) {
 	data, err := client.Data[T](response)
 	if err != nil {
-		a.transcript.fail(err.Error())
+		a.refuse(err.Error())
 		return
 	}
 	then(data)
 }
 
-// fetchList is ask for the contents of a picker. Keys typed before the response
-// wait for it, or a filter and its Enter would go to the model as a prompt.
-func fetchList[T any](a *app, command protocol.Record, then func(T)) {
+// fetch is ask for data that the next keys may depend on, such as a picker's items. Keys typed before
+// the response wait for it, or a filter and its Enter would go to the model as a prompt.
+func fetch[T any](a *app, command protocol.Record, then func(T)) {
 	release := a.hold.begin(a.handleKeys)
 	a.call(command, func(response *protocol.Response) {
 		receive(a, response, then)

@@ -1,18 +1,14 @@
 package tui
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 
-	"tau/internal/format"
 	"tau/internal/protocol"
 	"tau/internal/tui/editor"
 	"tau/internal/tui/render"
 	"tau/internal/tui/screen"
-	"tau/loop"
 )
 
 // A builtin is a /command that the frontend runs itself.
@@ -21,7 +17,9 @@ type builtin struct {
 	run                         func(a *app, argument string)
 }
 
-func builtins() []builtin {
+// reservedBuiltins outrank a template of the same name. No name may join them, or it would take over
+// a template that someone uses.
+func reservedBuiltins() []builtin {
 	return []builtin{
 		{"help", "", "List the commands and keys", (*app).help},
 		{"model", "[name]", "Choose the model", (*app).pickModel},
@@ -38,8 +36,33 @@ func builtins() []builtin {
 		{"copy", "", "Copy the last reply", (*app).copyReply},
 		{"reload", "", "Read settings, skills and extensions again", func(a *app, _ string) { a.reload("Reloaded.") }},
 		{"login", "[provider]", "Save an API key", (*app).login},
-		{"quit", "", "Leave", func(a *app, _ string) { a.quit = true }},
+		{"quit", "", "Leave", (*app).leave},
 	}
+}
+
+// yieldingBuiltins give way to a template, a skill or an extension's command of the same name.
+func yieldingBuiltins() []builtin {
+	return []builtin{
+		{"last", "", "Print the last reply again, at this width", (*app).reprintReply},
+		{"output", "", "Show an earlier tool call in full", (*app).pickCall},
+		{"logout", "[provider]", "Remove a saved API key", (*app).logout},
+		{"hotkeys", "", "List the keys", (*app).showKeys},
+		{"clear", "", "The same as /new", (*app).newSession},
+		{"session", "", "The same as /stats", (*app).showStats},
+		{"exit", "", "The same as /quit", (*app).leave},
+	}
+}
+
+func findIn(commands []builtin, name string) (builtin, bool) {
+	i := slices.IndexFunc(commands, func(command builtin) bool { return command.name == name })
+	if i < 0 {
+		return builtin{}, false
+	}
+	return commands[i], true
+}
+
+func findBuiltin(name string) (builtin, bool) {
+	return findIn(slices.Concat(reservedBuiltins(), yieldingBuiltins()), name)
 }
 
 // splitCommand returns the parts of "/name argument", or no name for other text.
@@ -55,45 +78,70 @@ func splitCommand(text string) (name, argument string) {
 	return name, strings.TrimSpace(text[end:])
 }
 
-func findBuiltin(name string) (builtin, bool) {
-	for _, command := range builtins() {
-		if command.name == name {
-			return command, true
-		}
-	}
-	return builtin{}, false
-}
-
-// runCommand runs the command that text names, or the first that it abbreviates.
-// With an argument no menu shows which that is, so it must be the only one.
+// runCommand runs the command that text names or abbreviates.
 // A name that fits none is more likely a slip than a message, so it is queried once.
 func (a *app) runCommand(text, behavior string) {
 	name, argument := splitCommand(text)
-	if command, ok := findBuiltin(name); ok {
+	if command, ok := findIn(reservedBuiltins(), name); ok {
 		command.run(a, argument)
 		return
 	}
 	if name == "" && text != "/" || text == a.doubted {
 		a.doubted = ""
-		a.prompt(loop.UserMessage(text), behavior)
+		a.sendPrompt(text, behavior)
 		return
 	}
+	// What is typed after a builtin must not overtake it. But the list of commands waits behind a prompt
+	// that an extension has, and that extension may need the keys.
+	release := func() {}
+	if _, isBuiltin := findBuiltin(name); isBuiltin && a.status.awaited == 0 {
+		release = a.hold.begin(a.handleKeys)
+	}
 	a.loadCommands(func() {
-		matches := editor.Filter(a.commandItems(), "/"+name)
-		matches = slices.DeleteFunc(matches, func(item editor.Item) bool {
-			return !strings.HasPrefix(item.Label, "/"+name)
-		})
+		defer release()
+		fullName := a.resolveCommand(name, argument != "")
+		command, isBuiltin := findBuiltin(fullName)
+		_, isReserved := findIn(reservedBuiltins(), fullName)
 		switch {
-		case len(matches) > 0 && matches[0].Label == "/"+name:
-			a.prompt(loop.UserMessage(text), behavior)
-		case len(matches) == 1, len(matches) > 1 && argument == "":
-			a.runCommand(matches[0].Label+text[len("/"+name):], behavior)
-		default:
+		case fullName == "":
 			a.putInEditor(text)
+			a.keepArguments()
 			a.doubted = text
 			a.hint = "No such command. Enter again sends it as a message"
+		case isReserved, isBuiltin && !a.agentHasCommand(fullName):
+			command.run(a, argument)
+		default:
+			a.sendPrompt("/"+fullName+text[len("/"+name):], behavior)
 		}
 	})
+}
+
+// resolveCommand returns the name of the command that typed is, or else of the first that starts with it.
+// Before an argument no menu shows which that is, so it must be the only one, yielding builtins aside.
+func (a *app) resolveCommand(typed string, hasArgument bool) string {
+	var names []string
+	for _, item := range a.commandItems() {
+		if strings.HasPrefix(item.Label[1:], typed) {
+			names = append(names, item.Label[1:])
+		}
+	}
+	if slices.Contains(names, typed) {
+		return typed
+	}
+	if hasArgument && len(names) > 1 {
+		names = slices.DeleteFunc(names, func(name string) bool {
+			_, yields := findIn(yieldingBuiltins(), name)
+			return yields && !a.agentHasCommand(name)
+		})
+	}
+	if len(names) == 0 || hasArgument && len(names) > 1 {
+		return ""
+	}
+	return names[0]
+}
+
+func (a *app) agentHasCommand(name string) bool {
+	return slices.ContainsFunc(a.menu.commands, func(item editor.Item) bool { return item.Label == "/"+name })
 }
 
 // loadCommands asks for the templates, skills and extension commands.
@@ -109,69 +157,28 @@ func (a *app) loadCommands(then func()) {
 	})
 }
 
+// commandItems lists the commands in the order of their rank.
 func (a *app) commandItems() (items []editor.Item) {
-	for _, c := range builtins() {
+	for _, c := range reservedBuiltins() {
 		items = append(items, commandItem(c.name, c.description))
 	}
-	return append(items, a.menu.commands...)
+	items = append(items, a.menu.commands...)
+	for _, c := range yieldingBuiltins() {
+		if !a.agentHasCommand(c.name) {
+			items = append(items, commandItem(c.name, c.description))
+		}
+	}
+	return items
 }
 
 func commandItem(name, description string) editor.Item {
 	return editor.Item{Label: "/" + name, Detail: render.Summary(description), Value: "/" + name + " "}
 }
 
-func (a *app) help(string) {
-	a.loadCommands(func() {
-		var commands [][2]string
-		for _, c := range builtins() {
-			commands = append(commands, [2]string{"/" + c.name + " " + c.argument, c.description})
-		}
-		for _, item := range a.menu.commands {
-			commands = append(commands, [2]string{item.Label, item.Detail})
-		}
-		a.transcript.print(render.Pairs(commands, a.transcript.width)...)
-		a.transcript.print(render.Pairs([][2]string{
-			{"Enter", "Send; while the agent works, steer it"},
-			{"Alt+Enter", "Queue a follow-up for when it is done"},
-			{"Esc", "Stop, and take queued messages back"},
-			{"Alt+Up", "Take queued messages back"},
-			{`Ctrl+J, \ Enter`, "New line"},
-			{"Tab", "Complete a /command or an @path"},
-			{"Up, Ctrl+R", "Recall, search earlier prompts"},
-			{"Ctrl+G", "Write in $EDITOR"},
-			{"Ctrl+L, Ctrl+P", "Choose a model, take the next"},
-			{"Shift+Tab", "Take the next thinking level"},
-			{"Ctrl+O", "Show shortened output in full"},
-			{"Ctrl+T", "Hide or show thinking"},
-			{"!cmd, !!cmd", "Run a command, in or out of the model's sight"},
-			{"Ctrl+C", "Clear the editor; twice, quit"},
-			{"Ctrl+D, Ctrl+Z", "Quit, suspend"},
-		}, a.transcript.width)...)
-	})
-}
+func (a *app) leave(string) { a.quit = true }
 
 func (a *app) compact(focus string) {
 	a.await(protocol.Compact{CustomInstructions: focus}, a.onSuccess(func() {}))
-}
-
-func (a *app) showStats(string) {
-	a.refreshThen(func() {
-		stats := a.status.stats
-		messages := fmt.Sprintf("yours %d · replies %d · tool calls %d",
-			stats.UserMessages, stats.AssistantMessages, stats.ToolCalls)
-		tokens := fmt.Sprintf("in %s · out %s · cache read %s · cache written %s",
-			format.Count(stats.Tokens.Input), format.Count(stats.Tokens.Output),
-			format.Count(stats.Tokens.CacheRead), format.Count(stats.Tokens.CacheWrite))
-		a.transcript.print(render.Pairs([][2]string{
-			{"Session", a.status.SessionID + " " + a.status.SessionName},
-			{"Messages", messages},
-			{"Tokens", tokens},
-			{"Cost", format.Cost(stats.Cost)},
-		}, a.transcript.width)...)
-		// The path is not wrapped, so that it can be copied.
-		file := cmp.Or(a.shortPath(a.status.SessionFile), "none: this session is not saved")
-		a.transcript.screen.Print(screen.Text(screen.Cyan, "File      ").Add(screen.Plain, file))
-	})
 }
 
 func (a *app) export(path string) {
@@ -184,23 +191,8 @@ func (a *app) export(path string) {
 	})
 }
 
-func (a *app) copyReply(string) {
-	ask(a, protocol.GetLastAssistantText{}, func(reply protocol.LastText) {
-		if reply.Text == "" {
-			a.hint = "There is no reply to copy"
-			return
-		}
-		a.term.Copy(reply.Text)
-		a.hint = "Sent to the terminal's clipboard"
-	})
-}
-
-// reload may bring the model that the command line's prompts are waiting for.
 func (a *app) reload(announcement string) {
 	a.await(protocol.Reload{}, a.onSuccess(func() {
-		a.refreshThen(func() {
-			a.transcript.note(announcement)
-			a.sendFirstPrompts()
-		})
+		a.refreshThen(func() { a.transcript.note(announcement) })
 	}))
 }

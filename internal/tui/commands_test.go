@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"tau/internal/protocol"
+	"tau/internal/tui/editor"
 	"tau/loop"
 )
 
@@ -19,6 +20,18 @@ func TestAnAbbreviationTakesAnArgumentIfItFitsOneCommand(t *testing.T) {
 	r.runCommand("/n my work", steer)
 	r.answer("get_commands", `{"commands":[]}`)
 	r.sees("No such command", "┃ /n my work")
+}
+
+func TestAYieldingBuiltinTakesNoAbbreviationFromAnotherCommand(t *testing.T) {
+	r := newRig(t)
+	r.menu.commands = []editor.Item{commandItem("outline", "")}
+	for typed, want := range map[string]string{"ou": "outline", "ex": "export", "log": "login", "logo": "logout"} {
+		for _, hasArgument := range []bool{false, true} {
+			if got := r.resolveCommand(typed, hasArgument); got != want {
+				t.Errorf("/%s is /%s", typed, got)
+			}
+		}
+	}
 }
 
 func TestASlipIsQueriedEachTimeItIsMade(t *testing.T) {
@@ -83,7 +96,7 @@ func TestNoPartOfAQuestionIsHidden(t *testing.T) {
 
 func TestCancellingResumeStartsNoRun(t *testing.T) {
 	r := newRig(t)
-	r.Prompts = []*loop.Message{loop.UserMessage("one"), loop.UserMessage("two")}
+	r.Arguments = []Argument{{Message: loop.UserMessage("one")}, {Message: loop.UserMessage("two")}}
 	r.pickSession(false)
 	r.answer("list_sessions", `{"sessions":[]}`)
 	r.press("\x03")

@@ -16,8 +16,10 @@ type dialog struct {
 	help   string // follows the usual keys on the last row
 
 	answer func(value string)
-	cancel func()            // may be nil
-	keys   map[string]func() // each closes the dialog first
+	cancel func() // may be nil
+	// More keys, each of which closes the dialog first. An action takes the selected item's value.
+	keys    map[string]func()
+	actions map[string]func(value string)
 }
 
 // maxQuestionRows is how much of a question is live. A longer one is printed.
@@ -60,6 +62,9 @@ func (d *dialog) handle(key editor.Key) (finish func(), done bool) {
 		return d.cancel, true
 	case d.keys[key.Name] != nil:
 		return d.keys[key.Name], true
+	case d.actions[key.Name] != nil:
+		item, ok := d.picker.Current()
+		return func() { d.actions[key.Name](item.Value) }, ok
 	case key.Name == "enter" && d.picker != nil:
 		item, ok := d.picker.Current()
 		return func() { d.answer(item.Value) }, ok

@@ -20,6 +20,7 @@ type widget struct {
 
 // extensionUI is what extensions have put on the screen.
 type extensionUI struct {
+	title    string // of the window
 	statuses map[string]string
 	widgets  map[string]widget
 	waiting  []*dialog // for a pause in typing
@@ -29,6 +30,7 @@ func (a *app) extensionRequest(request *protocol.UIRequest) {
 	switch request.Method {
 	case "select", "confirm", "input", "editor":
 		a.extensions.waiting = append(a.extensions.waiting, a.extensionDialog(request))
+		a.ring()
 		a.openWaitingDialogs()
 	case "notify":
 		a.notify(request.NotifyType, request.Message)
@@ -37,7 +39,7 @@ func (a *app) extensionRequest(request *protocol.UIRequest) {
 	case "setWidget":
 		a.extensions.setWidget(request)
 	case "setTitle":
-		a.term.SetTitle(request.Title)
+		a.extensions.title = request.Title
 	case "set_editor_text":
 		a.input.SetText(request.Text)
 	}

@@ -2,21 +2,11 @@ package tui
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"tau/internal/client"
 	"tau/internal/protocol"
 	"tau/internal/tui/editor"
 	"tau/internal/tui/render"
-	"tau/loop"
-)
-
-// What a prompt does if the agent is at work.
-const (
-	steer    = "steer"
-	followUp = "followUp"
 )
 
 func (a *app) handleKeys(keys []editor.Key) {
@@ -35,6 +25,9 @@ func (a *app) handleKey(key editor.Key) {
 	armed := a.quitArmed
 	a.quitArmed = false
 	a.hint = ""
+	if key.Name != "esc" {
+		a.escapedAt = time.Time{}
+	}
 	switch {
 	case key.Name == "ctrl+z":
 		a.suspend()
@@ -60,6 +53,7 @@ func (a *app) inputKey(key editor.Key) {
 		a.menu.close()
 		return
 	}
+	key = a.mentionDropped(key)
 	taken = a.input.Handle(key)
 	if taken {
 		a.typedAt = time.Now()
@@ -75,7 +69,7 @@ func (a *app) shortcut(key string) bool {
 	case "alt+enter":
 		a.submit(followUp)
 	case "esc":
-		a.interrupt()
+		a.escape()
 	case "ctrl+c":
 		if a.input.Empty() {
 			a.interrupt()
@@ -96,7 +90,15 @@ func (a *app) shortcut(key string) bool {
 	case "shift+tab":
 		a.cycle(protocol.CycleThinkingLevel{}, "This model does not think")
 	case "ctrl+o":
-		a.expand()
+		a.toggleExpanded()
+	case "alt+o":
+		a.pickCall("")
+	case "alt+r":
+		a.reprintReply("")
+	case "ctrl+v":
+		a.paste()
+	case "ctrl+x":
+		a.copyReply("")
 	case "ctrl+t":
 		a.transcript.hideThinking = !a.transcript.hideThinking
 		a.hint = "Thinking is shown from now on"
@@ -109,135 +111,20 @@ func (a *app) shortcut(key string) bool {
 	return true
 }
 
-func (a *app) submit(behavior string) {
-	continued := a.input.ContinueLine()
-	if continued {
-		return
-	}
-	text := a.input.Text()
-	if strings.TrimSpace(text) == "" {
-		return
-	}
-	a.input.SetText("")
-	if !mayHoldKey(text) {
-		if err := a.input.History.Add(text); err != nil {
-			a.input.History.Path = ""
-			a.transcript.warn("Cannot save the history: " + err.Error())
-		}
-	}
-	switch text[0] {
-	case '!':
-		a.runShell(text)
-	case '/':
-		a.runCommand(text, behavior)
+// doublePress is the longest pause between the two presses of Esc Esc.
+const doublePress = 500 * time.Millisecond
+
+// escape stops whatever is going on. With nothing to stop and nothing typed, a second press opens the tree.
+func (a *app) escape() {
+	switch {
+	case a.status.busy():
+		a.interrupt()
+	case !a.input.Empty():
+	case time.Since(a.escapedAt) < doublePress:
+		a.escapedAt = time.Time{}
+		a.showTree("")
 	default:
-		a.prompt(loop.UserMessage(text), behavior)
-	}
-}
-
-// mayHoldKey reports whether text is /login, or short for it, with an argument.
-// People do type keys after it.
-func mayHoldKey(text string) bool {
-	name, argument := splitCommand(strings.TrimSpace(text))
-	return name != "" && argument != "" && strings.HasPrefix("login", strings.ToLower(name))
-}
-
-// prompt sends a message. One that is refused goes back into the editor.
-func (a *app) prompt(message *loop.Message, behavior string) {
-	command := protocol.Prompt{
-		Message:           message.Text(),
-		Images:            client.Images(message.Content),
-		StreamingBehavior: behavior,
-	}
-	a.await(command, func(response *protocol.Response) {
-		if !response.Success {
-			a.putInEditor(command.Message)
-		}
-		if !response.Success && a.status.noModel() {
-			a.askForModel()
-			return
-		}
-		receive(a, response, func(accepted protocol.Accepted) {
-			if accepted.Disposition == protocol.Handled { // an extension may have changed anything
-				a.refresh()
-			}
-		})
-	})
-}
-
-// putInEditor puts texts before whatever the editor has.
-func (a *app) putInEditor(texts ...string) {
-	text := strings.Join(texts, "\n\n")
-	if text == "" {
-		return
-	}
-	if !a.input.Empty() {
-		text += "\n\n" + a.input.Text()
-	}
-	a.input.SetText(text)
-}
-
-func (a *app) dequeue() {
-	ask(a, protocol.ClearQueue{}, func(queues protocol.Queues) {
-		a.putInEditor(slices.Concat(queues.Steering, queues.FollowUp)...)
-	})
-}
-
-func (a *app) interrupt() {
-	if a.transcript.shell != nil {
-		a.tell(protocol.AbortBash{})
-	} else if a.status.busy() {
-		a.dequeue()
-		a.tell(protocol.Abort{})
-	}
-}
-
-func (a *app) runShell(text string) {
-	line, excluded := strings.CutPrefix(text[1:], "!")
-	line = strings.TrimSpace(line)
-	if line == "" {
-		return
-	}
-	if a.transcript.shell != nil {
-		a.putInEditor(text)
-		a.hint = "A command is still running; Esc stops it"
-		return
-	}
-	message := &loop.Message{Role: loop.RoleBashExecution, Command: line, ExcludeFromContext: excluded}
-	a.transcript.shell = render.Shell(message)
-	a.transcript.shell.Start()
-	a.await(protocol.Bash{Command: line, ExcludeFromContext: excluded}, func(response *protocol.Response) {
-		a.transcript.shell = nil
-		receive(a, response, func(result protocol.BashResult) {
-			message.Output = result.Output
-			message.ExitCode = result.ExitCode
-			message.Cancelled = result.Cancelled
-			message.FullOutputPath = result.FullOutputPath
-			a.transcript.message(message)
-		})
-		a.menu.forgetFiles()
-		a.refreshStats()
-	})
-}
-
-// expand prints a shortened call in full, and asks which if there are several.
-func (a *app) expand() {
-	calls := slices.Clone(a.transcript.shortened)
-	show := func(call *render.Call) { a.transcript.print(call.Full(a.transcript.width)...) }
-	switch len(calls) {
-	case 0:
-		a.hint = "Nothing has been shortened"
-	case 1:
-		show(calls[0])
-	default:
-		var items []editor.Item
-		for i, call := range slices.Backward(calls) {
-			items = append(items, editor.Item{Label: call.Title(), Value: strconv.Itoa(i)})
-		}
-		a.pick("Show in full", items, "", func(value string) {
-			i, _ := strconv.Atoi(value)
-			show(calls[i])
-		})
+		a.escapedAt = time.Now()
 	}
 }
 

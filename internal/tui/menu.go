@@ -1,35 +1,31 @@
 package tui
 
 import (
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
+	"tau/internal/protocol"
 	"tau/internal/tui/editor"
 )
 
-// maxFiles bounds the search for @paths.
-const maxFiles = 50_000
-
-// A menu is the completions of the word at the cursor. An item's Value replaces that word.
+// A menu is the completions of the text before the cursor.
 type menu struct {
 	editor.List
-	chosen bool // the user moved the selection, so Enter takes it
+	word      string // what an item's Value replaces
+	isCommand bool   // the items are commands or their arguments, so Enter runs the one it takes
+	chosen    bool   // the user moved the selection, so Enter takes it
 
-	commands []editor.Item // the agent's
-	files    []editor.Item // the project's
-	indexed  bool          // files is up to date, or about to be
+	commands    []editor.Item // the agent's
+	arguments   []editor.Item // of the command argumentsOf
+	argumentsOf string
+	files       []editor.Item // the project's
+	indexed     bool          // files is up to date, or about to be
 }
 
 func (m *menu) close() {
 	m.List = editor.List{}
+	m.isCommand = false
 	m.chosen = false
 }
-
-// forgetFiles is for when files may have been made or removed.
-func (m *menu) forgetFiles() { m.indexed = false }
 
 // menuKey reports whether the menu took the key.
 func (a *app) menuKey(key editor.Key) bool {
@@ -44,10 +40,11 @@ func (a *app) menuKey(key editor.Key) bool {
 		return false
 	case key.Name == "tab":
 		a.accept(item)
-	case key.Name == "enter" && (a.menu.chosen || a.isPartOfMention(item)):
-		isCommand := slices.Contains(a.commandItems(), item)
+	case key.Name == "enter" && a.menu.chosen && a.menu.isCommand:
+		a.input.ReplaceBefore(a.menu.word, item.Value)
+		return false // so Enter goes on to run it
+	case key.Name == "enter" && (a.menu.chosen || isPartOfMention(a.menu.word, item)):
 		a.accept(item)
-		return !isCommand // which runs at once
 	case key.Name == "esc":
 		a.menu.close()
 	default:
@@ -60,11 +57,11 @@ func (a *app) menuKey(key editor.Key) bool {
 	return true
 }
 
-// isPartOfMention reports whether the word at the cursor is an unfinished @path
-// to item. A loose match is not, so that Enter sends "thanks @bob" as it is.
-func (a *app) isPartOfMention(item editor.Item) bool {
-	word, _ := a.input.Word()
+// isPartOfMention reports whether word is an unfinished @path to item.
+// A loose match is not, so that Enter sends "thanks @bob" as it is.
+func isPartOfMention(word string, item editor.Item) bool {
 	typed, ok := strings.CutPrefix(word, "@")
+	typed = unquote(typed)
 	if !ok || typed == "" || strings.HasSuffix(typed, "/") {
 		return false
 	}
@@ -72,7 +69,7 @@ func (a *app) isPartOfMention(item editor.Item) bool {
 }
 
 func (a *app) accept(item editor.Item) {
-	a.input.ReplaceWord(item.Value)
+	a.input.ReplaceBefore(a.menu.word, item.Value)
 	a.complete(false)
 }
 
@@ -83,10 +80,15 @@ func (a *app) suggest(key editor.Key) {
 		a.menu.close()
 		return
 	}
-	if word, first := a.input.Word(); first && word == key.Text && strings.HasPrefix(word, "/") {
+	line, first := a.input.Before()
+	if first && line == key.Text && isCommandName(line) {
 		a.loadCommands(a.updateMenu)
 	}
 	a.complete(false)
+}
+
+func isCommandName(word string) bool {
+	return strings.HasPrefix(word, "/") && !strings.ContainsAny(word[1:], "/ \t")
 }
 
 // updateMenu takes in candidates that came late.
@@ -99,96 +101,61 @@ func (a *app) updateMenu() {
 // complete fills the menu. Only when asked with Tab does a bare word count as a path.
 func (a *app) complete(asked bool) {
 	a.menu.close()
-	word, first := a.input.Word()
+	line, first := a.input.Before()
+	name, argument, _ := strings.Cut(line, " ")
+	word := a.wordAtCursor()
+	a.menu.word = word
 	switch {
-	case first && strings.HasPrefix(word, "/") && strings.Count(word, "/") == 1:
-		a.menu.Items = editor.Filter(a.commandItems(), word)
+	case first && isCommandName(line):
+		a.menu.Items = editor.Filter(a.commandItems(), line)
+		a.menu.isCommand = true
+	case first && (name == "/model" || name == "/thinking"):
+		a.loadArguments(name)
+		a.menu.word = argument
+		a.menu.Items = editor.Filter(a.menu.arguments, argument)
+		a.menu.isCommand = true
 	case strings.HasPrefix(word, "@"):
-		a.menu.Items = a.mentionItems(word[1:])
+		a.menu.Items = a.mentionItems(unquote(word[1:]))
 	case asked && word != "":
-		a.menu.Items = a.folderItems("", word)
+		a.menu.Items = a.pathItems(unquote(word))
 	}
 }
 
-// mentionItems returns the paths that start with typed, and then the project's
-// files that match it anywhere.
-func (a *app) mentionItems(typed string) []editor.Item {
-	if !a.menu.indexed {
-		a.menu.indexed = true
-		root := a.cwd()
-		a.background(func() func() {
-			files := projectFiles(root)
-			return func() {
-				a.menu.files = files
-				a.updateMenu()
-			}
-		})
+// wordAtCursor may hold spaces, if it is a path in quotes.
+func (a *app) wordAtCursor() string {
+	line, _ := a.input.Before()
+	words := promptWords(line)
+	word := words[len(words)-1]
+	if !strings.HasPrefix(word, `"`) {
+		return word
 	}
-	items := a.folderItems("@", typed)
-	if typed == "" || strings.HasSuffix(typed, "/") && len(items) > 0 {
-		return items
+	// A quote that starts no path is only prose.
+	if len(a.pathItems(unquote(word))) == 0 {
+		return word[strings.LastIndexAny(word, " \t")+1:]
 	}
-	listed := map[string]bool{}
-	for _, item := range items {
-		listed[item.Label] = true
+	return word
+}
+
+// loadArguments asks what can follow /model or /thinking, unless the menu knows.
+func (a *app) loadArguments(command string) {
+	if a.menu.argumentsOf == command {
+		return
 	}
-	for _, file := range editor.Filter(a.menu.files, typed) {
-		if !listed[file.Label] {
-			items = append(items, file)
+	a.menu.argumentsOf = command
+	a.menu.arguments = nil
+	show := func(names []string) {
+		a.menu.arguments = choices(names...)
+		a.updateMenu()
+	}
+	if command == "/thinking" {
+		fetch(a, protocol.GetAvailableThinkingLevels{}, func(list protocol.ThinkingLevels) { show(list.Levels) })
+		return
+	}
+	fetch(a, protocol.GetAvailableModels{}, func(list protocol.Models) {
+		var names []string
+		for _, item := range modelItems(list) {
+			names = append(names, item.Value)
 		}
-	}
-	return items
-}
-
-func (a *app) folderItems(sigil, typed string) (items []editor.Item) {
-	folder, prefix := filepath.Split(typed)
-	entries, _ := os.ReadDir(a.fullPath(folder)) // a folder that cannot be read has no completions
-	for _, entry := range entries {
-		name := entry.Name()
-		if !strings.HasPrefix(name, prefix) || prefix == "" && name[0] == '.' {
-			continue
-		}
-		if isFolder(entry, a.fullPath(folder+name)) {
-			name += "/"
-		}
-		items = append(items, pathItem(sigil, folder+name))
-	}
-	return items
-}
-
-func isFolder(entry fs.DirEntry, path string) bool {
-	if entry.Type()&fs.ModeSymlink == 0 {
-		return entry.IsDir()
-	}
-	target, err := os.Stat(path)
-	return err == nil && target.IsDir()
-}
-
-func pathItem(sigil, path string) editor.Item {
-	switch {
-	case strings.ContainsAny(path, " \t\n"):
-		return editor.Item{Label: path, Value: sigil + `"` + path + `" `}
-	case strings.HasSuffix(path, "/"):
-		return editor.Item{Label: path, Value: sigil + path}
-	}
-	return editor.Item{Label: path, Value: sigil + path + " "}
-}
-
-// projectFiles walks breadth first, so the shallow files come first and it is
-// the deep ones that the limit leaves out.
-func projectFiles(root string) (files []editor.Item) {
-	unwanted := []string{"node_modules", "__pycache__", "target", "venv"}
-	for folders, seen := []string{""}, 0; len(folders) > 0 && seen < maxFiles; folders = folders[1:] {
-		entries, _ := os.ReadDir(filepath.Join(root, folders[0]))
-		seen += len(entries)
-		for _, entry := range entries {
-			switch name := entry.Name(); {
-			case !entry.IsDir():
-				files = append(files, pathItem("@", folders[0]+name))
-			case name[0] != '.' && !slices.Contains(unwanted, name):
-				folders = append(folders, folders[0]+name+"/")
-			}
-		}
-	}
-	return files
+		show(names)
+	})
 }

@@ -2,41 +2,63 @@ package tui
 
 import (
 	"encoding/json"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"tau/internal/format"
 	"tau/internal/protocol"
 	"tau/internal/rawjson"
+	"tau/internal/settings"
 	"tau/internal/tui/editor"
 )
 
+const saveHelp = "Ctrl+S saves as default"
+
+func modelItems(list protocol.Models) (items []editor.Item) {
+	for _, model := range list.Models {
+		name := format.Model(model.Provider, model.ID)
+		items = append(items, editor.Item{Label: model.ID, Detail: model.Provider, Value: name})
+	}
+	return items
+}
+
 func (a *app) pickModel(query string) {
-	fetchList(a, protocol.GetAvailableModels{}, func(list protocol.Models) {
-		var items []editor.Item
-		for _, model := range list.Models {
-			name := format.Model(model.Provider, model.ID)
-			items = append(items, editor.Item{Label: model.ID, Detail: model.Provider, Value: name})
-		}
+	fetch(a, protocol.GetAvailableModels{}, func(list protocol.Models) {
+		items := modelItems(list)
 		matches := editor.Filter(items, query)
+		if len(matches) == 0 { // perhaps the start of provider/id
+			matches = editor.Filter(items, strings.Replace(query, "/", " ", 1))
+		}
 		exact := slices.DeleteFunc(slices.Clone(items), func(item editor.Item) bool {
 			return item.Label != query && item.Value != query
 		})
 		switch {
 		case len(items) == 0:
-			a.transcript.warn("No model has a key yet. /login adds one.")
+			a.refuse("No model has a key yet. /login adds one.")
 		case len(exact) == 1:
 			a.setModel(exact[0].Value)
 		case len(matches) == 0:
-			a.transcript.fail("No model matches " + query + ".")
+			a.refuse("No model matches " + query + ".")
 		case len(matches) == 1 && query != "":
 			a.setModel(matches[0].Value)
-		case a.status.Model == nil:
-			a.pick("Model", matches, "", a.setModel)
 		default:
-			a.pick("Model", matches, a.status.Model.Provider+"/"+a.status.Model.ID, a.setModel)
+			a.openModelPicker(matches)
 		}
+	})
+}
+
+func (a *app) openModelPicker(items []editor.Item) {
+	current := ""
+	if model := a.status.Model; model != nil {
+		current = format.Model(model.Provider, model.ID)
+	}
+	a.openDialog(&dialog{
+		title:   "Model",
+		help:    saveHelp,
+		picker:  editor.NewPicker(items, current),
+		answer:  a.setModel,
+		cancel:  a.keepArguments,
+		actions: map[string]func(string){"ctrl+s": a.saveModel},
 	})
 }
 
@@ -46,6 +68,24 @@ func (a *app) setModel(name string) {
 		a.transcript.note("Model: " + name)
 		a.refresh()
 	}))
+}
+
+func (a *app) saveModel(name string) {
+	provider, id, _ := strings.Cut(name, "/")
+	err := settings.SetMember(a.agentFile("settings.json"), "defaultProvider", provider)
+	if err == nil {
+		err = settings.SetMember(a.agentFile("settings.json"), "defaultModel", id)
+	}
+	a.reportSaved(name, err)
+	a.setModel(name)
+}
+
+func (a *app) reportSaved(value string, err error) {
+	if err != nil {
+		a.refuse("Cannot save the default: " + err.Error())
+		return
+	}
+	a.transcript.note("Saved " + value + " as the default in " + a.shortPath(a.agentFile("settings.json")))
 }
 
 // cycle sends a command that takes the next model or thinking level.
@@ -59,46 +99,30 @@ func (a *app) cycle(command protocol.Record, nothingToCycle string) {
 }
 
 func (a *app) pickThinking(level string) {
-	set := func(level string) { a.call(protocol.SetThinkingLevel{Level: level}, a.onSuccess(a.refresh)) }
-	fetchList(a, protocol.GetAvailableThinkingLevels{}, func(list protocol.ThinkingLevels) {
+	fetch(a, protocol.GetAvailableThinkingLevels{}, func(list protocol.ThinkingLevels) {
 		switch {
 		case level == "":
-			a.pick("Thinking level", choices(list.Levels...), a.status.ThinkingLevel, set)
+			a.openDialog(&dialog{
+				title:   "Thinking level",
+				help:    saveHelp,
+				picker:  editor.NewPicker(choices(list.Levels...), a.status.ThinkingLevel),
+				answer:  a.setThinking,
+				actions: map[string]func(string){"ctrl+s": a.saveThinking},
+			})
 		case slices.Contains(list.Levels, level):
-			set(level)
+			a.setThinking(level)
 		default:
-			a.transcript.fail("This model's thinking levels are: " + strings.Join(list.Levels, ", ") + ".")
+			a.refuse("This model's thinking levels are: " + strings.Join(list.Levels, ", ") + ".")
 		}
 	})
 }
 
-func (a *app) askForModel() {
-	a.transcript.warn("No model is set up yet. Add an API key, or describe a local server in " +
-		a.shortPath(filepath.Join(a.AgentDir, "models.json")) + ".")
-	a.login("")
+func (a *app) setThinking(level string) {
+	a.call(protocol.SetThinkingLevel{Level: level}, a.onSuccess(a.refresh))
 }
 
-func (a *app) login(provider string) {
-	if !slices.Contains(a.LoginProviders, provider) {
-		a.pick("Add an API key for", choices(a.LoginProviders...), "", a.login)
-		return
-	}
-	file := a.shortPath(filepath.Join(a.AgentDir, "auth.json"))
-	a.openDialog(&dialog{
-		title:  "API key for " + provider,
-		body:   "It is kept in " + file + ", for you alone to read.",
-		field:  &editor.Editor{Secret: true},
-		answer: func(key string) { a.saveKey(provider, strings.TrimSpace(key)) },
-	})
-}
-
-func (a *app) saveKey(provider, key string) {
-	if key == "" {
-		return
-	}
-	if err := a.SaveKey(provider, key); err != nil {
-		a.transcript.fail("Cannot save the key: " + err.Error())
-		return
-	}
-	a.reload("Saved the key for " + provider + ". /model chooses among its models.")
+func (a *app) saveThinking(level string) {
+	err := settings.SetMember(a.agentFile("settings.json"), "defaultThinkingLevel", level)
+	a.reportSaved(level, err)
+	a.setThinking(level)
 }

@@ -36,15 +36,17 @@ func (a *app) handleRecord(record client.Record) {
 	case *protocol.AgentSettled:
 		a.settled(e)
 	case *protocol.TurnStart:
-		a.status.setActivity("Working")
+		a.status.activity = "Working"
 	case *protocol.TurnEnd:
+		a.branch = branchCache{}
 		a.refreshStats()
 	case *protocol.MessageUpdate:
 		a.messageUpdate(e.Delta)
 	case *protocol.MessageEnd:
 		a.transcript.message(e.Message)
+		a.suggestLogin(e.Message)
 	case *protocol.ToolExecutionStart:
-		a.status.setActivity("Working")
+		a.status.activity = "Working"
 		a.transcript.progress(e.ToolCallID, nil)
 	case *protocol.ToolExecutionUpdate:
 		a.transcript.progress(e.ToolCallID, e.PartialResult.Content)
@@ -70,7 +72,7 @@ func (a *app) handleRecord(record client.Record) {
 	case *protocol.ExtensionError:
 		a.transcript.fail(a.shortPath(e.ExtensionPath) + ": " + e.Error)
 	case *protocol.Warning:
-		a.transcript.warn(e.Message)
+		a.warn(e.Message)
 	}
 }
 
@@ -84,22 +86,23 @@ func (a *app) handleResponse(response *protocol.Response) {
 func (a *app) messageUpdate(delta protocol.Delta) {
 	switch delta.Type {
 	case loop.TextDelta:
-		a.status.setActivity("Writing")
+		a.status.activity = "Writing"
 		a.transcript.delta(loop.BlockText, delta.ContentIndex, delta.Text)
 	case loop.ThinkingDelta:
-		a.status.setActivity("Thinking")
+		a.status.activity = "Thinking"
 		a.transcript.delta(loop.BlockThinking, delta.ContentIndex, delta.Text)
 	case loop.ToolCallStart:
-		a.status.setActivity("Preparing " + delta.ToolName)
+		a.status.activity = "Preparing " + delta.ToolName
+		a.transcript.startDraft(delta.ContentIndex, delta.ToolName)
 	case loop.ToolCallDelta:
-		a.status.received += len(delta.Text)
+		a.transcript.addToDraft(delta.ContentIndex, delta.Text)
 	}
 }
 
 func (a *app) retrying(e protocol.AutoRetryStart) {
 	delay := format.Duration(time.Duration(e.DelayMs) * time.Millisecond)
 	a.transcript.warn(fmt.Sprintf("Retry %d of %d in %s", e.Attempt, e.MaxAttempts, delay))
-	a.status.setActivity("Waiting to retry")
+	a.status.activity = "Waiting to retry"
 }
 
 func (a *app) compacted(e *protocol.CompactionEnd) {
@@ -129,7 +132,10 @@ func (a *app) settled(e *protocol.AgentSettled) {
 	case e.Aborted:
 		a.transcript.note("Stopped.")
 	}
-	a.menu.forgetFiles()
+	if !e.Aborted && time.Since(a.status.since) >= longRun {
+		a.ring()
+	}
+	a.filesChanged()
 	a.refreshThen(func() {
 		if a.term.Dumb() { // it has no live row to spare
 			a.transcript.print(a.status.line())
@@ -141,6 +147,7 @@ func (a *app) settled(e *protocol.AgentSettled) {
 func (a *app) refresh() { a.refreshThen(func() {}) }
 
 func (a *app) refreshThen(then func()) {
+	a.menu.argumentsOf = "" // the models or their levels may have changed
 	ask(a, protocol.GetState{}, func(state protocol.State) { a.status.State = state })
 	a.call(protocol.GetSessionStats{}, func(response *protocol.Response) {
 		receive(a, response, a.status.setStats)

@@ -19,6 +19,7 @@ const historyMessages = 200
 
 // showSession prints the conversation so far, and then calls then.
 func (a *app) showSession(then func()) {
+	a.entering++
 	ask(a, protocol.GetState{}, func(state protocol.State) {
 		if state.Cwd != "" && state.Cwd != a.transcript.cwd {
 			a.transcript.cwd = state.Cwd
@@ -26,7 +27,34 @@ func (a *app) showSession(then func()) {
 		}
 	})
 	a.call(protocol.GetMessages{}, a.showHistory)
-	a.refreshThen(then)
+	a.refreshThen(func() {
+		a.entered()
+		then()
+	})
+}
+
+// warn shows a warning. One about a session that is being entered waits until the history has been
+// printed, or that would push it out of sight.
+func (a *app) warn(text string) {
+	if a.entering > 0 {
+		a.warnings = append(a.warnings, text)
+		return
+	}
+	a.transcript.warn(text)
+}
+
+func (a *app) entered() {
+	a.entering--
+	if a.entering == 0 {
+		a.showWarnings()
+	}
+}
+
+func (a *app) showWarnings() {
+	for _, text := range a.warnings {
+		a.transcript.warn(text)
+	}
+	a.warnings = nil
 }
 
 // showHistory takes a response with [protocol.Messages]. There may be very many, so it decodes only those it shows.
@@ -58,34 +86,38 @@ func move[T any](a *app, command protocol.Record, arrive func(T)) {
 	if a.status.busy() { // the move ends the run, and its queue with it
 		a.dequeue()
 	}
-	a.await(command, func(response *protocol.Response) { receive(a, response, arrive) })
+	a.entering++
+	a.await(command, func(response *protocol.Response) {
+		receive(a, response, arrive)
+		a.entered()
+	})
 }
 
 // showMove marks the move and prints where it led.
-func (a *app) showMove(announcement string, then func()) {
+func (a *app) showMove(announcement string) {
 	a.transcript.divider(announcement)
-	a.menu.forgetFiles()
-	a.showSession(then)
+	a.filesChanged()
+	a.showSession(func() {})
 }
 
 func (a *app) newSession(string) {
-	move(a, protocol.NewSession{}, func(protocol.Moved) { a.showMove("New session", func() {}) })
+	move(a, protocol.NewSession{}, func(protocol.Moved) { a.showMove("New session") })
 }
 
 func (a *app) clone(string) {
-	move(a, protocol.Clone{}, func(protocol.Moved) { a.showMove("A copy of the session", func() {}) })
+	move(a, protocol.Clone{}, func(protocol.Moved) { a.showMove("A copy of the session") })
 }
 
 // pickSession offers this folder's sessions, or all. The command line's prompts
 // go to the one that is chosen.
 func (a *app) pickSession(all bool) {
-	fetchList(a, protocol.ListSessions{All: all}, func(list protocol.Sessions) {
+	fetch(a, protocol.ListSessions{All: all}, func(list protocol.Sessions) {
 		d := &dialog{
 			title:  "Sessions in this folder",
 			help:   "Tab shows all",
 			picker: editor.NewPicker(a.sessionItems(list, all), ""),
 			answer: a.resume,
-			cancel: a.keepFirstPrompts,
+			cancel: a.keepArguments,
 			keys:   map[string]func(){"tab": func() { a.pickSession(!all) }},
 		}
 		if all {
@@ -113,12 +145,12 @@ func (a *app) sessionItems(list protocol.Sessions, all bool) (items []editor.Ite
 
 func (a *app) resume(path string) {
 	move(a, protocol.SwitchSession{SessionPath: path}, func(protocol.Moved) {
-		a.showMove("Resumed", a.sendFirstPrompts)
+		a.showMove("Resumed")
 	})
 }
 
 func (a *app) pickFork(string) {
-	fetchList(a, protocol.GetForkMessages{}, func(list protocol.ForkMessages) {
+	fetch(a, protocol.GetForkMessages{}, func(list protocol.ForkMessages) {
 		var items []editor.Item
 		for _, message := range list.Messages {
 			items = append(items, editor.Item{Label: render.Summary(message.Text), Value: message.EntryID})
@@ -134,7 +166,7 @@ func (a *app) pickFork(string) {
 func (a *app) fork(entryID string) {
 	move(a, protocol.Fork{EntryID: entryID}, func(forked protocol.Forked) {
 		a.putInEditor(forked.Text)
-		a.showMove("Forked into a new session", func() {})
+		a.showMove("Forked into a new session")
 	})
 }
 

@@ -20,8 +20,7 @@ type status struct {
 	running, compacting bool
 	awaited             int // slow commands that have no response yet
 	since               time.Time
-	activity            string
-	received            int // bytes of the tool call being prepared
+	activity            string // of the run
 }
 
 func (s *status) setStats(latest protocol.SessionStats) { s.stats = latest }
@@ -35,25 +34,13 @@ func (s *status) busy() bool { return s.running || s.compacting || s.awaited > 0
 func (s *status) startClock() {
 	if !s.busy() {
 		s.since = time.Now()
-		s.setActivity("Working")
+		s.activity = "Working"
 	}
 }
 
-func (s *status) setActivity(activity string) {
-	s.activity = activity
-	s.received = 0
-}
-
-func (s *status) spinner() screen.Line {
+func (s *status) spinner(activity string) screen.Line {
 	elapsed := time.Since(s.since)
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	activity := s.activity
-	switch {
-	case s.compacting:
-		activity = "Compacting"
-	case s.received >= 1000:
-		activity += " (" + format.Rounded(s.received) + " bytes)"
-	}
 	frame := frames[int(elapsed/spinnerTime)%len(frames)]
 	return screen.Text(screen.Cyan, string(frame)+" "+activity).
 		Add(screen.Dim, " "+elapsed.Truncate(time.Second).String()+" · Esc stops")

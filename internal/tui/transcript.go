@@ -2,6 +2,7 @@ package tui
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,15 +18,18 @@ type transcript struct {
 	width        int
 	cwd          string
 	hideThinking bool
+	expanded     bool // tool output is shown in full
 
 	stream      *render.Stream // the block of the reply that is arriving
 	streamIndex int
 	streamed    bool // the reply came in deltas, so it has been shown
 
-	calls     []*render.Call // asked for, and with no result yet
-	shell     *render.Call   // the user's running command
-	shortened []*render.Call // the latest that were not shown in full
-	oneLine   bool           // the last block was a call of one line
+	drafts    map[int]*render.Draft // the calls that are arriving, by their place in the reply
+	calls     []*render.Call        // asked for, and with no result yet
+	shell     *render.Call          // the user's running command
+	shortened []*render.Call        // the latest that were not shown in full
+	unseen    *render.Call          // the last of those, until it is
+	oneLine   bool                  // the last block was a call of one line
 }
 
 // print adds a block, after a blank line.
@@ -93,6 +97,19 @@ func (t *transcript) delta(kind loop.BlockType, index int, text string) {
 	}
 }
 
+func (t *transcript) startDraft(index int, name string) {
+	if t.drafts == nil {
+		t.drafts = map[int]*render.Draft{}
+	}
+	t.drafts[index] = &render.Draft{Name: name, Cwd: t.cwd}
+}
+
+func (t *transcript) addToDraft(index int, piece string) {
+	if draft := t.drafts[index]; draft != nil {
+		draft.Add(piece)
+	}
+}
+
 func (t *transcript) endStream() {
 	if t.stream != nil {
 		t.printStreamed(t.stream.Close(t.width))
@@ -118,6 +135,7 @@ func (t *transcript) reply(m *loop.Message) {
 	}
 	t.endStream()
 	t.streamed = false
+	t.drafts = nil
 	switch m.StopReason {
 	case loop.StopError:
 		t.fail(cmp.Or(m.ErrorMessage, "The request failed."))
@@ -162,7 +180,12 @@ const keptCalls = 50
 
 func (t *transcript) printCall(call *render.Call) {
 	lines, shortened := call.Brief(t.width)
+	if shortened && t.expanded {
+		t.printInFull(call)
+		return
+	}
 	if shortened {
+		t.unseen = call
 		oldest := max(len(t.shortened)+1-keptCalls, 0)
 		t.shortened = append(t.shortened[oldest:], call)
 	}
@@ -174,6 +197,13 @@ func (t *transcript) printCall(call *render.Call) {
 	t.oneLine = len(lines) == 1
 }
 
+func (t *transcript) printInFull(call *render.Call) {
+	t.print(call.Full(t.width)...)
+	if call == t.unseen {
+		t.unseen = nil
+	}
+}
+
 // settle prints whatever will now never be finished.
 func (t *transcript) settle() {
 	t.endStream()
@@ -181,24 +211,51 @@ func (t *transcript) settle() {
 		call.Finish(&loop.Message{IsError: true, Content: []loop.Block{loop.Text("No result.")}})
 		t.printCall(call)
 	}
+	t.drafts = nil
 	t.calls = nil
 	t.streamed = false
 }
 
-// live returns the unfinished rows, and prints those of the reply that are
-// final or do not fit in room.
-func (t *transcript) live(room int) (rows []screen.Line) {
-	if t.stream != nil {
-		var done []screen.Line
-		done, rows = t.stream.Take(t.width, room)
-		t.printStreamed(done)
-	}
+func (t *transcript) running() (calls []*render.Call) {
 	for _, call := range append(slices.Clip(t.calls), t.shell) {
 		if call != nil && call.Running() {
-			lines, _ := call.Brief(t.width)
-			rows = append(rows, nil)
-			rows = append(rows, lines...)
+			calls = append(calls, call)
 		}
+	}
+	return calls
+}
+
+// draftLines is how many of its last lines an arriving call shows, unless output is expanded.
+const draftLines = 8
+
+// live returns the unfinished rows, of which height fit in the window. A reply takes at most replyRoom of
+// them, and its lines that are final or do not fit are printed.
+func (t *transcript) live(height, replyRoom int) (rows []screen.Line) {
+	if t.stream != nil {
+		var done []screen.Line
+		done, rows = t.stream.Take(t.width, replyRoom)
+		t.printStreamed(done)
+	}
+	indexes := slices.Sorted(maps.Keys(t.drafts))
+	for i, index := range indexes {
+		limit := max(height-2, 1) // under a blank row and the title
+		if i < len(indexes)-1 {
+			limit = 0
+		} else if !t.expanded {
+			limit = min(limit, draftLines)
+		}
+		rows = append(rows, nil)
+		rows = append(rows, t.drafts[index].Rows(t.width, limit)...)
+	}
+	running := t.running()
+	for _, call := range running {
+		rows = append(rows, nil)
+		if t.expanded {
+			rows = append(rows, call.Tall(t.width, height/len(running)-1)...)
+			continue
+		}
+		lines, _ := call.Brief(t.width)
+		rows = append(rows, lines...)
 	}
 	return rows
 }

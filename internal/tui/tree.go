@@ -158,20 +158,18 @@ func (t *tree) rows() (items []editor.Item) {
 
 // showTree opens the tree at the entry selected, or else at the leaf.
 func (a *app) showTree(selected string) {
-	fetchList(a, protocol.GetEntries{}, func(list protocol.Entries) {
+	fetch(a, protocol.GetEntries{}, func(list protocol.Entries) {
 		t := newTree(list)
 		if len(t.items) == 0 {
 			a.transcript.note("This session is still empty.")
 			return
 		}
-		picker := editor.NewPicker(t.rows(), cmp.Or(selected, t.leaf))
 		a.openDialog(&dialog{
-			title: "Go to", help: "Tab labels", picker: picker, answer: a.goTo,
-			keys: map[string]func(){"tab": func() {
-				if item, ok := picker.Current(); ok {
-					a.label(item.Value, t.labels[item.Value])
-				}
-			}},
+			title:   "Go to",
+			help:    "Tab labels",
+			picker:  editor.NewPicker(t.rows(), cmp.Or(selected, t.leaf)),
+			answer:  a.goTo,
+			actions: map[string]func(string){"tab": func(id string) { a.label(id, t.labels[id]) }},
 		})
 	})
 }
@@ -212,6 +210,6 @@ func (a *app) navigate(command protocol.NavigateTree, announcement string) {
 			return
 		}
 		a.putInEditor(arrived.EditorText)
-		a.showMove(announcement, func() {})
+		a.showMove(announcement)
 	})
 }

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -33,14 +32,14 @@ type Options struct {
 
 	AgentDir, Cwd, Version string
 
-	Prompts        []*loop.Message // sent first, in order
+	Arguments      []Argument // taken first, in order
+	Bell           bool       // ring when a long run ends or a question waits
 	HideThinking   bool
-	ExternalEditor string        // outranks $VISUAL and $EDITOR
-	PickSession    bool          // start in /resume
-	Notices        <-chan string // warnings to show in place of stderr
+	ExternalEditor string // outranks $VISUAL and $EDITOR
+	PickSession    bool   // start in /resume
 
 	LoginProviders []string
-	SaveKey        func(provider, key string) error
+	Keys           Keys
 }
 
 const (
@@ -63,15 +62,23 @@ type app struct {
 	menu       menu
 	dialogs    []*dialog // the first has the keyboard
 	extensions extensionUI
+	branch     branchCache
+	images     map[string]loop.Block // by the markers that stand for them in the editor
+
+	entering int      // moves to a session whose history is yet to be printed
+	warnings []string // that wait for them
 
 	unanswered int // commands that have no response yet
 	hold       keyHold
 
+	askedForModel bool
+
 	typedAt   time.Time
-	hint      string // replaces the status line until the next key
-	quitArmed bool   // the last key was Ctrl+C
-	doubted   string // an unknown /command, which a second Enter sends anyway
-	away      bool   // another program has the terminal
+	escapedAt time.Time // when Esc last had nothing to stop, if that was the last key
+	hint      string    // replaces the status line until the next key
+	quitArmed bool      // the last key was Ctrl+C
+	doubted   string    // an unknown /command, which a second Enter sends anyway
+	away      bool      // another program has the terminal
 	quit      bool
 	err       error // why the frontend failed
 	unsaved   error // why a run's messages are not in the session
@@ -98,6 +105,7 @@ func Run(ctx context.Context, opts Options) error {
 	a.start()
 	a.loop()
 	a.transcript.settle()
+	a.showWarnings()
 	a.sayHowToResume()
 	a.term.Leave()
 	return cmp.Or(a.err, a.unsaved)
@@ -112,6 +120,7 @@ func newApp(ctx context.Context, opts Options) *app {
 		agent:    client.New(opts.Commands, opts.Records),
 		signals:  make(chan os.Signal, 8),
 		finished: make(chan func()),
+		images:   map[string]loop.Block{},
 
 		extensions: extensionUI{statuses: map[string]string{}, widgets: map[string]widget{}},
 	}
@@ -126,42 +135,15 @@ func newApp(ctx context.Context, opts Options) *app {
 
 // start shows the session as it stands, and then does what the command line asked.
 func (a *app) start() {
-	a.tell(protocol.Register{Events: []string{protocol.UICancel{}.Type()}})
+	a.tell(protocol.Register{Events: []string{protocol.Warning{}.Type(), protocol.UICancel{}.Type()}})
 	a.showSession(func() {
 		switch {
-		case a.status.noModel():
+		case a.status.noModel() && len(a.Arguments) == 0:
 			a.askForModel()
-			if len(a.Prompts) > 0 {
-				a.transcript.note("Your prompt is sent as soon as there is a model.")
-			}
 		case a.PickSession:
 			a.pickSession(false)
-		default:
-			a.sendFirstPrompts()
 		}
 	})
-}
-
-// sendFirstPrompts sends the command line's prompts, if they are still waiting and can go.
-func (a *app) sendFirstPrompts() {
-	if a.status.noModel() {
-		return
-	}
-	for _, message := range a.Prompts {
-		a.prompt(message, followUp)
-	}
-	a.Prompts = nil
-}
-
-// keepFirstPrompts puts the command line's prompts into the editor, unsent.
-func (a *app) keepFirstPrompts() {
-	for _, message := range slices.Backward(a.Prompts) {
-		a.putInEditor(message.Text())
-		if len(client.Images(message.Content)) > 0 {
-			a.transcript.warn("The prompt is in the editor, without its images.")
-		}
-	}
-	a.Prompts = nil
 }
 
 // loop sleeps until something happens. While idle, no timer is running.
@@ -170,6 +152,7 @@ func (a *app) loop() {
 	stale := false // something has changed since the last draw
 	for !a.quit && a.ctx.Err() == nil {
 		urgent := a.handleNext(redraw)
+		a.runArguments()
 		switch {
 		case urgent:
 			a.draw()
@@ -205,8 +188,6 @@ func (a *app) handleNext(redraw <-chan time.Time) (urgent bool) {
 			a.handleRecord(record)
 		}
 		return asked && a.unanswered == 0 // the user is waiting for this
-	case notice := <-a.Notices:
-		a.transcript.warn(notice)
 	case received := <-a.signals:
 		a.handleSignal(received)
 		return true
@@ -222,6 +203,7 @@ func (a *app) draw() {
 	width, height := a.term.Size()
 	a.transcript.width = width
 	a.openWaitingDialogs()
+	a.term.SetTitle(a.windowTitle())
 	frame := a.frame(width, height)
 	a.quitOnError(a.term.Show(frame))
 }

@@ -225,7 +225,7 @@ func TestAnyShortenedCallCanBeShownInFull(t *testing.T) {
 	for _, name := range []string{"older", "newer"} {
 		r.hear(`{"type":"message_end","message":{"role":"toolResult","toolName":%q,"content":"1\n2\n3\n4\n5\n6\nend of %[1]s"}}`, name)
 	}
-	r.press("\x0f\x1b[B\r")
+	r.press("\x1bo\x1b[B\r")
 	r.sees("end of older")
 }
 

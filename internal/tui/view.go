@@ -19,19 +19,51 @@ func (a *app) frame(width, height int) screen.Frame {
 	}
 	above := []screen.Line{nil}
 	if a.status.busy() && len(a.dialogs) == 0 {
-		above = append(above, a.status.spinner())
+		above = append(above, a.status.spinner(a.activity()))
 	}
 	above = slices.Concat(above, a.status.queued(), a.extensions.widgetRows(false))
 	if len(above) > 1 {
 		above = append(above, nil)
 	}
-	room := max(min(height-len(bottom.Rows)-len(above), height/2), 1)
-	frame := screen.Frame{Rows: append(a.transcript.live(room), above...)}
+	room := max(height-len(bottom.Rows)-len(above), 1)
+	live := a.transcript.live(room, max(min(room, height/2), 1))
+	frame := screen.Frame{Rows: append(live, above...)}
 	frame.Append(bottom)
 	if a.term.Dumb() {
 		a.annotateForDumb(&frame)
 	}
 	return frame
+}
+
+// activity says what the spinner is turning for.
+func (a *app) activity() string {
+	switch {
+	case a.status.compacting:
+		return "Compacting"
+	case a.status.running:
+		return a.status.activity
+	case a.transcript.shell != nil:
+		return "Running"
+	}
+	return "Working"
+}
+
+// place is the footer's second row: where the tools work.
+func (a *app) place(width int) screen.Line {
+	var suffix screen.Line
+	if branch := a.branch.of(a.cwd()); branch != "" {
+		suffix = suffix.Add(screen.Dim, " ("+branch+")")
+	}
+	// In a narrow window the start of the path gives way.
+	folder := a.shortPath(a.cwd())
+	for screen.Text(screen.Dim, folder).Width() > width-2-suffix.Width() {
+		_, rest, found := strings.Cut(strings.TrimPrefix(folder, "…/"), "/")
+		if !found {
+			break
+		}
+		folder = "…/" + rest
+	}
+	return append(screen.Text(screen.Dim, "  "+folder), suffix...)
 }
 
 func gutter(color screen.Style) screen.Line { return screen.Text(color, "┃ ") }
@@ -58,7 +90,7 @@ func (a *app) inputFrame(width, height int) screen.Frame {
 	frame.Rows = slices.Concat(frame.Rows,
 		a.menu.Rows(width, min(8, max(height/3, 1))),
 		a.extensions.widgetRows(true),
-		[]screen.Line{append(screen.Text(screen.Plain, "  "), footer...)},
+		[]screen.Line{append(screen.Text(screen.Plain, "  "), footer...), a.place(width)},
 		a.extensions.statusRows())
 	return frame
 }
@@ -73,7 +105,7 @@ func (a *app) annotateForDumb(frame *screen.Frame) {
 	if item, ok := list.Current(); ok {
 		note = item.Label
 	} else if note == "" && a.status.busy() {
-		note = strings.ToLower(a.status.activity)
+		note = strings.ToLower(a.activity())
 	}
 	if note != "" {
 		frame.Rows[frame.Row] = frame.Rows[frame.Row].Add(screen.Plain, "  ["+note+"]")

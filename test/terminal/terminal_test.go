@@ -75,6 +75,7 @@ func TestTheTerminalIsRestored(t *testing.T) {
 			w.atShell()
 			w.until("the old modes", func() bool { return w.modes() == before })
 			written("\x1b[?2004l")
+			written(extendedKeysOff)
 			if got := w.format("#{cursor_flag} #{wrap_flag}"); got != "1 1" {
 				t.Errorf("the cursor and wrap flags are %s", got)
 			}
@@ -165,7 +166,9 @@ func TestEscapesNeverReachTheTerminal(t *testing.T) {
 	w.press("Tab", "Enter")
 	w.idle("Done.")
 	w.see("\nab\n", "ls # ␛]2;owned␇", "│ cd")
-	if got := written("Done."); strings.Contains(got, "\x1b]") || strings.Contains(got, "\x1b[2J") || strings.Contains(got, "\a") {
+	ownTitle := regexp.MustCompile(`\x1b\]2;(● )?tau · project( · working)?\x1b\\`)
+	got := ownTitle.ReplaceAllString(written("Done."), "")
+	if strings.Contains(got, "\x1b]") || strings.Contains(got, "\x1b[2J") || strings.Contains(got, "\a") {
 		t.Errorf("the terminal got %q", got)
 	}
 }

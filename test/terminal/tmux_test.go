@@ -129,14 +129,17 @@ func (w *window) atShell() {
 }
 
 // modes returns the terminal's settings.
-func (w *window) modes() string {
+func (w *window) modes() string { return w.ttySetting("-g") }
+
+// ttySetting returns what stty prints for the argument.
+func (w *window) ttySetting(argument string) string {
 	w.t.Helper()
 	tty, err := os.OpenFile(w.format("#{pane_tty}"), os.O_RDONLY|syscall.O_NOCTTY, 0)
 	if err != nil {
 		w.t.Fatal(err)
 	}
 	defer tty.Close()
-	stty := exec.Command("stty", "-g")
+	stty := exec.Command("stty", argument)
 	stty.Stdin = tty
 	out, err := stty.Output()
 	if err != nil {

@@ -74,26 +74,31 @@ func (e *Editor) ContinueLine() bool {
 	return true
 }
 
-// Word returns the text from the last space or paste up to the cursor, and
-// whether that is also the start of the text.
-func (e *Editor) Word() (word string, first bool) {
-	start := e.wordStart()
+// Before returns the text from the last line end or marker up to the cursor, and
+// whether that is also the start of the text. Of a long line it returns the end.
+func (e *Editor) Before() (text string, first bool) {
+	floor := max(e.cursor-pasteBytes, 0)
+	start := e.cursor
+	for start > floor && e.units[start-1].text != "\n" && e.units[start-1].marker == "" {
+		start--
+	}
 	return join(e.units[start:e.cursor]), start == 0
 }
 
-// ReplaceWord replaces what Word returns.
-func (e *Editor) ReplaceWord(text string) {
-	e.remember()
-	e.replace(e.wordStart(), e.cursor, characters(text))
+// ReplaceBefore replaces old, which must be the text just before the cursor.
+func (e *Editor) ReplaceBefore(old, text string) {
+	start := e.cursor
+	size := 0
+	for start > 0 && size < len(old) {
+		start--
+		size += len(e.units[start].text)
+	}
+	e.edit(start, e.cursor, characters(text))
 }
 
-func (e *Editor) wordStart() int {
-	floor := max(e.cursor-pasteBytes, 0)
-	start := e.cursor
-	for start > floor && !e.units[start-1].space() && e.units[start-1].marker == "" {
-		start--
-	}
-	return start
+// InsertMarker inserts text that stands out, and that the cursor and Backspace take as one character.
+func (e *Editor) InsertMarker(text string) {
+	e.edit(e.cursor, e.cursor, []unit{{text: text, marker: text}})
 }
 
 // Handle applies key, and reports whether it was one of the editor's.

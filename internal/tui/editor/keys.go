@@ -4,7 +4,6 @@ package editor
 
 import (
 	"bytes"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -72,8 +71,10 @@ func (d *Decoder) Flush() []Key {
 	switch {
 	case pasting:
 		return []Key{{Text: pending}}
-	case pending == "\x1b" || pending == "\x1b\x1b":
+	case pending == "\x1b":
 		return []Key{{Name: "esc"}}
+	case pending == "\x1b\x1b":
+		return []Key{{Name: "esc"}, {Name: "esc"}}
 	case pending != "" && pending[0] != esc:
 		d.pending = []byte(pending) // the rest of a character is always worth waiting for
 	}
@@ -90,8 +91,7 @@ func (d *Decoder) next() (key Key, size int) {
 		return Key{}, len(pasteStart)
 	}
 	if d.pending[0] == esc {
-		name, size := escapeKey(d.pending)
-		return Key{Name: name}, size
+		return escapeKey(d.pending)
 	}
 	if name := controlKey(d.pending[0]); name != "" {
 		return Key{Name: name}, 1
@@ -131,73 +131,42 @@ func controlKey(b byte) string {
 	return ""
 }
 
-// escapeKey names the key at the start of input, which begins with ESC. The name
-// is "" for a sequence that is no key, and the size 0 if it is unfinished.
-func escapeKey(input []byte) (name string, size int) {
+// escapeKey reads the key at the start of input, which begins with ESC. The key
+// is empty for a sequence that is none, and the size 0 if it is unfinished.
+func escapeKey(input []byte) (key Key, size int) {
 	switch {
 	case !utf8.FullRune(input[1:]):
-		return "", 0
+		return Key{}, 0
 	case input[1] == '[' || input[1] == 'O':
 		return sequenceKey(input)
 	case input[1] == esc: // some terminals send Alt+Up as ESC and then Up
-		if len(input) == 2 {
-			return "", 0
-		}
-		if len(input) < 4 && input[2] == '[' {
-			return "", 0
+		if len(input) == 2 || len(input) == 3 && input[2] == '[' {
+			return Key{}, 0
 		}
 		if input[2] == '[' && input[3] >= 'A' && input[3] <= 'D' {
-			return "alt+" + letterKey(input[3]), 4
+			return Key{Name: "alt+" + letterKey(input[3])}, 4
 		}
-		return "esc", 1
+		return Key{Name: "esc"}, 1
 	}
 	r, size := utf8.DecodeRune(input[1:])
-	name = codeKey(int(r))
+	name := codeKey(int(r))
 	if name == "" || strings.HasPrefix(name, "ctrl+") {
-		return "esc", 1
+		return Key{Name: "esc"}, 1
 	}
-	return "alt+" + name, 1 + size
+	return Key{Name: "alt+" + name}, 1 + size
 }
 
-func sequenceKey(input []byte) (name string, size int) {
+func sequenceKey(input []byte) (key Key, size int) {
 	for i := 2; i < len(input); i++ {
-		switch b := input[i]; {
+		b := input[i]
+		switch {
 		case b >= '@' && b <= '~':
 			return parameterKey(string(input[2:i]), b), i + 1
 		case b < ' ' || b > '~' || i == maxSequence:
-			return "", i
+			return Key{}, i
 		}
 	}
-	return "", 0
-}
-
-// parameterKey reads the forms CSI 1;mod letter, CSI number;mod ~, xterm's
-// CSI 27;mod;code ~ and CSI code;mod u.
-func parameterKey(parameters string, final byte) string {
-	var numbers [3]int
-	for i, field := range strings.SplitN(parameters, ";", len(numbers)) {
-		field, _, _ = strings.Cut(field, ":")
-		numbers[i], _ = strconv.Atoi(field)
-	}
-	name := letterKey(final)
-	switch {
-	case final == 'u':
-		name = codeKey(numbers[0])
-	case final == '~' && numbers[0] == 27:
-		name = codeKey(numbers[2])
-	case final == '~':
-		name = tildeKey(numbers[0])
-	}
-	if name == "" {
-		return ""
-	}
-	modifiers := max(numbers[1], 1) - 1
-	for bit, prefix := range []string{"shift+", "alt+", "ctrl+"} {
-		if modifiers&(1<<bit) != 0 && !strings.HasPrefix(name, prefix) {
-			name = prefix + name
-		}
-	}
-	return name
+	return Key{}, 0
 }
 
 func codeKey(code int) string {

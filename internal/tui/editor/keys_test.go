@@ -38,10 +38,22 @@ func TestKeysAreTheSameHoweverTheInputIsCut(t *testing.T) {
 		"\x1b[3~\x1b[H\x1b[4~\x1b[Z":     "delete home end shift+tab",
 		"\x1b[13;2u\x1b[27;2;13~":        "shift+enter shift+enter",
 		"\x1b[99;5u":                     "ctrl+c",
-		"a\x1b[?62;c\x1b[24~b":           "«ab»",
-		"\x1b[12\x03":                    "ctrl+c",
-		"\x1b[200~a\r\x1b[A\x1b[201~\r":  "«a\r\x1b[A» enter",
-		"\x1b[200~never closed":          "«never closed»",
+		"\x1b\x1b":                       "esc esc",
+
+		// Extended keys mean what the same keys mean without them.
+		"\x1b[27u\x1b[27;5;91~":             "esc esc",
+		"\x1b[27;2;65~\x1b[32;2u\x1b[97;2u": "«A A»",
+		"\x1b[27;4;60~\x1b[44:60;4u":        "alt+< alt+<",
+		"\x1b[27;6;95~\x1b[45:95;6u":        "ctrl+_ ctrl+_",
+		"\x1b[1089::99;5u\x1b[99;197u":      "ctrl+c ctrl+c",
+		"\x1b[104;5u\x1b[109;5u":            "backspace enter",
+		"\x1b[9;2u\x1b[27;3;13~":            "shift+tab alt+enter",
+		"\x1b[57414u\x1b[57417;129u":        "enter left",
+		"\x1b[99;9u\x1b[57441;2u":           "",
+		"a\x1b[?62;c\x1b[24~b":              "«ab»",
+		"\x1b[12\x03":                       "ctrl+c",
+		"\x1b[200~a\r\x1b[A\x1b[201~\r":     "«a\r\x1b[A» enter",
+		"\x1b[200~never closed":             "«never closed»",
 	} {
 		for _, size := range []int{1, 2, 3, 100} {
 			if got := decodeInChunks(input, size); got != want {

@@ -27,6 +27,7 @@ type body struct {
 	rows  int  // that each of them may fold into
 	tail  bool // the last lines matter, not the first
 	dense bool // a brief block has no blank lines
+	diff  bool // a brief block has some of each change, not the first lines
 	note  string
 }
 
@@ -50,6 +51,7 @@ func (c *Call) body() body {
 	case c.diff != "":
 		b.text = strings.TrimSuffix(c.diff, "\n")
 		b.draw = diff
+		b.diff = true
 		b.limit = diffLines
 		b.rows = 3
 		b.note = fmt.Sprintf(" · +%d -%d", strings.Count("\n"+c.diff, "\n+"), strings.Count("\n"+c.diff, "\n-"))
@@ -58,10 +60,13 @@ func (c *Call) body() body {
 		b.draw = drawAs(c.argument("path"), screen.Plain)
 		b.limit = fileLines
 		b.tail = false
+	case c.Name == "read" && c.imageType != "":
+		b.limit = 0
+		b.note = " · " + c.imageType
 	case c.Name == "read" && !c.running:
 		b.draw = drawAs(c.argument("path"), screen.Plain)
 		b.limit = 0
-		b.note = " · " + format.Plural(lineCount(b.text), "line")
+		b.note = " · " + format.Plural(lineCount(withoutNotes(c.Output)), "line")
 	}
 	return b
 }
@@ -81,6 +86,8 @@ func (b body) excerpt() (text string, hidden int) {
 	switch {
 	case hidden <= 0 || hidden == 1 && b.limit > 0: // saying "1 more line" takes a line too
 		hidden = 0
+	case b.diff:
+		lines, hidden = shortenDiff(lines, b.limit)
 	case b.tail:
 		lines = lines[hidden:]
 	default:
@@ -89,9 +96,23 @@ func (b body) excerpt() (text string, hidden int) {
 	return strings.Join(lines, ""), hidden
 }
 
+// withoutNotes drops the paragraph in brackets with which read says how to get the rest of a file.
+func withoutNotes(output string) string {
+	start := strings.LastIndex("\n\n"+output, "\n\n[")
+	if start < 0 || !strings.HasSuffix(output, "]") {
+		return output
+	}
+	note := output[start:]
+	if strings.Contains(note, "\n") || !strings.Contains(note, "offset=") {
+		return output
+	}
+	return output[:max(start-1, 0)]
+}
+
+// lineCount counts a last line with no line end too.
 func lineCount(text string) int {
 	if text == "" {
 		return 0
 	}
-	return strings.Count(text, "\n") + 1
+	return strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
 }

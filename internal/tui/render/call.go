@@ -25,6 +25,7 @@ type Call struct {
 	running, failed bool
 	byUser          bool
 	diff            string
+	imageType       string // of the image that the result has, if any
 	note            string // follows the title
 }
 
@@ -61,6 +62,11 @@ func (c *Call) Finish(result *loop.Message) {
 	c.failed = result.IsError
 	c.Output = Content(result.Content)
 	c.diff = rawjson.String(rawjson.Get(result.Details, "diff"))
+	for _, block := range result.Content {
+		if block.Type == loop.BlockImage {
+			c.imageType = block.MimeType
+		}
+	}
 	if result.DurationMs != nil && *result.DurationMs >= 1000 {
 		c.note = " · " + format.Duration(time.Duration(*result.DurationMs)*time.Millisecond)
 	}
@@ -68,14 +74,24 @@ func (c *Call) Finish(result *loop.Message) {
 
 // Brief returns a short block that fits width, and whether it leaves anything out.
 func (c *Call) Brief(width int) (lines []screen.Line, shortened bool) {
+	return c.excerpt(c.body(), width)
+}
+
+// Tall returns a running call with as much of its latest output as fits in height.
+func (c *Call) Tall(width, height int) []screen.Line {
 	b := c.body()
+	title, _ := c.heading(b, width, titleLines)
+	b.limit = max(height-len(title)-1, 1)
+	b.rows = 1
+	lines, _ := c.excerpt(b, width)
+	return lines
+}
+
+func (c *Call) excerpt(b body, width int) (lines []screen.Line, shortened bool) {
 	text, hidden := b.excerpt()
 	rows := b.draw(text)
 	if hidden > 0 && b.limit > 0 {
-		more := screen.Text(screen.Dim, "… "+format.Plural(hidden, "more line"))
-		if !c.running {
-			more = more.Add(screen.Dim, " (Ctrl+O)")
-		}
+		more := screen.Text(screen.Dim, "… "+format.Plural(hidden, "more line")+" (Ctrl+O)")
 		if b.tail {
 			rows = slices.Insert(rows, 0, more)
 		} else {

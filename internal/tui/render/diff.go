@@ -31,6 +31,59 @@ func diff(text string) (lines []screen.Line) {
 	return lines
 }
 
+// shortenDiff cuts a diff's lines to about limit, and returns how many it left out. The long runs of removed
+// and of added lines give way first, so a rewrite shows some of both. Added lines, if any, are always shown.
+func shortenDiff(lines []string, limit int) (kept []string, hidden int) {
+	const (
+		shortestRun = 3
+		gap         = "…\n"
+	)
+	runs := signRuns(lines)
+	longest := limit
+	for longest > shortestRun && cappedSize(runs, longest) > limit {
+		longest--
+	}
+	hidden = len(lines)
+	addedShown := false
+	skipped := false
+	for _, run := range runs {
+		added := run[0][0] == '+'
+		if len(kept) >= limit && (addedShown || !added) {
+			skipped = true
+			continue
+		}
+		if skipped && kept[len(kept)-1] != gap {
+			kept = append(kept, gap)
+		}
+		shown := run[:min(len(run), longest)]
+		kept = append(kept, shown...)
+		hidden -= len(shown)
+		addedShown = addedShown || added
+		skipped = len(shown) < len(run)
+	}
+	return kept, hidden
+}
+
+// signRuns groups neighbouring lines that start with the same sign.
+func signRuns(lines []string) (runs [][]string) {
+	start := 0
+	for i := range lines {
+		if i+1 == len(lines) || lines[i+1][0] != lines[start][0] {
+			runs = append(runs, lines[start:i+1])
+			start = i + 1
+		}
+	}
+	return runs
+}
+
+// cappedSize is the lines that runs take if each is cut to longest, with one for each cut.
+func cappedSize(runs [][]string, longest int) (size int) {
+	for _, run := range runs {
+		size += min(len(run), longest+1)
+	}
+	return size
+}
+
 // markChange highlights the middle of line that differs from other. If the two
 // share neither their first words nor their last, nothing is highlighted.
 func markChange(color screen.Style, line, other string) screen.Line {

@@ -97,6 +97,8 @@ func TestCalls(t *testing.T) {
 		want                             string
 	}{
 		{name: "read", arguments: `{"path":"/p/a.go","offset":7}`, output: "a\nb\n", want: "✓ read a.go:7 · 2 lines\n"},
+		{name: "read", arguments: `{"path":"a"}`, output: "\nb\n\n\n[For more, use offset=4.]", want: "✓ read a · 3 lines\n"},
+		{name: "read", arguments: `{"path":"a"}`, output: "a\n\n[section]", want: "✓ read a · 3 lines\n"},
 		{name: "read", arguments: `{"path":"b"}`, output: "No file.", failed: true, want: "✗ read b\n  │ No file.\n"},
 		{name: "bash", arguments: `{"command":"seq 7"}`, output: "1\n2\n3\n4\n5\n6\n7\n",
 			want: "✓ $ seq 7\n  │ … 2 more lines (Ctrl+O)\n  │ 3\n  │ 4\n  │ 5\n  │ 6\n  │ 7\n"},
@@ -112,6 +114,52 @@ func TestCalls(t *testing.T) {
 			t.Errorf("got:\n%s\nwant:\n%s", plain(lines), test.want)
 		}
 	}
+}
+
+func TestAShortenedDiffHasAddedLines(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 300 {
+		var lines []string
+		for range random.IntN(30) {
+			lines = append(lines, slices.Repeat([]string{" 1 same\n"}, random.IntN(8))...)
+			lines = append(lines, slices.Repeat([]string{"-1 old\n"}, random.IntN(70))...)
+		}
+		lines = append(lines, slices.Repeat([]string{"+1 new\n"}, 1+random.IntN(70))...)
+		kept, hidden := shortenDiff(lines, diffLines)
+		text := strings.Join(kept, "")
+		shown := len(kept) - strings.Count(text, "…")
+		if !strings.Contains(text, "+1 new") || len(kept) > diffLines+8 || shown+hidden != len(lines) {
+			t.Fatalf("of %d lines, %d are hidden and these shown:\n%s", len(lines), hidden, text)
+		}
+	}
+}
+
+func TestADraftShowsItsPathAndLastLines(t *testing.T) {
+	for arguments, want := range map[string]string{
+		`{"path":"/p/a.txt","content":"1\n2\\n\n\"3\"\n\u4e16\u75`: "• x a.txt · 4 lines so far\n  │ \"3\"\n  │ 世\n",
+		`{"content": "\"path\": \"no\"", "path": "b"}`:             "• x b\n  │ \"path\": \"no\"\n",
+		`{"path":"c","edits":[{"oldText":"o\no\no","newText":"n\`:  "• x c\n  │ n\n",
+		`{"path":"unfinis`: "• x\n",
+	} {
+		draft := Draft{Name: "x", Cwd: "/p"}
+		for i := range len(arguments) {
+			draft.Add(arguments[i : i+1])
+		}
+		if got := plain(draft.Rows(60, 2)); got != want {
+			t.Errorf("%s shows\n%s", arguments, got)
+		}
+	}
+}
+
+func FuzzDraft(f *testing.F) {
+	f.Add(`{"path":"a\u001b[2J","content":"x\ny\u0007`)
+	f.Fuzz(func(t *testing.T, arguments string) {
+		var draft Draft
+		draft.Add(arguments)
+		if got := plain(draft.Rows(40, 3)); strings.ContainsAny(got, "\x1b\a\r\u009b") || strings.Count(got, "\n") > 4 {
+			t.Errorf("shows %q", got)
+		}
+	})
 }
 
 func TestADiffMarksTheWordsThatChanged(t *testing.T) {

@@ -1,13 +1,10 @@
 package screen
 
 import (
-	"encoding/base64"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-
-	"tau/internal/text/ansi"
 )
 
 // A Mode says what a terminal may be asked to do.
@@ -85,20 +82,6 @@ func (s *Screen) Draw(frame Frame, width, height int) error {
 func (s *Screen) Forget() {
 	s.shown = Frame{}
 	s.width = 0
-}
-
-// Copy offers text to the clipboard. Not every terminal takes it.
-func (s *Screen) Copy(text string) {
-	if s.mode != Dumb {
-		fmt.Fprintf(s.out, "\x1b]52;c;%s\a", base64.StdEncoding.EncodeToString([]byte(ansi.Strip(text))))
-	}
-}
-
-// SetTitle names the terminal's window.
-func (s *Screen) SetTitle(title string) {
-	if s.mode != Dumb {
-		fmt.Fprintf(s.out, "\x1b]2;%s\a", Text(Plain, title).Truncate(200))
-	}
 }
 
 // clip keeps the frame within the window, as rows that scroll off it could

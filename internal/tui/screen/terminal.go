@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	pasteOn  = "\x1b[?2004h"
-	pasteOff = "\x1b[?2004l"
+	// Bracketed paste, and extended keys in xterm's way (which is also tmux's) and in kitty's.
+	// A terminal ignores what it does not know.
+	inputOn  = "\x1b[?2004h" + "\x1b[>4;2m" + "\x1b[>5u"
+	inputOff = "\x1b[<u" + "\x1b[>4;0m" + "\x1b[?2004l"
 )
 
 // A Terminal is a screen on a real terminal, whose modes it sets and restores.
@@ -21,6 +23,7 @@ type Terminal struct {
 	in, out *os.File
 	cooked  *term.State // the modes as first found; after "bg", Enter would find those of the shell's line editor
 	entered bool
+	title   string // that the window has from us
 }
 
 // NewTerminal returns a terminal that is left as it is until Enter.
@@ -49,7 +52,7 @@ func (t *Terminal) Show(frame Frame) error {
 	return t.Draw(frame, width, height)
 }
 
-// Enter turns on raw input and bracketed paste. It may be called again after
+// Enter turns on raw input, bracketed paste and extended keys. It may be called again after
 // the process was stopped, since a shell will have put its own modes back.
 func (t *Terminal) Enter() error {
 	state, err := term.MakeRaw(int(t.in.Fd()))
@@ -59,9 +62,12 @@ func (t *Terminal) Enter() error {
 	if t.cooked == nil {
 		t.cooked = state
 	}
+	if t.entered {
+		t.send(inputOff) // kitty keeps a stack of modes, which must not grow
+	}
 	t.entered = true
 	keepOrdinaryOutput(t.in)
-	t.send(pasteOn)
+	t.send(inputOn)
 	return nil
 }
 
@@ -73,7 +79,8 @@ func (t *Terminal) Leave() {
 	}
 	t.Show(Frame{})
 	t.Forget()
-	t.send(pasteOff)
+	t.giveTitleBack()
+	t.send(inputOff)
 	term.Restore(int(t.in.Fd()), t.cooked)
 	t.entered = false
 }
@@ -99,7 +106,7 @@ func (t *Terminal) Guard() (release func()) {
 	// the modes itself. After a mere exit status it would adopt the raw ones.
 	debug.SetTraceback("crash")
 
-	reset := "\x1b[J" + pasteOff // also erases the live rows below the cursor
+	reset := "\x1b[J" + restoreTitle + inputOff // also erases the live rows below the cursor
 	if t.Dumb() {
 		reset = ""
 	}

@@ -1,0 +1,58 @@
+package tui
+
+import (
+	"path/filepath"
+	"strings"
+	"time"
+
+	"tau/internal/settings"
+)
+
+// branchLife is how long a branch's name is trusted. It may be changed from another window.
+const branchLife = 2 * time.Second
+
+// A branchCache knows a folder's git branch. It starts no git and no timer, so it costs neither the
+// first frame nor an idle terminal anything.
+type branchCache struct {
+	name   string
+	folder string
+	readAt time.Time
+}
+
+func (b *branchCache) of(folder string) string {
+	if folder != b.folder || time.Since(b.readAt) > branchLife {
+		*b = branchCache{name: gitBranch(folder), folder: folder, readAt: time.Now()}
+	}
+	return b.name
+}
+
+// gitBranch returns the branch, or the start of a detached commit's hash, or "" outside a repository.
+func gitBranch(folder string) string {
+	for _, dir := range settings.Ancestors(folder) {
+		gitDir := filepath.Join(dir, ".git")
+		// In a linked worktree or a submodule, .git is a file that says where the folder is.
+		if linked, ok := strings.CutPrefix(readLine(gitDir), "gitdir: "); ok {
+			gitDir = linked
+		}
+		if !filepath.IsAbs(gitDir) {
+			gitDir = filepath.Join(dir, gitDir)
+		}
+		head := readLine(filepath.Join(gitDir, "HEAD"))
+		name, onBranch := strings.CutPrefix(head, "ref: refs/heads/")
+		switch {
+		case name == ".invalid": // the repository keeps its references in a reftable
+			return ""
+		case onBranch:
+			return name
+		case head != "":
+			return head[:min(len(head), 7)]
+		}
+	}
+	return ""
+}
+
+// readLine returns "" for anything but a short file.
+func readLine(path string) string {
+	data, _ := settings.ReadFile(path, 4096)
+	return strings.TrimSpace(string(data))
+}
