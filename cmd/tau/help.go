@@ -9,6 +9,7 @@ Mode:
   -p, --print              Print the answer and exit
       --mode json          Print the events as JSON Lines and exit
       --mode rpc           Commands on stdin, events on stdout, as Pi's
+      --mode tools         Serve the built-in tools to another tau's --tools-in
       --serial             In RPC mode, let each command settle before the next
       --export IN [OUT]    Write a session as HTML (see tau-export)
 
@@ -36,6 +37,11 @@ Limits on each run:
 Tools (read, write, edit and bash are on; grep, find and ls are off):
   -t, --tools A,B*         Only these; or +NAME and -NAME to add and remove
  -xt, --exclude-tools A,B*    -nt, --no-tools    -nbt, --no-builtin-tools
+
+Where the tools run:
+      --sandbox MODE       read-only, workspace or off: no keys, no network
+      --allow-write PATH    --hide PATH    --allow-env NAME    --allow-net
+      --tools-in COMMAND   Elsewhere, as in 'ssh host tau --mode tools'
 
 Instructions and extensions:
       --system-prompt TEXT|FILE    --append-system-prompt TEXT|FILE

@@ -14,6 +14,7 @@ import (
 	"tau/internal/project"
 	"tau/internal/resume"
 	"tau/internal/settings"
+	"tau/internal/toolsite"
 	"tau/jsonl/session"
 	"tau/loop"
 )
@@ -21,12 +22,13 @@ import (
 // A launch is what the flags and the user's files make of a program.
 type launch struct {
 	*program
-	projects *project.Opener
-	here     *project.Project // of --cwd, or the current directory
-	project  *project.Project // of the first session, which may be elsewhere
-	first    resume.Opened
-	models   *models.Registry
-	agent    *agent.Agent
+	projects  *project.Opener
+	here      *project.Project // of --cwd, or the current directory
+	project   *project.Project // of the first session, which may be elsewhere
+	first     resume.Opened
+	firstSite toolsite.Site
+	models    *models.Registry
+	agent     *agent.Agent
 }
 
 func (p *program) start() error {
@@ -46,6 +48,8 @@ func (p *program) start() error {
 		return l.exportPage()
 	case l.listModels:
 		return l.printModels()
+	case l.mode == toolsMode:
+		return l.serveTools()
 	}
 	return l.runAgent()
 }
@@ -68,6 +72,10 @@ func (l *launch) openHere() error {
 		return fmt.Errorf("--cwd: %s is not a directory", cwd)
 	}
 	l.projects = &project.Opener{AgentDir: l.agentDir, Approve: l.approve, NoApprove: l.noApprove, Ask: l.askTrust}
+	l.projects.Sandbox = l.site.Mode
+	if l.site.Command != "" {
+		l.projects.Sandbox = "off"
+	}
 	l.here, err = l.projects.OpenAtStart(cwd)
 	return err
 }
@@ -111,6 +119,7 @@ func (l *launch) runAgent() error {
 
 // abandon gives up before any work.
 func (l *launch) abandon(why error) error {
+	l.firstSite.Close()
 	l.first.Abandon()
 	return why
 }
@@ -134,18 +143,24 @@ func (l *launch) makeAgent(s *session.Session) error {
 	if err := l.openProjectOf(s); err != nil {
 		return err
 	}
+	var record toolsite.Record
+	var err error
+	l.project, record, err = l.decideSite(l.project, s)
+	if err != nil {
+		return err
+	}
 	if err := l.loadModels(l.project); err != nil {
 		return err
 	}
 	config := agent.Config{
-		OpenWorkspace: l.openWorkspace,
-		Models:        l.models,
-		Scope:         l.scope,
-		Limits:        l.limits,
-		Secrets:       &l.secrets,
-		Warn:          l.warn,
+		OpenWorkspace:   l.openWorkspace,
+		ReloadWorkspace: l.reloadWorkspace,
+		Models:          l.models,
+		Scope:           l.scope,
+		Limits:          l.limits,
+		Secrets:         &l.secrets,
+		Warn:            l.warn,
 	}
-	var err error
 	if l.replay != "" {
 		config.Replay, config.Model, err = l.openReplay()
 	} else {
@@ -157,7 +172,11 @@ func (l *launch) makeAgent(s *session.Session) error {
 	if err := l.nameSession(s); err != nil {
 		return err
 	}
-	l.agent, err = agent.New(s, l.workspace(l.project), config)
+	l.firstSite, err = toolsite.Open(l.siteConfig(l.project, record, s.Path()))
+	if err != nil {
+		return err
+	}
+	l.agent, err = agent.New(s, l.workspace(l.project, l.firstSite), config)
 	l.warnOfDamage(s)
 	return err
 }

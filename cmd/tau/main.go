@@ -29,6 +29,7 @@ const (
 
 func main() {
 	cli.CatchClosedPipe()
+	serveIfSandbox()
 	env := os.Environ()
 	p := &program{
 		env:    env,
@@ -57,6 +58,7 @@ type program struct {
 
 func (p *program) run(args []string) error {
 	err := p.parse(args)
+	p.choice.APIKey = takeOffCommandLine(p.choice.APIKey)
 	switch {
 	case errors.Is(err, flag.ErrHelp):
 		_, err = io.WriteString(p.stdout, help)
@@ -109,6 +111,7 @@ const (
 	textMode     = "text"
 	jsonMode     = "json"
 	rpcMode      = "rpc"
+	toolsMode    = "tools"
 	terminalMode = "terminal"
 )
 

@@ -13,6 +13,7 @@ import (
 	"tau/internal/prompt"
 	"tau/internal/resume"
 	"tau/internal/toolchoice"
+	"tau/internal/toolsite"
 	"tau/loop"
 )
 
@@ -40,6 +41,7 @@ type options struct {
 
 	limits agent.Limits
 	tools  toolchoice.Choice
+	site   toolsite.Choice
 
 	instructions prompt.Config
 	extensions   []string
@@ -58,6 +60,7 @@ func (o *options) parse(args []string) (err error) {
 	o.defineSession(flags)
 	o.defineLimits(flags)
 	o.defineTools(flags)
+	o.defineSite(flags)
 	o.defineInstructions(flags)
 	defineIgnored(flags)
 	o.operands, err = flags.Parse(args)
@@ -68,7 +71,7 @@ func (o *options) parse(args []string) (err error) {
 }
 
 func (o *options) defineMode(flags *cli.Flags) {
-	flags.ChoiceVar(&o.mode, "mode", textMode, jsonMode, rpcMode)
+	flags.ChoiceVar(&o.mode, "mode", textMode, jsonMode, rpcMode, toolsMode)
 	flags.Switch(&o.print, "print", "p")
 	flags.Switch(&o.serial, "serial")
 	flags.Text(&o.export, "export")
@@ -167,7 +170,7 @@ func (o *options) check(flags *cli.Flags) error {
 	case o.mode == rpcMode && len(o.operands) > 0 && !o.listModels:
 		return cli.Usagef("--mode rpc takes its prompts on stdin, so %q has no use", o.operands[0])
 	}
-	return nil
+	return o.checkSite(flags)
 }
 
 // resolvePaths makes the flags' paths absolute. They start where the user typed
@@ -178,6 +181,11 @@ func (o *options) resolvePaths(typedIn string) (err error) {
 			if !strings.HasPrefix(path, "builtin:") {
 				paths[i] = home.User().Abs(typedIn, path)
 			}
+		}
+	}
+	for _, paths := range [][]string{o.site.AllowWrite, o.site.Hide} {
+		for i, path := range paths {
+			paths[i] = home.User().Abs(typedIn, path)
 		}
 	}
 	for _, path := range []*string{&o.sessionDir, &o.cwd} {

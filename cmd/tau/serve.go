@@ -85,7 +85,12 @@ func (l *launch) startServer(link rpc.Link) (*rpc.Server, *extension.Set, error)
 		if err != nil {
 			return err
 		}
-		return extensions.Load(l.extensionConfig(p))
+		config := l.extensionConfig(p)
+		if !l.mayRestartExtensions(config) {
+			l.warn("extensions and MCP servers go on as they are, since the sandboxed model can write their files")
+			return nil
+		}
+		return extensions.Load(config)
 	}
 	server := rpc.NewServer(l.agent, link, rpc.Config{
 		Secrets:     &l.secrets,

@@ -13,6 +13,8 @@ import (
 	"tau/internal/prompt"
 	"tau/internal/settings"
 	"tau/internal/tools"
+	"tau/internal/toolsite"
+	"tau/jsonl/session"
 )
 
 // This file makes what depends on a project: its tools, instructions and extensions.
@@ -32,15 +34,34 @@ func (l *launch) finder(p *project.Project) *locate.Finder {
 	return &locate.Finder{Getenv: l.getenv, SessionDir: l.sessionDir, Cwd: p.Cwd, Settings: p.Settings}
 }
 
-func (l *launch) openWorkspace(cwd string) (*agent.Workspace, error) {
-	p, err := l.projects.Open(l.directoryOf(cwd))
+func (l *launch) openWorkspace(s *session.Session) (*agent.Workspace, error) {
+	p, err := l.projects.Open(l.directoryOf(s.Header().Cwd))
 	if err != nil {
 		return nil, err
 	}
-	return l.workspace(p), nil
+	p, record, err := l.decideSite(p, s)
+	if err != nil {
+		return nil, err
+	}
+	site, err := toolsite.Open(l.siteConfig(p, record, s.Path()))
+	if err != nil {
+		return nil, err
+	}
+	return l.workspace(p, site), nil
 }
 
-func (l *launch) workspace(p *project.Project) *agent.Workspace {
+func (l *launch) reloadWorkspace(old *agent.Workspace) (*agent.Workspace, error) {
+	p, err := l.projects.Open(l.directoryOf(old.Cwd))
+	if err != nil {
+		return nil, err
+	}
+	if p.Settings.Sandbox != old.Settings.Sandbox {
+		l.warn("the sandbox setting has changed, and takes effect only when tau starts or switches sessions")
+	}
+	return l.workspace(p, old.Site), nil
+}
+
+func (l *launch) workspace(p *project.Project, site toolsite.Site) *agent.Workspace {
 	shell := tools.Config{
 		Cwd:         p.Cwd,
 		ShellPath:   p.Settings.ShellPath,
@@ -51,11 +72,12 @@ func (l *launch) workspace(p *project.Project) *agent.Workspace {
 	workspace := &agent.Workspace{
 		Cwd:       p.Cwd,
 		Settings:  p.Settings,
-		Resources: l.resources(p),
-		Tools:     tools.Builtin(shell),
+		Resources: l.resources(p, site),
+		Site:      site,
+		Tools:     site.Tools(shell),
 		Enabled:   func(name string, builtin bool) bool { return l.tools.Enabled(name, builtin, defaults) },
 		RunShell: func(ctx context.Context, command string, onOutput func(string)) (tools.ShellResult, error) {
-			return tools.RunShell(ctx, shell, command, onOutput)
+			return site.RunShell(ctx, shell, command, onOutput)
 		},
 		ListSessions: l.finder(p).List,
 	}
@@ -65,11 +87,12 @@ func (l *launch) workspace(p *project.Project) *agent.Workspace {
 	return workspace
 }
 
-func (l *launch) resources(p *project.Project) *prompt.Resources {
+func (l *launch) resources(p *project.Project, site toolsite.Site) *prompt.Resources {
 	config := l.instructions // the flags' part
 	config.AgentDir = l.agentDir
 	config.Home = l.getenv("HOME")
 	config.Warn = l.warn
+	config.CheckLinks = site.CheckLinks
 	config.Cwd = p.Cwd
 	config.ProjectDir = p.ConfigDir
 	config.Trusted = p.Trusted

@@ -19,6 +19,7 @@ import (
 	"tau/internal/secret"
 	"tau/internal/settings"
 	"tau/internal/tools"
+	"tau/internal/toolsite"
 	"tau/jsonl/session"
 	"tau/loop"
 )
@@ -31,6 +32,8 @@ type Workspace struct {
 	Resources  *prompt.Resources
 	SessionDir string // for new sessions; "" keeps them in memory
 
+	// Site is where the tools run. A reload keeps it, and the agent closes it.
+	Site toolsite.Site
 	// Tools are the built-in tools, on or off.
 	Tools []loop.Tool
 	// Enabled says whether a tool is on until a client chooses.
@@ -43,8 +46,10 @@ type Workspace struct {
 
 // Config is what an agent is made from, and holds for every session it moves to.
 type Config struct {
-	// OpenWorkspace reads the workspace for a session's directory.
-	OpenWorkspace func(cwd string) (*Workspace, error)
+	// OpenWorkspace reads the workspace for a session that the agent switches to.
+	OpenWorkspace func(*session.Session) (*Workspace, error)
+	// ReloadWorkspace reads a workspace's files again.
+	ReloadWorkspace func(*Workspace) (*Workspace, error)
 
 	Models *models.Registry
 	// Model and ThinkingLevel outrank the session's and the settings', if set.
@@ -152,7 +157,7 @@ func (a *Agent) State() State {
 
 // Reload reads settings, models, keys, skills and templates again.
 func (a *Agent) Reload() error {
-	workspace, err := a.config.OpenWorkspace(a.Workspace().Cwd)
+	workspace, err := a.config.ReloadWorkspace(a.Workspace())
 	if err != nil {
 		return err
 	}
@@ -211,6 +216,7 @@ func (a *Agent) Interrupt() {
 // Close aborts all work, waits for it, and closes the session.
 func (a *Agent) Close() error {
 	a.Interrupt()
+	defer a.Workspace().Site.Close()
 	a.stopAndLock(withShells)
 	defer a.mu.Unlock()
 	unsaved := a.saveUnsentLocked()

@@ -41,6 +41,7 @@ func (a *Agent) startRunLocked(input Input) {
 	a.operation = op
 	r.noteInputLocked(input)
 	r.stopIfUnsavedLocked(a.recordSelectionLocked())
+	r.stopIfUnsavedLocked(a.recordSiteLocked())
 	if input.Message == nil && !awaitsReply(a.history.Messages) {
 		// Claimed now, or clearing the queues could leave the run nothing to ask.
 		r.startedBy = a.claimLocked(true)
@@ -106,7 +107,7 @@ func (r *run) pass(messages []*loop.Message) {
 func (r *run) request() (loop.Request, error) {
 	a := r.agent
 	a.mu.Lock()
-	resources := a.workspace.Resources
+	workspace := a.workspace
 	request := loop.Request{
 		Model:         a.selected.model,
 		ThinkingLevel: a.selected.thinking,
@@ -116,9 +117,9 @@ func (r *run) request() (loop.Request, error) {
 		Tools:         a.hookedToolsLocked(),
 	}
 	a.mu.Unlock()
-	var err error
-	if request.System == "" {
-		request.System, err = resources.System(request.Tools)
+	place, err := workspace.Site.Wait(r.ctx)
+	if err == nil && request.System == "" {
+		request.System, err = workspace.Resources.SystemAt(place, request.Tools)
 	}
 	return request, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"tau/internal/home"
 	"tau/internal/settings"
+	"tau/internal/toolsite"
 	"tau/jsonl/session"
 )
 
@@ -41,15 +42,18 @@ func (a *Agent) SwitchSession(path string) error {
 	if err != nil {
 		return err
 	}
-	workspace, err := a.config.OpenWorkspace(next.Header().Cwd)
+	workspace, err := a.config.OpenWorkspace(next)
 	if err != nil {
 		return errors.Join(err, next.Close())
 	}
+	unused := workspace
+	defer func() { unused.Site.Close() }() // after the unlock, since it waits for a process
 	a.stopAndLock(withShells)
 	defer a.mu.Unlock()
 	if err := a.replaceSessionLocked(next); err != nil {
 		return err
 	}
+	unused = a.workspace
 	a.useWorkspaceLocked(workspace)
 	a.selectAsAtStartLocked()
 	return a.recordSelectionIfNewLocked()
@@ -98,10 +102,11 @@ func (a *Agent) forkAtLocked(leaf string) error {
 	return a.moveWithinProjectLocked(next)
 }
 
-// isEmptyBranch reports whether a branch has nothing but models and thinking levels.
+// isEmptyBranch reports whether a branch has nothing but models, thinking levels and sandboxes.
 func isEmptyBranch(s *session.Session, leaf string) bool {
 	for entry := range s.Branch(leaf) {
-		if entry.Type != session.TypeModelChange && entry.Type != session.TypeThinkingLevel {
+		isChoice := entry.Type == session.TypeModelChange || entry.Type == session.TypeThinkingLevel
+		if !isChoice && entry.CustomType != toolsite.EntryType {
 			return false
 		}
 	}
@@ -122,7 +127,19 @@ func (a *Agent) moveWithinProjectLocked(next *session.Session) error {
 		return err
 	}
 	a.selectAsSessionDidLocked()
+	if len(a.history.Messages) > 0 {
+		return a.recordSiteLocked() // the fork may end before the sandbox began
+	}
 	return a.recordSelectionIfNewLocked()
+}
+
+// recordSiteLocked notes where the tools run, before they do.
+func (a *Agent) recordSiteLocked() error {
+	entry := a.workspace.Site.Entry(a.session)
+	if entry == nil {
+		return nil
+	}
+	return a.appendLocked(entry)
 }
 
 // replaceSessionLocked closes the session and goes on with next, or else closes

@@ -24,6 +24,9 @@ func (a *Agent) RunShell(command ShellCommand, done func(tools.ShellResult, erro
 	if a.closed {
 		return errClosed
 	}
+	if err := a.recordSiteLocked(); err != nil {
+		return err
+	}
 	shell := newWork()
 	a.shells = append(a.shells, shell)
 	go a.runShell(shell, a.workspace, command, done)

@@ -3,7 +3,9 @@
 package project
 
 import (
+	"errors"
 	"slices"
+	"sync"
 
 	"tau/internal/settings"
 )
@@ -14,18 +16,24 @@ type Project struct {
 	Trusted   bool
 	ConfigDir string // its .tau or .pi; "" unless it is trusted
 	Settings  *settings.Settings
+	Withheld  bool // it has files of its own, which a sandbox keeps from loading
 }
 
 // An Opener opens projects under one user's decisions about trust.
 type Opener struct {
 	AgentDir  string
-	Approve   bool // trust the directories that tau starts in
-	NoApprove bool // trust none
+	Approve   bool   // trust the directories that tau starts in
+	NoApprove bool   // trust none
+	Sandbox   string // the mode that outranks the setting, or ""
 
 	// Ask decides about a directory that tau starts in and that has no saved decision.
 	Ask func(cwd string) (trusted bool, err error)
 
 	approved []string // the directories that Approve meant
+
+	mu        sync.Mutex // guards the rest; see confine.go
+	confining bool
+	kept      *Project
 }
 
 // OpenAtStart opens a directory that tau starts in. Approve and Ask are about
@@ -34,13 +42,27 @@ func (o *Opener) OpenAtStart(cwd string) (*Project, error) {
 	if o.Approve {
 		o.approved = append(o.approved, cwd)
 	}
-	return o.open(cwd, o.Ask)
+	p, err := o.open(cwd, o.Ask)
+	if err != nil {
+		return nil, err
+	}
+	if o.Approve && p.Trusted && o.Confining() {
+		o.kept = p // the session's directory, opened after the one that tau was typed in
+	}
+	return o.confineIfDue(p)
 }
 
 // Open opens a directory without asking. Once tau has started, it is safe for
 // concurrent use.
 func (o *Opener) Open(cwd string) (*Project, error) {
-	return o.open(cwd, func(string) (bool, error) { return false, nil })
+	if kept := o.keptFor(cwd); kept != nil {
+		return kept, nil
+	}
+	p, err := o.open(cwd, func(string) (bool, error) { return false, nil })
+	if err != nil {
+		return nil, err
+	}
+	return o.confineIfDue(p)
 }
 
 func (o *Opener) open(cwd string, ask func(string) (bool, error)) (*Project, error) {
@@ -49,6 +71,9 @@ func (o *Opener) open(cwd string, ask func(string) (bool, error)) (*Project, err
 		return nil, err
 	}
 	trusted, err := o.trusts(cwd, own, ask)
+	if err == errNotAsked {
+		return &Project{Cwd: cwd, Settings: own, Withheld: true}, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +88,8 @@ func (o *Opener) open(cwd string, ask func(string) (bool, error)) (*Project, err
 	return &Project{Cwd: cwd, Trusted: true, ConfigDir: configDir, Settings: merged}, nil
 }
 
+var errNotAsked = errors.New("with a sandbox, no answer would count")
+
 // trusts reports whether cwd has files of its own that are to be loaded.
 func (o *Opener) trusts(cwd string, own *settings.Settings, ask func(string) (bool, error)) (bool, error) {
 	if o.NoApprove || !settings.NeedsTrust(cwd) {
@@ -74,6 +101,9 @@ func (o *Opener) trusts(cwd string, own *settings.Settings, ask func(string) (bo
 	trusted, decided, err := own.Trusted(cwd)
 	if err != nil || decided {
 		return trusted, err
+	}
+	if o.wantsSandbox(own) {
+		return false, errNotAsked
 	}
 	return ask(cwd)
 }

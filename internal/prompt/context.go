@@ -43,7 +43,7 @@ func (c Config) contextFileIn(dir string) contextFile {
 		if !isFile(path) {
 			continue
 		}
-		text, err := readText(path)
+		text, err := c.readText(path)
 		if err != nil {
 			c.Warn("context file left out: " + err.Error())
 			continue

@@ -9,8 +9,8 @@ import (
 )
 
 // readDocument returns the front matter and the trimmed body of a Markdown file.
-func readDocument(path string) (fields map[string]string, body string, err error) {
-	text, err := readText(path)
+func (c Config) readDocument(path string) (fields map[string]string, body string, err error) {
+	text, err := c.readText(path)
 	if err != nil {
 		return nil, "", err
 	}

@@ -28,7 +28,8 @@ type Config struct {
 	PromptTemplates    []string // paths that load even with NoPromptTemplates
 	NoPromptTemplates  bool
 
-	Warn func(string) // hears of each file that is left out; may be nil
+	CheckLinks func(path string) error // may forbid reading a file; may be nil
+	Warn       func(string)            // hears of each file that is left out; may be nil
 }
 
 // Resources are a session's instructions, skills and templates. Each kind is
@@ -116,7 +117,7 @@ func (r *Resources) Expand(text string) (string, error) {
 	if strings.HasPrefix(name, skillPrefix) {
 		for _, s := range r.skills() {
 			if skillPrefix+s.name == name {
-				return s.expand(rest)
+				return s.expand(r.config, rest)
 			}
 		}
 	}
@@ -143,7 +144,12 @@ func (r *Resources) fill(t template, arguments string) (string, error) {
 const maxFileSize = 1 << 20
 
 // readText returns a file as valid UTF-8 with LF line ends.
-func readText(path string) (string, error) {
+func (c Config) readText(path string) (string, error) {
+	if c.CheckLinks != nil {
+		if err := c.CheckLinks(path); err != nil {
+			return "", err
+		}
+	}
 	data, err := settings.ReadFile(path, maxFileSize)
 	if err != nil {
 		return "", err

@@ -34,7 +34,7 @@ func (c Config) loadSkills() []skill {
 	if c.Home != "" {
 		k.userShared = []string{filepath.Join(c.Home, settings.SharedSkills)}
 	}
-	return discover(c, k, findSkills, loadSkill)
+	return discover(c, k, findSkills, c.loadSkill)
 }
 
 // findSkills stops at a SKILL.md: all else there is that skill's own material.
@@ -50,8 +50,8 @@ func findSkills(r root, dir string, files, folders []string) (load, search []str
 	return nil, folders
 }
 
-func loadSkill(info SourceInfo) (skill, string, error) {
-	fields, _, err := readDocument(info.Path)
+func (c Config) loadSkill(info SourceInfo) (skill, string, error) {
+	fields, _, err := c.readDocument(info.Path)
 	if err != nil {
 		return skill{}, "", err
 	}
@@ -77,8 +77,8 @@ func loadSkill(info SourceInfo) (skill, string, error) {
 
 // expand reads the file afresh, as the model would. The tag is the one that Pi's
 // clients fold away when they show the message.
-func (s skill) expand(request string) (string, error) {
-	_, body, err := readDocument(s.info.Path)
+func (s skill) expand(c Config, request string) (string, error) {
+	_, body, err := c.readDocument(s.info.Path)
 	if err != nil {
 		return "", fmt.Errorf("skill %s: %w", s.name, err)
 	}

@@ -1,6 +1,7 @@
 package prompt
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,7 +14,11 @@ import (
 
 // System returns the system prompt for a session with these tools. It holds no
 // clock time: the same files and tools always give the same text.
-func (r *Resources) System(tools []loop.Tool) (string, error) {
+func (r *Resources) System(tools []loop.Tool) (string, error) { return r.SystemAt("", tools) }
+
+// SystemAt is [Resources.System] for tools that run in a sandbox or elsewhere.
+// Place describes that, instead of the working directory.
+func (r *Resources) SystemAt(place string, tools []loop.Tool) (string, error) {
 	custom, err := r.loadInstructions()
 	if err != nil {
 		return "", err
@@ -31,7 +36,7 @@ func (r *Resources) System(tools []loop.Tool) (string, error) {
 	if slices.Contains(names, "read") || slices.Contains(names, "bash") { // else no skill can be opened
 		sections = append(sections, skillSection(r.skills()))
 	}
-	sections = append(sections, "Working directory: "+r.config.Cwd)
+	sections = append(sections, cmp.Or(place, "Working directory: "+r.config.Cwd))
 	return strings.Join(withoutEmpty(sections), "\n\n"), nil
 }
 
@@ -98,7 +103,7 @@ func (c Config) instructionTexts(name string, flags ...string) ([]string, error)
 	}
 	for i, text := range sources {
 		if path := home.User().Abs(c.Cwd, text); isFile(path) {
-			content, err := readText(path)
+			content, err := c.readText(path)
 			if err != nil {
 				return nil, err
 			}

@@ -28,7 +28,7 @@ func (c Config) loadTemplates() []template {
 		disabled: c.NoPromptTemplates,
 		listed:   c.Settings.Prompts,
 	}
-	return discover(c, k, findTemplates, loadTemplate)
+	return discover(c, k, findTemplates, c.loadTemplate)
 }
 
 // findTemplates goes below the top only of a folder that the settings list.
@@ -39,8 +39,8 @@ func findTemplates(r root, _ string, files, folders []string) (load, search []st
 	return files, nil
 }
 
-func loadTemplate(info SourceInfo) (template, string, error) {
-	fields, body, err := readDocument(info.Path)
+func (c Config) loadTemplate(info SourceInfo) (template, string, error) {
+	fields, body, err := c.readDocument(info.Path)
 	if err != nil {
 		return template{}, "", err
 	}

@@ -27,6 +27,9 @@ type State struct {
 	MessageCount          int         `json:"messageCount"`
 	PendingMessageCount   int         `json:"pendingMessageCount"`
 	Cwd                   string      `json:"cwd"`
+
+	Sandbox *SandboxState `json:"sandbox,omitempty"`
+	ToolsIn *ToolsInState `json:"toolsIn,omitempty"`
 }
 
 // GetCapabilities has the data [Capabilities].

@@ -46,8 +46,9 @@ func listSessions(c *call, args protocol.ListSessions) {
 
 func exportHTML(c *call, args protocol.ExportHTML) {
 	state := c.agent.State()
+	workspace := c.agent.Workspace()
 	export := func(s *session.Session) {
-		path, err := writePage(s, state.Cwd, args.OutputPath)
+		path, err := writePage(s, workspace, args.OutputPath)
 		c.respond(protocol.Exported{Path: path}, err)
 	}
 	// A long page takes seconds, so it is made from a reader of its own.
@@ -66,8 +67,11 @@ func exportHTML(c *call, args protocol.ExportHTML) {
 }
 
 // writePage returns the page's path as the response gives it.
-func writePage(s *session.Session, cwd, path string) (string, error) {
-	target := home.User().Abs(cwd, cmp.Or(path, transcript.FileName(s, transcript.HTML)))
+func writePage(s *session.Session, workspace *agent.Workspace, path string) (string, error) {
+	target := home.User().Abs(workspace.Cwd, cmp.Or(path, transcript.FileName(s, transcript.HTML)))
+	if err := workspace.Site.CheckLinks(target); err != nil {
+		return "", err
+	}
 	err := transcript.WriteFile(target, s, transcript.Options{})
 	if filepath.IsLocal(path) && path[0] != '~' {
 		return path, err // Pi echoes a plain relative path

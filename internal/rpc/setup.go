@@ -13,6 +13,7 @@ import (
 
 func getState(c *call, _ protocol.GetState) {
 	state := c.agent.State()
+	sandbox, toolsIn := c.agent.Workspace().Site.State()
 	c.respond(protocol.State{
 		Model:                 state.Model,
 		ThinkingLevel:         state.ThinkingLevel,
@@ -27,6 +28,8 @@ func getState(c *call, _ protocol.GetState) {
 		MessageCount:          state.Messages,
 		PendingMessageCount:   state.Pending,
 		Cwd:                   state.Cwd,
+		Sandbox:               sandbox,
+		ToolsIn:               toolsIn,
 	}, nil)
 }
 

@@ -45,6 +45,7 @@ func check(path string, s *Settings, l *layer) error {
 	if s.DefaultThinkingLevel != "" {
 		c.oneOf("defaultThinkingLevel", s.DefaultThinkingLevel, loop.ThinkingLevels()...)
 	}
+	c.oneOf("sandbox", s.Sandbox, SandboxModes()...)
 	c.oneOf("steeringMode", s.SteeringMode, "all", "one-at-a-time")
 	c.oneOf("followUpMode", s.FollowUpMode, "all", "one-at-a-time")
 	c.oneOf("defaultProjectTrust", s.DefaultProjectTrust, "ask", "always", "never")

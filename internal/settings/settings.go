@@ -39,6 +39,8 @@ type Settings struct {
 	ShellCommandPrefix  string `json:"shellCommandPrefix"`
 	EnableSkillCommands bool   `json:"enableSkillCommands"`
 
+	Sandbox string `json:"sandbox"` // a project can only tighten it
+
 	// A project cannot set these two.
 	DefaultProjectTrust string `json:"defaultProjectTrust"` // "ask", "always" or "never"
 	HTTPProxy           string `json:"httpProxy"`
@@ -100,6 +102,7 @@ func Defaults(agentDir string) *Settings {
 		},
 		EnableSkillCommands: true,
 		DefaultProjectTrust: "ask",
+		Sandbox:             "off",
 		HTTPIdleTimeout:     300 * time.Second,
 	}
 }
@@ -118,6 +121,7 @@ func Load(agentDir, projectDir string) (*Settings, error) {
 		}
 		s.DefaultProjectTrust = user.DefaultProjectTrust
 		s.HTTPProxy = user.HTTPProxy
+		s.Sandbox = TighterSandbox(user.Sandbox, s.Sandbox)
 	}
 	s.ShellPath = home.User().Expand(s.ShellPath)
 	return s, nil

@@ -19,10 +19,10 @@ const (
 	cancelGrace  = 2 * time.Second // for a cancelled request's last words
 )
 
-var (
-	errAborted = errors.New("the call was aborted")
-	errClosed  = errors.New("the tools' process was stopped")
-)
+var errAborted = errors.New("the call was aborted")
+
+// ErrClosed is why calls fail after [Client.Close].
+var ErrClosed = errors.New("the tools' process was stopped")
 
 // A Peer is a process that runs a [Server].
 type Peer interface {
@@ -149,7 +149,7 @@ func (c *Client) Status() (hello *Hello, err error) {
 
 // Close stops the peer and waits for that.
 func (c *Client) Close() {
-	c.fail(errClosed)
+	c.fail(ErrClosed)
 	<-c.stopped
 }
 

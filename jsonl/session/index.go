@@ -18,6 +18,7 @@ const (
 	kindThinking
 	kindCompaction
 	kindLabel
+	kindCustom
 )
 
 // A state says what is known about a node's line.

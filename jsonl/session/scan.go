@@ -177,6 +177,8 @@ func kindOf(entryType []byte) kind {
 		return kindCompaction
 	case TypeLabel:
 		return kindLabel
+	case TypeCustom:
+		return kindCustom
 	}
 	return kindOther
 }

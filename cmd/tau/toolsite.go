@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"tau/internal/cli"
+	"tau/internal/extension"
+	"tau/internal/project"
+	"tau/internal/sandbox"
+	"tau/internal/settings"
+	"tau/internal/toolpipe"
+	"tau/internal/toolsite"
+	"tau/jsonl/session"
+)
+
+// This file wires the place where the tools run: here, a sandbox, or --tools-in.
+
+// siteHandlers are the requests, beside tool calls, that run where the tools do.
+func siteHandlers() map[string]toolpipe.Handler {
+	return map[string]toolpipe.Handler{}
+}
+
+func (o *options) defineSite(flags *cli.Flags) {
+	flags.ChoiceVar(&o.site.Mode, "sandbox", settings.SandboxModes()...)
+	flags.ListVar(&o.site.AllowWrite, "allow-write")
+	flags.ListVar(&o.site.Hide, "hide")
+	flags.Words(&o.site.AllowEnv, "allow-env")
+	flags.Switch(&o.site.AllowNet, "allow-net")
+	flags.Text(&o.site.Command, "tools-in")
+}
+
+func (o *options) checkSite(flags *cli.Flags) error {
+	switch {
+	case slices.Contains(o.site.AllowWrite, ""):
+		return cli.Usagef("--allow-write is empty")
+	case slices.Contains(o.site.Hide, ""):
+		return cli.Usagef("--hide is empty")
+	case o.mode == toolsMode && len(o.operands) > 0:
+		return cli.Usagef("--mode tools takes its requests on stdin, so %q has no use", o.operands[0])
+	case !flags.Given("tools-in"):
+		return nil
+	case strings.TrimSpace(o.site.Command) == "":
+		return cli.Usagef("--tools-in is empty")
+	case o.site.Mode != "" || o.site.Adjusts():
+		return cli.Usagef("--tools-in cannot be used with --sandbox or its flags; give them to the tau in its command")
+	case o.mode == toolsMode:
+		return cli.Usagef("--tools-in and --mode tools cannot be used together")
+	}
+	return nil
+}
+
+// serveIfSandbox does not return in a process that a sandbox started.
+func serveIfSandbox() {
+	inside, err := sandbox.Enter(os.Args[0])
+	if inside == nil && err == nil {
+		return
+	}
+	if err == nil {
+		err = toolsite.ServeInside(inside, siteHandlers())
+	}
+	if err != nil {
+		os.Stderr.WriteString(err.Error()) // the tau that started us reports it
+		os.Exit(exitFailed)
+	}
+	os.Exit(0)
+}
+
+// takeOffCommandLine returns a copy of a flag's value, and overwrites the value
+// in our command line, which a sandbox without namespaces could read in /proc.
+func takeOffCommandLine(value string) string {
+	copied := strings.Clone(value)
+	inPlace := unsafe.Slice(unsafe.StringData(value), len(value)) // os.Args points into the real one
+	for i := range inPlace {
+		inPlace[i] = 'x'
+	}
+	return copied
+}
+
+// serveTools is --mode tools.
+func (l *launch) serveTools() error {
+	record, err := l.site.Decide(l.here.Settings.Sandbox, l.here.Cwd, nil, l.warn)
+	if err != nil {
+		return err
+	}
+	ctx, _ := l.untilStopped(os.Interrupt)
+	err = toolsite.Serve(ctx, l.siteConfig(l.here, record, ""), l.stdin, l.stdout)
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// decideSite also returns the project as that site allows it.
+func (l *launch) decideSite(p *project.Project, s *session.Session) (*project.Project, toolsite.Record, error) {
+	record, err := l.site.Decide(p.Settings.Sandbox, p.Cwd, s, l.warn)
+	if err == nil && record.Sandboxed() {
+		p, err = l.projects.Confine(p)
+	}
+	if err == nil && p.Withheld {
+		l.warn("with a sandbox, the settings, skills and extensions of " + p.Cwd + " are left out; --approve loads them")
+	}
+	return p, record, err
+}
+
+func (l *launch) siteConfig(p *project.Project, record toolsite.Record, sessionFile string) toolsite.Config {
+	return toolsite.Config{
+		Choice:      l.site,
+		Record:      record,
+		Cwd:         p.Cwd,
+		AgentDir:    l.agentDir,
+		SessionRoot: settings.SessionRoot(l.sessionDir, l.getenv, p.Settings, p.Cwd),
+		SessionFile: sessionFile,
+		Handlers:    siteHandlers(),
+		Env:         l.env,
+		Secrets:     &l.secrets,
+		Warn:        l.warn,
+	}
+}
+
+// mayRestartExtensions is false if that could run what a confined model wrote.
+func (l *launch) mayRestartExtensions(c extension.Config) bool {
+	if !l.projects.Confining() {
+		return true
+	}
+	paths := slices.Concat(c.Paths, c.MCPConfigs, c.Listed.User)
+	return c.ProjectDir == "" && !slices.ContainsFunc(paths, l.agent.Workspace().Site.Writable)
+}

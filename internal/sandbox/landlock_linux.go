@@ -1,0 +1,207 @@
+//go:build amd64 || arm64
+
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"unsafe"
+)
+
+const (
+	sysLandlockCreate   = 444
+	sysLandlockAddRule  = 445
+	sysLandlockRestrict = 446
+
+	openPathOnly = 0x200000 // O_PATH
+)
+
+// Landlock's rights on files, in the order of their bits.
+const (
+	mayExecute uint64 = 1 << iota
+	mayWriteFile
+	mayReadFile
+	mayList
+	mayRemoveDir
+	mayRemoveFile
+	mayMakeCharDevice
+	mayMakeDir
+	mayMakeFile
+	mayMakeSocket
+	mayMakeFifo
+	mayMakeBlockDevice
+	mayMakeLink
+	mayRefer
+	mayTruncate
+	mayControlDevice // not handled: only harmless devices can be opened
+	mayConnect       // never granted, which leaves the sockets that were made inside
+
+	rightsToRead  = mayExecute | mayReadFile | mayList
+	rightsOfFiles = mayExecute | mayReadFile | mayWriteFile | mayTruncate
+	rightsToWrite = (mayControlDevice - 1) &^ (mayMakeCharDevice | mayMakeBlockDevice)
+)
+
+// landlockVersion returns the kernel's, or the limit if that is a lower number.
+func landlockVersion(limit string) (int, error) {
+	const askVersion = 1
+	result, _, errno := syscall.RawSyscall(sysLandlockCreate, 0, 0, askVersion)
+	if errno != 0 {
+		return 0, fmt.Errorf("this system has no Landlock (%w)", errno)
+	}
+	version := int(result)
+	if most, err := strconv.Atoi(limit); err == nil {
+		version = min(version, most)
+	}
+	if version < 1 {
+		return 0, errors.New("TAU_SANDBOX_LANDLOCK turns Landlock off")
+	}
+	return version, nil
+}
+
+// A ruleset collects what is allowed. It keeps the first error.
+type ruleset struct {
+	plan    *plan
+	fd      uintptr
+	handled uint64
+	err     error
+}
+
+func (p *plan) newRuleset() (*ruleset, error) {
+	attributes := struct{ files, network, scopes uint64 }{files: mayRefer - 1}
+	if p.Landlock >= landlockRefer {
+		attributes.files |= mayRefer
+	}
+	if p.Landlock >= landlockTruncate {
+		attributes.files |= mayTruncate
+	}
+	if p.Landlock >= landlockScopes {
+		const abstractSockets, signals = 1, 2
+		attributes.scopes = abstractSockets | signals
+	}
+	if p.Landlock >= landlockSockets {
+		attributes.files |= mayConnect
+	}
+	fd, _, errno := syscall.RawSyscall(sysLandlockCreate, uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
+	return &ruleset{plan: p, fd: fd, handled: attributes.files}, failure("landlock_create_ruleset", errno)
+}
+
+func (p *plan) applyLandlock() error {
+	r, err := p.newRuleset()
+	if err != nil {
+		return err
+	}
+	// Root could read any file from the disk's device.
+	unreadable := []string{"/dev"}
+	for path, rule := range p.Rules {
+		if rule == hidden {
+			unreadable = append(unreadable, path)
+		}
+	}
+	unreadable = append(unreadable, p.SessionFolders...)
+	r.allowReading("/", unreadable)
+	for path, rule := range p.Rules {
+		switch rule {
+		case readable:
+			r.allowReading(path, unreadable)
+		case writable:
+			r.allow(path, rightsToWrite, syscall.O_NOFOLLOW)
+		}
+	}
+	if p.Namespaces {
+		r.allow("/", mayList, 0) // mounts cover the hidden folders
+	}
+	r.allowDevices()
+	r.allow(ownProgram, rightsToRead, 0)
+	if r.err != nil {
+		return r.err
+	}
+	_, _, errno := syscall.RawSyscall(sysLandlockRestrict, r.fd, 0, 0)
+	return failure("landlock_restrict_self", errno)
+}
+
+func (r *ruleset) allowDevices() {
+	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts"} {
+		r.allow("/dev/"+name, mayReadFile|mayWriteFile|mayTruncate|mayList, 0)
+	}
+	r.allow(sharedMemory, rightsToWrite, 0)
+}
+
+// allowReading allows all of a tree but the unreadable paths. Landlock cannot
+// deny beneath what it allows, so on the way to each it allows the siblings.
+func (r *ruleset) allowReading(path string, unreadable []string) {
+	var below []string
+	for _, other := range unreadable {
+		if contains(path, other) {
+			below = append(below, other)
+		}
+	}
+	if len(below) == 0 {
+		r.allow(path, rightsToRead, syscall.O_NOFOLLOW)
+		return
+	}
+	if path == "/dev" || r.plan.Rules[path] == hidden {
+		return
+	}
+	isHiddenFolder := func(other string) bool { return r.plan.Rules[other] == hidden && isDir(other) }
+	if !slices.ContainsFunc(below, isHiddenFolder) {
+		r.allow(path, mayList, syscall.O_NOFOLLOW)
+	}
+	entries, _ := os.ReadDir(path)
+	for _, entry := range entries {
+		// A link needs no rule: the file that it leads to decides.
+		if entry.Type() != fs.ModeSymlink && !r.plan.isSessionFile(path, entry.Name()) {
+			r.allowReading(filepath.Join(path, entry.Name()), below)
+		}
+	}
+	if len(entries) == 0 {
+		r.allowUnlisted(path, below)
+	}
+}
+
+// allowUnlisted passes through a folder that cannot be listed, as /home may be,
+// to the parts that we know of.
+func (r *ruleset) allowUnlisted(dir string, unreadable []string) {
+	passed := map[string]bool{dir: true}
+	for _, path := range unreadable {
+		for !passed[path] && filepath.Dir(path) != dir {
+			path = filepath.Dir(path)
+		}
+		if !passed[path] && isDir(path) {
+			passed[path] = true
+			r.allowReading(path, unreadable)
+		}
+	}
+}
+
+// allow passes over a path that cannot be opened, which then stays denied.
+func (r *ruleset) allow(path string, rights uint64, flags int) {
+	fd, err := syscall.Open(path, openPathOnly|syscall.O_CLOEXEC|flags, 0)
+	if err != nil {
+		return
+	}
+	defer syscall.Close(fd)
+	var stat syscall.Stat_t
+	syscall.Fstat(fd, &stat)
+	if stat.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+		rights &= rightsOfFiles
+	}
+	rule := struct {
+		rights uint64
+		fd     int32
+	}{rights & r.handled, int32(fd)}
+	if rule.rights == 0 {
+		return
+	}
+	const pathBeneath = 1
+	_, _, errno := syscall.RawSyscall6(sysLandlockAddRule, r.fd, pathBeneath, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	// A namespace's file, such as "ip netns" leaves in /run, can have no rule.
+	if r.err == nil && errno != syscall.EBADFD {
+		r.err = failure("landlock_add_rule "+path, errno)
+	}
+}

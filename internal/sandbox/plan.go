@@ -1,0 +1,124 @@
+package sandbox
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// An access is what the tools may do at a path and beneath it.
+type access int
+
+const (
+	readable access = iota // as all is that has no rule
+	writable
+	hidden
+)
+
+// A plan is all that the confined process needs to know. Its paths are real.
+type plan struct {
+	Mode       string
+	Cwd        string
+	Scratch    string // holds the temp folder, and is itself out of reach
+	Network    bool
+	Landlock   int // the version of the interface to use
+	Namespaces bool
+
+	// Rules holds for each path's tree. The deepest rule wins.
+	Rules map[string]access
+	// SessionFolders hold sessions among other things, so only those are hidden.
+	SessionFolders []string
+	SessionName    string
+
+	Roots    []string // the writable paths that the user is told of
+	Weakened []string
+}
+
+func (p *plan) tempDir() string { return filepath.Join(p.Scratch, "tmp") }
+
+// blank is an empty file that nobody may read, to mount over a hidden one.
+func (p *plan) blank() string { return filepath.Join(p.Scratch, "blank") }
+
+// paths returns those that have a rule, each before the ones beneath it.
+func (p *plan) paths() []string { return slices.Sorted(maps.Keys(p.Rules)) }
+
+func (p *plan) accessAt(path string) access {
+	for {
+		rule, ok := p.Rules[path]
+		if ok || path == "/" {
+			return rule
+		}
+		path = filepath.Dir(path)
+	}
+}
+
+// inWritable reports whether Landlock alone would let the tools write at path.
+// It cannot deny anything beneath a folder that it allows.
+func (p *plan) inWritable(path string) bool {
+	return slices.ContainsFunc(p.Roots, func(root string) bool { return contains(root, path) })
+}
+
+func (p *plan) firstWritable(paths []string) string {
+	for _, path := range paths {
+		if p.inWritable(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// isSessionFile matches sessions, and the inbox beside each.
+func (p *plan) isSessionFile(dir, name string) bool {
+	if !slices.Contains(p.SessionFolders, dir) {
+		return false
+	}
+	isOurs := p.SessionName != "" && strings.Contains(name, p.SessionName)
+	return isOurs || strings.Contains(name, ".jsonl") || strings.HasSuffix(name, ".inbox")
+}
+
+// contains reports whether path is dir or lies beneath it.
+func contains(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// trace follows an absolute path as the kernel would, as far as it exists. It
+// returns where that leads, and where each link on the way lies.
+func trace(path string) (real string, links []string) {
+	const maxLinks = 40 // as in Linux
+	real = "/"
+	names := strings.Split(path, "/")
+	for len(names) > 0 {
+		next := filepath.Join(real, names[0])
+		names = names[1:]
+		target, err := os.Readlink(next)
+		if err != nil || len(links) == maxLinks {
+			real = next
+			continue
+		}
+		links = append(links, next)
+		names = append(strings.Split(target, "/"), names...)
+		if filepath.IsAbs(target) {
+			real = "/"
+		}
+	}
+	return real, links
+}
+
+func realPath(path string) string {
+	real, _ := trace(path)
+	return real
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// isDir is false for a link.
+func isDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}

@@ -1,0 +1,228 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// sharedMemory is writable in every sandbox, but private only with namespaces.
+const sharedMemory = "/dev/shm"
+
+// addRules turns the policy into rules, or says why it cannot be kept.
+func (s *Sandbox) addRules() error {
+	p := &s.plan
+	p.Rules = map[string]access{}
+	var repo repository
+	if p.Mode == Workspace {
+		s.allowWrite(p.Cwd)
+		repo = findRepository(p.Cwd)
+	}
+	if repo.common != "" && !s.userHides(repo.common) {
+		s.allowWrite(repo.common)
+	}
+	steps := []func() error{s.addAllowedPaths, s.hideAgentDir, s.hideSessions, s.hideCredentials, s.addHiddenPaths}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	repo.protect(p)
+	s.showSkills()
+	if p.accessAt(p.Cwd) == hidden {
+		p.Rules[p.Cwd] = readable
+	}
+	return nil
+}
+
+func (s *Sandbox) allowWrite(path string) {
+	if !s.plan.inWritable(path) {
+		s.plan.Roots = append(s.plan.Roots, path)
+		s.plan.Rules[path] = writable
+	}
+}
+
+// userHides reports whether --hide names path, and not just a folder around the project.
+func (s *Sandbox) userHides(path string) bool {
+	return slices.ContainsFunc(s.policy.Hide, func(hide string) bool {
+		hide = realPath(hide)
+		return contains(hide, path) && !contains(hide, s.plan.Cwd)
+	})
+}
+
+func (s *Sandbox) addAllowedPaths() error {
+	// Outer folders come first, so that a link in one is known for what it is.
+	for _, path := range slices.Sorted(slices.Values(s.policy.AllowWrite)) {
+		if err := s.CheckLinks(path); err != nil {
+			return fmt.Errorf("--allow-write: %w", err)
+		}
+		real := realPath(path)
+		if !exists(real) {
+			return fmt.Errorf("--allow-write: %s does not exist", path)
+		}
+		s.allowWrite(real)
+	}
+	return nil
+}
+
+// hide adds a rule for a real path. What names it in an error.
+func (s *Sandbox) hide(what, path string) error {
+	p := &s.plan
+	if path == "/" || path == p.Cwd || slices.Contains(p.Roots, path) {
+		return fmt.Errorf("%s %s cannot be hidden, since the tools are to work there", what, path)
+	}
+	if p.accessAt(path) == hidden {
+		return nil
+	}
+	if p.inWritable(path) || contains(sharedMemory, path) {
+		if !exists(path) {
+			return fmt.Errorf("%s %s does not exist, so it cannot be hidden in a writable folder", what, path)
+		}
+		s.needsNamespaces = cmp.Or(s.needsNamespaces, what+" "+path)
+	}
+	p.Rules[path] = hidden
+	return nil
+}
+
+// ownFolder returns the real path of a folder that tau reads and writes outside
+// the sandbox. The model must not be able to put another in its place.
+func (s *Sandbox) ownFolder(what, path string) (string, error) {
+	real, links := trace(path)
+	if link := s.plan.firstWritable(links); link != "" {
+		return "", fmt.Errorf("%s %s is reached through the link %s, which is in a writable folder", what, path, link)
+	}
+	if s.plan.inWritable(real) {
+		return real, os.MkdirAll(real, 0o700)
+	}
+	return real, nil
+}
+
+func (s *Sandbox) hideAgentDir() error {
+	const what = "the agent dir"
+	dir, err := s.ownFolder(what, s.policy.AgentDir)
+	if err != nil {
+		return err
+	}
+	for _, root := range s.plan.Roots {
+		rest, inside := strings.CutPrefix(root, dir+"/")
+		if inside && isAgentFile(rest) {
+			return fmt.Errorf("%s would be writable, and is part of %s", root, what)
+		}
+	}
+	if err := s.hide(what, dir); err != nil {
+		return err
+	}
+	return s.hideLinkedFrom(dir)
+}
+
+// isAgentFile reports whether tau reads a path below the agent dir.
+func isAgentFile(path string) bool {
+	name, _, _ := strings.Cut(path, "/")
+	switch name {
+	case "sessions", "extensions", "prompts", "skills":
+		return true
+	}
+	return strings.HasSuffix(name, ".json") || strings.HasSuffix(name, ".md")
+}
+
+// hideLinkedFrom hides what the links in a hidden folder lead to, since people
+// keep the real files with their other dotfiles.
+func (s *Sandbox) hideLinkedFrom(dir string) error {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Type() != fs.ModeSymlink || entry.Name() == "skills" {
+			continue
+		}
+		link := filepath.Join(dir, entry.Name())
+		target := realPath(link)
+		if !exists(target) || contains("/dev", target) {
+			continue
+		}
+		if err := s.hide("what "+link+" leads to,", target); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Sandbox) showSkills() {
+	skills := filepath.Join(realPath(s.policy.AgentDir), "skills")
+	if exists(skills) && !s.userHides(skills) {
+		s.plan.Rules[skills] = readable
+	}
+}
+
+func (s *Sandbox) hideSessions() error {
+	if root := s.policy.SessionRoot; root != "" {
+		if err := s.hideSessionFolder(root, true); err != nil {
+			return err
+		}
+	}
+	file := s.policy.SessionFile
+	if file == "" {
+		return nil
+	}
+	s.plan.SessionName = filepath.Base(file)
+	if err := s.hideSessionFolder(filepath.Dir(file), false); err != nil {
+		return err
+	}
+	real := realPath(file)
+	if filepath.Dir(real) == realPath(filepath.Dir(file)) {
+		return nil
+	}
+	s.plan.SessionName = filepath.Base(real)
+	return s.hideSessionFolder(filepath.Dir(real), false)
+}
+
+// hideSessionFolder hides a folder whole if it is meant for sessions, or if it
+// is writable: there the model could add an inbox. Elsewhere it hides only them.
+func (s *Sandbox) hideSessionFolder(path string, onlySessions bool) error {
+	const what = "the session's folder"
+	p := &s.plan
+	dir, err := s.ownFolder(what, path)
+	if err != nil || p.accessAt(dir) == hidden {
+		return err
+	}
+	if slices.Contains(p.Roots, dir) || p.inWritable(dir) && contains(dir, p.Cwd) {
+		return fmt.Errorf("%s %s is writable and cannot be hidden; keep the session elsewhere", what, dir)
+	}
+	if p.inWritable(dir) || contains(sharedMemory, dir) || onlySessions && !contains(dir, p.Cwd) {
+		return s.hide(what, dir)
+	}
+	p.SessionFolders = append(p.SessionFolders, dir)
+	return nil
+}
+
+func (s *Sandbox) hideCredentials() error {
+	const what = "the credential store"
+	for _, path := range s.policy.credentialStores() {
+		path = realPath(path)
+		// Only a mount could hide it there, and a mount needs something to cover.
+		if !exists(path) && (s.plan.inWritable(path) || contains(sharedMemory, path)) {
+			continue
+		}
+		if contains(path, s.plan.Cwd) && s.plan.accessAt(path) != hidden {
+			return fmt.Errorf("the working directory is inside %s %s", what, path)
+		}
+		if err := s.hide(what, path); err != nil {
+			return err
+		}
+		if err := s.hideLinkedFrom(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Sandbox) addHiddenPaths() error {
+	for _, path := range s.policy.Hide {
+		if err := s.hide("--hide", realPath(path)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+// Package sandbox confines the process that serves the tools.
+//
+// [New] turns a [Policy] into a plan. [Sandbox.Start] runs tau again, in new
+// namespaces where the system allows them. There [Enter] arranges the mounts,
+// drops every capability, applies Landlock and seccomp, and executes tau once
+// more, because those three bind only the thread that asks for them. That last
+// process serves the tools, and all it starts inherits its bounds.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+
+	"tau/internal/secret"
+)
+
+// The modes, from the loosest to the tightest.
+const (
+	Off       = "off"
+	Workspace = "workspace"
+	ReadOnly  = "read-only"
+)
+
+// A Policy is what the user asked for. All its paths are absolute.
+type Policy struct {
+	Mode       string
+	Cwd        string
+	AllowWrite []string
+	Hide       []string
+	AllowEnv   []string
+	AllowNet   bool
+
+	AgentDir    string
+	SessionRoot string // where new sessions go, or ""
+	SessionFile string // it may lie elsewhere, and need not exist; or ""
+
+	Env     []string    // tau's own
+	Secrets *secret.Set // no variable that holds one gets in
+}
+
+// A Sandbox is a checked policy, to be started once.
+type Sandbox struct {
+	policy Policy
+	plan   plan
+	// needsNamespaces says what cannot be hidden without them, or is "".
+	needsNamespaces string
+}
+
+// New checks the policy against the kernel and the files, and starts nothing.
+func New(policy Policy) (*Sandbox, error) {
+	abi, err := landlockVersion(policy.getenv("TAU_SANDBOX_LANDLOCK"))
+	if err != nil {
+		return nil, refusal(err)
+	}
+	s := &Sandbox{policy: policy}
+	s.plan = plan{Mode: policy.Mode, Cwd: realPath(policy.Cwd), Network: policy.AllowNet, Landlock: abi}
+	err = s.addRules()
+	if err != nil {
+		return nil, refusal(err)
+	}
+	return s, nil
+}
+
+// MayRefuse reports whether only [Sandbox.Start] can tell if the policy can be kept.
+func (s *Sandbox) MayRefuse() bool { return s.needsNamespaces != "" }
+
+// Writable reports whether the model can write at path, or could replace a link
+// on the way there.
+func (s *Sandbox) Writable(path string) bool {
+	real, links := trace(path)
+	return s.plan.inWritable(real) || s.plan.firstWritable(links) != ""
+}
+
+// ErrLeadsOut is the error of [Sandbox.CheckLinks].
+var ErrLeadsOut = errors.New("a link leads out of the sandbox's writable folders")
+
+// CheckLinks fails if path goes through a link that the model may have made, to
+// a place where the model cannot write or read.
+func (s *Sandbox) CheckLinks(path string) error {
+	real, links := trace(path)
+	link := s.plan.firstWritable(links)
+	if link != "" && s.plan.accessAt(real) != writable {
+		return fmt.Errorf("%s: %w", link, ErrLeadsOut)
+	}
+	return nil
+}
+
+func refusal(why error) error {
+	return fmt.Errorf("cannot start the sandbox: %w; --tools-in can run the tools in a container instead", why)
+}

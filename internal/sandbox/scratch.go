@@ -1,0 +1,132 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+)
+
+// A scratch is one sandbox's private folder. All of a user's lie in one parent,
+// and each is locked while in use, so an unlocked one was left by a killed run.
+type scratch struct {
+	parent *os.Root // a root, so that no link leads a removal elsewhere
+	name   string
+	lock   *os.File
+}
+
+func (s *scratch) path() string { return filepath.Join(s.parent.Name(), s.name) }
+
+func newScratch(tempDir string) (*scratch, error) {
+	tempDir, err := filepath.Abs(cmp.Or(tempDir, "/tmp"))
+	if err != nil {
+		return nil, err
+	}
+	parent := filepath.Join(realPath(tempDir), "tau-sandbox-"+strconv.Itoa(os.Geteuid()))
+	// Another run may remove the parent, or sweep our folder before it is locked.
+	for range 100 {
+		var s *scratch
+		s, err = tryScratch(parent)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return s, err
+		}
+	}
+	return nil, err
+}
+
+func tryScratch(parent string) (*scratch, error) {
+	root, err := openOwnFolder(parent)
+	if err != nil {
+		return nil, err
+	}
+	s := &scratch{parent: root, name: strconv.FormatUint(rand.Uint64N(1<<40), 36)}
+	err = s.create()
+	if err != nil {
+		s.lock.Close()
+		root.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func openOwnFolder(path string) (*os.Root, error) {
+	err := os.Mkdir(path, 0o700)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	info, err := os.Lstat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return nil, fmt.Errorf("%s is not a folder of yours; set TMPDIR to another place", path)
+	}
+	return os.OpenRoot(path)
+}
+
+func (s *scratch) create() error {
+	err := s.parent.Mkdir(s.name, 0o700)
+	if err != nil {
+		return err
+	}
+	s.lock, err = s.lockFolder(s.name, syscall.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	err = s.parent.Mkdir(s.name+"/tmp", 0o700)
+	if err != nil {
+		return err
+	}
+	return s.parent.WriteFile(s.name+"/blank", nil, 0)
+}
+
+func (s *scratch) lockFolder(name string, how int) (*os.File, error) {
+	folder, err := s.parent.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	err = syscall.Flock(int(folder.Fd()), how)
+	if err != nil {
+		folder.Close()
+		return nil, err
+	}
+	return folder, nil
+}
+
+// sweep removes the folders of killed runs.
+func (s *scratch) sweep() {
+	entries, _ := fs.ReadDir(s.parent.FS(), ".")
+	for _, entry := range entries {
+		lock, err := s.lockFolder(entry.Name(), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
+			s.removeTree(entry.Name())
+			lock.Close()
+		}
+	}
+}
+
+func (s *scratch) remove() {
+	s.removeTree(s.name)
+	s.lock.Close()
+	s.parent.Close()
+	syscall.Rmdir(s.parent.Name()) // fails unless ours was the last
+}
+
+// removeTree also removes read-only folders, such as Go's module cache has.
+func (s *scratch) removeTree(name string) {
+	if err := s.parent.RemoveAll(name); err == nil {
+		return
+	}
+	fs.WalkDir(s.parent.FS(), name, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			s.parent.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	s.parent.RemoveAll(name)
+}

@@ -1,0 +1,25 @@
+//go:build !linux || !(amd64 || arm64)
+
+package sandbox
+
+import (
+	"errors"
+	"io"
+)
+
+var errUnsupported = errors.New("it needs Landlock, which only Linux has, on amd64 or arm64")
+
+func landlockVersion(limit string) (int, error) { return 0, errUnsupported }
+
+// Enter has nothing to do here.
+func Enter(programName string) (*Inside, error) { return nil, nil }
+
+// A Process is a running sandbox, of which there is none here.
+type Process struct{ io.ReadWriter }
+
+// Start is never reached, since [New] fails.
+func (s *Sandbox) Start() (*Process, error) { return nil, refusal(errUnsupported) }
+
+func (*Process) CloseInput()     {}
+func (*Process) TempDir() string { return "" }
+func (*Process) Stop() string    { return "" }
