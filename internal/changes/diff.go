@@ -119,8 +119,8 @@ func (d *Diff) noteGaps(state *State, nodes []*node) {
 	for _, r := range recordsOf(nodes) {
 		if r.Failure != "" {
 			failure = r.Failure
-		} else if r.By == Agent && r.Call == "" {
-			failure = "" // a later look made up for it
+		} else if r.catchesUp() {
+			failure = ""
 		}
 	}
 	if failure != "" {

@@ -150,12 +150,15 @@ func (l *Log) Owed(id string) bool {
 			unanswered--
 		case n.record != nil && n.record.Failure != "":
 			failed = true
-		case n.record != nil && n.record.By == Agent && n.record.Call == "":
-			failed = false // that record made up for it
+		case n.record != nil && n.record.catchesUp():
+			failed = false
 		}
 	}
 	return unanswered > 0 || failed
 }
+
+// catchesUp reports whether r was written to make up for a kill or a failed look.
+func (r *Record) catchesUp() bool { return r.By == Agent && r.Call == "" && r.Failure == "" }
 
 // At returns the records that say what the files were at an entry, or nil if
 // they were not tracked then. Tracking starts just before a prompt, so an entry

@@ -11,9 +11,6 @@ const (
 	reasonNoData = "its content is not in the session"
 )
 
-// NotKept words why a file is named but not kept.
-func NotKept(reason string) string { return "not kept, as " + reason }
-
 // netChange joins the steps of one file, and reports whether they come to anything.
 func netChange(all []step, store *Store) (FileDiff, bool) {
 	steps, restarted := agentsStretch(all)
@@ -51,7 +48,7 @@ func netChange(all []step, store *Store) (FileDiff, bool) {
 			break
 		}
 		if !hasOld || !hasNew {
-			f.Note = NotKept(whyNotKept(steps))
+			f.Note = "not kept, as " + whyNotKept(steps)
 			return f, true
 		}
 		f.setWhole(old, new, oldData, newData)
@@ -95,7 +92,7 @@ func agentsMode(steps []step) Mode {
 	mode := steps[0].Old.Mode
 	for _, s := range steps {
 
-		if s.Old.Mode != s.New.Mode && (s.by == Agent || changesKind(s.Old, s.New)) {
+		if s.Old.Mode != s.New.Mode && (s.by == Agent || ChangesKind(s.Old, s.New)) {
 			mode = s.New.Mode
 		}
 	}
@@ -119,14 +116,15 @@ func whyNotKept(steps []step) (reason string) {
 	return cmp.Or(reason, reasonNoData)
 }
 
-func changesKind(old, new Version) bool {
+// ChangesKind reports whether a file became a link, or a link a file.
+func ChangesKind(old, new Version) bool {
 	return old.Exists() && new.Exists() && (old.Mode == Link) != (new.Mode == Link)
 }
 
 // setWhole compares two contents.
 func (f *FileDiff) setWhole(old, new Version, oldData, newData []byte) {
 	f.pieces = []piece{newPiece(old, new, oldData, newData)}
-	if changesKind(old, new) { // git removes the one and adds the other
+	if ChangesKind(old, new) { // git removes the one and adds the other
 		f.pieces = []piece{newPiece(old, Version{}, oldData, nil), newPiece(Version{}, new, nil, newData)}
 	}
 	for _, p := range f.pieces {
@@ -141,7 +139,7 @@ func (f *FileDiff) setWoven(old, new Version, steps []step, store *Store) bool {
 	wasDeleted := false
 	for _, s := range steps {
 		lines, ok := linesOf(s.File, store)
-		if !ok || changesKind(old, new) {
+		if !ok || ChangesKind(old, new) {
 			return false
 		}
 		fits := w.add(lines, s.by)

@@ -8,6 +8,7 @@
 package changes
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -92,6 +93,18 @@ func Decode(data []byte) (*Record, error) {
 		return nil, err
 	}
 	return r, r.check()
+}
+
+// Encode returns a record as JSON, and refuses one that Decode would.
+func (r *Record) Encode() ([]byte, error) {
+	if err := r.check(); err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(r)
+	return bytes.TrimSpace(out.Bytes()), err
 }
 
 func (r *Record) check() error {

@@ -84,6 +84,16 @@ func (s *Store) Put(v Version, data []byte) {
 	}
 }
 
+// Derive is like [Store.Content], and may also start from the content of
+// another version, which it does not keep.
+func (s *Store) Derive(v, from Version, data []byte) ([]byte, bool) {
+	if _, held := s.whole[from.ID]; !held {
+		s.Put(from, data)
+		defer delete(s.whole, from.ID)
+	}
+	return s.Content(v)
+}
+
 // Content returns the bytes of a version, checked against its id. Where there
 // is no file, they are empty.
 func (s *Store) Content(v Version) (data []byte, ok bool) {

@@ -1,0 +1,5 @@
+package disk
+
+import "syscall"
+
+func times(s *syscall.Stat_t) (mtime, ctime int64) { return s.Mtimespec.Nano(), s.Ctimespec.Nano() }

@@ -1,0 +1,55 @@
+package track
+
+import (
+	"context"
+	"errors"
+
+	"tau/internal/changes"
+	"tau/internal/changes/disk"
+)
+
+// A Disk answers requests where the files are. Its replies are not trusted.
+type Disk func(context.Context, *disk.Request) (*disk.Reply, error)
+
+// A Caller serves named requests where the tools run.
+type Caller interface {
+	Call(ctx context.Context, method string, params, result any) error
+}
+
+// Through returns the disk that a caller reaches.
+func Through(c Caller) Disk {
+	return func(ctx context.Context, request *disk.Request) (*disk.Reply, error) {
+		reply := new(disk.Reply)
+		err := c.Call(ctx, disk.Method, request, reply)
+		return reply, err
+	}
+}
+
+// batchSize is how many files are read at once, which bounds the memory that their contents take.
+const batchSize = 200
+
+// fetch reads files, from the disk or the base, in as many requests as their size needs.
+func (d Disk) fetch(ctx context.Context, op disk.Op, base *changes.Base, paths []changes.Path) (map[changes.Path]disk.Found, error) {
+	files := map[changes.Path]disk.Found{}
+	for len(paths) > 0 {
+		reply, err := d(ctx, &disk.Request{Op: op, Base: base, Paths: paths})
+		if err != nil {
+			return nil, err
+		}
+		var more []changes.Path
+		for _, f := range reply.Files {
+			files[f.Path] = f
+			if f.More {
+				more = append(more, f.Path)
+			}
+		}
+		if len(more) >= len(paths) {
+			return nil, errors.New("the files could not be read")
+		}
+		paths = more
+	}
+	return files, nil
+}
+
+// hasContent reports whether f's data is truly that of its version.
+func hasContent(f disk.Found) bool { return !f.Version.Exists() || f.Version.Holds(f.Data) }

@@ -1,0 +1,62 @@
+package track
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"tau/internal/changes"
+	"tau/internal/changes/disk"
+)
+
+// A Worktree is a new git worktree with the files of one entry.
+type Worktree struct {
+	*disk.Worktree
+	Cwd   string   // where in it the session worked
+	Notes []string // sentences on what is not as it was
+}
+
+// BaseAt returns the base of the files at an entry.
+func BaseAt(log *changes.Log, at string) (*changes.Base, error) {
+	base := changes.NewState(log.At(at)...).Base
+	if base == nil {
+		return nil, errors.Join(log.Damage(), ErrNotTracked)
+	}
+	return base, nil
+}
+
+// AddWorktree makes a worktree at root of the repository that holds dir, with the files as they were at an entry.
+func AddWorktree(ctx context.Context, dir string, log *changes.Log, at, root string) (*Worktree, error) {
+	source := &disk.Disk{Dir: dir}
+	p, err := newPlanner(source.Do, log, at)
+	if err != nil {
+		return nil, err
+	}
+	for batch := range slices.Chunk(slices.Sorted(maps.Keys(p.state.Files)), batchSize) {
+		items, err := p.lookAt(ctx, batch)
+		if err != nil {
+			return nil, err
+		}
+		for _, it := range items {
+			if it.hasPut {
+				p.Puts = append(p.Puts, it.put)
+				continue
+			}
+			p.leave(it.put.Path, "as in the base commit, since its content at that entry was not kept")
+		}
+	}
+	if len(p.state.Folders) > 0 {
+		p.Notes = append(p.Notes, "Not kept, and so left out: "+changes.Names(p.state.Folders, 20)+".")
+	}
+	plan, err := p.finish()
+	if err != nil {
+		return nil, err
+	}
+	made, err := disk.AddWorktree(ctx, dir, p.base, root, plan.Puts)
+	if err != nil {
+		return nil, err
+	}
+	return &Worktree{Worktree: made, Cwd: filepath.Join(root, string(p.base.Dir)), Notes: plan.Notes}, nil
+}
