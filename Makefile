@@ -5,13 +5,15 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w'
 
 # Suites that need more than Go use what scripts/install-tools puts in .tools/.
 WITH_TOOLS = PATH="$(CURDIR)/.tools/bin:$(CURDIR)/.tools/node_modules/.bin:$$PATH"
-SUITES = sessions conformance clients bodies aimock llama mcp examples commonmark browser terminal ship compat
+SUITES = sessions conformance clients bodies aimock llama ollama clouds mcp examples commonmark browser terminal ship compat
 tools_sessions = jq
 tools_conformance = node
 tools_clients = node jq python3
 tools_bodies = node
 tools_aimock = node
 tools_llama = llama python3
+tools_ollama = ollama python3
+tools_clouds = node
 tools_mcp = node
 tools_examples = jq python3
 tools_commonmark = node

@@ -15,7 +15,7 @@ Mode:
 
 Model:
       --model [PROVIDER/]ID[:LEVEL]    --provider NAME    --api-key KEY
-      --base-url URL       Any OpenAI-compatible server, with --model ID
+      --base-url URL       Any OpenAI-compatible server; tau asks for its models
       --thinking LEVEL     off, minimal, low, medium, high, xhigh or max
       --models A,B*        The models to cycle through
       --list-models [SEARCH]
@@ -60,6 +60,6 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 stopped by a limit, 128+N signal
 Examples:
   ANTHROPIC_API_KEY=... tau
   git diff | tau -p "Review this change"
-  tau --base-url http://localhost:8080/v1 --model qwen -p "Fix the failing test"
+  tau --base-url http://localhost:8080/v1 -p "Fix the failing test"
   echo '{"id":"1","type":"prompt","message":"Hello"}' | tau --mode rpc
 `

@@ -93,6 +93,9 @@ func (l *launch) printModels() error {
 	if err := l.loadModels(l.here); err != nil {
 		return err
 	}
+	if err := l.models.Choose(l.choice); err != nil {
+		return err
+	}
 	return l.models.List(l.stdout, strings.Join(l.operands, " "))
 }
 

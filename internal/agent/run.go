@@ -56,6 +56,7 @@ func (r *run) work(prompt *loop.Message) {
 		defer timer.Stop()
 	}
 	r.agent.host.WaitForStart(r.ctx)
+	r.askForWindow(prompt)
 	r.compactIfFull(prompt)
 	messages := r.firstMessages(prompt)
 	for {
@@ -225,6 +226,7 @@ func (r *run) nextTurn(ctx context.Context, calledTools bool) (messages []*loop.
 	again = r.decideToGoOnLocked(calledTools)
 	a.mu.Unlock()
 	if again {
+		r.askForWindow(nil)
 		r.compactIfFull(nil)
 	}
 

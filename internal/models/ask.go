@@ -19,6 +19,8 @@ import (
 const (
 	// askTimeout bounds one round of questions to a server.
 	askTimeout = 2 * time.Second
+	// loadTimeout is how long Ollama itself waits for a model to load.
+	loadTimeout = 5 * time.Minute
 	// maxDescribed bounds the models whose details are asked for in one round.
 	maxDescribed = 64
 	// maxSettleAttempts is how often a server is asked for a window that it does not tell.
@@ -183,49 +185,53 @@ func (p *provider) serverNameAt(baseURL string) string {
 // model first, so call it with no lock held. It returns model itself if there is
 // nothing new.
 func (r *Registry) Prepare(ctx context.Context, model *loop.Model, tokens int) *loop.Model {
-	p, s, unsettled := r.findUnsettled(model, tokens)
-	if s == nil {
-		return model
-	}
-	var settled discover.Model
-	if unsettled != nil {
-		loading, cancel := context.WithTimeout(ctx, cmp.Or(r.config.Settings.HTTPIdleTimeout, time.Hour))
-		defer cancel()
-		settled, _ = s.server.Settle(loading, *unsettled) // after a failure, the guess stays
-	}
-
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	if unsettled != nil {
-		*s.find(model.ID) = settled
-	}
-	current := cmp.Or(p.model(model.ID), model)
-	if told := s.find(model.ID); told != nil && !told.Unsettled && current.ContextWindow < smallWindow {
-		r.warnOnceLocked(fmt.Sprintf("%s has a window of only %d tokens, too few for most work: %s",
-			model.ID, current.ContextWindow, s.server.Remedy()))
-	}
-	if current.ContextWindow == model.ContextWindow {
-		return model
-	}
-	return current
-}
-
-// findUnsettled returns what model's server has said, if it has a say, and a
-// copy of its entry for the model if the window in that is still a guess.
-func (r *Registry) findUnsettled(model *loop.Model, tokens int) (*provider, *served, *discover.Model) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	p := r.lookUpLocked(model.Provider)
 	if p == nil || !p.leavesToServer(model.ID) || p.entry.ModelOverrides[model.ID].ContextWindow != nil {
-		return nil, nil, nil
+		r.mu.Unlock()
+		return model
 	}
+	before := p.served.window(model.ID)
 	if p.local || tokens > harmlessTokens {
 		r.askLocked(p, model.ID)
 	}
-	told := p.served.find(model.ID)
-	if told == nil || !told.Unsettled || p.served.attempts[told.ID] >= maxSettleAttempts {
-		return p, p.served, nil
+	s := p.served
+	guess, unsettled := s.startToSettle(model.ID)
+	r.mu.Unlock()
+
+	settled := guess
+	if unsettled {
+		loading, cancel := context.WithTimeout(ctx, loadTimeout)
+		defer cancel()
+		settled, _ = s.server.Settle(loading, guess) // after a failure, the guess stays
 	}
-	p.served.attempts[told.ID]++
-	return p, p.served, new(*told)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	told := s.find(model.ID)
+	if told == nil {
+		return model
+	}
+	if unsettled {
+		*told = settled
+	}
+	if !told.Unsettled && told.Window > 0 && told.Window < smallWindow {
+		r.warnOnceLocked(fmt.Sprintf("%s has a window of only %d tokens, too few for most work: %s",
+			model.ID, told.Window, s.server.Remedy()))
+	}
+	if told.Window == before {
+		return model
+	}
+	return cmp.Or(p.model(model.ID), model)
+}
+
+// startToSettle returns the server's entry for id, and whether its window is a
+// guess that is worth another attempt.
+func (s *served) startToSettle(id string) (discover.Model, bool) {
+	told := s.find(id)
+	if told == nil || !told.Unsettled || s.attempts[told.ID] >= maxSettleAttempts {
+		return discover.Model{}, false
+	}
+	s.attempts[told.ID]++
+	return *told, true
 }

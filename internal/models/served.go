@@ -41,6 +41,14 @@ func (s *served) find(id string) *discover.Model {
 
 func (s *served) lists(id string) bool { return s.find(id) != nil }
 
+// window returns what the server has said of a model's window, or 0.
+func (s *served) window(id string) int {
+	if m := s.find(id); m != nil {
+		return m.Window
+	}
+	return 0
+}
+
 // describes reports whether the server has said if the model thinks. Ollama
 // refuses a thinking level for one that does not.
 func (s *served) describes(id string) bool {

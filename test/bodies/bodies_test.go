@@ -18,6 +18,9 @@ import (
 	"tau/internal/tautest"
 )
 
+// claudeByChat is defined in models.json, since the catalog reaches every Claude by the Messages API.
+const claudeByChat = "anthropic/claude-by-chat"
+
 var targets = []target{
 	{"anthropic", "anthropic", "claude-haiku-4-5", "short"},
 	{"anthropic", "anthropic", "claude-sonnet-4-6", "long"},
@@ -36,7 +39,7 @@ var targets = []target{
 	{"chat", "together", "moonshotai/Kimi-K3", "short"},
 	{"mistral", "mistral", "mistral-medium-latest", "short"},
 	{"openrouter", "openrouter", "moonshotai/kimi-k2.7-code", "short"},
-	{"openrouter", "openrouter", "anthropic/claude-haiku-4.5:batch", "short"},
+	{"openrouter", "openrouter", claudeByChat, "short"},
 }
 
 func TestRequestsDifferOnlyOnPurpose(t *testing.T) {

@@ -58,7 +58,12 @@ func play(t *testing.T, program string, m target) []request {
 	}
 	box := tautest.NewSandbox(t, nil)
 	box.Env = append(box.Env, "PI_OFFLINE=1", "PI_CODING_AGENT_DIR="+box.AgentDir, "PI_CACHE_RETENTION="+m.cacheRetention)
-	box.Write(box.AgentDir+"/models.json", fmt.Sprintf(`{"providers":{%q:{"baseUrl":%q,"apiKey":%q}}}`, m.provider, server.URL, tautest.APIKey))
+	defined := ""
+	if m.model == claudeByChat {
+		defined = fmt.Sprintf(`,"models":[{"id":%q,"api":"openai-completions","reasoning":true,"input":["text","image"]}]`, m.model)
+	}
+	box.Write(box.AgentDir+"/models.json",
+		fmt.Sprintf(`{"providers":{%q:{"baseUrl":%q,"apiKey":%q%s}}}`, m.provider, server.URL, tautest.APIKey, defined))
 	box.Write("a.png", picture.String())
 	box.Write("b.txt", "Some text")
 

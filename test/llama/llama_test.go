@@ -7,6 +7,7 @@ package llama
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -14,15 +15,13 @@ import (
 	"tau/test/servertest"
 )
 
-const contextSize = "32768"
+func startServer(t *testing.T) (url string) { return startWithWindow(t, 32768) }
 
-func startServer(t *testing.T) (url string) {
+func startWithWindow(t *testing.T, window int) (url string) {
 	s := tautest.NewSandbox(t, nil)
-	if r := s.Run("python3", tautest.Corpus(t, "llama", "tinygguf.py"), "tiny.gguf"); r.Code != 0 {
-		t.Fatal(r.Stderr)
-	}
+	servertest.WriteModel(t, s)
 	return servertest.Start(t, s.Command("llama-server", "-m", "tiny.gguf", "--alias", servertest.Model, "--api-key", tautest.APIKey,
-		"--host", "127.0.0.1", "--port", "0", "--jinja", "--offline", "-c", contextSize, "-np", "1", "-t", "1"))
+		"--host", "127.0.0.1", "--port", "0", "--jinja", "--offline", "-c", strconv.Itoa(window), "-np", "1", "-t", "1"))
 }
 
 func endpoints(url string) map[string]string {
@@ -77,10 +76,26 @@ func TestNoConfiguration(t *testing.T) {
 	s.Env = append(s.Env, "LLAMA_BASE_URL="+url, "LLAMA_API_KEY="+tautest.APIKey)
 	for _, flags := range [][]string{
 		{"--provider", "llama.cpp"},
+		{"--base-url", url + "/v1", "--api-key", tautest.APIKey},
 		{"--base-url", url + "/v1", "--model", servertest.Model, "--api-key", tautest.APIKey},
 	} {
 		if r := s.Run("tau", append(flags, "-p", "Act [tool]")...); r.Code != 0 || r.Stdout != "The tool has run.\n" {
 			t.Errorf("%q: %+v", flags, r)
 		}
+	}
+}
+
+func TestLongConversationCompactsInTime(t *testing.T) {
+	const window = 16384
+	url := startWithWindow(t, window)
+	s := tautest.NewSandbox(t, nil)
+	s.Env = append(s.Env, "LLAMA_BASE_URL="+url, "LLAMA_API_KEY="+tautest.APIKey)
+	for _, flags := range [][]string{{"--provider", "llama.cpp"}, {"--base-url", url + "/v1", "--api-key", tautest.APIKey}} {
+		tau := s.RPC(flags...)
+		model := tau.Must("get_state").Get("model")
+		if model.Text("id") != servertest.Model || model.Int("contextWindow") != window || model.Get("reasoning").String() != "true" {
+			t.Errorf("%q: the model is %s", flags, model)
+		}
+		servertest.TalkPastTheWindow(t, tau, window)
 	}
 }

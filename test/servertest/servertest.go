@@ -12,7 +12,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"tau/internal/tautest"
 )
@@ -29,15 +31,17 @@ func Start(t *testing.T, cmd *exec.Cmd) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		cmd.Process.Kill()
+		// Ollama ends its runners only if it is asked to stop.
+		cmd.Process.Signal(syscall.SIGTERM)
+		defer time.AfterFunc(5*time.Second, func() { cmd.Process.Kill() }).Stop()
 		cmd.Wait()
 	})
-	listening := regexp.MustCompile(`listening on (http://127\.0\.0\.1:\d+)`)
+	listening := regexp.MustCompile(`[lL]istening on (?:http://)?(127\.0\.0\.1:\d+)`)
 	var seen strings.Builder
 	for lines := bufio.NewScanner(io.TeeReader(log, &seen)); lines.Scan(); {
 		if found := listening.FindStringSubmatch(lines.Text()); found != nil {
 			go io.Copy(io.Discard, log)
-			return found[1]
+			return "http://" + found[1]
 		}
 	}
 	t.Fatalf("%s ended without listening:\n%s", cmd.Path, &seen)
