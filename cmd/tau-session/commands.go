@@ -18,22 +18,6 @@ import (
 	"tau/jsonl/session"
 )
 
-func (in *invocation) list([]string) error {
-	infos, err := in.finder.List(in.all)
-	in.report(err)
-	switch {
-	case len(infos) > 0:
-		in.print.List(infos, in.all, time.Now())
-		return nil
-	case in.failed:
-	case in.all:
-		in.note(session.ErrNotFound)
-	default:
-		in.note(fmt.Errorf("%w for %s; --all lists every project's", session.ErrNotFound, in.finder.Cwd))
-	}
-	return errNothing
-}
-
 func (in *invocation) tree(operands []string) error {
 	return in.one(operands, func(s *session.Session) error {
 		in.print.Tree(s)

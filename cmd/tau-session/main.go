@@ -1,4 +1,4 @@
-// Command tau-session inspects and forks session files without starting an agent.
+// Command tau-session inspects and forks session files, and steers the taus that hold them. It starts no agent.
 package main
 
 import (
@@ -24,7 +24,7 @@ Inspect and fork the sessions of tau, Pi and Python Tau. A file that is read is
 never changed, and may be in use.
 
 Commands:
-  list [--all]                    Sessions of this directory, or of all, newest first
+  list [SESSION|DIR]...           This directory's sessions or those, newest first, with status
   tree [SESSION]                  The branches, with the entry ids that fork takes
   show [SESSION]                  The conversation on the active branch
         --at ENTRY                  on the branch that ends at this entry
@@ -35,10 +35,14 @@ Commands:
         --cwd DIR                   to go on in another directory
     -o, --output FILE               into this file
   stats [SESSION|DIR]...          Messages, tool calls, tokens, cache hits, cost, duration
-        --by day|model|project|tool
+        --by day|model|project|session|tool
   grep PATTERN [SESSION|DIR]...   Lines that match a regular expression, on any branch
     -i, --ignore-case   -F, --fixed-strings   -l, --files-with-matches
   check [SESSION|DIR]...          Damaged lines, broken links and unanswered calls
+  send SESSION TEXT|-             Steer its tau at the next turn, or open its next run
+        --follow-up                 once the model is done
+  wait [SESSION|DIR]...           Return when no tau holds them, with the worst exit status
+  stop SESSION|DIR...             End the taus that hold them
 
 SESSION is a path, an id or its start, or - for stdin. Left out, it is the
 latest session of this directory. DIR is searched at any depth.
@@ -51,6 +55,7 @@ Flags:
   -h, --help    -v, --version
 
 Exit status: 0 on success; 1 if nothing matched or check found damage; 2 on error.
+wait gives 0 if all are done, 3 if a budget stopped one, and 1 if one ended otherwise.
 
 Examples:
   tau --session "$(tau-session fork --at 19303965)"
@@ -58,15 +63,22 @@ Examples:
   tau-session grep -i 'race condition' --all
 `
 
-// The exit codes are grep's.
+// The exit codes are grep's, and wait has those of tau's print mode.
 const (
 	exitOK      = 0
 	exitNothing = 1
+	exitFailed  = 1
 	exitError   = 2
+	exitLimit   = 3
 )
 
+// An exitStatus ends a command that worked, and has no more to say, with that code.
+type exitStatus int
+
+func (code exitStatus) Error() string { return fmt.Sprint("exit status ", int(code)) }
+
 // errNothing ends a command that worked but found no match, or found damage.
-var errNothing = errors.New("nothing found")
+var errNothing error = exitStatus(exitNothing)
 
 func main() {
 	cli.CatchClosedPipe()
@@ -102,16 +114,15 @@ func run(args []string, getenv func(string) string, stdin io.Reader, stdout, std
 	if !cli.IsClosedPipe(flushErr) {
 		err = cmp.Or(flushErr, err)
 	}
+	code, isCode := err.(exitStatus)
 	switch {
-	case err != nil && err != errNothing && !cli.IsClosedPipe(err):
+	case err != nil && !isCode && !cli.IsClosedPipe(err):
 		cli.Report(stderr, program, err)
 		return exitError
 	case in.failed:
 		return exitError
-	case err == errNothing:
-		return exitNothing
 	}
-	return exitOK
+	return int(code)
 }
 
 func (in *invocation) dispatch(args []string) error {

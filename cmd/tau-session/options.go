@@ -12,6 +12,7 @@ type options struct {
 	at, cwd, output, by          string
 	all, follow, full, version   bool
 	ignoreCase, fixed, namesOnly bool
+	followUp                     bool
 }
 
 func (in *invocation) flags() *cli.Flags {
@@ -24,8 +25,9 @@ func (in *invocation) flags() *cli.Flags {
 	f.StringVar(&in.at, "at", "", "")
 	f.StringVar(&in.cwd, "cwd", "", "")
 	f.StringVar(&in.output, "output", "", "")
-	f.ChoiceVar(&in.by, "by", "day", "model", "project", "tool")
+	f.ChoiceVar(&in.by, "by", "day", "model", "project", "session", "tool")
 	f.BoolVar(&in.follow, "follow", false, "")
+	f.BoolVar(&in.followUp, "follow-up", false, "")
 	f.BoolVar(&in.full, "full", false, "")
 	f.BoolVar(&in.ignoreCase, "ignore-case", false, "")
 	f.BoolVar(&in.fixed, "fixed-strings", false, "")
@@ -49,19 +51,22 @@ type command struct {
 }
 
 const (
-	commandNames = "list, tree, show, fork, stats, grep or check"
+	commandNames = "list, tree, show, fork, stats, grep, check, send, wait or stop"
 	commonFlags  = "json agent-dir session-dir"
 	anyNumber    = -1
 )
 
 var commands = []command{
-	{"list", (*invocation).list, 0, "all a"},
+	{"list", (*invocation).list, anyNumber, "all a"},
 	{"tree", (*invocation).tree, 1, ""},
 	{"show", (*invocation).show, 1, "at full follow f"},
 	{"fork", (*invocation).fork, 1, "at cwd output o"},
 	{"stats", (*invocation).stats, anyNumber, "all a by"},
 	{"grep", (*invocation).grep, anyNumber, "all a ignore-case i fixed-strings F files-with-matches l"},
 	{"check", (*invocation).check, anyNumber, "all a"},
+	{"send", (*invocation).send, 2, "follow-up"},
+	{"wait", (*invocation).wait, anyNumber, ""},
+	{"stop", (*invocation).stop, anyNumber, ""},
 }
 
 // lookUp returns a command if it takes these operands and the flags that were given.

@@ -18,6 +18,7 @@ import (
 	"tau/internal/prompt"
 	"tau/internal/secret"
 	"tau/internal/settings"
+	"tau/internal/status"
 	"tau/internal/tools"
 	"tau/internal/toolsite"
 	"tau/jsonl/session"
@@ -41,7 +42,7 @@ type Workspace struct {
 	// RunShell runs a command for the user, as [tools.RunShell] does.
 	RunShell func(ctx context.Context, command string, onOutput func(chunk string)) (tools.ShellResult, error)
 	// ListSessions describes the sessions of this directory, or of all.
-	ListSessions func(all bool) ([]session.Info, error)
+	ListSessions func(all bool) ([]status.Row, error)
 }
 
 // Config is what an agent is made from, and holds for every session it moves to.

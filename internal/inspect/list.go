@@ -5,34 +5,40 @@ import (
 	"time"
 
 	"tau/internal/format"
+	"tau/internal/status"
 	"tau/jsonl/session"
 )
 
-// List prints a row for each session, with its directory if they are from several.
-func (p *Printer) List(infos []session.Info, withCwd bool, now time.Time) {
+// List prints a row for each session, with its directory if they may be from several.
+func (p *Printer) List(sessions []status.Row, withCwd bool, now time.Time) {
 	if p.JSON {
-		for i := range infos {
-			p.Record(&infos[i])
+		for i := range sessions {
+			p.Record(&sessions[i])
 		}
 		return
 	}
-	const modelWidth, leastTitle = 32, 30
-	align := "lrrrll"
-	rows := [][]string{{"ID", "AGE", "MSGS", "COST", "MODEL", "NAME"}}
+	const modelWidth, leastTitle, statusWidth = 32, 30, 60
+	align := "lrrrlll"
+	heading := []string{"ID", "AGE", "MSGS", "COST", "MODEL", "NAME"}
 	if withCwd {
 		align += "l"
-		rows[0] = append(rows[0], "DIRECTORY")
+		heading = append(heading, "DIRECTORY")
 	}
-	for _, info := range infos {
+	rows := [][]string{append(heading, "STATUS")}
+	for _, s := range sessions {
 		row := []string{
-			oneLine(info.ID), format.Age(now.Sub(info.Modified)), format.Count(info.MessageCount), format.Cost(info.Cost),
-			truncate(oneLine(info.Model), modelWidth),
-			truncate(oneLine(cmp.Or(info.Name, info.FirstPrompt)), max(leastTitle, p.Width-80)),
+			oneLine(s.ID), format.Age(now.Sub(s.Modified)), format.Count(s.MessageCount), format.Cost(s.Cost),
+			truncate(oneLine(s.Model), modelWidth),
+			truncate(oneLine(cmp.Or(s.Name, s.FirstPrompt)), max(leastTitle, p.Width-90)),
 		}
 		if withCwd {
-			row = append(row, oneLine(info.Cwd))
+			row = append(row, oneLine(s.Cwd))
 		}
-		rows = append(rows, row)
+		state := truncate(oneLine(s.Status.String()), statusWidth)
+		if s.Pending > 0 {
+			state += " (" + format.Count(s.Pending) + " pending)"
+		}
+		rows = append(rows, append(row, state))
 	}
 	p.table(align, rows)
 }

@@ -39,7 +39,7 @@ type group struct {
 	lastSession int
 }
 
-// NewTally returns a tally by "day", "model", "project" or "tool", or by "" for one total.
+// NewTally returns a tally by "day", "model", "project", "session" or "tool", or by "" for one total.
 func NewTally(by string, severalFiles bool) *Tally {
 	t := &Tally{by: by, groups: map[string]*group{}, seed: maphash.MakeSeed()}
 	if severalFiles {
@@ -80,6 +80,11 @@ func (t *Tally) Add(s *session.Session) {
 		}
 		g.DurationMs += elapsed.Milliseconds()
 	}
+	if g := t.groups[s.Path()]; t.by == "session" && g != nil {
+		g.Key = s.Header().ID
+		g.SessionFile = s.Path()
+		g.SessionID = s.Header().ID
+	}
 	if t.by == "" {
 		total := t.group("")
 		total.Sessions = t.sessions
@@ -98,6 +103,8 @@ func (t *Tally) keyFunc(s *session.Session) func(entry []byte, at time.Time) str
 		switch t.by {
 		case "project":
 			return cmp.Or(s.Header().Cwd, unknown)
+		case "session":
+			return s.Path() // not the id, which sessions of two directories can share
 		case "day":
 			if at.IsZero() {
 				return unknown

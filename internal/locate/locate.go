@@ -13,6 +13,7 @@ import (
 
 	"tau/internal/home"
 	"tau/internal/settings"
+	"tau/internal/status"
 	"tau/jsonl/session"
 )
 
@@ -99,26 +100,26 @@ func (f *Finder) latest() (string, error) {
 
 // List describes the sessions of this directory, or of all projects, newest first.
 // If some folders cannot be read, it returns their errors and the rest.
-func (f *Finder) List(all bool) ([]session.Info, error) {
+func (f *Finder) List(all bool) ([]status.Row, error) {
 	if all {
 		dirs, err := f.AllDirs()
 		if err != nil {
 			return nil, err
 		}
-		return session.List(dirs...)
+		return status.List(dirs...)
 	}
 	dir, err := f.Dir("")
 	if err != nil {
 		return nil, err
 	}
-	infos, err := session.List(dir)
-	return slices.DeleteFunc(infos, f.isElsewhere), err
+	rows, err := status.List(dir)
+	return slices.DeleteFunc(rows, f.isElsewhere), err
 }
 
 // isElsewhere reports whether a session is another directory's. Projects can
 // share a folder: by a setting, or by names such as a-b and a/b.
-func (f *Finder) isElsewhere(info session.Info) bool {
-	return !session.Header{Cwd: info.Cwd}.IsIn(f.Cwd)
+func (f *Finder) isElsewhere(row status.Row) bool {
+	return !session.Header{Cwd: row.Cwd}.IsIn(f.Cwd)
 }
 
 // Dir returns the folder for the sessions of a directory; "" is this one.

@@ -3,6 +3,7 @@ package protocol
 import (
 	"encoding/json"
 
+	"tau/internal/status"
 	"tau/jsonl/session"
 	"tau/loop"
 )
@@ -91,7 +92,7 @@ type ListSessions struct {
 
 // Sessions are listed newest first.
 type Sessions struct {
-	Sessions []session.Info `json:"sessions"`
+	Sessions []status.Row `json:"sessions"`
 }
 
 // ExportHTML writes the session as a page. Its data is [Exported].

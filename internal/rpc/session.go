@@ -40,6 +40,10 @@ func listSessions(c *call, args protocol.ListSessions) {
 	list := c.agent.Workspace().ListSessions
 	c.inBackground(func() {
 		sessions, err := list(args.All)
+		if err != nil && len(sessions) > 0 { // only some folders could not be read
+			c.peer.server.Warn(err.Error())
+			err = nil
+		}
 		c.respond(protocol.Sessions{Sessions: nonNil(sessions)}, err)
 	})
 }

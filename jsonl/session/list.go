@@ -45,12 +45,12 @@ type Info struct {
 // sessions or cannot be read, and takes a missing folder for an empty one.
 // If some folders cannot be read, it returns their errors and the rest.
 func List(dirs ...string) ([]Info, error) {
-	return ListFunc(func(_ *Session, info Info) Info { return info }, dirs...)
+	return ListFunc((*Session).Info, dirs...)
 }
 
 // ListFunc is like [List], but describe makes each item while its session is
 // open to be read. Several calls of describe run at once.
-func ListFunc[T any](describe func(*Session, Info) T, dirs ...string) ([]T, error) {
+func ListFunc[T any](describe func(*Session) T, dirs ...string) ([]T, error) {
 	files, dirErr := candidates(dirs)
 	items := make([]T, len(files))
 	described := make([]bool, len(files))
@@ -69,7 +69,7 @@ func ListFunc[T any](describe func(*Session, Info) T, dirs ...string) ([]T, erro
 					continue
 				}
 				s.window = window{data: spare}
-				items[i] = describe(s, s.info())
+				items[i] = describe(s)
 				described[i] = true
 				s.Close()
 			}
@@ -85,12 +85,15 @@ func ListFunc[T any](describe func(*Session, Info) T, dirs ...string) ([]T, erro
 	return sessions, dirErr
 }
 
-func (s *Session) info() Info {
+// Info describes the session as [List] does.
+func (s *Session) Info() Info {
 	stats := s.Stats()
 	info := Info{
 		Path: s.path, ID: s.header.ID, Cwd: s.header.Cwd, Name: s.name, ParentSession: s.header.ParentSession,
-		Created: s.header.Timestamp.UTC(), Modified: s.identity.ModTime().UTC().Truncate(time.Millisecond),
-		MessageCount: stats.TotalMessages, Cost: stats.Cost,
+		Created: s.header.Timestamp.UTC(), MessageCount: stats.TotalMessages, Cost: stats.Cost,
+	}
+	if s.identity != nil {
+		info.Modified = s.identity.ModTime().UTC().Truncate(time.Millisecond)
 	}
 	if e := s.firstMessage(loop.RoleUser); e != nil {
 		info.FirstPrompt = fmt.Sprintf("%.500s", e.Message.Text())

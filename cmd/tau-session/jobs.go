@@ -1,0 +1,166 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"tau/internal/cli"
+	"tau/internal/format"
+	"tau/internal/status"
+	"tau/jsonl/session"
+)
+
+// A job is a session that a tau may be working in.
+type job struct {
+	name string // as the user knows it
+	path string
+}
+
+// findJob looks for a moment before it gives up, since a script may have started the job only on the line before.
+func (in *invocation) findJob(arg string) (job, error) {
+	if arg == "-" {
+		return job{}, cli.UsageError("SESSION must be a file or an id here, not stdin")
+	}
+	deadline := time.Now().Add(time.Second)
+	for {
+		s, err := in.finder.Read(arg, nil)
+		if err == nil {
+			defer s.Close()
+			return jobOf(s, source{arg: arg, byID: arg == ""})
+		}
+		mayAppear := errors.Is(err, session.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, session.ErrNotSession)
+		if !mayAppear || time.Now().After(deadline) {
+			return job{}, err
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func jobOf(s *session.Session, src source) (job, error) {
+	if s.Path() == "" {
+		return job{}, fmt.Errorf("%s is not a file", src.arg)
+	}
+	return job{name: src.name(s), path: s.Path()}, nil
+}
+
+// findJobs expands the SESSION and DIR operands, and reports those that name nothing.
+func (in *invocation) findJobs(operands []string) ([]job, error) {
+	sources, err := in.sources(operands)
+	if err != nil {
+		return nil, err
+	}
+	var jobs []job
+	add := func(j job, err error) {
+		in.report(err)
+		if err == nil {
+			jobs = append(jobs, j)
+		}
+	}
+	for _, src := range sources {
+		if !src.found {
+			add(in.findJob(src.arg))
+			continue
+		}
+		s, err := session.Read(src.arg)
+		if err == nil {
+			add(jobOf(s, src))
+			s.Close()
+		} else if !errors.Is(err, session.ErrNotSession) {
+			in.report(err)
+		}
+	}
+	if len(jobs) == 0 && !in.failed {
+		return nil, session.ErrNotFound
+	}
+	return jobs, nil
+}
+
+func (in *invocation) wait(operands []string) error {
+	jobs, err := in.findJobs(operands)
+	if err != nil {
+		return err
+	}
+	rows, err := waitForAll(jobs)
+	if err != nil {
+		return err
+	}
+	var codes []exitStatus
+	for i, row := range rows {
+		codes = append(codes, exitOfRun(row.Status))
+		if in.print.JSON {
+			in.print.Record(&row)
+		} else if row.State != status.Done {
+			in.note(fmt.Errorf("%s: %s", jobs[i].name, row.Status))
+		} else if row.Pending > 0 {
+			in.note(fmt.Errorf("%s: done, with %s for its next run", jobs[i].name, format.Plural(row.Pending, "message")))
+		}
+	}
+	// A script loops on exitLimit, so a failure that running again will not mend comes first.
+	for _, worst := range []exitStatus{exitFailed, exitLimit} {
+		if slices.Contains(codes, worst) {
+			return worst
+		}
+	}
+	return nil
+}
+
+// waitForAll returns how each job ended. One that starts again while another is awaited is awaited again.
+func waitForAll(jobs []job) ([]status.Row, error) {
+	for {
+		for _, j := range jobs {
+			if err := status.Wait(j.path); err != nil {
+				return nil, err
+			}
+		}
+		var rows []status.Row
+		for _, j := range jobs {
+			s, err := session.Read(j.path)
+			if err != nil {
+				return nil, err
+			}
+			rows = append(rows, status.Describe(s))
+			s.Close()
+		}
+		if !slices.ContainsFunc(rows, func(row status.Row) bool { return row.State == status.Running }) {
+			return rows, nil
+		}
+	}
+}
+
+// exitOfRun returns the status that print mode gives for a run that ended so.
+func exitOfRun(s status.Status) exitStatus {
+	switch {
+	case s.State == status.Done:
+		return exitOK
+	case s.State == status.Limit && s.Limit != "max-total-cost": // a new run gets no further than that one
+		return exitLimit
+	}
+	return exitFailed
+}
+
+func (in *invocation) stop(operands []string) error {
+	if len(operands) == 0 {
+		return cli.UsageError("stop needs a SESSION")
+	}
+	jobs, err := in.findJobs(operands)
+	if err != nil {
+		return err
+	}
+	stopped := false
+	for _, j := range jobs {
+		err := status.Stop(j.path)
+		if err == nil {
+			stopped = true
+		} else if err != status.ErrNotHeld {
+			in.report(fmt.Errorf("%s: %w", j.name, err))
+		}
+	}
+	if !stopped && !in.failed {
+		in.note(status.ErrNotHeld)
+		return errNothing
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"tau/internal/settings"
+	"tau/internal/status"
+	"tau/jsonl/session"
+)
+
+func (in *invocation) list(operands []string) error {
+	if slices.Contains(operands, "") {
+		return errEmptyOperand
+	}
+	var rows []status.Row
+	if in.all || len(operands) == 0 {
+		stored, err := in.finder.List(in.all)
+		in.report(err)
+		rows = stored
+	}
+	for _, arg := range operands {
+		named, err := in.rowsOf(arg)
+		in.report(err)
+		rows = append(rows, named...)
+	}
+	slices.SortStableFunc(rows, func(a, b status.Row) int { return b.Modified.Compare(a.Modified) })
+	onlyHere := !in.all && len(operands) == 0
+	switch {
+	case len(rows) > 0:
+		in.print.List(rows, !onlyHere, time.Now())
+		return nil
+	case in.failed:
+	case onlyHere:
+		in.note(fmt.Errorf("%w for %s; --all lists every project's", session.ErrNotFound, in.finder.Cwd))
+	default:
+		in.note(session.ErrNotFound)
+	}
+	return errNothing
+}
+
+// rowsOf describes the sessions of one SESSION or DIR operand.
+func (in *invocation) rowsOf(arg string) ([]status.Row, error) {
+	if !settings.IsDir(arg) {
+		s, err := in.finder.Read(arg, in.stdin)
+		if err != nil {
+			return nil, err
+		}
+		defer s.Close()
+		return []status.Row{status.Describe(s)}, nil
+	}
+	root, err := filepath.Abs(arg)
+	if err != nil {
+		return nil, err
+	}
+	var dirs []string
+	// With the slash, WalkDir follows a link to a folder. List reports the folders that cannot be read.
+	_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			dirs = append(dirs, path)
+		}
+		return nil
+	})
+	return status.List(dirs...)
+}
