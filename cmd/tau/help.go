@@ -29,6 +29,7 @@ Session:
       --session-id ID      The one with this id here, created if need be
       --fork PATH|ID       A new one that starts as a copy
       --no-session         Save nothing
+      --track, --no-track  Record changes to files, for diff and undo
   -n, --name NAME    --cwd DIR    --session-dir DIR    --agent-dir DIR
 
 Limits on each run:

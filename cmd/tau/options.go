@@ -37,6 +37,8 @@ type options struct {
 	name        string
 	cwd         string
 	sessionDir  string
+	track       bool
+	noTrack     bool
 	agentDir    string
 
 	limits agent.Limits
@@ -96,6 +98,8 @@ func (o *options) defineSession(flags *cli.Flags) {
 	flags.Text(&o.session.ID, "session-id")
 	flags.Text(&o.session.Fork, "fork")
 	flags.Switch(&o.session.InMemory, "no-session")
+	flags.Switch(&o.track, "track")
+	flags.Switch(&o.noTrack, "no-track")
 	flags.Text(&o.name, "name", "n")
 	flags.Text(&o.cwd, "cwd")
 	flags.Text(&o.sessionDir, "session-dir")
@@ -149,7 +153,7 @@ var conflicts = [...][2]string{
 	{"session", "session-id"}, {"session", "continue"}, {"session", "resume"}, {"session", "fork"},
 	{"session-id", "continue"}, {"session-id", "resume"}, {"continue", "resume"},
 	{"fork", "continue"}, {"fork", "resume"}, {"fork", "no-session"},
-	{"approve", "no-approve"},
+	{"approve", "no-approve"}, {"track", "no-track"},
 }
 
 func (o *options) check(flags *cli.Flags) error {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"tau/internal/changes/disk"
 	"tau/internal/cli"
 	"tau/internal/extension"
 	"tau/internal/project"
@@ -22,7 +23,7 @@ import (
 
 // siteHandlers are the requests, beside tool calls, that run where the tools do.
 func siteHandlers() map[string]toolpipe.Handler {
-	return map[string]toolpipe.Handler{}
+	return map[string]toolpipe.Handler{disk.Method: diskHandler()}
 }
 
 func (o *options) defineSite(flags *cli.Flags) {

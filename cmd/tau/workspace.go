@@ -74,6 +74,7 @@ func (l *launch) workspace(p *project.Project, site toolsite.Site) *agent.Worksp
 		Settings:  p.Settings,
 		Resources: l.resources(p, site),
 		Site:      site,
+		Tracker:   l.tracker(p.Settings, site),
 		Tools:     site.Tools(shell),
 		Enabled:   func(name string, builtin bool) bool { return l.tools.Enabled(name, builtin, defaults) },
 		RunShell: func(ctx context.Context, command string, onOutput func(string)) (tools.ShellResult, error) {

@@ -35,6 +35,8 @@ type Workspace struct {
 
 	// Site is where the tools run. A reload keeps it, and the agent closes it.
 	Site toolsite.Site
+	// Tracker records changes to the files. It is nil if that is off.
+	Tracker Tracker
 	// Tools are the built-in tools, on or off.
 	Tools []loop.Tool
 	// Enabled says whether a tool is on until a client chooses.

@@ -12,8 +12,9 @@ import (
 // A Navigation is a move to another place in the session's tree.
 type Navigation struct {
 	EntryID      string
-	Summarize    bool   // carry along a summary of the branch that is left
-	Instructions string // the user's, for that summary
+	Summarize    bool     // carry along a summary of the branch that is left
+	Instructions string   // the user's, for that summary
+	Stopover     Stopover // may be nil
 }
 
 // Navigated is the outcome of a [Navigation].
@@ -30,25 +31,31 @@ func (a *Agent) Navigate(to Navigation, done func(*Navigated, error)) error {
 	if err != nil {
 		return err
 	}
-	a.stopAndLock(operationOnly)
-	defer a.mu.Unlock()
-	if a.closed {
-		return errClosed
-	}
 	leaf := target.ID
 	var prompt string
 	if isPrompt(target) {
 		leaf = target.ParentID
 		prompt = target.Message.Text()
 	}
-	arriveLocked := func(first *session.Entry) {
-		err := a.moveLeafLocked(leaf, first)
-		done(&Navigated{LeafID: a.session.Leaf(), Prompt: prompt}, err)
-	}
-
+	a.stopAndLock(operationOnly)
 	var left []*loop.Message
 	if to.Summarize {
 		left = a.messagesLeftLocked(leaf)
+	}
+	if len(left) == 0 && to.Stopover != nil {
+		a.mu.Unlock()
+		err = a.stopOverAndLock(operationOnly, to.Stopover, leaf)
+	}
+	defer a.mu.Unlock()
+	if a.closed {
+		return errClosed
+	}
+	if err != nil {
+		return err
+	}
+	arriveLocked := func(first *session.Entry) {
+		err := a.moveLeafLocked(leaf, first)
+		done(&Navigated{LeafID: a.session.Leaf(), Prompt: prompt}, err)
 	}
 	if len(left) == 0 {
 		// A file's leaf is its last entry, so only an entry makes the move last.
@@ -59,15 +66,20 @@ func (a *Agent) Navigate(to Navigation, done func(*Navigated, error)) error {
 	model := a.selected.model
 	entry := &session.Entry{Type: session.TypeBranchSummary, FromID: a.session.Leaf()}
 	var writeErr error
+	var stoppedOver bool // then the move goes on, even after an abort
 	write := func(ctx context.Context) {
 		var summary compact.Summary
 		ask := a.askWithRetries(&SummaryRetryStart{OfBranch: true})
 		summary, writeErr = compact.Summarize(ctx, ask, model, left, to.Instructions)
 		putSummary(entry, summary)
+		if writeErr == nil && ctx.Err() == nil && to.Stopover != nil {
+			writeErr = to.Stopover(entry.FromID, leaf)
+			stoppedOver = true
+		}
 	}
 	finishLocked := func(ctx context.Context) {
 		switch {
-		case ctx.Err() != nil:
+		case ctx.Err() != nil && !stoppedOver:
 			done(&Navigated{Cancelled: true, LeafID: a.session.Leaf()}, nil)
 		case writeErr != nil:
 			done(nil, writeErr)

@@ -22,6 +22,7 @@ type run struct {
 	// Only the run's goroutine uses these.
 	system    string          // a hook's system prompt, or ""
 	startedBy []*loop.Message // the queued messages that it was started for, if any
+	tracker   Tracker         // nil if it is not tracked
 
 	// The agent's lock guards these.
 	budget     budget
@@ -56,6 +57,7 @@ func (r *run) work(prompt *loop.Message) {
 		defer timer.Stop()
 	}
 	r.agent.host.WaitForStart(r.ctx)
+	r.startTracking()
 	r.askForWindow(prompt)
 	r.compactIfFull(prompt)
 	messages := r.firstMessages(prompt)

@@ -11,7 +11,8 @@ import (
 // A ToolInfo is a tool, and whether the model is offered it.
 type ToolInfo struct {
 	loop.Tool
-	Active bool
+	Active  bool
+	Builtin bool
 }
 
 // Tools returns every tool there is, on or off.
@@ -51,17 +52,18 @@ func (a *Agent) toolsLocked() []ToolInfo {
 			active = a.workspace.Enabled(tool.Name, i < len(builtin))
 		}
 		all = slices.DeleteFunc(all, func(earlier ToolInfo) bool { return earlier.Name == tool.Name })
-		all = append(all, ToolInfo{Tool: tool, Active: active})
+		all = append(all, ToolInfo{Tool: tool, Active: active, Builtin: i < len(builtin)})
 	}
 	return all
 }
 
 // hookedToolsLocked returns the active tools, each inside the hooks.
 func (a *Agent) hookedToolsLocked() []loop.Tool {
+	hook := func(tool loop.Tool) loop.Tool { return withHooks(tool, a.host) }
 	var active []loop.Tool
 	for _, info := range a.toolsLocked() {
 		if info.Active {
-			active = append(active, withHooks(info.Tool, a.host))
+			active = append(active, a.trackedLocked(info, hook))
 		}
 	}
 	return active

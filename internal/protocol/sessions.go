@@ -136,13 +136,16 @@ type Moved struct {
 
 // Fork moves to a new session that ends just before a user message. Its data is [Forked].
 type Fork struct {
-	EntryID string `json:"entryId" rpc:"required"`
+	EntryID      string `json:"entryId" rpc:"required"`
+	RestoreFiles bool   `json:"restoreFiles,omitempty"` // as in NavigateTree
+	Force        bool   `json:"force,omitempty"`
 }
 
 // Forked gives back the message that the fork left out.
 type Forked struct {
-	Text      string `json:"text"`
-	Cancelled bool   `json:"cancelled"` // as in Moved
+	Text      string    `json:"text"`
+	Cancelled bool      `json:"cancelled"` // as in Moved
+	Files     *Restored `json:"files,omitempty"`
 }
 
 // NavigateTree aborts any run and goes on from an entry, in the same file. Its
@@ -151,13 +154,19 @@ type NavigateTree struct {
 	EntryID            string `json:"entryId" rpc:"required"`
 	Summarize          bool   `json:"summarize,omitempty"` // carry along a summary of the branch that is left
 	CustomInstructions string `json:"customInstructions,omitempty"`
+
+	// RestoreFiles puts the files that the agent touched as they were there. If the
+	// user has changed one, the command fails, unless Force is set.
+	RestoreFiles bool `json:"restoreFiles,omitempty"`
+	Force        bool `json:"force,omitempty"`
 }
 
 // Navigated says where [NavigateTree] came to.
 type Navigated struct {
-	Cancelled  bool    `json:"cancelled"` // the summary was aborted
-	LeafID     *string `json:"leafId"`
-	EditorText string  `json:"editorText,omitempty"` // of the entry, if it is a user message
+	Cancelled  bool      `json:"cancelled"` // the summary was aborted
+	LeafID     *string   `json:"leafId"`
+	EditorText string    `json:"editorText,omitempty"` // of the entry, if it is a user message
+	Files      *Restored `json:"files,omitempty"`
 }
 
 func (GetMessages) Type() string          { return "get_messages" }

@@ -46,6 +46,7 @@ func commands() []command {
 		on(query, getEntries),
 		on(query, getTree),
 		on(query, getForkMessages),
+		on(query, getChanges),
 		on(query, listSessions),
 		on(action, exportHTML),
 		on(action, setSessionName),

@@ -119,8 +119,9 @@ func switchSession(c *call, args protocol.SwitchSession) {
 }
 
 func fork(c *call, args protocol.Fork) {
-	text, err := c.agent.Fork(args.EntryID)
-	c.respond(protocol.Forked{Text: text}, blameEntryID(err))
+	files := &restorer{agent: c.agent, force: args.Force}
+	text, err := c.agent.Fork(args.EntryID, files.stopover(args.RestoreFiles))
+	c.respond(protocol.Forked{Text: text, Files: files.result}, blameEntryID(err))
 }
 
 func clone(c *call, _ protocol.Clone) {
@@ -130,19 +131,21 @@ func clone(c *call, _ protocol.Clone) {
 
 func navigateTree(c *call, args protocol.NavigateTree) {
 	to := agent.Navigation{EntryID: args.EntryID, Summarize: args.Summarize, Instructions: args.CustomInstructions}
+	files := &restorer{agent: c.agent, force: args.Force}
+	to.Stopover = files.stopover(args.RestoreFiles)
 	err := c.agent.Navigate(to, func(result *agent.Navigated, err error) {
-		c.respond(wireNavigated(result), err)
+		c.respond(wireNavigated(result, files.result), err)
 	})
 	if err != nil {
 		c.respond(nil, blameEntryID(err))
 	}
 }
 
-func wireNavigated(n *agent.Navigated) *protocol.Navigated {
+func wireNavigated(n *agent.Navigated, files *protocol.Restored) *protocol.Navigated {
 	if n == nil {
 		return nil
 	}
-	wire := &protocol.Navigated{Cancelled: n.Cancelled, EditorText: n.Prompt}
+	wire := &protocol.Navigated{Cancelled: n.Cancelled, EditorText: n.Prompt, Files: files}
 	if n.LeafID != "" {
 		wire.LeafID = &n.LeafID
 	}

@@ -35,6 +35,8 @@ type Settings struct {
 	Compaction Compaction `json:"compaction"`
 	Retry      Retry      `json:"retry"`
 
+	TrackChanges *bool `json:"trackChanges"` // nil leaves it to the frontend
+
 	ShellPath           string `json:"shellPath"`
 	ShellCommandPrefix  string `json:"shellCommandPrefix"`
 	EnableSkillCommands bool   `json:"enableSkillCommands"`

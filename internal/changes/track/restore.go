@@ -9,6 +9,7 @@ import (
 
 	"tau/internal/changes"
 	"tau/internal/changes/disk"
+	"tau/internal/protocol"
 )
 
 // A Move asks for the files that the agent touched to be as they were at an entry.
@@ -262,4 +263,16 @@ func (p *Plan) Apply(ctx context.Context) (copies []changes.Path, err error) {
 		rest = rest[n:]
 	}
 	return copies, nil
+}
+
+// Wire describes the plan, and the copies that applying it has kept.
+func (p *Plan) Wire(copies []changes.Path) *protocol.Restored {
+	wire := func(paths []changes.Path) []string {
+		texts := []string{}
+		for _, path := range paths {
+			texts = append(texts, path.Wire())
+		}
+		return texts
+	}
+	return &protocol.Restored{Restored: wire(p.Paths()), Conflicts: wire(p.Conflicts), Kept: wire(copies), Notes: p.Notes}
 }

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"tau/internal/agent"
+	"tau/internal/changes/disk"
+	"tau/internal/changes/track"
+	"tau/internal/settings"
+	"tau/internal/toolpipe"
+	"tau/internal/tools"
+	"tau/internal/toolsite"
+)
+
+// This file wires --track.
+
+// tracker returns nil if tracking is off. A flag outranks the setting, and with neither only the terminal tracks.
+func (l *launch) tracker(s *settings.Settings, site toolsite.Site) agent.Tracker {
+	on := l.frontend() == terminalMode
+	if s.TrackChanges != nil {
+		on = *s.TrackChanges
+	}
+	if l.noTrack || !l.track && !on {
+		return nil
+	}
+	return &track.Tracker{
+		Disk:     track.Through(site),
+		HoldsKey: func(text string) bool { return l.secrets.MaskText(text) != text },
+		Note:     l.warn,
+	}
+}
+
+// diskHandler serves a tracker where the tools run.
+func diskHandler() toolpipe.Handler {
+	return disk.Handler(func(cwd, tool string, arguments []byte) string {
+		return tools.Config{Cwd: cwd}.Path(tool, arguments)
+	})
+}

@@ -1,0 +1,110 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"tau/internal/agent"
+	"tau/internal/changes"
+	"tau/internal/changes/track"
+	"tau/internal/protocol"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+func getChanges(c *call, args protocol.GetChanges) {
+	workspace := c.agent.Workspace()
+	respond := func(s *session.Session) {
+		data, err := readChanges(workspace, s, args)
+		c.respond(data, err)
+	}
+	c.agent.Read(func(live *session.Session) error {
+		snapshot, err := live.Snapshot()
+		if err != nil { // the file was moved, so only the agent can still read it
+			respond(live)
+			return nil
+		}
+		c.inBackground(func() {
+			defer snapshot.Close()
+			respond(snapshot)
+		})
+		return nil
+	})
+}
+
+func readChanges(workspace *agent.Workspace, s *session.Session, args protocol.GetChanges) (*protocol.Changes, error) {
+	for _, field := range [][2]string{{"fromId", args.FromID}, {"entryId", args.EntryID}, {"restoreTo", args.RestoreTo}} {
+		if field[1] != "" && !s.Has(field[1]) {
+			return nil, fmt.Errorf("field %q: the session has no entry %.40q", field[0], field[1])
+		}
+	}
+	log := changes.Read(s)
+	diff, err := log.Diff(args.FromID, cmp.Or(args.EntryID, s.Leaf()))
+	if err != nil {
+		return nil, fmt.Errorf(`field "fromId": %w`, err)
+	}
+	data := &protocol.Changes{
+		Tracking: workspace.Tracker != nil,
+		Tracked:  diff.Tracked,
+		Partial:  diff.Partial,
+		Notes:    nonNil(diff.Notes),
+		Files:    []protocol.ChangedFile{},
+	}
+	for _, f := range diff.Files {
+		data.Files = append(data.Files, f.Wire(!args.Stat))
+	}
+	if args.RestoreTo == "" {
+		return data, nil
+	}
+	move := track.Move{From: s.Leaf(), To: args.RestoreTo}
+	if e := s.Entry(move.To); e.Message != nil && e.Message.Role == loop.RoleUser {
+		move.To = e.ParentID
+	}
+	plan, err := track.PlanMove(context.Background(), track.Through(workspace.Site), log, move)
+	if err != nil {
+		data.Restore = &protocol.Restored{Restored: []string{}, Notes: []string{"The files cannot be restored: " + err.Error() + "."}}
+	} else {
+		data.Restore = plan.Wire(nil)
+	}
+	return data, nil
+}
+
+// A restorer brings the files along on a move in the tree.
+type restorer struct {
+	agent  *agent.Agent
+	force  bool
+	result *protocol.Restored // nil until it has
+}
+
+// stopover returns nil unless the command asks for the files.
+func (r *restorer) stopover(restoreFiles bool) agent.Stopover {
+	if !restoreFiles {
+		return nil
+	}
+	return r.restore
+}
+
+func (r *restorer) restore(from, to string) error {
+	var log *changes.Log
+	r.agent.Read(func(s *session.Session) error {
+		log = changes.Read(s)
+		return nil
+	})
+	// An abort must not leave the files between two entries.
+	ctx := context.Background()
+	disk := track.Through(r.agent.Workspace().Site)
+	plan, err := track.PlanMove(ctx, disk, log, track.Move{From: from, To: to, Force: r.force})
+	if err != nil {
+		return err
+	}
+	copies, err := plan.Apply(ctx)
+	if _, isConflict := errors.AsType[*track.ConflictError](err); isConflict {
+		return fmt.Errorf("%w; force goes on and keeps a copy", err)
+	}
+	if err == nil {
+		r.result = plan.Wire(copies)
+	}
+	return err
+}
