@@ -3,34 +3,100 @@ package tools
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"tau/internal/rawjson"
 )
 
+// maxProblems is how many mistakes one error names.
+const maxProblems = 20
+
 // arguments reads the fields of a call and collects what is wrong with them, so
-// that the model hears of every mistake at once. Unknown fields are ignored,
-// null means absent, and a number or boolean may come in quotes.
+// that the model hears of every mistake at once. null means absent, and a number
+// or boolean may come in quotes.
 type arguments struct {
 	fields map[string][]byte
 	prefix string // leads to these fields from the top, for errors
-	err    error
+	*findings
 }
 
+// findings are shared by a call's arguments and the objects inside them.
+type findings struct {
+	problems []string
+	unread   map[string]bool // the fields that no tool has asked for, by their full names
+}
+
+// errBadArguments stands for the problems in a call's findings.
+var errBadArguments = errors.New("the arguments are wrong")
+
 func parseArguments(object []byte) *arguments {
-	a := &arguments{fields: map[string][]byte{}}
-	err := rawjson.Object(object, func(key, value []byte) { a.fields[string(key)] = value })
-	if err != nil {
-		a.err = errors.New("the arguments must be a JSON object")
+	top := &arguments{findings: &findings{unread: map[string]bool{}}}
+	a, ok := top.inner("", object)
+	if !ok {
+		a.problems = append(a.problems, "the arguments must be a JSON object")
 	}
 	return a
+}
+
+// inner returns the fields of an object that stands inside a.
+func (a *arguments) inner(prefix string, object []byte) (fields *arguments, ok bool) {
+	fields = &arguments{fields: map[string][]byte{}, prefix: prefix, findings: a.findings}
+	err := rawjson.Object(object, func(key, value []byte) {
+		fields.fields[string(key)] = value
+		if !rawjson.IsNull(value) {
+			a.unread[prefix+string(key)] = true
+		}
+	})
+	return fields, err == nil
+}
+
+// err is [errBadArguments] if anything has been refused.
+func (f *findings) err() error {
+	if len(f.problems) > 0 {
+		return errBadArguments
+	}
+	return nil
+}
+
+// explain returns everything that is wrong, and the arguments that are right.
+func (f *findings) explain(t *builtin) error {
+	lines := slices.Clone(f.problems[:min(len(f.problems), maxProblems)])
+	if len(f.unread) > 0 {
+		lines = append(lines, "unknown: "+f.unreadNames())
+	}
+	return errors.New(strings.Join(append(lines, t.usage()), "\n"))
+}
+
+// ignoredNote names the arguments that had no effect, or is "".
+func (f *findings) ignoredNote(t *builtin) string {
+	if len(f.unread) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("[Unknown and ignored: %s. %s]", f.unreadNames(), t.usage())
+}
+
+func (f *findings) unreadNames() string {
+	var quoted []string
+	for _, name := range slices.Sorted(maps.Keys(f.unread)) {
+		quoted = append(quoted, fmt.Sprintf("%.100q", name))
+	}
+	return listSome(quoted, maxProblems)
+}
+
+// take returns a field as JSON, and marks it as one that the tool knows.
+func (a *arguments) take(name string) []byte {
+	delete(a.unread, a.prefix+name)
+	return a.fields[name]
 }
 
 func (a *arguments) has(name string) bool { return !rawjson.IsNull(a.fields[name]) }
 
 func (a *arguments) refuse(name, problem string) {
-	a.err = errors.Join(a.err, fmt.Errorf("argument %q %s", a.prefix+name, problem))
+	a.problems = append(a.problems, fmt.Sprintf("argument %q %s", a.prefix+name, problem))
 }
 
 // text returns a string that must be there, but may be empty.
@@ -49,17 +115,19 @@ func (a *arguments) nonEmptyText(name string) string {
 }
 
 func (a *arguments) optionalText(name string) string {
-	if a.has(name) && !rawjson.IsString(a.fields[name]) {
+	value := a.take(name)
+	if a.has(name) && !rawjson.IsString(value) {
 		a.refuse(name, "must be a string")
 	}
-	return rawjson.String(a.fields[name])
+	return rawjson.String(value)
 }
 
 func (a *arguments) unquoted(name string) string {
-	if value := a.fields[name]; rawjson.IsString(value) {
+	value := a.take(name)
+	if rawjson.IsString(value) {
 		return rawjson.String(value)
 	}
-	return string(a.fields[name])
+	return string(value)
 }
 
 func (a *arguments) number(name string) (n float64, ok bool) {

@@ -10,14 +10,19 @@ import (
 	"tau/loop"
 )
 
-const bashDescription = "Run a bash command in the working directory and get its stdout and stderr together. " +
-	"Its stdin is empty and it has no terminal. Of long output you get the last 2000 lines or 50 KiB, " +
-	"and the path of a file with all of it."
-
-const bashSchema = `{"type":"object","properties":{` +
-	`"command":{"type":"string","description":"The command line"},` +
-	`"timeout":{"type":"number","description":"Seconds until the command is killed; by default it never is"}` +
-	`},"required":["command"]}`
+var bashTool = builtin{
+	name: "bash",
+	description: "Run a bash command in the working directory and get its stdout and stderr. " +
+		"It has no stdin or terminal. Of long output you get the last 2000 lines or 50 KiB, and a file with all of it. " +
+		"A job started with & runs on, and you get its pid and log file.",
+	schema: `{"type":"object","properties":{` +
+		`"command":{"type":"string","description":"The command line"},` +
+		`"timeout":{"type":"number","description":"Seconds until it is killed; by default never"}` +
+		`},"required":["command"]}`,
+	arguments: "command and, if needed, timeout (in seconds). " +
+		"In the command, use cd for another folder and & for a background job",
+	run: Config.bash,
+}
 
 const (
 	maxTimeoutSeconds = math.MaxInt32 / 1000.0
@@ -28,15 +33,15 @@ const (
 	updatePausePerByte = 40 * time.Microsecond
 )
 
-func (c Config) bash(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-	args := parseArguments(call.Arguments)
+func (c Config) bash(ctx context.Context, args call) (loop.ToolResult, error) {
 	command := args.text("command")
 	seconds, timed := args.number("timeout")
 	if timed && (seconds <= 0 || seconds > maxTimeoutSeconds) {
-		args.refuse("timeout", fmt.Sprintf("must be over 0 and at most %d seconds; leave it out for no limit", math.MaxInt32/1000))
+		most := math.MaxInt32 / 1000
+		args.refuse("timeout", fmt.Sprintf("must be over 0 and at most %d seconds; leave it out for no limit", most))
 	}
-	if args.err != nil {
-		return loop.ToolResult{}, args.err
+	if err := args.err(); err != nil {
+		return loop.ToolResult{}, err
 	}
 	running := ctx
 	if timed {
@@ -45,24 +50,35 @@ func (c Config) bash(ctx context.Context, call loop.ToolCall) (loop.ToolResult, 
 		defer cancel()
 	}
 
-	call.Progress(loop.ToolResult{Content: []loop.Block{}})
-	live := &liveOutput{report: call.Progress}
-	exitCode, err := c.runShell(running, command, live.write)
-	r := live.finish()
-	text := &r.Content[0].Text
-	switch {
-	case err != nil:
+	args.progress(loop.ToolResult{Content: []loop.Block{}})
+	live := &liveOutput{report: args.progress, out: output{full: spill{mask: c.Mask}}}
+	ended, err := c.runShell(running, command, live.write)
+	live.close()
+	if err != nil {
 		return loop.ToolResult{}, err
-	case exitCode == nil && ctx.Err() != nil:
-		*text = addParagraph(*text, "The command was aborted.")
-	case exitCode == nil:
-		*text = addParagraph(*text, fmt.Sprintf("The command timed out after %g s.", seconds))
-	case *exitCode != 0:
-		*text = addParagraph(*text, fmt.Sprintf("The command failed with exit code %d.", *exitCode))
-	case *text == "":
-		*text = "(no output)"
 	}
-	r.IsError = exitCode == nil || *exitCode != 0
+	text, d, notes := live.out.final()
+	r := result(text, d, notes...)
+	if note := ended.job.note(); note != "" {
+		d.JobLogPath = ended.job.logPath
+		r = result(r.Content[0].Text, d, note)
+	}
+
+	var status string
+	switch {
+	case ended.exitCode == nil && ctx.Err() != nil:
+		status = "The command was aborted."
+	case ended.exitCode == nil:
+		status = fmt.Sprintf("The command timed out after %g s.", seconds)
+	case *ended.exitCode != 0:
+		status = fmt.Sprintf("The command failed with exit code %d.", *ended.exitCode)
+	}
+	if status != "" {
+		r.Content[0].Text = addParagraph(r.Content[0].Text, status)
+		r.IsError = true
+	} else if r.Content[0].Text == "" {
+		r.Content[0].Text = "(no output)"
+	}
 	return r, nil
 }
 
@@ -71,45 +87,54 @@ type liveOutput struct {
 	report func(loop.ToolResult)
 
 	mu       sync.Mutex
-	stream   textStream
 	out      output
-	reported int         // how many bytes the last report covered
+	news     bool        // output has come since the last report
+	reported string      // the text of that report
 	pause    *time.Timer // nil when the next output may be reported at once
 }
 
 func (l *liveOutput) write(chunk string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.out.write(l.stream.next(chunk))
-	if l.pause == nil {
-		l.reportNews()
-	}
-}
-
-func (l *liveOutput) reportNews() {
-	if l.reported == l.out.bytes {
+	if chunk == "" {
 		return
 	}
-	l.reported = l.out.bytes
-	update := l.out.soFar()
-	l.report(update)
-	l.pause = time.AfterFunc(updatePause+updatePausePerByte*time.Duration(len(update.Content[0].Text)), func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.pause = nil
-		l.reportNews()
-	})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.out.write(chunk)
+	l.news = true
+	if l.pause == nil {
+		l.reportNewsLocked()
+	}
 }
 
-// finish ends the reports and returns the result, which has one text block.
-func (l *liveOutput) finish() loop.ToolResult {
+func (l *liveOutput) reportNewsLocked() {
+	if !l.news {
+		return
+	}
+	l.news = false
+	update := l.out.soFar()
+	text := update.Content[0].Text
+	if text == l.reported && update.Details == nil {
+		return // such as half of a character
+	}
+	l.reported = text
+	l.report(update)
+	l.pause = time.AfterFunc(updatePause+updatePausePerByte*time.Duration(len(text)), l.endPause)
+}
+
+func (l *liveOutput) endPause() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pause = nil
+	l.reportNewsLocked()
+}
+
+// close ends the reports and the output.
+func (l *liveOutput) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.pause != nil {
 		l.pause.Stop()
 	}
-	l.out.write(l.stream.flush())
-	l.out.full.close()
-	l.reported = l.out.bytes
-	return l.out.final()
+	l.news = false
+	l.out.close()
 }

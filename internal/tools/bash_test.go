@@ -40,8 +40,10 @@ func TestBashResults(t *testing.T) {
 func TestBackgroundJobsNeitherHoldTheCallNorDieOfIt(t *testing.T) {
 	p := newProject(t)
 	defer proc.KillAll()
-	p.want("bash", command("sleep 600 & echo ok"), "ok\n")
-	p.want("bash", command("mkfifo go back; (read <go; echo log; echo alive >back) &"), "(no output)")
+	if r := p.call("bash", command("sleep 600 & echo ok")); !strings.HasPrefix(r.text, "ok\n\n\n[A background job") {
+		t.Errorf("got %q", r.text)
+	}
+	p.call("bash", command("mkfifo go back; (read <go; echo log; echo alive >back) &"))
 	p.want("bash", `{"command":"echo >go; cat back","timeout":20}`, "alive\n")
 	if r := p.call("bash", command("yes &")); r.IsError {
 		t.Errorf("got %.80q", r.text)
@@ -124,7 +126,9 @@ func TestUpdatesGrowAndNeverSplitACharacterOrColour(t *testing.T) {
 			live.write(text[i : i+1])
 			time.Sleep(time.Second)
 		}
-		got := strings.Join(append(updates, live.finish().Content[0].Text), "|")
+		live.close()
+		final, _ := live.out.tail()
+		got := strings.Join(append(updates, final), "|")
 		if want := "é|é\x1b[31m|é\x1b[31m😀|" + text + "|" + text; got != want {
 			t.Errorf("got %q", got)
 		}
@@ -140,7 +144,8 @@ func TestUpdatesAreThrottledByTheirSize(t *testing.T) {
 			live.write(strings.Repeat("x", 99) + "\n")
 			time.Sleep(10 * time.Millisecond)
 		}
-		if live.finish(); sent < maxBytes || sent > 3*live.out.bytes {
+		live.close()
+		if sent < maxBytes || sent > 3*live.out.bytes {
 			t.Errorf("updates carried %d bytes for %d of output", sent, live.out.bytes)
 		}
 	})
@@ -181,7 +186,7 @@ func FuzzTextStream(f *testing.F) {
 	f.Add("é\x1b[3", "1m\xf0\x9f")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		var stream textStream
-		got := stream.next(first) + stream.next(second) + stream.flush()
+		got := validText(stream.next(first)) + validText(stream.next(second)) + validText(stream.flush())
 		if !utf8.ValidString(got) || utf8.ValidString(first+second) && got != first+second {
 			t.Errorf("got %q", got)
 		}

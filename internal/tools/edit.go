@@ -9,23 +9,29 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"unicode/utf8"
 
-	"tau/internal/atomicfile"
 	"tau/internal/rawjson"
 	"tau/internal/text/diff"
 	"tau/loop"
 )
 
-const editDescription = "Replace pieces of text in one file. Each oldText is looked up in the file as it is before the call, " +
-	"must occur there exactly once, and must not overlap another. Either all the edits are made or none is."
-
-const editSchema = `{"type":"object","properties":{` +
-	`"path":{"type":"string","description":"The file, absolute or from the working directory"},` +
-	`"edits":{"type":"array","description":"All the changes to this file","items":{"type":"object","properties":{` +
-	`"oldText":{"type":"string","description":"Text copied from the file, whitespace included, and just long enough to be unique"},` +
-	`"newText":{"type":"string","description":"What to put in its place"}` +
-	`},"required":["oldText","newText"]}}` +
-	`},"required":["path","edits"]}`
+var editTool = builtin{
+	name: "edit",
+	description: "Replace pieces of text in one file. Each oldText must occur exactly once in the file " +
+		"as it is before the call, and overlap no other. Either all the edits are made or none is.",
+	schema: `{"type":"object","properties":{` +
+		`"path":{"type":"string","description":"The file, absolute or from the working directory"},` +
+		`"edits":{"type":"array","description":"All the changes to this file","items":{"type":"object","properties":{` +
+		`"oldText":{"type":"string","description":` +
+		`"Text copied from the file, whitespace included, and just long enough to be unique"},` +
+		`"newText":{"type":"string","description":"What to put in its place"}` +
+		`},"required":["oldText","newText"]}}` +
+		`},"required":["path","edits"]}`,
+	arguments: `path and edits, a list of {"oldText", "newText"}. Each edit changes one place`,
+	run:       Config.edit,
+}
 
 const (
 	maxEditBytes = 64 << 20 // an edit holds the file in memory
@@ -34,16 +40,15 @@ const (
 
 type edit struct{ oldText, newText string }
 
-func (c Config) edit(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-	args := parseArguments(call.Arguments)
+func (c Config) edit(ctx context.Context, args call) (loop.ToolResult, error) {
 	path := args.nonEmptyText("path")
-	edits := parseEdits(args)
-	if args.err != nil {
-		return loop.ToolResult{}, args.err
+	edits := parseEdits(args.arguments)
+	if err := args.err(); err != nil {
+		return loop.ToolResult{}, err
 	}
-	change, err := editFile(ctx, c.resolve(path), edits)
+	change, notes, err := editFile(ctx, c.resolve(path), edits)
 	if err != nil {
-		return loop.ToolResult{}, cannot("edit", path, err)
+		return loop.ToolResult{}, c.cannotOpen(ctx, "edit", path, err)
 	}
 	d := details{Diff: change.Numbered(), FirstChangedLine: change.FirstChangedLine()}
 	if len(d.Diff) > maxDiffBytes {
@@ -51,7 +56,7 @@ func (c Config) edit(ctx context.Context, call loop.ToolCall) (loop.ToolResult, 
 	} else {
 		d.Patch = change.Unified(path)
 	}
-	return result("Edited "+path+".", d), nil
+	return result("Edited "+path+".", d, notes...), nil
 }
 
 // parseEdits also takes the shapes that models send by mistake: the list inside
@@ -59,22 +64,26 @@ func (c Config) edit(ctx context.Context, call loop.ToolCall) (loop.ToolResult, 
 func parseEdits(args *arguments) []edit {
 	var edits []edit
 	add := func(from *arguments) {
-		edits = append(edits, edit{from.nonEmptyText("oldText"), from.text("newText")})
+		oldText := from.nonEmptyText("oldText")
+		newText := from.text("newText")
+		edits = append(edits, edit{oldText, newText})
 	}
 	addItem := func(object []byte) {
-		item := parseArguments(object)
-		item.prefix = fmt.Sprintf("edits[%d].", len(edits))
-		if item.err != nil {
-			args.refuse(strings.TrimSuffix(item.prefix, "."), "must be an object with oldText and newText")
+		name := fmt.Sprintf("edits[%d]", len(edits))
+		item, ok := args.inner(name+".", object)
+		if ok {
+			add(item)
+			return
 		}
-		add(item)
-		args.err = cmp.Or(args.err, item.err)
+		args.refuse(name, "must be an object with oldText and newText")
+		edits = append(edits, edit{}) // so that the later ones keep their numbers
 	}
 	list := bytes.TrimSpace([]byte(args.unquoted("edits")))
 	switch {
 	case !args.has("edits"):
 	case !json.Valid(list) || list[0] != '{' && list[0] != '[':
 		args.refuse("edits", "must be an array of objects with oldText and newText")
+		return nil
 	case list[0] == '{':
 		addItem(list)
 	default:
@@ -83,22 +92,28 @@ func parseEdits(args *arguments) []edit {
 	if args.optionalText("oldText") != "" {
 		add(args)
 	}
-	if len(edits) == 0 && args.err == nil {
+	if len(edits) == 0 {
 		args.refuse("edits", "must hold at least one edit")
 	}
 	return edits
 }
 
-func editFile(ctx context.Context, path string, edits []edit) (*diff.Diff, error) {
+func editFile(ctx context.Context, path string, edits []edit) (change *diff.Diff, notes []string, err error) {
+	unlock, err := lockFile(ctx, path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer unlock()
 	content, err := readWhole(ctx, path, maxEditBytes)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	edited, change, err := applyEdits(ctx, content, edits)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return change, atomicfile.Write(path, []byte(edited), 0o666)
+	notes, err = replaceFile(path, edited)
+	return change, notes, err
 }
 
 // applyEdits matches and compares with LF line ends, then changes only the
@@ -111,11 +126,12 @@ func applyEdits(ctx context.Context, content string, edits []edit) (string, *dif
 	}
 	change := diff.New(file.text, replacements)
 	if change.FirstChangedLine() == 0 {
-		return "", nil, errors.New("the edits change nothing")
+		return "", nil, errors.New("the edits change nothing: each newText is what the file already has")
 	}
 	for i, r := range replacements {
 		r = narrow(file.text, r)
-		r.Start, r.End = file.source(r.Start), file.source(r.End)
+		r.Start = file.source(r.Start)
+		r.End = file.source(r.End)
 		if strings.Contains(r.Text, "\n") && lineEndsInCRLF(content, r.Start) {
 			r.Text = strings.ReplaceAll(r.Text, "\n", "\r\n")
 		}
@@ -124,43 +140,65 @@ func applyEdits(ctx context.Context, content string, edits []edit) (string, *dif
 	return diff.Apply(content, replacements), change, ctx.Err()
 }
 
-// locate returns the edits as replacements in text, in order.
+// A placedEdit is an edit that has been found in the file.
+type placedEdit struct {
+	diff.Replacement
+	index int // in the call
+}
+
+// locate returns the edits as replacements in text, in order. Its error names
+// every edit that cannot be made.
 func locate(ctx context.Context, text string, edits []edit) ([]diff.Replacement, error) {
-	type match struct {
-		diff.Replacement
-		edit int
-	}
-	matches := make([]match, len(edits))
 	m := matcher{text: text}
+	report := editReport{text: text}
+	isUTF8 := sync.OnceValue(func() bool { return utf8.ValidString(text) })
+	var placed []placedEdit
 	for i, e := range edits {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		start, end, err := m.find(lfView(e.oldText).text)
-		if err != nil {
-			return nil, fmt.Errorf("edits[%d].oldText %w", i, err)
+		e = edit{lfView(e.oldText).text, lfView(e.newText).text}
+		r, starts := m.find(e)
+		switch {
+		case len(starts) == 0:
+			report.notFound(ctx, i, e)
+		case len(starts) > 1:
+			report.ambiguous(i, e, starts)
+		case !isASCII(narrow(text, r).Text) && !isUTF8():
+			report.mixesEncodings(i)
+		default:
+			placed = append(placed, placedEdit{r, i})
 		}
-		matches[i] = match{diff.Replacement{Start: start, End: end, Text: lfView(e.newText).text}, i}
 	}
-	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(a.Start, b.Start) })
-	replacements := make([]diff.Replacement, len(matches))
-	for i, m := range matches {
-		if i > 0 && m.Start < matches[i-1].End {
-			return nil, fmt.Errorf("edits[%d] and edits[%d] overlap; make them one edit", matches[i-1].edit, m.edit)
+	slices.SortStableFunc(placed, func(a, b placedEdit) int { return cmp.Compare(a.Start, b.Start) })
+	var replacements []diff.Replacement
+	var furthest placedEdit
+	for _, p := range placed {
+		if p.Start < furthest.End {
+			report.overlap(furthest, p)
 		}
-		replacements[i] = m.Replacement
+		if p.End > furthest.End {
+			furthest = p
+		}
+		replacements = append(replacements, p.Replacement)
 	}
-	return replacements, nil
+	return replacements, report.err(len(edits))
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
 // narrow leaves out what r would replace with itself at either end, so that
 // lines quoted only for context keep their line endings.
 func narrow(text string, r diff.Replacement) diff.Replacement {
 	for r.Start < r.End && r.Text != "" && text[r.End-1] == r.Text[len(r.Text)-1] {
-		r.End, r.Text = r.End-1, r.Text[:len(r.Text)-1]
+		r.End--
+		r.Text = r.Text[:len(r.Text)-1]
 	}
 	for r.Start < r.End && r.Text != "" && text[r.Start] == r.Text[0] {
-		r.Start, r.Text = r.Start+1, r.Text[1:]
+		r.Start++
+		r.Text = r.Text[1:]
 	}
 	return r
 }

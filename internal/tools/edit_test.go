@@ -23,19 +23,26 @@ func TestEditChangesOnlyWhatItMatched(t *testing.T) {
 		before, after string
 		edits         []string
 	}{
-		"against the original": {"a b c", "b a c", []string{"b", "a", "a", "b"}},
-		"deleting all":         {"a\n", "", []string{"a\n", ""}},
-		"dollar signs":         {"a", "$1 $&", []string{"a", "$1 $&"}},
-		"byte order mark":      {bom + "a\nb\n", bom + "x\nb\n", []string{"a", "x"}},
-		"quoted mark":          {bom + "a\n", bom + "x\n", []string{bom + "a", "x"}},
-		"LF matches CRLF":      {"a\r\nb\r\nc\r\n", "a\r\nx\r\ny\r\nz\r\n", []string{"b\nc", "x\ny\nz"}},
-		"CRLF matches LF":      {"a\nb\n", "x\ny\n", []string{"a\r\nb", "x\r\ny"}},
-		"mixed endings":        {"a\nb\r\nc\nd\r\n", "a\nx\r\ny\r\nc\nd\r\n", []string{"a\nb\nc\n", "a\nx\ny\nc\n"}},
-		"no last newline":      {"a\r\nb", "a\r\nb\r\nc", []string{"b", "b\nc"}},
-		"Latin-1":              {"caf\xe9\nb\n\xff", "caf\xe9\nx\n\xff", []string{"b", "x"}},
-		"typography":           {"– say(“a”) – ‘k’  \n", "– say(\"b\") – ‘k’  \n", []string{`say("a")`, `say("b")`}},
-		"trailing blanks":      {"k \r\na \t\r\nb  \r\n", "k \r\nx  \r\n", []string{"a\nb", "x"}},
-		"exact beats loose":    {"‘a’ 'a'", "‘a’ x", []string{"'a'", "x"}},
+		"against the original":  {"a b c", "b a c", []string{"b", "a", "a", "b"}},
+		"deleting all":          {"a\n", "", []string{"a\n", ""}},
+		"dollar signs":          {"a", "$1 $&", []string{"a", "$1 $&"}},
+		"byte order mark":       {bom + "a\nb\n", bom + "x\nb\n", []string{"a", "x"}},
+		"quoted mark":           {bom + "a\n", bom + "x\n", []string{bom + "a", "x"}},
+		"LF matches CRLF":       {"a\r\nb\r\nc\r\n", "a\r\nx\r\ny\r\nz\r\n", []string{"b\nc", "x\ny\nz"}},
+		"CRLF matches LF":       {"a\nb\n", "x\ny\n", []string{"a\r\nb", "x\r\ny"}},
+		"mixed endings":         {"a\nb\r\nc\nd\r\n", "a\nx\r\ny\r\nc\nd\r\n", []string{"a\nb\nc\n", "a\nx\ny\nc\n"}},
+		"no last newline":       {"a\r\nb", "a\r\nb\r\nc", []string{"b", "b\nc"}},
+		"Latin-1":               {"caf\xe9\nb\n\xff", "caf\xe9\nx\n\xff", []string{"b", "x"}},
+		"typography":            {"– say(“a”) – ‘k’  \n", "– say(“b”) – ‘k’  \n", []string{`say("a")`, `say("b")`}},
+		"trailing blanks":       {"k \r\na \t\r\nb  \r\n", "k \r\nx  \r\n", []string{"a\nb", "x"}},
+		"quote on a kept line":  {"a = 'don’t'\nb = 1\n", "a = 'don’t'\nb = 2\n", []string{"a = 'don't'\nb = 1", "a = 'don't'\nb = 2"}},
+		"quote between changes": {"f(1, 'it’s', 2)", "g(1, 'it’s', 3)", []string{"f(1, 'it's', 2)", "g(1, 'it's', 3)"}},
+		"quote on a moved line": {"'it’s'\nlong(er, line, here)\n", "long(er, line, here)\n'it’s'\n", []string{"'it's'\nlong(er, line, here)", "long(er, line, here)\n'it's'"}},
+		"quote that is new":     {"'it’s'\n", "'it’s'\n\"can't\"\n", []string{"'it's'\n", "'it's'\n\"can't\"\n"}},
+		"blanks that are kept":  {"a\nb  \nc\n", "x\nb  \ny\n", []string{"a\nb\nc", "x\nb\ny"}},
+		"blanks after the last": {"a\nb\nbc\n", "a\nx\nbc\n", []string{"b  ", "x  "}},
+		"blanks at the end":     {"a\nb", "a\nx", []string{"a\nb\t", "a\nx"}},
+		"exact beats loose":     {"‘a’ 'a'", "‘a’ x", []string{"'a'", "x"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, "f", c.before)
@@ -67,7 +74,7 @@ func TestEditTakesTheShapesThatModelsSend(t *testing.T) {
 		`"edits":"[{\"oldText\":\"a\",\"newText\":\"b\"}]"`,
 		`"edits":" {\"oldText\":\"a\",\"newText\":\"b\"}"`,
 		`"edits":{"oldText":"a","newText":"b"}`,
-		`"edits":[{"oldText":"a","newText":"b","why":1}],"extra":true`,
+		`"edits":[{"oldText":"a","newText":"b","why":null}],"extra":null`,
 		`"oldText":"a","newText":"b"`,
 	} {
 		p := newProject(t, "f", "a")
@@ -110,11 +117,14 @@ func FuzzEdit(f *testing.F) {
 			return
 		}
 		file, m := lfView(content), matcher{text: lfView(content).text}
-		start, end, _ := m.find(lfView(oldText).text)
-		before, after := content[:file.source(start)], content[file.source(end):]
+		found, _ := m.find(edit{lfView(oldText).text, lfView(newText).text})
+		before, after := content[:file.source(found.Start)], content[file.source(found.End):]
 		middle, kept := strings.CutPrefix(edited, before)
 		middle, keptEnd := strings.CutSuffix(middle, after)
-		bare := strings.NewReplacer("\r", "").Replace
+		bare := func(text string) string { return strings.Join(strings.Fields(looseView(text).text), "") }
+		if strings.Contains(content, oldText) {
+			bare = strings.NewReplacer("\r", "").Replace
+		}
 		if !kept || !keptEnd || bare(middle) != bare(strings.TrimPrefix(newText, bom)) || change.Numbered() == "" {
 			t.Errorf("got %q, want %q, the new text, and %q", edited, before, after)
 		}

@@ -15,52 +15,50 @@ import (
 
 const bom = "\uFEFF"
 
-// A regularFile stops reading when its context ends.
-type regularFile struct {
-	file *os.File
-	size int64
-	stop func() bool
-}
+var errNotRegular = errors.New("it is a device, pipe or socket, not a regular file")
 
 // openRegular refuses devices, pipes and sockets, which may never end or never
 // answer. It looks first because even opening one can have effects.
-func openRegular(ctx context.Context, path string) (*regularFile, error) {
+func openRegular(path string) (file *os.File, size int64, err error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, 0, err
 	case info.IsDir():
-		return nil, syscall.EISDIR
+		return nil, 0, syscall.EISDIR
 	case !info.Mode().IsRegular():
-		return nil, errors.New("it is a device, pipe or socket, not a regular file")
+		return nil, 0, errNotRegular
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	return &regularFile{file, info.Size(), context.AfterFunc(ctx, func() { file.Close() })}, nil
+	file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	return file, info.Size(), err
 }
 
-func (f *regularFile) Read(p []byte) (int, error) { return f.file.Read(p) }
+// An abortable is a reader that fails once its context has ended.
+type abortable struct {
+	ctx context.Context
+	in  io.Reader
+}
 
-func (f *regularFile) Close() {
-	f.stop()
-	f.file.Close()
+func (a abortable) Read(p []byte) (int, error) {
+	if err := a.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return a.in.Read(p)
 }
 
 // readWhole returns the content of a regular file of at most limit bytes.
 func readWhole(ctx context.Context, path string, limit int) (string, error) {
-	file, err := openRegular(ctx, path)
+	file, size, err := openRegular(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
 	var content strings.Builder
-	if file.size <= int64(limit) {
-		content.Grow(int(file.size))
-		_, err = io.Copy(&content, io.LimitReader(file, int64(limit)+1))
+	if size <= int64(limit) {
+		content.Grow(int(size))
+		_, err = io.Copy(&content, io.LimitReader(abortable{ctx, file}, int64(limit)+1))
 	}
-	if max(file.size, int64(content.Len())) > int64(limit) {
+	if max(size, int64(content.Len())) > int64(limit) {
 		return "", fmt.Errorf("it is over the limit of %s", format.Size(limit))
 	}
 	return content.String(), err
@@ -68,8 +66,12 @@ func readWhole(ctx context.Context, path string, limit int) (string, error) {
 
 // cannot words a failure with the path as the model gave it.
 func cannot(verb, path string, err error) error {
+	return fmt.Errorf("cannot %s %s: %w", verb, path, withoutPath(err))
+}
+
+func withoutPath(err error) error {
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathError.Err
+		return pathError.Err
 	}
-	return fmt.Errorf("cannot %s %s: %w", verb, path, err)
+	return err
 }

@@ -3,6 +3,7 @@ package tools
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io/fs"
 	"strings"
 
@@ -10,17 +11,22 @@ import (
 	"tau/loop"
 )
 
-const findDescription = "List the files and folders whose paths match a glob, leaving out what .gitignore does. " +
-	"Paths are relative to the folder searched, and the list is cut at 50 KiB."
+var findTool = builtin{
+	name: "find",
+	description: "List the files and folders whose paths match a glob, leaving out what .gitignore does. " +
+		"Paths are relative to the folder searched, and the list is cut at 50 KiB.",
+	schema: `{"type":"object","properties":{` +
+		`"pattern":{"type":"string","description":"A glob. With no slash, as in *.go, it matches names at any depth; ` +
+		`with one, as in src/**/*.{c,h}, paths from the folder searched"},` +
+		`"path":{"type":"string","description":"The folder to search; by default the working directory"},` +
+		`"limit":{"type":"number","description":"The most paths to list; by default 1000"}` +
+		`},"required":["pattern"]}`,
+	arguments: "pattern (a glob) and, if needed, path and limit",
+	readOnly:  true,
+	run:       Config.find,
+}
 
-const findSchema = `{"type":"object","properties":{` +
-	`"pattern":{"type":"string","description":"A glob. With no slash, as in *.go, it matches names at any depth; with one, as in src/**/*.{c,h}, paths from the folder searched"},` +
-	`"path":{"type":"string","description":"The folder to search; by default the working directory"},` +
-	`"limit":{"type":"number","description":"The most paths to list; by default 1000"}` +
-	`},"required":["pattern"]}`
-
-func (c Config) find(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-	args := parseArguments(call.Arguments)
+func (c Config) find(ctx context.Context, args call) (loop.ToolResult, error) {
 	text := cmp.Or(args.text("pattern"), "*")
 	path := cmp.Or(args.optionalText("path"), ".")
 	limit := args.count("limit", 1, 1000)
@@ -29,16 +35,14 @@ func (c Config) find(ctx context.Context, call loop.ToolCall) (loop.ToolResult, 
 	if err != nil {
 		args.refuse("pattern", "is not a glob: "+err.Error())
 	}
-	if args.err != nil {
-		return loop.ToolResult{}, args.err
+	if err := args.err(); err != nil {
+		return loop.ToolResult{}, err
 	}
 
 	anyCase := text == strings.ToLower(text)
 	var found head
-	var d details
-	var notes []string
 	count := 0
-	_, err = walk.Tree(ctx, root, func(relative string, entry fs.DirEntry) error {
+	unread, err := walk.Tree(ctx, root, func(relative string, entry fs.DirEntry) error {
 		compared := relative
 		if anyCase {
 			compared = strings.ToLower(relative)
@@ -46,8 +50,8 @@ func (c Config) find(ctx context.Context, call loop.ToolCall) (loop.ToolResult, 
 		if !wanted.Matches(compared, entry.IsDir()) {
 			return nil
 		}
-		if count++; count > limit {
-			d.ResultLimitReached, notes = limit, []string{limitNote(limit, "paths")}
+		count++
+		if count > limit {
 			return fs.SkipAll
 		}
 		if entry.IsDir() {
@@ -57,7 +61,26 @@ func (c Config) find(ctx context.Context, call loop.ToolCall) (loop.ToolResult, 
 		return nil
 	})
 	if err != nil {
-		return loop.ToolResult{}, cannot("search", path, err)
+		return loop.ToolResult{}, c.cannotOpen(ctx, "search", path, err)
+	}
+	var d details
+	notes := unreadNotes(unread)
+	if count > limit {
+		d.ResultLimitReached = limit
+		notes = append(notes, limitNote(limit, "paths"))
 	}
 	return found.listing("No path matches.", d, notes...), nil
+}
+
+// unreadNotes names what a search could not read, so that finding nothing is not
+// taken for proof. It is nil if there is nothing to say.
+func unreadNotes(unread []*fs.PathError) []string {
+	if len(unread) == 0 {
+		return nil
+	}
+	var items []string
+	for _, failure := range unread {
+		items = append(items, fmt.Sprintf("%s (%v)", failure.Path, failure.Err))
+	}
+	return []string{"These could not be read, and were not searched: " + listSome(items, 10) + "."}
 }

@@ -1,191 +1,176 @@
 package tools
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
+	"tau/internal/search"
 	"tau/internal/walk"
 	"tau/loop"
 )
 
-const grepDescription = "Search the text of files, leaving out binary ones and what .gitignore does. " +
-	"Each match is shown as path:line: text. Lines are cut at 500 characters, and the list at 50 KiB."
+var grepTool = builtin{
+	name: "grep",
+	description: "Search the text of files, leaving out binary ones and what .gitignore does. " +
+		"Each match is shown as path:line: text. Lines are cut at 500 characters, and the list at 50 KiB.",
+	schema: `{"type":"object","properties":{` +
+		`"pattern":{"type":"string","description":"A regular expression in RE2 syntax, matched within one line"},` +
+		`"path":{"type":"string","description":"The file or folder to search; by default the working directory"},` +
+		`"glob":{"type":"string","description":` +
+		`"Search only files that match, as in *.go or src/**/*.{c,h}; after a !, only those that do not"},` +
+		`"ignoreCase":{"type":"boolean","description":"Let upper and lower case match each other"},` +
+		`"literal":{"type":"boolean","description":"Take pattern as plain text"},` +
+		`"context":{"type":"number","description":"How many lines to show on each side of a match"},` +
+		`"limit":{"type":"number","description":"The most matches to show; by default 100"}` +
+		`},"required":["pattern"]}`,
+	arguments: "pattern and, if needed, path, glob, ignoreCase, literal, context and limit",
+	readOnly:  true,
+	run:       Config.grep,
+}
 
-const grepSchema = `{"type":"object","properties":{` +
-	`"pattern":{"type":"string","description":"A regular expression in RE2 syntax, matched within one line"},` +
-	`"path":{"type":"string","description":"The file or folder to search; by default the working directory"},` +
-	`"glob":{"type":"string","description":"Search only files that match, as in *.go or src/**/*.{c,h}; after a !, only those that do not"},` +
-	`"ignoreCase":{"type":"boolean","description":"Let upper and lower case match each other"},` +
-	`"literal":{"type":"boolean","description":"Take pattern as plain text"},` +
-	`"context":{"type":"number","description":"How many lines to show on each side of a match"},` +
-	`"limit":{"type":"number","description":"The most matches to show; by default 100"}` +
-	`},"required":["pattern"]}`
+// filesAhead is how many files may be searched while an earlier one is not done.
+const filesAhead = 256
 
-const (
-	maxLineRunes = 500
-	// grepBufferBytes is the longest line that is searched in one piece.
-	grepBufferBytes = 1 << 20
-)
-
-// A search is one call of grep.
-type search struct {
-	pattern      *regexp.Regexp
+// A query is what one call of grep looks for.
+type query struct {
+	pattern      *search.Pattern
+	root         string
 	files        walk.Glob // nil for all
 	excluding    bool      // files says what not to search
 	contextLines int
 	limit        int
-
-	in      *bufio.Reader
-	out     head
-	matches int
-	details details
 }
 
-func (c Config) grep(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-	args := parseArguments(call.Arguments)
+// hits are what a search found, in one file or in many.
+type hits struct {
+	out      head
+	matches  int // one more than the limit if there are more
+	linesCut bool
+	binary   bool // the search of one file ended at a NUL
+	unread   []*fs.PathError
+}
+
+func (c Config) grep(ctx context.Context, args call) (loop.ToolResult, error) {
 	path := cmp.Or(args.optionalText("path"), ".")
-	root := c.resolve(path)
-	s := newSearch(args, root)
-	if args.err != nil {
-		return loop.ToolResult{}, args.err
+	q := parseQuery(args.arguments, c.resolve(path))
+	if err := args.err(); err != nil {
+		return loop.ToolResult{}, err
 	}
-	if err := s.run(ctx, root); err != nil {
-		return loop.ToolResult{}, cannot("search", path, err)
+	found, err := q.run(ctx)
+	if err != nil {
+		return loop.ToolResult{}, c.cannotOpen(ctx, "search", path, err)
 	}
-	var notes []string
-	if s.matches > s.limit {
-		s.details.MatchLimitReached = s.limit
-		notes = append(notes, limitNote(s.limit, "matches"))
+	d := details{LinesTruncated: found.linesCut}
+	notes := unreadNotes(found.unread)
+	if found.binary {
+		notes = append(notes, "The search ended at a NUL byte, which marks a binary file; with bash, grep -a goes on.")
 	}
-	if s.details.LinesTruncated {
+	if found.matches > q.limit {
+		d.MatchLimitReached = q.limit
+		notes = append(notes, limitNote(q.limit, "matches"))
+	}
+	if found.linesCut {
 		notes = append(notes, fmt.Sprintf("Lines were cut at %d characters; read shows them whole.", maxLineRunes))
 	}
-	return s.out.listing("No line matches.", s.details, notes...), nil
+	return found.out.listing("No line matches.", d, notes...), nil
 }
 
-func newSearch(args *arguments, root string) *search {
-	s := &search{
-		contextLines: min(args.count("context", 0, 0), maxLines),
-		limit:        args.count("limit", 1, 100),
-		in:           bufio.NewReaderSize(nil, grepBufferBytes),
-	}
+func parseQuery(args *arguments, root string) *query {
+	q := &query{root: root}
+	q.contextLines = min(args.count("context", 0, 0), maxLines)
+	q.limit = args.count("limit", 1, 100)
 	expression := args.text("pattern")
-	if args.flag("literal") {
+	literal := args.flag("literal")
+	ignoreCase := args.flag("ignoreCase")
+	if literal {
 		expression = regexp.QuoteMeta(expression)
 	}
-	if args.flag("ignoreCase") {
+	if ignoreCase {
 		expression = "(?i)" + expression
 	}
-	var err error
-	if s.pattern, err = regexp.Compile(expression); err != nil {
+	re, err := regexp.Compile(expression)
+	if err != nil {
 		args.refuse("pattern", fmt.Sprintf("is not valid (%v); set literal to search for it as it is", err))
+	} else {
+		q.pattern = search.New(re)
 	}
 	if text := args.optionalText("glob"); text != "" {
-		text, s.excluding = strings.CutPrefix(text, "!")
-		if s.files, err = walk.ParseGlob(text, root); err != nil {
+		text, q.excluding = strings.CutPrefix(text, "!")
+		q.files, err = walk.ParseGlob(text, root)
+		if err != nil {
 			args.refuse("glob", "is not a glob: "+err.Error())
 		}
 	}
-	return s
+	return q
 }
 
-func (s *search) run(ctx context.Context, root string) error {
-	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		return s.file(ctx, root, filepath.Base(root))
+func (q *query) run(ctx context.Context) (hits, error) {
+	info, err := os.Stat(q.root)
+	switch {
+	case err != nil:
+		return hits{}, err
+	case info.IsDir():
+		return q.searchTree(ctx)
+	case !info.Mode().IsRegular():
+		return hits{}, errNotRegular
 	}
-	_, err := walk.Tree(ctx, root, func(relative string, entry fs.DirEntry) error {
-		listed := s.files != nil && s.files.Matches(relative, entry.IsDir())
-		switch {
-		case entry.IsDir() && listed && s.excluding:
-			return fs.SkipDir
-		case entry.Type().IsRegular() && (s.files == nil || listed != s.excluding):
-			s.file(ctx, filepath.Join(root, relative), relative) // one unreadable file must not spoil the search
+	return q.searchFile(ctx, q.root, filepath.Base(q.root), q.limit)
+}
+
+// searchTree searches files side by side, and joins their hits in order of name.
+func (q *query) searchTree(ctx context.Context) (hits, error) {
+	searching, stop := context.WithCancel(ctx)
+	defer stop()
+	var unreadFolders []*fs.PathError
+	var walkErr error
+	names := func(yield func(string) bool) { unreadFolders, walkErr = q.walk(searching, yield) }
+
+	type fileHits struct {
+		hits
+		name string
+		err  error
+	}
+	searchUpTo := func(name string, limit int) *fileHits {
+		found, err := q.searchFile(searching, q.root+"/"+name, name, limit)
+		return &fileHits{found, name, err}
+	}
+	var all hits
+	for file := range search.InOrder(names, filesAhead, func(name string) *fileHits { return searchUpTo(name, q.limit) }) {
+		if all.matches > 0 && all.matches+file.matches > q.limit {
+			file = searchUpTo(file.name, q.limit-all.matches) // only now is its share of the limit known
 		}
-		if s.matches > s.limit {
+		if file.err != nil {
+			all.unread = append(all.unread, &fs.PathError{Path: file.name, Err: withoutPath(file.err)})
+		}
+		all.out.writeLines(&file.out)
+		all.matches += file.matches
+		all.linesCut = all.linesCut || file.linesCut
+		if all.matches > q.limit {
+			stop()
+			break
+		}
+	}
+	all.unread = append(all.unread, unreadFolders...)
+	return all, cmp.Or(walkErr, ctx.Err())
+}
+
+// walk yields the regular files that the glob allows.
+func (q *query) walk(ctx context.Context, yield func(name string) bool) (unread []*fs.PathError, err error) {
+	return walk.Tree(ctx, q.root, func(relative string, entry fs.DirEntry) error {
+		listed := q.files != nil && q.files.Matches(relative, entry.IsDir())
+		if entry.IsDir() && listed && q.excluding {
+			return fs.SkipDir
+		}
+		wanted := entry.Type().IsRegular() && (q.files == nil || listed != q.excluding)
+		if wanted && !yield(relative) {
 			return fs.SkipAll
 		}
 		return nil
 	})
-	return cmp.Or(err, ctx.Err())
-}
-
-// file searches until it meets a NUL, which marks a binary file, or one match
-// more than the limit.
-func (s *search) file(ctx context.Context, path, name string) error {
-	file, err := openRegular(ctx, path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	s.in.Reset(file)
-	if start, _ := s.in.Peek(8 << 10); bytes.IndexByte(start, 0) >= 0 {
-		return nil
-	} else if bytes.HasPrefix(start, []byte(bom)) {
-		s.in.Discard(len(bom))
-	}
-
-	recent := make([][]byte, s.contextLines+1) // the starts of the last lines, by number
-	shown, showUntil := 0, 0
-	for number := 1; s.matches <= s.limit || number <= showUntil; number++ {
-		line := &recent[number%len(recent)]
-		matched, err := s.nextLine(line)
-		if err == io.EOF {
-			break
-		} else if err = cmp.Or(err, ctx.Err()); err != nil {
-			return err
-		}
-		if matched {
-			s.matches++
-		}
-		if matched && s.matches <= s.limit {
-			for n := max(shown+1, number-s.contextLines); n < number; n++ {
-				s.show(name, n, '-', recent[n%len(recent)])
-			}
-			s.show(name, number, ':', *line)
-			shown, showUntil = number, number+s.contextLines
-		} else if number <= showUntil {
-			s.show(name, number, '-', *line)
-			shown = number
-		}
-	}
-	return nil
-}
-
-// nextLine matches one line, and keeps as much of its start as could be shown.
-// It returns io.EOF where the text ends.
-func (s *search) nextLine(start *[]byte) (matched bool, err error) {
-	for first, more := true, true; more; first = false {
-		var piece []byte
-		piece, more, err = s.in.ReadLine()
-		switch {
-		case err == io.EOF && !first:
-			return matched, nil
-		case err != nil:
-			return false, err
-		case bytes.IndexByte(piece, 0) >= 0:
-			return false, io.EOF
-		case first:
-			*start = append((*start)[:0], piece[:min(len(piece), maxLineRunes*utf8.UTFMax+1)]...)
-		}
-		matched = matched || s.pattern.Match(piece)
-	}
-	return matched, nil
-}
-
-func (s *search) show(name string, number int, separator byte, line []byte) {
-	ellipsis := ""
-	if utf8.RuneCount(line) > maxLineRunes {
-		ellipsis, s.details.LinesTruncated = "...", true
-	}
-	s.out.writeLine(validText(fmt.Sprintf("%s%c%d%c %.*s%s", name, separator, number, separator, maxLineRunes, line, ellipsis)))
 }

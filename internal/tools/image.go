@@ -2,12 +2,15 @@ package tools
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"image"
+	"image/jpeg"
+	"io"
+	"runtime"
 	"strings"
 
 	"tau/internal/format"
@@ -49,55 +52,103 @@ func ImageType(head []byte) string {
 	return ""
 }
 
-// checkImageSize refuses an image that providers would. Once in a transcript,
-// such an image would fail every later request.
-func checkImageSize(size int) error {
-	if size > maxImageBytes {
-		return fmt.Errorf("the image is %s and the limit is %s; make a smaller copy", format.Size(size), format.Size(maxImageBytes))
-	}
-	return nil
-}
+// decoding lets one image at a time be in memory, where it can take half a gigabyte.
+var decoding = make(chan struct{}, 1)
 
 // Image returns an image file as a block that providers take, shrunk if need be.
+// It refuses one that they would: once in a transcript, that would fail every
+// later request.
 func Image(data []byte) (loop.Block, error) {
-	data, err := fitImage(data)
-	if err = cmp.Or(err, checkImageSize(len(data))); err != nil {
+	decoding <- struct{}{}
+	defer func() { <-decoding }()
+	fitted, err := fitImage(context.Background(), data)
+	if err != nil {
 		return loop.Block{}, err
 	}
-	return loop.Block{Type: loop.BlockImage, MimeType: ImageType(data), Data: base64.StdEncoding.EncodeToString(data)}, nil
+	return imageBlock(fitted), nil
 }
 
-func fitImage(data []byte) ([]byte, error) {
-	if ImageType(data) == "image/webp" { // which the standard library cannot decode
-		return data, nil
-	}
-	header, _, err := image.DecodeConfig(bytes.NewReader(data))
-	switch side := max(header.Width, header.Height); {
-	case err != nil:
-	case side > maxDecodedSide || header.Width*header.Height > maxDecodedPixels:
-		return nil, fmt.Errorf("the image has %dx%d pixels, too many to shrink; make a smaller copy", header.Width, header.Height)
-	case side > maxImageSide || len(data) > maxImageBytes:
-		data, err = shrink(data)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the image cannot be decoded: %w", err)
-	}
-	return data, nil
+func imageBlock(data []byte) loop.Block {
+	return loop.Block{Type: loop.BlockImage, MimeType: ImageType(data), Data: base64.StdEncoding.EncodeToString(data)}
 }
 
 func readImage(ctx context.Context, path string) (loop.ToolResult, error) {
+	select {
+	case decoding <- struct{}{}:
+		defer func() { <-decoding }()
+	case <-ctx.Done():
+		return loop.ToolResult{}, ctx.Err()
+	}
 	content, err := readWhole(ctx, path, maxImageFileBytes)
 	if err != nil {
 		return loop.ToolResult{}, err
 	}
 	data := []byte(content)
-	block, err := Image(data)
+	fitted, err := fitImage(ctx, data)
 	if err != nil {
 		return loop.ToolResult{}, err
 	}
 	text := fmt.Sprintf("The file is an image (%s, %s).", ImageType(data), format.Size(len(data)))
-	if block.Data != base64.StdEncoding.EncodeToString(data) {
+	if !bytes.Equal(fitted, data) {
 		text += fmt.Sprintf(" This is a smaller copy, at most %d pixels each way.", maxImageSide)
 	}
-	return loop.ToolResult{Content: []loop.Block{loop.Text(text), block}}, nil
+	return loop.ToolResult{Content: []loop.Block{loop.Text(text), imageBlock(fitted)}}, nil
+}
+
+// fitImage returns data if it is a whole image within the limits, or else a smaller copy.
+func fitImage(ctx context.Context, data []byte) ([]byte, error) {
+	if ImageType(data) == "image/webp" {
+		return data, checkWebP(data)
+	}
+	header, _, err := image.DecodeConfig(bytes.NewReader(data))
+	if err != nil {
+		return nil, undecodable(err)
+	}
+	side := max(header.Width, header.Height)
+	if side > maxDecodedSide || header.Width*header.Height > maxDecodedPixels {
+		return nil, fmt.Errorf("the image has %dx%d pixels, too many to shrink; make a smaller copy",
+			header.Width, header.Height)
+	}
+	if side <= maxImageSide && len(data) <= maxImageBytes {
+		return data, checkPixels(ctx, data)
+	}
+	defer runtime.GC() // so that the next image takes this one's memory, and not as much again
+	small, err := shrink(ctx, data)
+	if err != nil {
+		return nil, undecodable(err)
+	}
+	return small, checkImageSize(len(small))
+}
+
+// checkPixels decodes an image, because a header says nothing of what follows it.
+func checkPixels(ctx context.Context, data []byte) error {
+	_, _, err := image.Decode(abortable{ctx, bytes.NewReader(data)})
+	if _, unsupported := errors.AsType[jpeg.UnsupportedError](err); err == nil || unsupported {
+		return nil // providers read more kinds of JPEG than the standard library
+	}
+	return undecodable(err)
+}
+
+// checkWebP can only compare the length with the header's, since the standard
+// library has no decoder.
+func checkWebP(data []byte) error {
+	if err := checkImageSize(len(data)); err != nil {
+		return err
+	}
+	if declared := binary.LittleEndian.Uint32(data[4:]); int64(len(data)) < 8+int64(declared) {
+		return undecodable(io.ErrUnexpectedEOF)
+	}
+	return nil
+}
+
+func checkImageSize(size int) error {
+	if size > maxImageBytes {
+		return fmt.Errorf("the image is %s and the limit is %s; make a smaller copy",
+			format.Size(size), format.Size(maxImageBytes))
+	}
+	return nil
+}
+
+func undecodable(err error) error {
+	return fmt.Errorf("the image cannot be decoded, so it may be damaged or cut short: %w", err)
 }

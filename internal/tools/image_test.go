@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"image"
 	"image/color"
@@ -13,6 +14,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 )
 
 func TestReadImages(t *testing.T) {
@@ -23,13 +25,15 @@ func TestReadImages(t *testing.T) {
 	gif.Encode(&asGIF, picture, nil)
 	for mimeType, data := range map[string]string{
 		"image/png": asPNG.String(), "image/jpeg": asJPEG.String(), "image/gif": asGIF.String(),
-		"image/webp": "RIFF\x1a\x00\x00\x00WEBPVP8L\x0d\x00\x00\x00",
+		"image/webp": "RIFF\x0c\x00\x00\x00WEBPVP8L\x00\x00\x00\x00",
 	} {
 		p := newProject(t, "f.txt", data)
 		r := p.call("read", `{"path":"f.txt"}`)
 		if len(r.Content) != 2 || r.Content[1].MimeType != mimeType || r.Content[1].Data != base64.StdEncoding.EncodeToString([]byte(data)) {
 			t.Errorf("%s: got %+v", mimeType, r.Content)
 		}
+		p.must(os.Truncate(p.path("f.txt"), int64(len(data)-4)))
+		p.wantError("read", `{"path":"f.txt"}`, "cut short")
 		p.must(os.Truncate(p.path("f.txt"), maxImageFileBytes+1))
 		p.wantError("read", `{"path":"f.txt"}`, "over the limit of 32 MiB")
 	}
@@ -101,4 +105,25 @@ func TestImagesThatProvidersWouldRefuse(t *testing.T) {
 	} {
 		newProject(t, "f", file).wantError("read", `{"path":"f"}`, want)
 	}
+}
+
+func TestImagesTakeTurnsAndStopAtAnAbort(t *testing.T) {
+	var file bytes.Buffer
+	png.Encode(&file, image.NewGray(image.Rect(0, 0, 3000, 2)))
+	p := newProject(t, "f", file.String())
+	synctest.Test(t, func(t *testing.T) {
+		defer func(outside chan struct{}) { decoding = outside }(decoding)
+		decoding = make(chan struct{}, cap(decoding))
+		decoding <- struct{}{} // another image is in memory
+		ctx, cancel := context.WithCancel(t.Context())
+		p.ctx = ctx
+		go func() {
+			synctest.Wait()
+			cancel()
+		}()
+		p.wantError("read", `{"path":"f"}`, "aborted")
+		if _, err := shrink(ctx, file.Bytes()); err == nil {
+			t.Error("an image was shrunk after the abort")
+		}
+	})
 }

@@ -13,24 +13,28 @@ import (
 	"tau/loop"
 )
 
-const lsDescription = "List one folder in alphabetical order, dotfiles included. A name that ends in / is a folder."
+var lsTool = builtin{
+	name:        "ls",
+	description: "List one folder in alphabetical order, dotfiles included. A name that ends in / is a folder.",
+	schema: `{"type":"object","properties":{` +
+		`"path":{"type":"string","description":"The folder; by default the working directory"},` +
+		`"limit":{"type":"number","description":"The most names to list; by default 500"}` +
+		`}}`,
+	arguments: "path and limit, both optional",
+	readOnly:  true,
+	run:       Config.ls,
+}
 
-const lsSchema = `{"type":"object","properties":{` +
-	`"path":{"type":"string","description":"The folder; by default the working directory"},` +
-	`"limit":{"type":"number","description":"The most names to list; by default 500"}` +
-	`}}`
-
-func (c Config) ls(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-	args := parseArguments(call.Arguments)
+func (c Config) ls(ctx context.Context, args call) (loop.ToolResult, error) {
 	path := cmp.Or(args.optionalText("path"), ".")
 	limit := min(args.count("limit", 1, 500), maxBytes) // more could never be shown
-	if args.err != nil {
-		return loop.ToolResult{}, args.err
+	if err := args.err(); err != nil {
+		return loop.ToolResult{}, err
 	}
 	dir := c.resolve(path)
 	names, err := firstNames(ctx, dir, limit+1)
 	if err != nil {
-		return loop.ToolResult{}, cannot("list", path, err)
+		return loop.ToolResult{}, c.cannotOpen(ctx, "list", path, err)
 	}
 	var d details
 	var notes []string
@@ -41,12 +45,17 @@ func (c Config) ls(ctx context.Context, call loop.ToolCall) (loop.ToolResult, er
 	}
 	var list head
 	for _, name := range names {
-		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() {
-			name += "/"
-		}
-		list.writeLine(name)
+		list.writeLine(markFolder(dir, name))
 	}
 	return list.listing("The folder is empty.", d, notes...), nil
+}
+
+// markFolder adds a / to a name in dir that leads to a folder.
+func markFolder(dir, name string) string {
+	if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() {
+		return name + "/"
+	}
+	return name
 }
 
 // firstNames returns the n names of a folder that sort first, without holding

@@ -1,139 +1,152 @@
 package tools
 
 import (
-	"errors"
-	"fmt"
-	"sort"
+	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"tau/internal/text/diff"
 )
 
-// A view is a simplified copy of a text that can tell where its parts came from.
-type view struct {
-	text  string
-	marks []viewMark // one after each piece that was rewritten
-}
+// maxOccurrences is how many places of one text are counted.
+const maxOccurrences = 1000
 
-type viewMark struct{ offset, source int32 } // maxEditBytes keeps them small
-
-// source returns the offset in the original that matches one in the view.
-func (v *view) source(offset int) int {
-	i := sort.Search(len(v.marks), func(i int) bool { return int(v.marks[i].offset) > offset })
-	if i == 0 {
-		return offset
-	}
-	return offset + int(v.marks[i-1].source-v.marks[i-1].offset)
-}
-
-// newView copies text piece by piece. next says how long the first piece of
-// what is left is, and what stands for it.
-func newView(text string, next func(rest string) (size int, piece string)) *view {
-	var out strings.Builder
-	out.Grow(len(text))
-	v := &view{}
-	for done := 0; done < len(text); {
-		size, piece := next(text[done:])
-		out.WriteString(piece)
-		done += size
-		if size != len(piece) {
-			v.marks = append(v.marks, viewMark{int32(out.Len()), int32(done)})
-		}
-	}
-	v.text = out.String()
-	return v
-}
-
-// lfView has no byte order mark, and LF for CRLF.
-func lfView(text string) *view {
-	if !strings.HasPrefix(text, bom) && !strings.Contains(text, "\r\n") {
-		return &view{text: text}
-	}
-	return newView(text, func(rest string) (int, string) {
-		if len(rest) == len(text) && strings.HasPrefix(rest, bom) {
-			return len(bom), ""
-		}
-		switch i := strings.Index(rest, "\r\n"); i {
-		case -1:
-			return len(rest), rest
-		case 0:
-			return 2, "\n"
-		default:
-			return i, rest[:i]
-		}
-	})
-}
-
-// looseView hides what models fail to copy: blanks at the ends of lines, and
-// typographic quotes, dashes and spaces.
-func looseView(text string) *view {
-	inner := 0 // bytes left of a run of blanks that does not end its line
-	return newView(text, func(rest string) (int, string) {
-		r, size := utf8.DecodeRuneInString(rest)
-		if inner == 0 && isBlank(r) {
-			inner = len(rest) - len(strings.TrimLeftFunc(rest, isBlank))
-			if blanks := inner; strings.HasPrefix(rest[blanks:], "\n") {
-				inner = 0
-				return blanks + 1, "\n"
-			}
-		}
-		inner = max(0, inner-size)
-		if plain := plainRune(r); plain != r {
-			return size, string(plain)
-		}
-		return size, rest[:size]
-	})
-}
-
-func isBlank(r rune) bool { return r == '\t' || plainRune(r) == ' ' }
-
-// plainRune returns the ASCII look-alike of a quote, dash or space.
-func plainRune(r rune) rune {
-	switch {
-	case r < utf8.RuneSelf:
-		return r
-	case '\u2018' <= r && r <= '\u201B':
-		return '\''
-	case '\u201C' <= r && r <= '\u201F':
-		return '"'
-	case '\u2010' <= r && r <= '\u2015', r == '\u2212':
-		return '-'
-	case unicode.Is(unicode.Zs, r):
-		return ' '
-	}
-	return r
-}
-
-// A matcher finds the one place where a piece of text occurs.
+// A matcher finds where an edit applies.
 type matcher struct {
 	text  string
 	loose *view // made on first need
 }
 
-// find prefers an exact match to a loose one. Its errors complete a sentence.
-func (m *matcher) find(piece string) (start, end int, err error) {
-	if start, err := onlyIndex(m.text, piece); start >= 0 {
-		return start, start + len(piece), err
+// find returns where e.oldText starts, even in places that overlap, and the
+// replacement at the first. It prefers an exact match to a loose one.
+func (m *matcher) find(e edit) (first diff.Replacement, starts []int) {
+	starts = occurrences(m.text, e.oldText)
+	if len(starts) > 0 {
+		return diff.Replacement{Start: starts[0], End: starts[0] + len(e.oldText), Text: e.newText}, starts
 	}
 	if m.loose == nil {
 		m.loose = looseView(m.text)
 	}
-	piece = looseView(piece).text
-	if start, err := onlyIndex(m.loose.text, piece); start >= 0 {
-		return m.loose.source(start), m.loose.source(start + len(piece)), err
+	piece := looseView(e.oldText).text
+	starts = occurrences(m.loose.text, piece)
+	if len(starts) == 0 {
+		// Blanks at the very end may be those of a line's end, which the view has dropped.
+		trimmed := strings.TrimRightFunc(e.oldText, isBlank)
+		e = edit{trimmed, strings.TrimSuffix(e.newText, e.oldText[len(trimmed):])}
+		piece = looseView(trimmed).text
+		starts = m.beforeLineEnds(piece)
 	}
-	if strings.ContainsRune(piece, utf8.RuneError) {
-		return 0, 0, errors.New("is not in the file; \uFFFD stands for bytes that are not UTF-8, so match only the text beside it")
+	if len(starts) == 0 {
+		return first, nil
 	}
-	return 0, 0, errors.New("is not in the file; read the file and copy the text exactly, whitespace included")
+	first.Start = m.loose.source(starts[0])
+	first.End = m.loose.source(starts[0] + len(piece))
+	first.Text = respell(e, m.text[first.Start:first.End])
+	for i, start := range starts {
+		starts[i] = m.loose.source(start)
+	}
+	return first, starts
 }
 
-// onlyIndex is strings.Index with an error if there is a second occurrence,
-// even one that overlaps the first.
-func onlyIndex(text, piece string) (int, error) {
-	i := strings.Index(text, piece)
-	if i >= 0 && i < len(text) && strings.Contains(text[i+1:], piece) {
-		return i, fmt.Errorf("occurs %d times; add text around it until it is unique", max(2, strings.Count(text, piece)))
+// beforeLineEnds returns the places in the loose view where a line ends with piece.
+func (m *matcher) beforeLineEnds(piece string) []int {
+	if piece == "" {
+		return nil
 	}
-	return i, nil
+	starts := occurrences(m.loose.text, piece+"\n")
+	if before, ok := strings.CutSuffix(strings.TrimRight(m.loose.text, " \t"), piece); ok {
+		starts = append(starts, len(before))
+	}
+	return starts
+}
+
+func occurrences(text, piece string) []int {
+	var starts []int
+	for from := 0; from <= len(text) && len(starts) < maxOccurrences; {
+		i := strings.Index(text[from:], piece)
+		if i < 0 {
+			break
+		}
+		starts = append(starts, from+i)
+		from += i + 1
+	}
+	return starts
+}
+
+// respell returns e.newText, with all that it keeps of e.oldText spelled as in
+// actual, the file's text that oldText loosely matched. So a curly quote that the
+// model copied as a straight one, and did not mean to touch, stays curly.
+func respell(e edit, actual string) string {
+	oldTokens := tokens(e.oldText)
+	actualTokens := tokens(actual)
+	if len(oldTokens) != len(actualTokens) {
+		return e.newText
+	}
+	newTokens := tokens(e.newText)
+	origins := diff.Origins(oldTokens, newTokens)
+	for start := 0; start < len(newTokens); {
+		end := start + 1
+		for end < len(origins) && origins[start] >= 0 && origins[end] == origins[end-1]+1 {
+			end++
+		}
+		// Punctuation alone, in the midst of a change, is only there by chance.
+		atEdge := start == 0 || end == len(newTokens)
+		if origins[start] >= 0 && (atEdge || slices.ContainsFunc(newTokens[start:end], isAnchor)) {
+			copy(newTokens[start:end], actualTokens[origins[start]:])
+		}
+		start = end
+	}
+	return respellMovedLines(e, actual, strings.Join(newTokens, ""))
+}
+
+// respellMovedLines mends the whole lines that a diff cannot follow: those that
+// were moved or copied, or lie in too large a change.
+func respellMovedLines(e edit, actual, respelled string) string {
+	spellings := map[string][]string{}
+	actualLines := strings.Split(actual, "\n")
+	for i, line := range strings.Split(e.oldText, "\n") {
+		if !slices.Contains(spellings[line], actualLines[i]) {
+			spellings[line] = append(spellings[line], actualLines[i])
+		}
+	}
+	lines := strings.Split(respelled, "\n")
+	for i, line := range strings.Split(e.newText, "\n") {
+		if known := spellings[line]; len(known) == 1 && lines[i] == line && !sameButForBlanks(known[0], line) {
+			lines[i] = known[0]
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func sameButForBlanks(a, b string) bool {
+	return strings.TrimRightFunc(a, isBlank) == strings.TrimRightFunc(b, isBlank)
+}
+
+// tokens cuts text into words, line ends with the blanks before them, and single
+// characters. Texts that loosely match have the same number.
+func tokens(text string) []string {
+	var all []string
+	for line := range strings.Lines(text) {
+		body, ended := strings.CutSuffix(line, "\n")
+		if ended {
+			body = strings.TrimRightFunc(body, isBlank)
+		}
+		for rest := body; rest != ""; {
+			size := len(rest) - len(strings.TrimLeftFunc(rest, isWordRune))
+			if size == 0 {
+				_, size = utf8.DecodeRuneInString(rest)
+			}
+			all = append(all, rest[:size])
+			rest = rest[size:]
+		}
+		if ended {
+			all = append(all, line[len(body):])
+		}
+	}
+	return all
+}
+
+// isAnchor reports whether a token is a word or a line end.
+func isAnchor(token string) bool {
+	return strings.ContainsFunc(token, isWordRune) || strings.HasSuffix(token, "\n")
 }

@@ -2,24 +2,42 @@ package tools
 
 import (
 	"fmt"
-	"os"
 
 	"tau/internal/format"
+	"tau/internal/text/ansi"
 	"tau/loop"
 )
-
-// maxSavedBytes keeps endless output from filling the disk.
-const maxSavedBytes = 256 << 20
 
 // An output collects what a command prints: the end in memory and, once it is
 // too much to show, the whole in a file.
 type output struct {
-	tally
-	end  []byte
-	full spill
+	plain bool // take out colours and control characters
+
+	stream   textStream
+	screen   screen
+	stripper ansi.Stripper
+
+	tally // of the text that the screen has let go of, as are the next two
+	end   []byte
+	full  spill
 }
 
-func (o *output) write(text string) {
+func (o *output) write(chunk string) {
+	text := validText(o.stream.next(chunk))
+	o.keep(o.screen.write(text))
+}
+
+// close ends the output.
+func (o *output) close() {
+	o.keep(o.screen.write(validText(o.stream.flush())))
+	o.keep(o.screen.flush())
+	o.full.close()
+}
+
+func (o *output) keep(text string) {
+	if o.plain {
+		text = o.stripper.Next(text)
+	}
 	fitted := o.fits(maxLines)
 	o.add(text)
 	if !o.fits(maxLines) {
@@ -36,88 +54,34 @@ func (o *output) write(text string) {
 
 // tail returns the end of the output, and a truncation unless that is all.
 func (o *output) tail() (string, *truncation) {
-	if o.fits(maxLines) {
-		return string(o.end), nil
+	lastLine := o.screen.lastLine()
+	total := o.tally
+	total.add(lastLine)
+	text := string(o.end) + lastLine
+	if total.fits(maxLines) {
+		return text, nil
 	}
-	cut := cutTail(string(o.end), &o.tally)
+	cut := cutTail(text, &total)
 	return cut.Content, cut
 }
 
 // soFar is the result of a command that is still running. It has no notes, so
-// that the final text begins with it.
+// that the final text begins with it unless a line is drawn again.
 func (o *output) soFar() loop.ToolResult {
 	text, cut := o.tail()
 	return result(text, o.full.details(cut))
 }
 
-func (o *output) final() loop.ToolResult {
+// final returns the parts of the result of a closed output.
+func (o *output) final() (text string, d details, notes []string) {
 	text, cut := o.tail()
 	if cut == nil {
-		return result(text, details{})
+		return text, details{}, nil
 	}
 	first := cut.TotalLines - cut.OutputLines + 1
 	note := fmt.Sprintf("These are lines %d-%d of %d.", first, cut.TotalLines, cut.TotalLines)
 	if cut.LastLinePartial {
 		note = fmt.Sprintf("This is the last %s of line %d.", format.Size(cut.OutputBytes), first)
 	}
-	return result(text, o.full.details(cut), note, o.full.note())
-}
-
-// A spill saves text in a temporary file that only the user can read.
-// Failing to is no reason to fail the call, so it only remembers why.
-type spill struct {
-	file    *os.File
-	path    string
-	size    int
-	problem string
-}
-
-func (s *spill) write(text string) {
-	if s.problem != "" {
-		return
-	}
-	if s.file == nil {
-		file, err := os.CreateTemp("", "tau-output-*.log")
-		if err != nil {
-			s.problem = err.Error()
-			return
-		}
-		s.file, s.path = file, file.Name()
-	}
-	n, err := s.file.WriteString(text[:min(len(text), maxSavedBytes-s.size)])
-	s.size += n
-	if err != nil {
-		s.discard(err)
-	} else if n < len(text) {
-		s.problem = "only the first " + format.Size(maxSavedBytes) + " are kept"
-	}
-}
-
-func (s *spill) close() {
-	if s.file != nil {
-		if err := s.file.Close(); err != nil {
-			s.discard(err)
-		}
-	}
-}
-
-// discard gives the space back: the disk is probably full.
-func (s *spill) discard(err error) {
-	s.file.Close()
-	os.Remove(s.path)
-	*s = spill{problem: err.Error()}
-}
-
-func (s *spill) details(cut *truncation) details {
-	return details{Truncation: cut, FullOutputPath: s.path, FullOutputError: s.problem}
-}
-
-func (s *spill) note() string {
-	switch {
-	case s.path == "":
-		return "The rest was not saved: " + s.problem
-	case s.problem != "":
-		return "Of the whole output " + s.problem + ", in " + s.path
-	}
-	return "The whole output is in " + s.path
+	return text, o.full.details(cut), []string{note, o.full.note()}
 }

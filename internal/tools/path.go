@@ -17,7 +17,7 @@ import (
 func (c Config) Path(tool string, arguments []byte) string {
 	args := parseArguments(arguments)
 	path := args.optionalText("path")
-	if args.err != nil {
+	if args.err() != nil {
 		return ""
 	}
 	switch {

@@ -3,49 +3,61 @@ package tools
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"strings"
+	"unicode/utf8"
 
 	"tau/internal/format"
 	"tau/loop"
 )
 
-const readDescription = "Read a text file, or look at a PNG, JPEG, GIF or WebP image. " +
-	"One call gives at most 2000 lines or 50 KiB of text, and says which offset gets the next part."
-
-const readSchema = `{"type":"object","properties":{` +
-	`"path":{"type":"string","description":"The file, absolute or from the working directory"},` +
-	`"offset":{"type":"number","description":"The first line to read, counting from 1"},` +
-	`"limit":{"type":"number","description":"The most lines to read"}` +
-	`},"required":["path"]}`
+var readTool = builtin{
+	name: "read",
+	description: "Read a text file, or look at a PNG, JPEG, GIF or WebP image. " +
+		"One call gives at most 2000 lines or 50 KiB of text.",
+	schema: `{"type":"object","properties":{` +
+		`"path":{"type":"string","description":"The file, absolute or from the working directory"},` +
+		`"offset":{"type":"number","description":"The first line to read, counting from 1"},` +
+		`"limit":{"type":"number","description":"The most lines to read"}` +
+		`},"required":["path"]}`,
+	arguments: "path and, if needed, offset (the first line) and limit (how many lines)",
+	readOnly:  true,
+	run:       Config.read,
+}
 
 // maxCountedBytes is how far read goes on from offset to count a file's lines.
 const maxCountedBytes = 32 << 20
 
-func (c Config) read(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-	args := parseArguments(call.Arguments)
+var errNotText = errors.New("it is not UTF-8 text. With bash, `file` tells what it is, `xxd | head` shows its bytes, " +
+	"`iconv` converts other encodings, and tools such as `unzip -l` or `pdftotext` open their formats")
+
+const notUTF8Note = "The file is not UTF-8 text: \uFFFD stands for the bytes that are not. " +
+	"With bash, `file` names the encoding and `iconv` converts it."
+
+func (c Config) read(ctx context.Context, args call) (loop.ToolResult, error) {
 	path := args.nonEmptyText("path")
 	offset := args.count("offset", 1, 1)
 	limit := args.count("limit", 1, math.MaxInt32)
-	if args.err != nil {
-		return loop.ToolResult{}, args.err
+	if err := args.err(); err != nil {
+		return loop.ToolResult{}, err
 	}
 	r, err := readFile(ctx, lookalike(c.resolve(path)), offset, limit)
 	if err != nil {
-		return loop.ToolResult{}, cannot("read", path, err)
+		return loop.ToolResult{}, c.cannotOpen(ctx, "read", path, err)
 	}
 	return r, nil
 }
 
 func readFile(ctx context.Context, path string, offset, limit int) (loop.ToolResult, error) {
-	file, err := openRegular(ctx, path)
+	file, _, err := openRegular(path)
 	if err != nil {
 		return loop.ToolResult{}, err
 	}
 	defer file.Close()
-	in := bufio.NewReaderSize(file, 32<<10)
+	in := bufio.NewReaderSize(abortable{ctx, file}, 32<<10)
 	signature, err := in.Peek(signatureBytes)
 	if err != nil && err != io.EOF {
 		return loop.ToolResult{}, err
@@ -60,6 +72,9 @@ func readFile(ctx context.Context, path string, offset, limit int) (loop.ToolRes
 	if offset > max(e.fileLines, 1) {
 		return loop.ToolResult{}, fmt.Errorf("offset %d is past its last line, %d", offset, e.fileLines)
 	}
+	if e.oddities.isBinary() {
+		return loop.ToolResult{}, errNotText
+	}
 	return e.result(), nil
 }
 
@@ -68,33 +83,43 @@ type excerpt struct {
 	offset, limit int
 
 	text      head
+	oddities  oddities // of the part that is shown
 	fileLines int
 	counted   bool // fileLines is the whole file's
 }
 
 func (e *excerpt) scan(in *bufio.Reader) error {
 	var stream textStream
-	for open, scanned := false, 0; scanned < maxCountedBytes; {
+	midLine := false
+	for scanned := 0; scanned < maxCountedBytes && !e.counted; {
 		piece, err := in.ReadSlice('\n')
-		if !open && len(piece) > 0 {
-			e.fileLines++
-		}
-		open = err == bufio.ErrBufferFull
-		if e.fileLines >= e.offset {
-			scanned += len(piece)
-			if e.fileLines-e.offset < e.limit {
-				e.text.write(stream.next(string(piece)))
-			}
-		}
-		if err == io.EOF {
-			e.counted = true
-			break
-		} else if err != nil && !open {
+		if err != nil && err != io.EOF && err != bufio.ErrBufferFull {
 			return err
 		}
+		if !midLine && len(piece) > 0 {
+			e.fileLines++
+		}
+		midLine = err == bufio.ErrBufferFull
+		e.counted = err == io.EOF
+		if e.fileLines < e.offset {
+			continue
+		}
+		scanned += len(piece)
+		if e.fileLines-e.offset < e.limit {
+			e.add(stream.next(string(piece)))
+		}
 	}
-	e.text.write(stream.flush())
+	if e.counted {
+		e.add(stream.flush())
+	}
 	return nil
+}
+
+func (e *excerpt) add(text string) {
+	if e.text.fits(maxLines - 1) {
+		e.oddities.add(text)
+	}
+	e.text.write(validText(text))
 }
 
 func (e *excerpt) result() loop.ToolResult {
@@ -103,23 +128,53 @@ func (e *excerpt) result() loop.ToolResult {
 	if cut != nil {
 		last = e.offset - 1 + cut.OutputLines
 	}
-	d := details{Truncation: cut}
+	var notes []string
+	if e.oddities.invalid > 0 {
+		notes = append(notes, notUTF8Note)
+	}
 	switch {
 	case cut != nil && cut.FirstLineExceedsLimit:
-		note := fmt.Sprintf("Line %d is over the limit of %s. See parts of it with bash, as in: sed -n %dp FILE | head -c %d",
-			e.offset, format.Size(maxBytes), e.offset, maxBytes)
-		if e.fileLines > e.offset {
-			note += fmt.Sprintf(". For the lines after it, use offset=%d.", e.offset+1)
+		notes = append(notes, e.longLineNote())
+	case last < e.fileLines:
+		notes = append(notes, e.rangeNote(last))
+		if cut == nil {
+			text = strings.TrimSuffix(text, "\n")
 		}
-		return result("", d, note)
-	case last >= e.fileLines:
-		return result(text, d)
-	case cut == nil:
-		text = strings.TrimSuffix(text, "\n")
 	}
+	return result(text, details{Truncation: cut}, notes...)
+}
+
+func (e *excerpt) longLineNote() string {
+	note := fmt.Sprintf("Line %d is over the limit of %s. See parts of it with bash, as in: sed -n %dp FILE | head -c %d",
+		e.offset, format.Size(maxBytes), e.offset, maxBytes)
+	if e.fileLines > e.offset {
+		note += fmt.Sprintf(". For the lines after it, use offset=%d.", e.offset+1)
+	}
+	return note
+}
+
+func (e *excerpt) rangeNote(last int) string {
 	total := fmt.Sprint(e.fileLines)
 	if !e.counted {
 		total = "at least " + total
 	}
-	return result(text, d, fmt.Sprintf("These are lines %d-%d of %s. For more, use offset=%d.", e.offset, last, total, last+1))
+	return fmt.Sprintf("These are lines %d-%d of %s. For more, use offset=%d.", e.offset, last, total, last+1)
+}
+
+// oddities counts the bytes that UTF-8 text does not have.
+type oddities struct{ bytes, nuls, invalid int }
+
+func (o *oddities) add(text string) {
+	o.bytes += len(text)
+	o.nuls += strings.Count(text, "\x00")
+	if !utf8.ValidString(text) {
+		o.invalid += len(text) - len(strings.ToValidUTF8(text, ""))
+	}
+}
+
+// isBinary lets through what is still worth reading: a log with a stray NUL, or
+// Latin-1 with its few accents.
+func (o *oddities) isBinary() bool {
+	odd := o.nuls + o.invalid
+	return o.nuls > 0 && o.invalid > 0 || odd > 4 && odd > o.bytes/3
 }

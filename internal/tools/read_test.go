@@ -11,7 +11,7 @@ func TestReadRanges(t *testing.T) {
 	p.want("read", `{"path":"f","offset":4,"limit":2}`, "4\n5\n")
 	p.want("read", `{"path":"f","offset":"2","limit":2.5}`, "2\n3\n\n[These are lines 2-3 of 5. For more, use offset=4.]")
 	p.want("read", `{"path":"empty"}`, "")
-	p.want("read", `{"path":"odd"}`, "caf\uFFFD\r\nend")
+	p.want("read", `{"path":"odd"}`, "caf\uFFFD\r\nend\n\n["+notUTF8Note+"]")
 	p.wantError("read", `{"path":"f","offset":6}`, "offset 6 is past its last line, 5")
 	p.wantError("read", `{"path":"gone"}`, "cannot read gone: no such file")
 	p.wantError("read", `{"path":"."}`, "is a directory")

@@ -2,8 +2,11 @@ package tools
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -73,6 +76,93 @@ func TestGrepBoundsItsOutput(t *testing.T) {
 	r := p.call("grep", `{"pattern":"\\d","limit":1e30}`)
 	if cut := r.Truncation; cut.TotalLines != 9000 || cut.OutputBytes > maxBytes || !strings.HasSuffix(r.text, "[The list was cut at 50 KiB.]") {
 		t.Errorf("showed %d bytes of %d lines", cut.OutputBytes, cut.TotalLines)
+	}
+}
+
+func TestGlobalIgnoreFileAndDotIgnore(t *testing.T) {
+	p := newProject(t, "home/.config/git/ignore", "*.default", "home/mine", "*.chosen\n*.kept",
+		"repo/.git/HEAD", "", "repo/.gitignore", "!a.kept\n*.gen", "repo/sub/.ignore", "*.txt\n!b.gen",
+		"repo/a.default", "hit", "repo/a.chosen", "hit", "repo/a.kept", "hit", "repo/sub/a.txt", "hit", "repo/sub/b.gen", "hit")
+	t.Setenv("HOME", p.path("home"))
+	p.want("grep", `{"pattern":"hit","path":"repo"}`, "a.chosen:1: hit\na.kept:1: hit\nsub/b.gen:1: hit")
+	p.must(os.WriteFile(p.path("home/.gitconfig"), []byte("[user]\r\n\tname = x\r\n[Core]\r\n\texcludesfile = ~/mine ; a note"), 0o600))
+	p.want("find", `{"pattern":"a.*","path":"repo"}`, "a.default\na.kept")
+}
+
+func TestWhatCannotBeSearchedIsNamed(t *testing.T) {
+	p := newProject(t, "a/secret", "hit", "a/shut/f", "hit", "binary", "\x00hit")
+	p.want("grep", `{"pattern":"hit","path":"binary"}`, "No line matches.\n\n"+
+		"[The search ended at a NUL byte, which marks a binary file; with bash, grep -a goes on.]")
+
+	// Even root cannot open a path that is too long.
+	long := strings.Repeat("n", 250)
+	p.call("bash", command("mkdir deep; cd deep; for i in $(seq 17); do echo hit >"+long+"f; mkdir "+long+"; cd "+long+"; done"))
+	r := p.call("grep", `{"pattern":"miss","path":"deep"}`)
+	if !strings.Contains(r.text, "nf (file name too long), ") || !strings.HasSuffix(r.text, "n/ (file name too long).]") {
+		t.Errorf("got %q", strings.ReplaceAll(r.text, long, "n"))
+	}
+	if os.Geteuid() == 0 {
+		return
+	}
+	p.must(os.Chmod(p.path("a/secret"), 0))
+	p.must(os.Chmod(p.path("a/shut"), 0))
+	defer os.Chmod(p.path("a/shut"), 0o700)
+	const note = "[These could not be read, and were not searched: "
+	p.want("grep", `{"pattern":"hit","path":"a"}`, "No line matches.\n\n"+note+"secret (permission denied), shut/ (permission denied).]")
+	p.want("find", `{"pattern":"f","path":"a"}`, "No path matches.\n\n"+note+"shut/ (permission denied).]")
+}
+
+// grepSlowly is what grep means, one line at a time. files has pairs of name and content.
+func grepSlowly(files []string, re *regexp.Regexp, context, limit int) (shown []string, more bool) {
+	for file := range slices.Chunk(files, 2) {
+		lines := strings.Split(strings.TrimSuffix(strings.ReplaceAll(file[1], "\r\n", "\n"), "\n"), "\n")
+		marks := make([]byte, len(lines))
+		for i, line := range lines {
+			if !re.MatchString(line) {
+				continue
+			}
+			if limit == 0 {
+				more = true
+				break
+			}
+			limit--
+			for near := max(0, i-context); near <= min(i+context, len(lines)-1); near++ {
+				marks[near] = max(marks[near], '-')
+			}
+			marks[i] = ':'
+		}
+		for i, mark := range marks {
+			if mark != 0 {
+				shown = append(shown, fmt.Sprintf("%s%c%d%c %s", file[0], mark, i+1, mark, lines[i]))
+			}
+		}
+	}
+	return shown, more
+}
+
+func TestGrepAgreesWithRegexpAcrossFilesAndReads(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	var files []string
+	for i := range 12 {
+		var text strings.Builder
+		for range []int{1, 50, 1500}[i%3] { // the longest take several reads
+			ending := []string{"\n", "\r\n", "\n\n"}[r.IntN(3)]
+			fmt.Fprintf(&text, "%s ta\u017Fk%d%s", strings.Repeat("x", r.IntN(400)), r.IntN(2000), ending)
+		}
+		files = append(files, fmt.Sprintf("f%02d", i), text.String()+"task7")
+	}
+	p := newProject(t, files...)
+	for range 40 {
+		expression := fmt.Sprintf([]string{`(?i)TASK%d\d$`, `k%d\b`, `(?i)\w+ task%d.$|k7$`}[r.IntN(3)], r.IntN(200))
+		context, limit := r.IntN(3), 1+r.IntN(20)
+		shown, more := grepSlowly(files, regexp.MustCompile(expression), context, limit)
+		want := strings.Join(shown, "\n")
+		if more {
+			want += "\n\n[" + limitNote(limit, "matches") + "]"
+		} else if want == "" {
+			want = "No line matches."
+		}
+		p.want("grep", fmt.Sprintf(`{"pattern":%q,"context":%d,"limit":%d}`, expression, context, limit), want)
 	}
 }
 

@@ -18,9 +18,8 @@ import (
 
 // Once the shell has exited, a background job may still hold its output open.
 const (
-	lingerQuiet  = 100 * time.Millisecond // the result is final after this much silence,
-	lingerTotal  = 500 * time.Millisecond // or after this much waiting in all
-	maxDiscarded = 64 << 20               // later output is dropped; past this, its pipe is closed
+	lingerQuiet = 100 * time.Millisecond // the result is final after this much silence,
+	lingerTotal = 500 * time.Millisecond // or after this much waiting in all
 )
 
 // A ShellResult is the outcome of a command that the user ran.
@@ -31,58 +30,85 @@ type ShellResult struct {
 	Truncated       bool   `json:"truncated"`
 	FullOutputPath  string `json:"fullOutputPath,omitempty"`
 	FullOutputError string `json:"fullOutputError,omitempty"`
+	JobPIDs         []int  `json:"jobPids,omitempty"`    // of what it left running
+	JobLogPath      string `json:"jobLogPath,omitempty"` // gets their later output
 }
 
 // RunShell runs a command for the user. Unlike the bash tool it removes colours
 // and control characters. onOutput, which may be nil, gets each new piece of
 // output on the calling goroutine. An error means that nothing was run.
 func RunShell(ctx context.Context, c Config, command string, onOutput func(chunk string)) (ShellResult, error) {
-	var out output
+	out := output{plain: true, full: spill{mask: c.Mask}}
 	var stripper ansi.Stripper
-	add := func(text string) {
-		out.write(text)
+	report := func(text string) {
 		if text != "" && onOutput != nil {
 			onOutput(text)
 		}
 	}
-	exitCode, err := c.runShell(ctx, command, func(chunk string) { add(stripper.Next(chunk)) })
+	ended, err := c.runShell(ctx, command, func(chunk string) {
+		out.write(chunk)
+		report(stripper.Next(chunk))
+	})
 	if err != nil {
 		return ShellResult{}, err
 	}
-	add(stripper.Flush())
-	out.full.close()
+	report(stripper.Flush())
+	out.close()
 	text, cut := out.tail()
 	return ShellResult{
-		Output: text, ExitCode: exitCode, Cancelled: exitCode == nil,
-		Truncated: cut != nil, FullOutputPath: out.full.path, FullOutputError: out.full.problem,
+		Output:          text,
+		ExitCode:        ended.exitCode,
+		Cancelled:       ended.exitCode == nil,
+		Truncated:       cut != nil,
+		FullOutputPath:  out.full.path,
+		FullOutputError: out.full.problem,
+		JobPIDs:         ended.job.pids,
+		JobLogPath:      ended.job.logPath,
 	}, nil
 }
 
+// An ending is how a command ended.
+type ending struct {
+	exitCode *int // nil if it was stopped
+	job      job
+}
+
 // runShell passes a command's output, both streams in one, to write. If ctx
-// ends first the command's group is killed and the exit code is nil.
-func (c Config) runShell(ctx context.Context, command string, write func(chunk string)) (exitCode *int, err error) {
+// ends first, the command is killed with all that it started.
+func (c Config) runShell(ctx context.Context, command string, write func(chunk string)) (ending, error) {
 	if ctx.Err() != nil {
-		return nil, nil
+		return ending{}, nil
 	}
+	go clearOldLogsOnce()
 	pipe, childOut, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return ending{}, err
 	}
 	cmd := c.shellCommand(command)
-	cmd.Stdout, cmd.Stderr = childOut, childOut
+	cmd.Stdout = childOut
+	cmd.Stderr = childOut
 	shell, err := proc.Start(cmd)
 	childOut.Close()
 	if err != nil {
 		pipe.Close()
-		return nil, c.explainStart(err)
+		return ending{}, c.explainStart(err)
 	}
-	spare := context.AfterFunc(ctx, shell.Kill)
-	copyOutput(pipe, shell.Done(), write)
+	cancelKill := context.AfterFunc(ctx, shell.Kill)
+	heldOpen := copyOutput(pipe, shell.Done(), write)
 	code := shell.ExitCode()
-	if !spare() {
-		return nil, nil
+	killed := !cancelKill()
+
+	var e ending
+	if !killed {
+		e.exitCode = &code
+		e.job.pids = shell.Survivors()
 	}
-	return &code, nil
+	if heldOpen {
+		e.job.logPath, e.job.logErr = logLater(pipe, c.Mask)
+	} else {
+		pipe.Close()
+	}
+	return e, nil
 }
 
 var defaultShell = sync.OnceValue(func() string {
@@ -104,10 +130,29 @@ func (c Config) shellCommand(command string) *exec.Cmd {
 	}
 	cmd := exec.Command(shell, "-c", command)
 	cmd.Dir = c.Cwd
+	cmd.Env = unattended(cmd.Environ())
 	if c.Env != nil {
-		cmd.Env = append(cmd.Environ(), c.Env()...)
+		cmd.Env = append(cmd.Env, c.Env()...)
 	}
 	return cmd
+}
+
+// unattended returns an environment in which no editor or pager waits for keys:
+// an editor accepts the text as it is, and a pager prints it. Git's own variables
+// are always set, because only they outrank its configuration.
+func unattended(env []string) []string {
+	env = append(env, "EDITOR=", "VISUAL=", "GIT_EDITOR=", "GIT_SEQUENCE_EDITOR=", "PAGER=", "GIT_PAGER=")
+	for i, pair := range env {
+		name, _, _ := strings.Cut(pair, "=")
+		lastWord := name[strings.LastIndexByte(name, '_')+1:]
+		switch lastWord {
+		case "EDITOR", "VISUAL", "HGEDITOR", "CVSEDITOR":
+			env[i] = name + "=true"
+		case "PAGER", "MANPAGER":
+			env[i] = name + "=cat"
+		}
+	}
+	return env
 }
 
 // explainStart is needed because exec blames the shell for every failure.
@@ -127,53 +172,38 @@ func (c Config) explainStart(err error) error {
 var readBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // copyOutput reads pipe to its end or, if a background job holds it open, until
-// shortly after exited is closed. It sees to closing the pipe.
-func copyOutput(pipe *os.File, exited <-chan struct{}, write func(chunk string)) {
-	woken := make(chan struct{})
+// shortly after exited is closed.
+func copyOutput(pipe *os.File, exited <-chan struct{}, write func(chunk string)) (heldOpen bool) {
+	interrupted := make(chan struct{})
 	go func() {
 		<-exited
 		pipe.SetReadDeadline(time.Now())
-		close(woken)
+		close(interrupted)
 	}()
 	buffer := readBuffers.Get().(*[32 << 10]byte)
 	defer readBuffers.Put(buffer)
 
-	var err error
-	var n int
-	for err == nil {
-		n, err = pipe.Read(buffer[:])
+	for {
+		n, err := pipe.Read(buffer[:])
 		write(string(buffer[:n]))
+		if err == io.EOF {
+			return false
+		}
+		if err != nil {
+			break
+		}
 	}
-	if err == io.EOF {
-		pipe.Close()
-		return
-	}
-	<-woken
+	<-interrupted
 	// Only time spent in Read counts, so a slow writer of events loses nothing.
-	for left, err := lingerTotal, error(nil); err == nil && left > 0; {
+	for left := lingerTotal; left > 0; {
 		start := time.Now()
 		pipe.SetReadDeadline(start.Add(lingerQuiet))
-		n, err = pipe.Read(buffer[:])
+		n, err := pipe.Read(buffer[:])
 		left -= max(time.Since(start), time.Millisecond)
 		write(string(buffer[:n]))
+		if err != nil {
+			return err != io.EOF
+		}
 	}
-	// A server started with & would die of SIGPIPE at its next line of log.
-	go func() {
-		pipe.SetReadDeadline(time.Time{})
-		io.CopyN(io.Discard, pipe, maxDiscarded)
-		pipe.Close()
-	}()
+	return true
 }
-
-// A textStream turns chunks of bytes into valid text. It holds back a character
-// or colour code that a chunk cuts short until the rest arrives.
-type textStream struct{ held string }
-
-func (s *textStream) next(chunk string) string {
-	text := s.held + chunk
-	end := len(text) - max(openRune(text), openEscape(text))
-	s.held = strings.Clone(text[end:])
-	return validText(text[:end])
-}
-
-func (s *textStream) flush() string { return validText(s.held) }

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"image"
@@ -10,23 +11,27 @@ import (
 	_ "image/gif" // for image.Decode
 	"image/jpeg"
 	"image/png"
+	"io"
 	"slices"
 )
 
 // shrink returns a copy of an image whose sides are at most maxImageSide. It is
 // a PNG, which keeps text sharp, unless it was a JPEG or would be too big.
-func shrink(data []byte) ([]byte, error) {
-	full, encoding, err := image.Decode(bytes.NewReader(data))
+func shrink(ctx context.Context, data []byte) ([]byte, error) {
+	full, encoding, err := image.Decode(abortable{ctx, bytes.NewReader(data)})
 	if err != nil {
 		return nil, err
 	}
 	if full.Bounds().Empty() {
 		return nil, errors.New("it has no pixels")
 	}
-	small := scale(full, fitted(full.Bounds().Size()))
+	small := scale(ctx, full, fittedSize(full.Bounds().Size()))
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	var out bytes.Buffer
 	if encoding != "jpeg" {
-		if err := png.Encode(&out, small); err != nil {
+		if err := png.Encode(abortableWriter{ctx, &out}, small); err != nil {
 			return nil, err
 		}
 		if out.Len() <= maxImageBytes {
@@ -40,20 +45,34 @@ func shrink(data []byte) ([]byte, error) {
 	return slices.Insert(out.Bytes(), len("\xff\xd8"), exifSegment(data)...), nil
 }
 
-func fitted(size image.Point) image.Point {
+// An abortableWriter fails once its context has ended, which stops an encoder.
+type abortableWriter struct {
+	ctx context.Context
+	out io.Writer
+}
+
+func (a abortableWriter) Write(p []byte) (int, error) {
+	if err := a.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return a.out.Write(p)
+}
+
+func fittedSize(size image.Point) image.Point {
 	longest := max(size.X, size.Y, maxImageSide)
 	size = size.Mul(maxImageSide).Div(longest)
 	return image.Pt(max(size.X, 1), max(size.Y, 1))
 }
 
 // scale gives each new pixel the mean of those it covers, on a white ground.
-func scale(full image.Image, size image.Point) *image.RGBA {
+// It stops short if ctx ends.
+func scale(ctx context.Context, full image.Image, size image.Point) *image.RGBA {
 	from := full.Bounds()
 	small := image.NewRGBA(image.Rectangle{Max: size})
 	row := image.NewRGBA(image.Rect(0, 0, from.Dx(), 1))
 	sums := make([]colourSum, size.X)
 	next := 0 // the next row of full
-	for y := range size.Y {
+	for y := 0; y < size.Y && ctx.Err() == nil; y++ {
 		clear(sums)
 		for ; next < (y+1)*from.Dy()/size.Y; next++ {
 			draw.Draw(row, row.Rect, image.White, image.Point{}, draw.Src)

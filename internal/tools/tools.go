@@ -1,12 +1,15 @@
 // Package tools holds the built-in tools: read, write, edit, bash, grep, find
 // and ls. Their arguments, details and limits are Pi's.
+//
+// A failed call costs a turn, so each error tells the model enough to put the
+// call right in its next step.
 package tools
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"strings"
+	"fmt"
+	"io"
 
 	"tau/loop"
 )
@@ -19,19 +22,43 @@ type Config struct {
 
 	// Env, if set, returns NAME=value pairs to add to a command's environment.
 	Env func() []string
+
+	// Mask, if set, stands before every log file of output, to keep keys out of
+	// it. Closing what it returns must flush, and leave the file open.
+	Mask func(io.Writer) io.WriteCloser
+}
+
+// A builtin is one of the tools.
+type builtin struct {
+	name        string
+	description string
+	schema      string
+	arguments   string // as an error lists them
+	readOnly    bool
+	run         func(Config, context.Context, call) (loop.ToolResult, error)
+}
+
+// A call is what a tool is asked to do.
+type call struct {
+	*arguments
+	progress func(loop.ToolResult)
 }
 
 // Builtin returns all seven tools.
 func Builtin(c Config) []loop.Tool {
-	return []loop.Tool{
-		{Name: "read", Description: readDescription, Parameters: []byte(readSchema), Run: adapt(c.read), ReadOnly: true},
-		{Name: "bash", Description: bashDescription, Parameters: []byte(bashSchema), Run: adapt(c.bash)},
-		{Name: "edit", Description: editDescription, Parameters: []byte(editSchema), Run: adapt(c.edit)},
-		{Name: "write", Description: writeDescription, Parameters: []byte(writeSchema), Run: adapt(c.write)},
-		{Name: "grep", Description: grepDescription, Parameters: []byte(grepSchema), Run: adapt(c.grep), ReadOnly: true},
-		{Name: "find", Description: findDescription, Parameters: []byte(findSchema), Run: adapt(c.find), ReadOnly: true},
-		{Name: "ls", Description: lsDescription, Parameters: []byte(lsSchema), Run: adapt(c.ls), ReadOnly: true},
+	var tools []loop.Tool
+	for _, t := range []*builtin{&readTool, &bashTool, &editTool, &writeTool, &grepTool, &findTool, &lsTool} {
+		tools = append(tools, loop.Tool{
+			Name:        t.name,
+			Description: t.description,
+			Parameters:  []byte(t.schema),
+			ReadOnly:    t.readOnly,
+			Run: func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
+				return t.answer(ctx, c, call)
+			},
+		})
 	}
+	return tools
 }
 
 // Defaults returns the names of the tools that are on unless the user chooses.
@@ -39,53 +66,29 @@ func Defaults() []string { return []string{"read", "bash", "edit", "write"} }
 
 var errAborted = errors.New("the call was aborted")
 
-// adapt gives every tool the same answer to an abort.
-func adapt(run func(context.Context, loop.ToolCall) (loop.ToolResult, error)) func(context.Context, loop.ToolCall) (loop.ToolResult, error) {
-	return func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-		if ctx.Err() != nil {
-			return loop.ToolResult{}, errAborted
-		}
-		result, err := run(ctx, call)
-		if err != nil && ctx.Err() != nil {
-			err = errAborted
-		}
-		return result, err
+// answer runs a call. It gives every tool the same words for an abort, and for
+// wrong or unknown arguments.
+func (t *builtin) answer(ctx context.Context, c Config, request loop.ToolCall) (loop.ToolResult, error) {
+	if ctx.Err() != nil {
+		return loop.ToolResult{}, errAborted
 	}
+	args := parseArguments(request.Arguments)
+	r, err := t.run(c, ctx, call{args, request.Progress})
+	ignored := args.ignoredNote(t)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return r, errAborted
+	case err == errBadArguments:
+		return r, args.explain(t)
+	case ignored == "":
+		return r, err
+	case err != nil:
+		return r, fmt.Errorf("%w\n\n%s", err, ignored)
+	}
+	r.Content[0].Text = addParagraph(r.Content[0].Text, ignored)
+	return r, nil
 }
 
-// details is what frontends learn about a result. Each tool fills in its part.
-type details struct {
-	Diff             string `json:"diff,omitempty"`
-	Patch            string `json:"patch,omitempty"`
-	FirstChangedLine int    `json:"firstChangedLine,omitempty"`
-
-	Truncation      *truncation `json:"truncation,omitempty"`
-	FullOutputPath  string      `json:"fullOutputPath,omitempty"`
-	FullOutputError string      `json:"fullOutputError,omitempty"`
-
-	MatchLimitReached  int  `json:"matchLimitReached,omitempty"`
-	ResultLimitReached int  `json:"resultLimitReached,omitempty"`
-	EntryLimitReached  int  `json:"entryLimitReached,omitempty"`
-	LinesTruncated     bool `json:"linesTruncated,omitempty"`
+func (t *builtin) usage() string {
+	return fmt.Sprintf("The arguments of %s are %s.", t.name, t.arguments)
 }
-
-// result returns text and then, in brackets, the notes on what it leaves out.
-func result(text string, d details, notes ...string) loop.ToolResult {
-	if len(notes) > 0 {
-		text = addParagraph(text, "["+strings.Join(notes, " ")+"]")
-	}
-	r := loop.TextResult(validText(text))
-	if d != (details{}) {
-		r.Details, _ = json.Marshal(d) // plain fields cannot fail
-	}
-	return r
-}
-
-func addParagraph(text, paragraph string) string {
-	if text == "" {
-		return paragraph
-	}
-	return text + "\n\n" + paragraph
-}
-
-func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

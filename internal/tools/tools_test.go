@@ -26,6 +26,9 @@ type project struct {
 func newProject(t testing.TB, files ...string) *project {
 	p := &project{TB: t, Config: Config{Cwd: t.TempDir()}, ctx: t.Context(), progress: func(loop.ToolResult) {}}
 	t.Setenv("TMPDIR", t.TempDir())
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CONFIG_HOME", "")
+	t.Setenv("GIT_CONFIG_GLOBAL", "")
 	for file := range slices.Chunk(files, 2) {
 		p.must(os.MkdirAll(filepath.Dir(p.path(file[0])), 0o700))
 		p.must(os.WriteFile(p.path(file[0]), []byte(file[1]), 0o600))
@@ -206,6 +209,7 @@ func TestEndlessOutputIsHeldInBoundedMemory(t *testing.T) {
 	for range 1000 {
 		out.write(chunk)
 	}
+	out.close()
 	if text, cut := out.tail(); cap(out.end) > 1<<20 || len(text) != maxBytes || cut.TotalBytes != 1000*len(chunk) {
 		t.Errorf("holds %d bytes and shows %d", cap(out.end), len(text))
 	}

@@ -1,9 +1,9 @@
 package tools
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"tau/internal/format"
 	"tau/loop"
@@ -89,6 +89,17 @@ func (h *head) writeLine(line string) {
 	h.write(line)
 }
 
+// writeLines adds the items of another list.
+func (h *head) writeLines(more *head) {
+	if more.bytes == 0 {
+		return
+	}
+	h.writeLine(string(more.kept))
+	h.bytes += more.bytes - len(more.kept)
+	h.newlines += more.newlines - bytes.Count(more.kept, []byte("\n"))
+	h.open = more.open
+}
+
 // cut returns the whole lines that fit, and a truncation unless all did.
 func (h *head) cut(lineLimit int) (string, *truncation) {
 	text := string(h.kept)
@@ -152,43 +163,12 @@ func cutTail(text string, total *tally) *truncation {
 	return t
 }
 
-// cutPoint moves offset forward, out of any character or colour code.
-func cutPoint(text string, offset int) int {
-	for offset < len(text) && (!utf8.RuneStart(text[offset]) || openEscape(text[:offset]) > 0) {
-		offset++
-	}
-	return offset
-}
-
-// openEscape returns the length of the unfinished control sequence, such as a
-// colour code, that text ends with.
-func openEscape(text string) int {
-	const longest = 64
-	text = text[max(0, len(text)-longest):]
-	i := strings.LastIndexByte(text, '\x1b')
-	if i < 0 {
-		return 0
-	}
-	rest, isSequence := strings.CutPrefix(text[i+1:], "[")
-	if rest == "" || isSequence && strings.Trim(rest, "0123456789;:?") == "" {
-		return len(text) - i
-	}
-	return 0
-}
-
-// openRune returns the length of the unfinished character that text ends with.
-func openRune(text string) int {
-	for n := 1; n < utf8.UTFMax && n <= len(text); n++ {
-		if end := text[len(text)-n:]; utf8.RuneStart(end[0]) && !utf8.FullRuneInString(end) {
-			return n
-		}
-	}
-	return 0
-}
+// Limited is [Config.Limited] with no mask.
+func Limited(text string) loop.ToolResult { return Config{}.Limited(text) }
 
 // Limited returns text as a result within the limits of the built-in tools. A
 // longer text is cut after its first lines, and saved whole to a file.
-func Limited(text string) loop.ToolResult {
+func (c Config) Limited(text string) loop.ToolResult {
 	var h head
 	h.write(text)
 	shown, cut := h.cut(maxLines)
@@ -200,7 +180,7 @@ func Limited(text string) loop.ToolResult {
 		cut = h.cutTo(shown, 1, maxLines)
 		cut.LastLinePartial = true
 	}
-	var full spill
+	full := spill{mask: c.Mask}
 	full.write(text)
 	full.close()
 	note := fmt.Sprintf("This is the first %s of %s.", format.Size(len(shown)), format.Size(len(text)))

@@ -3,39 +3,75 @@ package tools
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
-	"tau/internal/atomicfile"
 	"tau/internal/format"
+	"tau/internal/text/diff"
 	"tau/loop"
 )
 
-const writeDescription = "Create a file, with any missing folders, or replace all of one. " +
-	"To change part of a file, use edit."
+var writeTool = builtin{
+	name:        "write",
+	description: "Create a file, with any missing folders, or replace all of one.",
+	schema: `{"type":"object","properties":{` +
+		`"path":{"type":"string","description":"The file, absolute or from the working directory"},` +
+		`"content":{"type":"string","description":"Everything the file is to hold"}` +
+		`},"required":["path","content"]}`,
+	arguments: "path and content, which replaces all that the file held",
+	run:       Config.write,
+}
 
-const writeSchema = `{"type":"object","properties":{` +
-	`"path":{"type":"string","description":"The file, absolute or from the working directory"},` +
-	`"content":{"type":"string","description":"Everything the file is to hold"}` +
-	`},"required":["path","content"]}`
+// maxComparedBytes is how much of a file write looks at before it replaces it.
+const maxComparedBytes = 256 << 10
 
-func (c Config) write(_ context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-	args := parseArguments(call.Arguments)
+func (c Config) write(ctx context.Context, args call) (loop.ToolResult, error) {
 	path := args.nonEmptyText("path")
 	content := args.text("content")
 	if strings.HasSuffix(path, "/") {
 		args.refuse("path", "must name a file, not a folder")
 	}
-	if args.err != nil {
-		return loop.ToolResult{}, args.err
+	if err := args.err(); err != nil {
+		return loop.ToolResult{}, err
 	}
 	target := c.resolve(path)
 	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
 		return loop.ToolResult{}, cannot("make the folder of", path, err)
 	}
-	if err := atomicfile.Write(target, []byte(content), 0o666); err != nil {
+	unlock, err := lockFile(ctx, target)
+	if err != nil {
 		return loop.ToolResult{}, cannot("write", path, err)
 	}
-	return loop.TextResult(fmt.Sprintf("Wrote %s to %s.", format.Size(len(content)), path)), nil
+	defer unlock()
+	before, whole := readStart(target)
+	notes, err := replaceFile(target, content)
+	if err != nil {
+		return loop.ToolResult{}, cannot("write", path, err)
+	}
+	notes = append(notes, formChanges(before, content)...)
+	var d details
+	if whole && len(content) <= maxComparedBytes && utf8.ValidString(before) {
+		old := lfView(before).text
+		change := diff.New(old, []diff.Replacement{{End: len(old), Text: lfView(content).text}})
+		d = details{Diff: change.Numbered(), FirstChangedLine: change.FirstChangedLine()}
+	}
+	return result(fmt.Sprintf("Wrote %s to %s.", format.Size(len(content)), path), d, notes...), nil
+}
+
+// readStart returns the start of a file, or "" if there is none to read.
+func readStart(path string) (text string, whole bool) {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return "", false
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxComparedBytes))
+	text = string(data)
+	if err == nil && size <= maxComparedBytes {
+		return text, true
+	}
+	return text[:len(text)-openRune(text)], false
 }

@@ -1,0 +1,160 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	maxQuotedEdits  = 5 // the bad edits for which the file is quoted
+	maxQuotedPlaces = 5 // of an oldText that occurs several times
+	maxQuoteBytes   = 7 << 10
+	maxQuotedLine   = 1000
+	maxReported     = 30
+)
+
+// An editReport collects why edits cannot be made. It quotes the file as it is
+// now, so that the model need not read it again.
+type editReport struct {
+	text     string
+	problems []string
+}
+
+func (r *editReport) add(format string, args ...any) {
+	r.problems = append(r.problems, fmt.Sprintf(format, args...))
+}
+
+func (r *editReport) err(edits int) error {
+	if len(r.problems) == 0 {
+		return nil
+	}
+	text := strings.Join(r.problems[:min(len(r.problems), maxReported)], "\n")
+	if len(r.problems) > maxReported {
+		text += fmt.Sprintf("\nThere are %d more such problems.", len(r.problems)-maxReported)
+	}
+	if edits > 1 {
+		text += fmt.Sprintf("\nNone of the %d edits was made; send them all again.", edits)
+	} else {
+		text += "\nNo edit was made."
+	}
+	return errors.New(validText(text))
+}
+
+func (r *editReport) notFound(ctx context.Context, index int, e edit) {
+	problem := fmt.Sprintf("edits[%d].oldText is not in the file.", index)
+	if len(r.problems) < maxQuotedEdits {
+		problem += r.whatIsThere(ctx, e)
+	}
+	r.add("%s", problem)
+}
+
+func (r *editReport) whatIsThere(ctx context.Context, e edit) string {
+	var odd oddities
+	odd.add(r.text)
+	switch {
+	case r.text == "":
+		return " The file is empty; use write."
+	case odd.isBinary():
+		return fmt.Sprintf(" No text can be: %v.", errNotText)
+	case odd.invalid > 0 && strings.ContainsRune(e.oldText, utf8.RuneError):
+		return " \uFFFD stands for bytes that are not UTF-8, so match only the text beside it."
+	}
+	var advice string
+	if odd.invalid > 0 {
+		advice = " " + notUTF8Note
+	}
+	if starts := occurrences(r.text, e.newText); len(starts) == 1 && !strings.Contains(e.oldText, e.newText) {
+		advice += fmt.Sprintf(" Its newText is already there, at line %d.", r.lineOf(starts[0]))
+	}
+	first, last, found := nearestLines(ctx, r.text, e.oldText)
+	if !found {
+		return advice + " No line is like it. The file begins:" + r.quote(1, 20, "", maxQuoteBytes)
+	}
+	return advice + " The nearest lines are now:" + r.quote(first-2, last+2, e.oldText, maxQuoteBytes)
+}
+
+func (r *editReport) ambiguous(index int, e edit, starts []int) {
+	count := fmt.Sprint(len(starts))
+	if len(starts) >= maxOccurrences {
+		count += " or more"
+	}
+	lines := make([]int, len(starts))
+	lines[0] = r.lineOf(starts[0])
+	for i := 1; i < len(starts); i++ {
+		lines[i] = lines[i-1] + strings.Count(r.text[starts[i-1]:starts[i]], "\n")
+	}
+	problem := fmt.Sprintf("edits[%d].oldText occurs %s times, at lines %s. Add text around it until it is unique; "+
+		"to change several places, give each an edit.", index, count, listSome(lines, 20))
+	if len(r.problems) < maxQuotedEdits {
+		height := strings.Count(strings.TrimSuffix(e.oldText, "\n"), "\n")
+		shown := 0 // the last line quoted so far
+		for _, line := range lines[:min(len(lines), maxQuotedPlaces)] {
+			if shown > 0 && line-2 > shown+1 {
+				problem += "\n..."
+			}
+			problem += r.quote(max(line-2, shown+1), line+height+2, e.oldText, maxQuoteBytes/maxQuotedPlaces)
+			shown = line + height + 2
+		}
+	}
+	r.add("%s", problem)
+}
+
+func (r *editReport) overlap(first, second placedEdit) {
+	r.add("edits[%d] and edits[%d] overlap at line %d; make them one edit.",
+		first.index, second.index, r.lineOf(second.Start))
+}
+
+func (r *editReport) mixesEncodings(index int) {
+	r.add("edits[%d].newText has characters outside ASCII, and the file is not UTF-8 text, so it would hold two "+
+		"encodings. Keep to ASCII, or use bash: `file` names the encoding and `iconv` converts it.", index)
+}
+
+func (r *editReport) lineOf(offset int) int { return 1 + strings.Count(r.text[:offset], "\n") }
+
+// quote returns lines as "\nNUMBER|TEXT". Of a long one it shows the part that is like near.
+func (r *editReport) quote(first, last int, near string, limit int) string {
+	var quoted strings.Builder
+	number := 0
+	for line := range strings.Lines(r.text) {
+		number++
+		if number < first {
+			continue
+		}
+		if number > last {
+			break
+		}
+		if quoted.Len() > limit {
+			return quoted.String() + "\n..."
+		}
+		fmt.Fprintf(&quoted, "\n%d|%s", number, partNear(strings.TrimSuffix(line, "\n"), near))
+	}
+	return quoted.String()
+}
+
+// partNear cuts a long line to the part around the rarest word that it shares with near.
+func partNear(line, near string) string {
+	if len(line) <= maxQuotedLine {
+		return line
+	}
+	centre := 0
+	fewest := len(line)
+	for word := range words(near[:min(len(near), maxQuotedLine)]) {
+		if count := strings.Count(line, word); count > 0 && count < fewest {
+			centre = strings.Index(line, word)
+			fewest = count
+		}
+	}
+	start := cutPoint(line, max(0, centre-maxQuotedLine/2))
+	end := cutPoint(line, min(len(line), start+maxQuotedLine))
+	part := line[start:end]
+	if start > 0 {
+		part = "..." + part
+	}
+	if end < len(line) {
+		part += "..."
+	}
+	return part
+}
