@@ -111,6 +111,7 @@ func (l *launch) runAgent() error {
 	if err := l.makeAgent(l.first.Session); err != nil {
 		return l.abandon(err)
 	}
+	l.reportUnsupported()
 	switch l.frontend() {
 	case rpcMode:
 		return l.serveRPC()

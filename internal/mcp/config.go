@@ -63,6 +63,7 @@ func LoadConfig(paths ...string) (Config, error) {
 }
 
 func (c Config) add(path string, data []byte) error {
+	data = settings.Standard(data)
 	var file struct {
 		Servers   map[string]json.RawMessage `json:"mcpServers"`
 		Misplaced json.RawMessage            `json:"servers"` // as VS Code has it

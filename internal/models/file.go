@@ -1,7 +1,6 @@
 package models
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -141,7 +140,7 @@ func readModelsFile(path string) ([]providerEntry, error) {
 }
 
 func parseModels(path string, data []byte) ([]providerEntry, error) {
-	blankComments(data)
+	data = settings.Standard(data)
 	var file struct {
 		Providers map[string]providerEntry `json:"providers"`
 	}
@@ -167,31 +166,6 @@ func parseModels(path string, data []byte) ([]providerEntry, error) {
 		}
 	}
 	return entries, nil
-}
-
-// blankComments turns the // comments and trailing commas that Pi allows in
-// models.json into spaces, so that errors still name the right line.
-func blankComments(data []byte) {
-	comma, inString := -1, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case inString && c == '\\':
-			i++
-		case inString:
-			inString = c != '"'
-		case bytes.HasPrefix(data[i:], []byte("//")):
-			for ; i < len(data) && data[i] != '\n'; i++ {
-				data[i] = ' '
-			}
-		case c == ',':
-			comma = i
-		case c > ' ':
-			if comma >= 0 && (c == '}' || c == ']') {
-				data[comma] = ' '
-			}
-			comma, inString = -1, c == '"'
-		}
-	}
 }
 
 // check returns an error that starts with the path of the wrong field.

@@ -41,11 +41,16 @@ func TestTemplateArguments(t *testing.T) {
 	for _, c := range []struct{ body, args, want string }{
 		{"[$1][$2][$3][$4]", `"" doesn't '$2'`, "[][doesn't][$2][]"},
 		{"$1|$2|$3", `"the \"fast\" a\b"x 'open  end`, `the "fast" a\bx|'open|end`},
-		{"$@|$ARGUMENTS|$0", "a\n b", "a b|a b|"},
+		{"$@|$ARGUMENTS|$0", "a\n b", "a b|a b|$0"},
+		{"Do the job.", "skip  the 'tests'", "Do the job.\n\nskip  the 'tests'"},
+		{"Spend $250, $1,000 or $9.99.", "less", "Spend $250, $1,000 or $9.99.\n\nless"},
+		{"$1.go, $2, $99 and $100", "a b", "a.go, b,  and $100"},
+		{"Fix: $RAW_ARGUMENTS", "f(\"a\",  '$1')\n\tg()", "Fix: f(\"a\",  '$1')\n\tg()"},
+		{"${RAW_ARGUMENTS:-nothing}", "", "nothing"},
 		{"${1:-x}|${2:-y z}|${@:-w}", "a", "a|y z|a"},
 		{"${@:-w}|${ARGUMENTS:-$1}", "", "w|$1"},
 		{"${@:2}|${@:0:2}|${@:9}|${@:2:0}|${@:3:99999999999999999999}", "a b c", "b c|a b|||c"},
-		{"$HOME ${1} $", "a", "$HOME ${1} $"},
+		{"$HOME ${1} $", "a", "$HOME ${1} $\n\na"},
 	} {
 		got, err := template{body: c.body}.expand(c.args)
 		must(t, err)

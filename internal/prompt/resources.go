@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"unicode"
 
 	"tau/internal/settings"
 )
@@ -113,7 +114,7 @@ func (r *Resources) Expand(text string) (string, error) {
 		return text, nil
 	}
 	name, rest := cutWord(call)
-	rest = strings.TrimSpace(rest)
+	rest = trimAround(rest)
 	if strings.HasPrefix(name, skillPrefix) {
 		for _, s := range r.skills() {
 			if skillPrefix+s.name == name {
@@ -123,21 +124,21 @@ func (r *Resources) Expand(text string) (string, error) {
 	}
 	for _, t := range r.templates() {
 		if t.Name == name {
-			return r.fill(t, rest)
+			return t.expand(rest)
 		}
 	}
 	return text, nil
 }
 
-func (r *Resources) fill(t template, arguments string) (string, error) {
-	if arguments != "" && !placeholder().MatchString(t.body) {
-		r.config.Warn(fmt.Sprintf("the text after /%s is left out: %s has no $@ or $1 to take it", t.Name, t.SourceInfo.Path))
+// trimAround trims what follows a command's name. If that starts on a line of its
+// own it keeps its indentation, as pasted code must.
+func trimAround(text string) string {
+	text = strings.TrimRightFunc(text, unicode.IsSpace)
+	lead := len(text) - len(strings.TrimLeftFunc(text, unicode.IsSpace))
+	if lineEnd := strings.LastIndexByte(text[:lead], '\n'); lineEnd >= 0 {
+		return text[lineEnd+1:]
 	}
-	text, err := t.expand(arguments)
-	if err == nil && isBlank(text) {
-		err = fmt.Errorf("/%s expands to nothing; see %s", t.Name, t.SourceInfo.Path)
-	}
-	return text, err
+	return text[lead:]
 }
 
 // maxFileSize bounds each instruction file, skill and template.

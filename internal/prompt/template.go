@@ -54,50 +54,79 @@ func (c Config) loadTemplate(info SourceInfo) (template, string, error) {
 	return template{command, body}, command.Name, nil
 }
 
-// placeholder matches $1, $@ and $ARGUMENTS; the same in ${...:-default}; and
-// ${@:start} or ${@:start:count}.
+// placeholder matches $1, $@, $ARGUMENTS and $RAW_ARGUMENTS; the same in
+// ${...:-default}; and ${@:start} or ${@:start:count}. It takes all of a number,
+// with any cents or thousands, so that an amount is never cut in two.
 var placeholder = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\$(\d+|@|ARGUMENTS)|\$\{(\d+|@|ARGUMENTS):-([^}]*)\}|\$\{@:(\d+)(?::(\d+))?\}`)
+	const name = `\d+(?:\.\d\d\b|,\d\d\d\b)?|@|ARGUMENTS|RAW_ARGUMENTS`
+	return regexp.MustCompile(`\$(` + name + `)|\$\{(` + name + `):-([^}]*)\}|\$\{@:(\d+)(?::(\d+))?\}`)
 })
 
-// expand fills in the placeholders in one pass, so arguments stay as typed.
-func (t template) expand(arguments string) (string, error) {
-	args := splitArguments(arguments)
+// maxPosition is the highest numbered placeholder. $250 is money.
+const maxPosition = 99
+
+// expand fills in the placeholders in one pass, so that a $ in the arguments
+// stays. If there are none, the arguments follow the text.
+func (t template) expand(typed string) (string, error) {
+	args := splitArguments(typed)
 	size := len(t.body)
+	hasPlaceholder := false
 	text := placeholder().ReplaceAllStringFunc(t.body, func(found string) string {
 		if size > maxExpansion {
 			return ""
 		}
-		value := substitute(placeholder().FindStringSubmatch(found), args)
+		value, ok := substitute(placeholder().FindStringSubmatch(found), typed, args)
+		if !ok {
+			return found
+		}
+		hasPlaceholder = true
 		size += len(value)
 		return value
 	})
-	if size > maxExpansion {
+	if !hasPlaceholder && typed != "" {
+		text = strings.TrimLeft(text+"\n\n", "\n") + typed
+		size = len(text)
+	}
+	switch {
+	case size > maxExpansion:
 		return "", fmt.Errorf("/%s expands to more than the limit of %d MiB", t.Name, maxExpansion>>20)
+	case isBlank(text):
+		return "", fmt.Errorf("/%s expands to nothing; see %s", t.Name, t.SourceInfo.Path)
 	}
 	return text, nil
 }
 
-func substitute(groups, args []string) string {
-	which, fallback, start, count := groups[1]+groups[2], groups[3], groups[4], groups[5]
-	number := func(digits string) int {
-		n, _ := strconv.Atoi(digits) // out of range gives the largest int
-		return n
+// substitute returns the value of what [placeholder] matched, unless that is only a number.
+func substitute(groups []string, typed string, args []string) (value string, ok bool) {
+	name := groups[1] + groups[2]
+	fallback := groups[3]
+	switch name {
+	case "":
+		return strings.Join(argumentRange(args, groups[4], groups[5]), " "), true
+	case "@", "ARGUMENTS":
+		return cmp.Or(strings.Join(args, " "), fallback), true
+	case "RAW_ARGUMENTS":
+		return cmp.Or(typed, fallback), true
 	}
-	switch {
-	case start != "":
-		args = args[min(max(number(start), 1)-1, len(args)):]
-		if count != "" {
-			args = args[:min(number(count), len(args))]
-		}
-	case which != "@" && which != "ARGUMENTS":
-		n := number(which)
-		if n < 1 || n > len(args) {
-			return fallback
-		}
-		args = args[n-1 : n]
+	position, err := strconv.Atoi(name)
+	if err != nil || name[0] == '0' || position > maxPosition {
+		return "", false
 	}
-	return cmp.Or(strings.Join(args, " "), fallback)
+	if position > len(args) {
+		return fallback, true
+	}
+	return cmp.Or(args[position-1], fallback), true
+}
+
+// argumentRange takes digits, and "" for no count. A number out of range reads as the largest.
+func argumentRange(args []string, start, count string) []string {
+	first, _ := strconv.Atoi(start)
+	args = args[min(max(first, 1)-1, len(args)):]
+	if count == "" {
+		return args
+	}
+	most, _ := strconv.Atoi(count)
+	return args[:min(most, len(args))]
 }
 
 // splitArguments splits at spaces. A quote counts only at the start of an

@@ -107,6 +107,8 @@ type BashResult struct {
 	Truncated       bool   `json:"truncated"`
 	FullOutputPath  string `json:"fullOutputPath,omitempty"`  // holds all of an output that was truncated
 	FullOutputError string `json:"fullOutputError,omitempty"` // why there is no such file
+	JobPIDs         []int  `json:"jobPids,omitempty"`         // of what it left running
+	JobLogPath      string `json:"jobLogPath,omitempty"`      // gets their later output
 }
 
 // AbortBash stops every [Bash] command.

@@ -105,12 +105,6 @@ func slug(cwd string) string {
 	return strings.ToValidUTF8(name[:maxFileName-len(tail)], "") + tail
 }
 
-// ExpandHome replaces a leading ~ with the user's home folder.
-func ExpandHome(path string) string { return home.User().Expand(path) }
-
-// Abs resolves a path that the user typed; see [home.Dir.Abs].
-func Abs(base, path string) string { return home.User().Abs(base, path) }
-
 func isHome(dir string) bool { return SameFile(dir, string(home.User())) }
 
 func exists(path string) bool {

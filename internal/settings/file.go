@@ -8,20 +8,25 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 	"unicode/utf8"
 
-	"tau/internal/atomicfile"
 	"tau/internal/rawjson"
 )
 
 // MaxJSONSize is the size of the largest JSON configuration file.
 const MaxJSONSize = 4 << 20
 
+const byteOrderMark = "\uFEFF"
+
 // ReadFile returns a regular file of at most limit bytes, without its byte
 // order mark. A pipe or a device is refused, never waited for.
 func ReadFile(path string, limit int) ([]byte, error) {
+	data, err := readWithMark(path, limit)
+	return bytes.TrimPrefix(data, []byte(byteOrderMark)), err
+}
+
+func readWithMark(path string, limit int) ([]byte, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return nil, err
@@ -41,7 +46,7 @@ func ReadFile(path string, limit int) ([]byte, error) {
 	if len(data) > limit {
 		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", path, limit>>20)
 	}
-	return bytes.TrimPrefix(data, []byte("\uFEFF")), nil
+	return data, nil
 }
 
 // ReadJSON decodes a file into v as [DecodeJSON] does. For a missing file the
@@ -62,10 +67,12 @@ func Optional(err error) error {
 	return err
 }
 
-// DecodeJSON decodes the contents of the file at path into v, keeping what the
-// file does not mention. A blank file mentions nothing. An error names the
-// file, the line and the field, but never a string value, which may be a key.
+// DecodeJSON decodes the contents of the file at path, in the dialect that
+// [Standard] describes, into v. It keeps what the file does not mention, and a
+// blank file mentions nothing. An error names the file, the line and the field,
+// but never a string value, which may be a key.
 func DecodeJSON(path string, data []byte, v any) error {
+	data = Standard(data)
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil
 	}
@@ -98,53 +105,4 @@ func DecodeJSON(path string, data []byte, v any) error {
 func lineAt(data []byte, offset int64) int {
 	end := max(0, min(int(offset), len(data))-1)
 	return 1 + bytes.Count(data[:end], []byte("\n"))
-}
-
-// SetMember sets one member of the JSON object in a file and keeps the others.
-// A missing file is made, private to the user; a broken one is left as it is.
-func SetMember(path, name string, value any) error {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	dir, err := lockDir(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-
-	var members map[string]json.RawMessage
-	if err := Optional(ReadJSON(path, &members)); err != nil {
-		return err
-	}
-	if members == nil {
-		members = map[string]json.RawMessage{}
-	}
-	members[name] = encoded
-
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(members); err != nil {
-		return err
-	}
-	return atomicfile.Write(path, out.Bytes(), 0o600)
-}
-
-// lockDir makes writers take turns until the result is closed. The lock is on
-// the folder because each write replaces the file.
-func lockDir(path string) (*os.File, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, err
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); err != nil {
-		dir.Close()
-		return nil, fmt.Errorf("lock %s: %w", path, err)
-	}
-	return dir, nil
 }

@@ -52,7 +52,8 @@ type Settings struct {
 	Skills          Paths         `json:"-"`
 	Prompts         Paths         `json:"-"`
 
-	toolLists [][]string // each file's defaultTools
+	toolLists   [][]string // each file's defaultTools
+	unsupported []string   // see [Settings.Unsupported]
 }
 
 // Compaction says when a session is compacted and how much of it is kept.
@@ -146,6 +147,7 @@ func (s *Settings) merge(dir string, project bool) error {
 	if err != nil {
 		return Optional(err)
 	}
+	data = Standard(data)
 	overrides := maps.Clone(s.Compaction.ModelOverrides)
 	var l layer
 	if err := DecodeJSON(path, data, s); err != nil {
@@ -170,6 +172,7 @@ func (s *Settings) merge(dir string, project bool) error {
 	if l.DefaultTools != nil {
 		s.toolLists = append(s.toolLists, l.DefaultTools)
 	}
+	s.unsupported = append(s.unsupported, unsupportedIn(path, data)...)
 	s.Extensions.add(dir, l.Extensions, project)
 	s.Skills.add(dir, l.Skills, project)
 	s.Prompts.add(dir, l.Prompts, project)

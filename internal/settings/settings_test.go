@@ -85,7 +85,7 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 
 func TestWrongValueNamesFileAndPlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\n\"defaultModel\": \"m\",\n}":         ":3: not valid JSON",
+		"{\n\"defaultModel\": \"m\",\n]":         ":3: not valid JSON",
 		"{\n\"retry\": {\"maxRetries\": \"3\"}}": ":2: retry.maxRetries: expected a whole number, found string",
 		"{\n\"shellPath\": \"caf\xe9\"}":         ":2: not UTF-8",
 		`[]`:                                     ":1: expected an object",

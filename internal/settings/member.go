@@ -1,0 +1,184 @@
+package settings
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"tau/internal/atomicfile"
+)
+
+// SetMember sets one member of the JSON object in a file, or removes it if value
+// is nil. The rest of the file, comments included, stays as it was written. A
+// missing file is made, private to the user; a broken one is left as it is.
+func SetMember(path, name string, value any) error {
+	dir, err := lockDir(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	data, err := readWithMark(path, MaxJSONSize)
+	if Optional(err) != nil {
+		return err
+	}
+	text, hasMark := bytes.CutPrefix(data, []byte(byteOrderMark))
+	var members map[string]json.RawMessage
+	if err := DecodeJSON(path, text, &members); err != nil {
+		return err
+	}
+	if members == nil {
+		text = startObject(text)
+	}
+	if value == nil {
+		text = withoutMember(text, name)
+	} else {
+		text, err = withMember(text, name, value)
+		if err != nil {
+			return err
+		}
+	}
+	if hasMark {
+		text = append([]byte(byteOrderMark), text...)
+	}
+	return atomicfile.Write(path, text, 0o600)
+}
+
+// lockDir makes writers take turns until the result is closed. The lock is on
+// the folder because each write replaces the file.
+func lockDir(path string) (*os.File, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); err != nil {
+		dir.Close()
+		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	return dir, nil
+}
+
+// startObject gives an empty object to a text that holds nothing, or null.
+func startObject(text []byte) []byte {
+	if at := bytes.Index(blankComments(text), []byte("null")); at >= 0 {
+		return slices.Concat(text[:at], []byte("{}"), text[at+len("null"):])
+	}
+	if len(text) > 0 && text[len(text)-1] != '\n' {
+		text = append(text, '\n')
+	}
+	return append(text, "{}\n"...)
+}
+
+// A member is where one name and value lie in a text.
+type member struct {
+	name                   string
+	start, valueStart, end int
+	comma                  int // the one after it, or -1
+}
+
+// findMembers takes a text that is known to decode as an object.
+func findMembers(text []byte) (members []member, closingBrace int) {
+	bare := blankComments(text)
+	decoder := json.NewDecoder(bytes.NewReader(blankTrailingCommas(bytes.Clone(bare))))
+	decoder.Token() // the opening brace
+	for decoder.More() {
+		after := int(decoder.InputOffset())
+		key, _ := decoder.Token()
+		var value json.RawMessage
+		decoder.Decode(&value)
+		m := member{name: key.(string), end: int(decoder.InputOffset()), comma: -1}
+		m.start = after + bytes.IndexByte(bare[after:], '"')
+		m.valueStart = m.end - len(value)
+		if rest := bytes.TrimLeft(bare[m.end:], " \t\r\n"); rest[0] == ',' {
+			m.comma = len(bare) - len(rest)
+		}
+		members = append(members, m)
+	}
+	return members, bytes.LastIndexByte(bare, '}')
+}
+
+// withMember follows the file's indentation and line endings.
+func withMember(text []byte, name string, value any) ([]byte, error) {
+	members, closingBrace := findMembers(text)
+	indent := "  "
+	if len(members) > 0 {
+		indent = cmp.Or(indentBefore(text, members[0].start), indent)
+	}
+	newline := "\n"
+	if bytes.Contains(text, []byte("\r\n")) {
+		newline = "\r\n"
+	}
+	encoded, err := encodeIndented(value, indent, newline)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range slices.Backward(members) { // of two with one name, the last counts
+		if m.name == name {
+			return slices.Concat(text[:m.valueStart], []byte(encoded), text[m.end:]), nil
+		}
+	}
+
+	key, _ := encodeIndented(name, indent, newline)
+	added := newline + indent + key + ": " + encoded + newline
+	before := bytes.TrimRight(text[:closingBrace], " \t\r\n")
+	text = slices.Concat(before, []byte(added), text[closingBrace:])
+	if last := len(members) - 1; last >= 0 && members[last].comma < 0 {
+		text = slices.Insert(text, members[last].end, ',')
+	}
+	return text, nil
+}
+
+// indentBefore returns the blanks that lead to offset, or "" if more stands before it on its line.
+func indentBefore(text []byte, offset int) string {
+	lead := string(text[bytes.LastIndexByte(text[:offset], '\n')+1 : offset])
+	if strings.TrimLeft(lead, " \t") != "" {
+		return ""
+	}
+	return lead
+}
+
+func encodeIndented(value any, indent, newline string) (string, error) {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent(indent, indent)
+	err := encoder.Encode(value)
+	return strings.ReplaceAll(strings.TrimSuffix(out.String(), "\n"), "\n", newline), err
+}
+
+// withoutMember removes every member of that name, each with one comma.
+func withoutMember(text []byte, name string) []byte {
+	for {
+		members, _ := findMembers(text)
+		i := slices.IndexFunc(members, func(m member) bool { return m.name == name })
+		if i < 0 {
+			return text
+		}
+		m := members[i]
+		if m.comma >= 0 {
+			text = slices.Delete(text, m.comma, m.comma+1)
+		}
+		text = dropBlankLine(slices.Delete(text, m.start, m.end), m.start)
+		if m.comma < 0 && i > 0 {
+			text = slices.Delete(text, members[i-1].comma, members[i-1].comma+1)
+		}
+	}
+}
+
+// dropBlankLine removes the line that holds offset, if nothing is on it.
+func dropBlankLine(text []byte, offset int) []byte {
+	start := bytes.LastIndexByte(text[:offset], '\n') + 1
+	line, rest, _ := bytes.Cut(text[start:], []byte("\n"))
+	if len(bytes.TrimSpace(line)) > 0 {
+		return text
+	}
+	return append(text[:start], rest...)
+}
