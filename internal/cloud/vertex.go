@@ -79,9 +79,7 @@ func (Vertex) Route(env Env, key Credential, model *loop.Model) (Route, error) {
 			return body
 		}
 		request.URL.Path = models + "anthropic/models/" + model.ID + ":streamRawPredict"
-		version := request.Header.Get("Anthropic-Version")
-		request.Header.Del("Anthropic-Version")
-		return replaceModel(body, "anthropic_version", version)
+		return replaceModel(body, "anthropic_version", "vertex-2023-10-16") // its name for version 2023-06-01
 	}
 	return route, nil
 }

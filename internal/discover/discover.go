@@ -209,8 +209,8 @@ func decode(data []byte, answer any) error {
 	if len(data) > maxAnswer {
 		return ErrTooLarge
 	}
-	// Each item costs far more decoded than the two braces that it may have come as.
-	if bytes.Count(data, []byte("{")) > 20*maxModels {
+	// An item costs far more decoded than the two bytes that it may have come as.
+	if bytes.Count(data, []byte(",")) > 40*maxModels {
 		return ErrTooLarge
 	}
 	err := json.Unmarshal(data, answer)
@@ -221,17 +221,14 @@ func decode(data []byte, answer any) error {
 }
 
 // usable drops repeated ids, and those that are unfit to show or to send.
-func usable(models []Model) ([]Model, error) {
-	if len(models) > maxModels {
-		return nil, ErrTooLarge
-	}
+func usable(models []Model) []Model {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(models, func(m Model) bool {
 		repeated := seen[m.ID]
 		seen[m.ID] = true
 		unprintable := strings.ContainsFunc(m.ID, func(r rune) bool { return !unicode.IsPrint(r) })
 		return repeated || unprintable || strings.TrimSpace(m.ID) == "" || len(m.ID) > maxIDLength
-	}), nil
+	})
 }
 
 // window returns the first of the sizes that makes sense, or 0.

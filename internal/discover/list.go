@@ -44,6 +44,9 @@ func (l modelList) models() ([]Model, error) {
 	if l.Data == nil {
 		return nil, errNonsense
 	}
+	if len(l.Data) > maxModels {
+		return nil, ErrTooLarge
+	}
 	var models []Model
 	for _, m := range l.Data {
 		models = append(models, Model{
@@ -56,7 +59,7 @@ func (l modelList) models() ([]Model, error) {
 			CannotChat: strings.HasPrefix(m.Type, "embedding") || strings.Contains(m.ID, "text-embedding"),
 		})
 	}
-	return usable(models)
+	return usable(models), nil
 }
 
 func (l modelList) isLlamaCpp() bool { return len(l.Data) > 0 && l.Data[0].OwnedBy == "llamacpp" }

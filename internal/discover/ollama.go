@@ -52,11 +52,14 @@ func (l ollamaList) models() ([]Model, error) {
 	if l.Models == nil {
 		return nil, errNonsense
 	}
+	if len(l.Models) > maxModels {
+		return nil, ErrTooLarge
+	}
 	var models []Model
 	for _, m := range l.Models {
 		models = append(models, Model{ID: cmp.Or(m.Name, m.Model), Window: window(m.ContextLength)})
 	}
-	return usable(models)
+	return usable(models), nil
 }
 
 // SameID reports whether two ids name one model. Ollama adds ":latest" to a bare name.

@@ -81,9 +81,11 @@ func (p *provider) secretStaysHome() bool {
 	if p.id == llamaCppID || p.stored.Env[p.urlVariable] != "" {
 		return false // LLAMA_BASE_URL is the usual way to name that server
 	}
-	for name, value := range p.entry.Headers {
-		if secret.IsName(name) && !p.isFromEnvironment(value) {
-			return true
+	for _, entry := range p.entry.withModels() {
+		for name, value := range entry.Headers {
+			if secret.IsName(name) && !p.isFromEnvironment(value) {
+				return true
+			}
 		}
 	}
 	source := p.keySource()

@@ -99,6 +99,10 @@ func (r *Registry) serverLocked(p *provider, id string) (discover.Server, error)
 		if err != nil {
 			return discover.Server{}, err
 		}
+	}
+	// Keeping it saves running a command again. Otherwise the first request makes
+	// its own, when more is known of which words are no secret.
+	if rt.runsCommand() {
 		r.clients[rt.key] = client
 	}
 	header := http.Header{}

@@ -95,6 +95,12 @@ func (p *providerEntry) applyTo(m *loop.Model) {
 	m.Compat = withSampling(mergeJSON(m.Compat, p.Compat), p.SamplingParams)
 }
 
+// withModels returns all that can hold a header or an address: the models, their overrides and p itself.
+func (p *providerEntry) withModels() []modelEntry {
+	entries := slices.AppendSeq(slices.Clone(p.Models), maps.Values(p.ModelOverrides))
+	return append(entries, modelEntry{ID: p.id, Headers: p.Headers, BaseURL: p.BaseURL})
+}
+
 // isComplete reports whether the entry gives all that it takes to reach a model.
 func (p *providerEntry) isComplete() bool {
 	complete := func(m modelEntry) bool {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -156,10 +154,8 @@ func (p *provider) learnSecrets(secrets *secret.Set) {
 		return
 	}
 
-	entries := slices.AppendSeq(slices.Clone(p.entry.Models), maps.Values(p.entry.ModelOverrides))
-	entries = append(entries, modelEntry{ID: p.id, Headers: p.entry.Headers, BaseURL: p.entry.BaseURL})
 	var public []string
-	for _, entry := range entries {
+	for _, entry := range p.entry.withModels() {
 		for name, value := range entry.Headers {
 			secrets.AddNamed(name, p.known(value))
 		}

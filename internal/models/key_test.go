@@ -137,7 +137,7 @@ func TestSaveKey(t *testing.T) {
 	saved, err := os.ReadFile(filepath.Join(f.dir, "auth.json"))
 	must(t, err)
 	expect(t, "file", strings.Join(strings.Fields(string(saved)), ""),
-		`{"groq":{"type":"api_key","key":"new"},"other":{"type":"oauth","expires":12345678901234567890}}`)
+		`{"other":{"type":"oauth","expires":12345678901234567890},"groq":{"type":"api_key","key":"new"}}`)
 }
 
 func TestConcurrentUse(t *testing.T) {
@@ -168,4 +168,19 @@ func TestEveryCatalogModelMakesARequest(t *testing.T) {
 			expect(t, m.ID, m.Provider+"/"+m.ID+" "+f.ask(t, m), b.id+"/"+id+" error: *arrived*")
 		}
 	}
+}
+
+func TestRemoveKey(t *testing.T) {
+	f := setup{
+		models: newServer(t).groq(""), env: "GROQ_API_KEY=environment",
+		auth: `{"groq": {"type": "api_key", "key": "saved"}, "azure": {"type": "api_key", "key": "k", "env": {"A": "b"}}}`,
+	}.load(t)
+	expect(t, "saved", fmt.Sprint(f.SavedKeys()), "[groq azure]")
+	must(t, f.RemoveKey("groq"))
+	must(t, f.RemoveKey("azure"))
+	expect(t, "after", f.ask(t, f.mustSelect(t, Choice{})), "Bearerenvironment|")
+	expect(t, "again", outcome(nil, "", f.RemoveKey("groq")), "error: *has no API key for groq")
+	left, err := os.ReadFile(filepath.Join(f.dir, "auth.json"))
+	must(t, err)
+	expect(t, "file", strings.Join(strings.Fields(string(left)), ""), `{"azure":{"type":"api_key","env":{"A":"b"}}}`)
 }

@@ -218,6 +218,7 @@ func (r *Registry) CheckKey(model *loop.Model) error {
 	if err != nil {
 		return err
 	}
+	r.warnOnceLocked(p.ignoredURL(model))
 	return p.check(model)
 }
 

@@ -55,6 +55,7 @@ func (r *Registry) Select(c Choice) (model *loop.Model, thinking string, err err
 	if unlisted {
 		r.warnOfUnlisted(p, model)
 	}
+	r.warnOnceLocked(p.ignoredURL(model))
 	return model, found.thinking, nil
 }
 

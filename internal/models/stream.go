@@ -116,9 +116,10 @@ func (rt *route) mayHaveExpired(reply *loop.Message, err error) bool {
 		return false
 	}
 	awsRefusal := refusal.Status == http.StatusForbidden && rt.provider.id == bedrockID
-	if refusal.Status != http.StatusUnauthorized && !awsRefusal {
-		return false
-	}
+	return (refusal.Status == http.StatusUnauthorized || awsRefusal) && rt.runsCommand()
+}
+
+func (rt *route) runsCommand() bool {
 	values := slices.AppendSeq([]string{rt.provider.keySource().value}, maps.Values(rt.headers))
 	return slices.ContainsFunc(values, settings.IsCommand)
 }

@@ -125,7 +125,7 @@ func TestSilentServerTimesOut(t *testing.T) {
 }
 
 func TestKeyThatIsAlsoAFolderNameStaysReadable(t *testing.T) {
-	for _, word := range []string{"llama.cpp", "my-project"} {
+	for _, word := range []string{"llama.cpp", "my-project", "my-long-project-name"} {
 		u := newUser(t)
 		folder := filepath.Dir(u.Write(word+"/notes", ""))
 		u.model = tautest.Script(t, tautest.Use("bash", `{"command":"ls ../`+word+`/notes"}`), tautest.Say("In "+word+"."))
