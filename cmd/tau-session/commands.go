@@ -82,36 +82,40 @@ func (in *invocation) leaf(s *session.Session) (id string, err error) {
 
 func (in *invocation) fork(operands []string) error {
 	return in.one(operands, func(s *session.Session) error {
+		if in.worktree != "" {
+			return in.forkWithWorktree(s)
+		}
 		leaf, err := in.leaf(s)
 		if err != nil {
 			return err
 		}
-		header, path, err := in.destination(s)
-		if err != nil {
-			return err
-		}
-		fork, err := s.Fork(leaf, path, header)
-		if err != nil {
-			return err
-		}
-		if err := fork.Close(); err != nil {
-			return err
-		}
-		in.print.Fork(fork)
-		return nil
+		return in.forkAt(s, leaf)
 	})
+}
+
+func (in *invocation) forkAt(s *session.Session, leaf string) error {
+	header, path, err := in.destination(s)
+	if err != nil {
+		return err
+	}
+	fork, err := s.Fork(leaf, path, header)
+	if err != nil {
+		return err
+	}
+	if err := fork.Close(); err != nil {
+		return err
+	}
+	in.print.Fork(fork)
+	return nil
 }
 
 // destination returns the header and the file of a fork of s.
 func (in *invocation) destination(s *session.Session) (h session.Header, path string, err error) {
 	cwd := s.Header().Cwd
 	if in.cwd != "" || cwd == "" {
-		cwd, err = filepath.Abs(home.User().Expand(in.cwd))
+		cwd, err = in.givenDirectory()
 		if err != nil {
 			return h, "", err
-		}
-		if !settings.IsDir(cwd) {
-			return h, "", fmt.Errorf("--cwd: %s is not a directory", cwd)
 		}
 		cwd = settings.RealPath(cwd)
 	}

@@ -30,9 +30,16 @@ Commands:
         --at ENTRY                  on the branch that ends at this entry
         --full                      with thinking and tool output uncut
     -f, --follow                    and what a running agent adds to it
+  diff [SESSION]                  The agent's net change to the files, as a patch
+        --from ENTRY   --at ENTRY   --stat
+  restore [SESSION] --at ENTRY    Put the files that the agent touched as they were then
+        --dry-run                   only say which
+        --force                     over your own changes, keeping a copy
+        --cwd DIR                   in this directory's project
   fork [SESSION]                  Copy the active branch to a new session; print its path
         --at ENTRY                  up to and including this entry
         --cwd DIR                   to go on in another directory
+        --worktree DIR              in a new git worktree, with the files as they were then
     -o, --output FILE               into this file
   stats [SESSION|DIR]...          Messages, tool calls, tokens, cache hits, cost, duration
         --by day|model|project|session|tool
@@ -54,7 +61,7 @@ Flags:
       --session-dir DIR   Look for sessions here
   -h, --help    -v, --version
 
-Exit status: 0 on success; 1 if nothing matched or check found damage; 2 on error.
+Exit status: 0 on success; 1 if nothing matched, check found damage or restore left a file; 2 on error.
 wait gives 0 if all are done, 3 if a budget stopped one, and 1 if one ended otherwise.
 
 Examples:

@@ -13,6 +13,8 @@ type options struct {
 	all, follow, full, version   bool
 	ignoreCase, fixed, namesOnly bool
 	followUp                     bool
+	from, worktree               string
+	stat, dryRun, force          bool
 }
 
 func (in *invocation) flags() *cli.Flags {
@@ -24,6 +26,11 @@ func (in *invocation) flags() *cli.Flags {
 	f.BoolVar(&in.all, "all", false, "")
 	f.StringVar(&in.at, "at", "", "")
 	f.StringVar(&in.cwd, "cwd", "", "")
+	f.StringVar(&in.from, "from", "", "")
+	f.StringVar(&in.worktree, "worktree", "", "")
+	f.BoolVar(&in.stat, "stat", false, "")
+	f.BoolVar(&in.dryRun, "dry-run", false, "")
+	f.BoolVar(&in.force, "force", false, "")
 	f.StringVar(&in.output, "output", "", "")
 	f.ChoiceVar(&in.by, "by", "day", "model", "project", "session", "tool")
 	f.BoolVar(&in.follow, "follow", false, "")
@@ -51,7 +58,7 @@ type command struct {
 }
 
 const (
-	commandNames = "list, tree, show, fork, stats, grep, check, send, wait or stop"
+	commandNames = "list, tree, show, diff, restore, fork, stats, grep, check, send, wait or stop"
 	commonFlags  = "json agent-dir session-dir"
 	anyNumber    = -1
 )
@@ -60,7 +67,9 @@ var commands = []command{
 	{"list", (*invocation).list, anyNumber, "all a"},
 	{"tree", (*invocation).tree, 1, ""},
 	{"show", (*invocation).show, 1, "at full follow f"},
-	{"fork", (*invocation).fork, 1, "at cwd output o"},
+	{"diff", (*invocation).diff, 1, "from at stat"},
+	{"restore", (*invocation).restore, 1, "at cwd dry-run force"},
+	{"fork", (*invocation).fork, 1, "at cwd output o worktree"},
 	{"stats", (*invocation).stats, anyNumber, "all a by"},
 	{"grep", (*invocation).grep, anyNumber, "all a ignore-case i fixed-strings F files-with-matches l"},
 	{"check", (*invocation).check, anyNumber, "all a"},

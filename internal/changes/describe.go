@@ -1,11 +1,14 @@
 package changes
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tau/internal/format"
 	"tau/jsonl/session"
+	"tau/loop"
 )
 
 // Describe returns one line about an entry's record, or "" if it is another kind of entry.
@@ -17,6 +20,40 @@ func Describe(e *session.Entry) string {
 	if err != nil {
 		return "cannot be read: " + err.Error()
 	}
+	return r.describe()
+}
+
+// TurnLine describes a record together with those of the earlier calls of its
+// turn. hasLater reports whether the turn has a later one, whose line covers it.
+func (l *Log) TurnLine(id string) (line string, hasLater bool) {
+	n := l.nodes[id]
+	if n == nil || n.record == nil {
+		return "cannot be read", false
+	}
+	turn := *n.record
+	for earlier := n.earlierInTurn(); earlier != nil; earlier = earlier.earlierInTurn() {
+		turn.Files = slices.Concat(earlier.record.Files, turn.Files)
+		turn.Folders = slices.Concat(earlier.record.Folders, turn.Folders)
+		turn.Ignored = cmp.Or(turn.Ignored, earlier.record.Ignored)
+		turn.Failure = cmp.Or(turn.Failure, earlier.record.Failure)
+	}
+	return turn.describe(), n.hasLater
+}
+
+// earlierInTurn returns the record of the call before that of n's record, if the same reply made both.
+func (n *node) earlierInTurn() *node {
+	if n.record == nil || n.record.Call == "" {
+		return nil
+	}
+	for n = n.parent; n != nil && n.role != loop.RoleAssistant; n = n.parent {
+		if n.record != nil && n.record.Call != "" {
+			return n
+		}
+	}
+	return nil
+}
+
+func (r *Record) describe() string {
 	var parts []string
 	if r.Base != nil {
 		parts = append(parts, r.Base.describe())
@@ -61,6 +98,8 @@ func (r *Record) describeFiles() string {
 			omitted++
 		}
 	}
+	slices.Sort(paths)
+	paths = slices.Compact(paths)
 	text := format.Plural(len(paths), "file")
 	switch {
 	case r.Base != nil:

@@ -26,9 +26,10 @@ type node struct {
 	record *Record
 	damage error // why its record cannot be read
 
-	calls   int  // of a reply, that were to run
-	wrote   bool // it is the result of an edit or a write that worked
-	leftOff bool // the user came here from another branch
+	calls    int  // of a reply, that were to run
+	wrote    bool // it is the result of an edit or a write that worked
+	leftOff  bool // the user came here from another branch
+	hasLater bool // a later call of the same turn has a record too
 }
 
 // Read reads the records of s. The log keeps s, and is no safer for concurrent use.
@@ -53,6 +54,9 @@ func (l *Log) Update() {
 		n.id = place.ID
 		n.parent = l.nodes[place.ParentID]
 		l.nodes[n.id] = n
+		if earlier := n.earlierInTurn(); earlier != nil {
+			earlier.hasLater = true
+		}
 		if n.damage != nil {
 			n.damage = fmt.Errorf("the changes in entry %.40q cannot be read: %w", n.id, n.damage)
 		}

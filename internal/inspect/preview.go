@@ -51,6 +51,9 @@ func entryKind(e *session.Entry) (string, style) {
 	if e.Message != nil {
 		return kindName(e.Type, e.Message.Role)
 	}
+	if isRecord(e) {
+		return "changes", cyan
+	}
 	if m := e.AsMessage(); m != nil && m.Role == loop.RoleCompactionSummary {
 		return kindName(session.TypeCompaction, "")
 	}

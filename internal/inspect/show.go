@@ -16,7 +16,7 @@ import (
 // Show prints entries as a conversation. Unless full is set, thinking, tool
 // arguments and output are cut to their first lines.
 func (p *Printer) Show(s *session.Session, entries iter.Seq[*session.Entry], full bool) {
-	c := conversation{Printer: p, maxLines: 12}
+	c := conversation{Printer: p, maxLines: 12, turns: &turnLines{session: s}}
 	if full {
 		c.maxLines = 0
 	}
@@ -37,6 +37,7 @@ func (p *Printer) Show(s *session.Session, entries iter.Seq[*session.Entry], ful
 type conversation struct {
 	*Printer
 	maxLines int // 0 for no limit
+	turns    *turnLines
 }
 
 func (c conversation) entry(e *session.Entry, label string) {
@@ -45,6 +46,12 @@ func (c conversation) entry(e *session.Entry, label string) {
 	switch {
 	case isChoice, e.Type == session.TypeSessionInfo && e.Name != "":
 		c.heading(e, describe(e), label)
+	case isRecord(e):
+		line, hasLater := c.turns.of(e.ID)
+		if hasLater {
+			return
+		}
+		c.heading(e, line, label)
 	case m == nil, m.Role == loop.RoleCustom && !m.Display && c.maxLines > 0:
 		return
 	default:

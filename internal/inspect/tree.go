@@ -29,16 +29,17 @@ func (p *Printer) Tree(s *session.Session) {
 	var guides guides
 	var raw []byte
 	tip := s.Leaf()
+	turns := turnLines{session: s}
 	for n := range s.Tree() {
 		raw = s.AppendEntryJSON(raw[:0], n.ID)
 		e := peek.Read(raw)
 		row := treeRow{Node: n, label: s.Label(n.ID), tip: n.ID == tip, preview: previewContent(&e)}
 		row.kind, row.colour = kindName(session.Type(e.Type), loop.Role(e.Role))
 		if row.preview == "" {
-			if decoded := s.Entry(n.ID); decoded != nil {
-				row.preview = fmt.Sprintf("%.*s", previewBytes, describe(decoded))
-				row.kind, row.colour = entryKind(decoded)
-			}
+			row.describe(s.Entry(n.ID), &turns)
+		}
+		if row.summedLater && !p.JSON && n.First && n.Last && !row.tip && row.label == "" {
+			continue
 		}
 		row.preview = oneLine(row.preview)
 		if p.JSON {
@@ -58,6 +59,20 @@ type treeRow struct {
 	kind, preview, label string
 	colour               style
 	tip                  bool
+	summedLater          bool // it is a call's changes, which the line of a later call includes
+}
+
+// describe fills in a row from its decoded entry, which may be nil.
+func (r *treeRow) describe(e *session.Entry, turns *turnLines) {
+	if e == nil {
+		return
+	}
+	text := describe(e)
+	if isRecord(e) {
+		text, r.summedLater = turns.of(e.ID)
+	}
+	r.preview = fmt.Sprintf("%.*s", previewBytes, text)
+	r.kind, r.colour = entryKind(e)
 }
 
 func (r *treeRow) record(e *peek.Entry) treeRecord {

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"tau/internal/changes"
+	"tau/internal/changes/disk"
+	"tau/internal/changes/track"
+	"tau/internal/cli"
+	"tau/internal/home"
+	"tau/internal/inspect"
+	"tau/internal/locate"
+	"tau/internal/settings"
+	"tau/jsonl/session"
+)
+
+// This file has the commands about a session's changes to files.
+
+func (in *invocation) diff(operands []string) error {
+	return in.one(operands, func(s *session.Session) error {
+		at, err := in.leaf(s)
+		if err != nil {
+			return err
+		}
+		from, err := locate.Entry(s, in.from)
+		if err != nil {
+			return err
+		}
+		d, err := changes.Read(s).Diff(from, at)
+		if err != nil {
+			return fmt.Errorf("--from: %w", err)
+		}
+		in.print.Diff(d, inspect.DiffView{Stat: in.stat, Exact: !cli.IsTerminal(in.stdout)})
+		in.remark(d.Remarks())
+		return nil
+	})
+}
+
+func (in *invocation) remark(sentences []string) {
+	for _, sentence := range sentences {
+		in.note(errors.New(sentence))
+	}
+}
+
+func (in *invocation) restore(operands []string) error {
+	if in.at == "" {
+		return cli.UsageError("restore needs --at ENTRY; 'tau-session tree' lists the entries")
+	}
+	return in.one(operands, func(s *session.Session) error {
+		ctx := context.Background()
+		log, at, base, err := in.trackedEntry(s)
+		if err != nil {
+			return err
+		}
+		dir, err := in.projectToRestore(ctx, s, base)
+		if err != nil {
+			return err
+		}
+		files := &disk.Disk{Dir: dir}
+		plan, err := track.PlanMove(ctx, files.Do, log, track.Move{To: at, Force: in.force})
+		if err != nil {
+			return err
+		}
+		if conflict := plan.Check(); conflict != nil {
+			in.print.Refused(plan)
+			in.note(fmt.Errorf("%w; --force goes on and keeps a copy", conflict))
+			return errNothing
+		}
+		var copies []changes.Path
+		if !in.dryRun {
+			copies, err = plan.Apply(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		in.print.Restored(plan, copies, in.dryRun)
+		in.remark(plan.Notes)
+		if plan.Incomplete {
+			return errNothing
+		}
+		return nil
+	})
+}
+
+// trackedEntry returns the entry that --at names, and the base of the files there.
+func (in *invocation) trackedEntry(s *session.Session) (*changes.Log, string, *changes.Base, error) {
+	at, err := in.leaf(s)
+	if err != nil {
+		return nil, "", nil, err
+	}
+	log := changes.Read(s)
+	base, err := track.BaseAt(log, at)
+	return log, at, base, err
+}
+
+// projectToRestore chooses the directory whose files change. A session may come
+// from anywhere, so its own word on that counts only if it is filed under that directory.
+func (in *invocation) projectToRestore(ctx context.Context, s *session.Session, base *changes.Base) (string, error) {
+	if in.cwd != "" {
+		return in.givenDirectory()
+	}
+	here, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	there := s.Header().Cwd
+	if settings.IsDir(there) {
+		filedIn, _ := in.finder.Dir(there) // with none, it is not filed there
+		isOwn := s.Path() != "" && settings.SameFile(filedIn, filepath.Dir(s.Path()))
+		isHere := settings.SameFile(here, there)
+		if isOwn || isHere || base.NoGit == "" && disk.Root(ctx, here) == disk.Root(ctx, there) {
+			return there, nil
+		}
+	}
+	if disk.HasCommit(ctx, here, base.Commit) {
+		return here, nil
+	}
+	return "", fmt.Errorf("the session worked in %s; run restore there or in a clone, or give --cwd DIR", there)
+}
+
+func (in *invocation) givenDirectory() (string, error) {
+	dir, err := filepath.Abs(home.User().Expand(in.cwd))
+	if err == nil && !settings.IsDir(dir) {
+		err = fmt.Errorf("--cwd: %s is not a directory", dir)
+	}
+	return dir, err
+}
+
+// forkWithWorktree makes the worktree first, and takes it away if the session cannot be written.
+func (in *invocation) forkWithWorktree(s *session.Session) error {
+	if in.cwd != "" {
+		return cli.UsageError("--worktree and --cwd cannot be used together")
+	}
+	ctx := context.Background()
+	log, at, base, err := in.trackedEntry(s)
+	if err != nil {
+		return err
+	}
+	source, err := repositoryWith(ctx, base, s.Header().Cwd)
+	if err != nil {
+		return err
+	}
+	root, err := filepath.Abs(home.User().Expand(in.worktree))
+	if err != nil {
+		return err
+	}
+	worktree, err := track.AddWorktree(ctx, source, log, at, root)
+	if err != nil {
+		return fmt.Errorf("--worktree: %w", err)
+	}
+	in.cwd = worktree.Cwd
+	if err := in.forkAt(s, at); err != nil {
+		return errors.Join(err, worktree.Remove(ctx))
+	}
+	in.remark(worktree.Notes)
+	return nil
+}
+
+// repositoryWith returns a directory in a repository that has the base commit: this one, or else the session's.
+func repositoryWith(ctx context.Context, base *changes.Base, sessionDir string) (string, error) {
+	if base.Commit == "" {
+		reason := cmp.Or(base.NoGit, "the repository had none")
+		return "", fmt.Errorf("--worktree needs a base commit, and the session has none: %s", reason)
+	}
+	here, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for _, dir := range []string{here, sessionDir} {
+		if disk.HasCommit(ctx, dir, base.Commit) {
+			return dir, nil
+		}
+	}
+	return "", fmt.Errorf("--worktree needs the base commit %s; run it in a clone that has it, or fetch it", base.Commit)
+}
