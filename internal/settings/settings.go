@@ -30,6 +30,7 @@ type Settings struct {
 	SteeringMode   string `json:"steeringMode"` // "all" or "one-at-a-time"
 	FollowUpMode   string `json:"followUpMode"`
 	ExternalEditor string `json:"externalEditor"`
+	Bell           bool   `json:"bell"`
 
 	SessionDir string     `json:"sessionDir"` // as written; see the function SessionDir
 	Compaction Compaction `json:"compaction"`
@@ -104,6 +105,7 @@ func Defaults(agentDir string) *Settings {
 			Provider: ProviderRetry{MaxRetryDelayMs: 60000},
 		},
 		EnableSkillCommands: true,
+		Bell:                true,
 		DefaultProjectTrust: "ask",
 		Sandbox:             "off",
 		HTTPIdleTimeout:     300 * time.Second,

@@ -44,7 +44,7 @@ func gitBranch(folder string) string {
 			return ""
 		case onBranch:
 			return name
-		case head != "":
+		case head != "" && strings.Trim(head, "0123456789abcdef") == "":
 			return head[:min(len(head), 7)]
 		}
 	}

@@ -25,7 +25,7 @@ func reservedBuiltins() []builtin {
 		{"model", "[name]", "Choose the model", (*app).pickModel},
 		{"thinking", "[level]", "Choose how hard it thinks", (*app).pickThinking},
 		{"new", "", "Start a new session", (*app).newSession},
-		{"resume", "", "Go back to an earlier session", func(a *app, _ string) { a.pickSession(false) }},
+		{"resume", "", "Go back to an earlier session", func(a *app, _ string) { a.pickSession(false, "") }},
 		{"tree", "", "Move to any point of this session", func(a *app, _ string) { a.showTree("") }},
 		{"fork", "", "Start a new session from an earlier prompt", (*app).pickFork},
 		{"clone", "", "Go on in a copy of this session", (*app).clone},
@@ -193,6 +193,9 @@ func (a *app) export(path string) {
 
 func (a *app) reload(announcement string) {
 	a.await(protocol.Reload{}, a.onSuccess(func() {
-		a.refreshThen(func() { a.transcript.note(announcement) })
+		a.refreshThen(func() {
+			a.transcript.note(announcement)
+			a.showLoaded()
+		})
 	}))
 }

@@ -97,7 +97,9 @@ func TestNoPartOfAQuestionIsHidden(t *testing.T) {
 func TestCancellingResumeStartsNoRun(t *testing.T) {
 	r := newRig(t)
 	r.Arguments = []Argument{{Message: loop.UserMessage("one")}, {Message: loop.UserMessage("two")}}
-	r.pickSession(false)
+	r.pickSession(false, "")
+	r.answer("get_state", `{}`)
+	r.answer("get_session_stats", `{}`)
 	r.answer("list_sessions", `{"sessions":[]}`)
 	r.press("\x03")
 	if r.status.busy() || r.input.Text() != "one\n\ntwo" {
@@ -117,7 +119,9 @@ func TestATildeAloneIsTheHomeFolder(t *testing.T) {
 
 func TestALongTitleLeavesRoomForTheSessionsFolder(t *testing.T) {
 	r := newRig(t)
-	r.pickSession(true)
+	r.pickSession(true, "")
+	r.answer("get_state", `{}`)
+	r.answer("get_session_stats", `{}`)
 	r.answer("list_sessions", `{"sessions":[{"path":"/s.jsonl","cwd":"/code/project","name":"`+strings.Repeat("long ", 20)+`"}]}`)
 	if row := r.dialogs[0].choices(80)[0].Truncate(80).String(); !strings.Contains(row, "/code/project") {
 		t.Errorf("the row is %q", row)

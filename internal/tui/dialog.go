@@ -20,6 +20,11 @@ type dialog struct {
 	// More keys, each of which closes the dialog first. An action takes the selected item's value.
 	keys    map[string]func()
 	actions map[string]func(value string)
+
+	// search, if not nil, finds more items after each change of the picker's filter.
+	search    func()
+	searching bool
+	held      []editor.Key // an Enter that waits for the search to find something, and the keys after it
 }
 
 // maxQuestionRows is how much of a question is live. A longer one is printed.
@@ -45,6 +50,10 @@ func (a *app) dialogKey(key editor.Key) {
 		a.editElsewhere(d.field)
 		return
 	}
+	if d.mustWaitForSearch(key) {
+		d.held = append(d.held, key)
+		return
+	}
 	finish, done := d.handle(key)
 	if !done {
 		return
@@ -53,6 +62,21 @@ func (a *app) dialogKey(key editor.Key) {
 	if finish != nil {
 		finish()
 	}
+}
+
+func (d *dialog) mustWaitForSearch(key editor.Key) bool {
+	if !d.searching || key.Name == "esc" || key.Name == "ctrl+c" {
+		return false
+	}
+	chooses := key.Name == "enter" || d.actions[key.Name] != nil
+	return len(d.held) > 0 || chooses && !d.picker.HasCloseMatch()
+}
+
+// resumeKeys handles the keys that waited for a search.
+func (a *app) resumeKeys(d *dialog) {
+	keys := d.held
+	d.held = nil
+	a.handleKeys(keys)
 }
 
 // handle applies key. If that ends the dialog, it returns what is to follow.
@@ -72,7 +96,11 @@ func (d *dialog) handle(key editor.Key) (finish func(), done bool) {
 		continued := d.field.ContinueLine()
 		return func() { d.answer(d.field.Text()) }, !continued
 	case d.picker != nil:
+		before := d.picker.Query()
 		d.picker.Handle(key)
+		if d.search != nil && d.picker.Query() != before {
+			d.search()
+		}
 	default:
 		d.field.Handle(key)
 	}
@@ -104,14 +132,23 @@ func (d *dialog) frame(width, height int) screen.Frame {
 	help := "Enter accepts · Esc cancels"
 	if d.picker != nil {
 		frame.Append(d.picker.Frame(gutter(screen.Cyan), width, room))
-		help = "Type to filter · " + help
+		switch {
+		case d.searching:
+			help = "Searching · " + help
+		case d.search != nil:
+			help = "Type to search · " + help
+		default:
+			help = "Type to filter · " + help
+		}
 	} else {
 		frame.Append(d.field.Frame(gutter(screen.Cyan), width, room))
 	}
 	if d.help != "" {
 		help += " · " + d.help
 	}
-	frame.Rows = append(frame.Rows, screen.Text(screen.Dim, "  "+help))
+	indent := screen.Text(screen.Plain, "  ")
+	helpRows := screen.Text(screen.Dim, help).Wrap(width - indent.Width())
+	frame.Rows = append(frame.Rows, screen.Indent(helpRows[:min(len(helpRows), 2)], indent, indent)...)
 	return frame
 }
 

@@ -57,12 +57,14 @@ func (a *app) showStats(string) {
 		tokens := fmt.Sprintf("in %s · out %s · cache read %s · cache written %s",
 			format.Count(stats.Tokens.Input), format.Count(stats.Tokens.Output),
 			format.Count(stats.Tokens.CacheRead), format.Count(stats.Tokens.CacheWrite))
-		a.transcript.print(render.Pairs([][2]string{
+		rows := [][2]string{
 			{"Session", a.status.SessionID + " " + a.status.SessionName},
 			{"Messages", messages},
 			{"Tokens", tokens},
 			{"Cost", format.Cost(stats.Cost)},
-		}, a.transcript.width)...)
+		}
+		rows = append(rows, a.sandboxDetails()...)
+		a.transcript.print(render.Pairs(rows, a.transcript.width)...)
 		// The path is not wrapped, so that it can be copied.
 		file := cmp.Or(a.shortPath(a.status.SessionFile), "none: this session is not saved")
 		a.transcript.screen.Print(screen.Text(screen.Cyan, "File      ").Add(screen.Plain, file))

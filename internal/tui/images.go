@@ -66,7 +66,7 @@ func (a *app) compose(text string) (*loop.Message, error) {
 		if !mentioned || !a.isImageFile(path) {
 			continue
 		}
-		image, err := readImage(a.fullPath(path))
+		image, err := a.readImage(a.fullPath(path))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
@@ -95,7 +95,10 @@ func (a *app) isImageFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-func readImage(path string) (loop.Block, error) {
+func (a *app) readImage(path string) (loop.Block, error) {
+	if err := a.CheckLinks(path); err != nil {
+		return loop.Block{}, err
+	}
 	data, err := settings.ReadFile(path, maxImageFile)
 	if err != nil {
 		return loop.Block{}, err

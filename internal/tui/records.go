@@ -148,7 +148,7 @@ func (a *app) refresh() { a.refreshThen(func() {}) }
 
 func (a *app) refreshThen(then func()) {
 	a.menu.argumentsOf = "" // the models or their levels may have changed
-	ask(a, protocol.GetState{}, func(state protocol.State) { a.status.State = state })
+	ask(a, protocol.GetState{}, a.setState)
 	a.call(protocol.GetSessionStats{}, func(response *protocol.Response) {
 		receive(a, response, a.status.setStats)
 		then()

@@ -1,10 +1,8 @@
 package tui
 
 import (
-	"cmp"
 	"encoding/json"
 	"strings"
-	"time"
 
 	"tau/internal/format"
 	"tau/internal/protocol"
@@ -97,7 +95,12 @@ func move[T any](a *app, command protocol.Record, arrive func(T)) {
 func (a *app) showMove(announcement string) {
 	a.transcript.divider(announcement)
 	a.filesChanged()
-	a.showSession(func() {})
+	before := a.cwd()
+	a.showSession(func() {
+		if a.cwd() != before {
+			a.showLoaded()
+		}
+	})
 }
 
 func (a *app) newSession(string) {
@@ -106,47 +109,6 @@ func (a *app) newSession(string) {
 
 func (a *app) clone(string) {
 	move(a, protocol.Clone{}, func(protocol.Moved) { a.showMove("A copy of the session") })
-}
-
-// pickSession offers this folder's sessions, or all. The command line's prompts
-// go to the one that is chosen.
-func (a *app) pickSession(all bool) {
-	fetch(a, protocol.ListSessions{All: all}, func(list protocol.Sessions) {
-		d := &dialog{
-			title:  "Sessions in this folder",
-			help:   "Tab shows all",
-			picker: editor.NewPicker(a.sessionItems(list, all), ""),
-			answer: a.resume,
-			cancel: a.keepArguments,
-			keys:   map[string]func(){"tab": func() { a.pickSession(!all) }},
-		}
-		if all {
-			d.title = "Sessions in every folder"
-			d.help = "Tab shows this folder's"
-		}
-		a.openDialog(d)
-	})
-}
-
-func (a *app) sessionItems(list protocol.Sessions, all bool) (items []editor.Item) {
-	for _, info := range list.Sessions {
-		if info.Path == a.status.SessionFile {
-			continue
-		}
-		detail := format.Ago(time.Since(info.Modified)) + " · " + format.Plural(info.MessageCount, "message")
-		if all {
-			detail = a.shortPath(info.Cwd) + " · " + detail // first, as a narrow window cuts the end
-		}
-		title := render.Summary(cmp.Or(info.Name, info.FirstPrompt, info.ID))
-		items = append(items, editor.Item{Label: title, Detail: detail, Value: info.Path})
-	}
-	return items
-}
-
-func (a *app) resume(path string) {
-	move(a, protocol.SwitchSession{SessionPath: path}, func(protocol.Moved) {
-		a.showMove("Resumed")
-	})
 }
 
 func (a *app) pickFork(string) {

@@ -140,6 +140,6 @@ func (a *app) runShell(text string) {
 			a.transcript.message(message)
 		})
 		a.filesChanged()
-		a.refreshStats()
+		a.refresh()
 	})
 }

@@ -38,6 +38,9 @@ type Options struct {
 	ExternalEditor string // outranks $VISUAL and $EDITOR
 	PickSession    bool   // start in /resume
 
+	// CheckLinks may forbid reading a file through a link that a sandboxed model could have made.
+	CheckLinks func(path string) error
+
 	LoginProviders []string
 	Keys           Keys
 }
@@ -72,6 +75,7 @@ type app struct {
 	hold       keyHold
 
 	askedForModel bool
+	polling       bool // for the end of the tools' start
 
 	typedAt   time.Time
 	escapedAt time.Time // when Esc last had nothing to stop, if that was the last key
@@ -137,11 +141,12 @@ func newApp(ctx context.Context, opts Options) *app {
 func (a *app) start() {
 	a.tell(protocol.Register{Events: []string{protocol.Warning{}.Type(), protocol.UICancel{}.Type()}})
 	a.showSession(func() {
+		a.showLoaded()
 		switch {
 		case a.status.noModel() && len(a.Arguments) == 0:
 			a.askForModel()
 		case a.PickSession:
-			a.pickSession(false)
+			a.pickSession(false, "")
 		}
 	})
 }

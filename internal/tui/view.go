@@ -48,24 +48,6 @@ func (a *app) activity() string {
 	return "Working"
 }
 
-// place is the footer's second row: where the tools work.
-func (a *app) place(width int) screen.Line {
-	var suffix screen.Line
-	if branch := a.branch.of(a.cwd()); branch != "" {
-		suffix = suffix.Add(screen.Dim, " ("+branch+")")
-	}
-	// In a narrow window the start of the path gives way.
-	folder := a.shortPath(a.cwd())
-	for screen.Text(screen.Dim, folder).Width() > width-2-suffix.Width() {
-		_, rest, found := strings.Cut(strings.TrimPrefix(folder, "…/"), "/")
-		if !found {
-			break
-		}
-		folder = "…/" + rest
-	}
-	return append(screen.Text(screen.Dim, "  "+folder), suffix...)
-}
-
 func gutter(color screen.Style) screen.Line { return screen.Text(color, "┃ ") }
 
 func (a *app) inputFrame(width, height int) screen.Frame {

@@ -3,6 +3,7 @@
 package terminal
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -65,4 +66,23 @@ func TestAWarningOnResumeComesAfterTheHistory(t *testing.T) {
 	w.write("/new\r/resume\rmy question\r")
 	w.count("item 60", 2)
 	w.until("the second warning", warnedLast)
+}
+
+func TestResumeSearchesWhatWasSaidAndRenames(t *testing.T) {
+	w := newWindow(t, tautest.Script(t, tautest.Say("Try the Flux capacitor."), tautest.Fail(400, "no")))
+	w.Run("tau", "-p", "first question")
+	w.Run("tau", "-p", "fix all unix files") // it has the letters of "flux", but not the word
+	w.launch("tau")
+	w.enter("/resume")
+	w.until("each session's status", func() bool {
+		return regexp.MustCompile(`unix files +failed · .*\n.*first question +done · `).MatchString(w.text())
+	})
+	w.write("flux")
+	w.see("→ first question", "“Try the Flux capacitor.”")
+	w.count("unix files", 0)
+	w.press("C-r")
+	w.enter("time travel")
+	w.see("→ time travel")
+	w.write("capacitor\r") // Enter waits for the search
+	w.see("Resumed", "❯ first question", "· time travel")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
@@ -209,4 +210,44 @@ func TestCompactWithNothingToCompactLeavesTheRunAlone(t *testing.T) {
 	gate.Release()
 	w.idle("Busy until done.")
 	w.count("Stopped.", 0)
+}
+
+func TestTheStartSaysWhatLoaded(t *testing.T) {
+	w := newWindow(t, tautest.Script(t))
+	w.Write("AGENTS.md", "Be brief.")
+	w.Write(w.AgentDir+"/AGENTS.md", "Be kind.")
+	w.Write(w.AgentDir+"/skills/deploy/SKILL.md", "---\nname: deploy\ndescription: Ships it\n---\nShip.")
+	w.Write("gate", gate)
+	w.Write("broken", "#!/bin/sh\nexit 1\n")
+	w.launch("tau -e ./gate -e ./broken")
+	w.see("Context     ~/.tau/agent/AGENTS.md, AGENTS.md\nSkills      deploy\nExtensions  gate\n")
+}
+
+func TestTheFooterSaysWhereTheToolsRun(t *testing.T) {
+	w := newWindow(t, tautest.Script(t))
+	w.Write("far/file", "")
+	w.enter(`tau --tools-in 'until test -e go; do sleep 0.05; done; cd far; tau --mode tools'`)
+	w.see("--tools-in starting")
+	w.Write("go", "")
+	w.see("/far · through --tools-in")
+}
+
+func TestTheFooterSaysWhatTheSandboxEnforces(t *testing.T) {
+	w := newWindow(t, tautest.Script(t))
+	if result := w.Run("tau", "--sandbox", "workspace", "--mode", "rpc"); result.Code != 0 {
+		t.Skip(result.Stderr)
+	}
+	if err := os.Symlink(w.Write(w.Home+"/.ssh/private.png", pngFile()), w.Path("link.png")); err != nil {
+		t.Fatal(err)
+	}
+	w.launch("tau --sandbox workspace")
+	w.see("sandbox: workspace, no network")
+	w.enter("/stats")
+	w.see("Writable")
+	w.enter("@link.png look")
+	w.until("a refusal", func() bool { return strings.Contains(w.words(), "a link leads out of the sandbox") })
+	w.press("C-u", "C-d")
+	w.atShell()
+	w.launch("tau --sandbox read-only --allow-net")
+	w.see("sandbox: read-only, with network")
 }

@@ -61,7 +61,7 @@ func (l *List) Rows(width, height int) (rows []screen.Line) {
 		labels = max(labels, screen.Text(0, item.Label).Width())
 		details = max(details, screen.Text(0, item.Detail).Width()+2)
 	}
-	details = min(details, width/3)
+	details = min(details, width/2)
 	labels = max(min(labels, width-2-details), 1)
 	for i, item := range shown {
 		row := screen.Text(screen.Plain, "  ")
@@ -111,6 +111,35 @@ func (p *Picker) Handle(key Key) {
 	}
 }
 
+// Query returns the filter's text.
+func (p *Picker) Query() string { return p.filter.Text() }
+
+// HasCloseMatch reports whether some item has the filter's words, and not merely its letters.
+func (p *Picker) HasCloseMatch() bool {
+	matches, _ := match(p.all, p.Query())
+	return len(matches) > 0
+}
+
+// AddFound lists items that match the filter in a way that the picker cannot see, until the filter changes.
+// They come after the close matches, and in place of loose ones.
+func (p *Picker) AddFound(found []Item) {
+	if len(found) == 0 {
+		return
+	}
+	if !p.HasCloseMatch() {
+		p.List = List{}
+	}
+	listed := map[string]bool{}
+	for _, item := range p.Items {
+		listed[item.Value] = true
+	}
+	for _, item := range found {
+		if !listed[item.Value] {
+			p.Items = append(p.Items, item)
+		}
+	}
+}
+
 // Frame returns the filter after gutter, and the items below it.
 func (p *Picker) Frame(gutter screen.Line, width, height int) screen.Frame {
 	frame := p.filter.Frame(gutter, width, 1)
@@ -132,9 +161,17 @@ func (p *Picker) Frame(gutter screen.Line, width, height int) screen.Frame {
 // the ones that need their detail. If there are none, it returns the items whose
 // label has the query's letters in order.
 func Filter(items []Item, query string) []Item {
+	closely, loosely := match(items, query)
+	if len(closely) > 0 {
+		return closely
+	}
+	return loosely
+}
+
+func match(items []Item, query string) (closely, loosely []Item) {
 	query = strings.ToLower(strings.TrimSpace(query))
 	if query == "" {
-		return items
+		return items, nil
 	}
 	words := strings.Fields(query)
 	var exact, prefixed, labelled, detailed, scattered []Item
@@ -153,10 +190,7 @@ func Filter(items []Item, query string) []Item {
 			scattered = append(scattered, item)
 		}
 	}
-	if found := slices.Concat(exact, prefixed, labelled, detailed); len(found) > 0 {
-		return found
-	}
-	return scattered
+	return slices.Concat(exact, prefixed, labelled, detailed), scattered
 }
 
 func hasWords(text string, words []string) bool {

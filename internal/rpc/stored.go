@@ -1,0 +1,139 @@
+package rpc
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"tau/internal/home"
+	"tau/internal/peek"
+	"tau/internal/protocol"
+	"tau/internal/rawjson"
+	"tau/internal/settings"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// This file has the commands about sessions that need not be the open one.
+
+func searchSessions(c *call, args protocol.SearchSessions) {
+	words := strings.Fields(strings.ToLower(args.Query))
+	if len(words) == 0 {
+		c.respond(nil, errors.New(`field "query" is empty`))
+		return
+	}
+	list := c.agent.Workspace().ListSessions
+	c.inBackground(func() {
+		sessions, err := list(args.All)
+		if len(sessions) > 0 { // only some folders could not be read, which list_sessions tells
+			err = nil
+		}
+		matches := []protocol.SessionMatch{}
+		for _, info := range sessions {
+			if excerpt, found := searchSession(info.Path, words); found {
+				matches = append(matches, protocol.SessionMatch{Path: info.Path, Excerpt: excerpt})
+			}
+		}
+		c.respond(protocol.SessionMatches{Matches: matches}, err)
+	})
+}
+
+// searchSession reports whether each word, in lower case, is in some prompt or reply. The excerpt has the first word.
+func searchSession(path string, words []string) (excerpt string, found bool) {
+	s, err := session.Read(path)
+	if err != nil { // it has gone since it was listed
+		return "", false
+	}
+	defer s.Close()
+	missing := map[string]bool{}
+	for _, word := range words {
+		missing[word] = true
+	}
+	for line := range s.RawEntries("") {
+		text := spokenText(line)
+		lower := strings.ToLower(text)
+		for word := range missing {
+			before, _, has := strings.Cut(lower, word)
+			if !has {
+				continue
+			}
+			delete(missing, word)
+			if word == words[0] {
+				excerpt = excerptAt(text, utf8.RuneCountInString(before))
+			}
+		}
+		if len(missing) == 0 {
+			return excerpt, true
+		}
+	}
+	return "", false
+}
+
+// spokenText returns the text of a prompt or a reply, and "" for any other entry.
+func spokenText(line []byte) string {
+	entry := peek.Read(line)
+	if !entry.IsMessage(loop.RoleUser) && !entry.IsMessage(loop.RoleAssistant) {
+		return ""
+	}
+	if rawjson.IsString(entry.Content) {
+		return rawjson.String(entry.Content)
+	}
+	var texts []string
+	entry.Blocks(func(kind, block []byte) {
+		if string(kind) == string(loop.BlockText) {
+			texts = append(texts, rawjson.String(rawjson.Get(block, "text")))
+		}
+	})
+	return strings.Join(texts, "\n")
+}
+
+// excerptAt returns one line of the text around its character number at.
+func excerptAt(text string, at int) string {
+	const (
+		before = 12
+		after  = 80
+	)
+	runes := []rune(text)
+	excerpt := string(runes[max(at-before, 0):min(at+after, len(runes))])
+	return strings.Join(strings.Fields(excerpt), " ")
+}
+
+func renameSession(c *call, args protocol.RenameSession) {
+	name, err := sessionName(args.Name)
+	if err != nil {
+		c.respond(nil, err)
+		return
+	}
+	workspace := c.agent.Workspace()
+	path := home.User().Abs(workspace.Cwd, args.SessionPath)
+	if settings.SameFile(path, c.agent.State().SessionFile) {
+		err = c.agent.SetName(name)
+	} else {
+		err = nameStoredSession(path, name, session.NewHeader(workspace.Cwd), workspace.SessionDir)
+	}
+	c.respond(nil, err)
+}
+
+// sessionName puts a name on one line.
+func sessionName(given string) (string, error) {
+	lines := strings.FieldsFunc(given, func(r rune) bool { return r == '\r' || r == '\n' })
+	name := strings.TrimSpace(strings.Join(lines, " "))
+	if name == "" {
+		return "", errors.New(`field "name" is empty`)
+	}
+	return name, nil
+}
+
+func nameStoredSession(path, name string, fresh session.Header, dir string) error {
+	_, err := os.Stat(path) // Open would make a session that is missing
+	if err != nil {
+		return err
+	}
+	s, err := session.Open(path, fresh, dir)
+	if err != nil {
+		return err
+	}
+	err = s.Append(&session.Entry{Type: session.TypeSessionInfo, Name: name})
+	return errors.Join(err, s.Close())
+}

@@ -1,0 +1,46 @@
+package tui
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"tau/internal/format"
+	"tau/internal/protocol"
+	"tau/internal/tui/render"
+)
+
+// maxListed is how many names of one kind are listed. /help has every skill.
+const maxListed = 12
+
+// showLoaded says which context files, skills and extensions are in use.
+// It does not go through a.call, since nothing should wait for a slow extension on its account.
+func (a *app) showLoaded() {
+	a.agent.Call(protocol.GetResources{}, func(response *protocol.Response) {
+		receive(a, response, func(loaded protocol.Resources) {
+			var rows [][2]string
+			add := func(kind string, names []string, shorten func(string) string) {
+				if len(names) > 0 {
+					rows = append(rows, [2]string{kind, listNames(names, shorten)})
+				}
+			}
+			add("Context", loaded.ContextFiles, func(path string) string {
+				return a.shortPath(format.Relative(path, a.cwd()))
+			})
+			add("Skills", loaded.Skills, render.Summary)
+			add("Extensions", loaded.Extensions, filepath.Base)
+			a.transcript.print(render.Pairs(rows, a.transcript.width)...)
+		})
+	})
+}
+
+func listNames(names []string, shorten func(string) string) string {
+	var listed []string
+	for _, name := range names[:min(len(names), maxListed)] {
+		listed = append(listed, shorten(name))
+	}
+	if more := len(names) - len(listed); more > 0 {
+		listed = append(listed, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(listed, ", ")
+}
