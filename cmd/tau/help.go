@@ -11,6 +11,7 @@ Mode:
       --mode rpc           Commands on stdin, events on stdout, as Pi's
       --mode tools         Serve the built-in tools to another tau's --tools-in
       --serial             In RPC mode, let each command settle before the next
+      --strict             Start no run after any warning about the set-up
       --export IN [OUT]    Write a session as HTML (see tau-export)
 
 Model:

@@ -29,6 +29,7 @@ type launch struct {
 	firstSite toolsite.Site
 	models    *models.Registry
 	agent     *agent.Agent
+	checks    setupChecks
 }
 
 func (p *program) start() error {
@@ -38,6 +39,9 @@ func (p *program) start() error {
 	}
 	if interactive {
 		p.holdWarnings()
+	}
+	for _, name := range p.emptyFlags {
+		p.warn("--" + name + " is empty, so requests and tools run without it")
 	}
 	l := &launch{program: p}
 	if err := l.openHere(); err != nil {
@@ -108,6 +112,9 @@ func (l *launch) runAgent() error {
 	if err != nil {
 		return err
 	}
+	if l.first.Note != "" {
+		l.note(l.first.Note)
+	}
 	if err := l.makeAgent(l.first.Session); err != nil {
 		return l.abandon(err)
 	}
@@ -164,6 +171,9 @@ func (l *launch) makeAgent(s *session.Session) error {
 		Limits:          l.limits,
 		Secrets:         &l.secrets,
 		Warn:            l.warn,
+		Note:            l.note,
+		Permit:          l.permit,
+		ToolsFromFlags:  l.tools.IsGiven(),
 	}
 	if l.replay != "" {
 		config.Replay, config.Model, err = l.openReplay()

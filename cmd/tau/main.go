@@ -19,6 +19,7 @@ import (
 	"tau/internal/oneshot"
 	"tau/internal/protocol"
 	"tau/internal/secret"
+	"tau/internal/strict"
 )
 
 const (
@@ -54,6 +55,7 @@ type program struct {
 
 	secrets  secret.Set
 	warnings warnings
+	gate     strict.Gate
 }
 
 func (p *program) run(args []string) error {

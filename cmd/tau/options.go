@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,6 +54,9 @@ type options struct {
 	hookTimeout  time.Duration
 	approve      bool
 	noApprove    bool
+
+	strict     bool
+	emptyFlags []string // given with no value, as by an unset shell variable
 }
 
 func (o *options) parse(args []string) (err error) {
@@ -69,13 +73,39 @@ func (o *options) parse(args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	o.dropEmpty(flags)
 	return o.check(flags)
+}
+
+// dropEmpty notes the flags whose empty value loses what the user asked for. As
+// a path it would mean the current directory, and load all that is there.
+func (o *options) dropEmpty(flags *cli.Flags) {
+	lists := map[string]*[]string{
+		"extension":       &o.extensions,
+		"mcp-config":      &o.mcpConfigs,
+		"skill":           &o.instructions.Skills,
+		"prompt-template": &o.instructions.PromptTemplates,
+	}
+	for name, list := range lists {
+		if slices.Contains(*list, "") {
+			*list = slices.DeleteFunc(*list, func(value string) bool { return value == "" })
+			o.emptyFlags = append(o.emptyFlags, name)
+		}
+	}
+	if flags.Given("base-url") && o.choice.BaseURL == "" {
+		o.emptyFlags = append(o.emptyFlags, "base-url")
+	}
+	if flags.Given("exclude-tools") && len(o.tools.Excluded) == 0 {
+		o.emptyFlags = append(o.emptyFlags, "exclude-tools")
+	}
+	slices.Sort(o.emptyFlags)
 }
 
 func (o *options) defineMode(flags *cli.Flags) {
 	flags.ChoiceVar(&o.mode, "mode", textMode, jsonMode, rpcMode, toolsMode)
 	flags.Switch(&o.print, "print", "p")
 	flags.Switch(&o.serial, "serial")
+	flags.Switch(&o.strict, "strict")
 	flags.Text(&o.export, "export")
 	flags.Switch(&o.version, "version", "v")
 }

@@ -62,7 +62,7 @@ func (l *launch) printOptions(input attach.Input) (oneshot.Options, error) {
 		JSON:     l.mode == jsonMode,
 		Stdout:   l.stdout,
 		Terminal: cli.IsTerminal(l.stdout),
-		Warn:     l.warn,
+		Warn:     l.note, // extensions' failures have been counted at their source
 	}
 	if !options.JSON && cli.IsTerminal(l.stderr) {
 		options.Progress = l.printProgress

@@ -6,12 +6,10 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
 	"tau/internal/cli"
-	"tau/internal/extension"
 	"tau/internal/proc"
 	"tau/internal/rpc"
 )
@@ -50,7 +48,7 @@ func (l *launch) serve(ctx context.Context, link rpc.Link) error {
 		return l.abandon(err)
 	}
 	l.sendWarningsTo(server)
-	go l.warnOfUnknownTools(ctx, server)
+	go l.warnOfUnknownTools(ctx)
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -76,45 +74,6 @@ func (l *launch) serve(ctx context.Context, link rpc.Link) error {
 	case <-time.After(timeToStop):
 	}
 	return context.Cause(ctx)
-}
-
-func (l *launch) startServer(link rpc.Link) (*rpc.Server, *extension.Set, error) {
-	var extensions *extension.Set
-	reload := func() error {
-		p, err := l.projects.Open(l.agent.Workspace().Cwd)
-		if err != nil {
-			return err
-		}
-		config := l.extensionConfig(p)
-		if !l.mayRestartExtensions(config) {
-			l.warn("extensions and MCP servers go on as they are, since the sandboxed model can write their files")
-			return nil
-		}
-		return extensions.Load(config)
-	}
-	server := rpc.NewServer(l.agent, link, rpc.Config{
-		Secrets:     &l.secrets,
-		Version:     cli.Version,
-		HookTimeout: l.hookTimeout,
-		Reload:      reload,
-	})
-	extensions = extension.NewSet(server)
-	err := extensions.Load(l.extensionConfig(l.project))
-	return server, extensions, err
-}
-
-func (l *launch) warnOfUnknownTools(ctx context.Context, server *rpc.Server) {
-	if !l.tools.NamesTools() {
-		return
-	}
-	server.WaitForStart(ctx)
-	var names []string
-	for _, tool := range l.agent.Tools() {
-		names = append(names, tool.Name)
-	}
-	if unknown := l.tools.Unknown(names); len(unknown) > 0 {
-		l.warn("no tool is called " + strings.Join(unknown, " or ") + "; there are " + strings.Join(names, ", "))
-	}
 }
 
 // untilStopped returns a context that a signal or a closed stdout ends, with a

@@ -14,8 +14,15 @@ type warnings struct {
 	held    []string
 }
 
-// warn never blocks on a client, and may be called from anywhere.
+// warn tells of a fault. Under --strict, one in the set-up keeps runs from starting.
 func (p *program) warn(text string) {
+	p.gate.Hear(text)
+	p.note(text)
+}
+
+// note tells of something that is no fault. Like warn it never blocks on a
+// client, and may be called from anywhere.
+func (p *program) note(text string) {
 	w := &p.warnings
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -44,6 +51,6 @@ func (p *program) sendWarningsTo(server *rpc.Server) {
 	w.server = server
 	w.mu.Unlock()
 	for _, text := range held {
-		p.warn(text)
+		p.note(text)
 	}
 }

@@ -35,9 +35,13 @@ func (l *launch) finder(p *project.Project) *locate.Finder {
 }
 
 func (l *launch) openWorkspace(s *session.Session) (*agent.Workspace, error) {
+	l.gate.Reopen()
 	p, err := l.projects.Open(l.directoryOf(s.Header().Cwd))
 	if err != nil {
 		return nil, err
+	}
+	if p.Cwd != l.agent.Workspace().Cwd && l.projects.IsUndecided(p) {
+		l.warn(p.Cwd + " is not trusted, so its settings, skills and extensions are left out")
 	}
 	p, record, err := l.decideSite(p, s)
 	if err != nil {
@@ -51,6 +55,7 @@ func (l *launch) openWorkspace(s *session.Session) (*agent.Workspace, error) {
 }
 
 func (l *launch) reloadWorkspace(old *agent.Workspace) (*agent.Workspace, error) {
+	l.gate.Reopen()
 	p, err := l.projects.Open(l.directoryOf(old.Cwd))
 	if err != nil {
 		return nil, err
@@ -76,7 +81,9 @@ func (l *launch) workspace(p *project.Project, site toolsite.Site) *agent.Worksp
 		Site:      site,
 		Tracker:   l.tracker(p.Settings, site),
 		Tools:     site.Tools(shell),
-		Enabled:   func(name string, builtin bool) bool { return l.tools.Enabled(name, builtin, defaults) },
+		Enabled: func(name string, builtin bool, all []string) bool {
+			return l.tools.Enabled(name, builtin, defaults, all)
+		},
 		RunShell: func(ctx context.Context, command string, onOutput func(string)) (tools.ShellResult, error) {
 			return site.RunShell(ctx, shell, command, onOutput)
 		},
@@ -97,6 +104,7 @@ func (l *launch) resources(p *project.Project, site toolsite.Site) *prompt.Resou
 	config.Cwd = p.Cwd
 	config.ProjectDir = p.ConfigDir
 	config.Trusted = p.Trusted
+	config.Vouched = func() bool { return l.projects.Vouches(p) }
 	config.Settings = p.Settings
 	return prompt.New(config)
 }

@@ -39,8 +39,8 @@ type Workspace struct {
 	Tracker Tracker
 	// Tools are the built-in tools, on or off.
 	Tools []loop.Tool
-	// Enabled says whether a tool is on until a client chooses.
-	Enabled func(name string, builtin bool) bool
+	// Enabled says whether a tool is on until a client chooses. all names every tool.
+	Enabled func(name string, builtin bool, all []string) bool
 	// RunShell runs a command for the user, as [tools.RunShell] does.
 	RunShell func(ctx context.Context, command string, onOutput func(chunk string)) (tools.ShellResult, error)
 	// ListSessions describes the sessions of this directory, or of all.
@@ -65,6 +65,13 @@ type Config struct {
 	Secrets *secret.Set
 	// Warn may be called with the lock held, so it must not call the agent.
 	Warn func(string)
+	// Note is like Warn, for a remark that is no fault. It may be nil.
+	Note func(string)
+
+	// ToolsFromFlags says that the user chose the tools, for this process.
+	ToolsFromFlags bool
+	// Permit, if set, is asked before each request, without the lock, and may refuse it.
+	Permit func(context.Context, *loop.Model) error
 }
 
 // An Agent is one live session. It is safe for concurrent use.
@@ -79,6 +86,7 @@ type Agent struct {
 	workspace   *Workspace
 	selected    selection
 	chosenTools []string // nil until a client chooses
+	setup       savedSetup
 
 	autoCompaction bool
 	autoRetry      bool

@@ -47,3 +47,6 @@ func (b *budget) reached() Limit {
 	}
 	return ""
 }
+
+// CapsCost reports whether any limit is in dollars.
+func (l Limits) CapsCost() bool { return l.MaxCost > 0 }

@@ -102,7 +102,7 @@ func (a *Agent) Compact(instructions string, done func(*Compaction, error)) erro
 func (a *Agent) checkCompact() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err := a.selector.check(a.selected.model); err != nil {
+	if err := a.checkModelLocked(); err != nil {
 		return err
 	}
 	if a.runLocked() != nil && a.planCompactionLocked(Requested) == nil {

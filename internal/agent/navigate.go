@@ -100,7 +100,7 @@ func (a *Agent) checkNavigation(to Navigation) (*session.Entry, error) {
 		return nil, noEntry(to.EntryID)
 	}
 	if to.Summarize {
-		if err := a.selector.check(a.selected.model); err != nil {
+		if err := a.checkModelLocked(); err != nil {
 			return nil, err
 		}
 	}

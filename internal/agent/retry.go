@@ -111,7 +111,7 @@ func (a *Agent) askWithRetries(again *SummaryRetryStart) compact.Ask {
 	return func(ctx context.Context, request *loop.Request) (*loop.Message, error) {
 		request.ThinkingLevel = request.Model.ClampThinking(a.selectedNow().thinking)
 		for retries := 0; ; retries++ {
-			reply, err := a.selector.provider().Stream(ctx, request, func(loop.Delta) {})
+			reply, err := a.stream(ctx, request, func(loop.Delta) {})
 			a.mu.Lock()
 			retry := a.planRetryLocked(ctx, err, retries)
 			a.mu.Unlock()

@@ -25,6 +25,7 @@ type run struct {
 	tracker   Tracker         // nil if it is not tracked
 
 	// The agent's lock guards these.
+	keptTools  []string // of the run that this one takes up, or nil
 	budget     budget
 	stoppedBy  Limit
 	inputIDs   []json.RawMessage
@@ -57,6 +58,7 @@ func (r *run) work(prompt *loop.Message) {
 		defer timer.Stop()
 	}
 	r.agent.host.WaitForStart(r.ctx)
+	r.takeUpTools(prompt != nil)
 	r.startTracking()
 	r.askForWindow(prompt)
 	r.compactIfFull(prompt)
@@ -109,7 +111,9 @@ func (r *run) pass(messages []*loop.Message) {
 // request describes the session as it is now.
 func (r *run) request() (loop.Request, error) {
 	a := r.agent
+	a.host.WaitForStart(r.ctx) // a reload takes tools away for a moment
 	a.mu.Lock()
+	r.stopIfUnsavedLocked(r.recordSetupLocked())
 	workspace := a.workspace
 	request := loop.Request{
 		Model:         a.selected.model,
@@ -143,7 +147,7 @@ func (r *run) prepare(ctx context.Context, request *loop.Request) error {
 
 // Stream asks the provider and keeps its error, which the loop's events do not carry.
 func (r *run) Stream(ctx context.Context, request *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
-	reply, err := r.agent.selector.provider().Stream(ctx, request, emit)
+	reply, err := r.agent.stream(ctx, request, emit)
 	r.setFailure(err)
 	return reply, err
 }

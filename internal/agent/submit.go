@@ -73,7 +73,7 @@ func (a *Agent) checkStartLocked(input Input) error {
 	if input.Message == nil && a.queues.len() == 0 && !awaitsReply(a.history.Messages) {
 		return errors.New("nothing to continue: no message is waiting for the model's answer")
 	}
-	return a.selector.check(a.selected.model)
+	return a.checkModelLocked()
 }
 
 // awaitsReply reports whether it is the model's turn.

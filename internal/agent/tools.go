@@ -46,10 +46,18 @@ func (a *Agent) SetTools(names []string) error {
 func (a *Agent) toolsLocked() []ToolInfo {
 	var all []ToolInfo
 	builtin := a.workspace.Tools
-	for i, tool := range slices.Concat(builtin, a.host.Tools()) {
+	tools := slices.Concat(builtin, a.host.Tools())
+	var names []string
+	for _, tool := range tools {
+		names = append(names, tool.Name)
+	}
+	for i, tool := range tools {
 		active := slices.Contains(a.chosenTools, tool.Name)
 		if a.chosenTools == nil {
-			active = a.workspace.Enabled(tool.Name, i < len(builtin))
+			active = a.workspace.Enabled(tool.Name, i < len(builtin), names)
+			if r := a.runLocked(); r != nil && r.keptTools != nil {
+				active = r.keeps(tool, active)
+			}
 		}
 		all = slices.DeleteFunc(all, func(earlier ToolInfo) bool { return earlier.Name == tool.Name })
 		all = append(all, ToolInfo{Tool: tool, Active: active, Builtin: i < len(builtin)})

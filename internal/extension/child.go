@@ -33,14 +33,19 @@ type child struct {
 	served   chan struct{}
 }
 
-func startChild(server *rpc.Server, source prompt.SourceInfo, config Config) *child {
+// startChild starts an extension. owes is as in [rpc.Extension].
+func startChild(server *rpc.Server, source prompt.SourceInfo, config Config, owes []string) *child {
 	c := &child{spawned: make(chan struct{}), served: make(chan struct{})}
 	c.Path = source.Path
+	c.Owes = owes
 	c.Source = protocol.SourceInfo(source)
 	server.Attach(&c.Extension, rpc.Link{In: c, Out: c})
 	go func() {
 		defer close(c.served)
 		why := c.run(config)
+		if why != nil && !c.Registered() && !c.IsGuard() {
+			config.Warn("the extension " + c.Path + " did not start, so tools run without it")
+		}
 		c.Lost(why)
 	}()
 	return c

@@ -16,33 +16,49 @@ import (
 // builtinMCP is Pi's name for MCP support, in --extension and in the settings.
 const builtinMCP = "builtin:mcp"
 
-// A search collects the programs to start, in load order.
+// fromFlag is the source of an extension that --extension names.
+const fromFlag = "cli"
+
+// A search collects the programs to start: the flags', then the project's, then
+// the user's.
 type search struct {
 	Config
-	found   []prompt.SourceInfo
-	foreign []string // Pi's extensions, which run only inside Pi
+	inLoadOrder []prompt.SourceInfo
+	unusable    map[string]bool // those of them that are not executable, by path
+	foreign     []string        // Pi's extensions, which run only inside Pi
 }
 
-// discover returns the flags' extensions, then the project's, then the user's.
-// Only a fault in a flag is an error.
-func discover(c Config) ([]prompt.SourceInfo, error) {
-	s := search{Config: c}
-	for _, path := range c.Paths {
+func newSearch(c Config) *search { return &search{Config: c, unusable: map[string]bool{}} }
+
+func (s *search) programs() int { return len(s.inLoadOrder) - len(s.unusable) + len(s.foreign) }
+
+func (s *search) addFlags() error {
+	for _, path := range s.Paths {
 		if strings.HasPrefix(path, "builtin:") {
 			continue
 		}
-		if err := s.add(prompt.SourceInfo{Path: path, Source: "cli", Scope: "temporary"}); err != nil {
-			return nil, fmt.Errorf("--extension: %w", err)
+		err := s.add(prompt.SourceInfo{Path: path, Source: fromFlag, Scope: "temporary"})
+		if err != nil {
+			return fmt.Errorf("--extension: %w", err)
 		}
 	}
-	if !c.OnlyFlags {
-		s.addScope("project", c.ProjectDir, c.Listed.Project)
-		s.addScope("user", c.AgentDir, c.Listed.User)
+	if len(s.foreign) > 0 {
+		s.Warn("--extension: skipped Pi's TypeScript extensions, since tau runs only executables: " +
+			strings.Join(s.foreign, ", ") + "; tools run without them")
+		s.foreign = nil
+	}
+	return nil
+}
+
+// addFolders only warns of a fault, since nobody asked for these by name.
+func (s *search) addFolders() {
+	if !s.OnlyFlags {
+		s.addScope("project", s.ProjectDir, s.Listed.Project)
+		s.addScope("user", s.AgentDir, s.Listed.User)
 	}
 	if len(s.foreign) > 0 {
-		c.Warn("skipped Pi's TypeScript extensions, since tau runs only executables: " + strings.Join(s.foreign, ", "))
+		s.Warn("skipped Pi's TypeScript extensions, since tau runs only executables: " + strings.Join(s.foreign, ", "))
 	}
-	return s.found, nil
 }
 
 func (s *search) addScope(scope, dir string, listed []string) {
@@ -59,7 +75,7 @@ func (s *search) addScope(scope, dir string, listed []string) {
 
 func (s *search) warn(err error) {
 	if err != nil {
-		s.Warn("extension left out: " + err.Error())
+		s.Warn("extension left out: " + err.Error() + "; tools run without it")
 	}
 }
 
@@ -74,6 +90,10 @@ func (s *search) add(source prompt.SourceInfo) error {
 	}
 	dir := source.Path
 	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	before := s.programs()
 	for _, entry := range entries {
 		if name := entry.Name(); name[0] == '.' || strings.HasSuffix(name, "~") {
 			continue
@@ -88,23 +108,30 @@ func (s *search) add(source prompt.SourceInfo) error {
 			s.warn(err)
 		}
 	}
-	return err
+	if source.Source == fromFlag && s.programs() == before {
+		s.Warn("--extension: " + dir + " adds no program, so tools run without one from there")
+	}
+	return nil
 }
 
 var errNotExecutable = errors.New("is not an executable file (see chmod +x)")
 
 func (s *search) addProgram(source prompt.SourceInfo, info fs.FileInfo) error {
+	source.Origin = "top-level"
 	path := source.Path
 	isSame := func(other prompt.SourceInfo) bool { return settings.RealPath(other.Path) == settings.RealPath(path) }
 	switch {
-	case source.Source != "cli" && s.Listed.Excludes(path), slices.ContainsFunc(s.found, isSame):
+	case source.Source != fromFlag && s.Listed.Excludes(path), slices.ContainsFunc(s.inLoadOrder, isSame):
 	case isPiExtension(path, info):
 		s.foreign = append(s.foreign, path)
 	case !info.Mode().IsRegular() || info.Mode()&0o111 == 0:
+		if info.Mode().IsRegular() {
+			s.inLoadOrder = append(s.inLoadOrder, source)
+			s.unusable[path] = true
+		}
 		return fmt.Errorf("%s %w", path, errNotExecutable)
 	default:
-		source.Origin = "top-level"
-		s.found = append(s.found, source)
+		s.inLoadOrder = append(s.inLoadOrder, source)
 	}
 	return nil
 }
@@ -139,20 +166,32 @@ func firstLine(path string) string {
 }
 
 // mcpFiles returns the mcp.json files to read. A later one wins.
-func mcpFiles(c Config) (files []string, err error) {
+func mcpFiles(c Config) []string {
 	if c.NoMCP {
-		return nil, nil
+		return nil
 	}
-	if !c.OnlyFlags && !c.Listed.Excludes(builtinMCP) || slices.Contains(c.Paths, builtinMCP) {
-		files = append(files, filepath.Join(c.AgentDir, "mcp.json"))
-		if c.ProjectDir != "" {
-			files = append(files, filepath.Join(c.ProjectDir, "mcp.json"))
+	var files []string
+	usesFolders := !c.OnlyFlags && !c.Listed.Excludes(builtinMCP) || slices.Contains(c.Paths, builtinMCP)
+	for _, dir := range []string{c.AgentDir, c.ProjectDir} {
+		if dir == "" || !usesFolders {
+			continue
 		}
+		path := filepath.Join(dir, "mcp.json")
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+			files = append(files, path)
+		}
+	}
+	return append(files, c.MCPConfigs...)
+}
+
+func checkMCPFlags(c Config) error {
+	if c.NoMCP {
+		return nil
 	}
 	for _, path := range c.MCPConfigs {
 		if _, err := os.Stat(path); err != nil {
-			return nil, fmt.Errorf("--mcp-config: %w", err)
+			return fmt.Errorf("--mcp-config: %w", err)
 		}
 	}
-	return append(files, c.MCPConfigs...), nil
+	return nil
 }

@@ -5,10 +5,13 @@ package extension
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"tau/internal/mcp"
+	"tau/internal/prompt"
 	"tau/internal/rpc"
 	"tau/internal/secret"
 	"tau/internal/settings"
@@ -39,6 +42,7 @@ type Set struct {
 	mu       sync.Mutex
 	children []*child
 	pool     *mcp.Pool
+	poolFor  []string // the mcp.json files that were there when it started
 	closed   bool
 }
 
@@ -48,41 +52,119 @@ func NewSet(server *rpc.Server) *Set { return &Set{server: server} }
 // Load replaces the set's programs with those of c, without waiting for them to
 // start. After an error nothing has changed.
 func (s *Set) Load(c Config) error {
-	sources, err := discover(c)
-	if err != nil {
-		return err
-	}
-	files, err := mcpFiles(c)
-	if err != nil {
-		return err
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil
 	}
+	found := newSearch(c)
+	if err := found.addFlags(); err != nil {
+		return err
+	}
+	if err := checkMCPFlags(c); err != nil {
+		return err
+	}
+	found.addFolders()
+
 	attached := s.server.ExpectExtensions()
 	defer attached()
-	s.stop(context.Background(), 0)
-	for _, child := range s.children {
-		child.Detach()
-	}
+	owed := retire(s.children)
 	s.children = nil
-	for _, source := range sources {
-		s.children = append(s.children, startChild(s.server, source, c))
+	for _, source := range found.inLoadOrder {
+		if found.unusable[source.Path] && owed[source.Path] == nil {
+			continue
+		}
+		// A guard that can no longer run is started all the same, to fail and block.
+		s.children = append(s.children, startChild(s.server, source, c, owed[source.Path]))
+		delete(owed, source.Path)
 	}
-	s.startMCP(c, files)
+	for _, path := range slices.Sorted(maps.Keys(owed)) {
+		c.Warn("the guard " + path + " is no longer among the extensions, so tools run without it")
+	}
+	s.restartMCPLocked(c)
 	return nil
 }
 
-func (s *Set) startMCP(c Config, files []string) {
+// Move follows a session to another project: it stops the programs that c does
+// not have, and starts those that it adds. The rest keep running.
+func (s *Set) Move(c Config) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
+	found := newSearch(c)
+	leaving := map[string]*child{}
+	for _, child := range s.children {
+		leaving[child.Path] = child
+		if child.Source.Source == fromFlag {
+			found.inLoadOrder = append(found.inLoadOrder, prompt.SourceInfo(child.Source))
+		}
+	}
+	found.addFolders()
+
+	s.children = nil
+	var order []*rpc.Extension
+	for _, source := range found.inLoadOrder {
+		child := leaving[source.Path]
+		delete(leaving, source.Path)
+		if child == nil && found.unusable[source.Path] {
+			continue
+		}
+		if child == nil {
+			child = startChild(s.server, source, c, nil)
+		}
+		s.children = append(s.children, child)
+		order = append(order, &child.Extension)
+	}
+	retire(slices.Collect(maps.Values(leaving)))
+	s.server.Arrange(order)
+	if !slices.Equal(mcpFiles(c), s.poolFor) {
+		s.restartMCPLocked(c)
+	}
+	return nil
+}
+
+// retire stops extensions at once. It returns the guards that they were, by path.
+func retire(children []*child) map[string][]string {
+	guards := map[string][]string{}
+	for _, child := range children {
+		if hooks := child.Retire(); hooks != nil {
+			guards[child.Path] = hooks
+		}
+	}
+	stopEach(context.Background(), children, 0)
+	for _, child := range children {
+		child.Detach()
+	}
+	return guards
+}
+
+func stopEach(ctx context.Context, children []*child, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var stopping sync.WaitGroup
+	for _, child := range children {
+		stopping.Go(func() { child.stop(ctx) })
+	}
+	stopping.Wait()
+}
+
+func (s *Set) restartMCPLocked(c Config) {
+	if s.pool != nil {
+		s.pool.Close()
+	}
 	s.server.ClearTools()
-	config, err := mcp.LoadConfig(files...)
+	s.poolFor = mcpFiles(c)
+	config, err := mcp.LoadConfig(s.poolFor...)
 	if err != nil {
 		s.server.ReportError("mcp.json", "start", err)
 	}
 	s.pool = mcp.Start(config, mcp.Options{
-		Cwd: c.Cwd, Version: s.server.Version, Getenv: c.Getenv, Secrets: c.Secrets,
+		Cwd:     c.Cwd,
+		Version: s.server.Version,
+		Getenv:  c.Getenv,
+		Secrets: c.Secrets,
 		OnTools: s.server.SetTools,
 		OnError: func(server string, err error) { s.server.ReportError("mcp:"+server, "mcp", err) },
 	})
@@ -100,18 +182,10 @@ func (s *Set) Close(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
-	s.stop(ctx, toFinish)
-}
-
-func (s *Set) stop(ctx context.Context, patience time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	var stopping sync.WaitGroup
-	for _, child := range s.children {
-		stopping.Go(func() { child.stop(ctx) })
-	}
+	var closing sync.WaitGroup
 	if s.pool != nil {
-		s.pool.Close()
+		closing.Go(s.pool.Close)
 	}
-	stopping.Wait()
+	stopEach(ctx, s.children, toFinish)
+	closing.Wait()
 }

@@ -178,7 +178,7 @@ func (p *provider) serverNameAt(baseURL string) string {
 	switch {
 	case err != nil:
 		return p.id
-	case strings.HasPrefix(p.id, customProvider):
+	case strings.HasPrefix(p.id, CustomProvider):
 		return "the server at " + address.Host
 	}
 	return p.id + " at " + address.Host

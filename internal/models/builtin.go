@@ -7,8 +7,8 @@ import (
 	wire "tau/loop/provider"
 )
 
-// customProvider is the provider of a server given by --base-url alone.
-const customProvider = "custom"
+// CustomProvider is the provider of a server given by --base-url alone.
+const CustomProvider = "custom"
 
 // A builtin is what tau knows of a provider with no configuration.
 type builtin struct {

@@ -119,7 +119,7 @@ func (r *Registry) requireLocked(id string) (*provider, error) {
 	if p := r.lookUpLocked(id); p != nil {
 		return p, nil
 	}
-	if id == customProvider {
+	if id == CustomProvider {
 		return nil, errors.New("the model was named with --base-url URL --model ID: give both again, or another --model")
 	}
 	var ids []string
@@ -155,7 +155,7 @@ func (r *Registry) Find(providerID, id string) (*loop.Model, error) {
 func (r *Registry) Restore(providerID, id, thinking string) (*loop.Model, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if providerID == customProvider && r.lookUpLocked(providerID) == nil {
+	if providerID == CustomProvider && r.lookUpLocked(providerID) == nil {
 		// Every request is refused, which beats sending a private history to the default provider.
 		return &loop.Model{ID: id, Name: id, Provider: providerID, Input: []string{"text"}}, nil
 	}

@@ -181,7 +181,7 @@ func candidates(pool []*provider, named *provider, c Choice) []match {
 // addCustomLocked makes the provider for --base-url alone. Its name is one that no
 // file uses, so that no stored key or header can follow it to that server.
 func (r *Registry) addCustomLocked() *provider {
-	id := customProvider
+	id := CustomProvider
 	for r.lookUpLocked(id) != nil {
 		id += "-url"
 	}

@@ -43,7 +43,11 @@ func (c Config) contextFileIn(dir string) contextFile {
 		if !isFile(path) {
 			continue
 		}
-		text, err := c.readText(path)
+		var text string
+		err := c.checkContextLink(path)
+		if err == nil {
+			text, err = c.readText(path)
+		}
 		if err != nil {
 			c.Warn("context file left out: " + err.Error())
 			continue

@@ -29,6 +29,7 @@ type Config struct {
 	PromptTemplates    []string // paths that load even with NoPromptTemplates
 	NoPromptTemplates  bool
 
+	Vouched    func() bool             // the user trusts the project, so its context files may link elsewhere; may be nil
 	CheckLinks func(path string) error // may forbid reading a file; may be nil
 	Warn       func(string)            // hears of each file that is left out; may be nil
 }

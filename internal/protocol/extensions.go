@@ -176,6 +176,7 @@ type StartResult struct {
 // ToolCallParams are a call that is about to run.
 type ToolCallParams struct {
 	ToolCall
+	Path string `json:"path,omitempty"` // the absolute path that a built-in tool will open
 }
 
 // A Verdict replaces a call's arguments, or refuses the call. A hook that fails

@@ -41,7 +41,8 @@ func IsValidID(id string) bool {
 // Opened is a session that is open for writing.
 type Opened struct {
 	*session.Session
-	IsNew bool // it did not exist before
+	IsNew bool   // it did not exist before
+	Note  string // says which session an id led to, if that may be a surprise
 }
 
 // Abandon closes a session before any work, and leaves no new file for
@@ -143,7 +144,7 @@ func (o *opener) openFile(path string) (Opened, error) {
 		return Opened{}, err
 	}
 	// Another process may have got there first.
-	return Opened{Session: s, IsNew: wasMissing && s.Leaf() == ""}, nil
+	return Opened{Session: s, IsNew: wasMissing && s.Leaf() == "", Note: o.noteOn(s.Header())}, nil
 }
 
 // copyOf copies a session's active branch to a new one.
@@ -154,5 +155,16 @@ func (o *opener) copyOf(pathOrID string) (Opened, error) {
 	}
 	defer source.Close()
 	s, err := source.Fork(source.Leaf(), o.newPath(), o.header)
-	return Opened{Session: s, IsNew: true}, err
+	return Opened{Session: s, IsNew: true, Note: o.noteOn(source.Header())}, err
+}
+
+// noteOn names the session that an id led to, unless it is that very id and the
+// work stays here. The start of an id is enough, and all projects are searched.
+func (o *opener) noteOn(found session.Header) string {
+	given := cmp.Or(o.Session, o.Fork)
+	worksHere := o.Fork != "" || found.IsIn(o.finder.Cwd)
+	if given == "" || given == "-" || locate.IsPath(given) || given == found.ID && worksHere {
+		return ""
+	}
+	return fmt.Sprintf("took the session %s of %s", found.ID, found.Cwd)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tau/internal/flood"
@@ -24,8 +25,13 @@ type Extension struct {
 	Path   string
 	Source protocol.SourceInfo
 
+	// Owes has the guards of the extension that this one replaces. Until it
+	// registers they refuse everything. Once attached, the server's mutex guards it.
+	Owes []string
+
 	peer    *Peer
 	started func()
+	retired atomic.Bool
 
 	failing sync.Once
 	failed  chan error
@@ -81,6 +87,14 @@ func (e *Extension) Registered() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return e.peer.hasRegistered
+}
+
+// IsGuard reports whether tool calls must pass the extension.
+func (e *Extension) IsGuard() bool {
+	s := e.peer.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(e.peer.hooksLocked(), protocol.HookToolCall)
 }
 
 // Flushed stops sending to the extension. The channel is closed once all that

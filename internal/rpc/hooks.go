@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"tau/internal/agent"
@@ -18,25 +17,10 @@ import (
 // Hooks run in load order, each on what the one before made. One that fails is
 // reported and passed over, except that a failing tool_call blocks the call.
 
-func (s *Server) peersWith(hook string) []*Peer {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var peers []*Peer
-	for _, peer := range s.peers {
-		if slices.Contains(peer.registered.Hooks, hook) {
-			peers = append(peers, peer)
-		}
-	}
-	return peers
-}
-
-func (p *Peer) hook(ctx context.Context, name string, params, result any) error {
-	return p.ask(ctx, &request{method: name, params: params, result: result, patience: p.server.HookTimeout})
-}
-
 // offerInput lets peers change the text of a message, or take the message.
 func offerInput(c *call, input protocol.InputParams) (protocol.InputResult, error) {
-	for _, peer := range c.peer.server.peersWith(protocol.HookInput) {
+	peers, _ := c.peer.server.peersWithNow(protocol.HookInput) // the caller has waited, if it may
+	for _, peer := range peers {
 		if peer == c.peer && peer.extension != nil {
 			continue // it wrote the message, and may be waiting for the response
 		}
@@ -59,7 +43,7 @@ func offerInput(c *call, input protocol.InputParams) (protocol.InputResult, erro
 // BeforeAgentStart lets peers replace the run's system prompt and add messages.
 func (s *Server) BeforeAgentStart(ctx context.Context, prompt, system string) (string, []*loop.Message) {
 	var added []*loop.Message
-	for _, peer := range s.peersWith(protocol.HookBeforeAgentStart) {
+	for _, peer := range s.peersWith(ctx, protocol.HookBeforeAgentStart) {
 		params := protocol.StartParams{Prompt: prompt, SystemPrompt: system}
 		var result protocol.StartResult
 		err := peer.hook(ctx, protocol.HookBeforeAgentStart, params, &result)
@@ -76,7 +60,7 @@ func (s *Server) BeforeAgentStart(ctx context.Context, prompt, system string) (s
 
 // Context lets peers change the messages of one request.
 func (s *Server) Context(ctx context.Context, messages []*loop.Message) []*loop.Message {
-	for _, peer := range s.peersWith(protocol.HookContext) {
+	for _, peer := range s.peersWith(ctx, protocol.HookContext) {
 		var result protocol.Messages
 		err := peer.hook(ctx, protocol.HookContext, protocol.Messages{Messages: messages}, &result)
 		if err == nil && result.Messages != nil {
@@ -98,27 +82,20 @@ func checkContext(messages []*loop.Message) error {
 	return nil
 }
 
-// guards waits out a reload, which must not open a gap between the old
-// extensions and the new.
-func (s *Server) guards(ctx context.Context) []*Peer {
-	for {
-		before := s.peersWith(protocol.HookToolCall)
-		s.waitFor(ctx, extensions)
-		if slices.Equal(before, s.peersWith(protocol.HookToolCall)) {
-			return before
-		}
-	}
-}
-
 // ToolCall lets peers rewrite a call's arguments, or refuse it.
 func (s *Server) ToolCall(ctx context.Context, call loop.ToolCall) (json.RawMessage, error) {
-	guards := s.guards(ctx)
+	guards := s.peersWith(ctx, protocol.HookToolCall)
 	if ctx.Err() != nil {
 		return nil, errAborted
 	}
 	for _, peer := range guards {
+		// A hook cannot work this out: a tool also takes ~, @ and file:// paths.
+		path, err := s.agent.Workspace().Site.Path(ctx, call.Name, call.Arguments)
+		if err != nil {
+			return nil, fmt.Errorf("blocked, because its path is not known: %w", err)
+		}
 		var verdict protocol.Verdict
-		err := peer.hook(ctx, protocol.HookToolCall, protocol.ToolCallParams{ToolCall: wireCall(call)}, &verdict)
+		err = peer.hook(ctx, protocol.HookToolCall, protocol.ToolCallParams{ToolCall: wireCall(call), Path: path}, &verdict)
 		if err != nil {
 			return nil, fmt.Errorf("blocked, because its guard gave no verdict: %w", err)
 		}
@@ -158,9 +135,18 @@ func (s *Server) pauseForEditors(ctx context.Context) {
 	time.Sleep(editGap)
 }
 
-// ToolResult lets peers change what a tool gave back.
+// afterAbort is how long the hooks may take over the result of a call that was aborted.
+const afterAbort = 300 * time.Millisecond
+
+// ToolResult lets peers change what a tool gave back. A hook may be there to mask
+// something, so a result that one was kept from seeing is withheld.
 func (s *Server) ToolResult(ctx context.Context, call loop.ToolCall, result loop.ToolResult) loop.ToolResult {
-	for _, peer := range s.peersWith(protocol.HookToolResult) {
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), afterAbort)
+		defer cancel()
+	}
+	for _, peer := range s.peersWith(ctx, protocol.HookToolResult) {
 		params := protocol.ToolResultParams{
 			ToolCall: wireCall(call),
 			Content:  nonNil(result.Content),
@@ -169,8 +155,12 @@ func (s *Server) ToolResult(ctx context.Context, call loop.ToolCall, result loop
 		}
 		var change protocol.ToolResult
 		err := peer.hook(ctx, protocol.HookToolResult, params, &change)
-		if err == nil {
+		switch {
+		case err == nil:
 			result = overlay(result, change)
+		case err == errAborted, err == errReplaced, errors.Is(err, errNotBack):
+			withheld := loop.Text("The call ran, but its result is withheld, because a hook did not see it: " + err.Error())
+			return loop.ToolResult{Content: []loop.Block{withheld}, IsError: true}
 		}
 	}
 	return result
@@ -186,7 +176,7 @@ func (s *Server) BeforeCompact(ctx context.Context, plan *agent.CompactionPlan) 
 		FirstKeptEntryID:   plan.FirstKeptEntryID,
 		TokensBefore:       plan.TokensBefore,
 	}
-	for _, peer := range s.peersWith(protocol.HookBeforeCompact) {
+	for _, peer := range s.peersWith(ctx, protocol.HookBeforeCompact) {
 		var result protocol.CompactResult
 		err := peer.hook(ctx, protocol.HookBeforeCompact, params, &result)
 		if err == nil && (result.Cancel || result.Summary != "") {

@@ -27,6 +27,9 @@ func register(c *call) {
 	s.mu.Lock()
 	c.peer.registered = args
 	c.peer.hasRegistered = true
+	if c.peer.extension != nil {
+		c.peer.extension.Owes = nil
+	}
 	c.respond(nil, nil) // before any event or request that it asked for
 	if c.peer == s.client {
 		s.sendKeptWarningsLocked()

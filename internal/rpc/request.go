@@ -32,6 +32,9 @@ func (p *Peer) ask(ctx context.Context, r *request) error {
 	if err == errAborted {
 		return err
 	}
+	if err != nil && p.isRetired() {
+		return errReplaced
+	}
 	if err != nil {
 		return p.blame(r, err)
 	}

@@ -75,8 +75,13 @@ func submit(c *call, text string, images []protocol.Image, input agent.Input) {
 }
 
 func giveToAgent(c *call, input agent.Input) {
+	err := c.checkPermit(input)
+	if err != nil {
+		c.respond(nil, err)
+		return
+	}
 	input.ID = c.id
-	err := c.agent.Submit(input, func(how agent.Disposition) {
+	err = c.agent.Submit(input, func(how agent.Disposition) {
 		c.respond(protocol.Accepted{Disposition: wireDisposition(how)}, nil)
 	})
 	if errors.Is(err, agent.ErrRunning) && input.Message != nil {
@@ -85,6 +90,18 @@ func giveToAgent(c *call, input agent.Input) {
 	if err != nil {
 		c.respond(nil, err)
 	}
+}
+
+// checkPermit refuses a run before its prompt is saved. An extension is not made
+// to wait for that, since it could be waiting for itself: its run fails instead.
+func (c *call) checkPermit(input agent.Input) error {
+	permit := c.peer.server.Permit
+	if permit == nil || !input.Start || c.peer.extension != nil {
+		return nil
+	}
+	var err error
+	c.peer.await(func() { err = permit(c.ctx, c.agent.State().Model) })
+	return err
 }
 
 func wireDisposition(how agent.Disposition) string {

@@ -28,6 +28,13 @@ type Config struct {
 
 	// Reload restarts extensions and MCP servers, for the reload command.
 	Reload func() error
+	// MoveProject brings them in line with the agent's new directory.
+	MoveProject func() error
+
+	// Permit, if set, may refuse to let the client start a run.
+	Permit func(context.Context, *loop.Model) error
+	// Failed, if set, hears of each failure of an extension or MCP server.
+	Failed func(string)
 }
 
 // A Server is the agent's [agent.Host]. The agent calls it while holding its own
@@ -118,6 +125,9 @@ func (s *Server) WaitForRoom(ctx context.Context) { s.client.out.wait(ctx, room)
 
 // ReportError tells the peers that an extension or MCP server failed, and at what.
 func (s *Server) ReportError(source, during string, err error) {
+	if s.Failed != nil {
+		s.Failed(source + ": " + err.Error())
+	}
 	s.Emit(protocol.ExtensionError{ExtensionPath: source, Event: during, Error: err.Error()})
 }
 

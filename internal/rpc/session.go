@@ -109,15 +109,6 @@ func newSession(c *call, args protocol.NewSession) {
 	c.respond(protocol.Moved{}, err)
 }
 
-func switchSession(c *call, args protocol.SwitchSession) {
-	if args.SessionPath == "" {
-		c.respond(nil, errors.New(`field "sessionPath" is empty`))
-		return
-	}
-	err := c.agent.SwitchSession(args.SessionPath)
-	c.respond(protocol.Moved{}, err)
-}
-
 func fork(c *call, args protocol.Fork) {
 	files := &restorer{agent: c.agent, force: args.Force}
 	text, err := c.agent.Fork(args.EntryID, files.stopover(args.RestoreFiles))

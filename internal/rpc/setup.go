@@ -91,11 +91,3 @@ func setTools(c *call, args protocol.SetTools) {
 	}
 	c.respond(nil, err)
 }
-
-func reload(c *call, _ protocol.Reload) {
-	err := c.agent.Reload()
-	if err == nil {
-		err = c.peer.server.Reload()
-	}
-	c.respond(nil, err)
-}

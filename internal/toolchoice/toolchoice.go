@@ -18,23 +18,29 @@ type Choice struct {
 }
 
 // Enabled says whether a tool starts on. defaults are the built-in tools that do
-// when the flags say nothing.
-func (c Choice) Enabled(name string, builtin bool, defaults []string) bool {
+// when the flags say nothing, and all names every tool.
+func (c Choice) Enabled(name string, builtin bool, defaults, all []string) bool {
+	isMeant := func(pattern string) bool { return means(pattern, name, all) }
 	on := !c.None
-	if builtin && (c.NoBuiltin || !slices.Contains(defaults, name)) {
+	if builtin && (c.NoBuiltin || !slices.ContainsFunc(defaults, func(d string) bool { return strings.EqualFold(d, name) })) {
 		on = false
 	}
 	only := slices.DeleteFunc(slices.Clone(c.Listed), isChange)
 	givenEmpty := c.Listed != nil && len(c.Listed) == 0
 	if len(only) > 0 || givenEmpty {
-		on = matchesAny(only, name)
+		on = slices.ContainsFunc(only, isMeant)
 	}
 	for _, item := range c.Listed {
-		if isChange(item) && matches(item[1:], name) {
+		if isChange(item) && isMeant(item[1:]) {
 			on = item[0] == '+'
 		}
 	}
-	return on && !matchesAny(c.Excluded, name)
+	return on && !slices.ContainsFunc(c.Excluded, isMeant)
+}
+
+// IsGiven reports whether the flags say anything about tools.
+func (c Choice) IsGiven() bool {
+	return c.Listed != nil || len(c.Excluded) > 0 || c.None || c.NoBuiltin
 }
 
 // NamesTools reports whether the flags name any tool, rightly or not.
@@ -45,7 +51,7 @@ func (c Choice) Unknown(names []string) []string {
 	var unknown []string
 	for _, item := range slices.Concat(c.Listed, c.Excluded) {
 		pattern := strings.TrimLeft(item, "+-")
-		if !slices.ContainsFunc(names, func(name string) bool { return matches(pattern, name) }) {
+		if !slices.ContainsFunc(names, func(name string) bool { return means(pattern, name, names) }) {
 			unknown = append(unknown, item)
 		}
 	}
@@ -54,11 +60,19 @@ func (c Choice) Unknown(names []string) []string {
 
 func isChange(item string) bool { return item[0] == '+' || item[0] == '-' }
 
+// means reports whether a pattern stands for a tool. One that matches none of all
+// the tools exactly matches in any letter case, as other agents call it "Bash".
+func means(pattern, name string, all []string) bool {
+	if matches(pattern, name) {
+		return true
+	}
+	if !matches(strings.ToLower(pattern), strings.ToLower(name)) {
+		return false
+	}
+	return !slices.ContainsFunc(all, func(other string) bool { return matches(pattern, other) })
+}
+
 func matches(pattern, name string) bool {
 	matched, _ := path.Match(pattern, name) // a bad pattern matches nothing, which Unknown reports
 	return matched
-}
-
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
 }

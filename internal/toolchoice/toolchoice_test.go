@@ -19,6 +19,8 @@ func TestEnabled(t *testing.T) {
 	}{
 		{Choice{}, "read bash mcp_a mcp_b"},
 		{Choice{None: true}, ""},
+		{Choice{Excluded: []string{"Bash", "MCP_*"}}, "read"},
+		{Choice{Listed: []string{"+GREP", "-Read"}}, "bash grep mcp_a mcp_b"},
 		{Choice{NoBuiltin: true}, "mcp_a mcp_b"},
 		{Choice{Listed: []string{}}, ""},
 		{Choice{Listed: []string{"grep", "mcp_*"}}, "grep mcp_a mcp_b"},
@@ -28,13 +30,19 @@ func TestEnabled(t *testing.T) {
 	} {
 		var on []string
 		for _, name := range all {
-			if test.choice.Enabled(name, slices.Contains(builtin, name), defaults) {
+			if test.choice.Enabled(name, slices.Contains(builtin, name), defaults, all) {
 				on = append(on, name)
 			}
 		}
 		if got := strings.Join(on, " "); got != test.want {
 			t.Errorf("%+v turns on %q, want %q", test.choice, got, test.want)
 		}
+	}
+}
+
+func TestAnExactNameMeansNoOther(t *testing.T) {
+	if !(Choice{Excluded: []string{"Bash"}}).Enabled("bash", true, defaults, []string{"bash", "Bash"}) {
+		t.Error("bash is off")
 	}
 }
 

@@ -28,7 +28,11 @@ func TestFlagsChooseTheSession(t *testing.T) {
 		{"--session-dir elsewhere -c l", "l"},
 		{"--session-dir elsewhere -c m", "l|m"},
 	} {
-		if got := s.Run("tau", strings.Fields(step.args)...); got != (tautest.Result{Stdout: step.history + "\n"}) {
+		expected := tautest.Result{Stdout: step.history + "\n"}
+		if step.args == "--session cop h" {
+			expected.Stderr = "tau: took the session copy of " + s.Project + "\n"
+		}
+		if got := s.Run("tau", strings.Fields(step.args)...); got != expected {
 			t.Fatalf("tau %s: got %+v, want %s", step.args, got, step.history)
 		}
 	}
@@ -88,7 +92,7 @@ func TestResumeWorksInTheSessionsDirectory(t *testing.T) {
 	first := filepath.Dir(s.Write("first/a", ""))
 	s.Write("second/a", "")
 	want(t, s.Run("tau", "--cwd", "first", "--session-id", "s1", "x"), 0, "first\n", "")
-	want(t, s.Run("tau", "--session", "s1", "x"), 0, "first\n", "")
+	want(t, s.Run("tau", "--session", "s1", "x"), 0, "first\n", "took the session s1 of "+first)
 	want(t, s.Run("tau", "--session", "s1", "--cwd", "second", "x"), 0, "first\n", "--fork moves")
 	want(t, s.Run("tau", "--fork", "s1", "--cwd", "second", "x"), 0, "second\n", "")
 	if err := os.RemoveAll(first); err != nil {

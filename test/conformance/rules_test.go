@@ -15,6 +15,7 @@ type rule struct {
 
 var rules = []rule{
 	{"system-messages", dropSystemMessages},
+	{"own-entries", dropOwnEntries},
 	{"prompt-ids", func(tr *transcript) { tr.drop("agent_settled", "promptIds") }},
 	{"streaming-usage", maskStreamingUsage},
 	{"token-estimates", maskEstimates},
@@ -35,19 +36,27 @@ func (tr *transcript) drop(kind, field string) {
 	})
 }
 
-// dropSystemMessages removes the messages, their events and their entries. A
-// reference to such an entry becomes one to its parent.
+// dropSystemMessages removes the messages, their events and their entries.
 func dropSystemMessages(tr *transcript) {
-	isSystem := func(value any) bool {
+	tr.remove(func(value any) bool {
 		return get(value, "role") == "system" || get(value, "message", "role") == "system"
-	}
+	})
+}
+
+func dropOwnEntries(tr *transcript) {
+	tr.remove(func(value any) bool { return get(value, "customType") == "tau.setup" })
+}
+
+// remove takes out the records, messages and entries that match. A reference to
+// such an entry becomes one to its parent.
+func (tr *transcript) remove(isUnwanted func(any) bool) {
 	parents := map[any]any{}
 	tr.each(func(o object) {
-		if o["type"] == "message" && isSystem(o) {
+		if (o["type"] == "message" || o["type"] == "custom") && isUnwanted(o) {
 			parents[o["id"]] = o["parentId"]
 		}
 	})
-	tr.lines = slices.DeleteFunc(tr.lines, func(l line) bool { return isSystem(l.value) })
+	tr.lines = slices.DeleteFunc(tr.lines, func(l line) bool { return isUnwanted(l.value) })
 	tr.each(func(o object) {
 		for _, key := range []string{"parentId", "leafId"} {
 			if parent, ok := parents[o[key]]; ok {
@@ -56,13 +65,13 @@ func dropSystemMessages(tr *transcript) {
 		}
 		for _, key := range []string{"messages", "entries"} {
 			if list, ok := o[key].([]any); ok {
-				o[key] = slices.DeleteFunc(list, isSystem)
+				o[key] = slices.DeleteFunc(list, isUnwanted)
 			}
 		}
 		for _, key := range []string{"tree", "children"} {
 			nodes, _ := o[key].([]any)
 			for i, node := range slices.Backward(nodes) {
-				if isSystem(get(node, "entry")) {
+				if isUnwanted(get(node, "entry")) {
 					nodes = slices.Replace(nodes, i, i+1, get(node, "children").([]any)...)
 					o[key] = nodes
 				}

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"tau/internal/cli"
+	"tau/internal/extension"
+	"tau/internal/rpc"
+)
+
+// startServer makes the server, and starts the extensions and MCP servers.
+func (l *launch) startServer(link rpc.Link) (*rpc.Server, *extension.Set, error) {
+	var extensions *extension.Set
+	config := rpc.Config{
+		Secrets:     &l.secrets,
+		Version:     cli.Version,
+		HookTimeout: l.hookTimeout,
+		Reload:      func() error { return l.changeExtensions(extensions.Load) },
+		MoveProject: func() error { return l.changeExtensions(extensions.Move) },
+	}
+	if l.strict {
+		config.Failed = l.gate.Hear
+		config.Permit = l.permit
+	}
+	server := rpc.NewServer(l.agent, link, config)
+	l.checks.server = server
+	extensions = extension.NewSet(server)
+	err := extensions.Load(l.extensionConfig(l.project))
+	return server, extensions, err
+}
+
+// changeExtensions calls change with what the current project asks for.
+func (l *launch) changeExtensions(change func(extension.Config) error) error {
+	p, err := l.projects.Open(l.agent.Workspace().Cwd)
+	if err != nil {
+		return err
+	}
+	config := l.extensionConfig(p)
+	if !l.mayRestartExtensions(config) {
+		l.warn("extensions and MCP servers go on as they are, since the sandboxed model can write their files")
+		return nil
+	}
+	return change(config)
+}

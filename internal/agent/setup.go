@@ -1,0 +1,179 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"tau/internal/models"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// This file keeps a control that came from a flag from lapsing unseen, when a
+// later process takes up the session without that flag.
+
+// setupType is the custom entry that holds a [setup]. Most sessions have none.
+const setupType = "tau.setup"
+
+// A setup is what the latest run had by its flags.
+type setup struct {
+	Tools    []string           `json:"tools,omitzero"`     // nil unless a flag or a client chose them
+	Gateways map[string]gateway `json:"gateways,omitempty"` // by provider, over all runs
+}
+
+// A gateway is a server that stood in for a provider's own.
+type gateway struct {
+	Host  string `json:"host"`  // not the whole address, which may hold a key
+	SetBy string `json:"setBy"` // the flag or the variable
+}
+
+// A savedSetup is the session's setup, read once for each history.
+type savedSetup struct {
+	setup
+	history *session.Context
+	data    string // as it stands on the active branch, or "" if it must be saved there
+}
+
+func (a *Agent) savedSetupLocked() *savedSetup {
+	saved := &a.setup
+	if saved.history == a.history {
+		return saved
+	}
+	*saved = savedSetup{history: a.history, data: "{}"}
+	entry, onBranch := a.session.LatestCustom(setupType)
+	if entry == nil {
+		return saved
+	}
+	if err := json.Unmarshal(entry.Data, &saved.setup); err != nil {
+		a.config.Warn(fmt.Sprintf("the session's entry %s does not say which tools and server it had: %v", entry.ID, err))
+	}
+	saved.data = ""
+	if onBranch {
+		saved.data = string(entry.Data)
+	}
+	return saved
+}
+
+// stream is the one way to the model, for turns and summaries alike.
+func (a *Agent) stream(ctx context.Context, request *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
+	a.mu.Lock()
+	err := a.checkGatewayLocked(request.Model)
+	a.mu.Unlock()
+	if err == nil && a.config.Permit != nil {
+		err = a.config.Permit(ctx, request.Model)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.selector.provider().Stream(ctx, request, emit)
+}
+
+// checkModelLocked says why the selected model cannot be asked, or returns nil.
+func (a *Agent) checkModelLocked() error {
+	if err := a.checkGatewayLocked(a.selected.model); err != nil {
+		return err
+	}
+	return a.selector.check(a.selected.model)
+}
+
+// checkGatewayLocked refuses to send a history that went to a gateway anywhere
+// else, unless the user has said so.
+func (a *Agent) checkGatewayLocked(model *loop.Model) error {
+	provider := a.history.Provider // if the model is another's, it only stands in for the session's
+	if model != nil && (a.config.Model != nil || provider == "") {
+		provider = model.Provider
+	}
+	used, found := a.savedSetupLocked().Gateways[provider]
+	if !found || a.config.Replay != nil {
+		return nil
+	}
+	if model != nil && model.Provider == provider {
+		setBy := a.config.Models.RedirectedBy(provider)
+		if setBy == "--base-url" || setBy == used.SetBy || hostOf(model) == used.Host {
+			return nil
+		}
+	}
+	return fmt.Errorf("this session reached %.80s through %.200s, set by %.80s, which is not given now; "+
+		"give it again, or name the address to use with --provider and --base-url", provider, used.Host, used.SetBy)
+}
+
+func hostOf(model *loop.Model) string {
+	address, err := url.Parse(model.BaseURL)
+	if err != nil {
+		return ""
+	}
+	return address.Host
+}
+
+// takeUpTools compares the tools with those of the run before. A run that goes on
+// with no new prompt keeps those, unless the flags choose. A new prompt gets a
+// note if it has more.
+func (r *run) takeUpTools(newPrompt bool) {
+	a := r.agent
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	before := a.savedSetupLocked().Tools
+	if before == nil || a.chosenTools != nil {
+		return
+	}
+	if !newPrompt {
+		if !a.config.ToolsFromFlags {
+			r.keptTools = before
+		}
+		return
+	}
+	more := slices.DeleteFunc(a.activeNamesLocked(), func(name string) bool { return slices.Contains(before, name) })
+	if len(more) > 0 && a.config.Note != nil {
+		a.config.Note("this run has tools that the session's last did not: " + strings.Join(more, ", ") + "; --tools chooses them")
+	}
+}
+
+// keeps says whether a tool is on in a run that keeps the tools of the one before.
+// A file can take tools away, but can add only those that change nothing.
+func (r *run) keeps(tool loop.Tool, onAnyway bool) bool {
+	return slices.Contains(r.keptTools, tool.Name) && (onAnyway || tool.ReadOnly)
+}
+
+func (a *Agent) activeNamesLocked() []string {
+	names := []string{}
+	for _, tool := range a.toolsLocked() {
+		if tool.Active {
+			names = append(names, tool.Name)
+		}
+	}
+	return names
+}
+
+// recordSetupLocked saves what the next request has by its flags, if that is news.
+func (r *run) recordSetupLocked() error {
+	a := r.agent
+	saved := a.savedSetupLocked()
+	now := setup{Tools: r.keptTools, Gateways: saved.Gateways}
+	if a.config.ToolsFromFlags || a.chosenTools != nil {
+		now.Tools = a.activeNamesLocked()
+	}
+	// A server that --base-url names alone has no other address, so it needs no record.
+	if model := a.selected.model; model != nil && a.config.Replay == nil && model.Provider != models.CustomProvider {
+		if setBy := a.config.Models.RedirectedBy(model.Provider); setBy != "" && a.checkGatewayLocked(model) == nil {
+			now.Gateways = map[string]gateway{}
+			maps.Copy(now.Gateways, saved.Gateways)
+			now.Gateways[model.Provider] = gateway{Host: hostOf(model), SetBy: setBy}
+		}
+	}
+	data, _ := json.Marshal(now) // plain fields cannot fail
+	if string(data) == saved.data {
+		return nil
+	}
+	err := a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: setupType, Data: data})
+	if err != nil {
+		return err
+	}
+	saved.setup = now
+	saved.data = string(data)
+	return nil
+}
