@@ -71,7 +71,7 @@ func (r *editReport) whatIsThere(ctx context.Context, e edit) string {
 	}
 	first, last, found := nearestLines(ctx, r.text, e.oldText)
 	if !found {
-		return advice + " No line is like it. The file begins:" + r.quote(1, 20, "", maxQuoteBytes)
+		return advice + " No line shares a word with it, so this may be the wrong file."
 	}
 	return advice + " The nearest lines are now:" + r.quote(first-2, last+2, e.oldText, maxQuoteBytes)
 }

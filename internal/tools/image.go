@@ -120,13 +120,25 @@ func fitImage(ctx context.Context, data []byte) ([]byte, error) {
 	return small, checkImageSize(len(small))
 }
 
-// checkPixels decodes an image, because a header says nothing of what follows it.
+// checkPixels goes on to an image's end, because a header says nothing of what follows it.
 func checkPixels(ctx context.Context, data []byte) error {
+	if ImageType(data) == "image/gif" {
+		return checkGIFTrailer(data)
+	}
 	_, _, err := image.Decode(abortable{ctx, bytes.NewReader(data)})
 	if _, unsupported := errors.AsType[jpeg.UnsupportedError](err); err == nil || unsupported {
 		return nil // providers read more kinds of JPEG than the standard library
 	}
 	return undecodable(err)
+}
+
+// checkGIFTrailer does not decode, since all of an animation may not fit in
+// memory. It allows a little padding after the last block and the trailer.
+func checkGIFTrailer(data []byte) error {
+	if !bytes.Contains(data[max(0, len(data)-8):], []byte("\x00;")) {
+		return undecodable(io.ErrUnexpectedEOF)
+	}
+	return nil
 }
 
 // checkWebP can only compare the length with the header's, since the standard

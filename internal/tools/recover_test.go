@@ -31,7 +31,7 @@ func TestEveryBadEditIsNamedWithTheLinesAsTheyAre(t *testing.T) {
 		"...", "23|119", "24|120", "25|\treturn sum",
 		"None of the 3 edits was made; send them all again.")
 	p.wantError("edit", editArguments("\tsum := 1", "\tsum := 0"), "Its newText is already there, at line 12.")
-	p.wantError("edit", editArguments("unheard of", "x"), "No line is like it. The file begins:\n1|101\n")
+	p.wantError("edit", editArguments("unheard of", "x"), "this may be the wrong file")
 	p.wantFile("f", content)
 }
 

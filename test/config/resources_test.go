@@ -65,8 +65,9 @@ func TestTemplates(t *testing.T) {
 	equal(t, u.request("/etc/hosts is wrong").Last().Content.Text, "/etc/hosts is wrong")
 	equal(t, u.commands("--no-prompt-templates", "--prompt-template", "extra.md"), "extra")
 
-	_, stderr := u.ask("/extra words", "--prompt-template", "extra.md")
-	contains(t, stderr, "the text after /extra is left out", u.Path("extra.md"))
+	equal(t, u.request("/extra words", "--prompt-template", "extra.md").Last().Content.Text, "Extra\n\nwords")
+	u.configure("prompts/raw.md", "For $250:\n$RAW_ARGUMENTS")
+	equal(t, u.request("/raw\n\tf(\"a\",  'b')\n\tg()").Last().Content.Text, "For $250:\n\tf(\"a\",  'b')\n\tg()")
 	empty := u.configure("prompts/empty.md", "")
 	contains(t, u.RPC().Call("prompt", "message", "/empty").Text("error"), "expands to nothing", empty)
 }
