@@ -90,6 +90,7 @@ type Agent struct {
 
 	autoCompaction bool
 	autoRetry      bool
+	windows        map[windowKey]*window
 
 	queues   queues
 	deferred []*loop.Message // to be saved when the operation ends

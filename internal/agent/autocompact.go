@@ -1,9 +1,6 @@
 package agent
 
 import (
-	"errors"
-
-	"tau/internal/compact"
 	"tau/loop"
 )
 
@@ -11,12 +8,10 @@ import (
 
 // compactionState is what keeps a run from compacting in vain.
 type compactionState struct {
-	afterOverflow bool // it compacted for an overflow, and no good reply has come since
-	gaveUp        bool // a compaction failed or did not help
+	recoveries  int  // from an overflow, since the last good reply
+	inputWasCut bool // the server cut the latest request short
+	gaveUp      bool // a compaction failed or did not help
 }
-
-var errStillTooLarge = errors.New("the context is still too large after a compaction; " +
-	"start a new session or use a model with a larger window")
 
 // SetAutoCompaction turns automatic compaction on or off, for this process only.
 func (a *Agent) SetAutoCompaction(enabled bool) {
@@ -28,35 +23,63 @@ func (a *Agent) SetAutoCompaction(enabled bool) {
 // compactIfFull compacts if the context, with a prompt that is about to join it,
 // leaves too little room.
 func (r *run) compactIfFull(prompt *loop.Message) {
+	r.measureOverhead()
 	r.agent.mu.Lock()
-	plan := r.planIfFullLocked(prompt)
+	plan, mayClip := r.planIfFullLocked(prompt)
 	r.agent.mu.Unlock()
-	if plan != nil {
-		r.compact(plan, false)
+	if plan != nil && !r.compact(plan, false) {
+		return
+	}
+	if mayClip {
+		r.clipToWindow()
 	}
 }
 
-func (r *run) planIfFullLocked(prompt *loop.Message) *CompactionPlan {
+// measureOverhead tells the gauge of a resumed session what a request holds
+// besides the messages. Later on, each request does.
+func (r *run) measureOverhead() {
+	a := r.agent
+	a.mu.Lock()
+	w := a.windowLocked(a.selected.model)
+	needed := w.Overhead() == 0 && len(a.history.Messages) > 0
+	a.mu.Unlock()
+	if !needed {
+		return
+	}
+	request, err := r.request()
+	if err != nil {
+		return // the first turn will say why
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	w.NoteOverhead(&request)
+}
+
+// planIfFullLocked returns nil if there is room, or nothing to summarize. Clipping
+// waits for a refusal, unless the server is known to cut an input in place of that.
+func (r *run) planIfFullLocked(prompt *loop.Message) (plan *CompactionPlan, mayClip bool) {
 	a := r.agent
 	history := a.history
-	window := a.selected.model.ContextWindow
+	w := a.windowLocked(a.selected.model)
 	justCompacted := history.Fresh > 0 && history.Fresh == len(history.Messages)
 	ending := r.ctx.Err() != nil || r.stoppedBy != ""
-	if !a.autoCompaction || r.compaction.gaveUp || ending || window <= 0 || justCompacted {
-		return nil
+	if !a.autoCompaction || r.compaction.gaveUp || ending || w.Window() == 0 || justCompacted {
+		return nil, false
 	}
-	tokens, counted := compact.Measure(history.Messages, history.Fresh)
-	if prompt != nil {
-		tokens += compact.Estimate(prompt)
+	reason := NearlyFull
+	if r.compaction.inputWasCut || len(history.Messages) > 0 && lastInputTokens(history.Messages) > w.Window() {
+		reason = OverTheLimit
+	} else if !w.IsFull(history.Messages, history.Fresh, prompt, a.compactionSizesLocked().reserve) {
+		return nil, false
 	}
-	reserve, _ := a.compactionSizesLocked()
-	switch {
-	case counted && lastInputTokens(history.Messages) > window: // the server cut the request short, and said nothing
-		return a.planCompactionLocked(OverTheLimit)
-	case tokens > window-reserve:
-		return a.planCompactionLocked(NearlyFull)
+	r.compaction.inputWasCut = false
+	if a.compactionSizesLocked().room <= 0 {
+		a.warnOfSmallWindowLocked(w)
+		if w.Cuts {
+			return nil, false // every turn would be cut and compacted
+		}
 	}
-	return nil
+	return a.planCompactionLocked(reason), w.Cuts
 }
 
 // lastInputTokens returns the size of the request that the last message answers,
@@ -67,36 +90,6 @@ func lastInputTokens(messages []*loop.Message) int {
 		return 0
 	}
 	return last.Usage.Input + last.Usage.CacheRead
-}
-
-// compactAfterOverflow reports whether the last request was too large, and room
-// has been made to send it again.
-func (r *run) compactAfterOverflow() bool {
-	plan := r.prepareForOverflow()
-	return plan != nil && r.compact(plan, true)
-}
-
-// prepareForOverflow drops the refused reply and returns the plan, or nil if
-// there was no overflow or nothing can be done about it.
-func (r *run) prepareForOverflow() *CompactionPlan {
-	a := r.agent
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	failure, ok := errors.AsType[*loop.ProviderError](r.failure)
-	if !ok || !failure.Overflow || !a.autoCompaction || r.ctx.Err() != nil {
-		return nil
-	}
-	if r.compaction.afterOverflow {
-		r.compaction.gaveUp = true
-		a.host.Emit(&CompactionEnd{Reason: OverTheLimit, Err: errStillTooLarge})
-		return nil
-	}
-	if a.planCompactionLocked(OverTheLimit) == nil {
-		return nil
-	}
-	r.compaction.afterOverflow = true
-	r.stopIfUnsavedLocked(a.dropFailedReplyLocked())
-	return a.planCompactionLocked(OverTheLimit) // of the context without that reply
 }
 
 // compact carries out a plan, and reports whether that worked.

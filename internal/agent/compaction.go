@@ -1,12 +1,10 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"tau/internal/compact"
@@ -15,8 +13,8 @@ import (
 )
 
 // This file has the three steps of a compaction: plan it under the lock, write
-// its summary without, and save it under the lock again. autocompact.go says
-// when a run takes them.
+// its summary without, and save it under the lock again. autocompact.go and
+// overflow.go say when a run takes them.
 
 // A CompactionReason says why a compaction happens.
 type CompactionReason int
@@ -111,32 +109,46 @@ func (a *Agent) checkCompact() error {
 	return a.checkNoSummaryLocked()
 }
 
-// compactionSizesLocked returns the tokens to keep free and to keep of the
-// history. The defaults suit large windows; a small one would be compacted in
-// vain on every turn.
-func (a *Agent) compactionSizesLocked() (reserve, keep int) {
+type compactionSizes struct {
+	reserve int // of the window to keep free, in the server's tokens
+	room    int // for messages, in estimated tokens; it can be negative
+	keep    int // of the history, in estimated tokens
+}
+
+// compactionSizesLocked fits the settings to the window. Their defaults suit large
+// ones; a small one would be compacted in vain on every turn.
+func (a *Agent) compactionSizesLocked() compactionSizes {
 	model := a.selected.model
-	sizes := a.workspace.Settings.Compaction.For(model.Provider, model.ID)
-	if model.ContextWindow <= 0 {
-		return sizes.ReserveTokens, sizes.KeepRecentTokens
+	set := a.workspace.Settings.Compaction.For(model.Provider, model.ID)
+	w := a.windowLocked(model)
+	sizes := compactionSizes{reserve: set.ReserveTokens, keep: set.KeepRecentTokens}
+	if w.Window() > 0 {
+		if sizes.reserve > w.Window()/2 {
+			sizes.reserve = w.Window() / 4
+		}
+		sizes.keep = min(sizes.keep, w.Estimated(w.Window()/4))
 	}
-	reserve = sizes.ReserveTokens
-	if reserve > model.ContextWindow/2 {
-		reserve = model.ContextWindow / 4
-	}
-	return reserve, min(sizes.KeepRecentTokens, model.ContextWindow/4)
+	sizes.room = w.Room(sizes.reserve)
+	sizes.keep = min(sizes.keep, max(0, sizes.room/2))
+	return sizes
+}
+
+// summaryModelLocked returns the selected model with its window in estimated
+// tokens, by which a summary's requests are sized.
+func (a *Agent) summaryModelLocked() *loop.Model {
+	w := a.windowLocked(a.selected.model)
+	return withWindow(a.selected.model, w.Estimated(w.Window()))
 }
 
 // planCompactionLocked returns nil if nothing is old enough.
 func (a *Agent) planCompactionLocked(reason CompactionReason) *CompactionPlan {
 	messages := a.history.Messages
-	reserve, keep := a.compactionSizesLocked()
-	room := max(0, a.selected.model.ContextWindow-reserve)
-	cut := compact.Cut(messages, keep, cmp.Or(room, math.MaxInt))
-	if cut == 0 && reason == OverTheLimit { // the server knows better than our estimate
-		all := compact.Estimate(messages...)
-		cut = compact.Cut(messages, all/4, max(all/2, keep))
+	sizes := a.compactionSizesLocked()
+	findCut := compact.Cut
+	if reason == OverTheLimit {
+		findCut = compact.CutAfterOverflow
 	}
+	cut := findCut(messages, sizes.keep, sizes.room)
 	if cut == 0 {
 		return nil
 	}
@@ -146,7 +158,7 @@ func (a *Agent) planCompactionLocked(reason CompactionReason) *CompactionPlan {
 		Messages:         slices.Clip(messages[:cut]),
 		FirstKeptEntryID: a.history.EntryIDs[cut],
 		TokensBefore:     tokens,
-		model:            a.selected.model,
+		model:            a.summaryModelLocked(),
 	}
 }
 

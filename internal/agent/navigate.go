@@ -63,7 +63,7 @@ func (a *Agent) Navigate(to Navigation, done func(*Navigated, error)) error {
 		return nil
 	}
 
-	model := a.selected.model
+	model := a.summaryModelLocked()
 	entry := &session.Entry{Type: session.TypeBranchSummary, FromID: a.session.Leaf()}
 	var writeErr error
 	var stoppedOver bool // then the move goes on, even after an abort

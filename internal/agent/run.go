@@ -147,7 +147,8 @@ func (r *run) prepare(ctx context.Context, request *loop.Request) error {
 
 // Stream asks the provider and keeps its error, which the loop's events do not carry.
 func (r *run) Stream(ctx context.Context, request *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
-	reply, err := r.agent.stream(ctx, request, emit)
+	reply, err := r.agent.stream(ctx, r.fitted(request), emit)
+	err = r.gauge(request, reply, err)
 	r.setFailure(err)
 	return reply, err
 }
@@ -212,7 +213,7 @@ func (r *run) finishReplyLocked(end *loop.MessageEnd) {
 	r.budget.addCost(reply.Usage.Cost.Total)
 	if !reply.Failed() {
 		r.budget.addTurn()
-		r.compaction.afterOverflow = false
+		r.compaction.recoveries = 0
 		r.endRetriesLocked("")
 	}
 }

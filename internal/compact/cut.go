@@ -3,7 +3,6 @@
 package compact
 
 import (
-	"tau/internal/estimate"
 	"tau/loop"
 )
 
@@ -33,38 +32,18 @@ func Cut(messages []*loop.Message, keepTokens, mostTokens int) int {
 	return cut
 }
 
-// Measure returns the size of a context: what the provider counted for the
-// last good reply at or after index fresh, plus an estimate for what follows.
-// If there is no such reply, all is estimated and counted is false.
-func Measure(messages []*loop.Message, fresh int) (tokens int, counted bool) {
-	for i := len(messages) - 1; i >= 0; i-- {
-		m := messages[i]
-		if i >= fresh && m.Role == loop.RoleAssistant && !m.Failed() && m.Usage != nil {
-			u := m.Usage
-			if total := max(u.TotalTokens, u.Input+u.Output+u.CacheRead+u.CacheWrite); total > 0 {
-				return tokens + total, true
-			}
-		}
-		tokens += Estimate(m)
+// CutAfterOverflow is [Cut] for a context that the server has refused. The server
+// knows better than our estimate, so most of the context goes, whatever fits.
+func CutAfterOverflow(messages []*loop.Message, keepTokens, mostTokens int) int {
+	const little = 500
+	all := Estimate(messages...)
+	cut := Cut(messages, min(keepTokens, max(all/4, little)), min(mostTokens, max(all/2, little)))
+	if cut == 0 {
+		cut = Cut(messages, all/4, max(all/2, keepTokens))
 	}
-	return tokens, false
-}
-
-// Estimate guesses how many tokens messages add to a request.
-func Estimate(messages ...*loop.Message) (tokens int) {
-	for _, m := range messages {
-		if m.ExcludeFromContext || m.Failed() {
-			continue
-		}
-		quarters := estimate.Quarters(m.Command) + estimate.Quarters(m.Output) + estimate.Quarters(m.Summary)
-		for i := range m.Content {
-			block := &m.Content[i]
-			quarters += estimate.Quarters(block.Text) + len(block.Name) + estimate.Quarters(block.Arguments)
-			if block.Type == loop.BlockImage {
-				tokens += estimate.ImageTokens
-			}
-		}
-		tokens += (quarters + 3) / 4
+	if cut == 0 && len(messages) > 1 && messages[0].Role == loop.RoleCompactionSummary &&
+		Estimate(messages[0]) > max(all/2, little) {
+		return 1 // it was written for a larger window
 	}
-	return tokens
+	return cut
 }

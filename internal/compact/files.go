@@ -21,7 +21,8 @@ const (
 	mostFiles       = 200 // of each kind, the latest
 )
 
-func (f *Files) note(messages []*loop.Message) {
+// note adds the files that messages touch, and keeps as many as fit in size bytes.
+func (f *Files) note(messages []*loop.Message, size int) {
 	for _, m := range messages {
 		for _, block := range m.Content {
 			path := rawjson.String(rawjson.Get(block.Arguments, "path"))
@@ -35,15 +36,16 @@ func (f *Files) note(messages []*loop.Message) {
 		}
 	}
 	seen := map[string]bool{}
-	f.Modified = latestUnseen(f.Modified, seen)
-	f.Read = latestUnseen(f.Read, seen)
+	f.Modified = latestUnseen(f.Modified, seen, size*2/3)
+	f.Read = latestUnseen(f.Read, seen, size-len(strings.Join(f.Modified, "\n")))
 }
 
-func latestUnseen(paths []string, seen map[string]bool) []string {
+func latestUnseen(paths []string, seen map[string]bool, size int) []string {
 	latest := []string{}
 	for _, path := range slices.Backward(paths) {
-		if !seen[path] && len(latest) < mostFiles {
+		if !seen[path] && len(latest) < mostFiles && len(path) < size {
 			latest = append(latest, path)
+			size -= len(path) + len("\n")
 		}
 		seen[path] = true
 	}

@@ -48,22 +48,35 @@ func Summarize(
 		summary.Text = summary.Files.cutFrom(messages[0].Summary)
 		messages = messages[1:]
 	}
-	summary.Files.note(messages)
+	const (
+		smallestBudget = 256
+		assumedWindow  = 8192
+	)
+	window := model.ContextWindow
+	if window <= 0 {
+		window = assumedWindow
+	}
+	summary.Files.note(messages, window/5) // in bytes: a twentieth of the window
+	if len(messages) == 0 {
+		summary.Text = clip(summary.Text, window/2)
+	}
 
-	const smallestBudget = 512
-	budget := max(model.ContextWindow*6/10, smallestBudget)
+	budget := max(window*6/10, smallestBudget) // for the earlier summary and the record
 	for len(messages) > 0 {
-		record, taken := writeRecord(messages, budget)
+		earlier := clip(summary.Text, budget*3/2)
+		record, taken := writeRecord(messages, budget-estimate.Quarters(earlier)/4)
 		reply, err := ask(ctx, &loop.Request{
-			Model: model, System: system, OneOff: true,
-			Messages: []*loop.Message{loop.UserMessage(question(summary.Text, record, instructions))},
+			Model:    model,
+			System:   system,
+			Messages: []*loop.Message{loop.UserMessage(question(earlier, record, instructions))},
+			OneOff:   true,
 		})
 		if reply != nil && reply.Usage != nil {
 			summary.Usage.Add(reply.Usage)
 		}
 		// The server's window can be smaller than the configured one.
 		if failure, ok := errors.AsType[*loop.ProviderError](err); ok && failure.Overflow {
-			budget = estimate.Quarters(record) / 4 / 2 // half of what was refused
+			budget = min(budget, estimate.Quarters(earlier+record)/4) / 2 // half of what was refused
 			if budget >= smallestBudget {
 				continue
 			}
@@ -144,14 +157,4 @@ func describe(m *loop.Message) string {
 		}
 	}
 	return text.String()
-}
-
-// clip keeps both ends of long text: a failure's cause is often at the end.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	head := text[:limit/2]
-	tail := text[len(text)-limit/2:]
-	return strings.ToValidUTF8(fmt.Sprintf("%s\n[%d bytes left out]\n%s", head, len(text)-limit, tail), "")
 }

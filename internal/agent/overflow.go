@@ -1,0 +1,133 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"tau/internal/compact"
+	"tau/internal/format"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// This file makes room after a server has refused a request as too large. The
+// server's window may be unknown, so each further refusal halves the context.
+
+const (
+	mostRecoveries = 5 // in a row
+	// leastWorthShrinking is the size of a context below which it cannot be the cause.
+	leastWorthShrinking = 1000
+)
+
+var errStillTooLarge = errors.New("the context is still too large after a compaction; " +
+	"start a new session or use a model with a larger window")
+
+// asOverflow returns err if it says that a request was too large, and else nil.
+func asOverflow(err error) *loop.ProviderError {
+	failure, ok := errors.AsType[*loop.ProviderError](err)
+	if !ok || !failure.Overflow {
+		return nil
+	}
+	return failure
+}
+
+// compactAfterOverflow reports whether the last request was too large, and room
+// has been made to send it again.
+func (r *run) compactAfterOverflow() bool {
+	plan, clipped := r.prepareForOverflow()
+	if plan == nil {
+		return clipped
+	}
+	if !r.compact(plan, true) {
+		return false
+	}
+	r.clipToWindow()
+	return true
+}
+
+// prepareForOverflow drops the refused reply, and either returns a plan or, if a
+// summary would not help, clips. It does neither if there was no overflow or
+// nothing can be done about it.
+func (r *run) prepareForOverflow() (plan *CompactionPlan, clipped bool) {
+	a := r.agent
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if asOverflow(r.failure) == nil || !a.autoCompaction || r.ctx.Err() != nil {
+		return nil, false
+	}
+	plan, clippings := a.planRecoveryLocked(r.compaction.recoveries)
+	if plan == nil && len(clippings) == 0 {
+		a.warnOfNoRoomLocked()
+		if r.compaction.recoveries > 0 {
+			r.compaction.gaveUp = true
+			a.host.Emit(&CompactionEnd{Reason: OverTheLimit, Err: errStillTooLarge})
+		}
+		return nil, false
+	}
+	r.stopIfUnsavedLocked(a.dropFailedReplyLocked())
+	plan, clippings = a.planRecoveryLocked(r.compaction.recoveries) // of the context without that reply
+	r.compaction.recoveries++
+	r.clipLocked(clippings)
+	return plan, len(clippings) > 0
+}
+
+// planRecoveryLocked returns a compaction, or clippings, or neither.
+func (a *Agent) planRecoveryLocked(earlier int) (*CompactionPlan, []compact.Clipping) {
+	messages := a.history.Messages
+	w := a.windowLocked(a.selected.model)
+	w.Calibrate(messages, a.history.Fresh)
+	plan := a.planCompactionLocked(OverTheLimit)
+	if earlier == 0 && plan != nil {
+		return plan, nil
+	}
+	all := compact.Estimate(messages...)
+	if earlier == mostRecoveries || w.Real(all) < leastWorthShrinking {
+		return nil, nil
+	}
+	if plan != nil && compact.Estimate(plan.Messages...) > all/2 {
+		// The summary is sized for a window that the refused request exceeded.
+		refused := w.Estimated(w.Overhead()) + all
+		plan.model = withWindow(plan.model, min(cmp.Or(plan.model.ContextWindow, refused), refused*3/4))
+		return plan, nil
+	}
+	clippings := compact.Clip(messages, min(a.compactionSizesLocked().room, all/2))
+	if len(clippings) > 0 {
+		return nil, clippings
+	}
+	if plan != nil && compact.Estimate(plan.Messages...) > all/10 {
+		return plan, nil
+	}
+	return nil, nil
+}
+
+// clipToWindow clips what a compaction had to keep, if that is too much by itself.
+func (r *run) clipToWindow() {
+	r.agent.mu.Lock()
+	defer r.agent.mu.Unlock()
+	if room := r.agent.compactionSizesLocked().room; room > 0 {
+		r.clipLocked(compact.Clip(r.agent.history.Messages, room))
+	}
+}
+
+// clipLocked saves clippings as edits of the context. The file keeps the whole messages.
+func (r *run) clipLocked(clippings []compact.Clipping) {
+	a := r.agent
+	ids := a.history.EntryIDs
+	for i, clipping := range clippings {
+		edit := &session.Entry{Type: session.TypeContextEdit, TargetID: ids[clipping.Index], Content: clipping.Content}
+		save := a.appendLocked
+		if i == len(clippings)-1 {
+			save = a.appendAndRebuildLocked
+		}
+		if err := save(edit); err != nil {
+			r.stopIfUnsavedLocked(err)
+			return
+		}
+		a.announceLocked(edit)
+	}
+	if len(clippings) > 0 {
+		a.config.Warn(fmt.Sprintf("the last turn does not fit the window, so the model sees %s clipped; the session keeps all",
+			format.Counted(len(clippings), "message", "messages")))
+	}
+}

@@ -1,0 +1,166 @@
+package refusals
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"tau/internal/tautest"
+)
+
+var tooLong = refusal{400, "Input is too long for requested model."}
+
+func wantIn(t *testing.T, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("no %q in %.2000q", phrase, text)
+		}
+	}
+}
+
+func TestLastTurnIsClippedToFit(t *testing.T) {
+	p := &player{rules: rules{window: 32_000, bytesPerToken: 4, overflow: tooLong}}
+	p.expect(reads("large.txt", "large.txt", "large.txt", "large.txt"))
+	model := tautest.Serve(t, p.respond)
+	box := sandbox(t, model, 32_000)
+	result := box.Run("tau", "-p", "--max-turns", "2", "Read them")
+	if result.Code != 0 || result.Stdout != "The answer.\n" {
+		t.Fatalf("%+v", result)
+	}
+	wantIn(t, result.Stderr, "4 messages clipped")
+	last := model.Requests()[len(model.Requests())-1]
+	for _, text := range last.Texts("tool") {
+		if len(text) < 10_000 || !strings.Contains(text, "bytes left out") {
+			t.Errorf("a result has %d bytes", len(text))
+		}
+	}
+	if whole := strings.Count(box.Read(box.Sessions()[0]), strings.ReplaceAll(prose(40_000), "\n", `\n`)); whole != 4 {
+		t.Errorf("the session holds %d whole results", whole)
+	}
+
+	_, before, _ := p.totals()
+	box.Run("tau", "-p", "--continue", "And now?")
+	if _, refused, _ := p.totals(); refused != before {
+		t.Error("the clipping did not outlast the process")
+	}
+}
+
+func TestFileListsAreBoundedBySize(t *testing.T) {
+	p := &player{rules: rules{window: 8000, bytesPerToken: 4, overflow: tooLong}}
+	tau := sandbox(t, tautest.Serve(t, p.respond), 8000).RPC()
+	for i := range 16 {
+		p.expect(reads(longPaths(i*10, 10)...))
+		run := tau.Prompt("Go on")
+		wantAnswer(t, run)
+		for _, summary := range run.Of("compaction_end").Texts("result.summary") {
+			if len(summary) > 2500 || !strings.Contains(summary, "some/deep/folder") {
+				t.Fatalf("a summary of %d bytes: %.800s", len(summary), summary)
+			}
+		}
+	}
+	if _, refused, _ := p.totals(); refused != 0 {
+		t.Errorf("%d requests were refused", refused)
+	}
+}
+
+func TestWindowThatTheServerNamesIsRemembered(t *testing.T) {
+	p := &player{rules: rules{window: 8192, bytesPerToken: 2, overflow: refusal{400, "prompt is too long: {A} tokens > {B} maximum"}}}
+	tau := sandbox(t, tautest.Serve(t, p.respond), 128_000).RPC()
+	for range 20 {
+		wantAnswer(t, tau.Prompt(prose(2000)))
+	}
+	if _, refused, _ := p.totals(); refused != 1 {
+		t.Errorf("%d requests were refused, want only the first that was too long", refused)
+	}
+}
+
+func TestSilentCutIsNoticed(t *testing.T) {
+	for _, bytesPerToken := range []int{2, 4} {
+		for _, resumes := range []bool{false, true} {
+			t.Run(fmt.Sprint(bytesPerToken, resumes), func(t *testing.T) {
+				p := &player{rules: rules{window: 4096, bytesPerToken: bytesPerToken}}
+				box := sandbox(t, tautest.Serve(t, p.respond), 128_000)
+				var stderr string
+				if resumes {
+					for range 16 {
+						stderr += box.Run("tau", "-p", "--continue", prose(1500)).Stderr
+					}
+				} else {
+					prompts := strings.Split(strings.Repeat(prose(1500)+"|", 15)+"Last", "|")
+					stderr = box.Run("tau", append([]string{"-p"}, prompts...)...).Stderr
+				}
+				wantIn(t, stderr, "cut the input", "OLLAMA_CONTEXT_LENGTH")
+				wantIn(t, box.Read(box.Sessions()[0]), `"type":"compaction"`)
+				_, _, cut := p.totals()
+				// One process learns the window from the first cut. Each new one must notice
+				// for itself, and cannot see a loss of under half the newest text.
+				told := strings.Count(stderr, "cut the input")
+				if cut > told+1 || !resumes && cut != 1 {
+					t.Errorf("%d requests were cut, and tau told of %d", cut, told)
+				}
+			})
+		}
+	}
+}
+
+func TestReplyToACutRequestIsAskedForAgain(t *testing.T) {
+	p := &player{rules: rules{window: 4096, bytesPerToken: 4}}
+	p.expect(reads("large.txt"), tautest.Say("A guess."))
+	result := sandbox(t, tautest.Serve(t, p.respond), 4096).Run("tau", "-p", "Read it")
+	if _, _, cut := p.totals(); result.Stdout != "The answer.\n" || cut != 1 {
+		t.Errorf("%d requests were cut: %+v", cut, result)
+	}
+}
+
+func TestHonestServerIsNotSuspected(t *testing.T) {
+	for _, bytesPerToken := range []int{1, 4, 6} {
+		p := &player{rules: rules{window: 1 << 20, bytesPerToken: bytesPerToken}}
+		thoughtful := reads("small.txt")
+		thoughtful.Thinking = []string{prose(20_000)} // which the server does not count when it comes back
+		p.expect(thoughtful, reads("large.txt"), reads("small.txt"))
+		model := tautest.Serve(t, p.respond)
+		result := sandbox(t, model, 1<<20).Run("tau", "-p", prose(9000), "Thanks")
+		if result.Stderr != "" || len(model.Requests()) != 5 {
+			t.Errorf("%d requests: %+v", len(model.Requests()), result)
+		}
+	}
+}
+
+func TestWindowTooSmallGetsTheRemedy(t *testing.T) {
+	for name, overflow := range map[string]refusal{"refused": tooLong, "cut": {}} {
+		p := &player{rules: rules{window: 4096, bytesPerToken: 4, overflow: overflow}}
+		result := sandbox(t, tautest.Serve(t, p.respond), 4096).Run("tau", "-p", prose(40_000))
+		if requests, _, _ := p.totals(); result.Code != 1 || requests != 1 {
+			t.Errorf("%s: %d requests: %+v", name, requests, result)
+		}
+		wantIn(t, result.Stderr, "does not fit the window", "OLLAMA_CONTEXT_LENGTH", "shorter prompt")
+	}
+
+	p := &player{rules: rules{window: 4096, bytesPerToken: 4, overflow: tooLong}}
+	box := sandbox(t, tautest.Serve(t, p.respond), 4096)
+	box.Write("AGENTS.md", prose(10_000))
+	wantIn(t, box.Run("tau", "-p", "Hi").Stderr, "too small for this work", "fewer --tools")
+}
+
+func TestAmendmentIsOneWarningAndNoRecordOrTurn(t *testing.T) {
+	p := &player{rules: rules{window: 100_000, bytesPerToken: 4, fields: []string{"store"}, field: refusal{400, "Unknown field '{A}'"}}}
+	p.expect(reads("small.txt"))
+	result := sandbox(t, tautest.Serve(t, p.respond), 100_000).Run("tau", "--mode", "json", "--max-turns", "2", "Hi")
+	if want := "mock/smart refused the field store; it is left out\n"; result.Code != 0 || !strings.HasSuffix(result.Stderr, want) ||
+		strings.Count(result.Stderr, "\n") != 1 || strings.Contains(result.Stdout, "refused") {
+		t.Errorf("%+v", result)
+	}
+}
+
+func TestMendedArgumentsAreWhatIsSavedShownAndRun(t *testing.T) {
+	const sent = "{\"command\":\"printf '%s|' 'a\\.b\tc' >>out\"}"
+	const mended = `{"command":"printf '%s|' 'a\\.b\tc' >>out"}`
+	model := tautest.Script(t, tautest.Use("bash", sent+sent), tautest.Use("bash", `{}{"command":"echo a >>out","command":"echo b >>out"}`), tautest.Say("Done"))
+	box := tautest.NewSandbox(t, model)
+	shown := box.RPC().Prompt("Go").Of("tool_execution_start")[0].Get("args").String()
+	if ran := box.Read("out"); shown != mended || ran != "a\\.b\tc|" {
+		t.Errorf("%s was shown, and the file holds %q", shown, ran)
+	}
+	wantIn(t, box.Read(box.Sessions()[0]), mended)
+}
