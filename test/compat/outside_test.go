@@ -27,8 +27,8 @@ var suites = []string{
 }
 
 // Of the skippedTests, the first builds from a git checkout, so it would not run today's
-// programs. The second would have them ask the machine's own Ollama for its models.
-const skippedTests = "^(TestReleaseOfTheLastCommit|TestLocalServersNeedNoKey)$"
+// programs. The others name Ollama's usual port and Vertex AI, which today's would then ask.
+const skippedTests = "^(TestReleaseOfTheLastCommit|TestLocalServersNeedNoKey|TestLoginsThatTauLacksStopNothingElse)$"
 
 var only = flag.String("suites", "", "run only these released suites, separated by commas")
 
