@@ -43,6 +43,8 @@ func reservedBuiltins() []builtin {
 // yieldingBuiltins give way to a template, a skill or an extension's command of the same name.
 func yieldingBuiltins() []builtin {
 	return []builtin{
+		{"diff", "[path]", "Show what the agent changed in the files", (*app).showDiff},
+		{"undo", "", "Take back the last prompt and its changes", (*app).undo},
 		{"last", "", "Print the last reply again, at this width", (*app).reprintReply},
 		{"output", "", "Show an earlier tool call in full", (*app).pickCall},
 		{"logout", "[provider]", "Remove a saved API key", (*app).logout},

@@ -75,6 +75,7 @@ func TestCtrlCQuitsThoughAListNeverComes(t *testing.T) {
 func TestAQuestionDoesNotCutIntoTheUsersOwnDialogs(t *testing.T) {
 	r := newRig(t)
 	r.goTo("entry")
+	r.answer("get_changes", `{"restore":{}}`)
 	r.hear(`{"type":"extension_ui_request","id":"u","method":"confirm","title":"Delete?"}`)
 	r.press("focus\rtests\r")
 	if got := sent[protocol.NavigateTree](r).CustomInstructions; got != "tests" {

@@ -70,7 +70,7 @@ func (a *app) handleRecord(record client.Record) {
 	case *protocol.UICancel:
 		a.withdrawDialog(string(e.ID))
 	case *protocol.ExtensionError:
-		a.transcript.fail(a.shortPath(e.ExtensionPath) + ": " + e.Error)
+		a.afterHistory(func() { a.transcript.fail(a.shortPath(e.ExtensionPath) + ": " + e.Error) })
 	case *protocol.Warning:
 		a.warn(e.Message)
 	}

@@ -31,28 +31,30 @@ func (a *app) showSession(then func()) {
 	})
 }
 
-// warn shows a warning. One about a session that is being entered waits until the history has been
-// printed, or that would push it out of sight.
-func (a *app) warn(text string) {
+// afterHistory calls show, but not while a session is being entered: its history would push what is shown
+// out of sight.
+func (a *app) afterHistory(show func()) {
 	if a.entering > 0 {
-		a.warnings = append(a.warnings, text)
+		a.postponed = append(a.postponed, show)
 		return
 	}
-	a.transcript.warn(text)
+	show()
 }
+
+func (a *app) warn(text string) { a.afterHistory(func() { a.transcript.warn(text) }) }
 
 func (a *app) entered() {
 	a.entering--
 	if a.entering == 0 {
-		a.showWarnings()
+		a.showPostponed()
 	}
 }
 
-func (a *app) showWarnings() {
-	for _, text := range a.warnings {
-		a.transcript.warn(text)
+func (a *app) showPostponed() {
+	for _, show := range a.postponed {
+		show()
 	}
-	a.warnings = nil
+	a.postponed = nil
 }
 
 // showHistory takes a response with [protocol.Messages]. There may be very many, so it decodes only those it shows.
@@ -126,9 +128,13 @@ func (a *app) pickFork(string) {
 }
 
 func (a *app) fork(entryID string) {
-	move(a, protocol.Fork{EntryID: entryID}, func(forked protocol.Forked) {
-		a.putInEditor(forked.Text)
-		a.showMove("Forked into a new session")
+	a.offerFiles(entryID, func(files fileChoice) {
+		command := protocol.Fork{EntryID: entryID, RestoreFiles: files.restore, Force: files.force}
+		move(a, command, func(forked protocol.Forked) {
+			a.putInEditor(forked.Text)
+			a.showMove("Forked into a new session")
+			a.reportRestored(forked.Files)
+		})
 	})
 }
 

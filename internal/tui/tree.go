@@ -24,6 +24,7 @@ type tree struct {
 	children map[string][]string // "" has the roots
 	parent   map[string]string
 	labels   map[string]string
+	prompts  map[string]bool // the entries that are the user's prompts
 	leaf     string
 }
 
@@ -34,6 +35,7 @@ func newTree(list protocol.Entries) *tree {
 		children: map[string][]string{},
 		parent:   map[string]string{},
 		labels:   map[string]string{},
+		prompts:  map[string]bool{},
 	}
 	nearest := map[string]string{} // an entry itself if it is listed, else its nearest ancestor that is
 	calls := map[string]string{}
@@ -50,6 +52,7 @@ func newTree(list protocol.Entries) *tree {
 		}
 		if e.Message.Role == loop.RoleUser {
 			item.Style = screen.Bold
+			t.prompts[e.ID] = true
 		}
 		nearest[e.ID] = e.ID
 		t.items[e.ID] = item
@@ -60,6 +63,15 @@ func newTree(list protocol.Entries) *tree {
 		t.leaf = nearest[*list.LeafID]
 	}
 	return t
+}
+
+// lastPrompt returns the id of the latest prompt on the active branch, or "".
+func (t *tree) lastPrompt() string {
+	id := t.leaf
+	for id != "" && !t.prompts[id] {
+		id = t.parent[id]
+	}
+	return id
 }
 
 // outline decodes the fields of an entry that the tree shows. Its message is never nil.
@@ -201,7 +213,11 @@ func (a *app) askAboutSummary(command protocol.NavigateTree) {
 	})
 }
 
-func (a *app) goTo(entryID string) { a.askAboutSummary(protocol.NavigateTree{EntryID: entryID}) }
+func (a *app) goTo(entryID string) {
+	a.offerFiles(entryID, func(files fileChoice) {
+		a.askAboutSummary(protocol.NavigateTree{EntryID: entryID, RestoreFiles: files.restore, Force: files.force})
+	})
+}
 
 func (a *app) navigate(command protocol.NavigateTree, announcement string) {
 	move(a, command, func(arrived protocol.Navigated) {
@@ -211,5 +227,6 @@ func (a *app) navigate(command protocol.NavigateTree, announcement string) {
 		}
 		a.putInEditor(arrived.EditorText)
 		a.showMove(announcement)
+		a.reportRestored(arrived.Files)
 	})
 }

@@ -68,8 +68,8 @@ type app struct {
 	branch     branchCache
 	images     map[string]loop.Block // by the markers that stand for them in the editor
 
-	entering int      // moves to a session whose history is yet to be printed
-	warnings []string // that wait for them
+	entering  int      // moves to a session whose history is yet to be printed
+	postponed []func() // what is to be shown after it
 
 	unanswered int // commands that have no response yet
 	hold       keyHold
@@ -109,7 +109,7 @@ func Run(ctx context.Context, opts Options) error {
 	a.start()
 	a.loop()
 	a.transcript.settle()
-	a.showWarnings()
+	a.showPostponed()
 	a.sayHowToResume()
 	a.term.Leave()
 	return cmp.Or(a.err, a.unsaved)
