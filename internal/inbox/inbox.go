@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"tau/loop"
@@ -48,6 +49,10 @@ type Item struct {
 // Path returns the inbox of the session in a file. Its name does not end in
 // .jsonl, so listings pass over it.
 func Path(session string) string {
+	// Resolving costs a call for each folder on the way, and only a link to the file itself moves its inbox.
+	if info, err := os.Lstat(session); err == nil && info.Mode().IsRegular() {
+		return session + ".inbox"
+	}
 	if real, err := filepath.EvalSymlinks(session); err == nil {
 		session = real
 	}

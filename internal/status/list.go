@@ -23,21 +23,29 @@ func List(dirs ...string) ([]Row, error) {
 func Describe(s *session.Session) Row { return describe(s, newHolders()) }
 
 func describe(s *session.Session, holders holders) Row {
-	row := Row{Status: Of(s)}
+	row := fromEntries(s)
+	if s.Path() == "" { // a stream has no lock and no inbox
+		return row
+	}
 	release, held := probe(s.Path())
 	if !held && row.State == Interrupted {
 		// The run may have ended since the file was read. While the probe lasts, no other can begin.
+		leaf := s.Leaf()
 		_ = s.Refresh() // if it fails, what was read still stands
-		row.Status = Of(s)
+		if s.Leaf() != leaf {
+			row = fromEntries(s)
+		}
 	}
 	release()
 	if held {
 		row.Status = Status{State: Running}
 		row.PID = holders.of(s.Path())
 	}
-	row.Info = s.Info()
-	if s.Path() != "" {
-		row.Pending, _ = inbox.Pending(s.Path()) // no run would take from an inbox that cannot be read
-	}
+	row.Pending, _ = inbox.Pending(s.Path()) // no run would take from an inbox that cannot be read
 	return row
+}
+
+func fromEntries(s *session.Session) Row {
+	info := s.Info() // first, as it reads forwards and leaves a short file in memory
+	return Row{Info: info, Status: Of(s)}
 }

@@ -220,6 +220,9 @@ func (s *Session) Refresh() error {
 	if s.writable || s.path == "" {
 		return nil
 	}
+	if info, err := os.Stat(s.path); err == nil && os.SameFile(info, s.identity) && info.Size() == s.size && !s.unended {
+		return nil
+	}
 	// Open it anew, because a writer whose file was deleted writes it again.
 	file, info, err := openRegular(s.path, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {

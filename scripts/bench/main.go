@@ -34,6 +34,7 @@ var groups = []struct {
 	{"resume", resume},
 	{"crowd", crowd},
 	{"sessions", sessions},
+	{"statuses", statuses},
 }
 
 func main() {
