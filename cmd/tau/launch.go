@@ -26,6 +26,7 @@ type launch struct {
 	here      *project.Project // of --cwd, or the current directory
 	project   *project.Project // of the first session, which may be elsewhere
 	first     resume.Opened
+	sites     sites
 	firstSite toolsite.Site
 	models    *models.Registry
 	agent     *agent.Agent
@@ -118,6 +119,9 @@ func (l *launch) runAgent() error {
 	if err := l.makeAgent(l.first.Session); err != nil {
 		return l.abandon(err)
 	}
+	if err := l.checkAttachments(); err != nil {
+		return l.abandon(err)
+	}
 	l.reportUnsupported()
 	switch l.frontend() {
 	case rpcMode:
@@ -186,7 +190,7 @@ func (l *launch) makeAgent(s *session.Session) error {
 	if err := l.nameSession(s); err != nil {
 		return err
 	}
-	l.firstSite, err = toolsite.Open(l.siteConfig(l.project, record, s.Path()))
+	l.firstSite, err = l.openSite(l.project, record, s)
 	if err != nil {
 		return err
 	}

@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"tau/internal/changes/disk"
 	"tau/internal/cli"
 	"tau/internal/extension"
+	"tau/internal/home"
 	"tau/internal/project"
 	"tau/internal/sandbox"
 	"tau/internal/settings"
@@ -120,11 +123,61 @@ func (l *launch) siteConfig(p *project.Project, record toolsite.Record, sessionF
 	}
 }
 
+// sites remembers every site so far: what a model wrote in one is still there.
+type sites struct {
+	mu  sync.Mutex
+	all []toolsite.Site
+}
+
+func (s *sites) anyWritable(path string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.all, func(site toolsite.Site) bool { return site.Writable(path) })
+}
+
+func (l *launch) openSite(p *project.Project, record toolsite.Record, s *session.Session) (toolsite.Site, error) {
+	site, err := toolsite.Open(l.siteConfig(p, record, s.Path()))
+	if err != nil {
+		return site, err
+	}
+	l.sites.mu.Lock()
+	defer l.sites.mu.Unlock()
+	l.sites.all = append(l.sites.all, site)
+	return site, nil
+}
+
+// checkAttachments refuses an @FILE that an earlier run may have made a link to a hidden file.
+func (l *launch) checkAttachments() error {
+	for _, operand := range l.operands {
+		path, isFile := strings.CutPrefix(operand, "@")
+		if !isFile {
+			continue
+		}
+		path, _ = filepath.Abs(home.User().Expand(path)) // it has been read, so this works
+		if err := l.firstSite.CheckLinks(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // mayRestartExtensions is false if that could run what a confined model wrote.
+// An MCP server starts in the project, and its command may name any file there.
 func (l *launch) mayRestartExtensions(c extension.Config) bool {
 	if !l.projects.Confining() {
 		return true
 	}
-	paths := slices.Concat(c.Paths, c.MCPConfigs, c.Listed.User)
-	return c.ProjectDir == "" && !slices.ContainsFunc(paths, l.agent.Workspace().Site.Writable)
+	_, err := os.Stat(filepath.Join(c.AgentDir, "mcp.json"))
+	hasMCP := !c.NoMCP && (err == nil || len(c.MCPConfigs) > 0)
+	if c.ProjectDir != "" || hasMCP {
+		return false
+	}
+	paths := slices.Concat(c.Paths, c.Listed.User, []string{filepath.Join(c.AgentDir, "extensions")})
+	for _, dir := range paths {
+		entries, _ := os.ReadDir(dir) // most are programs, not folders of them
+		for _, entry := range entries {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return !slices.ContainsFunc(paths, l.sites.anyWritable)
 }

@@ -47,7 +47,7 @@ func (l *launch) openWorkspace(s *session.Session) (*agent.Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	site, err := toolsite.Open(l.siteConfig(p, record, s.Path()))
+	site, err := l.openSite(p, record, s)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +72,7 @@ func (l *launch) workspace(p *project.Project, site toolsite.Site) *agent.Worksp
 		ShellPath:   p.Settings.ShellPath,
 		ShellPrefix: p.Settings.ShellCommandPrefix,
 		Env:         l.shellEnv,
+		Mask:        l.secrets.Writer,
 	}
 	defaults := p.Settings.DefaultTools(tools.Defaults())
 	workspace := &agent.Workspace{
@@ -100,7 +101,7 @@ func (l *launch) resources(p *project.Project, site toolsite.Site) *prompt.Resou
 	config.AgentDir = l.agentDir
 	config.Home = l.getenv("HOME")
 	config.Warn = l.warn
-	config.CheckLinks = site.CheckLinks
+	config.OpenFile = site.OpenFile
 	config.Cwd = p.Cwd
 	config.ProjectDir = p.ConfigDir
 	config.Trusted = p.Trusted

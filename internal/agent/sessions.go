@@ -35,6 +35,9 @@ func (a *Agent) SwitchSession(path string) error {
 		a.mu.Unlock()
 		return nil
 	}
+	if current.Site.Writable(path) {
+		return fmt.Errorf("%s: the sandboxed model can write there, so it is no place for a session", path)
+	}
 	next, err := session.Open(path, session.NewHeader(current.Cwd), current.SessionDir)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == own {
 		return a.SwitchSession(own) // path is an older file, which ours continues

@@ -5,6 +5,7 @@ package prompt
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"unicode"
@@ -29,9 +30,9 @@ type Config struct {
 	PromptTemplates    []string // paths that load even with NoPromptTemplates
 	NoPromptTemplates  bool
 
-	Vouched    func() bool             // the user trusts the project, so its context files may link elsewhere; may be nil
-	CheckLinks func(path string) error // may forbid reading a file; may be nil
-	Warn       func(string)            // hears of each file that is left out; may be nil
+	Vouched  func() bool       // the user trusts the project, so its context files may link elsewhere; may be nil
+	OpenFile settings.OpenFunc // may forbid reading a file; nil means os.OpenFile
+	Warn     func(string)      // hears of each file that is left out; may be nil
 }
 
 // Resources are a session's instructions, skills and templates. Each kind is
@@ -51,6 +52,9 @@ type Resources struct {
 func New(config Config) *Resources {
 	if config.Settings == nil {
 		config.Settings = settings.Defaults(config.AgentDir)
+	}
+	if config.OpenFile == nil {
+		config.OpenFile = os.OpenFile
 	}
 	if config.Warn == nil {
 		config.Warn = func(string) {}
@@ -147,12 +151,7 @@ const maxFileSize = 1 << 20
 
 // readText returns a file as valid UTF-8 with LF line ends.
 func (c Config) readText(path string) (string, error) {
-	if c.CheckLinks != nil {
-		if err := c.CheckLinks(path); err != nil {
-			return "", err
-		}
-	}
-	data, err := settings.ReadFile(path, maxFileSize)
+	data, err := settings.ReadFileWith(c.OpenFile, path, maxFileSize)
 	if err != nil {
 		return "", err
 	}

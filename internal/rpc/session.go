@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -73,14 +74,26 @@ func exportHTML(c *call, args protocol.ExportHTML) {
 // writePage returns the page's path as the response gives it.
 func writePage(s *session.Session, workspace *agent.Workspace, path string) (string, error) {
 	target := home.User().Abs(workspace.Cwd, cmp.Or(path, transcript.FileName(s, transcript.HTML)))
-	if err := workspace.Site.CheckLinks(target); err != nil {
-		return "", err
+	var err error
+	if workspace.Site.Writable(target) {
+		err = writePageInSandbox(s, workspace, target)
+	} else {
+		err = transcript.WriteFile(target, s, transcript.Options{})
 	}
-	err := transcript.WriteFile(target, s, transcript.Options{})
 	if filepath.IsLocal(path) && path[0] != '~' {
 		return path, err // Pi echoes a plain relative path
 	}
 	return target, err
+}
+
+// writePageInSandbox writes where the model may have left a link.
+func writePageInSandbox(s *session.Session, workspace *agent.Workspace, path string) error {
+	file, err := workspace.Site.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	err = transcript.Write(file, s, transcript.Options{})
+	return errors.Join(err, file.Close())
 }
 
 func setSessionName(c *call, args protocol.SetSessionName) {

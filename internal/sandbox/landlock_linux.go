@@ -99,7 +99,9 @@ func (p *plan) applyLandlock() error {
 	// Root could read any file from the disk's device.
 	unreadable := []string{"/dev"}
 	for path, rule := range p.Rules {
-		if rule == hidden {
+		// A mount is enough for that folder, and leaves /tmp's later files readable.
+		isCovered := p.Namespaces && path == filepath.Dir(p.Scratch)
+		if rule == hidden && !isCovered {
 			unreadable = append(unreadable, path)
 		}
 	}

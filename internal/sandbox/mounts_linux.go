@@ -64,10 +64,8 @@ func (p *plan) arrangeMounts() error {
 		}
 		copies[path] = copied
 	}
-	if p.Rules["/"] != writable {
-		if err := setReadOnly(atCwd, "/", atRecursive); err != nil {
-			return err
-		}
+	if err := setReadOnly(atCwd, "/", atRecursive); err != nil {
+		return err
 	}
 	if err := mountPrivateSystems(); err != nil {
 		return err
@@ -94,7 +92,7 @@ func (p *plan) rulesToMount() map[string]access {
 	rules := map[string]access{}
 	for path, rule := range p.Rules {
 		isCovered := rule == hidden && p.accessAt(filepath.Dir(path)) == hidden
-		if path == "/" || isCovered || !exists(path) {
+		if isCovered || !exists(path) {
 			continue
 		}
 		rules[path] = rule

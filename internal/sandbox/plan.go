@@ -60,9 +60,19 @@ func (p *plan) inWritable(path string) bool {
 	return slices.ContainsFunc(p.Roots, func(root string) bool { return contains(root, path) })
 }
 
+// canWrite is [plan.inWritable] less what mounts hide.
+func (p *plan) canWrite(path string) bool {
+	for ; path != "/" && p.Rules[path] != hidden; path = filepath.Dir(path) {
+		if slices.Contains(p.Roots, path) {
+			return true
+		}
+	}
+	return false
+}
+
 func (p *plan) firstWritable(paths []string) string {
 	for _, path := range paths {
-		if p.inWritable(path) {
+		if p.canWrite(path) {
 			return path
 		}
 	}
@@ -74,7 +84,7 @@ func (p *plan) isSessionFile(dir, name string) bool {
 	if !slices.Contains(p.SessionFolders, dir) {
 		return false
 	}
-	isOurs := p.SessionName != "" && strings.Contains(name, p.SessionName)
+	isOurs := p.SessionName != "" && strings.HasPrefix(name, p.SessionName)
 	return isOurs || strings.Contains(name, ".jsonl") || strings.HasSuffix(name, ".inbox")
 }
 

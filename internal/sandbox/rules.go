@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -30,6 +31,9 @@ func (s *Sandbox) addRules() error {
 		if err := step(); err != nil {
 			return err
 		}
+	}
+	if p.inWritable("/") {
+		return errors.New("all of / would be writable, its devices and /proc included")
 	}
 	repo.protect(p)
 	s.showSkills()

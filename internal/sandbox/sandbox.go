@@ -8,8 +8,8 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"tau/internal/secret"
 )
@@ -44,6 +44,8 @@ type Sandbox struct {
 	plan   plan
 	// needsNamespaces says what cannot be hidden without them, or is "".
 	needsNamespaces string
+
+	scratch atomic.Pointer[scratch] // nil until it has started
 }
 
 // New checks the policy against the kernel and the files, and starts nothing.
@@ -63,27 +65,6 @@ func New(policy Policy) (*Sandbox, error) {
 
 // MayRefuse reports whether only [Sandbox.Start] can tell if the policy can be kept.
 func (s *Sandbox) MayRefuse() bool { return s.needsNamespaces != "" }
-
-// Writable reports whether the model can write at path, or could replace a link
-// on the way there.
-func (s *Sandbox) Writable(path string) bool {
-	real, links := trace(path)
-	return s.plan.inWritable(real) || s.plan.firstWritable(links) != ""
-}
-
-// ErrLeadsOut is the error of [Sandbox.CheckLinks].
-var ErrLeadsOut = errors.New("a link leads out of the sandbox's writable folders")
-
-// CheckLinks fails if path goes through a link that the model may have made, to
-// a place where the model cannot write or read.
-func (s *Sandbox) CheckLinks(path string) error {
-	real, links := trace(path)
-	link := s.plan.firstWritable(links)
-	if link != "" && s.plan.accessAt(real) != writable {
-		return fmt.Errorf("%s: %w", link, ErrLeadsOut)
-	}
-	return nil
-}
 
 func refusal(why error) error {
 	return fmt.Errorf("cannot start the sandbox: %w; --tools-in can run the tools in a container instead", why)

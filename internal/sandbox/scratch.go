@@ -22,6 +22,8 @@ type scratch struct {
 
 func (s *scratch) path() string { return filepath.Join(s.parent.Name(), s.name) }
 
+func (s *scratch) tempDir() string { return filepath.Join(s.path(), "tmp") }
+
 func newScratch(tempDir string) (*scratch, error) {
 	tempDir, err := filepath.Abs(cmp.Or(tempDir, "/tmp"))
 	if err != nil {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -56,7 +57,7 @@ func (p *Policy) credentialStores() []string {
 
 // environment returns tau's without its secrets, and with the temp folder in
 // place of the caches that are now read-only.
-func (p *Policy) environment(temp string) []string {
+func (p *Policy) environment(bounds *plan) []string {
 	var env []string
 	for _, pair := range p.Env {
 		name, value, _ := strings.Cut(pair, "=")
@@ -67,15 +68,33 @@ func (p *Policy) environment(temp string) []string {
 			env = append(env, name+"=") // git fails if one that it counts is missing
 		}
 	}
-	cache := filepath.Join(temp, ".cache")
-	for name, path := range map[string]string{
-		"TMPDIR": temp, "TMP": temp, "TEMP": temp, "GOTMPDIR": temp, "XDG_CACHE_HOME": cache,
-		"GOCACHE": cache + "/go-build", "npm_config_cache": cache + "/npm", "YARN_CACHE_FOLDER": cache + "/yarn",
-		"PIP_CACHE_DIR": cache + "/pip", "UV_CACHE_DIR": cache + "/uv", "CCACHE_DIR": cache + "/ccache",
+	// The last pair of a name counts.
+	temp := bounds.tempDir()
+	for _, name := range []string{"TMPDIR", "TMP", "TEMP", "GOTMPDIR"} {
+		env = append(env, name+"="+temp)
+	}
+	return append(env, p.caches(bounds)...)
+}
+
+// caches moves each build cache into the temp folder, unless the user's own is writable.
+func (p *Policy) caches(bounds *plan) []string {
+	home := p.getenv("HOME")
+	usual := cmp.Or(p.getenv("XDG_CACHE_HOME"), home+"/.cache")
+	var env []string
+	for _, cache := range []struct{ variable, usual, private string }{
+		{"XDG_CACHE_HOME", usual, ""},
+		{"GOCACHE", usual + "/go-build", "go-build"},
+		{"npm_config_cache", home + "/.npm", "npm"},
+		{"YARN_CACHE_FOLDER", usual + "/yarn", "yarn"},
+		{"PIP_CACHE_DIR", usual + "/pip", "pip"},
+		{"UV_CACHE_DIR", usual + "/uv", "uv"},
+		{"CCACHE_DIR", usual + "/ccache", "ccache"},
 	} {
-		if !slices.Contains(p.AllowEnv, name) {
-			env = append(env, name+"="+path) // the last of a name counts
+		path := cmp.Or(p.getenv(cache.variable), cache.usual)
+		if !filepath.IsAbs(path) || !bounds.canWrite(realPath(path)) {
+			path = filepath.Join(bounds.tempDir(), ".cache", cache.private)
 		}
+		env = append(env, cache.variable+"="+path)
 	}
 	return env
 }

@@ -46,6 +46,7 @@ func (s *Sandbox) Start() (*Process, error) {
 		return nil, refusal(err)
 	}
 	p.scratch = folder
+	s.scratch.Store(folder)
 	p.sweeping.Go(folder.sweep)
 	return p, nil
 }
@@ -53,7 +54,7 @@ func (s *Sandbox) Start() (*Process, error) {
 // startStrongest learns whether namespaces work by trying them. Some systems
 // refuse to make them, and others refuse the mounts inside.
 func (s *Sandbox) startStrongest(p plan) (*Process, error) {
-	env := s.policy.environment(p.tempDir())
+	env := s.policy.environment(&p)
 	why := errors.New("TAU_SANDBOX_NAMESPACES is 0")
 	if s.policy.getenv("TAU_SANDBOX_NAMESPACES") != "0" {
 		p.Namespaces = true
@@ -146,9 +147,6 @@ func (p *Process) Write(data []byte) (int, error) { return p.stdin.Write(data) }
 
 // CloseInput tells the server that no more requests come.
 func (p *Process) CloseInput() { p.stdin.Close() }
-
-// TempDir is the sandbox's $TMPDIR.
-func (p *Process) TempDir() string { return filepath.Join(p.scratch.path(), "tmp") }
 
 // Stop ends the sandbox and all in it, removes its scratch folder, and says how
 // it ended. It may be called again.

@@ -5,11 +5,14 @@ package sandbox
 import (
 	"errors"
 	"io"
+	"os"
 )
 
 var errUnsupported = errors.New("it needs Landlock, which only Linux has, on amd64 or arm64")
 
 func landlockVersion(limit string) (int, error) { return 0, errUnsupported }
+
+func openWithoutLinks(string, int, os.FileMode) (*os.File, error) { return nil, errUnsupported }
 
 // Enter has nothing to do here.
 func Enter(programName string) (*Inside, error) { return nil, nil }
@@ -20,6 +23,5 @@ type Process struct{ io.ReadWriter }
 // Start is never reached, since [New] fails.
 func (s *Sandbox) Start() (*Process, error) { return nil, refusal(errUnsupported) }
 
-func (*Process) CloseInput()     {}
-func (*Process) TempDir() string { return "" }
-func (*Process) Stop() string    { return "" }
+func (*Process) CloseInput()  {}
+func (*Process) Stop() string { return "" }

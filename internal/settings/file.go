@@ -22,12 +22,20 @@ const byteOrderMark = "\uFEFF"
 // ReadFile returns a regular file of at most limit bytes, without its byte
 // order mark. A pipe or a device is refused, never waited for.
 func ReadFile(path string, limit int) ([]byte, error) {
-	data, err := readWithMark(path, limit)
+	return ReadFileWith(os.OpenFile, path, limit)
+}
+
+// An OpenFunc is like [os.OpenFile].
+type OpenFunc func(path string, flags int, perm os.FileMode) (*os.File, error)
+
+// ReadFileWith is [ReadFile] with another way to open the file.
+func ReadFileWith(open OpenFunc, path string, limit int) ([]byte, error) {
+	data, err := readWithMark(open, path, limit)
 	return bytes.TrimPrefix(data, []byte(byteOrderMark)), err
 }
 
-func readWithMark(path string, limit int) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+func readWithMark(open OpenFunc, path string, limit int) ([]byte, error) {
+	file, err := open(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func SetMember(path, name string, value any) error {
 		return err
 	}
 	defer dir.Close()
-	data, err := readWithMark(path, MaxJSONSize)
+	data, err := readWithMark(os.OpenFile, path, MaxJSONSize)
 	if Optional(err) != nil {
 		return err
 	}

@@ -166,17 +166,17 @@ func TestCutNeverSplitsACharacterOrColour(t *testing.T) {
 func TestRunShellStripsColoursAndReportsCancelling(t *testing.T) {
 	p := newProject(t)
 	streamed := ""
-	r, err := RunShell(p.ctx, p.Config, `printf '\033[31mred\033[0m\r\n'; exit 2`, func(chunk string) { streamed += chunk })
+	r, err := ShellUnderTest(p, p.ctx, p.Config, `printf '\033[31mred\033[0m\r\n'; exit 2`, func(chunk string) { streamed += chunk })
 	if err != nil || r.Output != "red\n" || streamed != r.Output || *r.ExitCode != 2 || r.Cancelled || r.Truncated {
 		t.Errorf("got %+v, %v after %q", r, err, streamed)
 	}
-	r, _ = RunShell(p.ctx, p.Config, "seq 3000", nil)
+	r, _ = ShellUnderTest(p, p.ctx, p.Config, "seq 3000", nil)
 	if p.wantFile(r.FullOutputPath, numbers(1, 3000)); !r.Truncated || r.Output+"\n" != numbers(1001, 3000) {
 		t.Errorf("got %.40q", r.Output)
 	}
 	ctx, cancel := context.WithCancel(p.ctx)
 	defer cancel()
-	r, err = RunShell(ctx, p.Config, "yes", func(string) { cancel() })
+	r, err = ShellUnderTest(p, ctx, p.Config, "yes", func(string) { cancel() })
 	if err != nil || !r.Cancelled || r.ExitCode != nil || !strings.HasPrefix(r.Output, "y\n") {
 		t.Errorf("got %.40q, cancelled %v, %v", r.Output, r.Cancelled, err)
 	}

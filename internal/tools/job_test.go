@@ -93,7 +93,7 @@ func TestEveryLogGoesThroughTheMask(t *testing.T) {
 	defer proc.KillAll()
 	p.Mask = func(to io.Writer) io.WriteCloser { return &lateMask{to: to} }
 	p.wantFile(p.call("bash", command("seq 3000; echo key")).FullOutputPath, numbers(1, 3000)+"***\n")
-	shell, err := RunShell(p.ctx, p.Config, "seq 3000; echo key; mkfifo go; (read <go; echo key) &", nil)
+	shell, err := ShellUnderTest(p, p.ctx, p.Config, "seq 3000; echo key; mkfifo go; (read <go; echo key) &", nil)
 	p.must(err)
 	p.wantFile(shell.FullOutputPath, numbers(1, 3000)+"***\n")
 	p.call("bash", command("echo >go"))
@@ -119,7 +119,7 @@ func TestRedrawsLeaveWhatATerminalWouldShow(t *testing.T) {
 	const progress = `echo warning; for i in $(seq 3000); do printf '\rdownloading file %d of 3000' $i; done; echo; echo finished`
 	const shown = "warning\ndownloading file 3000 of 3000\nfinished\n"
 	p.want("bash", command(progress), shown)
-	if r, _ := RunShell(p.ctx, p.Config, progress, nil); r.Output != shown {
+	if r, _ := ShellUnderTest(p, p.ctx, p.Config, progress, nil); r.Output != shown {
 		t.Errorf("the user's command gave %.80q", r.Output)
 	}
 	for printed, want := range map[string]string{

@@ -61,7 +61,7 @@ type reply struct {
 
 func (p *project) call(name, arguments string) reply {
 	p.Helper()
-	all := Builtin(p.Config)
+	all := ToolsUnderTest(p, p.Config)
 	tool := all[slices.IndexFunc(all, func(t loop.Tool) bool { return t.Name == name })]
 	result, err := tool.Run(p.ctx, loop.ToolCall{Arguments: []byte(arguments), Progress: p.progress})
 	if err != nil {

@@ -54,7 +54,7 @@ func newServer(cwd string, env []string, handlers map[string]toolpipe.Handler) *
 	}
 	return &toolpipe.Server{
 		Hello:    toolpipe.Hello{Cwd: cwd},
-		Tools:    tools.Config{Cwd: cwd},
+		Tools:    tools.Config{Cwd: cwd, Mask: secrets.Writer},
 		Handlers: handlers,
 	}
 }

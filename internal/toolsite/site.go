@@ -3,6 +3,7 @@ package toolsite
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"slices"
 	"strings"
 
@@ -143,7 +144,11 @@ func (s Site) Tools(config tools.Config) []loop.Tool {
 	if s.client == nil {
 		return tools.Builtin(config)
 	}
-	return s.client.Tools(config)
+	all := s.client.Tools(config)
+	for i, tool := range all {
+		all[i] = s.maskingLogs(tool)
+	}
+	return all
 }
 
 // RunShell is [tools.RunShell] at the site.
@@ -151,7 +156,9 @@ func (s Site) RunShell(ctx context.Context, config tools.Config, command string,
 	if s.client == nil {
 		return tools.RunShell(ctx, config, command, onOutput)
 	}
-	return s.client.RunShell(ctx, config, command, onOutput)
+	result, err := s.client.RunShell(ctx, config, command, onOutput)
+	s.maskLog(result.FullOutputPath)
+	return result, err
 }
 
 // Path returns the absolute path that a built-in tool will open at the site, or "".
@@ -180,4 +187,13 @@ func (s Site) CheckLinks(path string) error {
 		return nil
 	}
 	return s.box.CheckLinks(path)
+}
+
+// OpenFile is [os.OpenFile] with the check of [Site.CheckLinks], made so that a
+// link cannot be swapped in after it.
+func (s Site) OpenFile(path string, flags int, perm os.FileMode) (*os.File, error) {
+	if s.box == nil {
+		return os.OpenFile(path, flags, perm)
+	}
+	return s.box.OpenFile(path, flags, perm)
 }

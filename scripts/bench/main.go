@@ -33,6 +33,8 @@ var groups = []struct {
 	{"turns", turns},
 	{"resume", resume},
 	{"crowd", crowd},
+	{"sandbox", sandbox},
+	{"sandbox-crowd", sandboxCrowd},
 	{"sessions", sessions},
 	{"statuses", statuses},
 }

@@ -15,6 +15,7 @@ import (
 // parse requests, so that it takes little from the cores that the agent is on.
 type script struct {
 	reads, deltas int
+	commands      int  // bash calls, in place of reads
 	flush         bool // each delta goes out in a write of its own
 }
 
@@ -53,6 +54,10 @@ func (s script) reply(w http.ResponseWriter, turn int) {
 	if turn <= s.reads {
 		finish = `"tool_calls"`
 		io.WriteString(w, chunk(strings.Replace(call, "N", fmt.Sprint(turn), 1), "null", ""))
+	} else if turn <= s.commands {
+		finish = `"tool_calls"`
+		bash := strings.NewReplacer("N", fmt.Sprint(turn), "read", "bash", "path", "command", "notes.txt", "echo hello")
+		io.WriteString(w, chunk(bash.Replace(call), "null", ""))
 	} else {
 		word := chunk(`{"content":"word "}`, "null", "")
 		for range s.deltas {

@@ -1,0 +1,42 @@
+//go:build external
+
+package tools_test
+
+import (
+	"context"
+	"os"
+	"testing"
+
+	"tau/internal/tautest"
+	"tau/internal/toolpipe"
+	"tau/internal/tools"
+	"tau/loop"
+)
+
+// With this build tag, every test's calls go through "tau --mode tools" as those
+// of --tools-in do. Each call has a process of its own, which sees the
+// environment as the test has set it by then.
+func init() {
+	tools.ToolsUnderTest = func(t testing.TB, config tools.Config) []loop.Tool {
+		if config.Mask != nil { // no pipe carries a function
+			return tools.Builtin(config)
+		}
+		return connect(t, config).Tools(config)
+	}
+	tools.ShellUnderTest = func(t testing.TB, ctx context.Context, config tools.Config, command string, onOutput func(string)) (tools.ShellResult, error) {
+		if config.Mask != nil {
+			return tools.RunShell(ctx, config, command, onOutput)
+		}
+		return connect(t, config).RunShell(ctx, config, command, onOutput)
+	}
+}
+
+func connect(t testing.TB, config tools.Config) *toolpipe.Client {
+	env := append(os.Environ(), "TAU="+tautest.Binary(t, "tau"), "TAU_AGENT_DIR="+t.TempDir())
+	client := toolpipe.Connect(func() (toolpipe.Peer, error) {
+		return toolpipe.StartCommand(`exec "$TAU" --mode tools`, config.Cwd, env)
+	})
+	t.Cleanup(client.Close)
+	client.Wait(t.Context()) // a failure shows in the call
+	return client
+}

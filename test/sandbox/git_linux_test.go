@@ -1,0 +1,62 @@
+package sandbox
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestCommitInALinkedWorktree(t *testing.T) {
+	onEachMachine(t, []int{1, best.landlock}, func(w *world) {
+		w.need("git")
+		w.outside("git init -q; " + commit + "; git worktree add -q ../job; git worktree add -q ../other; mkdir ../job/sub")
+		tau := w.start("--sandbox", "workspace", "--cwd", "../job")
+		tau.works("echo x >file && git add file && " + commit + " && git branch extra && git branch -D extra")
+		if got := w.outside("git ls-tree --name-only job"); got != "file" {
+			w.Errorf("the branch has %q", got)
+		}
+		tau.fails("touch ../project/file")
+		tau.fails("touch ../other/file")
+		w.start("--sandbox", "workspace", "--cwd", "../job/sub").works(commit)
+		if !w.namespaces {
+			return
+		}
+		for _, command := range []string{
+			"git config core.fsmonitor x", "touch ../project/.git/hooks/pre-commit", "mv ../project/.git/hooks ../project/.git/old",
+			"echo x >.git", "rm .git", "echo x >../project/.git/worktrees/job/commondir", "touch ../project/.git/worktrees/other/x",
+		} {
+			tau.fails(command)
+		}
+	})
+}
+
+func TestHooksAndConfigAreReadOnly(t *testing.T) {
+	w := newWorld(t, best)
+	w.need("git")
+	w.outside("git init -q --template=")
+	tau := w.start("--sandbox", "workspace")
+	tau.works(commit)
+	tau.fails("mv .git old")
+	tau.fails("git config alias.x '!true'")
+	for _, path := range []string{".git/hooks/pre-commit", ".git/config"} {
+		if text, ok := tau.call("write", "path", path, "content", "x"); ok || !strings.Contains(text, "The sandbox refuses") {
+			t.Errorf("%s: %s", path, text)
+		}
+	}
+}
+
+func TestAGitFolderMustPointBack(t *testing.T) {
+	for name, forge := range map[string]string{
+		"a repository":       "echo gitdir: ../victim/.git >.git",
+		"another's worktree": "echo gitdir: ../victim/.git/worktrees/linked >.git",
+		"a link":             "ln -s ../victim/.git .git",
+		"a commondir": "mkdir -p worktrees/x; echo gitdir: worktrees/x >.git; echo $PWD/.git >worktrees/x/gitdir;" +
+			"echo ../../../victim/.git >worktrees/x/commondir",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, best)
+			w.need("git")
+			w.outside("git init -q ../victim; (cd ../victim; " + commit + "; git worktree add -q ../linked); " + forge)
+			w.start("--sandbox", "workspace").fails("touch ../victim/.git/x || touch ../victim/.git/worktrees/linked/x")
+		})
+	}
+}
