@@ -78,6 +78,7 @@ bench: build
 faults:
 	go test -count=1 -timeout 0 ./test/faults -kills 1000 -turns 10000 -slow-limits
 	go test -count=1 -timeout 0 -race ./test/property -seeds 100
+	go test -count=1 -timeout 0 ./test/refusals -seeds 300
 
 FUZZTIME ?= 2m
 fuzz:

@@ -2,7 +2,12 @@
 //
 // A [Client] speaks four wire APIs: OpenAI chat completions, OpenAI Responses,
 // Anthropic Messages and Google Gemini. It accepts any transcript, whichever
-// models wrote it, and repairs what the API at hand would refuse.
+// models wrote it, and repairs what the API at hand would refuse: another model's
+// thinking is left out, call ids are made to fit, and a call without a result gets
+// an error result. The transcript itself is never changed.
+//
+// The package is tested on recorded streams, on loopback servers and against Pi's
+// requests, but not against a live hosted API.
 package provider
 
 import (

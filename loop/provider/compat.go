@@ -12,47 +12,55 @@ import (
 )
 
 // compat holds the switches for a server's quirks. A model's Compat sets them by
-// these names, with a lower-case first letter; docs/wire.md explains each.
+// these names, which are Pi's, with a lower-case first letter; other keys are
+// ignored. defaultCompat has the defaults. The manual points users here.
 type compat struct {
 	vendor string // whose server it is, if known
 
-	SupportsDeveloperRole      bool
-	SupportsStrictMode         bool
-	SupportsLongCacheRetention bool
-	SendSessionAffinityHeaders bool
-	SessionAffinityFormat      string
-	PromptCacheKeyMode         string
-	SamplingParams             json.RawMessage // members to add to the options; for Gemini, to generationConfig
-
-	// Chat completions.
-	SupportsStore                               bool
-	SupportsReasoningEffort                     bool
-	SupportsUsageInStreaming                    bool
-	SupportsFinishReason                        bool
-	RequiresToolResultName                      bool
-	RequiresAssistantAfterToolResult            bool
-	RequiresNonNullAssistantContent             bool
-	RequiresThinkingAsText                      bool
-	RequiresToolsWithToolHistory                bool
-	RequiresReasoningContentOnAssistantMessages bool
-	MaxTokensField                              string
-	ThinkingFormat                              string
-	ThinkingTokenBudgetField                    string
-	ChatTemplateKwargs                          json.RawMessage
-	ChatTemplateArgs                            json.RawMessage
-	CacheControlFormat                          string
-	OpenRouterRouting                           json.RawMessage
-
-	// Responses.
-	SupportsMaxOutputTokens         bool
+	// For several APIs.
+	SupportsDeveloperRole      bool   // a reasoning model's system prompt has the role "developer"
+	SupportsLongCacheRetention bool   // obey PI_CACHE_RETENTION=long
+	SendSessionAffinityHeaders bool   // send the session id in headers; not for Gemini
+	SessionAffinityFormat      string // which headers: openai, openai-nosession, openrouter or mistral
+	PromptCacheKeyMode         string // "enabled" or "disabled": send the session id as prompt_cache_key
+	// Say how long to cache, or not to, in prompt_cache_options; for OpenAI.
 	SupportsExplicitPromptCacheMode bool
+	// Members to add to the options; for Gemini, to generationConfig.
+	SamplingParams json.RawMessage
 
-	// Anthropic.
-	ForceAdaptiveThinking           bool
-	SupportsMidConvoEffort          bool
-	SupportsEagerToolInputStreaming bool
-	SupportsCacheControlOnTools     bool
-	AllowEmptySignature             bool
+	// For chat completions.
+	SupportsStore            bool   // send store: false
+	SupportsReasoningEffort  bool   // send reasoning_effort
+	SupportsUsageInStreaming bool   // send stream_options
+	SupportsStrictMode       bool   // send strict: false with each tool
+	SupportsFinishReason     bool   // a stream without finish_reason counts as cut
+	MaxTokensField           string // max_completion_tokens or max_tokens
+	ThinkingFormat           string // see knownThinkingFormat
+	ThinkingTokenBudgetField string // the field that takes the thinking budget
+	CacheControlFormat       string // "anthropic" adds cache marks
+	// For the format chat-template. {"$var": NAME} in it stands for
+	// thinking.enabled, thinking.effort or thinking.budget.
+	ChatTemplateKwargs json.RawMessage
+	ChatTemplateArgs   json.RawMessage // the same, for the format baseten
+	OpenRouterRouting  json.RawMessage // sent as "provider"
+
+	RequiresToolResultName           bool // results carry the tool's name
+	RequiresAssistantAfterToolResult bool // a short reply stands between results and a user message
+	RequiresNonNullAssistantContent  bool // a reply without text has "", not null
+	RequiresThinkingAsText           bool // past thinking goes back as text
+	RequiresToolsWithToolHistory     bool // send tools: [] when there are past calls but no tools
+	// Every past reply has reasoning_content.
+	RequiresReasoningContentOnAssistantMessages bool
+
+	// For Responses.
+	SupportsMaxOutputTokens bool // send the output cap
+
+	// For Anthropic.
+	ForceAdaptiveThinking           bool // send an effort, not a budget
+	SupportsMidConvoEffort          bool // the same, and have the server drop stale thinking
+	SupportsEagerToolInputStreaming bool // if not, send the older beta header
+	SupportsCacheControlOnTools     bool // mark the last tool for the cache
+	AllowEmptySignature             bool // unsigned thinking goes back as thinking, not as text
 }
 
 // compatOf returns the defaults for the model's server, overridden by its Compat.

@@ -167,8 +167,9 @@ func setHeader(header http.Header, name, value string) {
 	}
 }
 
-// An idleWatch ends a request whose server stays silent. It runs only while we
-// wait for the server, so a slow reader of deltas never trips it.
+// An idleWatch ends a request whose server stays silent. Any byte resets it, a
+// keep-alive comment too. It runs only while we wait for the server, so a slow
+// reader of deltas never trips it.
 type idleWatch struct {
 	limit  time.Duration
 	expire func()

@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"tau/internal/tautest"
 )
 
 // claudeByChat is defined in models.json, since the catalog reaches every Claude by the Messages API.
@@ -59,13 +57,9 @@ func TestRequestsDifferOnlyOnPurpose(t *testing.T) {
 			}
 		})
 	}
-	manual := string(readFile(t, tautest.Root(), "docs/wire.md"))
 	for _, d := range deliberate {
 		if !used[d.name] && compared == len(targets) {
 			t.Errorf("the difference %s is gone", d.name)
-		}
-		if !strings.Contains(manual, "| `"+d.name+"` |") {
-			t.Errorf("docs/wire.md does not list %s", d.name)
 		}
 	}
 }

@@ -11,12 +11,13 @@ const (
 	schema = tool + `(input_schema|parameters|parametersJsonSchema)\.`
 )
 
-// deliberate has the differences that docs/wire.md lists.
+// deliberate has the ways in which tau's requests differ from Pi's on purpose.
 var deliberate = []struct {
 	name  string
 	lines []string             // patterns for what differences returns
 	align func(pi, tau object) // undoes a difference that would shift other values
 }{
+	// Each has its own system prompt, tool texts, captions and made-up call ids.
 	{name: "wording", lines: []string{
 		`\S+: "SYSTEM.*" -> "SYSTEM.*"`,
 		tool + `description: ".*" -> ".*"`,
@@ -24,6 +25,8 @@ var deliberate = []struct {
 		`\S+: "(Tool result image:|Attached image\(s\) from tool result:)" -> "Images from the tool results above:"`,
 		`\S+\.id: "read_\d+_\d" -> "call_\w+"`,
 	}},
+	// Pi rewrites tool schemas and has the server enforce them. tau sends them as
+	// written, never strict, and its tools check their arguments.
 	{name: "strict-tools", lines: []string{
 		tool + `strict: (true -> false|true -> none|none -> false)`,
 		`body\.toolConfig\.functionCallingConfig\.mode: "VALIDATED" -> none`,
@@ -32,22 +35,31 @@ var deliberate = []struct {
 		schema + `properties\.\w+\.(anyOf\.\d\.type: "(number|null)" -> none|type: none -> "number")`,
 		schema + `properties\.\w+\.(anyOf\.0\.description: ".*" -> none|description: none -> ".*")`,
 	}},
+	// For the newest Claude and GPT models Pi puts the effort or the tools among the
+	// messages. tau sends them as options, so a change in mid-session can cost a cache miss.
 	{name: "settings-on-top", align: liftSettings, lines: []string{
 		`header\.anthropic-beta: mid-conversation-output-config-[\d-]+,thinking-binding-controls-2026-08-01(,inline-tools-[\d-]+)? -> thinking-binding-controls-2026-08-01`,
 	}},
+	// Each fits the cap to the window by its own estimate, and tau counts an image higher.
 	{name: "output-cap", lines: []string{
 		`body\.max_(completion_|output_|)tokens: (25\d{4} -> 25\d{4}|49\d{4} -> 49\d{4}|104\d{4} -> 104\d{4})`,
 	}},
+	// In chat completions tau sends a single text as a string, which every server takes.
+	// With cache marks it is always an array, so that its bytes stay.
 	{name: "lone-text", align: func(pi, tau object) {
 		unwrapLoneText(pi)
 		unwrapLoneText(tau)
 	}},
+	// Before Gemini 3, Pi puts an image between the results of one reply. tau sends all
+	// results in one turn, and then the images.
 	{name: "results-together", align: joinResults},
+	// tau sends nothing that only Pi's SDKs or its attribution add.
 	{name: "sdk-extras", lines: []string{
 		`route: /v1/messages\?beta=true -> /v1/messages`,
 		`header\.(anthropic-dangerous-direct-browser-access|http-referer|x-openrouter-\w+): .* -> none`,
 		`body\.systemInstruction\.role: "user" -> none`,
 	}},
+	// Pi spells out Mistral's defaults. tau sends the plain chat completions form.
 	{name: "mistral-defaults", lines: []string{
 		`body\.messages\.\d\.(prefix: false|tool_calls\.\d\.index: 0) -> none`,
 		tool + `function\.strict: false -> none`,
