@@ -72,7 +72,7 @@ $(SUITES):
 	$(WITH_TOOLS) go test -count=1 -timeout 30m -tags external ./test/$@ $(flags_$@)
 
 bench: build
-	scripts/install-tools node jq
+	scripts/install-tools node jq ripgrep
 	PATH="$(CURDIR)/bin:$$PATH"; $(WITH_TOOLS) go run ./scripts/bench $(BENCH)
 
 faults:

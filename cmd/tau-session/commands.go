@@ -14,6 +14,7 @@ import (
 	"tau/internal/home"
 	"tau/internal/inspect"
 	"tau/internal/locate"
+	"tau/internal/search"
 	"tau/internal/settings"
 	"tau/jsonl/session"
 )
@@ -156,10 +157,11 @@ func (in *invocation) grep(operands []string) error {
 	if len(operands) == 0 {
 		return cli.UsageError("grep needs a PATTERN")
 	}
-	pattern, err := in.pattern(operands[0])
+	re, err := in.pattern(operands[0])
 	if err != nil {
 		return err
 	}
+	pattern := search.New(re)
 	sources, err := in.sources(operands[1:])
 	if err != nil {
 		return err

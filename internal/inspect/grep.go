@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"iter"
 	"regexp"
-	"strings"
 	"unicode/utf8"
 
 	"tau/internal/rawjson"
+	"tau/internal/search"
 	"tau/internal/text/ansi"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -15,8 +15,8 @@ import (
 
 // A Search is what to look for in the decoded text of entries, a line at a time.
 type Search struct {
-	Pattern   *regexp.Regexp // compiled with the flag m, so that ^ and $ hold for whole texts too
-	NamesOnly bool           // print each session that matches, once
+	Pattern   *search.Pattern // compiled with the flag m, so that ^ and $ hold for whole texts too
+	NamesOnly bool            // print each session that matches, once
 }
 
 type match struct {
@@ -29,12 +29,12 @@ type match struct {
 
 // Grep prints the matching lines on all branches of s, which the user knows as
 // name, and reports whether there were any.
-func (p *Printer) Grep(s *session.Session, name string, search Search) (found bool) {
+func (p *Printer) Grep(s *session.Session, name string, wanted Search) (found bool) {
 	m := match{SessionFile: s.Path(), SessionID: s.Header().ID}
-	for e := range s.Entries("") {
-		for line := range matchingLines(e, search.Pattern) {
+	for e := range s.EntriesWhere(wanted.Pattern.MayMatchJSON) {
+		for line := range matchingLines(e, wanted.Pattern) {
 			found = true
-			if !search.NamesOnly {
+			if !wanted.NamesOnly {
 				m.EntryID = e.ID
 				m.Text = line
 				m.Kind, _ = entryKind(e)
@@ -42,13 +42,13 @@ func (p *Printer) Grep(s *session.Session, name string, search Search) (found bo
 			switch {
 			case p.JSON:
 				p.Record(m)
-			case search.NamesOnly:
+			case wanted.NamesOnly:
 				p.line(safePath(name))
 			default:
 				p.write(p.paint(magenta, safePath(name)), ":", p.paint(yellow, oneLine(e.ID)), ":", m.Kind, ":")
-				p.line(p.excerpt(line, search.Pattern))
+				p.line(p.excerpt(line, wanted.Pattern.Regexp()))
 			}
-			if search.NamesOnly || p.Failed() {
+			if wanted.NamesOnly || p.Failed() {
 				return true
 			}
 		}
@@ -56,19 +56,11 @@ func (p *Printer) Grep(s *session.Session, name string, search Search) (found bo
 	return found
 }
 
-func matchingLines(e *session.Entry, pattern *regexp.Regexp) iter.Seq[string] {
+func matchingLines(e *session.Entry, pattern *search.Pattern) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for _, text := range texts(e) {
 			// Search what a reader would see, so that colour cannot split a word.
-			text = ansi.Strip(text)
-			if text == "" || !pattern.MatchString(text) {
-				continue
-			}
-			for line := range strings.Lines(text) {
-				line = strings.TrimSuffix(line, "\n")
-				if !pattern.MatchString(line) {
-					continue
-				}
+			for line := range pattern.Lines(ansi.Strip(text)) {
 				if !yield(line) {
 					return
 				}

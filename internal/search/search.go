@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"iter"
 	"regexp"
 	"regexp/syntax"
 	"sync"
@@ -57,6 +58,19 @@ func (p *Pattern) FindLine(ctx context.Context, text []byte) (start, end int, fo
 		}
 	}
 	return 0, 0, false
+}
+
+// Lines yields the lines of text that match, without their endings.
+func (p *Pattern) Lines(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for rest := []byte(text); ; {
+			start, end, found := p.FindLine(context.Background(), rest)
+			if !found || !yield(string(TrimEnding(rest[start:end]))) {
+				return
+			}
+			rest = rest[end:]
+		}
+	}
 }
 
 // TrimEnding returns a line without its LF or CRLF.

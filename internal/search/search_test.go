@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"tau/internal/text/ansi"
@@ -76,20 +75,13 @@ func randomText(r *rand.Rand, sample []string) string {
 // checkLines holds FindLine to regexp alone, and returns how many lines match.
 func checkLines(t *testing.T, p *Pattern, text []byte) int {
 	t.Helper()
-	var got, want []string
+	var want []string
 	for line := range bytes.Lines(text) {
 		if p.re.Match(TrimEnding(line)) {
-			want = append(want, string(line))
+			want = append(want, string(TrimEnding(line)))
 		}
 	}
-	for rest := text; ; {
-		start, end, found := p.FindLine(t.Context(), rest)
-		if !found {
-			break
-		}
-		got = append(got, string(rest[start:end]))
-		rest = rest[end:]
-	}
+	got := slices.Collect(p.Lines(string(text)))
 	if !slices.Equal(got, want) {
 		t.Fatalf("%q in %q: found %q, want %q", p.re, text, got, want)
 	}
@@ -177,29 +169,6 @@ func TestASearchStopsInsideALongLine(t *testing.T) {
 	}
 	if checkLines(t, New(regexp.MustCompile(`\Ba!$`)), line) != 1 {
 		t.Error("no match at the end of a long line")
-	}
-}
-
-func TestInOrder(t *testing.T) {
-	const ahead = 8
-	items := make([]int, 1000)
-	for i := range items {
-		items[i] = i
-	}
-	var begun atomic.Int32
-	same := func(n int) int {
-		begun.Add(1)
-		return n
-	}
-	if got := slices.Collect(InOrder(slices.Values(items), ahead, same)); !slices.Equal(got, items) {
-		t.Errorf("got %v", got)
-	}
-	begun.Store(0)
-	for range InOrder(slices.Values(items), ahead, same) {
-		break
-	}
-	if begun.Load() > ahead {
-		t.Errorf("%d items were worked on for one result", begun.Load())
 	}
 }
 

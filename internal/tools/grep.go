@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"tau/internal/parallel"
 	"tau/internal/search"
 	"tau/internal/walk"
 	"tau/loop"
@@ -140,8 +141,9 @@ func (q *query) searchTree(ctx context.Context) (hits, error) {
 		found, err := q.searchFile(searching, q.root+"/"+name, name, limit)
 		return &fileHits{found, name, err}
 	}
+	searchWhole := func(name string) *fileHits { return searchUpTo(name, q.limit) }
 	var all hits
-	for file := range search.InOrder(names, filesAhead, func(name string) *fileHits { return searchUpTo(name, q.limit) }) {
+	for file := range parallel.InOrder(names, filesAhead, searchWhole) {
 		if all.matches > 0 && all.matches+file.matches > q.limit {
 			file = searchUpTo(file.name, q.limit-all.matches) // only now is its share of the limit known
 		}

@@ -72,10 +72,7 @@ func readFile(ctx context.Context, path string, offset, limit int) (loop.ToolRes
 	if offset > max(e.fileLines, 1) {
 		return loop.ToolResult{}, fmt.Errorf("offset %d is past its last line, %d", offset, e.fileLines)
 	}
-	if e.oddities.isBinary() {
-		return loop.ToolResult{}, errNotText
-	}
-	return e.result(), nil
+	return e.result()
 }
 
 // An excerpt is the lines that a call asked for.
@@ -122,7 +119,7 @@ func (e *excerpt) add(text string) {
 	e.text.write(validText(text))
 }
 
-func (e *excerpt) result() loop.ToolResult {
+func (e *excerpt) result() (loop.ToolResult, error) {
 	text, cut := e.text.cut(maxLines)
 	last := e.offset - 1 + e.text.lines()
 	if cut != nil {
@@ -132,8 +129,13 @@ func (e *excerpt) result() loop.ToolResult {
 	if e.oddities.invalid > 0 {
 		notes = append(notes, notUTF8Note)
 	}
+	longLine := cut != nil && cut.FirstLineExceedsLimit
 	switch {
-	case cut != nil && cut.FirstLineExceedsLimit:
+	case e.oddities.isBinary() && longLine:
+		return loop.ToolResult{}, fmt.Errorf("%w. %s", errNotText, e.longLineNote())
+	case e.oddities.isBinary():
+		return loop.ToolResult{}, errNotText
+	case longLine:
 		notes = append(notes, e.longLineNote())
 	case last < e.fileLines:
 		notes = append(notes, e.rangeNote(last))
@@ -141,7 +143,7 @@ func (e *excerpt) result() loop.ToolResult {
 			text = strings.TrimSuffix(text, "\n")
 		}
 	}
-	return result(text, details{Truncation: cut}, notes...)
+	return result(text, details{Truncation: cut}, notes...), nil
 }
 
 func (e *excerpt) longLineNote() string {

@@ -3,7 +3,7 @@
 // Command bench runs tau and Pi in turn on the same work, against a model on
 // loopback, and prints medians. docs/performance.md has the method.
 //
-// Usage, with tau, its tools, pi and jq on PATH: bench [-runs N] [GROUP...]
+// Usage, with tau, its tools, pi, jq and rg on PATH: bench [-runs N] [GROUP...]
 package main
 
 import (
@@ -36,6 +36,7 @@ var groups = []struct {
 	{"sandbox", sandbox},
 	{"sandbox-crowd", sandboxCrowd},
 	{"sessions", sessions},
+	{"search", search},
 	{"statuses", statuses},
 }
 

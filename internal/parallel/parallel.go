@@ -1,4 +1,5 @@
-package search
+// Package parallel spreads work over the cores and keeps its results in order.
+package parallel
 
 import (
 	"iter"
