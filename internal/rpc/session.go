@@ -97,13 +97,10 @@ func writePageInSandbox(s *session.Session, workspace *agent.Workspace, path str
 }
 
 func setSessionName(c *call, args protocol.SetSessionName) {
-	lines := strings.FieldsFunc(args.Name, func(r rune) bool { return r == '\r' || r == '\n' })
-	name := strings.TrimSpace(strings.Join(lines, " "))
-	if name == "" {
-		c.respond(nil, errors.New(`field "name" is empty`))
-		return
+	name, err := sessionName(args.Name)
+	if err == nil {
+		err = c.agent.SetName(name)
 	}
-	err := c.agent.SetName(name)
 	c.respond(nil, err)
 }
 

@@ -82,7 +82,9 @@ func (a *app) undoLastPrompt() {
 		}
 		goBack := func(files fileChoice) {
 			command := protocol.NavigateTree{EntryID: id, RestoreFiles: files.restore, Force: files.force}
-			a.navigate(command, "Took back the last prompt")
+			a.navigate(command, func() {
+				a.afterHistory(func() { a.transcript.note("Took back the last prompt.") })
+			})
 		}
 		a.planRestore(id, func(plan *protocol.Restored) {
 			switch {
@@ -92,7 +94,7 @@ func (a *app) undoLastPrompt() {
 				goBack(fileChoice{restore: true})
 			default:
 				goBack(fileChoice{})
-				a.warnAll(plan.Notes) // they say why, if the files cannot be put back
+				a.warnAll(plan.Notes) // they say why, if the files could not be put back
 			}
 		})
 	})

@@ -22,7 +22,7 @@ import (
 const (
 	markerStart  = "[image "
 	markerSize   = len("[image 3fa9c2]")
-	maxImageFile = 64 << 20
+	maxImageFile = 32 << 20 // as for the read tool
 	maxDrop      = 16 << 10 // a longer paste is not a list of paths
 )
 

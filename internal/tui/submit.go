@@ -138,6 +138,9 @@ func (a *app) runShell(text string) {
 			message.Cancelled = result.Cancelled
 			message.FullOutputPath = result.FullOutputPath
 			a.transcript.message(message)
+			if result.JobLogPath != "" {
+				a.transcript.note("What it left running writes to " + result.JobLogPath)
+			}
 		})
 		a.filesChanged()
 		a.refresh()

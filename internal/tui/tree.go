@@ -201,7 +201,7 @@ func (a *app) askAboutSummary(command protocol.NavigateTree) {
 	)
 	withFocus := func(focus string) {
 		command.CustomInstructions = focus
-		a.navigate(command, "Moved in the tree")
+		a.navigate(command, func() {})
 	}
 	a.pick("The branch you leave is kept", choices(plain, summary, focused), plain, func(choice string) {
 		command.Summarize = choice != plain
@@ -219,14 +219,16 @@ func (a *app) goTo(entryID string) {
 	})
 }
 
-func (a *app) navigate(command protocol.NavigateTree, announcement string) {
+// navigate moves in the tree, and calls then if it got there.
+func (a *app) navigate(command protocol.NavigateTree, then func()) {
 	move(a, command, func(arrived protocol.Navigated) {
 		if arrived.Cancelled {
 			a.transcript.note("Cancelled.")
 			return
 		}
 		a.putInEditor(arrived.EditorText)
-		a.showMove(announcement)
+		a.showMove("Moved in the tree")
+		then()
 		a.reportRestored(arrived.Files)
 	})
 }

@@ -50,7 +50,7 @@ func TestDiffAndUndo(t *testing.T) {
 	w.see("+400\n", "1 file changed")
 
 	w.enter("/undo")
-	w.see("Restored a.txt, b.txt", "┃ beta")
+	w.see("First.\n\n· Took back the last prompt.\n\n· Restored a.txt, b.txt", "┃ beta")
 	w.wantFiles("one", false)
 	w.press("C-u")
 	w.enter("/undo")

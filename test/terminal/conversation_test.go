@@ -122,6 +122,8 @@ func TestShellCommands(t *testing.T) {
 	w.idle("│ seen2")
 	w.enter("!!echo hidden$((1+1))")
 	w.idle("│ hidden2")
+	w.enter("!!sleep 100 &")
+	w.idle("What it left running writes to")
 	w.enter("!!echo waiting$((1+1)); sleep 100")
 	w.see("│ waiting2")
 	w.press("Escape")

@@ -33,9 +33,22 @@ func openEditor(b *testing.B, box *tautest.Sandbox, program string, args ...stri
 	return p
 }
 
-// BenchmarkEditorReady times exec to the echo of a key, and to a full status line.
+// makeRepository makes the project a repository of 15,000 files.
+func makeRepository(b *testing.B, box *tautest.Sandbox) {
+	for i := range 15_000 {
+		box.Write(fmt.Sprintf("%d/%d.txt", i/100, i), "text")
+	}
+	result := box.Run("sh", "-c", "git init -q && git add . && git -c user.name=t -c user.email=t@test commit -qm start")
+	if result.Code != 0 {
+		b.Fatal(result.Stderr)
+	}
+}
+
+// BenchmarkEditorReady times exec to the echo of a key, and to a full status line, in a large repository.
+// Tracking is on, as it is by default.
 func BenchmarkEditorReady(b *testing.B) {
 	sideBySide(b, func(b *testing.B, box *tautest.Sandbox, program string) {
+		makeRepository(b, box)
 		var echo, status time.Duration
 		for b.Loop() {
 			p, tty := openPty(b)

@@ -74,7 +74,7 @@ func (c *Call) Finish(result *loop.Message) {
 
 // Brief returns a short block that fits width, and whether it leaves anything out.
 func (c *Call) Brief(width int) (lines []screen.Line, shortened bool) {
-	return c.excerpt(c.body(), width)
+	return c.excerpt(c.body(), width, " (Ctrl+O)")
 }
 
 // Tall returns a running call with as much of its latest output as fits in height.
@@ -83,15 +83,16 @@ func (c *Call) Tall(width, height int) []screen.Line {
 	title, _ := c.heading(b, width, titleLines)
 	b.limit = max(height-len(title)-1, 1)
 	b.rows = 1
-	lines, _ := c.excerpt(b, width)
+	lines, _ := c.excerpt(b, width, "")
 	return lines
 }
 
-func (c *Call) excerpt(b body, width int) (lines []screen.Line, shortened bool) {
+// excerpt draws the call with a part of its body. hint follows the count of the lines left out.
+func (c *Call) excerpt(b body, width int, hint string) (lines []screen.Line, shortened bool) {
 	text, hidden := b.excerpt()
 	rows := b.draw(text)
 	if hidden > 0 && b.limit > 0 {
-		more := screen.Text(screen.Dim, "… "+format.Plural(hidden, "more line")+" (Ctrl+O)")
+		more := screen.Text(screen.Dim, "… "+format.Plural(hidden, "more line")+hint)
 		if b.tail {
 			rows = slices.Insert(rows, 0, more)
 		} else {
