@@ -20,9 +20,12 @@ type lookaround struct {
 	behind, negated bool
 }
 
-// size counts the instructions of p and its lookarounds.
+// size counts the instructions of p and its lookarounds. A large class, such as \p{L}, counts as several.
 func (p *pattern) size() int {
-	size := len(p.program.Inst)
+	size := 0
+	for _, inst := range p.program.Inst {
+		size += 1 + len(inst.Rune)/64
+	}
 	for _, l := range p.lookarounds {
 		size += l.size()
 	}
