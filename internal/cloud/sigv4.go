@@ -45,8 +45,8 @@ func (k accessKey) sign(request *http.Request, body []byte, region, service stri
 	}
 	const algorithm = "AWS4-HMAC-SHA256"
 	signature := mac(signingKey, strings.Join([]string{algorithm, stamp, scope, hash([]byte(canonical))}, "\n"))
-	request.Header.Set("Authorization",
-		fmt.Sprintf("%s Credential=%s/%s, SignedHeaders=%s, Signature=%x", algorithm, k.AccessKeyID, scope, names, signature))
+	request.Header.Set("Authorization", fmt.Sprintf("%s Credential=%s/%s, SignedHeaders=%s, Signature=%x",
+		algorithm, k.AccessKeyID, scope, names, signature))
 }
 
 // canonicalHeaders signs the headers that carry meaning. A proxy may change the others.

@@ -49,7 +49,7 @@ func (Vertex) Route(env Env, key Credential, model *loop.Model) (Route, error) {
 	isToken := !isAPIKey && (key.IsToken || key.isJWT() || strings.HasPrefix(key.Text, "ya29."))
 	isClaude := model.API == provider.APIAnthropic
 	if isClaude && (isAPIKey || key.Text == strings.TrimSpace(env("GOOGLE_CLOUD_API_KEY"))) {
-		return Route{}, errors.New(`Claude takes no API key: save "!gcloud auth print-access-token" as the key`)
+		return Route{}, errors.New(`an API key cannot reach Claude: save "!gcloud auth print-access-token" as the key`)
 	}
 	route := Route{KeyHeader: "X-Goog-Api-Key"}
 	if isToken || isClaude {

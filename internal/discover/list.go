@@ -50,8 +50,9 @@ func (l modelList) models() ([]Model, error) {
 	var models []Model
 	for _, m := range l.Data {
 		models = append(models, Model{
-			ID:     m.ID,
-			Window: window(m.LoadedContextLength, m.Meta.Context, m.MaxModelLen, m.ContextLength, m.ContextWindow, m.MaxContextLength),
+			ID: m.ID,
+			Window: window(m.LoadedContextLength, m.Meta.Context, m.MaxModelLen,
+				m.ContextLength, m.ContextWindow, m.MaxContextLength),
 			Images: m.Type == "vlm" || slices.Contains(m.Architecture.InputModalities, "image"),
 			Loaded: m.State == "loaded" || m.Status.Value == "loaded",
 

@@ -23,8 +23,8 @@ const (
 	loadTimeout = 5 * time.Minute
 	// maxDescribed bounds the models whose details are asked for in one round.
 	maxDescribed = 64
-	// maxSettleAttempts is how often a server is asked for a window that it does not tell.
-	maxSettleAttempts = 3
+	// maxAttempts is how often a server is asked for a window that it does not tell.
+	maxAttempts = 3
 	// Below smallWindow, the tools and one file leave no room for the work.
 	smallWindow = 8192
 	// A conversation under harmlessTokens fits any window, so it needs no question.
@@ -81,7 +81,7 @@ func (r *Registry) askLocked(p *provider, id string) {
 		if err != nil {
 			return // a request would fail for the same reason, and say so
 		}
-		p.served = r.list(p.serverNameAt(server.BaseURL), server, id != "")
+		p.served = r.listLocked(p.serverNameAt(server.BaseURL), server, id != "")
 	}
 	p.served.describe(id)
 }
@@ -118,11 +118,14 @@ func (r *Registry) serverLocked(p *provider, id string) (discover.Server, error)
 	return discover.Server{BaseURL: m.BaseURL, Header: header, Kind: p.kind()}, nil
 }
 
-func (r *Registry) list(name string, server discover.Server, optional bool) *served {
+func (r *Registry) listLocked(name string, server discover.Server, optional bool) *served {
 	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 	defer cancel()
 	models, err := server.List(ctx)
-	s := &served{server: server, models: models, position: map[string]int{}, described: map[string]bool{}, attempts: map[string]int{}}
+	s := &served{
+		server: server, models: models,
+		position: map[string]int{}, described: map[string]bool{}, attempts: map[string]int{},
+	}
 	for i, m := range models {
 		s.position[m.ID] = i
 	}
@@ -136,7 +139,7 @@ func (r *Registry) list(name string, server discover.Server, optional bool) *ser
 	s.problem = fmt.Errorf("cannot list the models of %s: %w", name, err)
 	// Many servers have no list, and the request will tell of one that is down.
 	if optional && (timedOut || errors.Is(err, discover.ErrTooLarge)) {
-		r.config.Warn(s.problem.Error())
+		r.warnOnceLocked(s.problem.Error())
 	}
 	return s
 }
@@ -196,6 +199,11 @@ func (r *Registry) Prepare(ctx context.Context, model *loop.Model, tokens int) *
 		return model
 	}
 	before := p.served.window(model.ID)
+	// The server may have been down, or the model not yet installed, when it was asked.
+	if p.served != nil && !p.served.lists(model.ID) && tokens > harmlessTokens && p.relists < maxAttempts {
+		p.relists++
+		p.served = nil
+	}
 	if p.local || tokens > harmlessTokens {
 		r.askLocked(p, model.ID)
 	}
@@ -233,7 +241,7 @@ func (r *Registry) Prepare(ctx context.Context, model *loop.Model, tokens int) *
 // guess that is worth another attempt.
 func (s *served) startToSettle(id string) (discover.Model, bool) {
 	told := s.find(id)
-	if told == nil || !told.Unsettled || s.attempts[told.ID] >= maxSettleAttempts {
+	if told == nil || !told.Unsettled || s.attempts[told.ID] >= maxAttempts {
 		return discover.Model{}, false
 	}
 	s.attempts[told.ID]++

@@ -108,7 +108,7 @@ func TestAddresses(t *testing.T) {
 		{"google-vertex/gemini-4-argon", "GOOGLE_CLOUD_API_KEY=AIzaK GOOGLE_CLOUD_LOCATION=eu", "*set GOOGLE_CLOUD_PROJECT"},
 		{"google-vertex/gemini-4-argon", "CLOUDSDK_AUTH_ACCESS_TOKEN=t GOOGLE_CLOUD_PROJECT=p", "*set GOOGLE_CLOUD_LOCATION"},
 		{"google-vertex/gemini-4-argon", "", "*GOOGLE_CLOUD_API_KEY*gcloud auth print-access-token*"},
-		{"google-vertex/claude-opus-5", vertex + "global", "*Claude takes no API key*gcloud*"},
+		{"google-vertex/claude-opus-5", vertex + "global", "*cannot reach Claude*gcloud*"},
 
 		{"amazon-bedrock/opus", "AWS_BEARER_TOKEN_BEDROCK=k AWS_DEFAULT_REGION=eu-west-1", "https://bedrock-mantle.eu-west-1.api.aws/anthropic"},
 		{"amazon-bedrock/opus", "AWS_BEARER_TOKEN_BEDROCK=k", "*set AWS_REGION"},

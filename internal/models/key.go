@@ -136,9 +136,11 @@ func (p *provider) hasKey() bool { return !p.lacksKey() && p.checkKey() == nil }
 // learnSecrets adds every secret that is known without running a command, in
 // use or not: a tool may print any of them.
 func (p *provider) learnSecrets(secrets *secret.Set) {
-	for _, key := range []string{p.chosen.apiKey, p.known(p.stored.Key), p.known(p.entry.APIKey), p.stored.Access, p.stored.Refresh} {
-		secrets.Add(key)
-	}
+	secrets.Add(p.chosen.apiKey)
+	secrets.Add(p.known(p.stored.Key))
+	secrets.Add(p.known(p.entry.APIKey))
+	secrets.Add(p.stored.Access)
+	secrets.Add(p.stored.Refresh)
 	addVariables := func(names string) {
 		for name := range strings.FieldsSeq(names) {
 			secrets.Add(strings.TrimSpace(p.getenv(name)))

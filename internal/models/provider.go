@@ -23,6 +23,7 @@ type provider struct {
 	stored   *credential    // from auth.json; likewise
 	chosen   chosen
 	served   *served // what its server has said; nil until it is asked
+	relists  int     // how often it was asked again for a model that it did not list
 	environ  func(string) string
 
 	// ranksLast marks moreProviders and clouds. Their keys are often in the

@@ -240,8 +240,9 @@ func (r *Registry) problemsLocked() []error {
 }
 
 func (r *Registry) noModelLocked() error {
-	advice := errors.New("no model is set up: set an API key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, " +
-		"or name a server with --base-url URL, or add one to " + filepath.Join(r.config.AgentDir, "models.json"))
+	advice := errors.New("no model is set up: set an API key such as ANTHROPIC_API_KEY, " +
+		"OPENAI_API_KEY or GEMINI_API_KEY, or name a server with --base-url URL, or add one to " +
+		filepath.Join(r.config.AgentDir, "models.json"))
 	problems := r.problemsLocked()
 	if p := r.lookUpLocked(bedrockID); p.signs() && p.entry.id == "" && p.stored.Type == "" {
 		problems = append(problems, p.check(p.model(p.defaultModel)))

@@ -99,3 +99,20 @@ func TestBadModelListCostsAWarningAtMost(t *testing.T) {
 		})
 	}
 }
+
+func TestServerThatWasNotReadyIsAskedAgain(t *testing.T) {
+	u := newUser(t)
+	var ready atomic.Bool
+	address, _ := u.serveList(func(w http.ResponseWriter, r *http.Request) {
+		if !ready.Load() {
+			http.Error(w, "loading", http.StatusServiceUnavailable)
+			return
+		}
+		listOf("m")(w, r)
+	})
+	tau := u.RPC("--base-url", address, "--model", "m")
+	equal(t, tau.Must("get_state").Get("model.contextWindow").String(), "128000")
+	ready.Store(true)
+	tau.Prompt(strings.Repeat("word ", 2000))
+	equal(t, tau.Must("get_state").Get("model.contextWindow").String(), "9000")
+}
