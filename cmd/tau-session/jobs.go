@@ -135,7 +135,7 @@ func exitOfRun(s status.Status) exitStatus {
 	switch {
 	case s.State == status.Done:
 		return exitOK
-	case s.State == status.Limit && s.Limit != "max-total-cost": // a new run gets no further than that one
+	case s.State == status.Limit && s.Limit != status.TotalCostLimit: // a new run gets no further than that one
 		return exitLimit
 	}
 	return exitFailed

@@ -7,6 +7,9 @@ prints the answer. Piped input and each @FILE join the first PROMPT.
 
 Mode:
   -p, --print              Print the answer and exit
+      --schema FILE        Print one line of JSON that is valid under it, or fail
+      --once               Do only what the session lacks; else print its answer
+      --verbose            Progress and a closing line on any stderr
       --mode json          Print the events as JSON Lines and exit
       --mode rpc           Commands on stdin, events on stdout, as Pi's
       --mode tools         Serve the built-in tools to another tau's --tools-in
@@ -35,6 +38,7 @@ Session:
 
 Limits on each run:
       --max-turns N    --max-cost DOLLARS    --timeout 90s|10m
+      --max-total-cost DOLLARS    Of the whole session
 
 Tools (read, write, edit and bash are on; grep, find and ls are off):
   -t, --tools A,B*         Only these; or +NAME and -NAME to add and remove

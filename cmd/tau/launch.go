@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"tau/internal/agent"
 	"tau/internal/attach"
@@ -30,6 +31,7 @@ type launch struct {
 	firstSite toolsite.Site
 	models    *models.Registry
 	agent     *agent.Agent
+	schema    typedAnswer
 	checks    setupChecks
 }
 
@@ -37,6 +39,9 @@ func (p *program) start() error {
 	interactive := p.frontend() == terminalMode && p.export == "" && !p.listModels
 	if p.pickSession && !interactive {
 		return cli.Usagef("--resume needs a terminal; use --continue or --session")
+	}
+	if (p.once || p.schemaFile != "") && !p.printsAnswer() {
+		return cli.Usagef("--once and --schema need -p or --mode json")
 	}
 	if interactive {
 		p.holdWarnings()
@@ -104,7 +109,11 @@ func (l *launch) printModels() error {
 	return l.models.List(l.stdout, strings.Join(l.operands, " "))
 }
 
-func (l *launch) runAgent() error {
+func (l *launch) runAgent() (err error) {
+	l.schema, err = readSchema(l.schemaFile)
+	if err != nil {
+		return err
+	}
 	input, err := l.readInput()
 	if err != nil {
 		return err
@@ -146,9 +155,14 @@ func (l *launch) readInput() (attach.Input, error) {
 	var piped io.Reader
 	if !cli.IsTerminal(l.stdin) && l.replay != "-" && l.session.Fork != "-" {
 		piped = l.stdin
+		// A parent that leaves stdin open would else see tau hang without a word.
+		hint := time.AfterFunc(2*time.Second, func() {
+			l.report("waiting for stdin to end, since it joins the prompt; if there is none, pass </dev/null")
+		})
+		defer hint.Stop()
 	}
 	input, err := attach.Read(piped, l.operands)
-	if err == nil && input.IsEmpty() && l.frontend() != terminalMode && !l.session.MayHaveHistory() {
+	if err == nil && input.IsEmpty() && l.printsAnswer() && (l.once || !l.session.MayHaveHistory()) {
 		err = cli.Usagef("no prompt: give one as an argument or on stdin")
 	}
 	return input, err
@@ -173,6 +187,7 @@ func (l *launch) makeAgent(s *session.Session) error {
 		Models:          l.models,
 		Scope:           l.scope,
 		Limits:          l.limits,
+		WantsText:       l.printsAnswer(),
 		Secrets:         &l.secrets,
 		Warn:            l.warn,
 		Note:            l.note,

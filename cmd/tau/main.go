@@ -42,7 +42,11 @@ func main() {
 	}
 	err := p.run(os.Args[1:])
 	p.sendWarningsTo(nil)
-	os.Exit(p.reportEnd(err))
+	code := p.reportEnd(err)
+	if p.closingLine != "" {
+		p.report(p.closingLine)
+	}
+	os.Exit(code)
 }
 
 // A program is one run of tau.
@@ -53,9 +57,10 @@ type program struct {
 	stdin, stdout, stderr *os.File
 	asPi                  bool // it was started under that name
 
-	secrets  secret.Set
-	warnings warnings
-	gate     strict.Gate
+	secrets     secret.Set
+	warnings    warnings
+	closingLine string // for --verbose, after any error
+	gate        strict.Gate
 }
 
 func (p *program) run(args []string) error {
@@ -116,6 +121,9 @@ const (
 	toolsMode    = "tools"
 	terminalMode = "terminal"
 )
+
+// printsAnswer reports whether the frontend is the print or the JSON one.
+func (p *program) printsAnswer() bool { return p.frontend() == textMode || p.frontend() == jsonMode }
 
 func (p *program) frontend() string {
 	if p.mode == "" && !p.print && cli.IsTerminal(p.stdin) && cli.IsTerminal(p.stdout) {

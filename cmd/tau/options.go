@@ -25,6 +25,9 @@ type options struct {
 	mode       string
 	print      bool
 	serial     bool
+	verbose    bool
+	schemaFile string
+	once       bool
 	export     string
 	listModels bool
 	version    bool
@@ -104,6 +107,9 @@ func (o *options) dropEmpty(flags *cli.Flags) {
 func (o *options) defineMode(flags *cli.Flags) {
 	flags.ChoiceVar(&o.mode, "mode", textMode, jsonMode, rpcMode, toolsMode)
 	flags.Switch(&o.print, "print", "p")
+	flags.Text(&o.schemaFile, "schema")
+	flags.Switch(&o.once, "once")
+	flags.Switch(&o.verbose, "verbose")
 	flags.Switch(&o.serial, "serial")
 	flags.Switch(&o.strict, "strict")
 	flags.Text(&o.export, "export")
@@ -139,6 +145,7 @@ func (o *options) defineSession(flags *cli.Flags) {
 func (o *options) defineLimits(flags *cli.Flags) {
 	flags.Count(&o.limits.MaxTurns, "max-turns")
 	flags.Dollars(&o.limits.MaxCost, "max-cost")
+	flags.Dollars(&o.limits.MaxTotalCost, "max-total-cost")
 	flags.Time(&o.limits.Timeout, "timeout")
 }
 
@@ -170,7 +177,7 @@ func (o *options) defineInstructions(flags *cli.Flags) {
 
 // defineIgnored takes the flags that Pi's clients pass, and that have nothing to change in tau.
 func defineIgnored(flags *cli.Flags) {
-	for _, name := range []string{"no-themes", "verbose", "offline"} {
+	for _, name := range []string{"no-themes", "offline"} {
 		flags.Switch(new(bool), name)
 	}
 	for _, name := range []string{"theme", "use-theme", "tui-mode"} {
@@ -183,12 +190,13 @@ var conflicts = [...][2]string{
 	{"session", "session-id"}, {"session", "continue"}, {"session", "resume"}, {"session", "fork"},
 	{"session-id", "continue"}, {"session-id", "resume"}, {"continue", "resume"},
 	{"fork", "continue"}, {"fork", "resume"}, {"fork", "no-session"},
+	{"once", "fork"}, {"once", "no-session"},
 	{"approve", "no-approve"}, {"track", "no-track"},
 }
 
 func (o *options) check(flags *cli.Flags) error {
 	// An empty value is most likely an unset shell variable, and the default could be the wrong session.
-	for _, name := range []string{"session", "session-id", "fork", "cwd", "replay"} {
+	for _, name := range []string{"session", "session-id", "fork", "cwd", "replay", "schema"} {
 		if flags.Given(name) && flags.Lookup(name).Value.String() == "" {
 			return cli.Usagef("--%s is empty", name)
 		}
@@ -201,6 +209,8 @@ func (o *options) check(flags *cli.Flags) error {
 	switch {
 	case !resume.IsValidID(o.session.ID):
 		return cli.Usagef("--session-id takes up to 128 letters, digits and . _ -, with a letter or digit at each end")
+	case o.once && !o.session.MayHaveHistory():
+		return cli.Usagef("--once needs the session to look in: give --session-id")
 	case o.mode == rpcMode && len(o.operands) > 0 && !o.listModels:
 		return cli.Usagef("--mode rpc takes its prompts on stdin, so %q has no use", o.operands[0])
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -10,64 +11,111 @@ import (
 	"tau/internal/attach"
 	"tau/internal/cli"
 	"tau/internal/client"
+	"tau/internal/format"
+	"tau/internal/once"
 	"tau/internal/oneshot"
 	"tau/internal/rpc"
+	"tau/internal/status"
 	"tau/internal/text/ansi"
 	"tau/jsonl/session"
 )
 
 // servePrint runs the print or the JSON frontend.
 func (l *launch) servePrint(input attach.Input) error {
-	options, err := l.printOptions(input)
+	left, err := l.workLeft(input)
 	if err != nil {
 		return l.abandon(err)
 	}
+	options := l.printOptions(left)
 	if options.JSON {
 		if err := l.agent.Read(l.printHeader); err != nil {
 			return err
 		}
 	}
+	var end jobEnd
+	if left.Answer != nil {
+		printErr := oneshot.PrintSaved(*left.Answer, options)
+		closeErr := l.agent.Close()
+		end.err = cmp.Or(printErr, closeErr)
+	} else {
+		end = l.runJob(options)
+	}
+	if l.verbose {
+		l.closingLine = end.describe(l.first.Path())
+	}
+	return end.err
+}
+
+func (l *launch) runJob(options oneshot.Options) jobEnd {
 	ctx, stop := l.untilStopped(os.Interrupt)
 	commands, records, served := l.serveFrontend(ctx, rpc.Link{Serial: true, Headless: true})
 	job := oneshot.New(client.New(commands, records), options)
-	finished := make(chan error, 1)
+	finished := make(chan jobEnd, 1)
 	go func() {
-		err := job.Run()
-		if err != nil {
-			stop(err)
+		runErr := job.Run()
+		if runErr != nil {
+			stop(runErr)
 		}
-		finished <- cmp.Or(err, job.Finish())
+		finishErr := job.Finish()
+		outcome, cost := job.Totals()
+		finished <- jobEnd{outcome: outcome, cost: cost, err: cmp.Or(runErr, finishErr)}
 	}()
 
-	if err := <-served; err != nil {
-		// What there is of the answer is still printed, if stdout takes it.
+	serveErr := <-served
+	if serveErr == nil {
 		select {
-		case <-finished:
-		case <-time.After(timeToStop / 4):
+		case end := <-finished:
+			return end
+		case <-ctx.Done(): // while a slow reader held up the output
+			serveErr = context.Cause(ctx)
 		}
-		return err
 	}
+	// What there is of the answer is still printed, if stdout takes it.
+	var end jobEnd
 	select {
-	case err := <-finished:
-		return err
-	case <-ctx.Done(): // while a slow reader held up the output
-		return context.Cause(ctx)
+	case end = <-finished:
+	case <-time.After(timeToStop / 4):
 	}
+	end.err = serveErr
+	return end
 }
 
-func (l *launch) printOptions(input attach.Input) (oneshot.Options, error) {
-	prompts, err := input.Prompts(l.agent.Workspace().Resources.Expand)
+// A jobEnd is how the print or JSON frontend ended.
+type jobEnd struct {
+	outcome status.State // of the last prompt's run; "" if that did not settle
+	cost    float64
+	err     error
+}
+
+// describe returns the closing line of --verbose.
+func (end jobEnd) describe(sessionFile string) string {
+	_, signalled := errors.AsType[stopSignal](end.err)
+	outcome := status.Failed
+	switch {
+	case end.err == nil:
+		outcome = status.Done
+	case signalled:
+		outcome = status.Aborted
+	case end.outcome == status.Limit:
+		outcome = status.Limit
+	}
+	return fmt.Sprintf("%s, %s, session %s", outcome, format.Cost(end.cost), cmp.Or(sessionFile, "not saved"))
+}
+
+func (l *launch) printOptions(left once.Left) oneshot.Options {
 	options := oneshot.Options{
-		Prompts:  prompts,
+		GoOn:     left.GoOn,
+		Prompts:  left.Unsent,
+		Schema:   l.schema.text,
 		JSON:     l.mode == jsonMode,
 		Stdout:   l.stdout,
 		Terminal: cli.IsTerminal(l.stdout),
 		Warn:     l.note, // extensions' failures have been counted at their source
 	}
-	if !options.JSON && cli.IsTerminal(l.stderr) {
+	if l.verbose || !options.JSON && cli.IsTerminal(l.stderr) {
 		options.Progress = l.printProgress
 	}
-	return options, err
+	return options
 }
 
 // printHeader opens JSON mode, as in Pi.
@@ -77,9 +125,9 @@ func (l *launch) printHeader(s *session.Session) error {
 }
 
 func (l *launch) printProgress(step string) {
-	format := "· %s\n"
+	layout := "· %s\n"
 	if cli.UseColor(l.stderr, l.getenv) {
-		format = "\x1b[2m· %s\x1b[0m\n"
+		layout = "\x1b[2m· %s\x1b[0m\n"
 	}
-	fmt.Fprintf(l.stderr, format, ansi.Strip(step))
+	fmt.Fprintf(l.stderr, layout, ansi.Strip(step))
 }

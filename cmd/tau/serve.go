@@ -68,12 +68,26 @@ func (l *launch) serve(ctx context.Context, link rpc.Link) error {
 		return cmp.Or(context.Cause(ctx), err)
 	case <-ctx.Done():
 	}
-	// Whatever hangs now, every finished message is in the session already.
 	select {
 	case <-closed:
 	case <-time.After(timeToStop):
+		l.giveUp()
 	}
 	return context.Cause(ctx)
+}
+
+// giveUp saves the messages that wait for work which is slow to stop. Those that
+// were finished are in the session already.
+func (l *launch) giveUp() {
+	saved := make(chan error, 1)
+	go func() { saved <- l.agent.GiveUp() }()
+	select {
+	case err := <-saved:
+		if err != nil {
+			l.report(err.Error())
+		}
+	case <-time.After(timeToStop / 4): // it may be the disk that hangs
+	}
 }
 
 // untilStopped returns a context that a signal or a closed stdout ends, with a

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"sync"
 
+	"tau/internal/inbox"
 	"tau/internal/models"
 	"tau/internal/prompt"
 	"tau/internal/secret"
@@ -61,7 +62,10 @@ type Config struct {
 	Scope         []string      // patterns of the models to cycle through
 	Replay        loop.Provider // if set, it answers in place of Models
 
-	Limits  Limits
+	Limits Limits
+	// WantsText asks the model once more if it ends its work with an empty reply.
+	WantsText bool
+
 	Secrets *secret.Set
 	// Warn may be called with the lock held, so it must not call the agent.
 	Warn func(string)
@@ -93,6 +97,8 @@ type Agent struct {
 	windows        map[windowKey]*window
 
 	queues   queues
+	inbox    *inbox.Box      // nil for a session in memory
+	unread   []*inbox.Item   // found when the inbox was opened, and not queued yet
 	deferred []*loop.Message // to be saved when the operation ends
 
 	operation *operation // nil when idle
@@ -231,7 +237,7 @@ func (a *Agent) Close() error {
 	defer a.Workspace().Site.Close()
 	a.stopAndLock(withShells)
 	defer a.mu.Unlock()
-	unsaved := a.saveUnsentLocked()
+	unsaved := a.emptyQueuesLocked()
 	return errors.Join(unsaved, a.session.Close())
 }
 

@@ -62,7 +62,7 @@ func (r *run) planIfFullLocked(prompt *loop.Message) (plan *CompactionPlan, mayC
 	history := a.history
 	w := a.windowLocked(a.selected.model)
 	justCompacted := history.Fresh > 0 && history.Fresh == len(history.Messages)
-	ending := r.ctx.Err() != nil || r.stoppedBy != ""
+	ending := r.ctx.Err() != nil || r.stoppedBy != "" || r.op.budget.spent() != ""
 	if !a.autoCompaction || r.compaction.gaveUp || ending || w.Window() == 0 || justCompacted {
 		return nil, false
 	}
@@ -105,9 +105,6 @@ func (r *run) compact(plan *CompactionPlan, willRetry bool) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	r.op.summarizing = false
-	if entry.Usage != nil {
-		r.budget.addCost(entry.Usage.Cost.Total)
-	}
 	result, err := a.saveCompactionLocked(r.ctx, entry, writeErr)
 	r.compaction.gaveUp = err != nil
 	if err != nil {

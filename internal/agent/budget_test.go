@@ -12,9 +12,11 @@ func TestBudget(t *testing.T) {
 		{Limits{MaxCost: 0.5}, 2, CostLimit},
 		{Limits{MaxCost: 0.6}, 3, CostLimit},
 		{Limits{MaxTurns: 9, MaxCost: 0.01}, 1, CostLimit},
+		{Limits{MaxTurns: 2, MaxCost: 0.5, MaxTotalCost: 1.5}, 2, TotalCostLimit},
+		{Limits{MaxTotalCost: 1}, 0, TotalCostLimit},
 		{Limits{}, 100, ""},
 	} {
-		b := budget{limits: test.limits}
+		b := budget{limits: test.limits, earlierCost: 1}
 		for b.reached() == "" && b.turns < 100 {
 			b.addTurn()
 			b.addCost(0.25)

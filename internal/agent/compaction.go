@@ -34,7 +34,8 @@ type CompactionPlan struct {
 	FirstKeptEntryID string
 	TokensBefore     int
 
-	model *loop.Model
+	model    *loop.Model
+	entryIDs []string // of Messages
 }
 
 // A CompactionChoice is a hook's say in a compaction.
@@ -159,6 +160,7 @@ func (a *Agent) planCompactionLocked(reason CompactionReason) *CompactionPlan {
 		FirstKeptEntryID: a.history.EntryIDs[cut],
 		TokensBefore:     tokens,
 		model:            a.summaryModelLocked(),
+		entryIDs:         slices.Clone(a.history.EntryIDs[:cut]),
 	}
 }
 
@@ -181,6 +183,11 @@ func (a *Agent) writeCompaction(ctx context.Context, plan *CompactionPlan) (*ses
 	ask := a.askWithRetries(&SummaryRetryStart{Reason: plan.Reason})
 	summary, err := compact.Summarize(ctx, ask, plan.model, plan.Messages, plan.Instructions)
 	putSummary(entry, summary)
+	if err != nil && limitThatEnded(ctx) != "" && summary.Covered > 0 {
+		// What has been paid for is kept, so that running again gets further.
+		entry.FirstKeptEntryID = plan.entryIDs[summary.Covered]
+		return entry, nil
+	}
 	return entry, err
 }
 
@@ -192,11 +199,17 @@ func putSummary(entry *session.Entry, summary compact.Summary) {
 
 // saveCompactionLocked saves entry, unless writing it failed or was aborted.
 func (a *Agent) saveCompactionLocked(ctx context.Context, entry *session.Entry, writeErr error) (*Compaction, error) {
-	if ctx.Err() != nil {
-		return nil, errCompactionAborted
+	failure := writeErr
+	switch {
+	case ctx.Err() == nil:
+	case limitThatEnded(ctx) == "":
+		failure = errCompactionAborted
+	case writeErr != nil:
+		failure = context.Cause(ctx)
 	}
-	if writeErr != nil {
-		return nil, writeErr
+	if failure != nil {
+		a.recordWasteLocked(entry.Usage)
+		return nil, failure
 	}
 	if err := a.appendAndRebuildLocked(entry); err != nil {
 		return nil, err
@@ -212,7 +225,7 @@ func (a *Agent) saveCompactionLocked(ctx context.Context, entry *session.Entry, 
 }
 
 func failedCompaction(reason CompactionReason, err error) *CompactionEnd {
-	if err == errCompactionAborted {
+	if err == errCompactionAborted || err == (limitError{TimeLimit}) {
 		return &CompactionEnd{Reason: reason, Aborted: true}
 	}
 	return &CompactionEnd{Reason: reason, Err: fmt.Errorf("compaction failed: %w", err)}

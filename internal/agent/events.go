@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"tau/internal/status"
 	"tau/loop"
 )
 
@@ -20,9 +21,14 @@ type PassEnd struct {
 
 // Settled ends a run: nothing more happens until a client asks.
 type Settled struct {
+	Outcome status.State    // done, failed, aborted or limit
+	Result  json.RawMessage // the answer of a run that had a schema and is done
+	Failure error           // why it failed
+	Limit   Limit           // the one that stopped the run, or ""
+	Cost    float64
+
 	Aborted   bool
 	InputIDs  []json.RawMessage // of the inputs that the run took in
-	Limit     Limit             // the one that stopped the run, or ""
 	SaveError error             // why the session could not be saved
 }
 

@@ -114,8 +114,9 @@ func (a *Agent) announceLocked(entry *session.Entry) {
 }
 
 // saveLocked appends a message to the session, and then to the context.
-func (a *Agent) saveLocked(message *loop.Message) error {
+func (a *Agent) saveLocked(message *loop.Message, origin string) error {
 	entry := entryFor(message)
+	entry.Origin = origin
 	if err := a.appendLocked(entry); err != nil {
 		return err
 	}
@@ -145,7 +146,12 @@ func (a *Agent) saveBetweenRunsLocked(message *loop.Message) error {
 		a.deferred = append(a.deferred, message)
 		return nil
 	}
-	if err := a.saveLocked(message); err != nil {
+	return a.saveAndShowLocked(message)
+}
+
+// saveAndShowLocked saves a message that does not pass through the loop.
+func (a *Agent) saveAndShowLocked(message *loop.Message) error {
+	if err := a.saveLocked(message, ""); err != nil {
 		return err
 	}
 	if message.Role == loop.RoleCustom {

@@ -78,8 +78,14 @@ func (a *Agent) Navigate(to Navigation, done func(*Navigated, error)) error {
 		}
 	}
 	finishLocked := func(ctx context.Context) {
+		cancelled := ctx.Err() != nil && !stoppedOver
+		if cancelled || writeErr != nil {
+			a.recordWasteLocked(entry.Usage)
+		}
 		switch {
-		case ctx.Err() != nil && !stoppedOver:
+		case cancelled && limitThatEnded(ctx) != "":
+			done(nil, context.Cause(ctx))
+		case cancelled:
 			done(&Navigated{Cancelled: true, LeafID: a.session.Leaf()}, nil)
 		case writeErr != nil:
 			done(nil, writeErr)

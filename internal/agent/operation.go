@@ -35,12 +35,34 @@ func abortEach(all []*work) {
 // one, and only it adds messages while it lasts.
 type operation struct {
 	*work
+	budget      budget
 	run         *run // nil for a summary
 	summarizing bool
 	owesRun     bool // a message was queued during a summary
 }
 
 var errSummarizing = errors.New("a compaction or branch summary is in progress; wait for it, or abort it")
+
+// takeSlotLocked starts an operation, with a budget of its own. The slot must be free.
+func (a *Agent) takeSlotLocked() *operation {
+	a.operation = &operation{work: newWork(), budget: a.newBudgetLocked()}
+	return a.operation
+}
+
+func (a *Agent) newBudgetLocked() budget {
+	b := budget{limits: a.config.Limits}
+	if b.limits.MaxTotalCost > 0 { // the total takes a pass over the file
+		b.earlierCost = a.session.Stats().Cost
+	}
+	return b
+}
+
+// stopIfSpentLocked ends the operation if its budget allows no further request.
+func (op *operation) stopIfSpentLocked() {
+	if limit := op.budget.spent(); limit != "" {
+		op.cancel(limitError{limit})
+	}
+}
 
 // runLocked returns the run in progress, or nil.
 func (a *Agent) runLocked() *run {
@@ -76,8 +98,8 @@ func (a *Agent) freeSlotLocked() error {
 // startSummaryLocked takes the free slot and calls write in the background,
 // without the lock. It calls finishLocked just before it frees the slot again.
 func (a *Agent) startSummaryLocked(write, finishLocked func(context.Context)) {
-	op := &operation{work: newWork(), summarizing: true}
-	a.operation = op
+	op := a.takeSlotLocked()
+	op.summarizing = true
 	go func() {
 		write(op.ctx)
 		a.mu.Lock()

@@ -3,6 +3,7 @@ package agent
 import (
 	"slices"
 
+	"tau/internal/inbox"
 	"tau/loop"
 )
 
@@ -34,12 +35,31 @@ type queues struct {
 
 type queued struct {
 	Input
-	claimed bool // by a turn that is about to save it
+	inboxID     string // "" if it is only in memory
+	fromOutside bool   // it was sent to the inbox, and no client queued it
+	claimed     bool   // by a turn that is about to save it
 }
 
 func (q *queues) len() int { return len(q.items) }
 
-func (q *queues) add(input Input) { q.items = append(q.items, &queued{Input: input}) }
+func (q *queues) add(item *queued) { q.items = append(q.items, item) }
+
+// hasRoomFor reports whether one more message keeps within the inbox's limits.
+func (q *queues) hasRoomFor(message *loop.Message) bool {
+	size := sizeOf(message)
+	for _, item := range q.items {
+		size += sizeOf(item.Message)
+	}
+	return len(q.items) < inbox.MaxMessages && size <= inbox.MaxBytes
+}
+
+func sizeOf(message *loop.Message) int {
+	size := len(message.Details)
+	for _, block := range message.Content {
+		size += len(block.Text) + len(block.Data)
+	}
+	return size
+}
 
 // claim returns the messages that open the next turn: steering, or, if there is
 // none and the model has nothing else to answer, follow-ups.

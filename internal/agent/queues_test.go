@@ -10,10 +10,10 @@ import (
 // filled returns queues with the follow-ups f1 and f2, and the steering s1 and s2.
 func filled() *queues {
 	q := new(queues)
-	q.add(Input{Queue: FollowUp, Message: loop.UserMessage("f1")})
-	q.add(Input{Queue: Steer, Message: loop.UserMessage("s1")})
-	q.add(Input{Queue: Steer, Message: loop.UserMessage("s2")})
-	q.add(Input{Queue: FollowUp, Message: loop.UserMessage("f2")})
+	q.add(&queued{Input: Input{Queue: FollowUp, Message: loop.UserMessage("f1")}})
+	q.add(&queued{Input: Input{Queue: Steer, Message: loop.UserMessage("s1")}})
+	q.add(&queued{Input: Input{Queue: Steer, Message: loop.UserMessage("s2")}})
+	q.add(&queued{Input: Input{Queue: FollowUp, Message: loop.UserMessage("f2")}})
 	return q
 }
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"time"
 
-	"tau/internal/compact"
 	"tau/loop"
 )
 
@@ -68,7 +68,7 @@ func (r *run) waitToRetry() bool {
 	if retry == nil {
 		return false
 	}
-	sleep(ctx, retry.Delay)
+	sleepBefore(ctx, retry)
 
 	r.agent.mu.Lock()
 	defer r.agent.mu.Unlock()
@@ -105,36 +105,12 @@ func (r *run) endRetriesLocked(failure string) {
 	}
 }
 
-// askWithRetries returns a way to ask for a summary under the retry policy. It
-// emits again before each retry.
-func (a *Agent) askWithRetries(again *SummaryRetryStart) compact.Ask {
-	return func(ctx context.Context, request *loop.Request) (*loop.Message, error) {
-		request.ThinkingLevel = request.Model.ClampThinking(a.selectedNow().thinking)
-		for retries := 0; ; retries++ {
-			reply, err := a.stream(ctx, request, func(loop.Delta) {})
-			a.mu.Lock()
-			retry := a.planRetryLocked(ctx, err, retries)
-			a.mu.Unlock()
-			if retry == nil {
-				if retries > 0 {
-					a.emit(&SummaryRetryEnd{})
-				}
-				return reply, err
-			}
-			a.emit((*SummaryRetryScheduled)(retry))
-			sleep(ctx, retry.Delay)
-			if ctx.Err() != nil {
-				a.emit(&SummaryRetryEnd{})
-				return nil, ctx.Err()
-			}
-			a.emit(again)
-		}
-	}
-}
-
-func sleep(ctx context.Context, delay time.Duration) {
+// sleepBefore waits out a retry's delay and a random share more, so that agents
+// which failed together do not all ask again together.
+func sleepBefore(ctx context.Context, retry *Retry) {
+	share := rand.N(max(0, retry.Delay)/4 + 1)
 	select {
-	case <-time.After(delay):
+	case <-time.After(retry.Delay + share):
 	case <-ctx.Done():
 	}
 }

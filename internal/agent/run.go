@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"tau/internal/judge"
 	"tau/loop"
 )
 
@@ -18,15 +19,19 @@ type run struct {
 	agent *Agent
 	op    *operation
 	ctx   context.Context
+	input Input // that started it
 
 	// Only the run's goroutine uses these.
 	system    string          // a hook's system prompt, or ""
 	startedBy []*loop.Message // the queued messages that it was started for, if any
-	tracker   Tracker         // nil if it is not tracked
+	form      *judge.Form     // nil without a schema
+	judges    judge.Panel
+	turn      judge.Turn    // the latest
+	verdict   judge.Verdict // on that turn
+	tracker   Tracker       // nil if it is not tracked
 
 	// The agent's lock guards these.
 	keptTools  []string // of the run that this one takes up, or nil
-	budget     budget
 	stoppedBy  Limit
 	inputIDs   []json.RawMessage
 	failure    error // of the latest reply
@@ -37,14 +42,14 @@ type run struct {
 
 // startRunLocked needs the slot free.
 func (a *Agent) startRunLocked(input Input) {
-	op := &operation{work: newWork()}
-	r := &run{agent: a, op: op, ctx: op.ctx, budget: budget{limits: a.config.Limits}}
+	op := a.takeSlotLocked()
+	r := &run{agent: a, op: op, ctx: op.ctx, input: input}
 	op.run = r
-	a.operation = op
+	r.appointJudges()
 	r.noteInputLocked(input)
 	r.stopIfUnsavedLocked(a.recordSelectionLocked())
 	r.stopIfUnsavedLocked(a.recordSiteLocked())
-	if input.Message == nil && !awaitsReply(a.history.Messages) {
+	if input.Message == nil && !a.isModelsTurnLocked() {
 		// Claimed now, or clearing the queues could leave the run nothing to ask.
 		r.startedBy = a.claimLocked(true)
 	}
@@ -53,10 +58,8 @@ func (a *Agent) startRunLocked(input Input) {
 
 // work is the run's goroutine.
 func (r *run) work(prompt *loop.Message) {
-	if timeout := r.budget.limits.Timeout; timeout > 0 {
-		timer := time.AfterFunc(timeout, func() { r.op.cancel(errTimeout) })
-		defer timer.Stop()
-	}
+	stopClock := r.startClock()
+	defer stopClock()
 	r.agent.host.WaitForStart(r.ctx)
 	r.takeUpTools(prompt != nil)
 	r.startTracking()
@@ -66,7 +69,7 @@ func (r *run) work(prompt *loop.Message) {
 	for {
 		r.pass(messages)
 		askAgain := r.waitToRetry() || r.compactAfterOverflow()
-		if !askAgain {
+		if !askAgain && r.verdict.Result == nil { // a typed answer is followed by no request at all
 			r.compactIfFull(nil)
 		}
 		var settled bool
@@ -75,6 +78,19 @@ func (r *run) work(prompt *loop.Message) {
 			return
 		}
 	}
+}
+
+// startClock ends the run when its time is up.
+func (r *run) startClock() (stop func() bool) {
+	deadline := cmp.Or(r.input.Deadline, r.agent.Deadline())
+	if deadline.IsZero() {
+		return func() bool { return false }
+	}
+	timeUp := func() { r.op.cancel(limitError{TimeLimit}) }
+	if time.Now().After(deadline) {
+		timeUp() // now, so that no request slips out
+	}
+	return time.AfterFunc(time.Until(deadline), timeUp).Stop
 }
 
 // firstMessages returns the messages of the run's first turn.
@@ -95,9 +111,11 @@ func (r *run) firstMessages(prompt *loop.Message) []*loop.Message {
 	}
 	r.agent.mu.Lock()
 	defer r.agent.mu.Unlock()
+	r.op.stopIfSpentLocked() // on a compaction; the turn then only saves its messages
 	if r.startedBy != nil || r.ctx.Err() != nil {
 		return append(messages, r.startedBy...)
 	}
+	r.agent.readInboxLocked()
 	return append(messages, r.agent.claimLocked(false)...)
 }
 
@@ -124,6 +142,7 @@ func (r *run) request() (loop.Request, error) {
 		Tools:         a.hookedToolsLocked(),
 	}
 	a.mu.Unlock()
+	request.Tools = r.withAnswerTool(request.Tools)
 	place, err := workspace.Site.Wait(r.ctx)
 	if err == nil && request.System == "" {
 		request.System, err = workspace.Resources.SystemAt(place, request.Tools)
@@ -135,10 +154,12 @@ var errNotAsked = errors.New("the model was not asked")
 
 // prepare fills in the request of the turn that is starting.
 func (r *run) prepare(ctx context.Context, request *loop.Request) error {
+	r.verdict = judge.Verdict{}
 	r.setFailure(errNotAsked)
 	var err error
 	*request, err = r.request()
 	if err != nil {
+		r.setFailure(err)
 		return err
 	}
 	request.Messages = r.agent.host.Context(ctx, request.Messages)
@@ -178,6 +199,9 @@ func (r *run) observe(event loop.Event) {
 		} else {
 			a.host.Emit(e)
 		}
+	case *loop.TurnEnd:
+		r.turn = judge.Turn{Reply: e.Message, Results: e.ToolResults}
+		a.host.Emit(e)
 	case *loop.AgentEnd:
 		r.retries.next = a.planRetryLocked(r.ctx, r.failure, r.retries.count)
 		a.host.Emit(&PassEnd{Messages: e.Messages, WillRetry: r.retries.next != nil})
@@ -189,9 +213,12 @@ func (r *run) observe(event loop.Event) {
 // saveInputLocked saves a message that the model is to read: a prompt, a queued
 // message or a tool's result.
 func (r *run) saveInputLocked(message *loop.Message) error {
+	if message == r.input.Message {
+		return r.agent.saveLocked(message, r.input.Origin)
+	}
 	item := r.agent.queues.find(message)
 	if item == nil {
-		return r.agent.saveLocked(message)
+		return r.agent.saveLocked(message, "")
 	}
 	if err := r.agent.deliverLocked(item); err != nil {
 		return err
@@ -208,11 +235,11 @@ func (r *run) noteInputLocked(input Input) {
 
 func (r *run) finishReplyLocked(end *loop.MessageEnd) {
 	reply := end.Message
-	r.stopIfUnsavedLocked(r.agent.saveLocked(reply))
+	r.stopIfUnsavedLocked(r.agent.saveLocked(reply, ""))
 	r.agent.host.Emit(end)
-	r.budget.addCost(reply.Usage.Cost.Total)
+	r.op.budget.addCost(reply.Usage.Cost.Total)
 	if !reply.Failed() {
-		r.budget.addTurn()
+		r.op.budget.addTurn()
 		r.compaction.recoveries = 0
 		r.endRetriesLocked("")
 	}
@@ -229,8 +256,15 @@ func (r *run) stopIfUnsavedLocked(err error) {
 // nextTurn decides whether the loop goes on, and makes room if it does.
 func (r *run) nextTurn(ctx context.Context, calledTools bool) (messages []*loop.Message, again bool) {
 	a := r.agent
+	r.verdict = r.judges.Judge(r.turn)
+	if r.verdict.Failure != nil {
+		return nil, false
+	}
+	modelHasWork := calledTools && r.verdict.Result == nil || r.verdict.Remark != ""
 	a.mu.Lock()
-	again = r.decideToGoOnLocked(calledTools)
+	r.saveRemarkLocked()
+	a.readInboxLocked()
+	again = r.decideToGoOnLocked(modelHasWork)
 	a.mu.Unlock()
 	if again {
 		r.askForWindow(nil)
@@ -241,12 +275,12 @@ func (r *run) nextTurn(ctx context.Context, calledTools bool) (messages []*loop.
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if ctx.Err() != nil {
-		return nil, calledTools // so that the run ends in a reply that says why
+		return nil, modelHasWork // so that the run ends in a reply that says why
 	}
-	if !r.decideToGoOnLocked(calledTools) {
+	if !r.decideToGoOnLocked(modelHasWork) {
 		return nil, false
 	}
-	return a.claimLocked(!calledTools), true
+	return a.claimLocked(!modelHasWork), true
 }
 
 // decideToGoOnLocked reports whether another turn is wanted and allowed. If a
@@ -255,7 +289,7 @@ func (r *run) decideToGoOnLocked(modelHasWork bool) bool {
 	if !modelHasWork && r.agent.queues.len() == 0 {
 		return false
 	}
-	r.stoppedBy = r.budget.reached()
+	r.stoppedBy = r.op.budget.reached()
 	return r.stoppedBy == ""
 }
 
@@ -265,27 +299,17 @@ func (r *run) nextPassOrSettle(askAgain bool) (messages []*loop.Message, settled
 	a := r.agent
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if r.failure != nil && r.ctx.Err() == nil {
+		a.readInboxLocked() // nextTurn does not follow a turn that failed
+		if askAgain {
+			r.failure = nil
+		} else {
+			r.op.budget.addTurn() // a reply that has failed for good counts; one that is retried does not
+		}
+	}
 	if r.ctx.Err() == nil && r.decideToGoOnLocked(askAgain) {
 		return a.claimLocked(!askAgain), false
 	}
 	r.settleLocked()
 	return nil, true
-}
-
-func (r *run) settleLocked() {
-	a := r.agent
-	r.endRetriesLocked("the run was stopped")
-	settled := &Settled{InputIDs: r.inputIDs, Limit: r.stoppedBy}
-	switch context.Cause(r.ctx) {
-	case context.Canceled:
-		settled.Aborted = true
-	case errTimeout:
-		// If nothing waits, only a compaction after the answer was cut short.
-		if a.queues.len() > 0 || awaitsReply(a.history.Messages) {
-			settled.Limit = TimeLimit
-		}
-	}
-	err := a.freeSlotLocked()
-	settled.SaveError = cmp.Or(r.saveErr, err)
-	a.host.Emit(settled)
 }

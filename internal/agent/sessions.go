@@ -158,7 +158,7 @@ func (a *Agent) replaceSessionLocked(next *session.Session) error {
 	if err != nil {
 		return errors.Join(err, next.Close())
 	}
-	if err := a.saveUnsentLocked(); err != nil {
+	if err := a.emptyQueuesLocked(); err != nil {
 		return errors.Join(err, next.Close())
 	}
 	if err := a.session.Close(); err != nil {
@@ -173,4 +173,5 @@ func (a *Agent) useSessionLocked(s *session.Session, history *session.Context) {
 	s.Filter = a.config.Secrets.MaskJSON
 	a.session = s
 	a.history = history
+	a.openInboxLocked()
 }

@@ -1,13 +1,14 @@
 package agent
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
 	"time"
 
-	"tau/jsonl/session"
+	"tau/internal/inbox"
+	"tau/internal/schema"
+	"tau/internal/status"
 	"tau/loop"
 )
 
@@ -22,6 +23,10 @@ type Input struct {
 	// Queue. With neither, it just joins the history.
 	Start bool
 	Queue Queue
+
+	Origin   string         // is saved with the message
+	Schema   *schema.Schema // that the answer must fit, if the input starts a run
+	Deadline time.Time      // of such a run, if its time began before it did
 }
 
 // A Disposition is what became of an [Input].
@@ -51,7 +56,12 @@ func (a *Agent) Submit(input Input, accepted func(Disposition)) error {
 		}
 		accepted(RunStarted)
 		a.startRunLocked(input)
+	case input.Schema != nil:
+		return errors.New("a schema belongs to the prompt that starts a run, and the agent is busy")
 	case input.Queue != NoQueue:
+		if !a.queues.hasRoomFor(input.Message) {
+			return inbox.ErrFull
+		}
 		a.enqueueLocked(input)
 		accepted(Enqueued)
 	case !input.Start:
@@ -69,14 +79,33 @@ func (a *Agent) Submit(input Input, accepted func(Disposition)) error {
 	return nil
 }
 
+// Deadline returns when the time is up for a prompt that arrives now, or the zero time.
+func (a *Agent) Deadline() time.Time {
+	if a.config.Limits.Timeout == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(a.config.Limits.Timeout)
+}
+
 func (a *Agent) checkStartLocked(input Input) error {
-	if input.Message == nil && a.queues.len() == 0 && !awaitsReply(a.history.Messages) {
+	budget := a.newBudgetLocked()
+	if err := budget.checkTotal(); err != nil {
+		return err
+	}
+	if input.Message == nil {
+		a.readInboxLocked()
+	}
+	if input.Message == nil && a.queues.len() == 0 && !a.isModelsTurnLocked() {
 		return errors.New("nothing to continue: no message is waiting for the model's answer")
 	}
 	return a.checkModelLocked()
 }
 
-// awaitsReply reports whether it is the model's turn.
+// isModelsTurnLocked is false after a typed answer too, which gets no reply.
+func (a *Agent) isModelsTurnLocked() bool {
+	return awaitsReply(a.history.Messages) && status.Of(a.session).Result == nil
+}
+
 func awaitsReply(messages []*loop.Message) bool {
 	for _, m := range slices.Backward(messages) {
 		if m.Failed() || m.ExcludeFromContext {
@@ -89,7 +118,9 @@ func awaitsReply(messages []*loop.Message) bool {
 }
 
 func (a *Agent) enqueueLocked(input Input) {
-	a.queues.add(input)
+	item := &queued{Input: input}
+	a.keepInInboxLocked(item)
+	a.queues.add(item)
 	if a.operation != nil {
 		a.operation.owesRun = true
 	}
@@ -109,10 +140,10 @@ func (a *Agent) claimLocked(modelIsDone bool) []*loop.Message {
 // cannot be saved waits again.
 func (a *Agent) deliverLocked(item *queued) error {
 	item.claimed = false
-	if err := a.saveLocked(item.Message); err != nil {
+	err := a.dequeueLocked(item, func() error { return a.saveLocked(item.Message, item.Origin) })
+	if err != nil {
 		return err
 	}
-	a.queues.remove(item)
 	a.host.Emit(textsOf(a.queues.items))
 	return nil
 }
@@ -130,35 +161,8 @@ func (a *Agent) ClearQueue() *Queued {
 	defer a.mu.Unlock()
 	cleared := a.queues.unclaimed()
 	for _, item := range cleared {
-		a.queues.remove(item)
+		a.dropLocked(item)
 	}
 	a.host.Emit(textsOf(nil))
 	return textsOf(cleared)
-}
-
-// saveUnsentLocked prepares to leave the session. Messages that are still queued
-// must neither reach another session nor vanish, so this one keeps them, outside
-// its context. Those that it cannot save stay queued.
-func (a *Agent) saveUnsentLocked() error {
-	if a.queues.len() == 0 {
-		return nil
-	}
-	var firstErr error
-	items := slices.Clone(a.queues.items)
-	slices.SortStableFunc(items, func(x, y *queued) int { return cmp.Compare(x.Queue, y.Queue) })
-	for _, item := range items {
-		err := a.appendLocked(&session.Entry{
-			Type:       session.TypeCustom,
-			CustomType: "tau.unsent",
-			Data:       item.Message.AppendJSON(nil),
-		})
-		if err == nil {
-			a.queues.remove(item)
-		}
-		firstErr = cmp.Or(firstErr, err)
-	}
-	if !a.closed {
-		a.host.Emit(textsOf(a.queues.unclaimed()))
-	}
-	return firstErr
 }

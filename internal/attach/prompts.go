@@ -3,6 +3,7 @@
 package attach
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"html"
 	"io"
@@ -82,6 +83,21 @@ func (in Input) Prompts(expand func(string) (string, error)) ([]*loop.Message, e
 		prompts = append(prompts, loop.UserMessage(text))
 	}
 	return prompts, nil
+}
+
+// Fingerprint stands for what the nth prompt is made of, before any template expands.
+func (in Input) Fingerprint(n int) string {
+	var parts []string
+	if n < len(in.Typed) {
+		parts = append(parts, in.Typed[n])
+	}
+	if n == 0 {
+		parts = append(parts, in.Material...)
+		for _, image := range in.Images {
+			parts = append(parts, image.Data)
+		}
+	}
+	return fmt.Sprintf("input:%.16x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
 }
 
 // join keeps material from being taken for a slash command or a template's arguments.

@@ -35,6 +35,10 @@ type Summary struct {
 	Text  string
 	Usage loop.Usage
 	Files Files
+
+	// Covered is set after an error. It is the number of the first messages that
+	// Text can stand for already, or 0.
+	Covered int
 }
 
 // Summarize has model summarize messages, which may begin with an earlier
@@ -44,6 +48,7 @@ func Summarize(
 	ctx context.Context, ask Ask, model *loop.Model, messages []*loop.Message, instructions string,
 ) (Summary, error) {
 	var summary Summary
+	all := messages
 	if len(messages) > 0 && messages[0].Role == loop.RoleCompactionSummary {
 		summary.Text = summary.Files.cutFrom(messages[0].Summary)
 		messages = messages[1:]
@@ -85,6 +90,8 @@ func Summarize(
 			err = checkWhole(reply)
 		}
 		if err != nil {
+			summary.Text += summary.Files.String()
+			summary.Covered = cutAtOrBefore(all, len(all)-len(messages))
 			return summary, err
 		}
 		summary.Text = strings.TrimSpace(reply.Text())
@@ -92,6 +99,18 @@ func Summarize(
 	}
 	summary.Text += summary.Files.String()
 	return summary, nil
+}
+
+// cutAtOrBefore moves a cut back so that it parts no call from its result. It
+// returns 0 if that leaves nothing new before it.
+func cutAtOrBefore(messages []*loop.Message, cut int) int {
+	for cut > 0 && messages[cut].Role == loop.RoleToolResult {
+		cut--
+	}
+	if cut == 1 && messages[0].Role == loop.RoleCompactionSummary {
+		return 0
+	}
+	return cut
 }
 
 func checkWhole(reply *loop.Message) error {

@@ -20,6 +20,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"tau/loop"
 )
@@ -45,6 +46,19 @@ type Item struct {
 
 	size int
 }
+
+const originPrefix = "inbox:"
+
+// Origin returns what the entry of a message from outside is marked with, and "" for a client's.
+func (item *Item) Origin() string {
+	if item.Own {
+		return ""
+	}
+	return originPrefix + item.ID
+}
+
+// IsOrigin reports whether an entry with this origin was sent from outside.
+func IsOrigin(origin string) bool { return strings.HasPrefix(origin, originPrefix) }
 
 // Path returns the inbox of the session in a file. Its name does not end in
 // .jsonl, so listings pass over it.

@@ -48,7 +48,7 @@ func decode(line []byte) (record, error) {
 		return r, errors.New(`its "queue" is neither "steer" nor "followUp"`)
 	case r.Message == nil || len(r.Message.Content) == 0:
 		return r, errors.New(`it has no "message" with "content"`)
-	case r.Message.Role != loop.RoleUser && r.Message.Role != loop.RoleCustom:
+	case r.Message.Role != loop.RoleUser && !(r.Own && r.Message.Role == loop.RoleCustom):
 		return r, errors.New(`its "message" is not the user's`)
 	}
 	return r, nil

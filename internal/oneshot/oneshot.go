@@ -4,23 +4,26 @@ package oneshot
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"tau/internal/client"
+	"tau/internal/once"
 	"tau/internal/protocol"
-	"tau/internal/text/ansi"
+	"tau/internal/status"
 	"tau/loop"
 )
 
-// ErrLimit reports a run that one of its budgets stopped.
+// ErrLimit reports a run that a budget stopped, and that can get further if it is run again.
 var ErrLimit = errors.New("the run was stopped")
 
 // Options say what to ask, and what to show.
 type Options struct {
-	Prompts []*loop.Message // none continues the session with no new message
+	GoOn    bool // first run on with no new message
+	Prompts []once.Prompt
+	Schema  json.RawMessage // that the last answer must fit, or nil
 	JSON    bool            // write the events, not the answer
 
 	Stdout   io.Writer
@@ -35,18 +38,32 @@ type Job struct {
 	server *client.Client
 	unsent []protocol.Record
 
-	reply *loop.Message // the latest
-	err   error         // why the prompts did not all end well
+	answer  once.Answer  // the latest
+	outcome status.State // of the latest prompt
+	cost    float64
+	err     error // why the prompts did not all end well
 }
 
 // New returns a job that talks to server.
 func New(server *client.Client, options Options) *Job {
 	j := &Job{Options: options, server: server}
-	for _, prompt := range options.Prompts {
-		j.unsent = append(j.unsent, protocol.Prompt{Message: prompt.Text(), Images: client.Images(prompt.Content)})
+	if options.GoOn {
+		command := protocol.Continue{}
+		if len(options.Prompts) == 0 {
+			command.Schema = options.Schema
+		}
+		j.unsent = append(j.unsent, command)
 	}
-	if len(j.unsent) == 0 {
-		j.unsent = []protocol.Record{protocol.Continue{}}
+	for i, prompt := range options.Prompts {
+		command := protocol.Prompt{
+			Message: prompt.Message.Text(),
+			Images:  client.Images(prompt.Message.Content),
+			Origin:  prompt.Origin,
+		}
+		if i == len(options.Prompts)-1 {
+			command.Schema = options.Schema
+		}
+		j.unsent = append(j.unsent, command)
 	}
 	return j
 }
@@ -85,6 +102,7 @@ func (j *Job) sendNext() {
 	}
 	command := j.unsent[0]
 	j.unsent = j.unsent[1:]
+	j.outcome = ""
 	if err := j.server.Send(command); err != nil {
 		j.endPrompt(err)
 	}
@@ -124,28 +142,31 @@ func (j *Job) take(record client.Record) error {
 		}
 	case *protocol.MessageEnd:
 		if event.Message.Role == loop.RoleAssistant {
-			j.reply = event.Message
+			j.answer = once.Answer{Reply: event.Message}
 		}
 	case *protocol.AgentSettled:
-		j.endPrompt(j.verdict(event))
+		j.answer.Result = event.Result
+		j.outcome = status.State(event.Outcome)
+		j.cost += event.Cost
+		j.endPrompt(errorOf(event))
 	default:
 		j.report(decoded)
 	}
 	return nil
 }
 
-func (j *Job) verdict(settled *protocol.AgentSettled) error {
-	switch {
-	case settled.Error != "":
-		return errors.New(settled.Error)
-	case settled.Limit != "":
+// errorOf returns nil for a run that is done.
+func errorOf(settled *protocol.AgentSettled) error {
+	switch status.State(settled.Outcome) {
+	case status.Failed:
+		return errors.New(settled.ErrorMessage)
+	case status.Aborted:
+		return errors.New("the run was aborted")
+	case status.Limit:
+		if settled.Limit == status.TotalCostLimit {
+			return fmt.Errorf("%v by --%s", ErrLimit, settled.Limit) // not wrapped: running again would not help
+		}
 		return fmt.Errorf("%w by --%s", ErrLimit, settled.Limit)
-	case j.reply == nil:
-		return nil
-	case j.reply.Failed():
-		return errors.New(cmp.Or(j.reply.ErrorMessage, "the run was aborted"))
-	case j.reply.StopReason == loop.StopLength:
-		return errors.New("the answer was cut off at the model's output limit")
 	}
 	return nil
 }
@@ -153,13 +174,16 @@ func (j *Job) verdict(settled *protocol.AgentSettled) error {
 // Finish prints the last answer, or as much of it as there is, and returns why
 // the prompts did not all end well. Call it once Run has returned.
 func (j *Job) Finish() error {
-	if j.JSON || j.reply == nil || j.reply.Text() == "" {
+	if j.JSON || j.Schema != nil && j.err != nil {
 		return j.err
 	}
-	answer := strings.TrimSuffix(j.reply.Text(), "\n")
-	if j.Terminal {
-		answer = ansi.Strip(answer)
+	if j.Schema == nil && j.outcome == status.Done && textOf(j.answer.Reply) == "" {
+		j.Warn(noAnswer)
 	}
-	_, err := fmt.Fprintln(j.Stdout, answer)
+	err := j.print(j.answer)
 	return cmp.Or(err, j.err)
 }
+
+// Totals returns how the last prompt's run ended, or "" if it started none, and
+// what the runs cost. Call it once Run has returned.
+func (j *Job) Totals() (status.State, float64) { return j.outcome, j.cost }

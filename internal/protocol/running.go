@@ -15,6 +15,11 @@ type Prompt struct {
 	// StreamingBehavior is the queue to join if a run is going. Without it, the
 	// prompt is then refused.
 	StreamingBehavior string `json:"streamingBehavior,omitempty" oneof:"steer followUp"`
+
+	// Schema is a JSON Schema that the run's answer must fit.
+	Schema json.RawMessage `json:"schema,omitempty"`
+	// Origin is saved on the message's entry, so that the client can know it again.
+	Origin string `json:"origin,omitempty"`
 }
 
 // Steer queues a message for the next turn, whatever its StreamingBehavior. Its
@@ -25,7 +30,9 @@ type Steer Prompt
 type FollowUp Prompt
 
 // Continue starts a run with no new message. Its data is [Accepted].
-type Continue struct{}
+type Continue struct {
+	Schema json.RawMessage `json:"schema,omitempty"` // as in Prompt
+}
 
 // An Image is a PNG, JPEG, GIF or WebP file.
 type Image struct {

@@ -42,7 +42,7 @@ func IsValidID(id string) bool {
 type Opened struct {
 	*session.Session
 	IsNew bool   // it did not exist before
-	Note  string // says which session an id led to, if that may be a surprise
+	Note  string // says which session it is, if that may be a surprise
 }
 
 // Abandon closes a session before any work, and leaves no new file for
@@ -76,7 +76,7 @@ func Open(c Choice, finder *locate.Finder, stdin io.Reader) (Opened, error) {
 		o.header.Cwd = "" // the copy works where the original did
 		return o.copyOf(path)
 	case c.InMemory, path == "" && c.ID == "":
-		return Opened{Session: session.New(o.newPath(), o.header), IsNew: true}, nil
+		return o.startNew(), nil
 	}
 	return o.openFile(cmp.Or(path, o.newPath()))
 }
@@ -134,6 +134,14 @@ func (o *opener) newPath() string {
 		return filepath.Join(o.dir, fmt.Sprintf("%08x_%s.jsonl", place, o.ID))
 	}
 	return filepath.Join(o.dir, o.header.FileName())
+}
+
+func (o *opener) startNew() Opened {
+	opened := Opened{Session: session.New(o.newPath(), o.header), IsNew: true}
+	if o.Latest {
+		opened.Note = "there is no session to continue in " + o.finder.Cwd + ", so a new one starts"
+	}
+	return opened
 }
 
 func (o *opener) openFile(path string) (Opened, error) {

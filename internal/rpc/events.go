@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -56,12 +57,7 @@ func appendEvent(dst []byte, event agent.Event) (record []byte, kind protocol.Re
 func wireEvent(event agent.Event) protocol.Record {
 	switch e := event.(type) {
 	case *agent.Settled:
-		return protocol.AgentSettled{
-			Aborted:   e.Aborted,
-			PromptIDs: nonNil(e.InputIDs),
-			Limit:     string(e.Limit),
-			Error:     errorText(e.SaveError),
-		}
+		return wireSettled(e)
 	case *agent.Queued:
 		return protocol.QueueUpdate(wireQueues(e))
 	case *agent.EntryAppended:
@@ -99,6 +95,24 @@ func wireEvent(event agent.Event) protocol.Record {
 		return e
 	}
 	panic(fmt.Sprintf("the event %T has no record", event))
+}
+
+func wireSettled(e *agent.Settled) protocol.AgentSettled {
+	settled := protocol.AgentSettled{
+		Outcome:      string(e.Outcome),
+		Cost:         e.Cost,
+		Result:       e.Result,
+		ErrorMessage: errorText(e.Failure),
+		Aborted:      e.Aborted,
+		PromptIDs:    nonNil(e.InputIDs),
+		Limit:        string(e.Limit),
+		Error:        errorText(e.SaveError),
+	}
+	if e.Failure != nil {
+		refusal, ok := errors.AsType[*loop.ProviderError](e.Failure)
+		settled.Retryable = new(ok && refusal.Retryable)
+	}
+	return settled
 }
 
 func wireQueues(q *agent.Queued) protocol.Queues {

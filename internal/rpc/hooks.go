@@ -28,6 +28,9 @@ func offerInput(c *call, input protocol.InputParams) (protocol.InputResult, erro
 		var err error
 		c.peer.await(func() { err = peer.hook(c.ctx, protocol.HookInput, input, &result) })
 		switch {
+		case err == errAborted && c.isOutOfTime():
+			// As after any silence, the message goes on. Its run saves it and stops.
+			peer.server.ReportError(peer.name(), protocol.HookInput, errors.New("no reply before --timeout ran out"))
 		case err == errAborted:
 			return result, errors.New("aborted while an input hook had the message")
 		case err != nil:

@@ -1,12 +1,16 @@
 package rpc
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
 	"tau/internal/agent"
 	"tau/internal/protocol"
+	"tau/internal/rawjson"
+	"tau/internal/schema"
 	"tau/internal/tools"
 	"tau/loop"
 )
@@ -16,7 +20,37 @@ import (
 // in its right place among the events.
 
 func startPrompt(c *call, args protocol.Prompt) {
-	submit(c, args.Message, args.Images, agent.Input{Start: true, Queue: queueNamed(args.StreamingBehavior)})
+	form, err := compileSchema(args.Schema)
+	if err != nil {
+		c.respond(nil, err)
+		return
+	}
+	input := agent.Input{
+		Start:    true,
+		Queue:    queueNamed(args.StreamingBehavior),
+		Origin:   args.Origin,
+		Schema:   form,
+		Deadline: c.agent.Deadline(),
+	}
+	timed := *c
+	if !input.Deadline.IsZero() { // the run's time covers what extensions do with its prompt
+		var stop context.CancelFunc
+		timed.ctx, stop = context.WithDeadline(c.ctx, input.Deadline)
+		context.AfterFunc(timed.ctx, stop) // not on return, since a slash command outlives this handler
+	}
+	submit(&timed, args.Message, args.Images, input)
+}
+
+// compileSchema returns nil for a schema that is absent.
+func compileSchema(data json.RawMessage) (*schema.Schema, error) {
+	if rawjson.IsNull(data) {
+		return nil, nil
+	}
+	compiled, err := schema.Compile(data)
+	if err != nil {
+		return nil, fmt.Errorf(`field "schema": %w`, err)
+	}
+	return compiled, nil
 }
 
 func steer(c *call, args protocol.Steer) {
@@ -51,7 +85,7 @@ func submit(c *call, text string, images []protocol.Image, input agent.Input) {
 	}
 	started := c.waitFor(extensions)
 	if !started {
-		c.respond(nil, errors.New("aborted while extensions were starting"))
+		c.respond(nil, fmt.Errorf("%s while extensions were starting", c.howStopped()))
 		return
 	}
 	owner, params := c.peer.server.ownerOf(text)
@@ -72,6 +106,15 @@ func submit(c *call, text string, images []protocol.Image, input agent.Input) {
 	input.Message = loop.UserMessage(text, blocks...)
 	c.peer.queuedLast = !input.Start
 	giveToAgent(c, input)
+}
+
+func (c *call) isOutOfTime() bool { return c.ctx.Err() == context.DeadlineExceeded }
+
+func (c *call) howStopped() string {
+	if c.isOutOfTime() {
+		return "--timeout ran out"
+	}
+	return "aborted"
 }
 
 func giveToAgent(c *call, input agent.Input) {
@@ -114,7 +157,14 @@ func wireDisposition(how agent.Disposition) string {
 	return protocol.Handled
 }
 
-func continueRun(c *call, _ protocol.Continue) { giveToAgent(c, agent.Input{Start: true}) }
+func continueRun(c *call, args protocol.Continue) {
+	form, err := compileSchema(args.Schema)
+	if err != nil {
+		c.respond(nil, err)
+		return
+	}
+	giveToAgent(c, agent.Input{Start: true, Schema: form})
+}
 
 func sendMessage(c *call, args protocol.SendMessage) {
 	err := prepareCustom(&args.CustomMessage)

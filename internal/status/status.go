@@ -38,6 +38,9 @@ type Outcome struct {
 // error has the answer in its details, as "result", and ends the run.
 const AnswerTool = "answer"
 
+// TotalCostLimit is the one limit that running again does not get past.
+const TotalCostLimit = "max-total-cost"
+
 // CutOff is the error of a reply that met the model's output limit.
 const CutOff = "the answer was cut off at the model's output limit"
 

@@ -16,7 +16,7 @@ type Type string
 
 // The kinds of entry, with the fields of [Entry] that each uses.
 const (
-	TypeMessage       Type = "message"               // Message
+	TypeMessage       Type = "message"               // Message, Origin
 	TypeModelChange   Type = "model_change"          // Provider, Model
 	TypeThinkingLevel Type = "thinking_level_change" // ThinkingLevel
 	TypeCompaction    Type = "compaction"            // Summary, FirstKeptEntryID, TokensBefore, Details, Usage, FromHook
@@ -41,6 +41,7 @@ type Entry struct {
 	Timestamp time.Time
 
 	Message *loop.Message
+	Origin  string // what the message was made of, in its writer's own terms, to know it again
 
 	Provider      string
 	Model         string
@@ -97,6 +98,7 @@ func (e *Entry) appendJSON(dst []byte) ([]byte, error) {
 			return nil, errNoMessage
 		}
 		out = e.Message.AppendJSON(out.Key("message"))
+		out = out.OptString("origin", e.Origin)
 	case TypeModelChange:
 		out = out.String("provider", e.Provider).String("modelId", e.Model)
 	case TypeThinkingLevel:
@@ -207,6 +209,8 @@ func (e *Entry) stringField(key []byte) *string {
 		return &e.Model
 	case "thinkingLevel":
 		return &e.ThinkingLevel
+	case "origin":
+		return &e.Origin
 	case "kind":
 		return &e.Kind
 	case "summary":

@@ -32,6 +32,9 @@ func TestFlagsChooseTheSession(t *testing.T) {
 		if step.args == "--session cop h" {
 			expected.Stderr = "tau: took the session copy of " + s.Project + "\n"
 		}
+		if step.history == "a" || step.history == "l" {
+			expected.Stderr = "tau: there is no session to continue in " + s.Project + ", so a new one starts\n"
+		}
 		if got := s.Run("tau", strings.Fields(step.args)...); got != expected {
 			t.Fatalf("tau %s: got %+v, want %s", step.args, got, step.history)
 		}
@@ -123,7 +126,7 @@ func TestProjectsThatShareAFolderKeepTheirOwnSessions(t *testing.T) {
 	s.Write("my-app/a", "")
 	s.Write("my/app/a", "")
 	want(t, s.Run("tau", "--cwd", "my-app", "--session-id", "ci", "a"), 0, "a\n", "")
-	want(t, s.Run("tau", "--cwd", "my/app", "-c", "b"), 0, "b\n", "")
+	want(t, s.Run("tau", "--cwd", "my/app", "-c", "b"), 0, "b\n", "a new one starts")
 	want(t, s.Run("tau", "--cwd", "my/app", "--session-id", "ci", "c"), 0, "c\n", "")
 	want(t, s.Run("tau", "--cwd", "my-app", "--session-id", "ci", "d"), 0, "a|d\n", "")
 }

@@ -17,6 +17,7 @@ var rules = []rule{
 	{"system-messages", dropSystemMessages},
 	{"own-entries", dropOwnEntries},
 	{"prompt-ids", func(tr *transcript) { tr.drop("agent_settled", "promptIds") }},
+	{"outcome", dropOutcome},
 	{"streaming-usage", maskStreamingUsage},
 	{"token-estimates", maskEstimates},
 	{"built-in-commands", dropBuiltInCommands},
@@ -44,7 +45,16 @@ func dropSystemMessages(tr *transcript) {
 }
 
 func dropOwnEntries(tr *transcript) {
-	tr.remove(func(value any) bool { return get(value, "customType") == "tau.setup" })
+	tr.remove(func(value any) bool {
+		kind := get(value, "customType")
+		return kind == "tau.setup" || kind == "tau.outcome"
+	})
+}
+
+func dropOutcome(tr *transcript) {
+	for _, field := range []string{"outcome", "cost", "errorMessage", "retryable"} {
+		tr.drop("agent_settled", field)
+	}
 }
 
 // remove takes out the records, messages and entries that match. A reference to

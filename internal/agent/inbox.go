@@ -1,0 +1,166 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"tau/internal/inbox"
+	"tau/internal/status"
+	"tau/jsonl/session"
+)
+
+// This file keeps the queues and the session's inbox in step. Each queued message
+// is in the inbox until it is in the session, so a kill at any moment neither
+// loses nor doubles it. A session in memory has no inbox.
+
+const unsentType = "tau.unsent"
+
+// openInboxLocked opens the session's inbox, and settles what a tau that was
+// killed left there. What was sent from outside then waits for the next run.
+func (a *Agent) openInboxLocked() {
+	a.inbox = nil
+	a.unread = nil
+	if a.session.Path() == "" {
+		return
+	}
+	box := inbox.Open(a.session.Path(), a.config.Secrets.MaskJSON, a.config.Warn)
+	a.inbox = box
+	for _, item := range box.New() {
+		switch {
+		case wasSaved(a.session, item):
+			a.warnOf(box.Done(item.ID))
+		case item.Own: // its client has gone, and the next one does not expect it
+			a.warnOf(a.saveAsUnsentLocked(queuedFrom(item)))
+		default:
+			a.unread = append(a.unread, item)
+		}
+	}
+}
+
+// wasSaved reports whether a tau was killed between saving an item and noting that.
+func wasSaved(s *session.Session, item *inbox.Item) bool {
+	if item.After == nil || *item.After != "" && !s.Has(*item.After) {
+		return false
+	}
+	for entry := range s.Entries(*item.After) {
+		if entry.ParentID != *item.After {
+			continue
+		}
+		if item.Own {
+			return entry.CustomType == unsentType || entry.AsMessage() != nil && entry.AsMessage().Role == item.Message.Role
+		}
+		return entry.Origin == item.Origin()
+	}
+	return false
+}
+
+func queuedFrom(item *inbox.Item) *queued {
+	input := Input{Message: item.Message, Queue: Steer, Origin: item.Origin()}
+	if item.FollowUp {
+		input.Queue = FollowUp
+	}
+	return &queued{Input: input, inboxID: item.ID, fromOutside: !item.Own}
+}
+
+// readInboxLocked queues what has been sent from outside. It costs one stat if nothing has.
+func (a *Agent) readInboxLocked() {
+	if a.inbox == nil {
+		return
+	}
+	items := append(a.unread, a.inbox.New()...)
+	a.unread = nil
+	for _, item := range items {
+		a.queues.add(queuedFrom(item))
+	}
+	if len(items) > 0 {
+		a.host.Emit(textsOf(a.queues.unclaimed()))
+	}
+}
+
+// keepInInboxLocked stores a message that a client queues. If that fails, the
+// message still waits in memory.
+func (a *Agent) keepInInboxLocked(item *queued) {
+	if a.inbox == nil {
+		return
+	}
+	var err error
+	item.inboxID, err = a.inbox.Add(item.Message, item.Queue == FollowUp)
+	if err != nil {
+		a.config.Warn("the queued message would not survive a crash: " + err.Error())
+	}
+}
+
+// dequeueLocked has save store a queued message, and then takes it out of its
+// queue and the inbox.
+func (a *Agent) dequeueLocked(item *queued, save func() error) error {
+	if item.inboxID != "" {
+		a.warnOf(a.inbox.Saving(item.inboxID, a.session.Leaf()))
+	}
+	if err := save(); err != nil {
+		return err
+	}
+	a.dropLocked(item)
+	return nil
+}
+
+func (a *Agent) dropLocked(item *queued) {
+	a.queues.remove(item)
+	if item.inboxID != "" {
+		a.warnOf(a.inbox.Done(item.inboxID))
+	}
+}
+
+func (a *Agent) saveAsUnsentLocked(item *queued) error {
+	entry := &session.Entry{Type: session.TypeCustom, CustomType: unsentType, Data: item.Message.AppendJSON(nil)}
+	return a.dequeueLocked(item, func() error { return a.appendLocked(entry) })
+}
+
+// emptyQueuesLocked prepares to leave the session. A queued message must neither
+// reach another session nor vanish. One that was sent from outside stays in the
+// inbox, for the next run. A client's is saved outside the context; if that fails
+// it stays queued.
+func (a *Agent) emptyQueuesLocked() error {
+	if a.queues.len() == 0 {
+		return nil
+	}
+	var firstErr error
+	items := slices.Clone(a.queues.items)
+	slices.SortStableFunc(items, func(x, y *queued) int { return cmp.Compare(x.Queue, y.Queue) })
+	for _, item := range items {
+		if item.fromOutside {
+			a.queues.remove(item)
+			continue
+		}
+		err := a.saveAsUnsentLocked(item)
+		firstErr = cmp.Or(firstErr, err)
+	}
+	if !a.closed {
+		a.host.Emit(textsOf(a.queues.unclaimed()))
+	}
+	return firstErr
+}
+
+// GiveUp is for a process that must end while its work has not: it saves the
+// messages that were accepted and still wait, and closes the session.
+func (a *Agent) GiveUp() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.closed = true
+	errs := []error{a.emptyQueuesLocked()}
+	if a.runLocked() != nil {
+		errs = append(errs, a.recordOutcomeLocked(&Settled{Outcome: status.Aborted, Aborted: true}))
+	}
+	for _, message := range a.deferred {
+		errs = append(errs, a.saveLocked(message, ""))
+	}
+	a.deferred = nil
+	errs = append(errs, a.session.Close())
+	return errors.Join(errs...)
+}
+
+func (a *Agent) warnOf(err error) {
+	if err != nil {
+		a.config.Warn(err.Error())
+	}
+}

@@ -1,0 +1,166 @@
+// Package once works out what is left of a job that may have run before, so that
+// running it again repeats nothing.
+package once
+
+import (
+	"encoding/json"
+	"slices"
+
+	"tau/internal/inbox"
+	"tau/internal/judge"
+	"tau/internal/schema"
+	"tau/internal/status"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// A Prompt is one of a job's.
+type Prompt struct {
+	Message *loop.Message
+
+	// Origin stands for the input that the prompt was made of, and is saved with it.
+	Origin string
+	// Expanded is the text that a run without an origin would have saved.
+	Expanded string
+}
+
+// A Job is prompts that are sent in order.
+type Job struct {
+	Prompts []Prompt
+	Schema  *schema.Schema // of the last answer, or nil
+}
+
+// An Answer is how a run that is done ended.
+type Answer struct {
+	Reply  *loop.Message
+	Result json.RawMessage // if there is a schema
+}
+
+// Left is what remains of a job.
+type Left struct {
+	// GoOn says that the session's last run is the job's, and is unfinished.
+	GoOn bool
+	// Unsent are the prompts to send, after that run if there is one.
+	Unsent []Prompt
+	// Answer is the job's last answer, if nothing remains.
+	Answer *Answer
+}
+
+// Plan returns what remains of a job in a session. pending says that messages
+// wait in its inbox.
+func Plan(s *session.Session, job Job, pending bool) Left {
+	runs := runsOf(s, job.Prompts)
+	var answer *Answer
+	for i := range job.Prompts {
+		form := job.Schema
+		if i < len(job.Prompts)-1 {
+			form = nil
+		}
+		done := slices.IndexFunc(runs, func(r run) bool {
+			return slices.Contains(r.prompts, i) && r.answer(s, form) != nil
+		})
+		if done >= 0 {
+			answer = runs[done].answer(s, form)
+			runs = runs[done+1:]
+			continue
+		}
+		if len(runs) == 0 || !slices.Contains(runs[len(runs)-1].prompts, i) {
+			return Left{Unsent: job.Prompts[i:]}
+		}
+		last := runs[len(runs)-1]
+		if pending || last.awaitsReply && last.answer(s, nil) == nil {
+			return Left{GoOn: true, Unsent: job.Prompts[i+1:]}
+		}
+		return Left{Unsent: append([]Prompt{reminderOf(job.Prompts[i])}, job.Prompts[i+1:]...)}
+	}
+	if pending && len(runs) == 0 { // after a later prompt, they would be meant for that one
+		return Left{GoOn: true}
+	}
+	return Left{Answer: answer}
+}
+
+// reminderOf takes up a run that ended in a reply which is cut off, or is not a valid answer.
+func reminderOf(prompt Prompt) Prompt {
+	const text = "Your last reply is not the whole answer that was asked for. Give that answer now, as briefly as it allows."
+	return Prompt{Message: loop.UserMessage(text), Origin: prompt.Origin}
+}
+
+// A run is a prompt and all that follows it up to the next. A message that was
+// sent to the inbox is part of the run that took it.
+type run struct {
+	prompts     []int  // the job's prompts that it could be for
+	last        string // its last entry
+	lastReply   string // the entry of its last reply that did not fail
+	awaitsReply bool
+}
+
+// runsOf returns the runs of the active branch.
+func runsOf(s *session.Session, prompts []Prompt) []run {
+	var runs []run
+	for entry := range s.Branch(s.Leaf()) {
+		message := entry.AsMessage()
+		if message != nil && message.Role == loop.RoleUser && !inbox.IsOrigin(entry.Origin) {
+			runs = append(runs, run{prompts: matching(entry, prompts)})
+		}
+		if len(runs) == 0 {
+			continue
+		}
+		current := &runs[len(runs)-1]
+		current.last = entry.ID
+		if message == nil || message.Failed() || entry.Type == session.TypeCompaction {
+			continue
+		}
+		current.awaitsReply = message.Role != loop.RoleAssistant || slices.ContainsFunc(message.Content, isCall)
+		if message.Role == loop.RoleAssistant {
+			current.lastReply = entry.ID
+		}
+	}
+	return runs
+}
+
+func isCall(block loop.Block) bool { return block.Type == loop.BlockToolCall }
+
+func matching(entry *session.Entry, prompts []Prompt) []int {
+	var indexes []int
+	for i, prompt := range prompts {
+		same := entry.Origin == prompt.Origin
+		if entry.Origin == "" {
+			same = entry.Message.Text() == prompt.Expanded && slices.Equal(imagesOf(entry.Message), imagesOf(prompt.Message))
+		}
+		if same {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+func imagesOf(message *loop.Message) []string {
+	var images []string
+	for _, block := range message.Content {
+		if block.Type == loop.BlockImage {
+			images = append(images, block.Data)
+		}
+	}
+	return images
+}
+
+// answer returns nil unless the run is done, with an answer that fits form if that is not nil.
+func (r run) answer(s *session.Session, form *schema.Schema) *Answer {
+	state := status.At(s, r.last)
+	if state.State != status.Done || r.lastReply == "" {
+		return nil
+	}
+	answer := &Answer{Reply: s.Entry(r.lastReply).Message, Result: state.Result}
+	if form == nil {
+		return answer
+	}
+	text := answer.Reply.Text()
+	if answer.Result != nil {
+		text = string(answer.Result)
+	}
+	answer.Result, _ = judge.ValueIn(text, form)
+	if answer.Result == nil {
+		return nil
+	}
+	return answer
+}
