@@ -162,6 +162,7 @@ func (in *invocation) grep(operands []string) error {
 		return err
 	}
 	pattern := search.New(re)
+	in.keep = pattern.MayMatchJSON
 	sources, err := in.sources(operands[1:])
 	if err != nil {
 		return err

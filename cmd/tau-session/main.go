@@ -103,6 +103,8 @@ type invocation struct {
 
 	failed   bool // an error was reported, and the command went on
 	warnedTo int  // the last line of the open session whose damage was named
+
+	keep func(line []byte) bool // set by a search: false for a stored line that cannot match
 }
 
 func run(args []string, getenv func(string) string, stdin io.Reader, stdout, stderr io.Writer) int {

@@ -83,22 +83,21 @@ func (in *invocation) walk(dir string, inStore bool) (sources []source) {
 
 // each visits the sources that can be read, reports the others, and returns how many it visited.
 func (in *invocation) each(sources []source, visit func(*session.Session, source)) (visited int) {
-	for _, src := range sources {
-		if in.print.Failed() {
-			break
-		}
-		s, err := in.finder.Read(src.arg, in.stdin)
-		if err != nil {
-			if !src.found || !errors.Is(err, session.ErrNotSession) {
-				in.report(err)
+	for r := range in.readAll(sources) {
+		if r.err != nil {
+			if !r.found || !errors.Is(r.err, session.ErrNotSession) {
+				in.report(r.err)
 			}
 			continue
 		}
 		in.warnedTo = 0
-		visit(s, src)
+		visit(r.session, r.source)
 		visited++
-		closeErr := s.Close()
-		in.report(cmp.Or(s.Err(), closeErr))
+		closeErr := r.session.Close()
+		in.report(cmp.Or(r.session.Err(), closeErr))
+		if in.print.Failed() {
+			break
+		}
 	}
 	if visited == 0 && !in.failed {
 		in.note(session.ErrNotFound)

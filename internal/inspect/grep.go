@@ -31,7 +31,7 @@ type match struct {
 // name, and reports whether there were any.
 func (p *Printer) Grep(s *session.Session, name string, wanted Search) (found bool) {
 	m := match{SessionFile: s.Path(), SessionID: s.Header().ID}
-	for e := range s.EntriesWhere(wanted.Pattern.MayMatchJSON) {
+	for e := range s.Entries("") {
 		for line := range matchingLines(e, wanted.Pattern) {
 			found = true
 			if !wanted.NamesOnly {

@@ -2,6 +2,7 @@ package search
 
 import (
 	"bytes"
+	"encoding/binary"
 	"unicode"
 	"unicode/utf8"
 )
@@ -13,21 +14,31 @@ func (p *Pattern) MayMatchJSON(text []byte) bool {
 	return p.inJSON().index(text) >= 0 || hasOddEscape(text) || hasHiddenCharacter(text)
 }
 
-// hasOddEscape reports whether text has any escape but the plain four, and so
-// could spell or interrupt a literal in a way that the finder does not know.
+// hasOddEscape reports whether text may have an escape other than \n, \t, \" and
+// \\, which could spell or interrupt a literal in a way that the finder does not
+// know. Code is full of those four, so it takes eight bytes at a time.
 func hasOddEscape(text []byte) bool {
-	for {
-		i := bytes.IndexByte(text, '\\')
-		if i < 0 || i+1 == len(text) {
-			return false
-		}
-		switch text[i+1] {
-		case 'n', 't', '"', '\\':
-			text = text[i+2:]
-		default:
+	for ; len(text) >= 9; text = text[8:] {
+		if startsOddEscape(text) {
 			return true
 		}
 	}
+	var last [9]byte
+	copy(last[:], text)
+	return startsOddEscape(last[:])
+}
+
+// startsOddEscape looks at the escapes that start in the first eight of nine bytes.
+func startsOddEscape(text []byte) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	// Each mask says what it has to in the high bit of a byte.
+	zeroed := binary.LittleEndian.Uint64(text) ^ ones*'\\'
+	backslashes := (zeroed - ones) &^ zeroed
+	// Of the letters that can follow, only u and / have bit 0, and only b, f and r
+	// have bits 1 and 6 without bit 3.
+	next := binary.LittleEndian.Uint64(text[1:9])
+	odd := next<<7 | (next<<6)&(next<<1)&^(next<<4)
+	return backslashes&odd&highs != 0
 }
 
 // hasHiddenCharacter looks for the controls that JSON lets stand unescaped, by

@@ -20,7 +20,7 @@ var pieces = []string{
 	"0", "_", " ", "@", "`", "/", `"`, `\`, "\t", "\uFFFD",
 }
 
-var noise = []string{"\n", "\n", "\r\n", "\r", "\xff", "\xe4\xb8", "\x1b[31m", "\x7f", "\u009b0m", "\u202e", "\b"}
+var noise = []string{"\n", "\n", "\r\n", "\r", "\xff", "\xe4\xb8", "\x1b[31m", "\x7f", "\u009b0m", "\u202e", "\b", "\f"}
 
 func pick(r *rand.Rand, from []string) string { return from[r.IntN(len(from))] }
 

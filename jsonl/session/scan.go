@@ -128,7 +128,7 @@ func (s *Session) add(line []byte, offset int64, number int) {
 		remember(&s.progress.repeated, head.ID, s.index.count)
 	}
 	added := s.index.add(id, n)
-	if !s.writable { // a reader will want most lines, so check this one while it is in memory
+	if !s.writable && !s.checkLate { // a reader will want most lines, so check this one while it is in memory
 		s.check(added, line)
 	}
 	if s.format == formatPython {

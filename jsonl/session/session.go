@@ -35,6 +35,10 @@ type Session struct {
 	python   pythonRecord
 	writable bool
 
+	// See [ReadWhere].
+	checkLate bool // validate a line only when it is used
+	sieve     *sieve
+
 	// The lines are in file once there is one, and in memory until then.
 	file     *os.File
 	identity fs.FileInfo
@@ -106,7 +110,9 @@ func (s *Session) Entry(id string) *Entry { return s.decode(s.find(id)) }
 
 // Entries yields, in file order, the entries after the one with the id after.
 // "" yields them all, and an unknown id none.
-func (s *Session) Entries(after string) iter.Seq[*Entry] { return s.decodeEach(s.following(after)) }
+func (s *Session) Entries(after string) iter.Seq[*Entry] {
+	return s.decodeEach(s.sifted(s.following(after)))
+}
 
 // Branch yields the entries from a root down to and including the entry leaf.
 func (s *Session) Branch(leaf string) iter.Seq[*Entry] {

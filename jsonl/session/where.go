@@ -1,81 +1,86 @@
 package session
 
 import (
+	"bytes"
+	"io"
 	"iter"
-	"sync"
+	"os"
+	"path/filepath"
+	"slices"
 
-	"tau/internal/parallel"
+	"tau/jsonl"
 )
 
-const (
-	batchBytes   = 256 << 10
-	batchesAhead = 16
-)
-
-// EntriesWhere yields, in file order, the entries whose JSON passes keep. It
-// decodes no others. keep is called from several goroutines at once, and must
-// not hold on to its argument.
-func (s *Session) EntriesWhere(keep func(entry []byte) bool) iter.Seq[*Entry] {
-	return s.decodeEach(func(yield func(int32) bool) {
-		if s.file == nil || s.format != formatCurrent { // the stored line is not the entry
-			for n := range s.following("") {
-				if line := s.line(n); line != nil && keep(line) && !yield(n) {
-					return
-				}
-			}
-			return
-		}
-		var buffers sync.Pool
-		sift := func(b batch) []int32 { return s.sift(b, keep, &buffers) }
-		for kept := range parallel.InOrder(s.batches, batchesAhead, sift) {
-			for _, n := range kept {
-				if !yield(n) {
-					return
-				}
-			}
-		}
-	})
+// ReadWhere is [Read] for a search. [Session.Entries] then passes over entries
+// whose stored line fails keep, and damage inside such a line may go unreported.
+// keep is only a way to save time: it is not used on older formats or pipes. It
+// is called on another goroutine, and must not hold on to its argument.
+func ReadWhere(path string, keep func(line []byte) bool) (*Session, error) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return Read(path)
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	s, err := openHeader(path, newPythonIndex(filepath.Dir(path)))
+	if err != nil {
+		return nil, err
+	}
+	size := s.identity.Size()
+	sifted := make(chan *sieve, 1)
+	if s.format == formatCurrent {
+		s.checkLate = true
+		file := io.NewSectionReader(s.file, 0, size)
+		go func() { sifted <- sift(file, keep) }()
+	} else {
+		sifted <- nil
+	}
+	err = s.scan(size)
+	s.sieve = <-sifted
+	if err != nil {
+		s.Close()
+		return nil, s.fail("read", err)
+	}
+	return s, nil
 }
 
-// A batch is neighbouring nodes, copied so that another goroutine can read them.
-type batch struct {
-	first int32
-	nodes []node
+// A sieve knows which lines at the start of a file are worth decoding.
+type sieve struct {
+	kept []int64 // their offsets, in order
+	end  int64   // it knows nothing of the lines after this offset
 }
 
-func (s *Session) batches(yield func(batch) bool) {
-	var b batch
-	for n := range s.index.count {
-		at := *s.index.at(n)
-		if len(b.nodes) > 0 && at.offset-b.nodes[0].offset >= batchBytes {
-			if !yield(b) {
+// sift also keeps a line that is plainly cut short, so that it is reported.
+func sift(file io.Reader, keep func(line []byte) bool) *sieve {
+	buffered, release := buffer(file)
+	defer release()
+	lines := jsonl.NewReader(buffered, maxEntry)
+	s := &sieve{}
+	for {
+		line, err := lines.Next()
+		if err != nil {
+			return s
+		}
+		s.end = lines.Offset()
+		if !bytes.HasSuffix(line, []byte("}")) || keep(line) {
+			s.kept = append(s.kept, lines.Offset())
+		}
+	}
+}
+
+// sifted yields those of nodes that the session's sieve, if it has one, lets through.
+func (s *Session) sifted(nodes iter.Seq[int32]) iter.Seq[int32] {
+	if s.sieve == nil {
+		return nodes
+	}
+	return func(yield func(int32) bool) {
+		for n := range nodes {
+			offset := s.index.at(n).offset
+			_, kept := slices.BinarySearch(s.sieve.kept, offset)
+			if (kept || offset > s.sieve.end) && !yield(n) {
 				return
 			}
-			b = batch{first: n, nodes: make([]node, 0, len(b.nodes))}
-		}
-		b.nodes = append(b.nodes, at)
-	}
-	if len(b.nodes) > 0 {
-		yield(b)
-	}
-}
-
-// sift returns the nodes whose lines pass keep. If they cannot be read it returns
-// them all, so that decoding them reports the failure.
-func (s *Session) sift(b batch, keep func([]byte) bool, buffers *sync.Pool) (kept []int32) {
-	start := b.nodes[0].offset
-	last := b.nodes[len(b.nodes)-1]
-	size := int(last.offset-start) + int(last.size)
-	buffer, _ := buffers.Get().(*[]byte)
-	if buffer == nil || len(*buffer) < size {
-		buffer = new(make([]byte, max(size, 2*batchBytes)))
-	}
-	defer buffers.Put(buffer)
-	read, _ := s.file.ReadAt((*buffer)[:size], start)
-	for i, at := range b.nodes {
-		if read < size || keep((*buffer)[at.offset-start:][:at.size]) {
-			kept = append(kept, b.first+int32(i))
 		}
 	}
-	return kept
 }

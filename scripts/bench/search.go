@@ -5,10 +5,12 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
+	"tau/internal/sessiontest"
 	"tau/internal/tautest"
 )
 
@@ -34,6 +36,15 @@ func search() {
 			return runToEnd(command(home, program, all...))
 		})
 	}
+	many := filepath.Join(home, "many")
+	check(os.Mkdir(many, 0o700))
+	check(sessiontest.CreateMany(many, 200, megabyte/2))
+	compare("The same, ignoring case, in 200 sessions", *runs, []string{"tau-session", "rg"}, func(program string) cost {
+		if program == "rg" {
+			return runToEnd(command(home, program, "-i", "FILES were read", many))
+		}
+		return runToEnd(command(home, program, "grep", "-i", "FILES were read", many))
+	})
 }
 
 // searchTree times the whole of a tau that calls grep once, beside ripgrep. The
