@@ -33,17 +33,16 @@ type AgentEnd struct {
 
 // AgentSettled ends a run: nothing more happens until a peer asks.
 type AgentSettled struct {
-	Outcome string          `json:"outcome"`          // "done", "failed", "aborted" or "limit"
-	Cost    float64         `json:"cost"`             // of the run, in US dollars
-	Result  json.RawMessage `json:"result,omitempty"` // the answer, if the run had a schema and is done
-
-	ErrorMessage string `json:"errorMessage,omitempty"` // why it failed
-	Retryable    *bool  `json:"retryable,omitempty"`    // with ErrorMessage: the same request may succeed later
-
 	Aborted   bool              `json:"aborted"`
 	PromptIDs []json.RawMessage `json:"promptIds"`       // of the commands whose messages the run consumed
 	Limit     string            `json:"limit,omitempty"` // the budget that stopped it
 	Error     string            `json:"error,omitempty"` // why the session could not be saved
+
+	Outcome      string          `json:"outcome"`                // "done", "failed", "aborted" or "limit"
+	Cost         float64         `json:"cost"`                   // of the run, in US dollars
+	Result       json.RawMessage `json:"result,omitempty"`       // the answer, if the run had a schema and is done
+	ErrorMessage string          `json:"errorMessage,omitempty"` // why it failed
+	Retryable    *bool           `json:"retryable,omitempty"`    // if it failed: the same request may succeed later
 }
 
 // TurnStart opens a turn: one reply and the tools that it calls. Only a peer

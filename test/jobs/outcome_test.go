@@ -24,7 +24,7 @@ func TestSettledSaysHowTheRunEnded(t *testing.T) {
 	s.Settings(`"retry":{"enabled":false}`)
 	client := s.RPC("--max-turns", "2")
 	for _, want := range []string{
-		`"outcome":"done","cost":0.00024,"aborted"`,
+		`"outcome":"done","cost":0.00024}`,
 		`"outcome":"failed","cost":0,"errorMessage":"HTTP 503: busy","retryable":true`,
 		`"retryable":false`,
 		`output limit","retryable":false`,
