@@ -5,8 +5,9 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w'
 
 # Suites that need more than Go use what scripts/install-tools puts in .tools/.
 WITH_TOOLS = PATH="$(CURDIR)/.tools/bin:$(CURDIR)/.tools/node_modules/.bin:$$PATH"
-SUITES = sessions conformance clients bodies aimock llama ollama clouds mcp examples commonmark browser terminal sandbox ship compat
+SUITES = sessions changes conformance clients bodies aimock llama ollama clouds mcp examples commonmark browser terminal sandbox ship compat
 tools_sessions = jq
+tools_changes = node jq
 tools_conformance = node
 tools_clients = node jq python3
 tools_bodies = node
@@ -78,6 +79,7 @@ bench: build
 faults:
 	go test -count=1 -timeout 0 ./test/faults -kills 1000 -turns 10000 -slow-limits
 	go test -count=1 -timeout 0 -race ./test/property -seeds 100
+	go test -count=1 -timeout 0 ./test/changes -run Random -games 200
 	go test -count=1 -timeout 0 ./test/refusals -seeds 300
 
 FUZZTIME ?= 2m

@@ -24,7 +24,7 @@ func (l *launch) tracker(s *settings.Settings, site toolsite.Site) agent.Tracker
 	return &track.Tracker{
 		Disk:     track.Through(site),
 		HoldsKey: func(text string) bool { return l.secrets.MaskText(text) != text },
-		Note:     l.warn,
+		Note:     l.note,
 	}
 }
 

@@ -1,5 +1,5 @@
-// Command demo has tau fix a failing test, and then looks at the session. The
-// model's replies are scripted in replay.jsonl; the tools really run.
+// Command demo has tau fix a failing test, looks at the session, and undoes the fix.
+// The model's replies are scripted in replay.jsonl; the tools really run.
 //
 // Usage, with the three programs on PATH: demo FOLDER
 package main
@@ -32,6 +32,7 @@ func main() {
 	check(os.CopyFS(project, os.DirFS(filepath.Join(source, "project"))))
 	check(os.Setenv("TAU_AGENT_DIR", filepath.Join(dir, "agent")))
 	check(os.Chdir(project))
+	makeRepository()
 
 	converse(`{"id":"1","type":"prompt","message":"A test is failing. Find the cause and fix it."}`, replay)
 	show("go", "test", "./...")
@@ -39,8 +40,18 @@ func main() {
 	show("tau-session", "stats")
 	page := filepath.Join(dir, "session.html")
 	show("tau-export", "-o", page)
-	show("tau-session", "fork", "--at", entryOf(tree, "user"))
+	show("tau-session", "diff")
+	prompt := entryOf(tree, "user")
+	show("tau-session", "restore", "--at", prompt)
+	show("tau-session", "fork", "--at", prompt)
 	fmt.Printf("\nOpen %s in a browser to read the session.\n", page)
+}
+
+// makeRepository lets tau track commands too. Without git, the demo still tracks the edit.
+func makeRepository() {
+	if _, err := exec.LookPath("git"); err == nil {
+		check(exec.Command("git", "init", "--quiet").Run())
+	}
 }
 
 // A record has the fields of the protocol that the demo shows.
@@ -56,8 +67,8 @@ type record struct {
 }
 
 func converse(command, replay string) {
-	fmt.Printf("$ echo '%s' | tau --mode rpc --replay replay.jsonl\n", command)
-	tau := exec.Command("tau", "--mode", "rpc", "--replay", replay)
+	fmt.Printf("$ echo '%s' | tau --mode rpc --track --replay replay.jsonl\n", command)
+	tau := exec.Command("tau", "--mode", "rpc", "--track", "--replay", replay)
 	tau.Stdin = strings.NewReader(command)
 	tau.Stderr = os.Stderr
 	stdout, err := tau.StdoutPipe()

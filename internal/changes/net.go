@@ -11,6 +11,8 @@ const (
 	reasonNoData = "its content is not in the session"
 )
 
+func (s step) isUsers() bool { return s.by == User }
+
 // netChange joins the steps of one file, and reports whether they come to anything.
 func netChange(all []step, store *Store) (FileDiff, bool) {
 	steps, restarted := agentsStretch(all)
@@ -19,7 +21,7 @@ func netChange(all []step, store *Store) (FileDiff, bool) {
 	}
 	old := steps[0].Old
 	new := steps[len(steps)-1].New
-	interleaved := slices.ContainsFunc(steps, func(s step) bool { return s.by == User })
+	interleaved := slices.ContainsFunc(steps, step.isUsers)
 	if interleaved && old.Exists() && new.Exists() {
 		new.Mode = agentsMode(steps)
 	}
@@ -52,7 +54,7 @@ func netChange(all []step, store *Store) (FileDiff, bool) {
 			return f, true
 		}
 		f.setWhole(old, new, oldData, newData)
-		f.Note = noteMixed
+		f.Note = cmp.Or(f.Note, noteMixed)
 	}
 	f.Added, f.Removed = countChanges(f.Hunks)
 	nothingLeft := f.Hunks == "" && !f.Binary && old.Mode == new.Mode
@@ -150,7 +152,11 @@ func (f *FileDiff) setWoven(old, new Version, steps []step, store *Store) bool {
 	}
 	hunks, mixed := w.hunks(wasDeleted)
 	if mixed {
-		f.Note = noteMixed
+		f.Note = cmp.Or(f.Note, noteMixed)
+	}
+	if slices.ContainsFunc(steps, step.isUsers) { // without the user's edits, the result has no id
+		old.ID = ""
+		new.ID = ""
 	}
 	f.Hunks = hunks
 	f.pieces = []piece{{old: old, new: new, hunks: hunks}}

@@ -38,6 +38,7 @@ var groups = []struct {
 	{"sessions", sessions},
 	{"search", search},
 	{"statuses", statuses},
+	{"tracking", tracking},
 }
 
 func main() {

@@ -25,6 +25,9 @@ type world struct {
 	session string
 	sha256  bool // the repository's hash
 
+	model  *tautest.Model
+	answer func(*tautest.Request) tautest.Reply // if set, it replaces the plan
+
 	mu   sync.Mutex
 	plan []func() tautest.Reply
 }
@@ -37,7 +40,8 @@ func newWorld(t *testing.T) *world {
 		t.Skip("git is not installed")
 	}
 	w := &world{t: t}
-	w.Sandbox = tautest.NewSandbox(t, tautest.Serve(t, w.respond))
+	w.model = tautest.Serve(t, w.respond)
+	w.Sandbox = tautest.NewSandbox(t, w.model)
 	w.root = w.Project
 	w.session = w.Dir + "/session.jsonl"
 	w.Env = append(w.Env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES="+w.Dir)
@@ -53,9 +57,12 @@ func newRepository(t *testing.T, script string) *world {
 	return w
 }
 
-func (w *world) respond(*tautest.Request) tautest.Reply {
+func (w *world) respond(r *tautest.Request) tautest.Reply {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.answer != nil {
+		return w.answer(r)
+	}
 	if len(w.plan) == 0 {
 		return tautest.Say("Done.")
 	}

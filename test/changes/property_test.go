@@ -167,7 +167,7 @@ func (g *game) kill() {
 // navigate goes to another point, most often with the files.
 func (g *game) navigate() {
 	to := g.anyPoint()
-	if g.isUnanswered(to) {
+	if g.entry(to.id).Text("message.stopReason") == "toolUse" { // where a kill left off
 		return
 	}
 	before := g.files()
@@ -192,18 +192,20 @@ func (g *game) navigate() {
 		g.userMayOwn(differing(after, to.files))
 	}
 	g.now = to
+	if response.Text("data.editorText") != "" { // the move went to just before that prompt
+		g.now = &point{id: g.entry(to.id).Text("parentId"), files: to.files, parent: to.parent}
+	}
+}
+
+func (g *game) entry(id string) tautest.Record {
+	entries := g.entries()
+	return entries[slices.IndexFunc(entries, func(e tautest.Record) bool { return e.Text("id") == id })]
 }
 
 func (g *game) userMayOwn(paths []string) {
 	for _, path := range paths {
 		g.userHas[path] = true
 	}
-}
-
-func (g *game) isUnanswered(p *point) bool {
-	return slices.ContainsFunc(g.entries(), func(e tautest.Record) bool {
-		return e.Text("id") == p.id && e.Text("message.stopReason") == "toolUse"
-	})
 }
 
 func (g *game) checkRefusal(message string, before tree) {
@@ -307,12 +309,18 @@ func (g *game) checkBranch(end *point) {
 		branch = append(branch, p)
 	}
 	histories := map[string]*history{}
+	takenBack := map[string]*history{} // these count only if the agent does not start again
 	for _, p := range slices.Backward(branch) {
 		for _, path := range differing(p.parent.files, p.files) {
 			h := histories[path]
 			if h == nil && p.byAgent {
 				h = &history{before: p.parent.files[path]}
 				histories[path] = h
+			}
+			if h != nil && !p.byAgent && p.files[path] == h.before { // the user took it all back
+				delete(histories, path)
+				takenBack[path] = h
+				continue
 			}
 			if h != nil && p.byAgent {
 				h.after = p.files[path]
@@ -323,6 +331,8 @@ func (g *game) checkBranch(end *point) {
 			}
 		}
 	}
+	maps.Copy(takenBack, histories)
+	histories = takenBack
 	shown := map[string]tautest.Record{}
 	for _, f := range tautest.ParseRecords(g.t, g.diff("--at", end.id, "--json").Stdout) {
 		path := unquoted(f.Text("path"))

@@ -49,7 +49,7 @@ func TestAbortEndsTheSubagent(t *testing.T) {
 	s, tau := withSubagent(t, tautest.Script(t, delegate, tautest.Reply{Hold: gate}))
 	tau.Must("get_commands") // the outer tau has found its extensions
 	// Only the inner tau loads this one, and ends it when it ends itself.
-	shell(t, s, "mkfifo alive")
+	want(t, s.Run("mkfifo", "alive"), tautest.Result{})
 	s.Write(s.AgentDir+"/extensions/witness", "#!/bin/sh\nexec 4>alive\necho '{\"type\":\"register\"}'\nexec cat 3>&1 >/dev/null\n")
 	witness := tautest.Start(t, s.Command("cat", "alive"))
 	tau.Must("prompt", "message", "Research")

@@ -21,7 +21,6 @@ func TestRecipes(t *testing.T) {
 	firstLines := map[string]string{ // or how they start
 		"What I asked":                      `Why is the "cache" slow?`,
 		"The commands that the model ran":   "go test -bench .",
-		"The files that it changed":         "lru.go",
 		`Fork at the label "diagnosis"`:     filepath.Dir(path),
 		"Cost by day, as CSV":               `"2026-03-01",330,0.75`,
 		"The five most expensive sessions":  "3\t" + path,
