@@ -30,6 +30,7 @@ func (l *launch) permit(ctx context.Context, model *loop.Model) error {
 	return l.gate.Check(func() error {
 		l.checks.server.WaitForStart(ctx)
 		l.warnOfUnknownTools(ctx)
+		l.agent.WarnOfUnfitTools()
 		workspace := l.agent.Workspace()
 		workspace.Resources.ContextFiles() // these two read the files, and warn of those left out
 		workspace.Resources.Commands()

@@ -137,8 +137,8 @@ func (l *launch) extensionConfig(p *project.Project) extension.Config {
 		OnlyFlags:  l.noExtensions,
 		NoMCP:      l.noMCP,
 		Env:        append(slices.Clip(l.env), "TAU_AGENT_DIR="+l.agentDir, "TAU_BIN="+self),
-		Getenv:     l.getenv,
 		Secrets:    &l.secrets,
 		Warn:       l.warn,
+		MayRestart: func() bool { return !l.projects.Confining() }, // a confined model may have written its files
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"tau/internal/secret"
 	"tau/internal/settings"
 	"tau/internal/status"
+	"tau/internal/toolfit"
 	"tau/internal/tools"
 	"tau/internal/toolsite"
 	"tau/jsonl/session"
@@ -83,6 +84,7 @@ type Agent struct {
 	config   Config
 	selector *selector
 	host     Host
+	fitter   toolfit.Fitter
 
 	mu          sync.Mutex // guards all below
 	session     *session.Session

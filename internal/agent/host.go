@@ -30,6 +30,8 @@ type ToolSource interface {
 	WaitForStart(ctx context.Context)
 	// Tools is called with the agent's lock held: it must not block or call back.
 	Tools() []loop.Tool
+	// Instructions returns what to add to the system prompt for the tools on offer.
+	Instructions(offered []loop.Tool) string
 }
 
 // Hooks step into a run. They are called without the lock, may call the agent,

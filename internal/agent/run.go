@@ -143,9 +143,11 @@ func (r *run) request() (loop.Request, error) {
 	}
 	a.mu.Unlock()
 	request.Tools = r.withAnswerTool(request.Tools)
+	request.Tools = a.fitter.Fit(request.Tools, request.Model, a.config.Warn)
 	place, err := workspace.Site.Wait(r.ctx)
 	if err == nil && request.System == "" {
 		request.System, err = workspace.Resources.SystemAt(place, request.Tools)
+		request.System += a.host.Instructions(request.Tools)
 	}
 	return request, err
 }

@@ -73,6 +73,15 @@ func (a *Agent) stream(ctx context.Context, request *loop.Request, emit func(loo
 	return a.selector.provider().Stream(ctx, request, emit)
 }
 
+// WarnOfUnfitTools gives now the warning that the next request would.
+func (a *Agent) WarnOfUnfitTools() {
+	a.mu.Lock()
+	tools := a.hookedToolsLocked()
+	model := a.selected.model
+	a.mu.Unlock()
+	a.fitter.Fit(tools, model, a.config.Warn)
+}
+
 // checkModelLocked says why the selected model cannot be asked, or returns nil.
 func (a *Agent) checkModelLocked() error {
 	if err := a.checkGatewayLocked(a.selected.model); err != nil {

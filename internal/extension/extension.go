@@ -30,9 +30,11 @@ type Config struct {
 	NoMCP      bool
 
 	Env     []string // the whole environment of an extension
-	Getenv  func(string) string
 	Secrets *secret.Set
 	Warn    func(string)
+
+	// MayRestart says whether an MCP server that has died may be started again.
+	MayRestart func() bool
 }
 
 // A Set is the running extensions and MCP servers of one RPC server.
@@ -161,12 +163,13 @@ func (s *Set) restartMCPLocked(c Config) {
 		s.server.ReportError("mcp.json", "start", err)
 	}
 	s.pool = mcp.Start(config, mcp.Options{
-		Cwd:     c.Cwd,
-		Version: s.server.Version,
-		Getenv:  c.Getenv,
-		Secrets: c.Secrets,
-		OnTools: s.server.SetTools,
-		OnError: func(server string, err error) { s.server.ReportError("mcp:"+server, "mcp", err) },
+		Cwd:        c.Cwd,
+		Version:    s.server.Version,
+		Env:        c.Env,
+		MayRestart: c.MayRestart,
+		Secrets:    c.Secrets,
+		OnTools:    s.server.SetTools,
+		OnError:    func(server string, err error) { s.server.ReportError("mcp:"+server, "mcp", err) },
 	})
 	started := s.server.ExpectTools()
 	ready := s.pool.Ready()

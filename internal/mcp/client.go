@@ -9,14 +9,18 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"tau/internal/rawjson"
 )
 
 const (
-	maxTools = 1000
-	maxPages = 1000
+	maxTools        = 1000
+	maxPages        = 1000
+	maxInstructions = 8 << 10 // bytes
+
+	capabilities = `{"roots":{}}` // ours
 
 	versionHeader = "Mcp-Protocol-Version"
 )
@@ -35,9 +39,10 @@ type client struct {
 
 // A session is what a handshake agreed.
 type session struct {
-	version string
-	tools   *toolsCapability // nil if the server has no tools
-	end     context.CancelFunc
+	version      string
+	tools        *toolsCapability // nil if the server has no tools
+	instructions string
+	end          context.CancelFunc
 }
 
 type implementation struct {
@@ -51,8 +56,9 @@ type toolsCapability struct {
 
 // A greeting is the result of initialize or of server/discover.
 type greeting struct {
-	ProtocolVersion   string   `json:"protocolVersion"`
-	SupportedVersions []string `json:"supportedVersions"`
+	ProtocolVersion   string          `json:"protocolVersion"`
+	SupportedVersions []string        `json:"supportedVersions"`
+	Instructions      json.RawMessage `json:"instructions"` // raw, so that a wrong type costs nothing else
 	Capabilities      struct {
 		Tools *toolsCapability `json:"tools"`
 	} `json:"capabilities"`
@@ -60,14 +66,16 @@ type greeting struct {
 
 // params has the parameters of every request that we send.
 type params struct {
-	ProtocolVersion string          `json:"protocolVersion,omitempty"`
-	Capabilities    json.RawMessage `json:"capabilities,omitempty"`
-	ClientInfo      implementation  `json:"clientInfo,omitzero"`
-	Cursor          string          `json:"cursor,omitempty"`
-	Name            string          `json:"name,omitempty"`
-	Arguments       json.RawMessage `json:"arguments,omitempty"`
-	Notifications   json.RawMessage `json:"notifications,omitempty"`
-	Meta            meta            `json:"_meta,omitzero"`
+	ProtocolVersion string                     `json:"protocolVersion,omitempty"`
+	Capabilities    json.RawMessage            `json:"capabilities,omitempty"`
+	ClientInfo      implementation             `json:"clientInfo,omitzero"`
+	Cursor          string                     `json:"cursor,omitempty"`
+	Name            string                     `json:"name,omitempty"`
+	Arguments       json.RawMessage            `json:"arguments,omitempty"`
+	Notifications   json.RawMessage            `json:"notifications,omitempty"`
+	InputResponses  map[string]json.RawMessage `json:"inputResponses,omitempty"`
+	RequestState    json.RawMessage            `json:"requestState,omitempty"`
+	Meta            meta                       `json:"_meta,omitzero"`
 }
 
 type meta struct {
@@ -93,22 +101,12 @@ func dial(ctx context.Context, e *entry, options *Options) (*client, error) {
 		renewing: make(chan struct{}, 1),
 	}
 	c.roots = rootsAnswer(options.Cwd)
-	if e.URL != "" {
-		headers, err := options.resolve(ctx, "headers", e.Headers)
-		if err != nil {
-			return nil, err
-		}
-		c.transport = newStreamable(c.conn, e.URL, headers)
+	if e.Command == "" {
+		c.transport = newStreamable(c.conn, e.URL, e.Headers)
 		return c, nil
 	}
-	env, err := options.resolve(ctx, "env", e.Env)
-	if err != nil {
-		return nil, err
-	}
-	if err := startStdio(c.conn, e, options.Cwd, env); err != nil {
-		return nil, err
-	}
-	return c, nil
+	err := startStdio(c.conn, e, options.Cwd)
+	return c, err
 }
 
 // rootsAnswer is the result of roots/list, which names the one folder we work in.
@@ -126,7 +124,7 @@ func (c *client) handshake(ctx context.Context) error {
 	}
 	var hello greeting
 	err := c.exchange(ctx, "", request{method: "initialize", params: params{
-		ProtocolVersion: handshakeVersions[0], Capabilities: json.RawMessage(`{"roots":{}}`), ClientInfo: c.info,
+		ProtocolVersion: handshakeVersions[0], Capabilities: json.RawMessage(capabilities), ClientInfo: c.info,
 	}}, &hello)
 	if hello.ProtocolVersion == statelessVersion {
 		return c.discover(ctx)
@@ -158,7 +156,8 @@ func (c *client) handshake(ctx context.Context) error {
 // beginSession replaces the session, and returns a context that ends with the new one.
 func (c *client) beginSession(version string, hello *greeting) context.Context {
 	ctx, end := context.WithCancel(c.ctx)
-	old := c.session.Swap(&session{version, hello.Capabilities.Tools, end})
+	instructions := clip(strings.TrimSpace(rawjson.String(hello.Instructions)), maxInstructions)
+	old := c.session.Swap(&session{version, hello.Capabilities.Tools, instructions, end})
 	if old != nil {
 		old.end()
 	}
@@ -193,7 +192,7 @@ func (c *client) renew(ctx context.Context, gone *session) error {
 	return c.handshake(ctx)
 }
 
-func (c *client) exchange(ctx context.Context, version string, r request, result any) error {
+func (c *client) exchangeOnce(ctx context.Context, version string, r request) (json.RawMessage, error) {
 	m := &message{ID: c.newID(), Method: r.method, header: http.Header{}}
 	if r.onProgress != nil {
 		r.params.Meta.ProgressToken = m.ID
@@ -208,24 +207,14 @@ func (c *client) exchange(ctx context.Context, version string, r request, result
 	}
 	encoded, err := json.Marshal(r.params)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	m.Params = encoded
 	timeout := c.entry.timeout()
 	if r.method == methodListen {
 		timeout = 0
 	}
-	raw, err := c.roundTrip(ctx, m, timeout, r.onProgress)
-	if err != nil {
-		return err
-	}
-	if kind := rawjson.String(rawjson.Get(raw, "resultType")); kind != "" && kind != "complete" {
-		return fmt.Errorf("its answer to %s is of type %q, which we do not support", r.method, kind)
-	}
-	if err := json.Unmarshal(raw, result); err != nil {
-		return fmt.Errorf("its answer to %s is malformed: %w", r.method, err)
-	}
-	return nil
+	return c.roundTrip(ctx, m, timeout, r.onProgress)
 }
 
 // A toolInfo is a tool as its server describes it.

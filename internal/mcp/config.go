@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -38,6 +39,7 @@ type entry struct {
 	Timeout      *float64        `json:"timeout"` // seconds
 	Protocol     string          `json:"protocol"`
 	Enabled      *bool           `json:"enabled"`
+	Disabled     *bool           `json:"disabled"` // as other programs say it
 	Exposure     string          `json:"exposure"`
 	ToolExposure json.RawMessage `json:"toolExposure"` // raw, because its order counts
 
@@ -64,17 +66,8 @@ func LoadConfig(paths ...string) (Config, error) {
 
 func (c Config) add(path string, data []byte) error {
 	data = settings.Standard(data)
-	var file struct {
-		Servers   map[string]json.RawMessage `json:"mcpServers"`
-		Misplaced json.RawMessage            `json:"servers"` // as VS Code has it
-	}
-	if err := settings.DecodeJSON(path, data, &file); err != nil {
-		return err
-	}
-	if file.Servers == nil && file.Misplaced != nil {
-		return fmt.Errorf(`%s: servers belong under "mcpServers", not "servers"`, path)
-	}
-	for name, raw := range file.Servers {
+	servers, misplaced := serversIn(path, data)
+	for name, raw := range servers {
 		// Blank lines stand in for the rest of the file, so errors name the right line.
 		line := bytes.Count(data[:bytes.Index(data, raw)], []byte("\n"))
 		var e entry
@@ -87,12 +80,58 @@ func (c Config) add(path string, data []byte) error {
 		}
 		c.servers[name] = e
 	}
-	return nil
+	return misplaced
+}
+
+// serversIn returns a file's servers. They are under "mcpServers", or stand alone
+// as in many a README. The error is about what else was meant as a server.
+func serversIn(path string, data []byte) (map[string]json.RawMessage, error) {
+	var file struct {
+		Servers map[string]json.RawMessage `json:"mcpServers"`
+	}
+	if err := settings.DecodeJSON(path, data, &file); err != nil {
+		return nil, err
+	}
+	var members map[string]json.RawMessage
+	if err := settings.DecodeJSON(path, data, &members); err != nil {
+		return nil, err
+	}
+	servers := map[string]json.RawMessage{}
+	var err error
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		value := members[name]
+		switch {
+		case strings.EqualFold(name, "mcpServers"):
+		case isServer(value):
+			servers[name] = value
+		case name == "command" || name == "url":
+			err = fmt.Errorf(`%s: a server needs a name, as in {"mcpServers": {"NAME": {%q: ...}}}`, path, name)
+		case file.Servers == nil && value[0] == '{' || holdsServer(value):
+			err = fmt.Errorf(`%s: servers belong under "mcpServers", not %q`, path, name)
+		}
+	}
+	maps.Copy(servers, file.Servers)
+	return servers, err
+}
+
+func isServer(value []byte) bool {
+	return rawjson.IsString(rawjson.Get(value, "command")) || rawjson.IsString(rawjson.Get(value, "url"))
+}
+
+// holdsServer reports whether an object or an array has a server in it.
+func holdsServer(value []byte) bool {
+	found := false
+	rawjson.Object(value, func(_, member []byte) { found = found || isServer(member) })
+	rawjson.Array(value, func(item []byte) { found = found || isServer(item) })
+	return found
 }
 
 // adjustedBy applies a later entry that says only what to expose.
 func (e entry) adjustedBy(later entry) entry {
-	e.Enabled = cmp.Or(later.Enabled, e.Enabled)
+	if later.Enabled != nil || later.Disabled != nil {
+		e.Enabled = later.Enabled
+		e.Disabled = later.Disabled
+	}
 	e.Exposure = cmp.Or(later.Exposure, e.Exposure)
 	if later.ToolExposure != nil {
 		e.ToolExposure = later.ToolExposure
@@ -101,8 +140,6 @@ func (e entry) adjustedBy(later entry) entry {
 }
 
 func (e *entry) check(name string) error {
-	address, err := url.Parse(e.URL)
-	isHTTP := err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
 	switch {
 	case name == "" || strings.ContainsFunc(name, func(r rune) bool { return !isWordRune(r) && r != '-' }):
 		return errors.New("a server's name may have only letters, digits, _ and -")
@@ -114,7 +151,7 @@ func (e *entry) check(name string) error {
 		return errors.New(`a server needs either "command" or "url"`)
 	case e.Type != "" && (e.Type == "stdio") != (e.Command != ""):
 		return errors.New(`type: "stdio" goes with "command", and "http" with "url"`)
-	case e.URL != "" && !isHTTP:
+	case e.URL != "" && !isHTTP(e.URL) && !strings.Contains(e.URL, "${"):
 		return errors.New("url: expected an address that starts with http:// or https://")
 	case e.Timeout != nil && (*e.Timeout <= 0 || *e.Timeout > maxTimeoutSeconds):
 		return fmt.Errorf("timeout: expected seconds, over 0 and at most %d", maxTimeoutSeconds)
@@ -126,9 +163,16 @@ func (e *entry) check(name string) error {
 	return nil
 }
 
+func isHTTP(text string) bool {
+	address, err := url.Parse(text)
+	return err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
+}
+
 func isObjectOfStrings(data []byte) bool { return json.Unmarshal(data, new(map[string]string)) == nil }
 
-func (e *entry) enabled() bool { return e.Enabled == nil || *e.Enabled }
+func (e *entry) enabled() bool {
+	return (e.Enabled == nil || *e.Enabled) && (e.Disabled == nil || !*e.Disabled)
+}
 
 func (e *entry) timeout() time.Duration {
 	if e.Timeout == nil {

@@ -54,3 +54,33 @@ func TestExposure(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestDisabledIsTheOppositeOfEnabled(t *testing.T) {
+	config, _ := LoadConfig(
+		writeConfig(t, `{"mcpServers":{"a":{"command":"x","disabled":true},"b":{"command":"x","disabled":false},
+			"c":{"command":"x","disabled":true},"d":{"command":"x","enabled":true}}}`),
+		writeConfig(t, `{"mcpServers":{"c":{"enabled":true},"d":{"disabled":true}}}`),
+	)
+	for name, want := range map[string]bool{"a": false, "b": true, "c": true, "d": false} {
+		if e := config.servers[name]; e.enabled() != want || e.problem != nil {
+			t.Errorf("%s: got %+v", name, e)
+		}
+	}
+}
+
+func TestServersInTheWrongPlaceStartOrAreNamed(t *testing.T) {
+	for file, want := range map[string]string{
+		`{"a":{"command":"x"},"servers":{"url":"http://h"}}`:       "2 <nil>",
+		`{"mcpServers":{"a":{"command":"x"}},"b":{"command":"x"}}`: "2 <nil>",
+		`{"$schema":"x","mcpServers":{},"other":{"a":1}}`:          "0 <nil>",
+		``:                                      "0 <nil>",
+		`{"command":"x","args":[]}`:             "a server needs a name",
+		`{"mcp_servers":{"a":{"command":"x"}}}`: `not "mcp_servers"`,
+		`{"mcp":{"servers":{}}}`:                `not "mcp"`,
+		`{"servers":[{"name":"a","url":"x"}]}`:  `not "servers"`,
+		`{"mcpServers":{},"servers":{"a":{"command":"x"}}}`: `not "servers"`,
+	} {
+		config, err := LoadConfig(writeConfig(t, file))
+		wantIn(t, fmt.Sprint(len(config.servers), " ", err), want)
+	}
+}

@@ -21,7 +21,8 @@ const (
 	// asideTimeout bounds sending a message that nobody waits for.
 	asideTimeout = 5 * time.Second
 
-	methodNotFound = -32601
+	methodNotFound     = -32601
+	unsupportedVersion = -32022
 )
 
 // A server floods if it sends this much within the window, and answers no request meanwhile.
@@ -58,8 +59,9 @@ func (m *message) encode() []byte {
 }
 
 type rpcError struct {
-	Code    int    `json:"code"`
-	Message string `json:"message"`
+	Code    int             `json:"code"`
+	Message string          `json:"message"`
+	Data    json.RawMessage `json:"data,omitempty"`
 }
 
 func (e *rpcError) Error() string { return fmt.Sprintf("%s (error %d)", e.Message, e.Code) }
@@ -193,7 +195,7 @@ func (c *conn) answer(request *message, header http.Header) {
 	case "roots/list":
 		response.Result = c.roots
 	default:
-		response.Error = &rpcError{methodNotFound, "this client does not offer that"}
+		response.Error = &rpcError{Code: methodNotFound, Message: "this client does not offer that"}
 	}
 	c.sendAside(response)
 }

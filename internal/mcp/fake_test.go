@@ -183,8 +183,8 @@ func startUnready(t testing.TB, servers string) *host {
 	h := &host{TB: t, lists: make(chan []loop.Tool, 99), errors: make(chan string, 99)}
 	h.pool = Start(config, Options{
 		Cwd: t.TempDir(), Version: "1", Secrets: &secret.Set{},
-		Getenv:  func(name string) string { return map[string]string{"TOKEN": token}[name] },
-		OnTools: func(_ string, tools []loop.Tool) { h.lists <- tools },
+		Env:     []string{"TOKEN=" + token},
+		OnTools: func(_ string, tools []loop.Tool, _ string) { h.lists <- tools },
 		OnError: func(_ string, err error) { h.errors <- err.Error() },
 	})
 	t.Cleanup(func() {

@@ -8,36 +8,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"reflect"
 	"strings"
 	"sync"
 	"time"
 
 	"tau/internal/secret"
-	"tau/internal/settings"
 	"tau/internal/text/ansi"
 	"tau/loop"
 )
 
-const (
-	// startTimeout is how long [Pool.Ready] waits for a server, which may yet start.
-	startTimeout = 10 * time.Second
-	// relistPause limits how often a server can make us list its tools again.
-	relistPause = 250 * time.Millisecond
-)
+// startTimeout is how long [Pool.Ready] waits for a server, which may yet start.
+const startTimeout = 10 * time.Second
 
 // Options is what a pool needs from its host. The callbacks are called one at a
 // time, from the pool's goroutines, and must not call [Pool.Close].
 type Options struct {
-	Cwd     string              // where servers start, and the root they are told of
-	Version string              // ours
-	Getenv  func(string) string // for ${NAME} in env and headers; nil means os.Getenv
-	Secrets *secret.Set         // learns the credentials in env and headers; may be nil
+	Cwd     string      // where servers start, and the root they are told of
+	Version string      // ours
+	Env     []string    // NAME=value, for the variables in an entry
+	Secrets *secret.Set // learns the credentials in env and headers; may be nil
 
-	// OnTools gives all of a server's tools, each time they change. A server
-	// that has failed has none.
-	OnTools func(server string, tools []loop.Tool)
+	// MayRestart, if set, can forbid starting a child again that has died.
+	MayRestart func() bool
+
+	// OnTools gives all of a server's tools, each time they change, and what it
+	// wants a model to know about them. A server that has failed has none.
+	OnTools func(server string, tools []loop.Tool, instructions string)
 	// OnError reports that a server failed, or misbehaved for the first time.
 	OnError func(server string, err error)
 }
@@ -54,9 +50,6 @@ type Pool struct {
 
 // Start returns at once, and connects to the enabled servers side by side.
 func Start(config Config, options Options) *Pool {
-	if options.Getenv == nil {
-		options.Getenv = os.Getenv
-	}
 	if options.Secrets == nil {
 		options.Secrets = &secret.Set{}
 	}
@@ -105,102 +98,6 @@ func (p *Pool) Close() {
 	p.running.Wait()
 }
 
-// A server is one entry at work. Only its own goroutine changes it.
-type server struct {
-	pool   *Pool
-	name   string
-	entry  entry
-	client *client
-	listed []toolInfo
-	warned bool
-}
-
-func (s *server) run(ctx context.Context, started func()) {
-	defer started()
-	err := s.entry.problem
-	if err == nil {
-		s.client, err = dial(ctx, &s.entry, &s.pool.options)
-	}
-	if err == nil {
-		defer s.client.close()
-		err = s.serve(ctx, started)
-	}
-	if ctx.Err() != nil {
-		return
-	}
-	if len(s.listed) > 0 {
-		s.publish(nil)
-	}
-	s.report(err)
-	started() // now, since the deferred close waits for the child
-}
-
-// serve keeps the server's tools current, and returns why it no longer can.
-func (s *server) serve(ctx context.Context, started func()) error {
-	c := s.client
-	err := c.handshake(ctx)
-	if err == nil {
-		err = s.list(ctx)
-	}
-	if err != nil {
-		if len(c.warnings) > 0 {
-			err = fmt.Errorf("%w; before that, %w", err, <-c.warnings)
-		}
-		return err
-	}
-	if len(c.warnings) > 0 {
-		s.warnOnce(<-c.warnings)
-	}
-	started()
-	changed := c.changed // nil during the pause after each listing
-	var rested <-chan time.Time
-	for {
-		select {
-		case <-c.ctx.Done():
-			return context.Cause(c.ctx)
-		case err := <-c.warnings:
-			s.warnOnce(err)
-		case <-rested:
-			changed = c.changed
-		case <-changed:
-			if err := s.list(ctx); err != nil {
-				c.warn(err) // the old list still serves
-			}
-			changed = nil
-			rested = time.After(relistPause)
-		}
-	}
-}
-
-func (s *server) list(ctx context.Context) error {
-	listed, err := s.client.listTools(ctx)
-	if err != nil || reflect.DeepEqual(listed, s.listed) {
-		return err
-	}
-	s.listed = listed
-	s.publish(s.tools())
-	return nil
-}
-
-func (s *server) publish(tools []loop.Tool) {
-	s.pool.callbacks.Lock()
-	defer s.pool.callbacks.Unlock()
-	s.pool.options.OnTools(s.name, tools)
-}
-
-func (s *server) warnOnce(err error) {
-	if !s.warned && s.client.ctx.Err() == nil {
-		s.warned = true
-		s.report(err)
-	}
-}
-
-func (s *server) report(err error) {
-	s.pool.callbacks.Lock()
-	defer s.pool.callbacks.Unlock()
-	s.pool.options.OnError(s.name, s.pool.describe(s.name, err))
-}
-
 // describe makes an error, which may quote the server, short and safe to show.
 func (p *Pool) describe(server string, err error) error {
 	text := ansi.Strip(fmt.Sprintf("MCP server %s: %v", server, err))
@@ -212,19 +109,4 @@ func clip(text string, limit int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "..."
-}
-
-// resolve expands the values of an entry's env or headers, and registers those
-// that are credentials. Masking all would mangle paths and ordinary words.
-func (o *Options) resolve(ctx context.Context, field string, values map[string]string) (map[string]string, error) {
-	resolved := make(map[string]string, len(values))
-	for name, value := range values {
-		value, err := settings.ResolveValue(ctx, value, o.Getenv)
-		if err != nil {
-			return nil, fmt.Errorf("%s.%s: %w", field, name, err)
-		}
-		resolved[name] = value
-		o.Secrets.AddNamed(name, value)
-	}
-	return resolved, nil
 }

@@ -89,7 +89,7 @@ func TestCrashIsReportedWithStderrButNoSecret(t *testing.T) {
 	h := start(t, `"s":`+stdioEntry(""))
 	h.want("crash", "exited with code 3")
 	h.wantReport("MCP server s: it exited with code 3; its stderr ends: bad token [redacted]")
-	h.want("again", "exited with code 3")
+	h.want("again", "again") // the call waits for the restart
 }
 
 func TestOneBadServerLeavesTheOthers(t *testing.T) {

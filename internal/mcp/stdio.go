@@ -21,7 +21,7 @@ type stdio struct {
 }
 
 // startStdio starts the child and makes it the transport of c.
-func startStdio(c *conn, e *entry, cwd string, env map[string]string) error {
+func startStdio(c *conn, e *entry, cwd string) error {
 	user := home.User()
 	cmd := exec.Command(user.Expand(e.Command))
 	for _, arg := range e.Args {
@@ -29,7 +29,7 @@ func startStdio(c *conn, e *entry, cwd string, env map[string]string) error {
 	}
 	cmd.Dir = user.Abs(cwd, e.Cwd)
 	cmd.Env = cmd.Environ()
-	for name, value := range env {
+	for name, value := range e.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	child, err := proc.StartPiped(cmd)

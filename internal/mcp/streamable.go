@@ -227,11 +227,23 @@ func explainStatus(response *http.Response) error {
 	case gone && response.Request.Header.Get(sessionHeader) != "":
 		return errSessionGone
 	case response.StatusCode == http.StatusUnauthorized:
-		return errors.New(`it wants credentials; give them in "headers", as signing in with OAuth is not supported`)
+		return fmt.Errorf(`it wants credentials%s; give them in "headers" or, to sign in with OAuth, `+
+			`reach it through the command "npx -y mcp-remote URL"`, challenge(response))
+	case response.StatusCode == http.StatusForbidden && challenge(response) != "":
+		return fmt.Errorf("it wants other credentials%s", challenge(response))
 	case decodeErr == nil && m.Error != nil:
 		return m.Error
 	}
 	return errors.New(strings.TrimSpace(http.StatusText(response.StatusCode) + " " + string(body)))
+}
+
+// challenge returns the server's own reason for refusing credentials, in brackets, or "".
+func challenge(response *http.Response) string {
+	reason := strings.Join(response.Header.Values("Www-Authenticate"), ", ")
+	if reason == "" {
+		return ""
+	}
+	return " (" + clip(reason, 1<<10) + ")"
 }
 
 // attempts yields until ctx ends, with pauses that grow while attempts are short.

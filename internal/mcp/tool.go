@@ -34,6 +34,9 @@ func (s *server) tools() []loop.Tool {
 	var leftOut error
 	for _, info := range infos {
 		schema, err := parameters(info.InputSchema)
+		if err == nil && s.client != nil && s.client.sendsHeaders() {
+			err = checkHeaderMarks(info.InputSchema)
+		}
 		if info.Name == "" {
 			err = errors.New("it has no name")
 		}
@@ -45,7 +48,7 @@ func (s *server) tools() []loop.Tool {
 			Name:        s.pool.toolName(s.name, info.Name, uses[toWord(info.Name)] > 1),
 			Description: cmp.Or(strings.TrimSpace(info.Description), info.Title, info.Name),
 			Parameters:  schema,
-			Run:         remoteTool{s.pool, s.client, s.name, info}.run,
+			Run:         remoteTool{s.pool, s.connection, s.name, info}.run,
 		})
 	}
 	if leftOut != nil {
@@ -84,8 +87,8 @@ func toWord(name string) string {
 	}, name)
 }
 
-// parameters returns a schema as providers want it. One that they would refuse
-// is an error, since offering it would fail every request.
+// parameters completes a schema. One that providers would refuse, and that
+// package toolfit cannot mend, is an error, since it would fail every request.
 func parameters(schema json.RawMessage) (json.RawMessage, error) {
 	if rawjson.IsNull(schema) {
 		schema = json.RawMessage("{}")
@@ -104,10 +107,7 @@ func parameters(schema json.RawMessage) (json.RawMessage, error) {
 	}
 	rawjson.Object(schema, func(key, value []byte) {
 		if name := string(key); name != "type" && !rawjson.IsNull(value) {
-			out = append(out, ',')
-			out = rawjson.AppendString(out, name)
-			out = append(out, ':')
-			out = rawjson.AppendRaw(out, value)
+			out = rawjson.AppendRaw(out.AnyKey(name), value)
 		}
 	})
 	return json.RawMessage(out.Close()), nil
@@ -143,20 +143,24 @@ func checkParameterNames(schema any) (err error) {
 
 // A remoteTool is a tool that a server runs.
 type remoteTool struct {
-	pool   *Pool
-	client *client
-	server string
-	info   toolInfo
+	pool       *Pool
+	connection func(context.Context) (*client, error)
+	server     string
+	info       toolInfo
 }
 
 func (t remoteTool) run(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-	var answer callResult
-	err := t.client.call(ctx, request{
+	r := request{
 		method:     "tools/call",
 		params:     params{Name: t.info.Name, Arguments: call.Arguments},
 		schema:     t.info.InputSchema,
 		onProgress: func(params json.RawMessage) { call.Progress(t.label(loop.TextResult(progressText(params)))) },
-	}, &answer)
+	}
+	var answer callResult
+	c, err := t.connection(ctx)
+	if err == nil {
+		err = c.call(ctx, r, &answer)
+	}
 	switch {
 	case err == nil:
 		return t.label(answer.convert()), nil

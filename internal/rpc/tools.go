@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -18,16 +19,18 @@ const toolPatience = 10
 
 // A toolset is the tools of one MCP server.
 type toolset struct {
-	source string
-	tools  []loop.Tool
+	source       string
+	tools        []loop.Tool
+	instructions string
 }
 
-// SetTools replaces the tools that come from source, an MCP server.
-func (s *Server) SetTools(source string, tools []loop.Tool) {
+// SetTools replaces the tools that come from source, an MCP server, and its
+// instructions for them.
+func (s *Server) SetTools(source string, tools []loop.Tool, instructions string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.toolsets = slices.DeleteFunc(s.toolsets, func(set toolset) bool { return set.source == source })
-	s.toolsets = append(s.toolsets, toolset{source, tools})
+	s.toolsets = append(s.toolsets, toolset{source, tools, instructions})
 	// Servers start in any order, but a prompt cache needs the same one every time.
 	slices.SortFunc(s.toolsets, func(a, b toolset) int { return strings.Compare(a.source, b.source) })
 }
@@ -58,6 +61,24 @@ func (s *Server) Tools() []loop.Tool {
 		}
 	}
 	return tools
+}
+
+// Instructions returns the part of the system prompt that is from MCP servers.
+// A server has a say only if one of its tools is offered.
+func (s *Server) Instructions(offered []loop.Tool) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	isOffered := func(tool loop.Tool) bool {
+		return slices.ContainsFunc(offered, func(other loop.Tool) bool { return other.Name == tool.Name })
+	}
+	var text strings.Builder
+	for _, set := range s.toolsets {
+		if set.instructions != "" && slices.ContainsFunc(set.tools, isOffered) {
+			body := strings.ReplaceAll(set.instructions, "</mcp_server", "<\\/mcp_server") // it may not speak outside its frame
+			fmt.Fprintf(&text, "\n\nThe MCP server %s says this about its tools:\n<mcp_server>\n%s\n</mcp_server>", set.source, body)
+		}
+	}
+	return text.String()
 }
 
 func (p *Peer) tool(spec protocol.ToolSpec) loop.Tool {

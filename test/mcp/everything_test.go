@@ -25,11 +25,16 @@ func TestOverStdio(t *testing.T) {
 func TestOverHTTP(t *testing.T) {
 	cmd := exec.Command(program, "streamableHttp")
 	cmd.Env = append(cmd.Environ(), "NODE_OPTIONS=--import ./testdata/loopback.mjs")
+	exercise(t, `{"url":"`+listen(t, cmd)+`"}`)
+}
+
+// listen starts a server that prints its port, and returns its address.
+func listen(t *testing.T, cmd *exec.Cmd) string {
 	server, err := proc.StartPiped(cmd)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer server.Stop()
+	t.Cleanup(func() { server.Stop() })
 	port, found := "", false
 	for lines := bufio.NewScanner(server.Stdout); !found && lines.Scan(); {
 		port, found = strings.CutPrefix(lines.Text(), "port ")
@@ -38,7 +43,7 @@ func TestOverHTTP(t *testing.T) {
 		t.Fatalf("the server did not start: %s", server.Stderr())
 	}
 	go io.Copy(io.Discard, server.Stdout)
-	exercise(t, `{"url":"http://127.0.0.1:`+port+`/mcp"}`)
+	return "http://127.0.0.1:" + port + "/mcp"
 }
 
 func exercise(t *testing.T, entry string) {
