@@ -95,7 +95,7 @@ func TestAbortLeavesTheQueueForTheNextRun(t *testing.T) {
 	r.Must("steer", "message", "Steer")
 	r.Must("follow_up", "message", "Later")
 	r.Must("abort")
-	equal(t, "settled", r.Wait("agent_settled").String(), `{"type":"agent_settled","aborted":true,"promptIds":["`+first+`"]}`)
+	equal(t, "settled", r.Wait("agent_settled").String(), `{"type":"agent_settled","aborted":true,"promptIds":["`+first+`"],"outcome":"aborted","cost":0}`)
 	equal(t, "pending", r.Must("get_state").Int("pendingMessageCount"), 2)
 	r.Prompt("Second")
 	r.saw(2, "First", "Second", "Steer", "Two", "Later")
