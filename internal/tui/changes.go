@@ -34,7 +34,9 @@ func (a *app) showDiff(filter string) {
 		default:
 			a.transcript.note("The agent has changed no file on this branch.")
 		}
-		a.warnAll(changes.Notes)
+		if a.status.stats.ToolCalls > 0 { // before the first, nothing can be missing
+			a.warnAll(changes.Notes)
+		}
 	})
 }
 

@@ -64,7 +64,7 @@ func (a *app) inputKey(key editor.Key) {
 // shortcut does what a key means outside the editor, and reports whether it means anything.
 func (a *app) shortcut(key string) bool {
 	switch key {
-	case "enter":
+	case "enter", "ctrl+enter":
 		a.submit(steer)
 	case "alt+enter":
 		a.submit(followUp)

@@ -33,6 +33,7 @@ func (a *app) handleRecord(record client.Record) {
 	case *protocol.AgentStart:
 		a.status.startClock()
 		a.status.running = true
+		a.transcript.lastFailure = ""
 	case *protocol.AgentSettled:
 		a.settled(e)
 	case *protocol.TurnStart:
@@ -127,6 +128,8 @@ func (a *app) settled(e *protocol.AgentSettled) {
 	case e.Error != "":
 		a.transcript.fail(e.Error)
 		a.unsaved = errors.New(e.Error)
+	case e.ErrorMessage != "" && e.ErrorMessage != a.transcript.lastFailure: // as a rule, the reply has said it
+		a.transcript.fail(e.ErrorMessage)
 	case e.Limit != "":
 		a.transcript.warn("Stopped at the limit: " + e.Limit)
 	case e.Aborted:

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -30,6 +29,8 @@ type transcript struct {
 	shortened []*render.Call        // the latest that were not shown in full
 	unseen    *render.Call          // the last of those, until it is
 	oneLine   bool                  // the last block was a call of one line
+
+	lastFailure string // the last error shown in this pass of the loop
 }
 
 // print adds a block, after a blank line.
@@ -54,7 +55,11 @@ func (t *transcript) divider(title string) {
 
 func (t *transcript) note(text string) { t.notice(screen.Dim, "· ", screen.Dim, text) }
 func (t *transcript) warn(text string) { t.notice(screen.Yellow|screen.Bold, "! ", screen.Plain, text) }
-func (t *transcript) fail(text string) { t.notice(screen.Red, "✗ ", screen.Red, text) }
+
+func (t *transcript) fail(text string) {
+	t.notice(screen.Red, "✗ ", screen.Red, text)
+	t.lastFailure = text
+}
 
 func (t *transcript) notice(markStyle screen.Style, mark string, style screen.Style, text string) {
 	t.print(render.Marked(screen.Text(markStyle, mark), style, text, t.width)...)
@@ -94,19 +99,6 @@ func (t *transcript) delta(kind loop.BlockType, index int, text string) {
 	t.streamed = true
 	if kind == loop.BlockText || !t.hideThinking {
 		t.stream.Add(text)
-	}
-}
-
-func (t *transcript) startDraft(index int, name string) {
-	if t.drafts == nil {
-		t.drafts = map[int]*render.Draft{}
-	}
-	t.drafts[index] = &render.Draft{Name: name, Cwd: t.cwd}
-}
-
-func (t *transcript) addToDraft(index int, piece string) {
-	if draft := t.drafts[index]; draft != nil {
-		draft.Add(piece)
 	}
 }
 
@@ -214,48 +206,4 @@ func (t *transcript) settle() {
 	t.drafts = nil
 	t.calls = nil
 	t.streamed = false
-}
-
-func (t *transcript) running() (calls []*render.Call) {
-	for _, call := range append(slices.Clip(t.calls), t.shell) {
-		if call != nil && call.Running() {
-			calls = append(calls, call)
-		}
-	}
-	return calls
-}
-
-// draftLines is how many of its last lines an arriving call shows, unless output is expanded.
-const draftLines = 8
-
-// live returns the unfinished rows, of which height fit in the window. A reply takes at most replyRoom of
-// them, and its lines that are final or do not fit are printed.
-func (t *transcript) live(height, replyRoom int) (rows []screen.Line) {
-	if t.stream != nil {
-		var done []screen.Line
-		done, rows = t.stream.Take(t.width, replyRoom)
-		t.printStreamed(done)
-	}
-	indexes := slices.Sorted(maps.Keys(t.drafts))
-	for i, index := range indexes {
-		limit := max(height-2, 1) // under a blank row and the title
-		if i < len(indexes)-1 {
-			limit = 0
-		} else if !t.expanded {
-			limit = min(limit, draftLines)
-		}
-		rows = append(rows, nil)
-		rows = append(rows, t.drafts[index].Rows(t.width, limit)...)
-	}
-	running := t.running()
-	for _, call := range running {
-		rows = append(rows, nil)
-		if t.expanded {
-			rows = append(rows, call.Tall(t.width, height/len(running)-1)...)
-			continue
-		}
-		lines, _ := call.Brief(t.width)
-		rows = append(rows, lines...)
-	}
-	return rows
 }

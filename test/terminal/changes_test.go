@@ -118,3 +118,11 @@ func TestTreeAndForkOfferTheFiles(t *testing.T) {
 	w.see("Restored a.txt\n", "┃ alpha")
 	w.wantFiles("zero", false)
 }
+
+func TestNothingIsCalledUntrackedWhereNothingHappened(t *testing.T) {
+	w := newWindow(t, tautest.Script(t, tautest.Say("Hello.")))
+	w.Run("git", "init", "-q")
+	w.launch("tau /diff hi /undo /stats")
+	w.see("changed no file", "Took back the last prompt.", "┃ hi", "yours 1")
+	w.count("\n! ", 0)
+}

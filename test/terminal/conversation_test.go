@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -185,4 +186,18 @@ func TestAReplyThatCannotBeSavedIsAnError(t *testing.T) {
 	w.press("C-d")
 	w.see("status=1")
 	w.count("To resume", 0)
+}
+
+func TestARunThatFailsSaysWhyOnce(t *testing.T) {
+	w := newWindow(t, tautest.Serve(t, func(r *tautest.Request) tautest.Reply {
+		if r.Last().Content.Text == "refuse" {
+			return tautest.Fail(400, "bad request")
+		}
+		return tautest.Use("read", `{"path":"missing"}`)
+	}))
+	w.launch("tau refuse")
+	w.idle("bad request")
+	w.count("bad request", 1)
+	w.enter("repeat a failing call")
+	w.until("the reason", func() bool { return regexp.MustCompile(`\n✗ .*25 times`).MatchString(w.text()) })
 }
