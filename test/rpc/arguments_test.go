@@ -30,6 +30,9 @@ var arguments = map[string]fields{
 	"set_thinking_level": {"level*": "high"},
 	"get_entries":        {"since": "x"},
 	"list_sessions":      {"all": true},
+	"search_sessions":    {"query*": "x", "all": true},
+	"rename_session":     {"sessionPath*": "x.jsonl", "name*": "x"},
+	"get_changes":        {"fromId": "x", "entryId": "x", "stat": true, "restoreTo": "x"},
 	"export_html":        {"outputPath": "x.html"},
 	"set_session_name":   {"name*": "x"},
 	"set_label":          {"entryId*": "x", "label": "x"},
@@ -41,7 +44,7 @@ var arguments = map[string]fields{
 	"continue": nil, "abort": nil, "clear_queue": nil, "abort_retry": nil, "abort_bash": nil, "clone": nil, "reload": nil,
 	"cycle_model": nil, "cycle_thinking_level": nil, "get_state": nil, "get_capabilities": nil, "get_commands": nil,
 	"get_tools": nil, "get_available_models": nil, "get_available_thinking_levels": nil, "get_messages": nil,
-	"get_last_assistant_text": nil, "get_session_stats": nil, "get_tree": nil, "get_fork_messages": nil,
+	"get_last_assistant_text": nil, "get_session_stats": nil, "get_tree": nil, "get_fork_messages": nil, "get_resources": nil,
 }
 
 // forExtensions are the commands whose fields test/extensions checks.
