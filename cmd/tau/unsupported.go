@@ -7,7 +7,7 @@ func (l *launch) reportUnsupported() {
 	switch {
 	case text == "":
 	case harmless:
-		l.warn(text)
+		l.note(text)
 	default:
 		l.warn(text)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tau/internal/rawjson"
+	"tau/internal/secret"
 	"tau/internal/tools"
 	"tau/loop"
 )
@@ -34,7 +35,7 @@ type content struct {
 
 // convert keeps the blocks in their order, unless the text is too long. Then it
 // becomes one cut block, and the images follow.
-func (r *callResult) convert() loop.ToolResult {
+func (r *callResult) convert(secrets *secret.Set) loop.ToolResult {
 	var blocks []loop.Block
 	var texts []string
 	for _, c := range r.Content {
@@ -54,7 +55,7 @@ func (r *callResult) convert() loop.ToolResult {
 	if blocks == nil {
 		blocks = []loop.Block{loop.Text("(no output)")}
 	}
-	result := tools.Limited(strings.Join(texts, "\n"))
+	result := tools.Config{Mask: secrets.Writer}.Limited(strings.Join(texts, "\n"))
 	if result.Details == nil {
 		result.Content = blocks
 	} else {

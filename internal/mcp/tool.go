@@ -163,7 +163,7 @@ func (t remoteTool) run(ctx context.Context, call loop.ToolCall) (loop.ToolResul
 	}
 	switch {
 	case err == nil:
-		return t.label(answer.convert()), nil
+		return t.label(answer.convert(t.pool.options.Secrets)), nil
 	case ctx.Err() != nil:
 		err = errors.New("the call was aborted")
 	case errors.Is(err, context.Canceled):

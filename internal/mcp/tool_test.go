@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"tau/internal/secret"
 	"tau/internal/tautest"
 	"tau/loop"
 )
@@ -53,7 +54,7 @@ func convert(t *testing.T, result string) (r loop.ToolResult, summary string) {
 	if err := json.Unmarshal([]byte(result), &answer); err != nil {
 		t.Fatal(err)
 	}
-	r = remoteTool{server: "s", info: toolInfo{Name: "t"}}.label(answer.convert())
+	r = remoteTool{server: "s", info: toolInfo{Name: "t"}}.label(answer.convert(&secret.Set{}))
 	for _, block := range r.Content {
 		summary += block.Text + block.MimeType + "|"
 	}

@@ -232,7 +232,7 @@ func TestLimitedSavesWhatItCuts(t *testing.T) {
 		numbers(1, 2001):                    numbers(1, 2000),
 		"x" + strings.Repeat("é", maxBytes): "x" + strings.Repeat("é", maxBytes/2-1) + "\n",
 	} {
-		r := Limited(text)
+		r := p.Limited(text)
 		var d details
 		p.must(json.Unmarshal(r.Details, &d))
 		p.wantFile(d.FullOutputPath, text)

@@ -163,9 +163,6 @@ func cutTail(text string, total *tally) *truncation {
 	return t
 }
 
-// Limited is [Config.Limited] with no mask.
-func Limited(text string) loop.ToolResult { return Config{}.Limited(text) }
-
 // Limited returns text as a result within the limits of the built-in tools. A
 // longer text is cut after its first lines, and saved whole to a file.
 func (c Config) Limited(text string) loop.ToolResult {
