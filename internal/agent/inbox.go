@@ -8,6 +8,7 @@ import (
 	"tau/internal/inbox"
 	"tau/internal/status"
 	"tau/jsonl/session"
+	"tau/loop"
 )
 
 // This file keeps the queues and the session's inbox in step. Each queued message
@@ -61,6 +62,24 @@ func queuedFrom(item *inbox.Item) *queued {
 		input.Queue = FollowUp
 	}
 	return &queued{Input: input, inboxID: item.ID, fromOutside: !item.Own}
+}
+
+// originOfLocked returns the origin to save a queued message with. In a job,
+// one from a client or an extension is marked too, or --once would take it for
+// a later prompt and send the job's own again. Other sessions stay as Pi's.
+func (a *Agent) originOfLocked(item *queued) string {
+	if item.Origin != "" || item.Message.Role != loop.RoleUser {
+		return item.Origin
+	}
+	for e := a.session.Entry(a.session.Leaf()); e != nil; e = a.session.Entry(e.ParentID) {
+		if e.Origin != "" {
+			return inbox.OriginOf(item.inboxID)
+		}
+		if e.Message != nil && e.Message.Role == loop.RoleUser {
+			break
+		}
+	}
+	return ""
 }
 
 // readInboxLocked queues what has been sent from outside. It costs one stat if nothing has.

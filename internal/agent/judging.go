@@ -5,13 +5,11 @@ import (
 	"time"
 
 	"tau/internal/judge"
+	"tau/internal/status"
 	"tau/loop"
 )
 
 // This file is the door for package judge, which looks at each turn of a run.
-
-// remarkType is the custom type of a message in which tau itself speaks to the model.
-const remarkType = "tau.remark"
 
 func (r *run) appointJudges() {
 	if r.input.Schema != nil {
@@ -42,7 +40,7 @@ func (r *run) saveRemarkLocked() {
 	}
 	err := r.agent.saveAndShowLocked(&loop.Message{
 		Role:       loop.RoleCustom,
-		CustomType: remarkType,
+		CustomType: status.RemarkType,
 		Content:    []loop.Block{loop.Text(r.verdict.Remark)},
 		Display:    true,
 		Timestamp:  time.Now().UnixMilli(),

@@ -140,7 +140,8 @@ func (a *Agent) claimLocked(modelIsDone bool) []*loop.Message {
 // cannot be saved waits again.
 func (a *Agent) deliverLocked(item *queued) error {
 	item.claimed = false
-	err := a.dequeueLocked(item, func() error { return a.saveLocked(item.Message, item.Origin) })
+	origin := a.originOfLocked(item)
+	err := a.dequeueLocked(item, func() error { return a.saveLocked(item.Message, origin) })
 	if err != nil {
 		return err
 	}

@@ -54,10 +54,13 @@ func (item *Item) Origin() string {
 	if item.Own {
 		return ""
 	}
-	return originPrefix + item.ID
+	return OriginOf(item.ID)
 }
 
-// IsOrigin reports whether an entry with this origin was sent from outside.
+// OriginOf returns the origin that marks the message with this id as one that waited its turn.
+func OriginOf(id string) string { return originPrefix + id }
+
+// IsOrigin reports whether an entry with this origin waited its turn, and so is no prompt.
 func IsOrigin(origin string) bool { return strings.HasPrefix(origin, originPrefix) }
 
 // Path returns the inbox of the session in a file. Its name does not end in

@@ -34,6 +34,9 @@ type Outcome struct {
 	ErrorMessage string `json:"errorMessage,omitempty"`
 }
 
+// RemarkType is the custom type of a message in which tau itself speaks to the model, and wants a reply.
+const RemarkType = "tau.remark"
+
 // AnswerTool is the tool that takes a typed answer. A result of it that is no
 // error has the answer in its details, as "result", and ends the run.
 const AnswerTool = "answer"
@@ -82,26 +85,28 @@ func At(s *session.Session, leaf string) Status {
 // readBack walks up a branch to its last prompt or reply. It returns the
 // outcome that was recorded after the last message, if any, and what the messages say.
 func readBack(s *session.Session, leaf string) (recorded *Outcome, derived Status) {
-	var dropped []string // failed replies that were taken back, to be asked for again
-	afterReply := false  // results have been passed, so the reply's calls were being run
+	var dropped []string  // failed replies that were taken back, to be asked for again
+	passedResult := false // the branch ends in tool results, so it waits for the model
 	for e := s.Entry(leaf); e != nil; e = s.Entry(e.ParentID) {
 		switch {
 		case e.Type == session.TypeCustom && e.CustomType == OutcomeType:
-			if recorded == nil && !afterReply {
+			if recorded == nil && !passedResult {
 				recorded = decodeOutcome(e.Data)
 			}
 		case e.Type == session.TypeContextEdit && e.Content == nil:
 			dropped = append(dropped, e.TargetID)
+		case e.CustomType == RemarkType, e.Message != nil && e.Message.CustomType == RemarkType:
+			return recorded, Status{State: Interrupted}
 		case e.Message == nil:
 		case e.Message.Role == loop.RoleToolResult:
 			if result := typedAnswer(e.Message); result != nil {
 				return recorded, Status{State: Done, Result: result}
 			}
-			afterReply = true
+			passedResult = true
 		case e.Message.Role == loop.RoleUser:
 			return recorded, Status{State: Interrupted}
 		case e.Message.Role == loop.RoleAssistant:
-			if afterReply || slices.Contains(dropped, e.ID) {
+			if passedResult || slices.Contains(dropped, e.ID) {
 				return recorded, Status{State: Interrupted}
 			}
 			return recorded, ofReply(e.Message)
