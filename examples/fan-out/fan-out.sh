@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs one agent for each line of TASKS: an id, a directory and a prompt, with
-# tabs between them. Run it again and only the failed tasks are resumed.
+# tabs between them. Run it again and only what is unfinished goes on.
 # Usage: fan-out.sh TASKS RESULTS_DIR [PARALLEL_OPTION...]
 set -eu
 tasks=$1
@@ -19,13 +19,18 @@ awk -F '\t' '
 	}
 	{ print }' "$tasks" >"$results/tasks.tsv"
 
-# The prompt goes in on stdin, where it cannot be taken for a flag.
+# The prompt goes in on stdin, where it cannot be taken for a flag. The tag
+# starts each line of a task's errors with its id.
 export FAN_OUT="$results"
 status=0
 # shellcheck disable=SC2016 # the job's own shell expands FAN_OUT
-parallel --will-cite --colsep '\t' --joblog "$results/jobs.log" --resume-failed --workdir . --env FAN_OUT "$@" \
-	'printf %s {3} | tau -p --session-id {1} --cwd {2} --session-dir "$FAN_OUT/sessions" --timeout 30m >"$FAN_OUT"/{1}.txt' \
+parallel --will-cite --colsep '\t' --tagstring '{1}' --joblog "$results/jobs.log" --workdir . --env FAN_OUT "$@" \
+	'printf %s {3} |
+		tau -p --once --session-id {1} --cwd {2} --session-dir "$FAN_OUT/sessions" --timeout 30m >"$FAN_OUT"/{1}.txt' \
 	:::: "$results/tasks.tsv" || status=$?
 
-tau-session stats "$results/sessions" --by project
+if tau-session list "$results/sessions"; then
+	echo
+	tau-session stats "$results/sessions"
+fi
 exit "$status"

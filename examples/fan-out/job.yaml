@@ -1,6 +1,6 @@
 # One agent for each task, as an indexed Job. Untested on a cluster.
 # The volume holds tasks/N/prompt.txt and tasks/N/project/ for each index N.
-# A pod that is retried finds its session there and resumes it.
+# A pod that is retried finds its session there, and does only what is left.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -17,13 +17,13 @@ spec:
       containers:
         - name: tau
           image: your-image-with-tau-and-your-build-tools
-          command: [tau, -p]
+          command: [tau, -p, --once, --verbose]
           args:
             - "@/data/tasks/$(JOB_INDEX)/prompt.txt"
             - --cwd=/data/tasks/$(JOB_INDEX)/project
             - --session-id=task-$(JOB_INDEX)
             - --session-dir=/data/sessions
-            - --max-cost=2
+            - --max-total-cost=2 # over all tries
             - --timeout=30m
           env:
             - name: JOB_INDEX

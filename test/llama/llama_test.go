@@ -20,6 +20,11 @@ func startServer(t *testing.T) (url string) { return startWithWindow(t, 32768) }
 func startWithWindow(t *testing.T, window int) (url string) {
 	s := tautest.NewSandbox(t, nil)
 	servertest.WriteModel(t, s)
+	return serve(t, s, window)
+}
+
+// serve starts the server on the tiny.gguf in s.
+func serve(t *testing.T, s *tautest.Sandbox, window int) (url string) {
 	return servertest.Start(t, s.Command("llama-server", "-m", "tiny.gguf", "--alias", servertest.Model, "--api-key", tautest.APIKey,
 		"--host", "127.0.0.1", "--port", "0", "--jinja", "--offline", "-c", strconv.Itoa(window), "-np", "1", "-t", "1"))
 }

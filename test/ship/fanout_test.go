@@ -5,6 +5,7 @@ package ship
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -33,15 +34,17 @@ func TestFanOutResumesWhatFailed(t *testing.T) {
 			s.Write("tasks.tsv", "\uFEFFone\tmy repo\t"+hostile+"\r\n\r\n two \t.\tflaky\t")
 			script := filepath.Join(tautest.Root(), "examples/fan-out/fan-out.sh")
 
-			if got := s.Run(script, "tasks.tsv", "my results", "--sshlogin", login); got.Code != 1 || !strings.Contains(got.Stderr, "not now") {
+			got := s.Run(script, "tasks.tsv", "my results", "--sshlogin", login)
+			if got.Code != 1 || !regexp.MustCompile(`(?m)^two\t.*not now`).MatchString(got.Stderr) {
 				t.Fatalf("the first round gave %+v", got)
 			}
 			mended.Store(true)
-			got := s.Run(script, "tasks.tsv", "my results", "--sshlogin", login)
-			if got.Code != 0 || !strings.Contains(got.Stdout, "my repo") || len(model.Requests()) != 3 {
+			got = s.Run(script, "tasks.tsv", "my results", "--sshlogin", login)
+			hasTotal := regexp.MustCompile(`(?m)^cost +\$0\.0002$`).MatchString(got.Stdout)
+			if got.Code != 0 || !strings.Contains(got.Stdout, "my repo") || !hasTotal || len(model.Requests()) != 3 {
 				t.Errorf("the second round gave %+v after %d requests", got, len(model.Requests()))
 			}
-			if one, two := s.Read("my results/one.txt"), s.Read("my results/two.txt"); one != hostile+"\n" || two != "flaky|flaky\n" {
+			if one, two := s.Read("my results/one.txt"), s.Read("my results/two.txt"); one != hostile+"\n" || two != "flaky\n" {
 				t.Errorf("the answers are %q and %q", one, two)
 			}
 
@@ -50,5 +53,27 @@ func TestFanOutResumesWhatFailed(t *testing.T) {
 				t.Errorf("a bad line gave %+v", got)
 			}
 		})
+	}
+}
+
+// The Job's command runs here as in a pod that is tried twice.
+func TestTheKubernetesJobSendsItsPromptOnce(t *testing.T) {
+	model := tautest.Script(t, tautest.Fail(400, "not now"), tautest.Say("Done."))
+	s := tautest.NewSandbox(t, model)
+	s.Write("tasks/7/prompt.txt", "Work")
+	s.Write("tasks/7/project/a", "")
+	manifest := s.Read(filepath.Join(tautest.Root(), "examples/fan-out/job.yaml"))
+	manifest = strings.NewReplacer("/data", s.Project, "$(JOB_INDEX)", "7").Replace(manifest)
+	command := strings.Split(regexp.MustCompile(`command: \[(.*)\]`).FindStringSubmatch(manifest)[1], ", ")
+	for _, arg := range regexp.MustCompile(`(?m)^ +- "?((?:@|--)[^" \n]+)`).FindAllStringSubmatch(manifest, -1) {
+		command = append(command, arg[1])
+	}
+	for try, want := range []tautest.Result{{Code: 1}, {Stdout: "Done.\n"}, {Stdout: "Done.\n"}} {
+		if got := s.Run(command[0], command[1:]...); got.Code != want.Code || got.Stdout != want.Stdout {
+			t.Fatalf("try %d of %q gave %+v", try+1, command, got)
+		}
+	}
+	if requests := model.Requests(); len(requests) != 2 || len(requests[1].Texts("user")) != 1 {
+		t.Errorf("%d requests, the last with %q", len(requests), requests[len(requests)-1].Texts("user"))
 	}
 }

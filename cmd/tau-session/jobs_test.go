@@ -1,0 +1,161 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"tau/internal/tautest"
+)
+
+// A farm runs jobs whose model holds its reply to "slow" at a gate, fails on "bad" and never ends "busy".
+type farm struct {
+	*tautest.Sandbox
+	t    *testing.T
+	gate *tautest.Gate
+}
+
+func newFarm(t *testing.T) farm {
+	gate := tautest.NewGate()
+	model := tautest.Serve(t, func(r *tautest.Request) tautest.Reply {
+		prompts := r.Texts("user")
+		switch prompts[len(prompts)-1] {
+		case "slow":
+			return tautest.Reply{Text: []string{"Slowly."}, Hold: gate}
+		case "bad":
+			return tautest.Fail(401, "no entry")
+		case "busy":
+			return tautest.Use("bash", `{"command":"true"}`)
+		}
+		return tautest.Say(strings.Join(prompts, "|"))
+	})
+	return farm{tautest.NewSandbox(t, model), t, gate}
+}
+
+// startSlow starts the job "slow", and returns once it is in the middle of a reply.
+func (f farm) startSlow() (*exec.Cmd, *strings.Builder) {
+	var stdout strings.Builder
+	cmd := f.Command("tau", "-p", "--session-id", "slow", "slow")
+	cmd.Stdout = &stdout
+	ok(f.t, cmd.Start())
+	<-f.gate.Reached
+	return cmd, &stdout
+}
+
+func (f farm) row(id string) tautest.Record {
+	return tautest.Record(f.Run(program, "list", id, "--json").Stdout)
+}
+
+func (f farm) want(code int, stderr string, args ...string) {
+	f.t.Helper()
+	r := f.Run(program, args...)
+	if r.Code != code || !strings.Contains(r.Stderr, stderr) || stderr == "" && r.Stderr != "" {
+		f.t.Errorf("%q gave %+v", args, r)
+	}
+}
+
+func TestWaitGivesTheWorstOfWhatPrintModeGave(t *testing.T) {
+	f := newFarm(t)
+	for id, state := range map[string]string{"good": "done", "bad": "failed", "busy": "limit"} {
+		printed := f.Run("tau", "-p", "--session-id", id, "--max-turns", "2", id)
+		waited := f.Run(program, "wait", id)
+		if got := f.row(id).Text("status"); got != state || waited.Code != printed.Code {
+			t.Errorf("%s is %s; tau gave %d and wait %+v", id, got, printed.Code, waited)
+		}
+	}
+	f.want(3, "busy: limit: max-turns", "wait", "good", "busy")
+	f.want(1, "bad: failed", "wait", "busy", "bad", "good")
+	f.want(1, "failed", "wait", f.AgentDir)
+	if table := f.Run(program, "list").Stdout; !strings.Contains(table, "failed: HTTP 401: no entry") {
+		t.Errorf("the error is not shown:\n%q", table)
+	}
+}
+
+func TestWaitReturnsWhenTheJobEnds(t *testing.T) {
+	f := newFarm(t)
+	job, _ := f.startSlow()
+	row := f.row("slow")
+	if row.Text("status") != "running" || runtime.GOOS == "linux" && row.Get("pid").String() != fmt.Sprint(job.Process.Pid) {
+		t.Errorf("while the process %d runs: %s", job.Process.Pid, row)
+	}
+	waiter := f.Command(program, "wait", "slow")
+	ok(t, waiter.Start())
+	f.gate.Release()
+	ok(t, waiter.Wait()) // had it returned early, the run would not have been done
+	ok(t, job.Wait())
+}
+
+func TestAKilledJobIsInterrupted(t *testing.T) {
+	f := newFarm(t)
+	job, _ := f.startSlow()
+	ok(t, job.Process.Kill())
+	f.want(1, "slow: interrupted", "wait", "slow")
+	_ = job.Wait()
+}
+
+func TestStopEndsOnlyTheHolder(t *testing.T) {
+	f := newFarm(t)
+	job, _ := f.startSlow()
+	reader := f.Command(program, "show", "--follow", "slow")
+	ok(t, reader.Start())
+	ok(t, job.Process.Signal(syscall.SIGSTOP)) // as after Ctrl+Z
+	f.want(0, "", "stop", "slow")
+	if got := f.row("slow").Text("status"); got != "aborted" {
+		t.Errorf("after stop it is %s", got)
+	}
+	_ = job.Wait()
+	if code := job.ProcessState.ExitCode(); code != 128+int(syscall.SIGTERM) {
+		t.Errorf("tau exited with %d", code)
+	}
+	f.want(1, "no tau holds", "stop", "slow")
+
+	ok(t, reader.Process.Kill())
+	_ = reader.Wait()
+	if signal := reader.ProcessState.Sys().(syscall.WaitStatus).Signal(); signal != syscall.SIGKILL {
+		t.Errorf("a reader of the file ended by %v", signal)
+	}
+}
+
+func TestSendSteersARunningJob(t *testing.T) {
+	f := newFarm(t)
+	job, stdout := f.startSlow()
+	f.want(0, "", "send", "slow", "--follow-up", "later")
+	if r := f.Pipe("\uFEFFtwo\r\nlines\r\n\r\n", program, "send", "slow", "-"); r.Code != 0 {
+		t.Errorf("%+v", r)
+	}
+	f.gate.Release()
+	ok(t, job.Wait())
+	if got := stdout.String(); got != "slow|two\nlines|later\n" {
+		t.Errorf("the model heard %q", got)
+	}
+}
+
+func TestManyMessagesWaitForTheNextRun(t *testing.T) {
+	const senders = 12
+	f := newFarm(t)
+	f.Run("tau", "-p", "--session-id", "idle", "first")
+	var sending sync.WaitGroup
+	for i := range senders {
+		sending.Go(func() { f.want(0, "no tau holds the session", "send", "idle", fmt.Sprintf("<%d>", i)) })
+	}
+	sending.Wait()
+	if row := f.row("idle"); row.Get("pending").String() != fmt.Sprint(senders) {
+		t.Errorf("before the run: %s", row)
+	}
+	heard := f.Run("tau", "-p", "--session-id", "idle").Stdout
+	for i := range senders {
+		if strings.Count(heard, fmt.Sprintf("<%d>", i)) != 1 {
+			t.Errorf("the model heard %q", heard)
+		}
+	}
+	files, _ := os.ReadDir(filepath.Dir(f.Sessions()[0]))
+	if row := f.row("idle"); row.Get("pending").String() != "0" || len(files) != 1 {
+		t.Errorf("after the run: %s among %v", row, files)
+	}
+}
