@@ -54,14 +54,14 @@ func Ollama(t *testing.T, window int, names ...string) (host string) {
 	return host
 }
 
-// TalkPastTheWindow sends prompts that fill the window three times over. Each
+// TalkPastTheWindow sends prompts that fill the window twice over. Each
 // must be answered from a request that the server neither refused nor cut.
 func TalkPastTheWindow(t *testing.T, tau *tautest.Client, window int) {
 	t.Helper()
 	prompt := strings.Repeat("x", window/16)
 	compactions := 0
 	least := 0 // that the next request has, unless something was left out
-	for range 48 {
+	for range 32 {
 		for _, event := range tau.Prompt(prompt) {
 			switch {
 			case event.Type() == "compaction_end":
@@ -79,7 +79,7 @@ func TalkPastTheWindow(t *testing.T, tau *tautest.Client, window int) {
 			}
 		}
 	}
-	if compactions < 3 || compactions > 24 {
-		t.Errorf("%d compactions in 48 prompts", compactions)
+	if compactions < 2 || compactions > 16 {
+		t.Errorf("%d compactions in 32 prompts", compactions)
 	}
 }

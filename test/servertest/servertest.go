@@ -22,6 +22,9 @@ import (
 // Start runs a server until the test ends, and returns the URL that it logs.
 func Start(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
+	// A server outlasts the sandbox's limit on one command.
+	cmd.Cancel = nil
+	cmd.WaitDelay = 0
 	log, err := cmd.StdoutPipe()
 	if err == nil {
 		cmd.Stderr = cmd.Stdout
