@@ -12,7 +12,10 @@ import (
 // In the stateless revision a server cannot send a request of its own. It answers
 // "input_required" instead, and the client asks again with what was wanted.
 
-const mostRounds = 32
+const (
+	mostRounds = 16
+	roundPause = 10 * time.Millisecond // grows by this much with each round
+)
 
 // exchange sends a request, as often as the server needs, and decodes its result.
 func (c *client) exchange(ctx context.Context, version string, r request, result any) error {
@@ -34,7 +37,7 @@ func (c *client) exchange(ctx context.Context, version string, r request, result
 			return err
 		}
 		if r.params.InputResponses == nil { // it only wants to be asked again
-			sleep(ctx, time.Duration(round)*shortestPause)
+			sleep(ctx, time.Duration(round)*roundPause)
 		}
 	}
 	return fmt.Errorf("it still wanted input after %d rounds of %s", mostRounds, r.method)

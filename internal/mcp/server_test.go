@@ -82,7 +82,7 @@ func TestACallGoesOnWhileInputIsRequired(t *testing.T) {
 	}))
 	h.want("ordinary", `{"a":{"action":"cancel"}}`)
 	h.want("sampling/createMessage", "which we do not offer")
-	h.want("roots/list", "after 32 rounds")
+	h.want("roots/list", "after 16 rounds")
 }
 
 func TestAToolWithABadHeaderMarkIsLeftOut(t *testing.T) {

@@ -185,7 +185,7 @@ func TestServerThatRefusesInitializeIsSpokenToStatelessly(t *testing.T) {
 		return answer(w, m, fmt.Sprintf(`{"content":[{"type":"text","text":"%s %s"}]}`, r.Header.Get("Mcp-Name"), r.Header.Get("Mcp-Param-What")))
 	}), ""))
 	h.want("this", "=?base64?w6k=?= this")
-	h.want("ask", `of type "input_required"`)
+	h.want("ask", "still wanted input")
 }
 
 func FuzzEventStream(f *testing.F) {

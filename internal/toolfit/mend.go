@@ -12,7 +12,8 @@ import (
 // be put right is left out, which only lets more through.
 
 const (
-	anything = "{}"
+	anything    = "{}"
+	noArguments = `{"type":"object","properties":{}}`
 
 	mostDepth   = 64
 	mostInlined = 1 << 20 // bytes
@@ -21,7 +22,7 @@ const (
 // fitSchema returns a schema that providers take. A sound one only loses its spaces.
 func fitSchema(schema []byte) []byte {
 	if !rawjson.Valid(schema) {
-		schema = []byte(anything)
+		return []byte(noArguments)
 	}
 	merged := mergeRoot(schema).encode()
 	// References are judged in a second pass, since mending can move what they point to.

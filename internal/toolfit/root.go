@@ -36,9 +36,6 @@ func mergeRoot(root []byte) object {
 	merged.remove("$ref", "allOf", "anyOf", "oneOf")
 	hadBranches := len(merged) < before
 	merged.remove("enum", "const", "not")
-	if !isObject(merged.get("properties")) {
-		merged.set("properties", []byte("{}"))
-	}
 	if !hadBranches {
 		return merged
 	}

@@ -89,7 +89,7 @@ func FuzzFitSchema(f *testing.F) {
 		if err := json.Unmarshal(fitted, &root); err != nil {
 			t.Fatalf("%s: %v", fitted, err)
 		}
-		if string(root["type"]) != `"object"` || root["properties"] == nil || root["anyOf"] != nil || root["$ref"] != nil {
+		if string(root["type"]) != `"object"` || root["anyOf"] != nil || root["$ref"] != nil {
 			t.Errorf("%s gave %s", schema, fitted)
 		}
 	})

@@ -88,7 +88,7 @@ func TestMCPListChange(t *testing.T) {
 	r.Send(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
 	r.result(r.request("tools/list"), toolList("other"))
 	waitForTool(t, r.tau, "mcp__my_docs__other")
-	want(t, slices.Contains(toolNames(r.tau), "mcp__my_docs__find_page"), true) // it is being started again
+	want(t, slices.Contains(toolNames(r.tau), "mcp__my_docs__find_page"), false)
 }
 
 func TestMCPServerDiesInACall(t *testing.T) {
