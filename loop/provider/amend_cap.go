@@ -26,7 +26,10 @@ func (q *query) lowerCap(r *refusal) string {
 		lower = affordable * 9 / 10 // the balance only falls
 	case q.countsCapWithInput(r):
 		return q.fitCapToLimit(w, sent)
-	case w.namesOutputCap() && w.saysTooMuch() && !r.Overflow && !w.has("budget"):
+	case w.namesOutputCap() && w.saysTooMuch() && !w.has("budget"):
+		if r.Overflow && (sent < 2*q.inputTokens || !containsAny(string(w), "max_")) {
+			return "" // the input is the likelier cause
+		}
 		if !r.blamesRequest() && r.Status != http.StatusPaymentRequired {
 			return ""
 		}
@@ -86,9 +89,12 @@ func (q *query) couldBeInput(tokens int) bool {
 func (q *query) fitCapToLimit(w wording, sent int) string {
 	limit := w.tokenLimit()
 	input := cmp.Or(q.statedInput(w, limit), q.inputTokens)
+	if w.has("at least") { // vLLM stops counting at the first token too many
+		input = max(input, q.inputTokens*5/4)
+	}
 	room := limit - input - limit/50
-	if room >= sent { // the figures do not explain the refusal
-		room = sent / 2
+	if room >= sent || q.mostOutputNow > 0 { // the figures do not explain the refusal
+		room = min(room, sent/2)
 	}
 	if room < leastUsefulCap || room < minAnswerTokens && slices.ContainsFunc(q.Messages, isReply) {
 		return ""

@@ -92,6 +92,8 @@ func TestRefusedCapIsLowered(t *testing.T) {
 		{400, complaint("This model's maximum context length is 16384 tokens. However, you requested 32100 tokens (100 in the messages, 32000 in the completion)."), 13000, 16284},
 		{400, complaint("input length and `max_tokens` exceed context limit: 100 + 32000 > 20000"), 17000, 19900},
 		{400, complaint("'max_tokens' is too large: 32000. This model's maximum context length is 8192 tokens and your request has 100 input tokens (32000 > 8192 - 100)."), 6500, 8092},
+		{400, complaint("This model's maximum context length is 32768 tokens. However, you requested 32000 output tokens and your prompt contains at least 769 input tokens, for a total of at least 32769 tokens."), 8000, 31999},
+		{400, complaint("The prompt and max_tokens together are too long"), 1000, 8000},
 		{422, complaint("Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8193. Given: 100 `inputs` tokens and 32000 `max_new_tokens`"), 6500, 8093},
 	} {
 		eachFormat(t, func(t *testing.T, f format) {

@@ -89,7 +89,7 @@ func isPassingRateLimit(w wording) bool {
 // the cause open. Cerebras, for one, refuses a long request with an empty body.
 func (q *query) suspectOverflow(r *refusal) {
 	window := q.window()
-	nearlyFull := window > 0 && q.inputTokens > window*7/10
+	nearlyFull := window > 0 && q.inputTokens > window*6/10
 	unexplained := r.words.saysNothingUseful() ||
 		r.words.saysTooMuch() && !r.words.saysAllowanceIsUsed() && !r.words.namesAnotherSubject()
 	if nearlyFull && unexplained && r.blamesRequest() && !r.Retryable {

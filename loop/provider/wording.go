@@ -46,10 +46,10 @@ func (w wording) without(phrases ...string) wording {
 // saysTooMuch reports whether something is said to be over a limit.
 func (w wording) saysTooMuch() bool {
 	_, counted := w.numberAfter("than")
-	return counted && w.has("more than") || w.has("too long", "too large", "too big", "too many", "too much", "too high", "exceed", "overflow",
+	return w.has("more than") && (counted || w.has("max", "allow", "limit")) || w.has("too long", "too large", "too big", "too many", "too much", "too high", "exceed", "overflow",
 		"longer than", "larger than", "greater than", "bigger than", "over the", "beyond", "above the",
 		"surpass", "not fit", "n't fit", "reduce", "shorten", "at most", "less than", "fewer", "<=", " > ", ">=",
-		"range of", "valid range", "supported range", "out of range", "between", "oversize", "超过", "超出", "过长", "超长")
+		"range of", "valid range", "supported range", "out of range", "only supports up to", "between", "oversize", "超过", "超出", "过长", "超长")
 }
 
 // namesOutputCap reports whether w speaks of the tokens that a reply may have.
@@ -62,12 +62,16 @@ func outputCapNames() []string {
 
 // saysInputTooLong reports whether the conversation is said not to fit.
 func (w wording) saysInputTooLong() bool {
+	if w.has("in request", "in the request", "request exceed", "total") {
+		w = wording(strings.ReplaceAll(string(w), "max tokens", "tokens")) // in prose, so not the field
+	}
 	w = w.without("context deadline", "deadline exceeded", "context cancel", "invalid request", "bad request", "input should")
-	if w.has("context length", "context window", "context size", "context limit", "n ctx", "上下文") {
+	if w.has("maximum context", "context length", "context window", "context size", "context limit", "n ctx", "上下文") {
 		if w.namesOutputCap() && !w.has("input", "prompt", "messages", "request") {
 			return false
 		}
-		return w.saysTooMuch() || w.has("maximum", "limit", "full", "reached", " but ", "only", "not enough", "too small")
+		return w.saysTooMuch() || w.has("maximum", "limit", "full", "reached", "not enough", "too small") ||
+			len(w.numbers()) > 0
 	}
 	if w.saysAllowanceIsUsed() || w.namesImages() || w.namesAnotherSubject() {
 		return false
@@ -94,7 +98,7 @@ func (w wording) namesAnotherSubject() bool {
 
 // saysAllowanceIsUsed reports whether the limit is on use over time, or on money.
 func (w wording) saysAllowanceIsUsed() bool {
-	return w.has("rate limit", "too many requests", "throttl", "quota", "per min", "per hour", "per day", "per month",
+	return w.has("rate limit", "too many requests", "throttl", "quota", "spend", "per min", "per hour", "per day", "per month",
 		"daily", "weekly", "monthly", "please wait", "credit", "billing") || w.without("balancer").has("balance")
 }
 
@@ -214,7 +218,7 @@ func introducesLimit(words []string) bool {
 		switch {
 		case containsAny(word, "maximum", "limit", "context", "window", "n_ctx"), word == "max", word == "most":
 			return true
-		case slices.Contains([]string{"by", "requested", "got", "has", "contains", "resulted", "sent"}, word):
+		case slices.Contains(strings.Fields("by requested got has contains resulted sent output completion"), word):
 			return false
 		}
 	}

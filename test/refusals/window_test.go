@@ -164,3 +164,35 @@ func TestMendedArgumentsAreWhatIsSavedShownAndRun(t *testing.T) {
 	}
 	wantIn(t, box.Read(box.Sessions()[0]), mended)
 }
+
+func TestSessionGoesOnInASmallerWindow(t *testing.T) {
+	roomy := tautest.Script(t, tautest.Say("One"), tautest.Say("Two"), tautest.Say(prose(60_000)))
+	box := sandbox(t, roomy, 100_000)
+	box.Settings(`"compaction":{"keepRecentTokens":1}`)
+	tau := box.RPC()
+	tau.Prompt("First")
+	tau.Prompt("Second")
+	tau.Must("compact")
+	tau.Close()
+
+	p := &player{rules: rules{window: 8192, bytesPerToken: 4, overflow: tooLong}}
+	box.Settings("")
+	box.Write(box.AgentDir+"/models.json", tautest.Serve(t, p.respond).ModelsJSON())
+	wantAnswer(t, box.RPC("--continue").Prompt("Third"))
+}
+
+func TestServerThatRefusesEverythingIsAskedOnlySoOften(t *testing.T) {
+	p := &player{rules: rules{window: 1 << 20, bytesPerToken: 4, overflow: tooLong}}
+	p.expect(reads("large.txt", "large.txt"), reads("large.txt", "large.txt"), reads("large.txt"))
+	model := tautest.Serve(t, func(request *tautest.Request) tautest.Reply {
+		if requests, _, _ := p.totals(); requests >= 3 && len(request.Tools) > 0 {
+			return tooLong.with()
+		}
+		return p.respond(request)
+	})
+	result := sandbox(t, model, 1<<20).Run("tau", "-p", "Read")
+	if result.Code != 1 || len(model.Requests()) > 16 {
+		t.Errorf("%d requests: %+v", len(model.Requests()), result)
+	}
+	wantIn(t, result.Stderr, "does not fit the window", tooLong.words)
+}
