@@ -196,3 +196,14 @@ func TestServerThatRefusesEverythingIsAskedOnlySoOften(t *testing.T) {
 	}
 	wantIn(t, result.Stderr, "does not fit the window", tooLong.words)
 }
+
+func TestFailedSummaryRequestIsPaidFor(t *testing.T) {
+	failed := tautest.Reply{Text: []string{"Half"}, Finish: "error"}
+	box := tautest.NewSandbox(t, tautest.Script(t, tautest.Say("One"), failed, tautest.Say("Summary")))
+	box.Settings(`"compaction":{"keepRecentTokens":1},"retry":{"baseDelayMs":1}`)
+	tau := box.RPC()
+	tau.Prompt("First")
+	if input := tau.Must("compact").Int("usage.input"); input != 200 {
+		t.Errorf("the summary is said to have read %d tokens, want those of both requests", input)
+	}
+}
