@@ -63,9 +63,10 @@ func (r *run) gauge(request *loop.Request, reply *loop.Message, err error) error
 	model := request.Model
 	w := a.windowLocked(model)
 	w.NoteOverhead(request)
-	if overflow := asOverflow(err); overflow != nil && w.Learn(overflow.Window) {
-		a.config.Warn(fmt.Sprintf("%s/%s takes only %d tokens, so tau compacts for that; set its contextWindow in models.json",
-			model.Provider, model.ID, overflow.Window))
+	if overflow := asOverflow(err); overflow != nil && w.IsNews(overflow.Window) {
+		w.Learn(overflow.Window)
+		a.warnf("%s/%s takes only %d tokens, so tau compacts for that; set its contextWindow in models.json",
+			model.Provider, model.ID, overflow.Window)
 	}
 	if err != nil || reply == nil {
 		return err
@@ -94,8 +95,9 @@ func (a *Agent) warnOfSmallWindowLocked(w *window) {
 	}
 	w.toldOfSmall = true
 	model := a.selected.model
-	a.config.Warn(fmt.Sprintf("the window of %s/%s is too small for this work: the system prompt and tools take about %d "+
-		"of its %d tokens. %s, or use fewer --tools or context files", model.Provider, model.ID, w.Overhead(), w.Window(), largerWindow))
+	a.warnf("the window of %s/%s is too small for this work: the system prompt and tools take about %d "+
+		"of its %d tokens. %s, or use fewer --tools or context files",
+		model.Provider, model.ID, w.Overhead(), w.Window(), largerWindow)
 }
 
 // warnOfNoRoomLocked gives the remedy for a refused request that cannot be made smaller.
@@ -103,6 +105,9 @@ func (a *Agent) warnOfNoRoomLocked() {
 	model := a.selected.model
 	w := a.windowLocked(model)
 	messages := w.Real(compact.Estimate(a.history.Messages...))
-	a.config.Warn(fmt.Sprintf("the request does not fit the window of %s/%s: the messages take about %d tokens, "+
-		"and the system prompt and tools %d. %s, or send a shorter prompt", model.Provider, model.ID, messages, w.Overhead(), largerWindow))
+	a.warnf("the request does not fit the window of %s/%s: the messages take about %d tokens, "+
+		"and the system prompt and tools %d. %s, or send a shorter prompt",
+		model.Provider, model.ID, messages, w.Overhead(), largerWindow)
 }
+
+func (a *Agent) warnf(format string, args ...any) { a.config.Warn(fmt.Sprintf(format, args...)) }

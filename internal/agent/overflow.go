@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"errors"
-	"fmt"
 
 	"tau/internal/compact"
 	"tau/internal/format"
@@ -127,7 +126,7 @@ func (r *run) clipLocked(clippings []compact.Clipping) {
 		a.announceLocked(edit)
 	}
 	if len(clippings) > 0 {
-		a.config.Warn(fmt.Sprintf("the last turn does not fit the window, so the model sees %s clipped; the session keeps all",
-			format.Counted(len(clippings), "message", "messages")))
+		a.warnf("the last turn does not fit the window, so the model sees %s clipped; the session keeps all",
+			format.Counted(len(clippings), "message", "messages"))
 	}
 }

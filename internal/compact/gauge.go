@@ -31,13 +31,16 @@ func (g *Gauge) Window() int {
 	return max(0, g.Configured)
 }
 
-// Learn takes a window that the server named, and reports whether that was news.
-func (g *Gauge) Learn(window int) bool {
-	if window < smallestWindow || g.Window() > 0 && window >= g.Window() {
-		return false
+// IsNews reports whether window is believable, and smaller than the one known.
+func (g *Gauge) IsNews(window int) bool {
+	return window >= smallestWindow && (g.Window() == 0 || window < g.Window())
+}
+
+// Learn takes a window that the server has shown, if it is news.
+func (g *Gauge) Learn(window int) {
+	if g.IsNews(window) {
+		g.learned = window
 	}
-	g.learned = window
-	return true
 }
 
 // NoteOverhead measures what every request holds besides the messages.

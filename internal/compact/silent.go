@@ -86,7 +86,8 @@ func (g *Gauge) stalled(messages []*loop.Message, reply *loop.Message) bool {
 	// low in itself too, or have stopped just short of a usual window.
 	before := g.overhead + Estimate(messages[:at]...)
 	whole := inputOf(previous) * (before + Estimate(messages[at:]...)) / before
-	return inputOf(reply) < (g.overhead+leastTokens(messages))*85/100 || whole > usualWindow(max(inputOf(previous), mostUsual))
+	low := inputOf(reply) < (g.overhead+leastTokens(messages))*85/100
+	return low || whole > usualWindow(max(inputOf(previous), mostUsual))
 }
 
 func sameModel(a, b *loop.Message) bool { return a.Model == b.Model && a.Provider == b.Provider }
@@ -103,10 +104,11 @@ func (g *Gauge) guessWindow(messages []*loop.Message, reply *loop.Message) {
 	if at := lastCounted(messages, 0); at >= 0 && sameModel(messages[at], reply) {
 		taken = max(taken, inputOf(messages[at]))
 	}
-	news := g.Learn(usualWindow(max(taken, mostUsual)))
-	if !news {
-		g.Learn(max(taken, smallestWindow))
+	window := usualWindow(max(taken, mostUsual))
+	if !g.IsNews(window) { // that guess has been tried
+		window = max(taken, smallestWindow)
 	}
+	g.Learn(window)
 }
 
 // eachText visits what a server is sure to count of the messages.

@@ -67,22 +67,25 @@ func setsThinkingLevel(path string) bool {
 func (w wording) rejects() bool {
 	w = w.without("invalid request error")
 	return w.has("unknown", "unrecogni", "unsupported", "unexpected", "extra", "additional", "invalid", "not ", "n't ",
-		"cannot", "only", "forbidden", "must be", "should be", "no longer", "deprecated", "disallowed", "illegal", "remove")
+		"cannot", "only", "forbidden", "must be", "should be", "no longer", "deprecated", "disallowed", "illegal",
+		"remove")
 }
 
 // innerFieldNamedIn returns the optional field of the tools, messages or header that w names.
 func (q *query) innerFieldNamedIn(w wording) string {
 	sent := func(name string) bool {
-		return slices.ContainsFunc(q.sentBody, func(piece []byte) bool { return bytes.Contains(piece, []byte(`"`+name+`":`)) })
+		key := []byte(`"` + name + `":`)
+		return slices.ContainsFunc(q.sentBody, func(piece []byte) bool { return bytes.Contains(piece, key) })
 	}
 	for _, name := range []string{fieldStrict, fieldEagerInput, fieldCacheControl, fieldExtraContent} {
 		if !q.omits(name) && w.mention(name) >= 0 && sent(name) {
 			return name
 		}
 	}
+	wantsThinking := w.has("missing", "passed back")
 	for _, name := range []string{"reasoning_content", "reasoning_details", "reasoning_text", "reasoning"} {
 		inMessages := name != "reasoning" || w.has("messages")
-		if !q.omits(fieldPastThinking) && inMessages && w.mention(name) >= 0 && !w.has("missing", "passed back") && sent(name) {
+		if !q.omits(fieldPastThinking) && inMessages && w.mention(name) >= 0 && !wantsThinking && sent(name) {
 			return fieldPastThinking
 		}
 	}
@@ -175,7 +178,8 @@ func readsAsName(before, after string) bool {
 			return true
 		}
 	}
-	for _, cue := range []string{":", " is not", " is un", " is only", " is mandatory", " not ", " param", " field", " must"} {
+	for _, cue := range []string{":", " is not", " is un", " is only", " is mandatory", " not ", " param", " field",
+		" must"} {
 		if strings.HasPrefix(after, cue) {
 			return true
 		}

@@ -41,8 +41,8 @@ func (q *query) joinRoles(r *refusal) string {
 
 func (w wording) demandsAlternation() bool {
 	ofRoles := w.has("role", "user", "assistant", "messages", "turn")
-	return ofRoles && w.has("alternat", "consecutive", "successive", "interleave the", "in a row", "same role", "adjacent") ||
-		w.has("role") && w.has("after role", "follow")
+	ofNeighbours := w.has("alternat", "consecutive", "successive", "interleave the", "in a row", "same role", "adjacent")
+	return ofRoles && ofNeighbours || w.has("role") && w.has("after role", "follow")
 }
 
 // joinUserTurns makes one turn of each run of the user's.

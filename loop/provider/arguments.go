@@ -165,7 +165,8 @@ func describeFault(text string) string {
 	}
 	// The offset counts the escapes that were added.
 	at := sort.Search(len(text), func(n int) bool { return int64(len(escapeStrays(text[:n]))) >= fault.Offset })
-	return fmt.Sprintf("the arguments are not valid JSON: %v, at byte %d of %d: %s", err, at, len(text), excerpt(text, at))
+	place := fmt.Sprintf("at byte %d of %d: %s", at, len(text), excerpt(text, at))
+	return fmt.Sprintf("the arguments are not valid JSON: %v, %s", err, place)
 }
 
 func excerpt(text string, at int) string {

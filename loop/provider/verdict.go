@@ -24,11 +24,8 @@ func (r *refusal) Unwrap() error { return r.ProviderError }
 func serverError(status int, body []byte) *refusal {
 	r := parseReport(body)
 	status = cmp.Or(status, r.status)
-	err := &loop.ProviderError{
-		Message:    cmp.Or(r.message, strings.TrimSpace(r.codes), http.StatusText(status), "the server reported an error"),
-		Status:     status,
-		RetryAfter: r.wait,
-	}
+	message := cmp.Or(r.message, strings.TrimSpace(r.codes), http.StatusText(status), "the server reported an error")
+	err := &loop.ProviderError{Message: message, Status: status, RetryAfter: r.wait}
 	w := newWording(r.message, r.codes, r.param)
 	switch {
 	case w.has("insufficient_quota", "credit_balance_exhausted", "spend_limit_", "usage_limit_exceeded"):
@@ -108,15 +105,22 @@ func (r *refusal) blamesRequest() bool {
 	return false
 }
 
+// A stop reason counts as one of these kinds if all its words are of that kind.
+const (
+	normalStopWords = "stop stopped end ended of turn text message sequence word string eos eot endoftext token " +
+		"found matched complete completed finish finished done normal natural success ok pause " +
+		"tool function use call calls"
+	lengthStopWords = "length model max output completion new token tokens limit reached continuation"
+)
+
 // takeStopReason sets how the reply ended, or fails if reason leaves no usable
 // reply. Gateways pass on their backends' words, so each API may bring any of them.
 func (r *reply) takeStopReason(reason, explanation string) error {
 	words := splitName(reason)
 	switch {
-	case allAmong(words, "stop stopped end ended of turn text message sequence word string eos eot endoftext token "+
-		"found matched complete completed finish finished done normal natural success ok pause tool function use call calls"):
+	case allAmong(words, normalStopWords):
 		return nil
-	case allAmong(words, "length model max output completion new token tokens limit reached continuation"):
+	case allAmong(words, lengthStopWords):
 		r.message.StopReason = loop.StopLength
 		return nil
 	}

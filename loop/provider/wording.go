@@ -46,10 +46,16 @@ func (w wording) without(phrases ...string) wording {
 // saysTooMuch reports whether something is said to be over a limit.
 func (w wording) saysTooMuch() bool {
 	_, counted := w.numberAfter("than")
-	return w.has("more than") && (counted || w.has("max", "allow", "limit")) || w.has("too long", "too large", "too big", "too many", "too much", "too high", "exceed", "overflow",
-		"longer than", "larger than", "greater than", "bigger than", "over the", "beyond", "above the",
-		"surpass", "not fit", "n't fit", "reduce", "shorten", "at most", "less than", "fewer", "<=", " > ", ">=",
-		"range of", "valid range", "supported range", "out of range", "only supports up to", "between", "oversize", "超过", "超出", "过长", "超长")
+	if w.has("more than") && (counted || w.has("max", "allow", "limit")) {
+		return true
+	}
+	return w.has(
+		"too long", "too large", "too big", "too many", "too much", "too high", "oversize",
+		"exceed", "overflow", "surpass", "beyond", "over the", "above the", "not fit", "n't fit",
+		"longer than", "larger than", "greater than", "bigger than", " > ", ">=",
+		"reduce", "shorten", "fewer", "at most", "less than", "only supports up to", "<=",
+		"range of", "valid range", "supported range", "out of range", "between",
+		"超过", "超出", "过长", "超长")
 }
 
 // namesOutputCap reports whether w speaks of the tokens that a reply may have.
@@ -65,8 +71,11 @@ func (w wording) saysInputTooLong() bool {
 	if w.has("in request", "in the request", "request exceed", "total") {
 		w = wording(strings.ReplaceAll(string(w), "max tokens", "tokens")) // in prose, so not the field
 	}
-	w = w.without("context deadline", "deadline exceeded", "context cancel", "invalid request", "bad request", "input should")
-	if w.has("maximum context", "context length", "context window", "context size", "context limit", "n ctx", "上下文") {
+	w = w.without("context deadline", "deadline exceeded", "context cancel",
+		"invalid request", "bad request", "input should")
+	namesWindow := w.has("maximum context", "context length", "context window", "context size", "context limit",
+		"n ctx", "上下文")
+	if namesWindow {
 		if w.namesOutputCap() && !w.has("input", "prompt", "messages", "request") {
 			return false
 		}
@@ -91,15 +100,16 @@ func (w wording) saysInputTooLong() bool {
 // shorter conversation would not change.
 func (w wording) namesAnotherSubject() bool {
 	onlyTools := w.has("tools") && !w.has("prompt", "conversation", "token")
-	return onlyTools || w.has("function name", "function.name", "tool name", ".name", "call id", ".id", "description", "schema",
-		"temperature", "top p", "budget", "cache control", "cache key", "stop sequence", "header", "metadata",
-		"api key", "access token", "auth", "timeout", "timed out", "retries", "concurren")
+	return onlyTools || w.has("function name", "function.name", "tool name", ".name", "call id", ".id",
+		"description", "schema", "temperature", "top p", "budget", "cache control", "cache key", "stop sequence",
+		"header", "metadata", "api key", "access token", "auth", "timeout", "timed out", "retries", "concurren")
 }
 
 // saysAllowanceIsUsed reports whether the limit is on use over time, or on money.
 func (w wording) saysAllowanceIsUsed() bool {
-	return w.has("rate limit", "too many requests", "throttl", "quota", "spend", "per min", "per hour", "per day", "per month",
-		"daily", "weekly", "monthly", "please wait", "credit", "billing") || w.without("balancer").has("balance")
+	return w.has("rate limit", "too many requests", "throttl", "quota", "spend", "per min", "per hour", "per day",
+		"per month", "daily", "weekly", "monthly", "please wait", "credit", "billing") ||
+		w.without("balancer").has("balance")
 }
 
 func (w wording) namesImages() bool {
