@@ -17,6 +17,7 @@ type streamedCall struct {
 	*part
 	position string
 	givenID  string
+	pieces   int // of its arguments
 }
 
 func (d *chatDecoder) call(chunk []byte) {
@@ -51,6 +52,9 @@ func (d *chatDecoder) call(chunk []byte) {
 		c.Name = rawjson.String(name)
 	}
 	d.sign(c.part, stringAt(rawjson.Get(extra, "google"), "thought_signature"))
+	if hasText(arguments) {
+		c.pieces++
+	}
 	if rawjson.IsString(arguments) || rawjson.IsNull(arguments) {
 		d.growJSON(c.part, arguments)
 	} else { // some servers skip the quoting
@@ -58,10 +62,11 @@ func (d *chatDecoder) call(chunk []byte) {
 	}
 }
 
-// repeatsCall reports whether a chunk is a whole call that has come before, under another index.
+// repeatsCall reports whether a chunk is the whole of a call that came in pieces,
+// under another index. Two calls that each come whole are two, whatever their ids.
 func (d *chatDecoder) repeatsCall(id, name, arguments []byte) bool {
 	return hasText(id) && hasText(arguments) && slices.ContainsFunc(d.calls, func(c streamedCall) bool {
-		return c.givenID == rawjson.String(id) && c.Name == rawjson.String(name) &&
+		return c.pieces > 1 && c.givenID == rawjson.String(id) && c.Name == rawjson.String(name) &&
 			sameValue([]byte(c.received.String()), rawjson.Text(arguments))
 	})
 }
