@@ -32,18 +32,26 @@ func (r *run) withAnswerTool(tools []loop.Tool) []loop.Tool {
 	return append(tools, answer)
 }
 
-// saveRemarkLocked saves the verdict's remark at once, so that a run which stops
-// here can be taken up again.
-func (r *run) saveRemarkLocked() {
-	if r.verdict.Remark == "" {
-		return
+// takeRemark returns the verdict's remark as a message, if it has one that was not taken yet.
+func (r *run) takeRemark() []*loop.Message {
+	text := r.verdict.Remark
+	if text == "" {
+		return nil
 	}
-	err := r.agent.saveAndShowLocked(&loop.Message{
+	r.verdict.Remark = ""
+	return []*loop.Message{{
 		Role:       loop.RoleCustom,
 		CustomType: status.RemarkType,
-		Content:    []loop.Block{loop.Text(r.verdict.Remark)},
+		Content:    []loop.Block{loop.Text(text)},
 		Display:    true,
 		Timestamp:  time.Now().UnixMilli(),
-	})
-	r.stopIfUnsavedLocked(err)
+	}}
+}
+
+// keepRemarkLocked saves a remark that a limit kept from opening a turn, so that
+// the run can be taken up again.
+func (r *run) keepRemarkLocked() {
+	for _, remark := range r.takeRemark() {
+		r.stopIfUnsavedLocked(r.agent.saveAndShowLocked(remark))
+	}
 }
