@@ -29,13 +29,18 @@ type Client struct {
 	records Records
 	partial []byte // stdout after the last LF
 	stderr  []byte
+	stalled time.Time // until when stdout is not read
 }
 
 // Start starts cmd, and stops it when the test ends.
 func Start(t testing.TB, cmd *exec.Cmd) *Client {
 	t.Helper()
 	c := &Client{t: t, cmd: cmd, exited: make(chan struct{}), wake: make(chan struct{}, 1)}
-	cmd.Stdout = c.writer(c.addStdout)
+	stdout := c.writer(c.addStdout)
+	cmd.Stdout = writerFunc(func(data []byte) {
+		c.waitOutStall()
+		stdout.Write(data)
+	})
 	cmd.Stderr = c.writer(func(data []byte) { c.stderr = append(c.stderr, data...) })
 	var err error
 	c.stdin, err = cmd.StdinPipe()
@@ -157,6 +162,20 @@ func (c *Client) Stderr() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return string(c.stderr)
+}
+
+// Stall stops reading stdout for a while, and returns at once.
+func (c *Client) Stall(duration time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stalled = time.Now().Add(duration)
+}
+
+func (c *Client) waitOutStall() {
+	c.mu.Lock()
+	until := c.stalled
+	c.mu.Unlock()
+	time.Sleep(time.Until(until))
 }
 
 // Pid returns the process id.

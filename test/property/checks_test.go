@@ -3,6 +3,7 @@ package property
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -127,6 +128,37 @@ func checkMessages(t *testing.T, commands []sent, records tautest.Records, box *
 	}
 }
 
+// checkSentFromOutside checks that each such message was delivered, was taken back
+// by clear_queue, or still waits in an inbox: one of these, once.
+func checkSentFromOutside(t *testing.T, marks []string, records tautest.Records, box *tautest.Sandbox) {
+	places := map[string]string{} // by a name; a fork copies entries, ids and all
+	for _, path := range box.Sessions() {
+		for _, entry := range tautest.ParseRecords(t, box.Read(path)) {
+			places["entry "+entry.Text("id")] = entry.String()
+		}
+		waiting, _ := os.ReadFile(path + ".inbox")
+		for _, line := range tautest.ParseRecords(t, string(waiting)) {
+			places["inbox "+line.Text("id")] = line.String() // a later line about a message replaces it
+		}
+	}
+	for _, r := range records.Of("response") {
+		if r.Text("command") == "clear_queue" {
+			places["clear_queue "+r.Text("id")] = r.String()
+		}
+	}
+	for _, mark := range marks {
+		var found []string
+		for name, text := range places {
+			if strings.Contains(text, mark) {
+				found = append(found, name)
+			}
+		}
+		if len(found) != 1 {
+			t.Errorf("%s is in %q", mark, found)
+		}
+	}
+}
+
 func count(happened bool) int {
 	if happened {
 		return 1
@@ -152,8 +184,8 @@ func describe(tau *tautest.Client) description {
 	return d
 }
 
-func checkReopened(t *testing.T, before description, box *tautest.Sandbox) {
-	tau := box.RPC("--session", before["sessionFile"].Text(""))
+func checkReopened(t *testing.T, before description, box *tautest.Sandbox, flags []string) {
+	tau := box.RPC(append(flags, "--session", before["sessionFile"].Text(""))...)
 	after := describe(tau)
 	for name, want := range before {
 		if !bytes.Equal(after[name], want) {

@@ -1,6 +1,7 @@
 package property
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -20,7 +21,8 @@ type move struct {
 
 var moves = map[string]move{
 	"prompt": {weight: 30, fields: func(g *game, mark string) []any {
-		return append(message(g, mark), "streamingBehavior", pick[any](g.Rand, nil, "steer", "followUp"))
+		fields := append(message(g, mark), "streamingBehavior", pick[any](g.Rand, nil, "steer", "followUp"))
+		return append(fields, "schema", pick[any](g.Rand, nil, nil, nil, json.RawMessage(`{"type":"integer"}`)))
 	}},
 	"steer":     {weight: 8, fields: message},
 	"follow_up": {weight: 8, fields: message},
@@ -47,10 +49,15 @@ var moves = map[string]move{
 
 	"new_session": {}, "clone": {}, "export_html": {},
 	"switch_session": {weight: 2, fields: func(g *game, _ string) []any { return []any{"sessionPath", g.sessionPath()} }},
-	"fork":           {fields: func(g *game, _ string) []any { return []any{"entryId", g.entryID()} }},
+	"fork":           {fields: func(g *game, _ string) []any { return []any{"entryId", g.entryID(), "restoreFiles", g.IntN(2) == 0} }},
 	"set_label":      {fields: func(g *game, _ string) []any { return []any{"entryId", g.entryID(), "label", pick(g.Rand, "", "here")} }},
-	"navigate_tree":  {weight: 3, fields: func(g *game, _ string) []any { return []any{"entryId", g.entryID(), "summarize", g.IntN(2) == 0} }},
-	"append_entry":   {fields: oneOf("customType", "note")},
+	"navigate_tree": {weight: 3, fields: func(g *game, _ string) []any {
+		return []any{"entryId", g.entryID(), "summarize", g.IntN(2) == 0, "restoreFiles", g.IntN(2) == 0, "force", g.IntN(2) == 0}
+	}},
+	"get_changes":     {fields: func(g *game, _ string) []any { return []any{"entryId", g.entryID(), "restoreTo", g.entryID()} }},
+	"search_sessions": {fields: oneOf("query", "answer", "(")},
+	"rename_session":  {fields: func(g *game, _ string) []any { return []any{"sessionPath", g.sessionPath(), "name", "renamed"} }},
+	"append_entry":    {fields: oneOf("customType", "note")},
 
 	// The client never answers, so its hooks and its tool run out of time.
 	"register": {fields: func(g *game, _ string) []any {
@@ -60,7 +67,7 @@ var moves = map[string]move{
 
 	"get_state": {}, "get_capabilities": {}, "get_commands": {}, "get_tools": {}, "get_available_models": {},
 	"get_available_thinking_levels": {}, "get_messages": {}, "get_last_assistant_text": {}, "get_session_stats": {},
-	"get_entries": {}, "get_tree": {}, "get_fork_messages": {}, "list_sessions": {},
+	"get_entries": {}, "get_tree": {}, "get_fork_messages": {}, "list_sessions": {}, "get_resources": {},
 }
 
 func oneOf(name string, values ...any) func(*game, string) []any {
@@ -110,6 +117,13 @@ func randomModel(seed uint64, stall *tautest.Gate) func(*tautest.Request) tautes
 	}
 }
 
+const (
+	// flood fills the pipe of a client that has stalled.
+	flood = `{"command":"seq 20000"}`
+	// killTheTools ends the process that serves the tools, in the games that have one.
+	killTheTools = `{"command":"[ -z \"$FAR_END\" ] || kill -9 $PPID"}`
+)
+
 func randomCall(dice *rand.Rand) tautest.Call {
 	return pick(dice,
 		tautest.Call{Name: "bash", Arguments: `{"command":"echo out; sleep 0.01"}`},
@@ -117,6 +131,8 @@ func randomCall(dice *rand.Rand) tautest.Call {
 		tautest.Call{Name: "read", Arguments: `{"path":"file"}`},
 		tautest.Call{Name: "read", Arguments: `{"path":"file"}`, ID: "used-again"},
 		tautest.Call{Name: "read", Arguments: `{"path":`},
+		tautest.Call{Name: "answer", Arguments: pick(dice, `{"value":1}`, `{"value":"one"}`)},
+		tautest.Call{Name: "bash", Arguments: pick(dice, flood, flood, flood, killTheTools)},
 		tautest.Call{Name: "remote", Arguments: `{}`},
 		tautest.Call{Arguments: `{}`},
 	)

@@ -11,6 +11,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +26,9 @@ var (
 	steps     = flag.Int("steps", 150, "how many commands each seed sends")
 )
 
+// expectedNotes are the lines on stderr that the games' own faults cause.
+var expectedNotes = regexp.MustCompile(`(?m)^tau: .*(not a git repository).*\n`)
+
 func TestRandomCommands(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
@@ -36,15 +40,17 @@ func TestRandomCommands(t *testing.T) {
 			}
 			g.settle()
 			before := describe(g.tau)
-			if code := g.tau.Close(); code != 0 || g.tau.Stderr() != "" {
+			code := g.tau.Close()
+			if code != 0 || expectedNotes.ReplaceAllString(g.tau.Stderr(), "") != "" {
 				t.Errorf("exit code %d, stderr %q", code, g.tau.Stderr())
 			}
 			records := g.tau.Records()
 			checkResponses(t, g.sent, records)
 			checkEvents(t, records)
 			checkMessages(t, g.sent, records, g.box)
+			checkSentFromOutside(t, g.outside, records, g.box)
 			checkFiles(t, g.box)
-			checkReopened(t, before, g.box)
+			checkReopened(t, before, g.box, g.flags)
 		})
 	}
 }
@@ -58,6 +64,9 @@ type game struct {
 	moves []move        // each as often as its weight
 	hooks []string
 	sent  []sent
+
+	flags   []string // that a resume needs too
+	outside []string // the marks of the messages that tau-session sent
 }
 
 // A sent is a command, with the mark that is in its message if it has one.
@@ -67,7 +76,13 @@ func newGame(t *testing.T, seed uint64) *game {
 	g := &game{Rand: rand.New(rand.NewPCG(seed, 0)), stall: tautest.NewGate()}
 	g.box = tautest.NewSandbox(t, tautest.Serve(t, randomModel(seed, g.stall)))
 	g.box.Settings(`"retry":{"baseDelayMs":2},"compaction":{"keepRecentTokens":40}`)
-	g.tau = g.box.RPC("--hook-timeout", "2ms")
+	if seed%2 == 0 {
+		g.flags = []string{"--tools-in", "FAR_END=1 exec " + tautest.Binary(t, "tau") + " --mode tools"}
+	}
+	if seed%3 == 0 {
+		g.flags = append(g.flags, "--track")
+	}
+	g.tau = g.box.RPC(append(g.flags, "--hook-timeout", "2ms")...)
 	capabilities := g.tau.Must("get_capabilities")
 	g.hooks = capabilities.List("hooks").Texts("")
 	for _, command := range capabilities.List("commands").Texts("") {
@@ -97,12 +112,24 @@ func (g *game) send() {
 
 // pause lets the next command land in the same read, or at any point of a run.
 func (g *game) pause() {
-	switch g.IntN(4) {
-	case 0:
-	case 1:
+	switch roll := g.IntN(40); {
+	case roll == 0:
+		g.tau.Stall(100 * time.Millisecond)
+	case roll == 1:
+		g.sendFromOutside()
+	case roll < 10:
+	case roll < 20:
 		g.tau.Must("get_state")
 	default:
 		time.Sleep(time.Duration(g.ExpFloat64() * float64(6*time.Millisecond)))
+	}
+}
+
+func (g *game) sendFromOutside() {
+	mark := fmt.Sprintf("outside-%d.", len(g.outside))
+	followUp := fmt.Sprint("--follow-up=", g.IntN(2) == 0)
+	if g.box.Run("tau-session", "send", followUp, g.tau.Must("get_state").Text("sessionFile"), mark).Code == 0 {
+		g.outside = append(g.outside, mark) // a session that has no file yet refuses it
 	}
 }
 
