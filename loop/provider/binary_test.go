@@ -22,8 +22,8 @@ func TestResumedProcessKeepsThePrefix(t *testing.T) {
 		s := serve(t, stream(f.callTools(t)), stream(f.say("Done")))
 		box := sandboxFor(t, f, s.URL)
 		box.Write("b.txt", "caf\xe9\u2028<b>\r\n")
-		for _, prompt := range []string{"Look", "More", "Again"} {
-			expect(t, "result", box.Run("tau", "--continue", "-p", prompt), tautest.Result{Stdout: "Done\n"})
+		for _, args := range [][]string{{"-p", "Look"}, {"--continue", "-p", "More"}, {"--continue", "-p", "Again"}} {
+			expect(t, "result", box.Run("tau", args...), tautest.Result{Stdout: "Done\n"})
 		}
 		expect(t, "requests", len(s.all()), 4)
 		expectGrowingPrefix(t, s.all())
