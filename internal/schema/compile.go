@@ -110,8 +110,10 @@ func (c *compiler) names(v *value) (names []string) {
 
 func (c *compiler) types(v *value) (types []kind) {
 	names := []string{v.text}
-	if v.kind != kindString {
+	if v.kind == kindArray {
 		names = c.names(v)
+	} else {
+		c.is(v, kindString)
 	}
 	if len(names) == 0 {
 		c.refuse(v, "must not be empty")

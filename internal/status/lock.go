@@ -64,7 +64,8 @@ func Stop(path string) error {
 		return ErrNotHeld
 	}
 	if pid == 0 {
-		return errors.New("the tau that holds the session cannot be seen from here; it may be in another container or on another machine")
+		return errors.New("the tau that holds the session cannot be seen from here; " +
+			"it may be in another container or on another machine")
 	}
 	// On Linux the handle stays with one process, even if its number is used again.
 	process, err := os.FindProcess(pid)
