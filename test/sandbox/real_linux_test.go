@@ -73,6 +73,7 @@ func TestNpmWorks(t *testing.T) {
 
 func TestPythonAndTerminalsWork(t *testing.T) {
 	onEachMachine(t, versions, func(w *world) {
+		w.Env = append(w.Env, "TMPDIR="+w.shortFolder())
 		w.Write("pool.py", `import multiprocessing as mp
 if __name__ == "__main__":
     for method in "fork", "spawn":

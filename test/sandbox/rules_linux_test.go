@@ -148,14 +148,12 @@ func TestNothingOutsideIsReached(t *testing.T) {
 			w.Cleanup(func() { listener.Close() })
 			return listener.Addr().String()
 		}
-		short, err := os.MkdirTemp("", "tau") // a socket's path has a limit
-		must(w.T, err)
-		w.Cleanup(func() { os.RemoveAll(short) })
+		short := w.shortFolder()
 		datagrams, err := net.ListenPacket("unixgram", short+"/datagrams")
 		must(w.T, err)
 		defer datagrams.Close()
 		stream := listen("unix", short+"/stream")
-		for _, path := range []string{short, stream, short + "/datagrams"} {
+		for _, path := range []string{stream, short + "/datagrams"} {
 			must(w.T, os.Chmod(path, 0o777))
 		}
 		bystander := w.command("sleep", "600")

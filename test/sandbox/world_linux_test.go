@@ -218,6 +218,15 @@ func (w *world) refuses(code int, words string, args ...string) {
 	}
 }
 
+// shortFolder returns one that anybody can write, with a path short enough for sockets.
+func (w *world) shortFolder() string {
+	dir, err := os.MkdirTemp("", "tau")
+	must(w.T, err)
+	must(w.T, os.Chmod(dir, 0o777))
+	w.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
 func (w *world) need(programs ...string) {
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
