@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
 	"sync"
 	"time"
 
@@ -149,12 +148,9 @@ func (s *Server) handle(ctx context.Context, request record) (any, error) {
 
 func (s *Server) config(wanted shell) tools.Config {
 	config := s.Tools
+	config.ShellPath = wanted.Path
 	config.ShellPrefix = wanted.Prefix
 	config.Env = func() []string { return wanted.Env }
-	// The setting was written for the client's machine, which this may not be.
-	if _, err := exec.LookPath(wanted.Path); err == nil {
-		config.ShellPath = wanted.Path
-	}
 	return config
 }
 

@@ -32,6 +32,9 @@ func init() {
 }
 
 func connect(t testing.TB, config tools.Config) *toolpipe.Client {
+	if err := os.Mkdir(config.Cwd, 0o700); err == nil {
+		defer os.Remove(config.Cwd) // the test wants it gone, and the process needs it to start
+	}
 	env := append(os.Environ(), "TAU="+tautest.Binary(t, "tau"), "TAU_AGENT_DIR="+t.TempDir())
 	client := toolpipe.Connect(func() (toolpipe.Peer, error) {
 		return toolpipe.StartCommand(`exec "$TAU" --mode tools`, config.Cwd, env)

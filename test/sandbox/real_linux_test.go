@@ -131,7 +131,7 @@ KbdInteractiveAuthentication no
 }
 
 func TestTheToolSuiteThroughAPipe(t *testing.T) {
-	cmd := exec.Command("go", "test", "-count=1", "-tags=external", "./internal/tools")
+	cmd := exec.Command("go", "test", "-count=1", "-timeout=5m", "-tags=external", "./internal/tools")
 	cmd.Dir = tautest.Root()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
