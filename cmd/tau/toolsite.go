@@ -60,7 +60,7 @@ func (o *options) checkSite(flags *cli.Flags) error {
 
 // serveIfSandbox does not return in a process that a sandbox started.
 func serveIfSandbox() {
-	inside, err := sandbox.Enter(os.Args[0])
+	inside, err := sandbox.Enter(os.Args)
 	if inside == nil && err == nil {
 		return
 	}

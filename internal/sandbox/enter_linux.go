@@ -14,13 +14,11 @@ import (
 
 const (
 	ownProgram   = "/proc/self/exe"
-	nameEntering = "tau-sandbox-setup" // the program's name while it confines itself,
-	nameInside   = "tau-sandbox"       // and afterwards
+	programName  = "tau-sandbox"
 	planVariable = "TAU_SANDBOX_PLAN"
 )
 
 const (
-	capSetPCap  = 8
 	capNetAdmin = 12
 	capSysAdmin = 21
 
@@ -30,25 +28,36 @@ const (
 
 // Enter is the first thing that tau does. It returns nil unless [Sandbox.Start]
 // started this process, and otherwise returns only once it is confined.
-func Enter(programName string) (*Inside, error) {
-	if programName != nameEntering && programName != nameInside {
+func Enter(args []string) (*Inside, error) {
+	if args[0] != programName {
 		return nil, nil
 	}
 	var p plan
 	if err := json.Unmarshal([]byte(os.Getenv(planVariable)), &p); err != nil {
 		return nil, fmt.Errorf("%s: %w", planVariable, err)
 	}
-	if programName == nameEntering {
-		return nil, p.confineAndExec()
+	isConfined := len(args) > 1
+	if !isConfined {
+		if err := p.confine(); err != nil {
+			return nil, err
+		}
 	}
 	os.Unsetenv(planVariable)
 	// Commands share our bounds, and must not reach our memory or our pipes.
-	return &Inside{p}, prctl(syscall.PR_SET_DUMPABLE, 0)
+	if err := prctl(syscall.PR_SET_DUMPABLE, 0); err != nil {
+		return nil, err
+	}
+	_, err := os.Stdout.WriteString("\n") // launch waits for this
+	return &Inside{p}, err
 }
 
-func (p *plan) confineAndExec() error {
-	runtime.LockOSThread()
-	steps := []func() error{p.arrangeNamespaces, p.enterCwd, closeInheritedFiles, dropPrivileges, p.applyLandlock, p.applySeccomp}
+// confine binds the whole process. Where the kernel or cgo lets it bind only one
+// thread, that thread executes tau again, which ends the others.
+func (p *plan) confine() error {
+	runtime.LockOSThread() // for good: the thread must live as long as the process
+	_, _, errno := syscall.AllThreadsSyscall(syscall.SYS_GETPID, 0, 0, 0)
+	p.allThreads = errno == 0 && p.Landlock >= landlockThreads
+	steps := []func() error{p.arrangeNamespaces, p.enterCwd, closeInheritedFiles, p.dropPrivileges, p.applyLandlock, p.applySeccomp}
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
@@ -60,8 +69,10 @@ func (p *plan) confineAndExec() error {
 	} else {
 		prctl(prSetChildSubreaper, 1)
 	}
-	os.Stdout.WriteString("\n")
-	err := syscall.Exec(ownProgram, []string{nameInside}, os.Environ())
+	if p.allThreads {
+		return nil
+	}
+	err := syscall.Exec(ownProgram, []string{programName, "confined"}, os.Environ())
 	return os.NewSyscallError("exec", err)
 }
 
@@ -69,32 +80,42 @@ func (p *plan) confineAndExec() error {
 func (p *plan) enterCwd() error { return os.Chdir(p.Cwd) }
 
 // closeInheritedFiles sees to those that tau was started with: they are open
-// already, so no rule would apply to them.
+// already, so no rule would apply to them. Our own are marked close-on-exec.
 func closeInheritedFiles() error {
 	entries, err := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
-		if fd > 2 {
-			syscall.CloseOnExec(fd)
+		flags, _, errno := syscall.RawSyscall(syscall.SYS_FCNTL, uintptr(fd), syscall.F_GETFD, 0)
+		if fd > 2 && errno == 0 && flags&syscall.FD_CLOEXEC == 0 {
+			syscall.Close(fd)
 		}
 	}
 	return err
 }
 
-func dropPrivileges() error {
-	// This fails past the last capability, or at once if we have none to drop.
-	for capability := uintptr(0); ; capability++ {
-		if err := prctl(syscall.PR_CAPBSET_DROP, capability); err != nil {
-			break
-		}
-	}
+// dropPrivileges needs no bounding set: without new privileges, not even root
+// regains a capability when it executes a program.
+func (p *plan) dropPrivileges() error {
 	header := struct{ version, pid uint32 }{version: 0x20080522}
 	var none [2]struct{ effective, permitted, inheritable uint32 }
-	_, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	var errno syscall.Errno
+	if p.allThreads {
+		_, _, errno = syscall.AllThreadsSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	} else {
+		_, _, errno = syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	}
 	if errno != 0 {
 		return failure("capset", errno)
 	}
-	return prctl(prSetNoNewPrivs, 1)
+	return prctl(prSetNoNewPrivs, 1) // Landlock and seccomp carry it to the other threads
+}
+
+// threadFlag returns the flag with which a call binds all threads, if it is to.
+func (p *plan) threadFlag(flag uintptr) uintptr {
+	if p.allThreads {
+		return flag
+	}
+	return 0
 }
 
 func prctl(option, value uintptr) error {

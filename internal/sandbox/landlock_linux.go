@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"unsafe"
 )
@@ -99,9 +100,7 @@ func (p *plan) applyLandlock() error {
 	// Root could read any file from the disk's device.
 	unreadable := []string{"/dev"}
 	for path, rule := range p.Rules {
-		// A mount is enough for that folder, and leaves /tmp's later files readable.
-		isCovered := p.Namespaces && path == filepath.Dir(p.Scratch)
-		if rule == hidden && !isCovered {
+		if rule == hidden && !p.mountIsEnough(path) {
 			unreadable = append(unreadable, path)
 		}
 	}
@@ -123,8 +122,18 @@ func (p *plan) applyLandlock() error {
 	if r.err != nil {
 		return r.err
 	}
-	_, _, errno := syscall.RawSyscall(sysLandlockRestrict, r.fd, 0, 0)
+	defer syscall.Close(int(r.fd))
+	const allThreads = 8
+	_, _, errno := syscall.Syscall(sysLandlockRestrict, r.fd, p.threadFlag(allThreads), 0)
 	return failure("landlock_restrict_self", errno)
+}
+
+// mountIsEnough spares /tmp and /etc a rule for each entry, which takes time and
+// would make their later files unreadable.
+func (p *plan) mountIsEnough(path string) bool {
+	isOwn := path == filepath.Dir(p.Scratch)
+	isSystem := contains("/etc", path) && slices.Contains(strings.Fields(storesOfRoot), strings.TrimPrefix(path, "/etc/"))
+	return p.Namespaces && (isOwn || isSystem)
 }
 
 func (r *ruleset) allowDevices() {

@@ -166,6 +166,7 @@ func copyTree(path string, readOnly bool) (tree, error) {
 }
 
 func (t tree) attach(path string) error {
+	defer syscall.Close(int(t.fd))
 	if !exists(path) {
 		t.makeMountPoint(path)
 	}

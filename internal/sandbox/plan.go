@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,15 +33,14 @@ type plan struct {
 
 	Roots    []string // the writable paths that the user is told of
 	Weakened []string
+
+	allThreads bool // the confined process can bind all its threads at once
 }
 
 func (p *plan) tempDir() string { return filepath.Join(p.Scratch, "tmp") }
 
 // blank is an empty file that nobody may read, to mount over a hidden one.
 func (p *plan) blank() string { return filepath.Join(p.Scratch, "blank") }
-
-// paths returns those that have a rule, each before the ones beneath it.
-func (p *plan) paths() []string { return slices.Sorted(maps.Keys(p.Rules)) }
 
 func (p *plan) accessAt(path string) access {
 	for {
@@ -96,13 +94,19 @@ func contains(dir, path string) bool {
 
 // trace follows an absolute path as the kernel would, as far as it exists. It
 // returns where that leads, and where each link on the way lies.
-func trace(path string) (real string, links []string) {
+func trace(path string) (real string, links []string) { return traceFrom("/", path) }
+
+// traceFrom is [trace] for a path that starts at a real one.
+func traceFrom(start, path string) (real string, links []string) {
 	const maxLinks = 40 // as in Linux
-	real = "/"
+	real = start
 	names := strings.Split(path, "/")
 	for len(names) > 0 {
 		next := filepath.Join(real, names[0])
 		names = names[1:]
+		if next == real {
+			continue
+		}
 		target, err := os.Readlink(next)
 		if err != nil || len(links) == maxLinks {
 			real = next

@@ -12,6 +12,7 @@ const (
 	landlockRefer    = 2 // Linux 5.19: moving files between folders
 	landlockTruncate = 3 // 6.2
 	landlockScopes   = 6 // 6.12: signals and abstract sockets
+	landlockThreads  = 8 // 7.0: binding all threads at once
 	landlockSockets  = 9 // 7.1: sockets with a path
 )
 

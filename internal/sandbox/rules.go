@@ -204,9 +204,8 @@ func (s *Sandbox) hideSessionFolder(path string, onlySessions bool) error {
 func (s *Sandbox) hideCredentials() error {
 	const what = "the credential store"
 	for _, path := range s.policy.credentialStores() {
-		path = realPath(path)
-		// Only a mount could hide it there, and a mount needs something to cover.
-		if !exists(path) && (s.plan.inWritable(path) || contains(sharedMemory, path)) {
+		if !exists(path) {
+			s.hideIfMade(path)
 			continue
 		}
 		if contains(path, s.plan.Cwd) && s.plan.accessAt(path) != hidden {
@@ -220,6 +219,14 @@ func (s *Sandbox) hideCredentials() error {
 		}
 	}
 	return nil
+}
+
+// hideIfMade hides a path that does not exist yet. In a writable folder only a
+// mount could, and a mount needs something to cover.
+func (s *Sandbox) hideIfMade(path string) {
+	if !s.plan.inWritable(path) && !contains(sharedMemory, path) {
+		s.plan.Rules[path] = hidden
+	}
 }
 
 func (s *Sandbox) addHiddenPaths() error {

@@ -2,9 +2,8 @@
 //
 // [New] turns a [Policy] into a plan. [Sandbox.Start] runs tau again, in new
 // namespaces where the system allows them. There [Enter] arranges the mounts,
-// drops every capability, applies Landlock and seccomp, and executes tau once
-// more, because those three bind only the thread that asks for them. That last
-// process serves the tools, and all it starts inherits its bounds.
+// drops every capability, and applies Landlock and seccomp. That process then
+// serves the tools, and all it starts inherits its bounds.
 package sandbox
 
 import (

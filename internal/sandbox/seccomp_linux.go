@@ -38,9 +38,10 @@ func (p *plan) applySeccomp() error {
 	}
 	program = append(program, allow()...)
 
-	const filterMode = 2
+	const setFilter = 1
+	const allThreads = 1 | 16 // and an error, not a number, if one cannot be bound
 	header := syscall.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-	_, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_SECCOMP, filterMode, uintptr(unsafe.Pointer(&header)))
+	_, _, errno := syscall.Syscall(sysSeccomp, setFilter, p.threadFlag(allThreads), uintptr(unsafe.Pointer(&header)))
 	return failure("seccomp", errno)
 }
 

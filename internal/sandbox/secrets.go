@@ -26,33 +26,40 @@ const (
 	storeVariables = `AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE GOOGLE_APPLICATION_CREDENTIALS
 		CLOUDSDK_CONFIG AZURE_CONFIG_DIR GNUPGHOME GH_CONFIG_DIR KUBECONFIG NETRC PGPASSFILE`
 	storesOfSystem = `/run/secrets /var/run/secrets`
-	storesOfRoot   = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private`
+	storesOfRoot   = `shadow shadow- gshadow gshadow- ssh ssl/private` // in /etc
 )
 
 func (p *Policy) getenv(name string) string { return cli.Getenv(p.Env)(name) }
 
+// credentialStores returns real paths, which need not exist.
 func (p *Policy) credentialStores() []string {
-	getenv := cli.Getenv(p.Env)
-	paths := strings.Fields(storesOfSystem)
-	if os.Geteuid() == 0 {
-		paths = append(paths, strings.Fields(storesOfRoot)...)
-	}
-	addBelow := func(dir, names string) {
-		for name := range strings.FieldsSeq(names) {
-			paths = append(paths, dir+"/"+name)
+	var paths []string
+	add := func(dir string, names ...string) {
+		if !filepath.IsAbs(dir) {
+			return
+		}
+		dir = realPath(dir)
+		for _, name := range names {
+			path, _ := traceFrom(dir, name)
+			if !contains("/dev/null", path) { // as a history file may be
+				paths = append(paths, path)
+			}
 		}
 	}
-	if home := getenv("HOME"); home != "" {
-		addBelow(home, storesInHome)
-		addBelow(home+"/.config", storesInConfig)
+	add("/", strings.Fields(storesOfSystem)...)
+	if os.Geteuid() == 0 {
+		add("/etc", strings.Fields(storesOfRoot)...)
 	}
-	if config := getenv("XDG_CONFIG_HOME"); config != "" {
-		addBelow(config, storesInConfig)
-	}
+	getenv := cli.Getenv(p.Env)
+	add(getenv("HOME"), strings.Fields(storesInHome)...)
+	add(getenv("HOME")+"/.config", strings.Fields(storesInConfig)...)
+	add(getenv("XDG_CONFIG_HOME"), strings.Fields(storesInConfig)...)
 	for name := range strings.FieldsSeq(storeVariables) {
-		paths = append(paths, filepath.SplitList(getenv(name))...)
+		for _, path := range filepath.SplitList(getenv(name)) {
+			add(path, ".")
+		}
 	}
-	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) || contains("/dev/null", path) })
+	return paths
 }
 
 // environment returns tau's without its secrets, and with the temp folder in

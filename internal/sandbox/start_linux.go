@@ -79,7 +79,7 @@ func launch(p plan, env []string) (*Process, error) {
 	}
 	process := &Process{stdout: stdout, exited: make(chan struct{})}
 	process.cmd = &exec.Cmd{
-		Path: ownProgram, Args: []string{nameEntering}, Dir: "/", Env: append(env, planVariable+"="+p.encode()),
+		Path: ownProgram, Args: []string{programName}, Dir: "/", Env: append(env, planVariable+"="+p.encode()),
 		Stdout: childOut, Stderr: &process.stderr, WaitDelay: stopGrace, SysProcAttr: p.attributes(),
 	}
 	process.stdin, err = process.cmd.StdinPipe()
@@ -138,7 +138,7 @@ func (p plan) attributes() *syscall.SysProcAttr {
 	}
 	attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
 	attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-	attributes.AmbientCaps = []uintptr{capSetPCap, capNetAdmin, capSysAdmin}
+	attributes.AmbientCaps = []uintptr{capNetAdmin, capSysAdmin}
 	return attributes
 }
 

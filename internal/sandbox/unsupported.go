@@ -15,7 +15,7 @@ func landlockVersion(limit string) (int, error) { return 0, errUnsupported }
 func openWithoutLinks(string, int, os.FileMode) (*os.File, error) { return nil, errUnsupported }
 
 // Enter has nothing to do here.
-func Enter(programName string) (*Inside, error) { return nil, nil }
+func Enter(args []string) (*Inside, error) { return nil, nil }
 
 // A Process is a running sandbox, of which there is none here.
 type Process struct{ io.ReadWriter }

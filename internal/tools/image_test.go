@@ -111,6 +111,7 @@ func TestImagesTakeTurnsAndStopAtAnAbort(t *testing.T) {
 	var file bytes.Buffer
 	png.Encode(&file, image.NewGray(image.Rect(0, 0, 3000, 2)))
 	p := newProject(t, "f", file.String())
+	p.inProcess = true
 	synctest.Test(t, func(t *testing.T) {
 		defer func(outside chan struct{}) { decoding = outside }(decoding)
 		decoding = make(chan struct{}, cap(decoding))

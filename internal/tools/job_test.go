@@ -92,11 +92,12 @@ func (m *lateMask) Close() error {
 func TestEveryLogGoesThroughTheMask(t *testing.T) {
 	p := newProject(t)
 	defer proc.KillAll()
+	p.inProcess = true
 	p.Mask = func(to io.Writer) io.WriteCloser { return &lateMask{to: to} }
 	p.wantFile(p.call("bash", command("seq 3000; echo key")).FullOutputPath, numbers(1, 3000)+"***\n")
 	limited := p.Limited(numbers(1, 3000) + "key")
 	p.wantFile(rawjson.String(rawjson.Get(limited.Details, "fullOutputPath")), numbers(1, 3000)+"***")
-	shell, err := ShellUnderTest(p, p.ctx, p.Config, "seq 3000; echo key; mkfifo go; (read <go; echo key) &", nil)
+	shell, err := RunShell(p.ctx, p.Config, "seq 3000; echo key; mkfifo go; (read <go; echo key) &", nil)
 	p.must(err)
 	p.wantFile(shell.FullOutputPath, numbers(1, 3000)+"***\n")
 	p.call("bash", command("echo >go"))

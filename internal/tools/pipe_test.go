@@ -18,15 +18,9 @@ import (
 // environment as the test has set it by then.
 func init() {
 	tools.ToolsUnderTest = func(t testing.TB, config tools.Config) []loop.Tool {
-		if config.Mask != nil { // no pipe carries a function
-			return tools.Builtin(config)
-		}
 		return connect(t, config).Tools(config)
 	}
 	tools.ShellUnderTest = func(t testing.TB, ctx context.Context, config tools.Config, command string, onOutput func(string)) (tools.ShellResult, error) {
-		if config.Mask != nil {
-			return tools.RunShell(ctx, config, command, onOutput)
-		}
 		return connect(t, config).RunShell(ctx, config, command, onOutput)
 	}
 }

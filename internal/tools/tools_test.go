@@ -20,6 +20,8 @@ type project struct {
 	Config
 	ctx      context.Context
 	progress func(loop.ToolResult)
+
+	inProcess bool // the test reaches into the tools, so no pipe can stand between
 }
 
 // newProject takes pairs of path and content.
@@ -61,7 +63,10 @@ type reply struct {
 
 func (p *project) call(name, arguments string) reply {
 	p.Helper()
-	all := ToolsUnderTest(p, p.Config)
+	all := Builtin(p.Config)
+	if !p.inProcess {
+		all = ToolsUnderTest(p, p.Config)
+	}
 	tool := all[slices.IndexFunc(all, func(t loop.Tool) bool { return t.Name == name })]
 	result, err := tool.Run(p.ctx, loop.ToolCall{Arguments: []byte(arguments), Progress: p.progress})
 	if err != nil {

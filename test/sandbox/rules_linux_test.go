@@ -183,9 +183,11 @@ func TestNothingOutsideIsReached(t *testing.T) {
 }
 
 func TestNoCapabilityIsLeft(t *testing.T) {
-	onEachMachine(t, newest, func(w *world) {
-		status := w.start("--sandbox", "workspace").works("grep -E '^(CapEff|CapPrm|CapAmb|NoNewPrivs|Seccomp):' /proc/self/status")
-		const want = "CapPrm: 0000000000000000 CapEff: 0000000000000000 CapAmb: 0000000000000000 NoNewPrivs: 1 Seccomp: 2"
+	onEachMachine(t, versions, func(w *world) {
+		const ofCommandAndServer = "/proc/self/status /proc/$PPID/task/*/status"
+		tau := w.start("--sandbox", "workspace")
+		status := tau.works("grep -hE '^(CapEff|CapPrm|CapAmb|NoNewPrivs|Seccomp):' " + ofCommandAndServer + " | sort -u")
+		const want = "CapAmb: 0000000000000000 CapEff: 0000000000000000 CapPrm: 0000000000000000 NoNewPrivs: 1 Seccomp: 2"
 		if got := strings.Join(strings.Fields(status), " "); got != want {
 			w.Error(got)
 		}
@@ -215,6 +217,12 @@ func TestInheritedFilesAreClosed(t *testing.T) {
 	w.outside(fmt.Sprintf("tau -p --sandbox workspace '%s' 7>>%s", callPrompt("bash", "command", "echo x >&7; touch ran"), log))
 	if w.Read("ran")+w.Read(log) != "" {
 		t.Error("a command wrote to a file that tau had open")
+	}
+	w.Write(".env", treasure)
+	prompt := callPrompt("read", "path", "/proc/self/fd/7/.env")
+	out := w.outside(fmt.Sprintf("tau -p --mode json --sandbox workspace --hide .env '%s' 7<.", prompt))
+	if strings.Contains(out, treasure) || !strings.Contains(out, `"isError":true`) {
+		t.Errorf("read went through a folder that tau had open: %s", out)
 	}
 }
 
