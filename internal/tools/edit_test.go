@@ -2,6 +2,7 @@ package tools
 
 import (
 	"encoding/json"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -129,4 +130,33 @@ func FuzzEdit(f *testing.F) {
 			t.Errorf("got %q, want %q, the new text, and %q", edited, before, after)
 		}
 	})
+}
+
+// A model copies a piece loosely and adds one word to it. Nothing else may change.
+func TestALooseMatchKeepsAllThatTheEditKeeps(t *testing.T) {
+	pieces := []string{"a", "b", "word", "é", "'", "’", "“", "–", "\u00a0", " ", " ", "\t", "\n", "\n", "\r\n", "("}
+	r := rand.New(rand.NewPCG(5, 6))
+	made := 0
+	for range 5000 {
+		var parts []string
+		for range 4 + r.IntN(30) {
+			parts = append(parts, pieces[r.IntN(len(pieces))])
+		}
+		content := strings.Join(parts, "")
+		start := r.IntN(len(parts) - 2)
+		oldText := looseView(lfView(strings.Join(parts[start:start+2+r.IntN(len(parts)-start-1)], "")).text).text
+		at := cutPoint(oldText, r.IntN(len(oldText)+1))
+		edited, _, err := applyEdits(t.Context(), content, []edit{{oldText, oldText[:at] + "世" + oldText[at:]}})
+		if err != nil {
+			continue
+		}
+		made++
+		rest := strings.Replace(edited, "世", "", 1)
+		if rest == edited || strings.Join(strings.Fields(rest), "") != strings.Join(strings.Fields(content), "") {
+			t.Fatalf("%q with %q, changed at %d, became %q", content, oldText, at, edited)
+		}
+	}
+	if made < 2500 {
+		t.Errorf("only %d edits were made", made)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"image"
 	"image/jpeg"
+	"image/png"
 	"io"
 	"runtime"
 	"strings"
@@ -126,10 +127,20 @@ func checkPixels(ctx context.Context, data []byte) error {
 		return checkGIFTrailer(data)
 	}
 	_, _, err := image.Decode(abortable{ctx, bytes.NewReader(data)})
-	if _, unsupported := errors.AsType[jpeg.UnsupportedError](err); err == nil || unsupported {
-		return nil // providers read more kinds of JPEG than the standard library
+	if err == nil || isHarmless(err, data) {
+		return nil
 	}
 	return undecodable(err)
+}
+
+// isHarmless reports whether the standard library is only stricter than most
+// readers: about a rare kind of JPEG, or a chunk's checksum in a complete PNG.
+func isHarmless(err error, data []byte) bool {
+	if errors.Is(err, png.FormatError("invalid checksum")) {
+		return bytes.Contains(data[max(0, len(data)-16):], []byte("IEND"))
+	}
+	_, unsupported := errors.AsType[jpeg.UnsupportedError](err)
+	return unsupported
 }
 
 // checkGIFTrailer does not decode, since all of an animation may not fit in

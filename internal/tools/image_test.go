@@ -128,3 +128,18 @@ func TestImagesTakeTurnsAndStopAtAnAbort(t *testing.T) {
 		}
 	})
 }
+
+func TestAPNGMayHaveAWrongChecksumButNotBeCutShort(t *testing.T) {
+	var file bytes.Buffer
+	png.Encode(&file, image.NewGray(image.Rect(0, 0, 300, 200)))
+	data := file.Bytes()
+	data[bytes.Index(data, []byte("IEND"))-5]++ // the checksum of the chunk before
+	if _, err := Image(data); err != nil {
+		t.Error(err)
+	}
+	for _, size := range []int{60, len(data) - 12} {
+		if _, err := Image(data[:size]); err == nil {
+			t.Errorf("the first %d bytes passed", size)
+		}
+	}
+}
