@@ -33,7 +33,7 @@ func (p *project) settleLineEnds(ctx context.Context) error {
 		return nil
 	}
 	var unsettled []*file
-	for _, f := range p.files {
+	for _, f := range p.inOrder {
 		if f.crlf && !f.inBase.Exists() {
 			unsettled = append(unsettled, f)
 		}

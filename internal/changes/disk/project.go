@@ -26,6 +26,7 @@ type project struct {
 	loaded          bool           // files holds the base's
 
 	files   map[changes.Path]*file
+	inOrder []*file                // the same, the base's first and by path, which is much the quickest order to stat them in
 	folders map[changes.Path]stamp // at the last scan
 	scanned int64                  // when that was, in Unix nanoseconds
 }
@@ -41,6 +42,7 @@ type file struct {
 	filtered bool
 	asInBase bool // git vouches for its content, which spares the first scan from reading it
 
+	sparse  bool  // the checkout leaves it out
 	stamp   stamp // zero if the next scan must read it
 	version changes.Version
 	bytes   int64
@@ -130,8 +132,20 @@ func (p *project) absolute(path changes.Path) string { return p.root + "/" + str
 func (p *project) file(path changes.Path) *file {
 	if p.files[path] == nil {
 		p.files[path] = &file{path: path}
+		p.inOrder = append(p.inOrder, p.files[path])
 	}
 	return p.files[path]
+}
+
+// forget drops the files for which unwanted reports true.
+func (p *project) forget(unwanted func(*file) bool) {
+	p.inOrder = slices.DeleteFunc(p.inOrder, func(f *file) bool {
+		if !unwanted(f) {
+			return false
+		}
+		delete(p.files, f.path)
+		return true
+	})
 }
 
 // load reads the list of the base's files, once.

@@ -42,12 +42,14 @@ func (p *project) scan(ctx context.Context, request *Request) (*Reply, error) {
 	}
 	asked := setOf(request.Paths)
 	for path := range asked {
-		p.file(path)
+		f := p.file(path)
+		f.asInBase = false // the records know better than git
+		f.sparse = false
 	}
-	for _, f := range p.files {
-		if f.repo == nil && !asked[f.path] {
-			delete(p.files, f.path) // it is no longer tracked, or git will list it again
-		} else if ctx.Err() == nil {
+	// Any other file is no longer tracked, or git will list it again.
+	p.forget(func(f *file) bool { return f.repo == nil && !asked[f.path] })
+	for _, f := range p.inOrder {
+		if ctx.Err() == nil {
 			s.refresh(f)
 		}
 	}
@@ -67,7 +69,7 @@ func (p *project) scan(ctx context.Context, request *Request) (*Reply, error) {
 	if err := p.settleLineEnds(ctx); err != nil {
 		return nil, err
 	}
-	for _, f := range p.files {
+	for _, f := range p.inOrder {
 		if f.version != f.inBase || asked[f.path] {
 			found := f.found()
 			found.Existed = existed[f.path]
@@ -127,8 +129,10 @@ func (s *scan) refresh(f *file) {
 	vouched := f.asInBase
 	f.asInBase = false
 	switch {
-	case vouched && now == stamp{}: // git does not miss it, so a sparse checkout left it out
-		delete(s.files, f.path)
+	case (vouched || f.sparse) && now == stamp{}: // git does not miss it, so a sparse checkout left it out
+		f.sparse = true
+		f.inBase = f.blob
+		f.version = f.blob
 		return
 	case vouched && now.size == f.size && !f.crlf && now.gitMode() != "":
 		f.version = f.blob
@@ -137,6 +141,7 @@ func (s *scan) refresh(f *file) {
 		f.version, data = s.examine(f, now)
 		s.noteLineEnds(f, data)
 	}
+	f.sparse = false
 	f.bytes = now.size
 	if f.version.Exists() {
 		f.private = now.isPrivate()

@@ -77,7 +77,9 @@ func (c folderCheck) isReal(path changes.Path) bool {
 	if !known && c.isReal(path.Parent()) {
 		s = stampOf(c.project.absolute(path))
 	}
-	c.stamps[path] = s
+	if !known {
+		c.stamps[path] = s
+	}
 	return s.isFolder()
 }
 
