@@ -8,6 +8,7 @@ WITH_TOOLS = PATH="$(CURDIR)/.tools/bin:$(CURDIR)/.tools/node_modules/.bin:$$PAT
 SUITES = sessions changes conformance clients bodies aimock llama ollama clouds mcp examples commonmark browser terminal sandbox fleet ship compat automation
 tools_sessions = jq
 tools_changes = node jq
+flags_changes = -games 16
 tools_conformance = node
 tools_clients = node jq python3
 tools_bodies = node

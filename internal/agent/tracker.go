@@ -17,8 +17,8 @@ type Tracker interface {
 	// StartRun is called before a run's first message is saved.
 	StartRun(ctx context.Context, journal Journal)
 	// BeforeCall is called just before a tool that is not read-only runs. What it
-	// returns is called after the hooks, and before the result is saved.
-	BeforeCall(ctx context.Context, call loop.ToolCall, builtin bool) (after func())
+	// returns is called after the hooks, with the result that is about to be saved.
+	BeforeCall(ctx context.Context, call loop.ToolCall, builtin bool) (after func(*loop.ToolResult))
 }
 
 // A Journal is a tracker's way to the session.
@@ -54,7 +54,7 @@ func (a *Agent) trackedLocked(info ToolInfo, hook func(loop.Tool) loop.Tool) loo
 	if r == nil || r.tracker == nil || info.ReadOnly {
 		return hook(info.Tool)
 	}
-	var after func() // such calls run one at a time
+	var after func(*loop.ToolResult) // such calls run one at a time
 	inner := info.Tool
 	inner.Run = func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
 		after = r.tracker.BeforeCall(ctx, call, info.Builtin)
@@ -63,9 +63,9 @@ func (a *Agent) trackedLocked(info ToolInfo, hook func(loop.Tool) loop.Tool) loo
 	hooked := hook(inner)
 	outer := hooked
 	outer.Run = func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-		after = func() {}
+		after = func(*loop.ToolResult) {}
 		result, err := hooked.Run(ctx, call)
-		after()
+		after(&result)
 		return result, err
 	}
 	return outer

@@ -138,13 +138,12 @@ func (d *Diff) noteDamage(nodes []*node) {
 
 // addUntracked adds the edits of runs that were not tracked, in files that have no records.
 func (l *Log) addUntracked(d *Diff, nodes []*node) {
-	files := l.untrackedFiles(nodes)
-	if len(files) == 0 {
+	if !slices.ContainsFunc(nodes, (*node).isGap) {
 		return
 	}
 	d.Partial = true
 	d.Notes = append(d.Notes, "This is partial: some runs were not tracked, so only their edits and writes are known.")
-	for _, f := range files {
+	for _, f := range l.untrackedFiles(nodes) {
 		byPath := func(f FileDiff, p Path) int { return cmp.Compare(f.Path, p) }
 		i, tracked := slices.BinarySearchFunc(d.Files, f.Path, byPath)
 		if tracked {

@@ -26,10 +26,11 @@ type node struct {
 	record *Record
 	damage error // why its record cannot be read
 
-	calls    int  // of a reply, that were to run
-	wrote    bool // it is the result of an edit or a write that worked
-	leftOff  bool // the user came here from another branch
-	hasLater bool // a later call of the same turn has a record too
+	calls     int  // of a reply, that were to run
+	wrote     bool // it is the result of an edit or a write that worked
+	ranUnseen bool // it is the result of a command, and lacks a tracker's mark
+	leftOff   bool // the user came here from another branch
+	hasLater  bool // a later call of the same turn has a record too
 }
 
 // Read reads the records of s. The log keeps s, and is no safer for concurrent use.
@@ -80,6 +81,7 @@ func readNode(line []byte) *node {
 		}
 	case e.IsMessage(loop.RoleToolResult):
 		n.wrote = !e.IsError && WritesOneFile(string(e.ToolName))
+		n.ranUnseen = !e.IsError && string(e.ToolName) == ShellTool && !isMarkedTracked(line)
 	case e.IsMessage(loop.RoleAssistant):
 		e.ToolCalls(func([]byte) { n.calls++ })
 		if n.calls > 0 && hasFailed(line) {
@@ -100,9 +102,6 @@ func hasFailed(line []byte) bool {
 	reason := rawjson.Text(rawjson.Get(rawjson.Get(line, "message"), "stopReason"))
 	return bytes.Equal(reason, []byte(loop.StopError)) || bytes.Equal(reason, []byte(loop.StopAborted))
 }
-
-// WritesOneFile reports whether a tool of this name changes only the file at its path.
-func WritesOneFile(tool string) bool { return tool == "edit" || tool == "write" }
 
 // branch returns the nodes from a root down to an entry.
 func (l *Log) branch(id string) (nodes []*node) {
@@ -145,7 +144,7 @@ func (l *Log) Owed(id string) bool {
 	failed := false
 	for _, n := range l.branch(id) {
 		switch {
-		case n.leftOff:
+		case n.leftOff, n.record != nil && n.record.Base != nil:
 			unanswered = 0
 			failed = false
 		case n.role == loop.RoleUser, n.role == loop.RoleAssistant:
@@ -163,78 +162,3 @@ func (l *Log) Owed(id string) bool {
 
 // catchesUp reports whether r was written to make up for a kill or a failed look.
 func (r *Record) catchesUp() bool { return r.By == Agent && r.Call == "" && r.Failure == "" }
-
-// At returns the records that say what the files were at an entry, or nil if
-// they were not tracked then. Tracking starts just before a prompt, so an entry
-// before that, with no reply in between, has the files that were found then.
-func (l *Log) At(id string) []*Record {
-	records := l.Branch(id)
-	if NewState(records...).Base != nil {
-		return records
-	}
-	entry := l.nodes[id]
-	for _, first := range l.records {
-		if first.record == nil || first.record.Base == nil {
-			continue
-		}
-		n := first
-		for n != nil && n != entry && n.role != loop.RoleAssistant {
-			n = n.parent
-		}
-		if n == entry {
-			return []*Record{first.record}
-		}
-	}
-	return nil
-}
-
-// BaseVersions returns what the records on any branch show of the files of a
-// base: the first change to a path starts from there.
-func (l *Log) BaseVersions(base *Base) map[Path]Version {
-	versions := map[Path]Version{}
-	baseOf := map[*node]*Base{}
-	for _, n := range l.records {
-		for above := n; above != nil && baseOf[n] == nil; above = above.parent {
-			baseOf[n] = baseOf[above]
-			if above.record != nil && above.record.Base != nil {
-				baseOf[n] = above.record.Base
-			}
-		}
-		if n.record == nil || baseOf[n] == nil || baseOf[n].Commit != base.Commit {
-			continue
-		}
-		for _, f := range n.record.Files {
-			if _, seen := versions[f.Path]; !seen {
-				versions[f.Path] = f.Old
-			}
-		}
-	}
-	return versions
-}
-
-// A State is the files at some point: a base, and the latest change to each path since.
-type State struct {
-	Base    *Base // nil if nothing is tracked
-	Files   map[Path]*File
-	Folders []Path
-}
-
-// NewState returns the state after the records of a branch.
-func NewState(records ...*Record) *State {
-	s := &State{Files: map[Path]*File{}}
-	for _, r := range records {
-		s.Add(r)
-	}
-	return s
-}
-
-// Add moves the state on by one record.
-func (s *State) Add(r *Record) {
-	if r.Base != nil {
-		*s = State{Base: r.Base, Files: map[Path]*File{}}
-	}
-	for i := range r.Files {
-		s.Files[r.Files[i].Path] = &r.Files[i]
-	}
-	s.Folders = append(s.Folders, r.Folders...)
-}

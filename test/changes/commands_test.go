@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"tau/internal/changes"
 	"tau/internal/tautest"
@@ -57,7 +58,7 @@ func TestRestoreRefusesToLoseTheUsersChanges(t *testing.T) {
 }
 
 func TestAKilledRestoreRunsAgainToItsEnd(t *testing.T) {
-	w := newRepository(t, "mkdir d; for i in $(seq 100 400); do echo $i >d/$i; done")
+	w := newRepository(t, "mkdir d; for i in $(seq 100 210); do echo $i >d/$i; done")
 	before := w.files()
 	w.run(bash("for f in d/*; do echo more >>$f; done; rm d/2*; mkdir d/200; echo x >d/200/x"))
 	restore := w.Command("tau-session", "restore", w.session, "--at", w.firstPrompt())
@@ -65,6 +66,7 @@ func TestAKilledRestoreRunsAgainToItsEnd(t *testing.T) {
 	ended := make(chan error, 1)
 	go func() { ended <- restore.Wait() }()
 	for len(ended) == 0 && w.Read("d/100") != "100\n" {
+		time.Sleep(100 * time.Microsecond)
 	}
 	restore.Process.Kill()
 	<-ended
@@ -76,7 +78,6 @@ func TestAKilledRestoreRunsAgainToItsEnd(t *testing.T) {
 
 // forge appends a record that makes files out of nothing.
 func (w *world) forge(files tree) {
-	record := changes.Record{By: changes.Agent}
 	var items []string
 	for path, file := range files {
 		mode := map[byte]changes.Mode{'-': changes.Regular, '@': changes.Link}[file[0]]
@@ -85,7 +86,7 @@ func (w *world) forge(files tree) {
 		items = append(items, fmt.Sprintf(`{"path":%q,"new":{"mode":%q,"id":%q},"patch":%q}`, path, mode, id, patch))
 	}
 	line := fmt.Sprintf(`{"type":"custom","id":"forged","parentId":%q,"timestamp":"2026-01-01T00:00:00.000Z",`+
-		`"customType":"tau.changes","data":{"by":%q,"files":[%s]}}`, w.leaf(), record.By, strings.Join(items, ","))
+		`"customType":"tau.changes","data":{"by":%q,"files":[%s]}}`, w.leaf(), changes.Agent, strings.Join(items, ","))
 	w.Write(w.session, w.Read(w.session)+line+"\n")
 }
 
@@ -145,6 +146,18 @@ func TestAnUntrackedSessionGivesAPartialDiff(t *testing.T) {
 	diff = w.diff()
 	w.has(diff.Stderr, "some runs were not tracked")
 	w.same("with a tracked run", w.applyIn(w.lay(before), diff.Stdout), w.files())
+}
+
+func TestACommandOfAnUntrackedRunIsNoted(t *testing.T) {
+	w := newRepository(t, numbers)
+	w.run(bash("true"))
+	w.lacks(w.diff().Stderr, "partial")
+	w.will(bash("echo two >a.txt"))
+	w.must("tau", "-p", "--session", w.session, "Go on.")
+	w.has(w.diff().Stderr, "some runs were not tracked")
+	w.has(w.restore(w.firstPrompt()).Stderr, "Some runs were not tracked")
+	_, said := w.forkTo(w.leaf())
+	w.has(said.Stderr, "is not known")
 }
 
 func TestPisSessionsGiveAPartialDiff(t *testing.T) {

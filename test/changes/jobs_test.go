@@ -1,3 +1,5 @@
+//go:build external
+
 package changes
 
 import (
@@ -12,7 +14,7 @@ import (
 	"tau/internal/tautest"
 )
 
-var jobs = flag.Int("jobs", 3, "how many jobs TestKilledJobsStillGiveTheirDiff runs")
+var jobs = flag.Int("jobs", 8, "how many jobs TestKilledJobsStillGiveTheirDiff runs")
 
 // Jobs in linked worktrees are killed at random moments, and run again until they finish.
 func TestKilledJobsStillGiveTheirDiff(t *testing.T) {

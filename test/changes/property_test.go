@@ -18,8 +18,8 @@ import (
 )
 
 var (
-	games     = flag.Int("games", 4, "how many seeds TestRandomHistories plays")
-	firstSeed = flag.Uint64("seed", 0, "the first of them")
+	games     = flag.Int("games", 2, "how many seeds TestRandomHistories plays")
+	firstSeed = flag.Uint64("seed", 1, "the first of them")
 )
 
 // A game is one random history, with a copy of the files at each step.

@@ -9,7 +9,6 @@ import (
 
 	"tau/internal/changes"
 	"tau/internal/changes/disk"
-	"tau/internal/protocol"
 )
 
 // A Move asks for the files that the agent touched to be as they were at an entry.
@@ -21,25 +20,6 @@ type Move struct {
 	From string
 
 	Force bool // go on over the user's changes, keeping a copy of each
-}
-
-// A Plan is what a [Move] takes. Making one changes nothing.
-type Plan struct {
-	Puts       []disk.Put     // deletions first, then by path
-	Conflicts  []changes.Path // changed by the user; unless the move is forced, they stop it
-	Notes      []string       // sentences on what will not be as it was
-	Incomplete bool           // some of the agent's files are left as they are
-
-	disk  Disk
-	base  *changes.Base
-	force bool
-}
-
-// A ConflictError names the files that the user has changed.
-type ConflictError struct{ Paths []changes.Path }
-
-func (e *ConflictError) Error() string {
-	return "nothing was restored, as that would lose your own changes to " + changes.Names(e.Paths, 20)
 }
 
 // ErrNotTracked refuses an entry at which the files are not known.
@@ -67,6 +47,9 @@ func newPlanner(d Disk, log *changes.Log, at string) (*planner, error) {
 	p.state = changes.NewState(p.history...)
 	p.store = changes.NewStore(p.all...)
 	p.inBase = log.BaseVersions(p.state.Base)
+	if !log.IsExactAt(at) {
+		p.Notes = append(p.Notes, "What the calls just before that entry did is not known, so the files are as before them.")
+	}
 	p.disk = d
 	p.base = p.state.Base
 	return p, nil
@@ -99,6 +82,9 @@ func PlanMove(ctx context.Context, d Disk, log *changes.Log, move Move) (*Plan, 
 	p.noteObstacles(inTheWay)
 	if reason := p.base.NoGit; reason != "" {
 		p.Notes = append(p.Notes, "What commands did to other files was not tracked ("+reason+"), and stays.")
+	}
+	if log.HasGaps() {
+		p.Notes = append(p.Notes, "Some runs were not tracked, and what they did to other files stays.")
 	}
 	var folders []changes.Path
 	for _, r := range p.all {
@@ -223,56 +209,4 @@ func (p *planner) finish() (*Plan, error) {
 	p.Puts = append(deletions, writes...)
 	p.Incomplete = len(p.left) > 0
 	return &p.Plan, nil
-}
-
-// Paths returns the files that the plan changes, in order of name.
-func (p *Plan) Paths() (paths []changes.Path) {
-	for _, put := range p.Puts {
-		paths = append(paths, put.Path)
-	}
-	slices.Sort(paths)
-	return paths
-}
-
-// Check returns a [*ConflictError] if the plan may not be carried out.
-func (p *Plan) Check() error {
-	if len(p.Conflicts) > 0 && !p.force {
-		return &ConflictError{p.Conflicts}
-	}
-	return nil
-}
-
-// Apply carries out the plan, and returns the copies that it has kept. Each file
-// changes at once to a version that the session knows, so a move that was cut
-// short can be planned and applied again.
-func (p *Plan) Apply(ctx context.Context) (copies []changes.Path, err error) {
-	if err := p.Check(); err != nil {
-		return nil, err
-	}
-	for rest := p.Puts; len(rest) > 0; {
-		n, bytes := 0, 0
-		for n < len(rest) && bytes < disk.MaxReplyBytes {
-			bytes += len(rest[n].Data)
-			n++
-		}
-		reply, err := p.disk(ctx, &disk.Request{Op: disk.Write, Base: p.base, Puts: rest[:n]})
-		if err != nil {
-			return copies, err
-		}
-		copies = append(copies, reply.Copies...)
-		rest = rest[n:]
-	}
-	return copies, nil
-}
-
-// Wire describes the plan, and the copies that applying it has kept.
-func (p *Plan) Wire(copies []changes.Path) *protocol.Restored {
-	wire := func(paths []changes.Path) []string {
-		texts := []string{}
-		for _, path := range paths {
-			texts = append(texts, path.Wire())
-		}
-		return texts
-	}
-	return &protocol.Restored{Restored: wire(p.Paths()), Conflicts: wire(p.Conflicts), Kept: wire(copies), Notes: p.Notes}
 }

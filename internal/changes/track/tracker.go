@@ -19,13 +19,6 @@ import (
 // scanTimeout keeps a hung file system or a vast tree from holding up a run for good.
 const scanTimeout = time.Minute
 
-// What the user changed between runs is recorded against a newer commit, if
-// there is one, once it is more than this. So a pull costs the session little.
-const (
-	rebaseFiles = 100
-	rebaseBytes = 256 << 10
-)
-
 // A Journal is the session that a tracker records in.
 type Journal = interface {
 	Read(func(*session.Session) error) error
@@ -71,11 +64,14 @@ func (t *Tracker) StartRun(ctx context.Context, journal Journal) {
 
 	limited, cancel := withTimeout(ctx)
 	defer cancel()
-	t.startErr = t.catchUp(limited, t.log.Owed(leaf), records)
-	if t.startErr == nil {
+	owed := t.log.Owed(leaf)
+	t.startErr = explain(t.catchUp(limited, owed, records))
+	switch {
+	case t.startErr == nil:
 		t.holdSpares(limited)
-	} else if ctx.Err() == nil {
-		t.startErr = explain(t.startErr)
+	case owed: // or this run's prompt would hide the debt
+		t.fail("", t.startErr)
+	case ctx.Err() == nil:
 		t.note("this run's changes to files are not tracked: " + t.startErr.Error())
 	}
 }
@@ -91,93 +87,6 @@ func explain(err error) error {
 	return err
 }
 
-// catchUp brings the records up to the files. What it finds is the user's, unless the agent owes a record.
-func (t *Tracker) catchUp(ctx context.Context, owed bool, records []*changes.Record) error {
-	old := t.state.Base
-	if old == nil {
-		return t.rebase(ctx)
-	}
-	author := changes.User
-	if owed {
-		author = changes.Agent
-	}
-	found, err := t.Disk(ctx, t.scanRequest(owed))
-	if err != nil && ctx.Err() == nil { // most likely another clone, without the base commit
-		if owed {
-			t.fail("", err)
-		}
-		return t.rebase(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	record, err := t.describe(ctx, author, found)
-	if err != nil {
-		return err
-	}
-	if owed {
-		return t.save(record)
-	}
-	if isLarge(record) || old.NoGit != "" {
-		fresh, err := t.Disk(ctx, &disk.Request{Op: disk.Scan})
-		if err == nil && isNewer(fresh.Base, old) {
-			// Only the files that the agent touched need an unbroken history.
-			touched := touchedByAgent(records)
-			record.Files = slices.DeleteFunc(record.Files, func(f changes.File) bool { return !touched[f.Path] })
-			record.Folders = nil
-			t.store = changes.NewStore(append(records, record)...)
-			return errors.Join(t.saveIfAny(record), t.startFrom(ctx, fresh))
-		}
-	}
-	return t.saveIfAny(record)
-}
-
-func isLarge(r *changes.Record) bool {
-	bytes := 0
-	for i := range r.Files {
-		bytes += sizeOf(&r.Files[i])
-	}
-	return len(r.Files) > rebaseFiles || bytes > rebaseBytes
-}
-
-func isNewer(fresh, old *changes.Base) bool {
-	return fresh != nil && fresh.NoGit == "" && (old.NoGit != "" || fresh.Commit != old.Commit)
-}
-
-func touchedByAgent(records []*changes.Record) map[changes.Path]bool {
-	touched := map[changes.Path]bool{}
-	for _, r := range records {
-		for _, f := range r.Files {
-			if r.By == changes.Agent {
-				touched[f.Path] = true
-			}
-		}
-	}
-	return touched
-}
-
-// rebase records the commit that is checked out, and the uncommitted work.
-func (t *Tracker) rebase(ctx context.Context) error {
-	found, err := t.Disk(ctx, &disk.Request{Op: disk.Scan})
-	if err != nil {
-		return err
-	}
-	return t.startFrom(ctx, found)
-}
-
-func (t *Tracker) startFrom(ctx context.Context, found *disk.Reply) error {
-	if found.Base == nil {
-		return errors.New("the tools named no base")
-	}
-	t.state = changes.NewState(&changes.Record{Base: found.Base})
-	record, err := t.describe(ctx, changes.User, found)
-	if err != nil {
-		return err
-	}
-	record.Base = found.Base
-	return t.save(record)
-}
-
 func (t *Tracker) scanRequest(sweep bool) *disk.Request {
 	known := slices.Collect(maps.Keys(t.state.Files))
 	return &disk.Request{Op: disk.Scan, Base: t.state.Base, Paths: known, Folders: t.state.Folders, Sweep: sweep}
@@ -185,7 +94,7 @@ func (t *Tracker) scanRequest(sweep bool) *disk.Request {
 
 // BeforeCall is told of each call that may change files. What it returns must
 // be called after the call, and before its result is saved.
-func (t *Tracker) BeforeCall(ctx context.Context, call loop.ToolCall, builtin bool) (after func()) {
+func (t *Tracker) BeforeCall(ctx context.Context, call loop.ToolCall, builtin bool) (after func(*loop.ToolResult)) {
 	// What an aborted call has done must be recorded too.
 	attempt := func(step func(context.Context) error) {
 		limited, cancel := withTimeout(context.WithoutCancel(ctx))
@@ -196,7 +105,7 @@ func (t *Tracker) BeforeCall(ctx context.Context, call loop.ToolCall, builtin bo
 	}
 	if t.startErr != nil {
 		t.fail("", t.startErr)
-		return func() {}
+		return func(*loop.ToolResult) {}
 	}
 	record := func(ctx context.Context) error { return t.afterCommand(ctx, call) }
 	if builtin && changes.WritesOneFile(call.Name) {
@@ -208,7 +117,12 @@ func (t *Tracker) BeforeCall(ctx context.Context, call loop.ToolCall, builtin bo
 			return err
 		})
 	}
-	return func() { attempt(record) }
+	return func(result *loop.ToolResult) {
+		attempt(record)
+		if call.Name == changes.ShellTool && !t.behind {
+			result.Details = changes.MarkTracked(result.Details)
+		}
+	}
 }
 
 // afterCommand scans for what a call did, since it may have done anything.
