@@ -1,18 +1,18 @@
-// Command demo has tau fix a failing test, looks at the session, and undoes the fix.
-// The model's replies are scripted in replay.jsonl; the tools really run.
+// Command demo has tau fix a failing test as a job that is confined, typed and
+// tracked. Then it reviews the change, and undoes it. The model's replies are
+// scripted in replay.jsonl; the tools really run.
 //
 // Usage, with the three programs on PATH: demo FOLDER
 package main
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 )
 
@@ -26,87 +26,67 @@ func main() {
 	}
 	dir, err := filepath.Abs(os.Args[1])
 	check(err)
-	replay, err := filepath.Abs(filepath.Join(source, "replay.jsonl"))
-	check(err)
-	project := filepath.Join(dir, "project")
-	check(os.CopyFS(project, os.DirFS(filepath.Join(source, "project"))))
-	check(os.Setenv("TAU_AGENT_DIR", filepath.Join(dir, "agent")))
-	check(os.Chdir(project))
-	makeRepository()
+	setUp(dir)
 
-	converse(`{"id":"1","type":"prompt","message":"A test is failing. Find the cause and fix it."}`, replay)
+	job := []string{"-p", "--track", "--schema", "../report.json", "--session-id", "fix", "--once", "--replay", "../replay.jsonl"}
+	job = append(job, sandboxFlags()...)
+	job = append(job, "A test is failing. Find the cause and fix it.")
+	say("The job. Its answer is checked against the schema, and only that goes to stdout.")
+	show("tau", append([]string{"--verbose"}, job...)...)
 	show("go", "test", "./...")
+	say("A retry repeats nothing: it prints the saved answer.")
+	show("tau", job...)
+
+	say("The session is one file. It has the outcome, the steps and the patch.")
+	show("tau-session", "list")
 	tree := show("tau-session", "tree")
-	show("tau-session", "stats")
-	page := filepath.Join(dir, "session.html")
-	show("tau-export", "-o", page)
 	show("tau-session", "diff")
-	prompt := entryOf(tree, "user")
-	show("tau-session", "restore", "--at", prompt)
-	show("tau-session", "fork", "--at", prompt)
-	fmt.Printf("\nOpen %s in a browser to read the session.\n", page)
+	show("tau-export", "-o", "../session.html")
+	say("Undo: the files as they were at the prompt.")
+	show("tau-session", "restore", "--at", entryOf(tree, "user"))
+	fmt.Printf("\nOpen %s in a browser to review the run.\n", filepath.Join(dir, "session.html"))
 }
 
-// makeRepository lets tau track commands too. Without git, the demo still tracks the edit.
-func makeRepository() {
+// setUp copies the project to dir and goes there.
+func setUp(dir string) {
+	check(os.CopyFS(filepath.Join(dir, "project"), os.DirFS(filepath.Join(source, "project"))))
+	for _, name := range []string{"replay.jsonl", "report.json"} {
+		content, err := os.ReadFile(filepath.Join(source, name))
+		check(err)
+		check(os.WriteFile(filepath.Join(dir, name), content, 0o644))
+	}
+	check(os.Setenv("TAU_AGENT_DIR", filepath.Join(dir, "agent")))
+	check(os.Chdir(filepath.Join(dir, "project")))
+	// With git, commands are tracked too. Without, the edit still is.
 	if _, err := exec.LookPath("git"); err == nil {
 		check(exec.Command("git", "init", "--quiet").Run())
 	}
 }
 
-// A record has the fields of the protocol that the demo shows.
-type record struct {
-	Type, ToolName, Error string
-	Args                  struct{ Command, Path string }
-	AssistantMessageEvent struct{ Type, Delta string }
-	Message               struct{ ErrorMessage string }
-	Result                struct {
-		Content []struct{ Text string }
-		Details struct{ Diff string }
+// sandboxFlags returns none on a machine that has no sandbox, and says so.
+func sandboxFlags() []string {
+	flags := []string{"--sandbox", "workspace"}
+	refusal, err := exec.Command("tau", append([]string{"--mode", "tools"}, flags...)...).CombinedOutput()
+	if err != nil {
+		say("This run is not confined. " + strings.TrimSpace(string(refusal)))
+		return nil
 	}
+	say("The sandbox has its own build cache, so the first go test takes a while.")
+	return flags
 }
 
-func converse(command, replay string) {
-	fmt.Printf("$ echo '%s' | tau --mode rpc --track --replay replay.jsonl\n", command)
-	tau := exec.Command("tau", "--mode", "rpc", "--track", "--replay", replay)
-	tau.Stdin = strings.NewReader(command)
-	tau.Stderr = os.Stderr
-	stdout, err := tau.StdoutPipe()
-	check(err)
-	check(tau.Start())
-	for records := json.NewDecoder(stdout); ; {
-		var r record
-		if err := records.Decode(&r); err == io.EOF {
-			break
-		} else {
-			check(err)
-		}
-		r.print()
-	}
-	check(tau.Wait())
-}
-
-func (r *record) print() {
-	if problem := cmp.Or(r.Error, r.Message.ErrorMessage); problem != "" {
-		log.Fatal(problem)
-	}
-	switch cmp.Or(r.AssistantMessageEvent.Type, r.Type) {
-	case "text_start", "text_end":
-		fmt.Println()
-	case "text_delta":
-		fmt.Print(r.AssistantMessageEvent.Delta)
-	case "tool_execution_start":
-		fmt.Printf("  [%s] %s\n", r.ToolName, cmp.Or(r.Args.Command, r.Args.Path))
-	case "tool_execution_end":
-		for line := range strings.Lines(cmp.Or(r.Result.Details.Diff, r.Result.Content[0].Text)) {
-			fmt.Println("  |", strings.TrimSuffix(line, "\n"))
-		}
-	}
-}
+func say(comment string) { fmt.Printf("\n# %s\n", comment) }
 
 // show runs a command as if it had been typed, and returns its output.
 func show(program string, args ...string) string {
-	fmt.Printf("\n$ %s %s\n", program, strings.Join(args, " "))
+	fmt.Print("\n$ ", program)
+	for _, arg := range args {
+		if strings.Contains(arg, " ") {
+			arg = strconv.Quote(arg)
+		}
+		fmt.Print(" ", arg)
+	}
+	fmt.Println()
 	var output strings.Builder
 	cmd := exec.Command(program, args...)
 	cmd.Stdout = io.MultiWriter(os.Stdout, &output)

@@ -64,14 +64,22 @@ func TestReleaseOfTheLastCommit(t *testing.T) {
 	t.Run("completions", func(t *testing.T) { complete(t, unpacked) })
 }
 
+// doTheMainJob runs a job that is confined, typed and tracked, and reviews it.
 func doTheMainJob(t *testing.T, prefix string) {
-	s := tautest.NewSandbox(t, tautest.Script(t, tautest.Use("write", `{"path":"a.txt","content":"A"}`), tautest.Say("Written.")))
-	s.Pipe(`{"type":"prompt","message":"Write a.txt"}`, prefix+"/bin/tau", "--mode", "rpc")
-	if got := s.Read("a.txt"); got != "A" {
-		t.Errorf("a.txt holds %q", got)
+	s := tautest.NewSandbox(t, tautest.Script(t,
+		tautest.Use("bash", `{"command":"echo A >a.txt; touch ~/escaped"}`),
+		tautest.Use("answer", `{"value":"Written."}`)))
+	s.Run("git", "init")
+	schema := s.Write(s.Home+"/schema.json", `{"type":"string"}`)
+	got := s.Run(prefix+"/bin/tau", "-p", "--sandbox", "workspace", "--track", "--schema", schema, "Write a.txt")
+	if got.Code != 0 || got.Stdout != `"Written."`+"\n" || s.Read("a.txt") != "A\n" {
+		t.Errorf("got %+v", got)
 	}
-	for _, got := range []tautest.Result{s.Run(prefix+"/bin/tau-session", "show"), s.Run(prefix + "/bin/tau-export")} {
-		if got.Code != 0 || !strings.Contains(got.Stdout, "Written.") {
+	if _, err := os.Stat(s.Home + "/escaped"); err == nil {
+		t.Error("the job was not confined")
+	}
+	for _, got := range []tautest.Result{s.Run(prefix+"/bin/tau-session", "diff"), s.Run(prefix + "/bin/tau-export")} {
+		if got.Code != 0 || !strings.Contains(got.Stdout, "a.txt") {
 			t.Errorf("got %+v", got)
 		}
 	}
