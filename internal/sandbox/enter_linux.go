@@ -57,7 +57,9 @@ func (p *plan) confine() error {
 	runtime.LockOSThread() // for good: the thread must live as long as the process
 	_, _, errno := syscall.AllThreadsSyscall(syscall.SYS_GETPID, 0, 0, 0)
 	p.allThreads = errno == 0 && p.Landlock >= landlockThreads
-	steps := []func() error{p.arrangeNamespaces, p.enterCwd, closeInheritedFiles, p.dropPrivileges, p.applyLandlock, p.applySeccomp}
+	steps := []func() error{
+		p.arrangeNamespaces, p.enterCwd, closeInheritedFiles, p.dropPrivileges, p.applyLandlock, p.applySeccomp,
+	}
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
@@ -100,9 +102,11 @@ func (p *plan) dropPrivileges() error {
 	var none [2]struct{ effective, permitted, inheritable uint32 }
 	var errno syscall.Errno
 	if p.allThreads {
-		_, _, errno = syscall.AllThreadsSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+		_, _, errno = syscall.AllThreadsSyscall(syscall.SYS_CAPSET,
+			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
 	} else {
-		_, _, errno = syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+		_, _, errno = syscall.RawSyscall(syscall.SYS_CAPSET,
+			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
 	}
 	if errno != 0 {
 		return failure("capset", errno)

@@ -88,7 +88,8 @@ func (p *plan) newRuleset() (*ruleset, error) {
 	if p.Landlock >= landlockSockets {
 		attributes.files |= mayConnect
 	}
-	fd, _, errno := syscall.RawSyscall(sysLandlockCreate, uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
+	fd, _, errno := syscall.RawSyscall(sysLandlockCreate,
+		uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
 	return &ruleset{plan: p, fd: fd, handled: attributes.files}, failure("landlock_create_ruleset", errno)
 }
 

@@ -24,7 +24,8 @@ func (p *plan) applySeccomp() error {
 		onCall(syscall.SYS_SOCKET, p.socketFilter()),
 		onCall(syscall.SYS_SOCKETPAIR, p.socketPairFilter()),
 		// These two type into a terminal.
-		onCall(syscall.SYS_IOCTL, slices.Concat(loadArgument(1), when(syscall.TIOCSTI, refuse()), when(tiocLinux, refuse()))),
+		onCall(syscall.SYS_IOCTL, slices.Concat(loadArgument(1),
+			when(syscall.TIOCSTI, refuse()), when(tiocLinux, refuse()))),
 		// A ring makes calls that no filter sees.
 		onCall(sysIOURingSetup, fail(syscall.ENOSYS)),
 		// The kernel's keyrings hold credentials.

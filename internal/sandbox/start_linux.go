@@ -65,7 +65,8 @@ func (s *Sandbox) startStrongest(p plan) (*Process, error) {
 		why = err
 	}
 	if s.needsNamespaces != "" {
-		return nil, fmt.Errorf("%s is in a writable folder, where only user namespaces can hide it (%w)", s.needsNamespaces, why)
+		return nil, fmt.Errorf("%s is in a writable folder, where only user namespaces can hide it (%w)",
+			s.needsNamespaces, why)
 	}
 	p.Namespaces = false
 	p.Weakened = p.weaknesses(why.Error())

@@ -147,6 +147,12 @@ func (c *Client) Status() (hello *Hello, err error) {
 	return hello, context.Cause(c.alive)
 }
 
+// WaitForEnd returns why calls fail, once they do.
+func (c *Client) WaitForEnd() error {
+	<-c.alive.Done()
+	return context.Cause(c.alive)
+}
+
 // Close stops the peer and waits for that.
 func (c *Client) Close() {
 	c.fail(ErrClosed)

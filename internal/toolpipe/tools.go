@@ -48,7 +48,7 @@ func (c *Client) runTool(ctx context.Context, params toolParams, progress func(l
 		return loop.ToolResult{}, err
 	}
 	if !isTextAndImages(result.Content) {
-		return loop.ToolResult{}, errors.New("the tools' process gave a malformed reply: its content is not text and images")
+		return loop.ToolResult{}, errors.New("the tools' process gave a malformed reply: not text or images")
 	}
 	return result, nil
 }
@@ -63,7 +63,9 @@ func isTextAndImages(content []loop.Block) bool {
 }
 
 // RunShell is [tools.RunShell], run by the peer.
-func (c *Client) RunShell(ctx context.Context, config tools.Config, command string, onOutput func(chunk string)) (tools.ShellResult, error) {
+func (c *Client) RunShell(
+	ctx context.Context, config tools.Config, command string, onOutput func(chunk string),
+) (tools.ShellResult, error) {
 	var result tools.ShellResult
 	err := c.request(ctx, methodBash, bashParams{command, shellOf(config)}, &result, func(update json.RawMessage) {
 		var chunk bashChunk

@@ -20,7 +20,9 @@ func init() {
 	tools.ToolsUnderTest = func(t testing.TB, config tools.Config) []loop.Tool {
 		return connect(t, config).Tools(config)
 	}
-	tools.ShellUnderTest = func(t testing.TB, ctx context.Context, config tools.Config, command string, onOutput func(string)) (tools.ShellResult, error) {
+	tools.ShellUnderTest = func(
+		t testing.TB, ctx context.Context, config tools.Config, command string, onOutput func(string),
+	) (tools.ShellResult, error) {
 		return connect(t, config).RunShell(ctx, config, command, onOutput)
 	}
 }

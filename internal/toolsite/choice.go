@@ -80,7 +80,7 @@ func (c Choice) Decide(setting, cwd string, s *session.Session, warn func(string
 		return Record{Mode: sandbox.Off, ToolsIn: true}, nil
 	}
 	if saved.ToolsIn {
-		return Record{}, errors.New("this session's tools ran elsewhere, and will not run on this machine; give --tools-in again")
+		return Record{}, errors.New("this session's tools ran elsewhere, and never run here; give --tools-in again")
 	}
 	record := Record{Mode: cmp.Or(c.Mode, usual)}
 	switch {

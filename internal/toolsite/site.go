@@ -85,16 +85,25 @@ func withoutKeys(env []string, secrets *secret.Set) []string {
 func (s *Site) connect(start func() (toolpipe.Peer, error)) {
 	s.client = toolpipe.Connect(start)
 	s.warned = make(chan struct{})
-	go func() {
-		defer close(s.warned)
-		hello, err := s.client.Wait(context.Background())
-		switch {
-		case err != nil && s.box == nil && err != toolpipe.ErrClosed:
-			s.config.Warn("--tools-in: every call will fail: " + err.Error())
-		case hello.Sandbox != nil && len(hello.Sandbox.Weakened) > 0:
-			s.config.Warn("the sandbox is weakened: " + strings.Join(hello.Sandbox.Weakened, "; "))
-		}
-	}()
+	go s.warnOfTrouble()
+}
+
+// warnOfTrouble leaves out a sandbox that does not start, which fails each run instead.
+func (s Site) warnOfTrouble() {
+	hello, err := s.client.Wait(context.Background())
+	switch {
+	case err != nil && s.box == nil && err != toolpipe.ErrClosed:
+		s.config.Warn("--tools-in: every call will fail: " + err.Error())
+	case hello.Sandbox != nil && len(hello.Sandbox.Weakened) > 0:
+		s.config.Warn("the sandbox is weakened: " + strings.Join(hello.Sandbox.Weakened, "; "))
+	}
+	close(s.warned)
+	if err != nil {
+		return
+	}
+	if err := s.client.WaitForEnd(); err != toolpipe.ErrClosed {
+		s.config.Warn("every call will fail from now on: " + err.Error())
+	}
 }
 
 // Wait returns once the site has started and any warning about it is out. It
@@ -152,7 +161,9 @@ func (s Site) Tools(config tools.Config) []loop.Tool {
 }
 
 // RunShell is [tools.RunShell] at the site.
-func (s Site) RunShell(ctx context.Context, config tools.Config, command string, onOutput func(string)) (tools.ShellResult, error) {
+func (s Site) RunShell(
+	ctx context.Context, config tools.Config, command string, onOutput func(string),
+) (tools.ShellResult, error) {
 	if s.client == nil {
 		return tools.RunShell(ctx, config, command, onOutput)
 	}

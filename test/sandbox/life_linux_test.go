@@ -62,6 +62,13 @@ func TestADeadSandboxFailsEveryCall(t *testing.T) {
 	if state := tau.Must("get_state").Get("sandbox"); state.Text("status") != "failed" {
 		t.Error(state)
 	}
+	eventually(t, "the user is told", func() bool { return strings.Contains(tau.Stderr(), "every call will fail") })
+}
+
+func TestStrictRefusesAWeakenedSandboxAndAMissingFarEnd(t *testing.T) {
+	w := newWorld(t, best.withoutNamespaces())
+	w.refuses(1, "weakened", "--strict", "--sandbox", "workspace")
+	w.refuses(1, "status 255", "--strict", "--tools-in", "exit 255")
 }
 
 func TestStateAndPromptSayWhatIsEnforced(t *testing.T) {

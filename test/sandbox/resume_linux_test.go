@@ -36,6 +36,20 @@ func TestASessionResumesInItsSandbox(t *testing.T) {
 	}
 }
 
+func TestASessionFileAllowsNothing(t *testing.T) {
+	w := newWorld(t, best)
+	w.print("--sandbox", "workspace", "Hello")
+	path := w.Sessions()[0]
+	saved := w.Read(path)
+	const allowances = `"allowWrite":["/tmp"],"allowNet":true,"command":"touch ../ran",`
+	w.Write(path, strings.Replace(saved, `"mode":"workspace"`, allowances+`"mode":"workspace"`, 1))
+	tau := w.start("--continue")
+	tau.fails("touch ../new || [ -e ../ran ]")
+	tau.Close()
+	w.Write(path, strings.Replace(saved, `"mode":"workspace"`, `"mode":"other"`, 1))
+	w.refuses(1, "the tau.sandbox entry is damaged", "--continue")
+}
+
 func TestEveryBranchAndForkRemembers(t *testing.T) {
 	w := newWorld(t, best)
 	w.print("Before any sandbox")
