@@ -76,7 +76,7 @@ $(SUITES):
 	$(WITH_TOOLS) go test -count=1 -timeout 30m -tags external ./test/$@ $(flags_$@)
 
 bench: build
-	scripts/install-tools node jq ripgrep
+	scripts/install-tools node jq ripgrep codex
 	PATH="$(CURDIR)/bin:$$PATH"; $(WITH_TOOLS) go run ./scripts/bench $(BENCH)
 
 faults:

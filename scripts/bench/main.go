@@ -3,7 +3,7 @@
 // Command bench runs tau and Pi in turn on the same work, against a model on
 // loopback, and prints medians. docs/performance.md has the method.
 //
-// Usage, with tau, its tools, pi, jq and rg on PATH: bench [-runs N] [GROUP...]
+// Usage, with tau, its tools, pi, codex, jq and rg on PATH: bench [-runs N] [GROUP...]
 package main
 
 import (
@@ -34,6 +34,7 @@ var groups = []struct {
 	{"resume", resume},
 	{"crowd", crowd},
 	{"sandbox", sandbox},
+	{"codex", besideCodex},
 	{"sandbox-crowd", sandboxCrowd},
 	{"sessions", sessions},
 	{"search", search},

@@ -29,18 +29,22 @@ func startIn(home, row string) *agent {
 
 // finishAll lets tau end by itself, and returns what it and its children have used.
 func (a *agent) finishAll(wall time.Duration) cost {
-	peak := 0
-	for _, pid := range a.pids() {
-		peak += kibibytes(pid, "status", "VmHWM")
-	}
+	peak := peakOfTree(a.cmd.Process.Pid)
 	a.stdin.Close()
 	check(a.cmd.Wait())
 	return cost{wall, a.cmd.ProcessState.UserTime() + a.cmd.ProcessState.SystemTime(), peak}
 }
 
-// pids returns tau's and its children's.
-func (a *agent) pids() []int {
-	pids := []int{a.cmd.Process.Pid}
+// peakOfTree adds up the peak memory of a process and of each of its children.
+func peakOfTree(root int) (kib int) {
+	for _, pid := range withChildren(root) {
+		kib += kibibytes(pid, "status", "VmHWM")
+	}
+	return kib
+}
+
+func withChildren(parent int) []int {
+	pids := []int{parent}
 	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pids[0]))
 	for _, list := range lists {
 		text, _ := os.ReadFile(list)
@@ -122,7 +126,7 @@ func sandboxCrowd() {
 	wall := time.Since(began)
 	shared := 0
 	for _, a := range agents {
-		for _, pid := range a.pids() {
+		for _, pid := range withChildren(a.cmd.Process.Pid) {
 			shared += kibibytes(pid, "smaps_rollup", "Pss")
 		}
 	}
