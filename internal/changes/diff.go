@@ -59,8 +59,7 @@ func (l *Log) Diff(from, at string) (*Diff, error) {
 	state := NewState(recordsOf(branch)...)
 	d := &Diff{Tracked: state.Base != nil}
 	if !d.Tracked {
-		d.Partial = true
-		d.Notes = []string{"This is partial: the session was not tracked, so it shows only the edits and writes that worked."}
+		d.notePartial("This is partial: the session was not tracked, so it shows only the edits and writes that worked.")
 		d.Files = l.untrackedFiles(branch[start:])
 		d.noteDamage(branch)
 		return d, nil
@@ -106,14 +105,17 @@ func resultAfter(nodes []*node) string {
 	return nodes[0].id
 }
 
+func (d *Diff) notePartial(sentence string) {
+	d.Partial = true
+	d.Notes = append(d.Notes, sentence)
+}
+
 func (d *Diff) noteGaps(state *State, nodes []*node) {
 	if reason := state.Base.NoGit; reason != "" {
-		d.Partial = true
-		d.Notes = append(d.Notes, "This is partial: commands were not tracked ("+reason+").")
+		d.notePartial("This is partial: commands were not tracked (" + reason + ").")
 	}
 	if len(state.Folders) > 0 {
-		d.Partial = true
-		d.Notes = append(d.Notes, "Not kept, as repositories of their own or for their many new files: "+Names(state.Folders, 20)+".")
+		d.notePartial("Not kept, as repositories of their own or for their many new files: " + Names(state.Folders, 20) + ".")
 	}
 	failure := ""
 	for _, r := range recordsOf(nodes) {
@@ -124,15 +126,13 @@ func (d *Diff) noteGaps(state *State, nodes []*node) {
 		}
 	}
 	if failure != "" {
-		d.Partial = true
-		d.Notes = append(d.Notes, "This may be partial: the files could not be looked at ("+failure+").")
+		d.notePartial("This may be partial: the files could not be looked at (" + failure + ").")
 	}
 }
 
 func (d *Diff) noteDamage(nodes []*node) {
 	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.damage != nil }); i >= 0 {
-		d.Partial = true
-		d.Notes = append(d.Notes, "This is partial: "+nodes[i].damage.Error()+".")
+		d.notePartial("This is partial: " + nodes[i].damage.Error() + ".")
 	}
 }
 
@@ -141,8 +141,7 @@ func (l *Log) addUntracked(d *Diff, nodes []*node) {
 	if !slices.ContainsFunc(nodes, (*node).isGap) {
 		return
 	}
-	d.Partial = true
-	d.Notes = append(d.Notes, "This is partial: some runs were not tracked, so only their edits and writes are known.")
+	d.notePartial("This is partial: some runs were not tracked, so only their edits and writes are known.")
 	for _, f := range l.untrackedFiles(nodes) {
 		byPath := func(f FileDiff, p Path) int { return cmp.Compare(f.Path, p) }
 		i, tracked := slices.BinarySearchFunc(d.Files, f.Path, byPath)

@@ -64,7 +64,8 @@ func readChanges(workspace *agent.Workspace, s *session.Session, args protocol.G
 	}
 	plan, err := track.PlanMove(context.Background(), track.Through(workspace.Site), log, move)
 	if err != nil {
-		data.Restore = &protocol.Restored{Restored: []string{}, Notes: []string{"The files cannot be restored: " + err.Error() + "."}}
+		note := "The files cannot be restored: " + err.Error() + "."
+		data.Restore = &protocol.Restored{Restored: []string{}, Notes: []string{note}}
 	} else {
 		data.Restore = plan.Wire(nil)
 	}

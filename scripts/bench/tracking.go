@@ -29,7 +29,8 @@ func tracking() {
 	}
 	status := median(statuses)
 	row := func(name string, c cost) {
-		fmt.Printf("  %-28s %7.1f ms %7.1f ms CPU %6.2f× git status\n", name, ms(c.wall), ms(c.cpu), ms(c.wall)/ms(status.wall))
+		fmt.Printf("  %-28s %7.1f ms %7.1f ms CPU    %6.2f× time %6.2f× CPU\n",
+			name, ms(c.wall), ms(c.cpu), ms(c.wall)/ms(status.wall), ms(c.cpu)/ms(status.cpu))
 	}
 	row("git status", status)
 

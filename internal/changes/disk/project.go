@@ -26,7 +26,7 @@ type project struct {
 	loaded          bool           // files holds the base's
 
 	files   map[changes.Path]*file
-	inOrder []*file                // the same, the base's first and by path, which is much the quickest order to stat them in
+	inOrder []*file                // the same, mostly by path, which is the quick order to stat them in
 	folders map[changes.Path]stamp // at the last scan
 	scanned int64                  // when that was, in Unix nanoseconds
 }
@@ -93,7 +93,8 @@ func openProject(ctx context.Context, dir string, base *changes.Base) (*project,
 
 func (p *project) findRepository(ctx context.Context) (*changes.Base, error) {
 	here := &repository{dir: p.dir}
-	out, err := here.git(ctx, "rev-parse", "--is-inside-work-tree", "--show-object-format", "--show-cdup", "--git-common-dir")
+	out, err := here.git(ctx, "rev-parse",
+		"--is-inside-work-tree", "--show-object-format", "--show-cdup", "--git-common-dir")
 	fields := strings.SplitN(strings.TrimSuffix(out, "\n"), "\n", 4)
 	if err != nil && !strings.Contains(err.Error(), "not a git repository") {
 		return nil, err

@@ -86,7 +86,10 @@ func (p *project) scan(ctx context.Context, request *Request) (*Reply, error) {
 }
 
 func (f *file) found() Found {
-	return Found{Path: f.path, Version: f.version, Size: f.bytes, InBase: f.inBase, Filtered: f.filtered, Private: f.private}
+	return Found{
+		Path: f.path, Version: f.version, Size: f.bytes,
+		InBase: f.inBase, Filtered: f.filtered, Private: f.private,
+	}
 }
 
 // list returns the paths that git does not ignore. A repository inside it ends in a slash.

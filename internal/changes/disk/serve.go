@@ -9,8 +9,11 @@ import (
 // Method names a [Request] among those that are served beside the tools.
 const Method = "changes"
 
+// A Server answers requests in a directory.
+type Server = func(ctx context.Context, cwd string, params json.RawMessage) (any, error)
+
 // Handler returns the server of [Method]. target is [Disk.Target] for any directory.
-func Handler(target func(cwd, tool string, arguments []byte) string) func(context.Context, string, json.RawMessage) (any, error) {
+func Handler(target func(cwd, tool string, arguments []byte) string) Server {
 	var mu sync.Mutex
 	var latest *Disk
 	diskFor := func(cwd string) *Disk {

@@ -28,9 +28,11 @@ func Through(c Caller) Disk {
 // batchSize is how many files are read at once, which bounds the memory that their contents take.
 const batchSize = 200
 
+type filesByPath = map[changes.Path]disk.Found
+
 // fetch reads files, from the disk or the base, in as many requests as their size needs.
-func (d Disk) fetch(ctx context.Context, op disk.Op, base *changes.Base, paths []changes.Path) (map[changes.Path]disk.Found, error) {
-	files := map[changes.Path]disk.Found{}
+func (d Disk) fetch(ctx context.Context, op disk.Op, base *changes.Base, paths []changes.Path) (filesByPath, error) {
+	files := filesByPath{}
 	for len(paths) > 0 {
 		reply, err := d(ctx, &disk.Request{Op: op, Base: base, Paths: paths})
 		if err != nil {

@@ -48,7 +48,7 @@ func newPlanner(d Disk, log *changes.Log, at string) (*planner, error) {
 	p.store = changes.NewStore(p.all...)
 	p.inBase = log.BaseVersions(p.state.Base)
 	if !log.IsExactAt(at) {
-		p.Notes = append(p.Notes, "What the calls just before that entry did is not known, so the files are as before them.")
+		p.Notes = append(p.Notes, "What the calls just before that entry did is not known, and is left out.")
 	}
 	p.disk = d
 	p.base = p.state.Base

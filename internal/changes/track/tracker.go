@@ -176,7 +176,8 @@ func (t *Tracker) fail(callID string, err error) {
 	}
 	t.behind = true
 	t.note("changes to files may be missing from the session: " + err.Error())
-	t.save(&changes.Record{By: changes.Agent, Call: callID, Failure: err.Error()}) // if this fails, so does the run's next entry
+	// If this cannot be saved, nor can the run's next entry, which reports it.
+	t.save(&changes.Record{By: changes.Agent, Call: callID, Failure: err.Error()})
 }
 
 func (t *Tracker) saveIfAny(r *changes.Record) error {
