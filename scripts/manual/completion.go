@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	flagPattern    = regexp.MustCompile(` (--[a-z][a-z-]*)(?: ([a-z]+(?:\|[a-z]+)+))?`)
+	flagPattern    = regexp.MustCompile(` (--[a-z][a-z-]*)(?: ([a-z-]+(?:\|[a-z-]+)+))?`)
 	commandPattern = regexp.MustCompile(`(?m)^  ([a-z]+) `)
 )
 
@@ -23,7 +23,7 @@ func (p program) flags() (flags []flag) {
 		f := flag{match[1], strings.ReplaceAll(match[2], "|", " ")}
 		switch f.name { // the help spells these out in other ways
 		case "--mode":
-			f.choices = "text json rpc"
+			f.choices = "text json rpc tools"
 		case "--thinking":
 			f.choices = strings.Join(loop.ThinkingLevels(), " ")
 		}
