@@ -113,3 +113,11 @@ func FuzzWithoutRivals(f *testing.F) {
 		}
 	})
 }
+
+func TestAnUpdateIsWrittenWithoutAllocating(t *testing.T) {
+	event := &loop.MessageUpdate{Delta: loop.Delta{Type: loop.TextDelta, Text: "Hi", Usage: &loop.Usage{}}}
+	buffer := make([]byte, 0, 1<<10)
+	if n := testing.AllocsPerRun(100, func() { appendEvent(buffer, event) }); n > 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
