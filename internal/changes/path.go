@@ -46,6 +46,9 @@ func (p Path) Shown() string {
 // Parent returns the folder that holds p, or "" at the root.
 func (p Path) Parent() Path { return p[:max(strings.LastIndexByte(string(p), '/'), 0)] }
 
+// Name returns the last name in p.
+func (p Path) Name() string { return string(p[strings.LastIndexByte(string(p), '/')+1:]) }
+
 // Within reports whether p is folder or lies under it.
 func (p Path) Within(folder Path) bool {
 	rest, ok := strings.CutPrefix(string(p), string(folder))

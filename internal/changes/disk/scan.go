@@ -48,9 +48,9 @@ func (p *project) scan(ctx context.Context, request *Request) (*Reply, error) {
 	}
 	// Any other file is no longer tracked, or git will list it again.
 	p.forget(func(f *file) bool { return f.repo == nil && !asked[f.path] })
-	for _, f := range p.inOrder {
+	for i, now := range s.check.stampAll(ctx, p.inOrder) {
 		if ctx.Err() == nil {
-			s.refresh(f)
+			s.refresh(p.inOrder[i], now)
 		}
 	}
 	listing.Wait()
@@ -63,7 +63,7 @@ func (p *project) scan(ctx context.Context, request *Request) (*Reply, error) {
 	}
 	existed := map[changes.Path]bool{}
 	for _, path := range s.newFiles(append(listed, inSubmodules...), request.Sweep) {
-		s.refresh(p.file(path))
+		s.refresh(p.file(path), s.check.stamp(path))
 		existed[path] = s.wasThere(path)
 	}
 	if err := p.settleLineEnds(ctx); err != nil {
@@ -124,8 +124,7 @@ func (p *project) listSubmodules(ctx context.Context, passed []changes.Path) (al
 }
 
 // refresh brings what is known of a file up to date. It reads only one whose stamp has changed.
-func (s *scan) refresh(f *file) {
-	now := s.check.stamp(f.path)
+func (s *scan) refresh(f *file, now stamp) {
 	if now == f.stamp && now != (stamp{}) {
 		return
 	}
@@ -163,7 +162,7 @@ func (s *scan) newFiles(listed []changes.Path, sweep bool) (paths []changes.Path
 			continue
 		}
 		found := s.check.stamp(p)
-		isScratch, _ := path.Match(".tau-*.tmp", path.Base(string(p)))
+		isScratch, _ := path.Match(".tau-*.tmp", p.Name())
 		switch {
 		case found.isFolder() && isRepository(s.absolute(p)) && !s.isSubmodule(p):
 			s.passOver(p)
