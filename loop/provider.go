@@ -74,7 +74,7 @@ type ProviderError struct {
 	Status     int           // the HTTP status, or 0
 	Retryable  bool          // the same request may succeed later
 	RetryAfter time.Duration // the wait that the server asked for, or 0
-	Overflow   bool          // the request does not fit the context window
+	Overflow   bool          // the request does not fit the context window; if Retryable too, retry first
 	Window     int           // with Overflow, the tokens that the server says it takes, or 0
 }
 

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -44,8 +45,9 @@ type lessons struct {
 	staleThrough *loop.Message // replies up to here are sent without signatures
 	signsCalls   bool          // calls without a signature need Gemini's stand-in
 
-	mostOutput int // of the cap; 0 if unknown
-	mostTotal  int // of input and cap together; 0 if unknown
+	mostOutput  int  // of the cap; 0 if unknown
+	mostTotal   int  // of input and cap together; 0 if unknown
+	capIsCredit bool // mostOutput is what the account could pay for
 
 	alternates  bool // two messages in a row may not have one role
 	noDeveloper bool // the role
@@ -64,21 +66,24 @@ func (l lessons) clone() lessons {
 	return l
 }
 
-// A memory keeps the lessons of each server and model.
-type memory struct {
+// A Memory keeps what each server has refused, by model. The zero value is empty,
+// and it is safe for concurrent use.
+type Memory struct {
 	mu      sync.Mutex
 	lessons map[memoryKey]lessons
 }
 
 type memoryKey struct{ baseURL, api, model string }
 
-func (m *memory) recall(model *loop.Model) lessons {
+func (c *Client) memory() *Memory { return cmp.Or(c.Memory, &c.ownMemory) }
+
+func (m *Memory) recall(model *loop.Model) lessons {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.lessons[memoryKey{model.BaseURL, model.API, model.ID}].clone()
 }
 
-func (m *memory) keep(model *loop.Model, l lessons) {
+func (m *Memory) keep(model *loop.Model, l lessons) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.lessons == nil {
@@ -137,8 +142,13 @@ func (c *Client) negotiate(ctx context.Context, q *query, emit func(loop.Delta))
 		// The changes worked if the server answered, or went on to complain of something else.
 		movedOn := isRefusal && earlier != nil && (r.Overflow && !earlier.Overflow || r.Retryable && !earlier.Retryable)
 		if len(t.changes) > 0 && (err == nil || len(message.Content) > 0 || movedOn) {
-			c.memory.keep(q.Model, q.lessons)
+			c.memory().keep(q.Model, q.lessons)
 			c.report(q.Model, t.changes)
+		}
+		if q.capIsCredit && message.StopReason == loop.StopLength {
+			q.mostOutput = 0 // the cap now hurts, and the account may have been topped up
+			q.capIsCredit = false
+			c.memory().keep(q.Model, q.lessons)
 		}
 		return message, err
 	}

@@ -7,8 +7,10 @@ import (
 	"slices"
 )
 
-// leastUsefulCap is the cap under which asking is pointless.
-const leastUsefulCap = 64
+const (
+	leastUsefulCap = 64  // under it, asking is pointless
+	smallestGuess  = 512 // of a cap; a smaller number in a refusal is something else
+)
 
 // lowerCap answers a refusal that the output cap caused: it is more than the
 // model can write or the account can pay for, or with the input it is more than
@@ -24,41 +26,41 @@ func (q *query) lowerCap(r *refusal) string {
 	case w.has("afford"):
 		affordable, _ := w.numberAfter("afford")
 		lower = affordable * 9 / 10 // the balance only falls
+	case w.limitsOutputAlone() && w.asksMoreThanAllowed():
+		lower = w.tokenLimit()
 	case q.countsCapWithInput(r):
 		return q.fitCapToLimit(w, sent)
-	case w.namesOutputCap() && w.saysTooMuch() && !w.has("budget"):
-		if r.Overflow && (sent < 2*q.inputTokens || !containsAny(string(w), "max_")) {
-			return "" // the input is the likelier cause
-		}
-		if !r.blamesRequest() && r.Status != http.StatusPaymentRequired {
-			return ""
-		}
-		lower = statedCap(w, sent)
+	case q.blamesCap(r, sent):
+		lower = cmp.Or(statedCap(w, sent), max(sent/4, min(sent/2, 4096), smallestGuess))
 	}
 	if lower < leastUsefulCap || lower >= sent {
 		return ""
 	}
 	q.mostOutput = lower
-	return capChange(lower)
+	q.capIsCredit = r.Status == http.StatusPaymentRequired
+	return fmt.Sprintf("the output cap; replies are limited to %d tokens", lower)
 }
 
-func capChange(tokens int) string {
-	return fmt.Sprintf("the output cap; replies are limited to %d tokens", tokens)
+// blamesCap reports whether r says that the cap by itself is too high.
+func (q *query) blamesCap(r *refusal, sent int) bool {
+	w := r.words
+	if !r.mayNameCause() || !w.namesOutputCap() || w.has("budget") {
+		return false
+	}
+	if r.Overflow { // the input is the likelier cause
+		return w.saysTooMuch() && sent >= 2*q.inputTokens && containsAny(string(w), "max_")
+	}
+	return w.saysTooMuch() || statedCap(w, sent) > 0 || r.Status == http.StatusPaymentRequired
 }
 
-// statedCap returns the largest cap that w allows, or else a guess.
-func statedCap(w wording, sent int) int {
-	const smallestGuess = 512
-	stated := 0
+// statedCap returns the largest cap that w allows, or 0 if it gives none.
+func statedCap(w wording, sent int) (stated int) {
 	for _, n := range w.numbers() {
 		if n < sent && n >= smallestGuess {
 			stated = max(stated, n)
 		}
 	}
-	switch {
-	case stated == 0:
-		return max(sent/4, min(sent/2, 4096), smallestGuess)
-	case w.has("exclusive") || w.has("less than") && !w.has("equal"):
+	if stated > 0 && (w.has("exclusive") || w.has("less than") && !w.has("equal")) {
 		return stated - 1
 	}
 	return stated
@@ -73,7 +75,7 @@ func (q *query) countsCapWithInput(r *refusal) bool {
 		return false
 	}
 	if w.saysAllowanceIsUsed() || r.Status == http.StatusTooManyRequests {
-		return requested > limit && requested >= q.sentCap // else a wait will do, or the input alone is too much
+		return w.asksMoreThanAllowed() && requested >= q.sentCap // else a wait will do, or the input alone is too much
 	}
 	citesCap := w.namesOutputCap() || limit != q.sentCap && slices.Contains(w.numbers(), q.sentCap)
 	return r.Overflow && (citesCap || q.couldBeInput(requested-q.sentCap))

@@ -36,7 +36,7 @@ func (q *query) omits(path string) bool {
 // omitField answers a refusal that names a field which the client added by
 // itself. What the user asked for, such as samplingParams, is never left out.
 func (q *query) omitField(r *refusal) string {
-	if !r.blamesRequest() || r.Overflow || !r.words.rejects() || r.words.blamesSignatures() {
+	if !r.mayNameCause() || r.Overflow || !r.words.rejects() || r.words.blamesSignatures() {
 		return ""
 	}
 	path := q.innerFieldNamedIn(r.words)
@@ -68,7 +68,7 @@ func (w wording) rejects() bool {
 	w = w.without("invalid request error")
 	return w.has("unknown", "unrecogni", "unsupported", "unexpected", "extra", "additional", "invalid", "not ", "n't ",
 		"cannot", "only", "forbidden", "must be", "should be", "no longer", "deprecated", "disallowed", "illegal",
-		"remove")
+		"remove", "no such", "bad param", "bad field", "is unavailable", "disabled")
 }
 
 // innerFieldNamedIn returns the optional field of the tools, messages or header that w names.

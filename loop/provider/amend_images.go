@@ -131,7 +131,7 @@ func (q *query) hideThrough(last shownImage) {
 func (q *query) mayBlameImages(r *refusal, shown []shownImage) bool {
 	w := r.words
 	switch {
-	case !r.blamesRequest() || w.saysAllowanceIsUsed():
+	case !r.mayNameCause() || w.saysAllowanceIsUsed():
 		return false
 	case r.Overflow: // a limit in bytes, which images reach long before the window is full
 		imageBytes := 0
@@ -143,15 +143,32 @@ func (q *query) mayBlameImages(r *refusal, shown []shownImage) bool {
 		return true
 	case r.Retryable || r.Status == http.StatusNotFound:
 		return false
+	case q.wasRefusedBefore(r):
+		return true // whatever the words, the session is stuck, and only a try can tell why
+	case !r.blamesRequest():
+		return false
 	}
 	// Some servers trip over the array that an image needs, or do not say what is wrong.
 	return w.saysNothingUseful() || w.has("content") && w.has("string", "array", "part", "type") ||
-		w.has("dimension", "resolution", "width", "aspect ratio", "decode", "attachment", "png", "jpeg", "webp")
+		w.has("dimension", "resolution", "width", "aspect ratio", "decode", "attachment", "png", "jpeg", "webp",
+			"file data", "download") || w.saysTextOnly()
 }
+
+// wasRefusedBefore reports whether the last prompt ended in a refusal with r's status too.
+func (q *query) wasRefusedBefore(r *refusal) bool {
+	for _, m := range slices.Backward(q.Messages) {
+		if m.Role == loop.RoleAssistant {
+			return q.wrote(m) && strings.HasPrefix(m.ErrorMessage, fmt.Sprintf("HTTP %d:", r.Status))
+		}
+	}
+	return false
+}
+
+func (w wording) saysTextOnly() bool { return w.has("text only", "only text", "only supports text") }
 
 func (w wording) saysNoImagesAtAll() bool {
 	refusesKind := w.has("not support", "n't support", "only supported", "no endpoints", "unknown variant",
-		"not a multimodal", "not multimodal", "text only", "not enabled")
+		"not a multimodal", "not multimodal", "not enabled") || w.saysTextOnly()
 	return refusesKind && !w.has("format", "mime", "media type", "image type", "png", "jpeg", "gif", "webp", "size",
 		"animated", "more than", "multiple", "up to")
 }

@@ -81,6 +81,10 @@ func TestRefusedCapIsLowered(t *testing.T) {
 		{429, complaint("Request too large on tokens per min (TPM): Limit 30000, Requested 32000. The input or output tokens must be reduced"), 25000, 29900},
 		{402, complaint("This request requires more credits, or fewer max_tokens. You requested up to 32000 tokens, but can only afford 1200."), 1000, 1200},
 		{402, complaint("can only afford 300"), 250, 300},
+		{402, complaint("Your balance only covers 3000 output tokens"), 3000, 3000},
+		{403, complaint("max_tokens exceeds your plan limit of 3000"), 3000, 3000},
+		{400, complaint("max_tokens: maximum is 3000"), 3000, 3000},
+		{429, complaint("Too large on output tokens per minute (OTPM): Limit 3000, Requested 32000"), 3000, 3000},
 		{400, complaint("max_tokens is too large: 32000. This model supports at most 16384 completion tokens, whereas you provided 32000."), 16384, 16384},
 		{400, complaint("max_tokens: 32000 > 8192, which is the maximum allowed number of output tokens for claude-3-5-20241022"), 8192, 8192},
 		{400, complaint("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]"), 8192, 8192},
@@ -115,6 +119,7 @@ func TestCapIsLeftAloneWhenTheInputIsTheCause(t *testing.T) {
 		{400, complaint("This model's maximum context length is 8192 tokens."), "overflow"},
 		{400, complaint("This model's maximum context length is 8192 tokens. However, you requested 41000 tokens (9000 in the messages, 32000 in the completion)."), "overflow"},
 		{413, `{"error":{"message":"tokens per minute (TPM): Limit 8000, Requested 9000","code":"rate_limit_exceeded"}}`, "overflow"},
+		{429, complaint("Request too large on tokens per min (TPM): Limit 8000, Requested 9000"), "overflow"},
 		{429, complaint("Rate limit reached on tokens per min: Limit 60000, Used 50000, Requested 32100"), "retry"},
 		{429, complaint("This request would exceed the rate limit of 8,000 output tokens per minute"), "retry"},
 		{402, complaint("You can only afford 3"), "fatal"},
@@ -136,6 +141,8 @@ func TestRefusedFieldIsLeftOut(t *testing.T) {
 		{chat, complaint(`Invalid JSON payload received. Unknown name "store": Cannot find field.`), "store", "reasoning_effort"},
 		{chat, complaint("property 'store' is unsupported"), "store", "stream_options"},
 		{chat, complaint("store is not supported"), "store", "stream_options"},
+		{chat, complaint("store: no such field"), "store", "stream_options"},
+		{chat, complaint("body -> store: extra fields not permitted"), "store", "stream_options"},
 		{chat, `{"detail":[{"type":"extra_forbidden","loc":["body","stream_options"],"msg":"Extra inputs are not permitted","input":{"include_usage":true}}]}`, "stream_options", "store"},
 		{chat, complaint("This model does not support parameter reasoningEffort."), "reasoning_effort", "store"},
 		{chat, complaint(`"llama3" does not support thinking`), "reasoning_effort", "store"},
@@ -240,6 +247,9 @@ func TestRefusedImageGetsANote(t *testing.T) {
 		{400, complaint("Unable to process input image. Please retry")},
 		{400, complaint("Request contains an invalid argument.")},
 		{400, ""},
+		{400, complaint("Invalid file data")},
+		{403, complaint("The image was flagged")},
+		{502, complaint("Failed to decode image")},
 		{415, complaint("Unsupported MIME type")},
 		{500, complaint("Failed to load image or audio file")},
 	} {
@@ -254,6 +264,23 @@ func TestRefusedImageGetsANote(t *testing.T) {
 			expect(t, "the transcript", r.req.Messages[2].Content[1].Data, "QkFE")
 		})
 	}
+}
+
+func TestImagesAreSuspectedAtTheSecondRefusalInAnyWords(t *testing.T) {
+	r := newFussyRig(t, chat, 400, complaint("Bild nicht lesbar"), func(body tautest.Record) bool { return strings.Contains(string(body), "QkFE") })
+	r.req.Messages = []*loop.Message{picture("QkFE")}
+	failed, err := ask(t, r.client, r.req)
+	failed.StopReason = loop.StopError
+	failed.ErrorMessage = failure(t, err, "Bild").Message
+	r.learns("images", failed, loop.UserMessage("Again"))
+}
+
+func TestCapThatCreditSetIsTriedAnewOnceItCutsAReply(t *testing.T) {
+	s := serve(t, respond(402, complaint("can only afford 300")), stream(chat.begin("Hi")+sse(chatEnd("length"))), stream(chat.say("OK")))
+	client := newClient()
+	mustAsk(t, client, chat.request(s.URL))
+	mustAsk(t, client, chat.request(s.URL))
+	expect(t, "the cap", capOf(s.last().body), capOf(s.all()[0].body))
 }
 
 func TestOldImagesMakeWayForNewOnes(t *testing.T) {

@@ -82,10 +82,12 @@ func mergeObjects(text []byte) (object []byte, ok bool) {
 	merged := rawjson.Builder(nil).Open()
 	earlier := make(map[string][]byte)
 	found := false
-	values := json.NewDecoder(bytes.NewReader(text))
 	for {
+		text = bytes.TrimLeft(text, ", \t\r\n")
+		values := json.NewDecoder(bytes.NewReader(text))
 		var value json.RawMessage
 		err := values.Decode(&value)
+		text = text[len(value):]
 		switch {
 		case err == io.EOF && found:
 			return compactObject(merged.Close())

@@ -62,8 +62,12 @@ type Client struct {
 	// an optional field left out.
 	Warn func(text string)
 
+	// Memory, if set, takes the place of the client's own, so that a client with a
+	// fresh key can go on from what the last one learned.
+	Memory *Memory
+
 	encodings encodingCache
-	memory    memory
+	ownMemory Memory
 }
 
 // A wireAPI writes one request in an API's format and reads its reply. The body
@@ -159,7 +163,7 @@ func (c *Client) newQuery(req *loop.Request) (*query, error) {
 		key:       strings.TrimSpace(c.APIKey),
 		budgets:   c.ThinkingBudgets,
 		longCache: c.LongCache && !req.OneOff && switches.SupportsLongCacheRetention,
-		lessons:   c.memory.recall(model),
+		lessons:   c.memory().recall(model),
 	}
 	if q.vendor == "huggingface" && !strings.Contains(model.ID, ":") {
 		q.pinnedBackend = q.lastBackend()

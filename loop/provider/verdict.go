@@ -32,10 +32,12 @@ func serverError(status int, body []byte) *refusal {
 		// Waiting does not pay a bill.
 	case allowsNothing(status, w):
 		err.Message = "your plan has no quota for this model, so choose another model: " + err.Message
-	case status == http.StatusRequestEntityTooLarge && !isPassingRateLimit(w):
-		err.Overflow = true
 	case status == http.StatusTooManyRequests || w.has("rate limit", "too many requests", "throttl", "please wait"):
-		err.Retryable = true
+		tooLarge := w.asksMoreThanAllowed() || status == http.StatusRequestEntityTooLarge && w.has("too large")
+		err.Overflow = tooLarge && !w.limitsOutputAlone()
+		err.Retryable = !err.Overflow
+	case status == http.StatusRequestEntityTooLarge:
+		err.Overflow = true
 	case w.has("tool_use_failed", "output_parse_failed"):
 		err.Retryable = true // Groq checks the model's calls itself, and the next may be sound
 	case mayBeOverflow(status, w) && w.saysInputTooLong():
@@ -65,21 +67,16 @@ func allowsNothing(status int, w wording) bool {
 	if status != http.StatusTooManyRequests && !w.has("quota", "rate limit") {
 		return false
 	}
-	words := w.words()
+	words := slices.DeleteFunc(w.words(), func(word string) bool { return word == "of" || word == "is" || word == "to" })
 	for i := 1; i < len(words); i++ {
-		isLimit := words[i-1] == "limit" || i > 1 && words[i-2] == "limit" && (words[i-1] == "of" || words[i-1] == "is")
+		isZero := words[i] == "0" || words[i] == "0.0"
+		isLimit := slices.Contains([]string{"limit", "limited", "quotavalue"}, words[i-1])
 		next := strings.Join(words[i+1:min(i+3, len(words))], " ")
-		if isLimit && words[i] == "0" && !containsAny(next, "remaining", "left") {
+		if isZero && isLimit && !containsAny(next, "remaining", "left") {
 			return true
 		}
 	}
 	return false
-}
-
-// isPassingRateLimit reports whether w is a rate limit that this request alone does not exceed.
-func isPassingRateLimit(w wording) bool {
-	requested, _ := w.numberAfter("requested")
-	return containsAny(string(w), "rate limit", "too many requests") && requested <= w.tokenLimit()
 }
 
 // suspectOverflow goes by the request's own size where the server's words leave
@@ -91,6 +88,14 @@ func (q *query) suspectOverflow(r *refusal) {
 		r.words.saysTooMuch() && !r.words.saysAllowanceIsUsed() && !r.words.namesAnotherSubject()
 	if nearlyFull && unexplained && r.blamesRequest() && !r.Retryable {
 		r.Overflow = true
+	}
+	// An input near a whole minute's allowance may never be let in. But cached tokens
+	// need not count, so the error stays retryable, and a compaction is the last resort.
+	allowance := r.words.tokenLimit()
+	ofInput := r.words.saysAllowanceIsUsed() && r.words.has("token", "tpm") && !r.words.limitsOutputAlone()
+	if r.Retryable && ofInput && !r.words.has("requested") && allowance > 0 && q.inputTokens > allowance*3/4 {
+		r.Overflow = true
+		r.Window = allowance
 	}
 }
 
@@ -105,12 +110,22 @@ func (r *refusal) blamesRequest() bool {
 	return false
 }
 
+// mayNameCause is blamesRequest for a refusal whose words point at a part of the
+// request. A plan or a gateway has statuses of its own for what it does not take.
+func (r *refusal) mayNameCause() bool {
+	switch r.Status {
+	case http.StatusPaymentRequired, http.StatusForbidden, http.StatusNotImplemented, http.StatusBadGateway:
+		return true
+	}
+	return r.blamesRequest()
+}
+
 // A stop reason counts as one of these kinds if all its words are of that kind.
 const (
 	normalStopWords = "stop stopped end ended of turn text message sequence word string eos eot endoftext token " +
 		"found matched complete completed finish finished done normal natural success ok pause " +
-		"tool function use call calls"
-	lengthStopWords = "length model max output completion new token tokens limit reached continuation"
+		"reason response answer tool function use call calls"
+	lengthStopWords = "length model max output completion new token tokens limit reached continuation finish reason"
 )
 
 // takeStopReason sets how the reply ended, or fails if reason leaves no usable

@@ -15,13 +15,17 @@ type wording string
 // maxWording bounds the work on an error that echoes the whole request.
 const maxWording = 4 << 10
 
+// A number under smallestLimit is a status, or a count of something other than tokens.
+const smallestLimit = 1000
+
 func newWording(parts ...string) wording {
 	var text strings.Builder
 	for _, part := range parts {
 		text.WriteString(part[:min(len(part), maxWording)])
 		text.WriteByte(' ')
 	}
-	return wording(strings.ToLower(text.String()))
+	// Python servers write a field's path with arrows, which are no comparison.
+	return wording(strings.ReplaceAll(strings.ToLower(text.String()), " -> ", "."))
 }
 
 // has reports whether w holds any of the phrases. A space in a phrase also
@@ -49,10 +53,15 @@ func (w wording) saysTooMuch() bool {
 	if w.has("more than") && (counted || w.has("max", "allow", "limit")) {
 		return true
 	}
+	// A limit and a size, side by side, need no word to compare them.
+	sizes := slices.DeleteFunc(w.numbers(), func(n int) bool { return n < smallestLimit })
+	if len(sizes) > 1 && w.has("token", "length") && w.has("max", "limit", "only", "allow") {
+		return true
+	}
 	return w.has(
-		"too long", "too large", "too big", "too many", "too much", "too high", "oversize",
+		"too long", "too length", "too large", "too big", "too many", "too much", "too high", "oversize",
 		"exceed", "overflow", "surpass", "beyond", "over the", "above the", "not fit", "n't fit",
-		"longer than", "larger than", "greater than", "bigger than", " > ", ">=",
+		"longer than", "larger than", "greater than", "bigger than", "higher than", " > ", ">=", "out of context",
 		"reduce", "shorten", "fewer", "at most", "less than", "only supports up to", "<=",
 		"range of", "valid range", "supported range", "out of range", "between",
 		"超过", "超出", "过长", "超长")
@@ -92,6 +101,7 @@ func (w wording) saysInputTooLong() bool {
 		return true
 	}
 	subject := w.has("context", "prompt", "input", "token", "conversation", "history", "message", "sequence length",
+		"much text", "text is too",
 		"request too", "request is too", "request size", "request entity", "request exceeds", "payload", "body", "输入")
 	return subject && w.saysTooMuch()
 }
@@ -110,6 +120,18 @@ func (w wording) saysAllowanceIsUsed() bool {
 	return w.has("rate limit", "too many requests", "throttl", "quota", "spend", "per min", "per hour", "per day",
 		"per month", "daily", "weekly", "monthly", "please wait", "credit", "billing") ||
 		w.without("balancer").has("balance")
+}
+
+// asksMoreThanAllowed reports whether w gives a size that is over its limit, so that no wait can help.
+func (w wording) asksMoreThanAllowed() bool {
+	requested, _ := w.numberAfter("requested")
+	limit := w.tokenLimit()
+	return limit > 0 && requested > limit
+}
+
+// limitsOutputAlone reports whether w is about an allowance that the input does not count toward.
+func (w wording) limitsOutputAlone() bool {
+	return w.has("output tokens per", "otpm") && !w.has("input")
 }
 
 func (w wording) namesImages() bool {
@@ -196,11 +218,10 @@ func (w wording) numberAfter(cues ...string) (n int, ok bool) {
 
 // tokenLimit returns the number of tokens that w gives as the limit, or 0.
 func (w wording) tokenLimit() int {
-	const smallest = 1000 // below this a number is a status or a count of something else
 	if w.has("bytes", "characters") {
 		return 0
 	}
-	if n, ok := w.numberAfter(">", "<"); ok && n >= smallest {
+	if n, ok := w.numberAfter(">", "<"); ok && n >= smallestLimit {
 		return n
 	}
 	words := w.words()
@@ -214,7 +235,7 @@ func (w wording) tokenLimit() int {
 		before := words[max(start, i-reach):i]
 		start = i + 1
 		endsLimit := start < len(words) && words[start] == "maximum"
-		if n >= smallest && (introducesLimit(before) || endsLimit) {
+		if n >= smallestLimit && (introducesLimit(before) || endsLimit) {
 			return n
 		}
 	}

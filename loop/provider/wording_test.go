@@ -55,6 +55,12 @@ func TestOverflowIsJudgedBySense(t *testing.T) {
 		"The prompt, with its tools, is too long for the model": 0,
 		"Invalid 'messages[3].content': string too long. Expected a string with maximum length 1048576": 0,
 		"输入长度超过模型上限": 0,
+
+		"Your input is too lengthy":                                            0,
+		"Too much text: cut down the chat":                                     0,
+		"The request has 30000 tokens but the model supports only 12000":       0,
+		"max sequence length is 12000, got 30000":                              0,
+		"The maximum number of tokens for this model is 12000, you sent 30000": 0,
 	} {
 		got := serverError(400, []byte(complaint(message)))
 		expect(t, message, verdict(got.ProviderError), "overflow")
@@ -85,6 +91,8 @@ func TestOtherLimitsAreNoOverflow(t *testing.T) {
 		{400, "The system message is only allowed first; this model has a context window like any other", "fatal"},
 		{400, "stop: too many stop sequences in the request", "fatal"},
 		{400, "n must be less than 2", "fatal"},
+		{422, "body -> seed: value is not an integer", "fatal"},
+		{429, "Too large on output tokens per minute: Limit 3000, Requested 32000", "retry"},
 		{403, "Your organization has exceeded its spending limit on tokens", "fatal"},
 		{400, "Daily token limit exceeded", "fatal"},
 		{400, "Your credit balance is too low: the request exceeds it", "fatal"},
@@ -134,8 +142,10 @@ func TestALimitOfZeroIsFinal(t *testing.T) {
 		"Your tier has a limit of 0 requests for this model":                                              "fatal",
 		"Quota exceeded for metric: free_tier_requests, limit: 10, model: gemini-2.0":                     "retry",
 		"Rate limit: 0.5 requests a second":                                                               "retry",
-		"Limit 60, Remaining 0":                                                                           "retry",
-		"Rate limit: 0 requests remaining, try again in 2s":                                               "retry",
+		"You are limited to 0 requests per minute":                                                        "fatal",
+		"limit: 0.0":            "fatal",
+		"Limit 60, Remaining 0": "retry",
+		"Rate limit: 0 requests remaining, try again in 2s": "retry",
 	} {
 		got := serverError(429, []byte(complaint(message)))
 		expect(t, message, verdict(got.ProviderError), want)
@@ -167,7 +177,7 @@ func TestErrorWithoutAStatusIsRetriedUnlessFinal(t *testing.T) {
 
 func TestStopWords(t *testing.T) {
 	for want, reasons := range map[loop.StopReason]string{
-		loop.StopDone:   "end_turn END_TURN endTurn STOP stop_sequence eos_token eosFound COMPLETE completed finished done tool_use",
+		loop.StopDone:   "end_turn END_TURN endTurn STOP stop_sequence eos_token eosFound COMPLETE completed finished done tool_use FINISH_REASON_STOP end_of_response",
 		loop.StopLength: "length max_tokens MAX_TOKENS maxTokens max_output_tokens token_limit model_length",
 		loop.StopError:  "content_filter SAFETY refusal error abort FINISH_REASON_UNSPECIFIED UNEXPECTED_TOOL_CALL incomplete 7",
 	} {
