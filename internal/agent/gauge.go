@@ -63,10 +63,8 @@ func (r *run) gauge(request *loop.Request, reply *loop.Message, err error) error
 	model := request.Model
 	w := a.windowLocked(model)
 	w.NoteOverhead(request)
-	if overflow := asOverflow(err); overflow != nil && w.IsNews(overflow.Window) {
-		w.Learn(overflow.Window)
-		a.warnf("%s/%s takes only %d tokens, so tau compacts for that; set its contextWindow in models.json",
-			model.Provider, model.ID, overflow.Window)
+	if overflow := asOverflow(err); overflow != nil && !overflow.Retryable {
+		a.learnWindowLocked(model, overflow.Window)
 	}
 	if err != nil || reply == nil {
 		return err
@@ -86,6 +84,16 @@ func (r *run) gauge(request *loop.Request, reply *loop.Message, err error) error
 		return &loop.ProviderError{Message: loss, Overflow: true}
 	}
 	return nil
+}
+
+// learnWindowLocked takes the window that a refusal names, if it is news.
+func (a *Agent) learnWindowLocked(model *loop.Model, tokens int) {
+	w := a.windowLocked(model)
+	if w.IsNews(tokens) {
+		w.Learn(tokens)
+		a.notef("%s/%s takes only %d tokens, so tau compacts for that; set its contextWindow in models.json",
+			model.Provider, model.ID, tokens)
+	}
 }
 
 // warnOfSmallWindowLocked says, once, that no compaction can make enough room.
@@ -111,3 +119,10 @@ func (a *Agent) warnOfNoRoomLocked() {
 }
 
 func (a *Agent) warnf(format string, args ...any) { a.config.Warn(fmt.Sprintf(format, args...)) }
+
+// notef tells of a request that was changed, which is no fault in the set-up.
+func (a *Agent) notef(format string, args ...any) {
+	if a.config.Note != nil {
+		a.config.Note(fmt.Sprintf(format, args...))
+	}
+}

@@ -52,8 +52,12 @@ func (r *run) prepareForOverflow() (plan *CompactionPlan, clipped bool) {
 	a := r.agent
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if asOverflow(r.failure) == nil || !a.autoCompaction || r.ctx.Err() != nil {
+	overflow := asOverflow(r.failure)
+	if overflow == nil || !a.autoCompaction || r.ctx.Err() != nil {
 		return nil, false
+	}
+	if overflow.Retryable { // and the retries were in vain
+		a.learnWindowLocked(a.selected.model, overflow.Window)
 	}
 	plan, clippings := a.planRecoveryLocked(r.compaction.recoveries)
 	if plan == nil && len(clippings) == 0 {
@@ -126,7 +130,7 @@ func (r *run) clipLocked(clippings []compact.Clipping) {
 		a.announceLocked(edit)
 	}
 	if len(clippings) > 0 {
-		a.warnf("the last turn does not fit the window, so the model sees %s clipped; the session keeps all",
+		a.notef("the last turn does not fit the window, so the model sees %s clipped; the session keeps all",
 			format.Counted(len(clippings), "message", "messages"))
 	}
 }

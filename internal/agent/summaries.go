@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 
 	"tau/internal/compact"
@@ -15,7 +16,7 @@ import (
 // It emits again before each retry.
 func (a *Agent) askWithRetries(again *SummaryRetryStart) compact.Ask {
 	return func(ctx context.Context, request *loop.Request) (*loop.Message, error) {
-		request.ThinkingLevel = request.Model.ClampThinking(a.selectedNow().thinking)
+		request.ThinkingLevel = request.Model.ClampThinking(cmp.Or(request.ThinkingLevel, a.selectedNow().thinking))
 		for retries := 0; ; retries++ {
 			reply, err := a.askWithinBudget(ctx, request)
 			a.mu.Lock()

@@ -41,10 +41,9 @@ func mayCut(model *loop.Model) bool {
 }
 
 func (g *Gauge) showsCut(messages []*loop.Message, reply *loop.Message) bool {
-	const leastTelling = 256 // a smaller count is more likely a stand-in than a measure
 	counted := inputOf(reply)
 	switch {
-	case counted < leastTelling:
+	case !g.isMeasure(counted, messages):
 		return false
 	case counted == g.Window() || counted == g.Window()-1:
 		return g.overhead+Estimate(messages...) >= counted/mostScale
@@ -56,6 +55,20 @@ func (g *Gauge) showsCut(messages []*loop.Message, reply *loop.Message) bool {
 	least := g.overhead + leastTokens(messages)
 	atUsualWindow := usualWindow(counted)-counted <= 1
 	return least > smallestWindow && counted < least/2 || atUsualWindow && counted < least*85/100
+}
+
+// isMeasure tells a real count from the stand-in that some servers give. A small
+// one must differ from the last, and cover what no server cuts.
+func (g *Gauge) isMeasure(counted int, messages []*loop.Message) bool {
+	const surelyReal = 256
+	if counted >= surelyReal {
+		return true
+	}
+	at := lastCounted(messages, 0)
+	if at < 0 || counted == inputOf(messages[at]) {
+		return false
+	}
+	return counted > (g.overhead+leastTokens(messages[len(messages)-1:]))/2
 }
 
 // stalled reports whether the count has not grown with the conversation.
@@ -111,8 +124,9 @@ func (g *Gauge) guessWindow(messages []*loop.Message, reply *loop.Message) {
 	g.Learn(window)
 }
 
-// eachText visits what a server is sure to count of the messages.
-func eachText(messages []*loop.Message, visit func(text string)) {
+// eachText visits what a server is sure to count of the messages. It returns the
+// bytes of their calls' arguments, which a server may spell in its own way.
+func eachText(messages []*loop.Message, visit func(text string)) (argumentBytes int) {
 	for _, m := range messages {
 		if m.ExcludeFromContext || m.Failed() {
 			continue
@@ -120,34 +134,26 @@ func eachText(messages []*loop.Message, visit func(text string)) {
 		visit(m.Output)
 		visit(m.Summary)
 		for i := range m.Content {
-			if block := &m.Content[i]; block.Type != loop.BlockThinking {
+			block := &m.Content[i]
+			argumentBytes += len(block.Arguments)
+			if block.Type != loop.BlockThinking {
 				visit(block.Text)
 			}
 		}
 	}
+	return argumentBytes
 }
 
 func textBytes(messages []*loop.Message) (size int) {
-	eachText(messages, func(text string) { size += len(text) })
-	return size + argumentBytes(messages)
-}
-
-func argumentBytes(messages []*loop.Message) (size int) {
-	for _, m := range messages {
-		for i := range m.Content {
-			if !m.Failed() {
-				size += len(m.Content[i].Arguments)
-			}
-		}
-	}
-	return size
+	arguments := eachText(messages, func(text string) { size += len(text) })
+	return size + arguments
 }
 
 // leastTokens estimates low. Any character is a quarter of a token, and a run of
 // one sign, such as an indent or a rule, is one character.
 func leastTokens(messages []*loop.Message) int {
-	quarters := argumentBytes(messages) / 2 // they hold escapes and indents
-	eachText(messages, func(text string) {
+	quarters := 0
+	arguments := eachText(messages, func(text string) {
 		var previous rune
 		for _, r := range text {
 			if r != previous || unicode.IsLetter(r) || unicode.IsDigit(r) {
@@ -156,7 +162,7 @@ func leastTokens(messages []*loop.Message) int {
 			previous = r
 		}
 	})
-	return quarters / 4
+	return (quarters + arguments/2) / 4 // arguments hold escapes and indents
 }
 
 // optionalTokens estimates the thinking and the images in messages.

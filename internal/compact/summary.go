@@ -27,7 +27,7 @@ const (
 	longestDetail = 2 << 10 // thinking, arguments, tool and shell output
 )
 
-// An Ask sends one request and returns the reply.
+// An Ask sends one request and returns the reply. It chooses the thinking level if the request has none.
 type Ask func(ctx context.Context, req *loop.Request) (*loop.Message, error)
 
 // A Summary stands for messages that have left the context.
@@ -70,15 +70,7 @@ func Summarize(
 	for len(messages) > 0 {
 		earlier := clip(summary.Text, budget*3/2)
 		record, taken := writeRecord(messages, budget-estimate.Quarters(earlier)/4)
-		reply, err := ask(ctx, &loop.Request{
-			Model:    model,
-			System:   system,
-			Messages: []*loop.Message{loop.UserMessage(question(earlier, record, instructions))},
-			OneOff:   true,
-		})
-		if reply != nil && reply.Usage != nil {
-			summary.Usage.Add(reply.Usage)
-		}
+		text, err := write(ctx, ask, model, question(earlier, record, instructions), &summary.Usage)
 		// The server's window can be smaller than the configured one.
 		if failure, ok := errors.AsType[*loop.ProviderError](err); ok && failure.Overflow {
 			budget = min(budget, estimate.Quarters(earlier+record)/4) / 2 // half of what was refused
@@ -86,15 +78,12 @@ func Summarize(
 				continue
 			}
 		}
-		if err == nil {
-			err = checkWhole(reply)
-		}
 		if err != nil {
 			summary.Text += summary.Files.String()
 			summary.Covered = cutAtOrBefore(all, len(all)-len(messages))
 			return summary, err
 		}
-		summary.Text = strings.TrimSpace(reply.Text())
+		summary.Text = text
 		messages = messages[taken:]
 	}
 	summary.Text += summary.Files.String()
@@ -113,14 +102,43 @@ func cutAtOrBefore(messages []*loop.Message, cut int) int {
 	return cut
 }
 
-func checkWhole(reply *loop.Message) error {
-	switch {
-	case reply.StopReason == loop.StopLength:
-		return errors.New("the summary reached the model's output limit")
-	case strings.TrimSpace(reply.Text()) == "":
-		return errors.New("the model wrote no summary")
+// write asks for one summary, and adds what that takes to usage. After a reply
+// that meets the output cap it asks for a shorter one, without thinking. If that
+// is cut too it is kept, since a session that cannot compact cannot go on.
+func write(ctx context.Context, ask Ask, model *loop.Model, question string, usage *loop.Usage) (string, error) {
+	const leastCap = 64 // a reply that stops sooner did not run out of room
+	level := ""
+	for {
+		reply, err := ask(ctx, &loop.Request{
+			Model:         model,
+			System:        system,
+			Messages:      []*loop.Message{loop.UserMessage(question)},
+			ThinkingLevel: level,
+			OneOff:        true,
+		})
+		if reply != nil && reply.Usage != nil {
+			usage.Add(reply.Usage)
+		}
+		if err != nil {
+			return "", err
+		}
+		text := strings.TrimSpace(reply.Text())
+		written := max(Estimate(reply), totalOf(reply)-inputOf(reply))
+		wasCut := reply.StopReason == loop.StopLength
+		switch {
+		case wasCut && written >= leastCap && level == "":
+			level = "off"
+			question += fmt.Sprintf("\n\nThere is room for only %d words, so put what matters most first.", written/3)
+		case wasCut && written >= leastCap && text != "":
+			return text + "\n[The summary was cut short here.]", nil
+		case wasCut:
+			return "", errors.New("the summary reached the model's output limit")
+		case text == "":
+			return "", errors.New("the model wrote no summary")
+		default:
+			return text, nil
+		}
 	}
-	return nil
 }
 
 func question(earlier, record, instructions string) string {
