@@ -235,6 +235,7 @@ func (l *launch) loadModels(p *project.Project) (err error) {
 		Settings: p.Settings,
 		Secrets:  &l.secrets,
 		Warn:     l.warn,
+		Note:     l.note,
 	})
 	return err
 }

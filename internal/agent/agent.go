@@ -184,6 +184,10 @@ func (a *Agent) Reload() error {
 	if err := a.config.Models.Reload(); err != nil {
 		return err
 	}
+	// A local server is asked anew. Waiting for it here leaves nothing slow to do under the lock.
+	if current := a.selectedNow(); current.model != nil {
+		a.selector.reloaded(current)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.useWorkspaceLocked(workspace)

@@ -25,7 +25,7 @@ func (p *provider) adapt(client *wire.Client, m *loop.Model, secrets *secret.Set
 	if route.Edit != nil {
 		client.HTTPClient = &http.Client{Transport: route}
 	}
-	if p.id == "nvidia" {
+	if p.hosted() && p.id == "nvidia" {
 		client.Headers["Nvcf-Poll-Seconds"] = "3600" // or a slow reply turns into a ticket to poll
 	}
 

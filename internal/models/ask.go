@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"tau/internal/discover"
-	"tau/loop"
 	wire "tau/loop/provider"
 )
 
@@ -23,12 +23,6 @@ const (
 	loadTimeout = 5 * time.Minute
 	// maxDescribed bounds the models whose details are asked for in one round.
 	maxDescribed = 64
-	// maxAttempts is how often a server is asked for a window that it does not tell.
-	maxAttempts = 3
-	// Below smallWindow, the tools and one file leave no room for the work.
-	smallWindow = 8192
-	// A conversation under harmlessTokens fits any window, so it needs no question.
-	harmlessTokens = 2000
 )
 
 // leavesToServer reports whether p's server is the one to say what there is to
@@ -57,7 +51,7 @@ func (r *Registry) nameLocked(p *provider, id string) {
 		id = p.defaultID()
 	}
 	if p.local || len(p.entry.Models) == 0 {
-		r.askLocked(p, id)
+		r.askLocked(context.Background(), p, id)
 	}
 }
 
@@ -65,46 +59,78 @@ func (r *Registry) nameLocked(p *provider, id string) {
 func (r *Registry) askChosenLocked() {
 	for _, p := range r.providers {
 		if !p.hosted() && p.isChosen() {
-			r.askLocked(p, "")
+			r.askLocked(context.Background(), p, "")
 		}
 	}
 }
 
-// askLocked has p's server list its models, once, and describe the one with
-// that id, or all for "". A failure leaves things as they were.
-func (r *Registry) askLocked(p *provider, id string) {
+// withoutLock gives up the caller's lock for as long as wait takes, at most limit.
+func (r *Registry) withoutLock(ctx context.Context, limit time.Duration, wait func(context.Context)) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	wait(ctx)
+}
+
+// askLocked has p's server list its models, once, and describe the one with that
+// id, or all for "". It gives up the lock while it waits. A failure leaves things
+// as they were.
+func (r *Registry) askLocked(ctx context.Context, p *provider, id string) {
 	if !p.leavesToServer(id) {
 		return
 	}
 	if p.served == nil {
-		server, err := r.serverLocked(p, id)
-		if err != nil {
-			return // a request would fail for the same reason, and say so
-		}
-		p.served = r.listLocked(p.serverNameAt(server.BaseURL), server, id != "")
+		r.listLocked(ctx, p, id)
 	}
-	p.served.describe(id)
+	if p.served != nil {
+		r.describeLocked(ctx, p.served, id)
+	}
 }
 
-func (r *Registry) serverLocked(p *provider, id string) (discover.Server, error) {
+func (r *Registry) listLocked(ctx context.Context, p *provider, id string) {
 	m := cmp.Or(p.model(id), p.addressed(p.unlistedModel(modelEntry{ID: id})))
-	if err := p.unreachable(m); err != nil {
-		return discover.Server{}, err
+	if p.unreachable(m) != nil {
+		return // a request would fail for the same reason, and say so
 	}
 	rt := r.routeToLocked(p, m)
 	client := rt.client
+	var err error
 	if client == nil {
-		var err error
-		client, err = r.newClient(context.Background(), rt)
-		if err != nil {
-			return discover.Server{}, err
-		}
+		r.withoutLock(ctx, loadTimeout, func(ctx context.Context) { client, err = r.newClient(ctx, rt) })
+	}
+	if err != nil {
+		return
 	}
 	// Keeping it saves running a command again. Otherwise the first request makes
 	// its own, when more is known of which words are no secret.
 	if rt.runsCommand() {
-		r.clients[rt.key] = client
+		rt.cache[rt.key] = client
 	}
+
+	server := discover.Server{BaseURL: m.BaseURL, Header: headerOf(client), Kind: p.kind()}
+	var models []discover.Model
+	r.withoutLock(ctx, askTimeout, func(ctx context.Context) { models, err = server.List(ctx) })
+	if ctx.Err() != nil || p.served != nil {
+		return // the caller has given up, or another was quicker
+	}
+	p.served = newServed(server, models)
+	if err == nil {
+		return
+	}
+	timedOut := errors.Is(err, context.DeadlineExceeded)
+	if timedOut {
+		err = fmt.Errorf("it did not answer within %v", askTimeout)
+	}
+	p.served.problem = fmt.Errorf("cannot list the models of %s: %w", p.serverName(), err)
+	// Many servers have no list, and the request will tell of one that is down.
+	if id != "" && (timedOut || errors.Is(err, discover.ErrTooLarge)) {
+		r.warnOnceLocked(p.served.problem.Error())
+	}
+}
+
+// headerOf returns the credentials and headers that client sends.
+func headerOf(client *wire.Client) http.Header {
 	header := http.Header{}
 	if client.APIKey != "" {
 		header.Set("Authorization", "Bearer "+client.APIKey)
@@ -115,69 +141,52 @@ func (r *Registry) serverLocked(p *provider, id string) (discover.Server, error)
 			header.Set(name, value)
 		}
 	}
-	return discover.Server{BaseURL: m.BaseURL, Header: header, Kind: p.kind()}, nil
+	return header
 }
 
-func (r *Registry) listLocked(name string, server discover.Server, optional bool) *served {
-	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
-	defer cancel()
-	models, err := server.List(ctx)
-	s := &served{
-		server: server, models: models,
-		position: map[string]int{}, described: map[string]bool{}, attempts: map[string]int{},
+// describeLocked asks for the details of the model with that id, or of all for "".
+func (r *Registry) describeLocked(ctx context.Context, s *served, id string) {
+	wanted := slices.Clone(s.models[:min(len(s.models), maxDescribed)])
+	if id != "" {
+		wanted = nil
 	}
-	for i, m := range models {
-		s.position[m.ID] = i
+	if m := s.find(id); m != nil {
+		wanted = append(wanted, *m)
 	}
-	if err == nil {
-		return s
+	wanted = slices.DeleteFunc(wanted, func(m discover.Model) bool { return s.described[m.ID] })
+	if len(wanted) == 0 {
+		return
 	}
-	timedOut := ctx.Err() != nil
-	if timedOut {
-		err = fmt.Errorf("it did not answer within %v", askTimeout)
-	}
-	s.problem = fmt.Errorf("cannot list the models of %s: %w", name, err)
-	// Many servers have no list, and the request will tell of one that is down.
-	if optional && (timedOut || errors.Is(err, discover.ErrTooLarge)) {
-		r.warnOnceLocked(s.problem.Error())
-	}
-	return s
-}
-
-// describe asks for the details of the model with that id, or of all for "".
-func (s *served) describe(id string) {
-	wanted := []*discover.Model{s.find(id)}
-	if id == "" {
-		for i := range min(len(s.models), maxDescribed) {
-			wanted = append(wanted, &s.models[i])
-		}
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
-	defer cancel()
-	var asking sync.WaitGroup
-	turns := make(chan struct{}, 4)
+	r.withoutLock(ctx, askTimeout, func(ctx context.Context) { wanted = describeAll(ctx, s.server, wanted) })
 	for _, m := range wanted {
-		if m == nil || s.described[m.ID] {
-			continue
+		if ctx.Err() == nil && !s.described[m.ID] {
+			s.described[m.ID] = true
+			*s.find(m.ID) = m
 		}
+	}
+}
+
+// describeAll returns the first models, as many as there was time to ask about, with their details.
+func describeAll(ctx context.Context, server discover.Server, models []discover.Model) []discover.Model {
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	turns := make(chan struct{}, 4)
+	for i := range models {
 		turns <- struct{}{}
 		if ctx.Err() != nil {
-			break
+			return models[:i]
 		}
-		s.described[m.ID] = true
 		asking.Go(func() {
-			*m, _ = s.server.Describe(ctx, *m) // after a failure, m is as the list had it
+			models[i], _ = server.Describe(ctx, models[i]) // after a failure, it is as the list had it
 			<-turns
 		})
 	}
-	asking.Wait()
+	return models
 }
 
-func (p *provider) serverName() string { return p.serverNameAt(p.served.server.BaseURL) }
-
-// serverNameAt leaves out the parts of an address that may hold a key.
-func (p *provider) serverNameAt(baseURL string) string {
-	address, err := url.Parse(baseURL)
+// serverName leaves out the parts of an address that may hold a key.
+func (p *provider) serverName() string {
+	address, err := url.Parse(p.served.server.BaseURL)
 	switch {
 	case err != nil:
 		return p.id
@@ -185,65 +194,4 @@ func (p *provider) serverNameAt(baseURL string) string {
 		return "the server at " + address.Host
 	}
 	return p.id + " at " + address.Host
-}
-
-// Prepare returns model with the window that its server really gives it, for a
-// conversation of about that many tokens. A local server may have to load the
-// model first, so call it with no lock held. It returns model itself if there is
-// nothing new.
-func (r *Registry) Prepare(ctx context.Context, model *loop.Model, tokens int) *loop.Model {
-	r.mu.Lock()
-	p := r.lookUpLocked(model.Provider)
-	if p == nil || !p.leavesToServer(model.ID) || p.entry.ModelOverrides[model.ID].ContextWindow != nil {
-		r.mu.Unlock()
-		return model
-	}
-	before := p.served.window(model.ID)
-	// The server may have been down, or the model not yet installed, when it was asked.
-	if p.served != nil && !p.served.lists(model.ID) && tokens > harmlessTokens && p.relists < maxAttempts {
-		p.relists++
-		p.served = nil
-	}
-	if p.local || tokens > harmlessTokens {
-		r.askLocked(p, model.ID)
-	}
-	s := p.served
-	guess, unsettled := s.startToSettle(model.ID)
-	r.mu.Unlock()
-
-	settled := guess
-	if unsettled {
-		loading, cancel := context.WithTimeout(ctx, loadTimeout)
-		defer cancel()
-		settled, _ = s.server.Settle(loading, guess) // after a failure, the guess stays
-	}
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	told := s.find(model.ID)
-	if told == nil {
-		return model
-	}
-	if unsettled {
-		*told = settled
-	}
-	if !told.Unsettled && told.Window > 0 && told.Window < smallWindow {
-		r.warnOnceLocked(fmt.Sprintf("%s has a window of only %d tokens, too few for most work: %s",
-			model.ID, told.Window, s.server.Remedy()))
-	}
-	if told.Window == before {
-		return model
-	}
-	return cmp.Or(p.model(model.ID), model)
-}
-
-// startToSettle returns the server's entry for id, and whether its window is a
-// guess that is worth another attempt.
-func (s *served) startToSettle(id string) (discover.Model, bool) {
-	told := s.find(id)
-	if told == nil || !told.Unsettled || s.attempts[told.ID] >= maxAttempts {
-		return discover.Model{}, false
-	}
-	s.attempts[told.ID]++
-	return *told, true
 }

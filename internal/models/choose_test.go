@@ -33,6 +33,12 @@ func TestLaterProvidersChangeNoWorkingChoice(t *testing.T) {
 	}
 }
 
+func TestLaterProvidersComeLastInAScopeUnlessNamed(t *testing.T) {
+	f := setup{env: "ANTHROPIC_API_KEY=k MOONSHOT_API_KEY=k"}.load(t)
+	expect(t, "by chance", f.Scope([]string{"*kimi*", "*sonnet*"})[0].Model.Provider, "anthropic")
+	expect(t, "by name", f.Scope([]string{"moonshotai/*", "*sonnet*"})[0].Model.Provider, "moonshotai")
+}
+
 func TestProviderThatModelsJSONDefinesStaysTheUsers(t *testing.T) {
 	s := newServer(t)
 	f := setup{

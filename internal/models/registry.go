@@ -15,6 +15,7 @@ import (
 	"tau/internal/secret"
 	"tau/internal/settings"
 	"tau/loop"
+	wire "tau/loop/provider"
 )
 
 // Config is what a [Registry] is made from. Only AgentDir is required.
@@ -24,13 +25,17 @@ type Config struct {
 	Settings *settings.Settings
 	Secrets  *secret.Set  // learns every key that the registry does
 	Warn     func(string) // must not call the registry
+	Note     func(string) // like Warn, for a request that was changed, which is no fault in the set-up
 }
 
 // A Registry holds the providers and their models. It is safe for concurrent
 // use, and each model that it returns is the caller's own copy.
 type Registry struct {
-	config Config
+	config  Config
+	lessons wire.Memory // outlives the clients, which a reload or a fresh key replaces
 
+	// mu is given up while a server is asked (see askLocked), so that a slow one
+	// delays only the call that needs it.
 	mu        sync.Mutex
 	providers []*provider // in the order in which they rank
 	clients   clientCache

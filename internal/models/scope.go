@@ -17,12 +17,12 @@ type Scoped struct {
 
 // Scope returns the available models that the patterns of --models name, in
 // their order. A pattern is one that [Choice] takes, or a glob. One that names
-// nothing is warned about.
+// nothing is warned about. A provider that ranks last does so here too, unless it is named.
 func (r *Registry) Scope(patterns []string) []Scoped {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	pool := slices.DeleteFunc(slices.Clone(r.providers), func(p *provider) bool { return !p.hasKey() })
-	var scope []Scoped
+	var scope, last []Scoped
 	seen := map[string]bool{}
 	for _, pattern := range patterns {
 		pattern = strings.TrimSpace(pattern)
@@ -33,15 +33,21 @@ func (r *Registry) Scope(patterns []string) []Scoped {
 		if len(matches) == 0 {
 			r.config.Warn(fmt.Sprintf("no available model matches %q", pattern))
 		}
+		named, _ := splitProvider(pool, pattern)
 		for _, found := range matches {
 			m, err := found.provider.pick(found.id, found.thinking)
-			if err == nil && !seen[found.String()] {
-				seen[found.String()] = true
+			if err != nil || seen[found.String()] {
+				continue
+			}
+			seen[found.String()] = true
+			if found.provider.ranksLast && found.provider != named {
+				last = append(last, Scoped{m, found.thinking})
+			} else {
 				scope = append(scope, Scoped{m, found.thinking})
 			}
 		}
 	}
-	return scope
+	return append(scope, last...)
 }
 
 // expandLocked lets a pattern that names one model prefer providers as [Registry.Select] does.

@@ -22,6 +22,17 @@ type served struct {
 	problem   error           // why there is no list
 }
 
+func newServed(server discover.Server, models []discover.Model) *served {
+	s := &served{
+		server: server, models: models,
+		position: map[string]int{}, described: map[string]bool{}, attempts: map[string]int{},
+	}
+	for i, m := range models {
+		s.position[m.ID] = i
+	}
+	return s
+}
+
 // find returns the server's own entry for id, or nil.
 func (s *served) find(id string) *discover.Model {
 	if s == nil || id == "" {
@@ -40,14 +51,6 @@ func (s *served) find(id string) *discover.Model {
 }
 
 func (s *served) lists(id string) bool { return s.find(id) != nil }
-
-// window returns what the server has said of a model's window, or 0.
-func (s *served) window(id string) int {
-	if m := s.find(id); m != nil {
-		return m.Window
-	}
-	return 0
-}
 
 // describes reports whether the server has said if the model thinks. Ollama
 // refuses a thinking level for one that does not.

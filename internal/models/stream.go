@@ -137,7 +137,8 @@ func (r *Registry) newClient(ctx context.Context, rt *route) (*wire.Client, erro
 		IdleTimeout:     cmp.Or(r.config.Settings.HTTPIdleTimeout, -1), // the client spells "none" as negative
 		ThinkingBudgets: r.config.Settings.ThinkingBudgets,
 		LongCache:       p.getenv("PI_CACHE_RETENTION") == "long",
-		Warn:            r.config.Warn,
+		Warn:            r.config.Note,
+		Memory:          &r.lessons,
 	}
 	if err := p.adapt(client, rt.model, r.config.Secrets); err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package rpc
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"tau/internal/agent"
 	"tau/internal/protocol"
@@ -33,8 +34,18 @@ func getState(c *call, _ protocol.GetState) {
 	}, nil)
 }
 
+// getAvailableModels answers in turn, unless it has to wait for a local server.
 func getAvailableModels(c *call, _ protocol.GetAvailableModels) {
-	c.respond(protocol.Models{Models: nonNil(c.agent.AvailableModels())}, nil)
+	const patience = 250 * time.Millisecond
+	answered := make(chan struct{})
+	c.inBackground(func() {
+		c.respond(protocol.Models{Models: nonNil(c.agent.AvailableModels())}, nil)
+		close(answered)
+	})
+	select {
+	case <-answered:
+	case <-time.After(patience):
+	}
 }
 
 func setModel(c *call, args protocol.SetModel) {

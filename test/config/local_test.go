@@ -100,6 +100,28 @@ func TestBadModelListCostsAWarningAtMost(t *testing.T) {
 	}
 }
 
+func TestHangingServerHoldsUpOnlyWhatNeedsIt(t *testing.T) {
+	u := newUser(t)
+	asked := make(chan struct{})
+	var left atomic.Bool
+	address, _ := u.serveList(func(_ http.ResponseWriter, r *http.Request) {
+		close(asked)
+		<-r.Context().Done()
+		left.Store(true)
+	})
+	u.Write(u.AgentDir+"/models.json", strings.Replace(u.model.ModelsJSON(), `{"mock"`,
+		`{"slow": {"api": "openai-completions", "baseUrl": "`+address+`"}, "mock"`, 1))
+	tau := u.RPC("--model", "mock/smart")
+	listing := tau.Post("get_available_models")
+	<-asked
+	tau.Must("prompt", "message", "Hi") // which needs the registry, under the agent's lock
+	tau.Must("abort")
+	if left.Load() {
+		t.Error("the abort waited for the server")
+	}
+	contains(t, tau.Response(listing).String(), "smart")
+}
+
 func TestServerThatWasNotReadyIsAskedAgain(t *testing.T) {
 	u := newUser(t)
 	var ready atomic.Bool
