@@ -88,7 +88,7 @@ func closeInheritedFiles() error {
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
 		flags, _, errno := syscall.RawSyscall(syscall.SYS_FCNTL, uintptr(fd), syscall.F_GETFD, 0)
-		if fd > 2 && errno == 0 && flags&syscall.FD_CLOEXEC == 0 {
+		if fd > rulesetFd && errno == 0 && flags&syscall.FD_CLOEXEC == 0 {
 			syscall.Close(fd)
 		}
 	}

@@ -21,6 +21,7 @@ const (
 	sysLandlockRestrict = 446
 
 	openPathOnly = 0x200000 // O_PATH
+	rulesetFd    = 3        // where the child finds its ruleset
 )
 
 // Landlock's rights on files, in the order of their bits.
@@ -73,31 +74,36 @@ type ruleset struct {
 	err     error
 }
 
-func (p *plan) newRuleset() (*ruleset, error) {
-	attributes := struct{ files, network, scopes uint64 }{files: mayRefer - 1}
+// handledRights are those that the ruleset denies where no rule grants them.
+func (p *plan) handledRights() uint64 {
+	rights := mayRefer - 1
 	if p.Landlock >= landlockRefer {
-		attributes.files |= mayRefer
+		rights |= mayRefer
 	}
 	if p.Landlock >= landlockTruncate {
-		attributes.files |= mayTruncate
+		rights |= mayTruncate
 	}
+	if p.Landlock >= landlockSockets {
+		rights |= mayConnect
+	}
+	return rights
+}
+
+func (p *plan) newRuleset() (*ruleset, error) {
+	attributes := struct{ files, network, scopes uint64 }{files: p.handledRights()}
 	if p.Landlock >= landlockScopes {
 		const abstractSockets, signals = 1, 2
 		attributes.scopes = abstractSockets | signals
-	}
-	if p.Landlock >= landlockSockets {
-		attributes.files |= mayConnect
 	}
 	fd, _, errno := syscall.RawSyscall(sysLandlockCreate,
 		uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
 	return &ruleset{plan: p, fd: fd, handled: attributes.files}, failure("landlock_create_ruleset", errno)
 }
 
-func (p *plan) applyLandlock() error {
-	r, err := p.newRuleset()
-	if err != nil {
-		return err
-	}
+// fill adds the rules for all that exists outside the sandbox. A rule is about
+// a file and not its path, so tau does this while the child is still starting.
+func (r *ruleset) fill() error {
+	p := r.plan
 	// Root could read any file from the disk's device.
 	unreadable := []string{"/dev"}
 	for path, rule := range p.Rules {
@@ -118,12 +124,23 @@ func (p *plan) applyLandlock() error {
 	if p.Namespaces {
 		r.allow("/", mayList, 0) // mounts cover the hidden folders
 	}
-	r.allowDevices()
 	r.allow(ownProgram, rightsToRead, 0)
+	return r.err
+}
+
+// applyLandlock runs in the child. It adds the rules for what that may have
+// mounted, and waits for the byte by which tau says that the others are in.
+func (p *plan) applyLandlock() error {
+	defer syscall.Close(rulesetFd)
+	r := &ruleset{plan: p, fd: rulesetFd, handled: p.handledRights()}
+	r.allow("/proc", rightsToRead, 0)
+	r.allowDevices()
 	if r.err != nil {
 		return r.err
 	}
-	defer syscall.Close(int(r.fd))
+	if _, err := os.Stdin.Read(make([]byte, 1)); err != nil {
+		return fmt.Errorf("waiting for the rules: %w", err)
+	}
 	const allThreads = 8
 	_, _, errno := syscall.Syscall(sysLandlockRestrict, r.fd, p.threadFlag(allThreads), 0)
 	return failure("landlock_restrict_self", errno)

@@ -79,6 +79,9 @@ func (s *Sandbox) hide(what, path string) error {
 	if path == "/" || path == p.Cwd || slices.Contains(p.Roots, path) {
 		return fmt.Errorf("%s %s cannot be hidden, since the tools are to work there", what, path)
 	}
+	if contains("/proc", path) {
+		return fmt.Errorf("%s %s cannot be hidden, since programs need /proc", what, path)
+	}
 	if p.accessAt(path) == hidden {
 		return nil
 	}
@@ -143,7 +146,7 @@ func (s *Sandbox) hideLinkedFrom(dir string) error {
 		}
 		link := filepath.Join(dir, entry.Name())
 		target := realPath(link)
-		if !exists(target) || contains("/dev", target) {
+		if !exists(target) || contains("/dev", target) || contains("/proc", target) {
 			continue
 		}
 		if err := s.hide("what "+link+" leads to,", target); err != nil {
@@ -204,6 +207,9 @@ func (s *Sandbox) hideSessionFolder(path string, onlySessions bool) error {
 func (s *Sandbox) hideCredentials() error {
 	const what = "the credential store"
 	for _, path := range s.policy.credentialStores() {
+		if contains("/proc", path) { // such as a pipe of tau's, which no command can reach
+			continue
+		}
 		if !exists(path) {
 			s.hideIfMade(path)
 			continue

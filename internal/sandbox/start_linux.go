@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -73,21 +74,49 @@ func (s *Sandbox) startStrongest(p plan) (*Process, error) {
 	return launch(p, env)
 }
 
+// launch starts the child and returns once it is confined.
 func launch(p plan, env []string) (*Process, error) {
+	rules, err := p.newRuleset()
+	if err != nil {
+		return nil, err
+	}
+	rulesFile := os.NewFile(rules.fd, "ruleset")
+	defer rulesFile.Close()
+	process, err := spawn(p, env, rulesFile)
+	if err != nil {
+		return nil, err
+	}
+	// Each side writes one byte when it has done its part.
+	rulesErr := rules.fill()
+	if rulesErr == nil {
+		process.stdin.Write([]byte("\n"))
+	} else {
+		process.stdin.Close()
+	}
+	if _, err := process.stdout.Read(make([]byte, 1)); err != nil {
+		<-process.exited
+		process.stdout.Close()
+		return nil, cmp.Or(rulesErr, errors.New(process.ending()))
+	}
+	return process, nil
+}
+
+func spawn(p plan, env []string, rules *os.File) (*Process, error) {
 	stdout, childOut, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
+	defer childOut.Close()
 	process := &Process{stdout: stdout, exited: make(chan struct{})}
 	process.cmd = &exec.Cmd{
 		Path: ownProgram, Args: []string{programName}, Dir: "/", Env: append(env, planVariable+"="+p.encode()),
-		Stdout: childOut, Stderr: &process.stderr, WaitDelay: stopGrace, SysProcAttr: p.attributes(),
+		Stdout: childOut, Stderr: &process.stderr, ExtraFiles: []*os.File{rules},
+		WaitDelay: stopGrace, SysProcAttr: p.attributes(),
 	}
 	process.stdin, err = process.cmd.StdinPipe()
 	if err == nil {
 		err = process.cmd.Start()
 	}
-	childOut.Close()
 	if err != nil {
 		stdout.Close()
 		return nil, withoutPath(err)
@@ -96,12 +125,6 @@ func launch(p plan, env []string) (*Process, error) {
 		process.cmd.Wait()
 		close(process.exited)
 	}()
-	// The child writes one byte when it is confined.
-	if _, err := stdout.Read(make([]byte, 1)); err != nil {
-		<-process.exited
-		stdout.Close()
-		return nil, errors.New(process.ending())
-	}
 	return process, nil
 }
 
