@@ -50,7 +50,8 @@ func (q *query) blamesCap(r *refusal, sent int) bool {
 	if r.Overflow { // the input is the likelier cause
 		return w.saysTooMuch() && sent >= 2*q.inputTokens && containsAny(string(w), "max_")
 	}
-	return w.saysTooMuch() || statedCap(w, sent) > 0 || r.Status == http.StatusPaymentRequired
+	statesLimit := statedCap(w, sent) > 0 && w.without(outputCapNames()...).has("max", "limit", "above", " over ")
+	return w.saysTooMuch() || statesLimit || r.Status == http.StatusPaymentRequired
 }
 
 // statedCap returns the largest cap that w allows, or 0 if it gives none.

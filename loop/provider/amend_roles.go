@@ -10,7 +10,7 @@ import (
 // system prompt: "developer" becomes "system", and "system" becomes "user".
 func (q *query) renameSystemRole(r *refusal) string {
 	w := r.words
-	if !r.blamesRequest() || r.Overflow || isBlank(q.System) || q.noSystem {
+	if !r.mayNameCause() || r.Overflow || isBlank(q.System) || q.noSystem {
 		return ""
 	}
 	sendsDeveloper := q.systemRole() == "developer" && q.Model.API != APIAnthropic && q.Model.API != APIGemini
@@ -32,7 +32,7 @@ func (q *query) renameSystemRole(r *refusal) string {
 // joinRoles answers a chat template that wants user and assistant to take turns.
 // An abort, a compaction or a queued message leaves two of the user's in a row.
 func (q *query) joinRoles(r *refusal) string {
-	if !r.blamesRequest() || q.alternates || !r.words.demandsAlternation() {
+	if !r.mayNameCause() || q.alternates || !r.words.demandsAlternation() {
 		return ""
 	}
 	q.alternates = true
@@ -41,7 +41,8 @@ func (q *query) joinRoles(r *refusal) string {
 
 func (w wording) demandsAlternation() bool {
 	ofRoles := w.has("role", "user", "assistant", "messages", "turn")
-	ofNeighbours := w.has("alternat", "consecutive", "successive", "interleave the", "in a row", "same role", "adjacent")
+	ofNeighbours := w.has("alternat", "consecutive", "successive", "interleave the", "in a row", "same role", "adjacent",
+		"take turns", "in sequence", "multiple user", "followed by an assistant")
 	return ofRoles && ofNeighbours || w.has("role") && w.has("after role", "follow")
 }
 

@@ -26,7 +26,9 @@ func serverError(status int, body []byte) *refusal {
 	status = cmp.Or(status, r.status)
 	message := cmp.Or(r.message, strings.TrimSpace(r.codes), http.StatusText(status), "the server reported an error")
 	err := &loop.ProviderError{Message: message, Status: status, RetryAfter: r.wait}
-	w := newWording(r.message, r.codes, r.param)
+	isNumber := func(code string) bool { return !strings.ContainsFunc(code, unicode.IsLetter) }
+	codes := slices.DeleteFunc(strings.Fields(r.codes), isNumber) // one would be taken for a limit
+	w := newWording(r.message, strings.Join(codes, " "), r.param)
 	switch {
 	case w.has("insufficient_quota", "credit_balance_exhausted", "spend_limit_", "usage_limit_exceeded"):
 		// Waiting does not pay a bill.

@@ -59,6 +59,7 @@ func drawRules(dice *rand.Rand) rules {
 			refusal{400, "prompt is too long: {A} tokens > {B} maximum"},
 			refusal{422, "The conversation does not fit"},
 			refusal{413, "Request Entity Too Large"},
+			refusal{429, "Request too large on tokens per min (TPM): Limit {B}, Requested {A}"},
 			refusal{500, "the request exceeds the available context size, try increasing it"}),
 		capCounts:  dice.IntN(4) == 0,
 		mostOutput: pick(dice, 1200, 2048, 4096),

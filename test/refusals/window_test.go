@@ -203,7 +203,8 @@ func TestFailedSummaryRequestIsPaidFor(t *testing.T) {
 	box.Settings(`"compaction":{"keepRecentTokens":1},"retry":{"baseDelayMs":1}`)
 	tau := box.RPC()
 	tau.Prompt("First")
-	if input := tau.Must("compact").Int("usage.input"); input != 200 {
-		t.Errorf("the summary is said to have read %d tokens, want those of both requests", input)
+	tau.Must("compact")
+	if input := tau.Must("get_session_stats").Int("tokens.input"); input != 300 {
+		t.Errorf("the session is said to have read %d tokens, want those of all three requests", input)
 	}
 }
