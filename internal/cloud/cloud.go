@@ -102,10 +102,8 @@ func replaceModel(body []byte, name, value string) []byte {
 	out := make(rawjson.Builder, 0, len(body)+len(name)+len(value)).Open()
 	_ = rawjson.Object(body, func(member, raw []byte) { // tau wrote the body
 		if string(member) != "model" && string(member) != name {
-			out = append(rawjson.AppendString(out, string(member)), ':')
-			out = append(append(out, raw...), ',')
+			out = append(out.AnyKey(string(member)), raw...)
 		}
 	})
-	out = append(rawjson.AppendString(out, name), ':')
-	return append(rawjson.AppendString(out, value), '}')
+	return out.String(name, value).Close()
 }

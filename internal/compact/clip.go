@@ -94,13 +94,9 @@ func clipContent(content []loop.Block, limit int) (clipped []loop.Block) {
 
 // clipArguments keeps every member of a call that has run. A long one becomes a clipped string.
 func clipArguments(arguments []byte, limit int) []byte {
-	out := []byte("{")
+	out := rawjson.Builder(nil).Open()
 	_ = rawjson.Object(arguments, func(key, value []byte) { // a call's arguments are an object
-		if len(out) > 1 {
-			out = append(out, ',')
-		}
-		out = rawjson.AppendString(out, string(key))
-		out = append(out, ':')
+		out = out.AnyKey(string(key))
 		switch {
 		case len(value) <= limit:
 			out = append(out, value...)
@@ -110,7 +106,7 @@ func clipArguments(arguments []byte, limit int) []byte {
 			out = rawjson.AppendString(out, clip(string(value), limit))
 		}
 	})
-	return append(out, '}')
+	return out.Close()
 }
 
 // clip keeps both ends of long text: a failure's cause is often at the end.

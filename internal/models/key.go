@@ -1,7 +1,6 @@
 package models
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -164,15 +163,6 @@ func (p *provider) learnSecrets(secrets *secret.Set) {
 		public = append(public, entry.ID, entry.BaseURL)
 	}
 	secrets.AddPublic(public...)
-}
-
-// chooseLocked records what the flags say about p.
-func (r *Registry) chooseLocked(p *provider, c Choice) {
-	if c.APIKey != "" || c.BaseURL != "" {
-		p.chosen.apiKey = cmp.Or(strings.TrimSpace(c.APIKey), p.chosen.apiKey)
-		p.chosen.baseURL = cmp.Or(c.BaseURL, p.chosen.baseURL)
-		r.changedLocked(p)
-	}
 }
 
 func (r *Registry) changedLocked(p *provider) {

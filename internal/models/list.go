@@ -50,26 +50,6 @@ func (r *Registry) List(w io.Writer, search string) error {
 	return table.Flush()
 }
 
-// Choose takes the provider, key and address of c, for when no one model is wanted.
-func (r *Registry) Choose(c Choice) error {
-	if c.Provider == "" && c.BaseURL == "" {
-		return nil
-	}
-	r.config.Secrets.Add(strings.TrimSpace(c.APIKey))
-	if err := checkURL("--base-url", c.BaseURL); err != nil {
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	found, err := r.locateLocked(Choice{Provider: c.Provider, BaseURL: c.BaseURL})
-	if err != nil {
-		return err
-	}
-	r.chooseLocked(found.provider, c)
-	found.provider.chosen.named = true
-	return nil
-}
-
 // localNamed returns the local provider that search starts with, or "".
 func localNamed(search string) string {
 	name, _, _ := strings.Cut(strings.ReplaceAll(strings.ToLower(search), "/", " "), " ")

@@ -106,7 +106,7 @@ func find(providers []*provider, id string) *provider {
 func (r *Registry) lookUpLocked(id string) *provider { return find(r.providers, id) }
 
 func (r *Registry) addLocked(b *builtin) *provider {
-	p := &provider{builtin: b, entry: new(providerEntry), stored: new(credential), environ: r.config.Getenv}
+	p := newProvider(b, r.config.Getenv)
 	r.providers = append(r.providers, p)
 	return p
 }
@@ -140,14 +140,11 @@ func (r *Registry) requireLocked(id string) (*provider, error) {
 func (r *Registry) Find(providerID, id string) (*loop.Model, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p := r.lookUpLocked(providerID)
-	if p != nil && id != "" {
+	if p := r.lookUpLocked(providerID); p != nil && id != "" {
 		r.nameLocked(p, id)
-	}
-	if p != nil && p.takesAnyModel() && id != "" {
-		return p.adopt(id, ""), nil
-	}
-	if p != nil {
+		if p.takesAnyModel() {
+			return p.adopt(id, ""), nil
+		}
 		if m := p.model(id); m != nil {
 			return m, nil
 		}

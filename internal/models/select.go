@@ -24,11 +24,6 @@ type Choice struct {
 // the thinking level after its colon, if any. The key and URL hold for that
 // model's provider from now on. A missing key is left for [Registry.CheckKey].
 func (r *Registry) Select(c Choice) (model *loop.Model, thinking string, err error) {
-	r.config.Secrets.Add(strings.TrimSpace(c.APIKey))
-	r.config.Secrets.AddPublic(c.Provider, c.Model, c.BaseURL)
-	if err := checkURL("--base-url", c.BaseURL); err != nil {
-		return nil, "", err
-	}
 	c.Model = strings.TrimSpace(c.Model)
 	if c.Provider == "" && c.Model == "" && c.BaseURL == "" {
 		if c.APIKey != "" {
@@ -40,12 +35,11 @@ func (r *Registry) Select(c Choice) (model *loop.Model, thinking string, err err
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	found, err := r.locateLocked(c)
+	found, err := r.chooseLocked(c)
 	if err != nil {
 		return nil, "", err
 	}
 	p := found.provider
-	r.chooseLocked(p, c)
 	r.nameLocked(p, found.id)
 	unlisted := found.id != "" && p.model(found.id) == nil
 	model, err = p.pick(found.id, cmp.Or(c.Thinking, found.thinking))
@@ -57,6 +51,40 @@ func (r *Registry) Select(c Choice) (model *loop.Model, thinking string, err err
 	}
 	r.warnOnceLocked(p.ignoredURL(model))
 	return model, found.thinking, nil
+}
+
+// Choose takes the provider, key and address of c, for when no one model is wanted.
+func (r *Registry) Choose(c Choice) error {
+	if c.Provider == "" && c.BaseURL == "" {
+		return nil
+	}
+	c.Model = ""
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, err := r.chooseLocked(c)
+	return err
+}
+
+// chooseLocked finds what c names, and records what c says about its provider.
+func (r *Registry) chooseLocked(c Choice) (match, error) {
+	key := strings.TrimSpace(c.APIKey)
+	r.config.Secrets.Add(key)
+	r.config.Secrets.AddPublic(c.Provider, c.Model, c.BaseURL)
+	if err := checkURL("--base-url", c.BaseURL); err != nil {
+		return match{}, err
+	}
+	found, err := r.locateLocked(c)
+	if err != nil {
+		return match{}, err
+	}
+	p := found.provider
+	p.chosen.named = true
+	if key != "" || c.BaseURL != "" {
+		p.chosen.apiKey = cmp.Or(key, p.chosen.apiKey)
+		p.chosen.baseURL = cmp.Or(c.BaseURL, p.chosen.baseURL)
+		r.changedLocked(p)
+	}
+	return found, nil
 }
 
 func (r *Registry) warnOfUnlisted(p *provider, m *loop.Model) {

@@ -27,17 +27,15 @@ type amendment struct {
 	apply func(q *query, r *refusal) (change string)
 }
 
-// amendments returns every kind, the surest first.
-func amendments() []amendment {
-	return []amendment{
-		{1, (*query).unpinBackend},
-		{1, (*query).dropSignatures},
-		{5, (*query).lowerCap},
-		{2, (*query).renameSystemRole},
-		{1, (*query).joinRoles},
-		{8, (*query).omitField},
-		{4, (*query).hideImages},
-	}
+// amendments holds every kind, the surest first.
+var amendments = [...]amendment{
+	{1, (*query).unpinBackend},
+	{1, (*query).dropSignatures},
+	{5, (*query).lowerCap},
+	{2, (*query).renameSystemRole},
+	{1, (*query).joinRoles},
+	{8, (*query).omitField},
+	{4, (*query).hideImages},
 }
 
 // lessons are what a server has taught about the requests that it takes for a model.
@@ -94,22 +92,19 @@ func (m *Memory) keep(model *loop.Model, l lessons) {
 
 // A trial is the changes made for one reply.
 type trial struct {
-	tried   map[int]int // how often, by index in amendments
+	tried   [len(amendments)]int // how often each was
 	changes []string
 }
 
 // amend changes q in answer to r, and reports whether it could.
 func (t *trial) amend(q *query, r *refusal) bool {
-	for kind, a := range amendments() {
+	for kind, a := range &amendments {
 		if t.tried[kind] == a.tries {
 			continue
 		}
 		change := a.apply(q, r)
 		if change == "" {
 			continue
-		}
-		if t.tried == nil {
-			t.tried = make(map[int]int)
 		}
 		t.tried[kind]++
 		// A second try at the same thing takes the place of the first in the report.

@@ -193,12 +193,7 @@ func openItem(out rawjson.Builder) rawjson.Builder { return nextItem(out).Open()
 
 // appendMember adds a member whose name may need escaping.
 func appendMember(out rawjson.Builder, name string, value []byte) rawjson.Builder {
-	if out[len(out)-1] != '{' {
-		out = append(out, ',')
-	}
-	out = rawjson.AppendString(out, name)
-	out = append(out, ':')
-	return append(out, value...)
+	return append(out.AnyKey(name), value...)
 }
 
 // appendTool adds the members that describe a tool in most APIs.

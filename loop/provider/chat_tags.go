@@ -53,6 +53,7 @@ func (d *chatDecoder) findOpeningTag() {
 	const mostSpace = 64
 	t := &d.tags
 	start := string(bytes.TrimSpace(t.held[:min(len(t.held), mostSpace)]))
+	mayGrowIntoTag := false
 	for _, tag := range thinkingTags() {
 		if strings.HasPrefix(start, tag) {
 			_, t.held, _ = bytes.Cut(t.held, []byte(tag))
@@ -61,13 +62,11 @@ func (d *chatDecoder) findOpeningTag() {
 			d.thinkingPart([]byte(tag))
 			return
 		}
+		mayGrowIntoTag = mayGrowIntoTag || strings.HasPrefix(tag, start)
 	}
-	for _, tag := range thinkingTags() {
-		if strings.HasPrefix(tag, start) && len(t.held) < mostSpace {
-			return // too early to tell
-		}
+	if !mayGrowIntoTag || len(t.held) >= mostSpace {
+		t.state = inAnswer
 	}
-	t.state = inAnswer
 }
 
 func (d *chatDecoder) findClosingTag() {
