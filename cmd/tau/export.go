@@ -23,7 +23,7 @@ func (l *launch) exportPage() error {
 	if err := transcript.WriteFile(path, s, transcript.Options{}); err != nil {
 		return err
 	}
-	l.warnOfDamage(s)
+	l.noteDamage(s)
 	_, err = fmt.Fprintln(l.stdout, path)
 	return err
 }

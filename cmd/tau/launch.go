@@ -189,7 +189,7 @@ func (l *launch) makeAgent(s *session.Session) error {
 		Limits:          l.limits,
 		WantsText:       l.printsAnswer(),
 		Secrets:         &l.secrets,
-		Warn:            l.warn,
+		Warn:            l.warnOfSetup,
 		Note:            l.note,
 		Permit:          l.permit,
 		ToolsFromFlags:  l.tools.IsGiven(),
@@ -210,7 +210,7 @@ func (l *launch) makeAgent(s *session.Session) error {
 		return err
 	}
 	l.agent, err = agent.New(s, l.workspace(l.project, l.firstSite), config)
-	l.warnOfDamage(s)
+	l.noteDamage(s)
 	return err
 }
 
@@ -260,8 +260,9 @@ func (l *launch) nameSession(s *session.Session) error {
 	return s.Append(&session.Entry{Type: session.TypeSessionInfo, Name: name})
 }
 
-func (l *launch) warnOfDamage(s *session.Session) {
+// noteDamage does not warn, since a kill can leave damage, and --strict must let that job go on.
+func (l *launch) noteDamage(s *session.Session) {
 	if damage := s.Damage(); len(damage) > 0 {
-		l.warn(fmt.Sprintf("%s:%d: %s; 'tau-session check' lists all damage", s.Path(), damage[0].Line, damage[0].Problem))
+		l.note(fmt.Sprintf("%s:%d: %s; 'tau-session check' lists all damage", s.Path(), damage[0].Line, damage[0].Problem))
 	}
 }

@@ -19,7 +19,7 @@ func (l *launch) openReplay() (loop.Provider, *loop.Model, error) {
 			messages = append(messages, entry.Message)
 		}
 	}
-	l.warnOfDamage(s)
+	l.noteDamage(s)
 	model := &loop.Model{
 		ID: "replay", Name: "Replay", API: "replay", Provider: "replay",
 		Input: []string{"text", "image"}, ContextWindow: 200_000, MaxTokens: 32_000,

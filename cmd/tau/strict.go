@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"sync"
 
@@ -30,7 +29,7 @@ func (l *launch) permit(ctx context.Context, model *loop.Model) error {
 	return l.gate.Check(func() error {
 		l.checks.server.WaitForStart(ctx)
 		l.warnOfUnknownTools(ctx)
-		l.agent.WarnOfUnfitTools()
+		l.agent.WarnOfSetup(ctx)
 		workspace := l.agent.Workspace()
 		workspace.Resources.ContextFiles() // these two read the files, and warn of those left out
 		workspace.Resources.Commands()
@@ -49,9 +48,7 @@ func (l *launch) warnIfUnpriced(model *loop.Model) {
 	if _, warned := l.checks.unpriced.LoadOrStore(name, true); warned {
 		return
 	}
-	text := fmt.Sprintf(`%s has no price, so --max-cost cannot stop it; give it a "cost" in models.json, or use --max-turns`, name)
-	l.gate.Count(text)
-	l.note(text)
+	l.warnOfSetup(name + ` has no price, so --max-cost cannot stop it; give it a "cost" in models.json, or use --max-turns`)
 }
 
 func (l *launch) warnOfUnknownTools(ctx context.Context) {

@@ -20,8 +20,14 @@ func (p *program) warn(text string) {
 	p.note(text)
 }
 
-// note tells of something that is no fault. Like warn it never blocks on a
-// client, and may be called from anywhere.
+// warnOfSetup is warn for a fault that is known to be in the set-up, however late it shows.
+func (p *program) warnOfSetup(text string) {
+	p.gate.Count(text)
+	p.note(text)
+}
+
+// note tells of something that is no fault in the set-up. Like warn it never
+// blocks on a client, and may be called from anywhere.
 func (p *program) note(text string) {
 	w := &p.warnings
 	w.mu.Lock()

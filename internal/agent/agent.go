@@ -12,6 +12,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"tau/internal/inbox"
@@ -68,9 +69,10 @@ type Config struct {
 	WantsText bool
 
 	Secrets *secret.Set
-	// Warn may be called with the lock held, so it must not call the agent.
+	// Warn hears of a fault in the set-up. It may be called with the lock held, so
+	// it must not call the agent.
 	Warn func(string)
-	// Note is like Warn, for a remark that is no fault. It may be nil.
+	// Note is like Warn, for all else: a remark, or trouble in the work.
 	Note func(string)
 
 	// ToolsFromFlags says that the user chose the tools, for this process.
@@ -247,9 +249,36 @@ func (a *Agent) Close() error {
 	return errors.Join(unsaved, a.session.Close())
 }
 
+// GiveUp is for a process that must end while its work has not: it saves the
+// messages that were accepted and still wait, and closes the session.
+func (a *Agent) GiveUp() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.closed = true
+	errs := []error{a.emptyQueuesLocked()}
+	if a.runLocked() != nil {
+		errs = append(errs, a.recordOutcomeLocked(&Settled{Outcome: status.Aborted, Aborted: true}))
+	}
+	for _, message := range a.deferred {
+		errs = append(errs, a.saveLocked(message, ""))
+	}
+	a.deferred = nil
+	errs = append(errs, a.session.Close())
+	return errors.Join(errs...)
+}
+
 // emit sends an event from outside the lock.
 func (a *Agent) emit(event Event) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.host.Emit(event)
+}
+
+func (a *Agent) notef(format string, args ...any) { a.config.Note(fmt.Sprintf(format, args...)) }
+
+// noteError tells of an error that does not stop the work. It may be nil.
+func (a *Agent) noteError(err error) {
+	if err != nil {
+		a.config.Note(err.Error())
+	}
 }

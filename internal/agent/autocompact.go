@@ -74,7 +74,7 @@ func (r *run) planIfFullLocked(prompt *loop.Message) (plan *CompactionPlan, mayC
 	}
 	r.compaction.inputWasCut = false
 	if a.compactionSizesLocked().room <= 0 {
-		a.warnOfSmallWindowLocked(w)
+		a.noteSmallWindowLocked(w)
 		if w.Cuts {
 			return nil, false // every turn would be cut and compacted
 		}
@@ -112,5 +112,6 @@ func (r *run) compact(plan *CompactionPlan, willRetry bool) bool {
 		return false
 	}
 	a.host.Emit(&CompactionEnd{Reason: plan.Reason, Result: result, WillRetry: willRetry})
+	a.readInboxLocked() // a summary takes long, and no turn may follow it
 	return true
 }

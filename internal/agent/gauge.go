@@ -76,7 +76,7 @@ func (r *run) gauge(request *loop.Request, reply *loop.Message, err error) error
 	kept := reply.Usage.Input + reply.Usage.CacheRead + reply.Usage.CacheWrite
 	loss := fmt.Sprintf("%s/%s cut the input to %d tokens without saying so", model.Provider, model.ID, kept)
 	if !w.toldOfCut {
-		a.config.Warn(loss + ", and the model saw only a part. " + largerWindow)
+		a.config.Note(loss + ", and the model saw only a part. " + largerWindow)
 		w.toldOfCut = true
 	}
 	// A count can mislead, so the reply stands unless the request was too large by the model's entry too.
@@ -96,33 +96,24 @@ func (a *Agent) learnWindowLocked(model *loop.Model, tokens int) {
 	}
 }
 
-// warnOfSmallWindowLocked says, once, that no compaction can make enough room.
-func (a *Agent) warnOfSmallWindowLocked(w *window) {
+// noteSmallWindowLocked says, once, that no compaction can make enough room.
+func (a *Agent) noteSmallWindowLocked(w *window) {
 	if w.toldOfSmall {
 		return
 	}
 	w.toldOfSmall = true
 	model := a.selected.model
-	a.warnf("the window of %s/%s is too small for this work: the system prompt and tools take about %d "+
+	a.notef("the window of %s/%s is too small for this work: the system prompt and tools take about %d "+
 		"of its %d tokens. %s, or use fewer --tools or context files",
 		model.Provider, model.ID, w.Overhead(), w.Window(), largerWindow)
 }
 
-// warnOfNoRoomLocked gives the remedy for a refused request that cannot be made smaller.
-func (a *Agent) warnOfNoRoomLocked() {
+// noteNoRoomLocked gives the remedy for a refused request that cannot be made smaller.
+func (a *Agent) noteNoRoomLocked() {
 	model := a.selected.model
 	w := a.windowLocked(model)
 	messages := w.Real(compact.Estimate(a.history.Messages...))
-	a.warnf("the request does not fit the window of %s/%s: the messages take about %d tokens, "+
+	a.notef("the request does not fit the window of %s/%s: the messages take about %d tokens, "+
 		"and the system prompt and tools %d. %s, or send a shorter prompt",
 		model.Provider, model.ID, messages, w.Overhead(), largerWindow)
-}
-
-func (a *Agent) warnf(format string, args ...any) { a.config.Warn(fmt.Sprintf(format, args...)) }
-
-// notef tells of a request that was changed, which is no fault in the set-up.
-func (a *Agent) notef(format string, args ...any) {
-	if a.config.Note != nil {
-		a.config.Note(fmt.Sprintf(format, args...))
-	}
 }

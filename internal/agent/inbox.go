@@ -2,11 +2,9 @@ package agent
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"tau/internal/inbox"
-	"tau/internal/status"
 	"tau/jsonl/session"
 	"tau/loop"
 )
@@ -25,14 +23,14 @@ func (a *Agent) openInboxLocked() {
 	if a.session.Path() == "" {
 		return
 	}
-	box := inbox.Open(a.session.Path(), a.config.Secrets.MaskJSON, a.config.Warn)
+	box := inbox.Open(a.session.Path(), a.config.Secrets.MaskJSON, a.config.Note)
 	a.inbox = box
 	for _, item := range box.New() {
 		switch {
 		case wasSaved(a.session, item):
-			a.warnOf(box.Done(item.ID))
+			a.noteError(box.Done(item.ID))
 		case item.Own: // its client has gone, and the next one does not expect it
-			a.warnOf(a.saveAsUnsentLocked(queuedFrom(item)))
+			a.noteError(a.saveAsUnsentLocked(queuedFrom(item)))
 		default:
 			a.unread = append(a.unread, item)
 		}
@@ -106,7 +104,7 @@ func (a *Agent) keepInInboxLocked(item *queued) {
 	var err error
 	item.inboxID, err = a.inbox.Add(item.Message, item.Queue == FollowUp)
 	if err != nil {
-		a.config.Warn("the queued message would not survive a crash: " + err.Error())
+		a.config.Note("the queued message would not survive a crash: " + err.Error())
 	}
 }
 
@@ -114,7 +112,7 @@ func (a *Agent) keepInInboxLocked(item *queued) {
 // queue and the inbox.
 func (a *Agent) dequeueLocked(item *queued, save func() error) error {
 	if item.inboxID != "" {
-		a.warnOf(a.inbox.Saving(item.inboxID, a.session.Leaf()))
+		a.noteError(a.inbox.Saving(item.inboxID, a.session.Leaf()))
 	}
 	if err := save(); err != nil {
 		return err
@@ -126,7 +124,7 @@ func (a *Agent) dequeueLocked(item *queued, save func() error) error {
 func (a *Agent) dropLocked(item *queued) {
 	a.queues.remove(item)
 	if item.inboxID != "" {
-		a.warnOf(a.inbox.Done(item.inboxID))
+		a.noteError(a.inbox.Done(item.inboxID))
 	}
 }
 
@@ -158,28 +156,4 @@ func (a *Agent) emptyQueuesLocked() error {
 		a.host.Emit(textsOf(a.queues.unclaimed()))
 	}
 	return firstErr
-}
-
-// GiveUp is for a process that must end while its work has not: it saves the
-// messages that were accepted and still wait, and closes the session.
-func (a *Agent) GiveUp() error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.closed = true
-	errs := []error{a.emptyQueuesLocked()}
-	if a.runLocked() != nil {
-		errs = append(errs, a.recordOutcomeLocked(&Settled{Outcome: status.Aborted, Aborted: true}))
-	}
-	for _, message := range a.deferred {
-		errs = append(errs, a.saveLocked(message, ""))
-	}
-	a.deferred = nil
-	errs = append(errs, a.session.Close())
-	return errors.Join(errs...)
-}
-
-func (a *Agent) warnOf(err error) {
-	if err != nil {
-		a.config.Warn(err.Error())
-	}
 }

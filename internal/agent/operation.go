@@ -106,9 +106,7 @@ func (a *Agent) startSummaryLocked(write, finishLocked func(context.Context)) {
 		defer a.mu.Unlock()
 		finishLocked(op.ctx)
 		aborted := op.ctx.Err() != nil
-		if err := a.freeSlotLocked(); err != nil {
-			a.config.Warn(err.Error())
-		}
+		a.noteError(a.freeSlotLocked())
 		if op.owesRun && !aborted && a.queues.len() > 0 {
 			a.startRunLocked(Input{})
 		}
@@ -147,6 +145,26 @@ func (a *Agent) stopAndLock(scope scope) {
 		a.mu.Unlock()
 		<-busy[0].done
 	}
+}
+
+// A Stopover is done on the way from one entry to another, such as restoring the
+// files. It is called without the lock, while no run can start. An error stops the move.
+type Stopover func(from, to string) error
+
+// stopOverAndLock is stopAndLock with a stopover, which may be nil. It holds the
+// slot during that, and returns holding the lock, even with an error.
+func (a *Agent) stopOverAndLock(scope scope, stopover Stopover, to string) error {
+	a.stopAndLock(scope)
+	if stopover == nil || a.closed {
+		return nil
+	}
+	from := a.session.Leaf()
+	a.operation = &operation{work: newWork()}
+	a.mu.Unlock()
+	err := stopover(from, to)
+	a.mu.Lock()
+	slotErr := a.freeSlotLocked()
+	return errors.Join(err, slotErr)
 }
 
 // Abort stops the operation and returns once the agent has none. The queues stay

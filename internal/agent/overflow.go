@@ -61,7 +61,7 @@ func (r *run) prepareForOverflow() (plan *CompactionPlan, clipped bool) {
 	}
 	plan, clippings := a.planRecoveryLocked(r.compaction.recoveries)
 	if plan == nil && len(clippings) == 0 {
-		a.warnOfNoRoomLocked()
+		a.noteNoRoomLocked()
 		if r.compaction.recoveries > 0 {
 			r.compaction.gaveUp = true
 			a.host.Emit(&CompactionEnd{Reason: OverTheLimit, Err: errStillTooLarge})

@@ -26,9 +26,9 @@ type run struct {
 	judges    judge.Panel
 	turn      judge.Turn    // the latest
 	verdict   judge.Verdict // on that turn
-	tracker   Tracker       // nil if it is not tracked
 
 	// The agent's lock guards these.
+	tracker    Tracker  // nil if it is not tracked
 	keptTools  []string // of the run that this one takes up, or nil
 	stoppedBy  Limit
 	inputIDs   []json.RawMessage
@@ -50,6 +50,8 @@ func (a *Agent) startRunLocked(input Input) {
 	if input.Message == nil && !a.isModelsTurnLocked() {
 		// Claimed now, or clearing the queues could leave the run nothing to ask.
 		r.startedBy = a.claimLocked(true)
+	} else if input.Message == nil {
+		r.judges.CatchUp(a.history.Messages) // or a model that gets nowhere would start afresh after each limit
 	}
 	go r.work(input.Message)
 }
@@ -61,7 +63,7 @@ func (r *run) work(prompt *loop.Message) {
 	r.agent.host.WaitForStart(r.ctx)
 	r.takeUpTools(prompt != nil)
 	r.startTracking()
-	r.askForWindow(prompt)
+	r.agent.askForWindow(r.ctx, prompt)
 	r.compactIfFull(prompt)
 	messages := r.firstMessages(prompt)
 	for {

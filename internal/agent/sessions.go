@@ -161,9 +161,7 @@ func (a *Agent) replaceSessionLocked(next *session.Session) error {
 	if err := a.emptyQueuesLocked(); err != nil {
 		return errors.Join(err, next.Close())
 	}
-	if err := a.session.Close(); err != nil {
-		a.config.Warn(err.Error())
-	}
+	a.noteError(a.session.Close())
 	a.useSessionLocked(next, history)
 	return nil
 }

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -59,37 +58,6 @@ func (a *Agent) savedSetupLocked() *savedSetup {
 	return saved
 }
 
-// stream is the one way to the model, for turns and summaries alike.
-func (a *Agent) stream(ctx context.Context, request *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
-	a.mu.Lock()
-	err := a.checkGatewayLocked(request.Model)
-	a.mu.Unlock()
-	if err == nil && a.config.Permit != nil {
-		err = a.config.Permit(ctx, request.Model)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return a.selector.provider().Stream(ctx, request, emit)
-}
-
-// WarnOfUnfitTools gives now the warning that the next request would.
-func (a *Agent) WarnOfUnfitTools() {
-	a.mu.Lock()
-	tools := a.hookedToolsLocked()
-	model := a.selected.model
-	a.mu.Unlock()
-	a.fitter.Fit(tools, model, a.config.Warn)
-}
-
-// checkModelLocked says why the selected model cannot be asked, or returns nil.
-func (a *Agent) checkModelLocked() error {
-	if err := a.checkGatewayLocked(a.selected.model); err != nil {
-		return err
-	}
-	return a.selector.check(a.selected.model)
-}
-
 // checkGatewayLocked refuses to send a history that went to a gateway anywhere
 // else, unless the user has said so.
 func (a *Agent) checkGatewayLocked(model *loop.Model) error {
@@ -137,14 +105,14 @@ func (r *run) takeUpTools(newPrompt bool) {
 		return
 	}
 	more := slices.DeleteFunc(a.activeNamesLocked(), func(name string) bool { return slices.Contains(before, name) })
-	if len(more) > 0 && a.config.Note != nil {
+	if len(more) > 0 {
 		a.config.Note("this run has tools that the session's last did not: " + strings.Join(more, ", ") + "; --tools chooses them")
 	}
 }
 
-// keeps says whether a tool is on in a run that keeps the tools of the one before.
+// keepsLocked says whether a tool is on in a run that keeps the tools of the one before.
 // A file can take tools away, but can add only those that change nothing.
-func (r *run) keeps(tool loop.Tool, onAnyway bool) bool {
+func (r *run) keepsLocked(tool loop.Tool, onAnyway bool) bool {
 	return slices.Contains(r.keptTools, tool.Name) && (onAnyway || tool.ReadOnly)
 }
 

@@ -111,8 +111,7 @@ func awaitsReply(messages []*loop.Message) bool {
 		if m.Failed() || m.ExcludeFromContext {
 			continue
 		}
-		calls := slices.ContainsFunc(m.Content, func(b loop.Block) bool { return b.Type == loop.BlockToolCall })
-		return m.Role != loop.RoleAssistant || calls
+		return status.AwaitsReply(m)
 	}
 	return false
 }

@@ -69,7 +69,7 @@ func (a *Agent) recordWasteLocked(usage *loop.Usage) {
 		return
 	}
 	model := a.selected.modelOrBlank()
-	a.warnOf(a.appendLocked(&session.Entry{
+	a.noteError(a.appendLocked(&session.Entry{
 		Type:     session.TypeUsage,
 		Kind:     "failed_summary",
 		Provider: model.Provider,

@@ -56,7 +56,7 @@ func (a *Agent) toolsLocked() []ToolInfo {
 		if a.chosenTools == nil {
 			active = a.workspace.Enabled(tool.Name, i < len(builtin), names)
 			if r := a.runLocked(); r != nil && r.keptTools != nil {
-				active = r.keeps(tool, active)
+				active = r.keepsLocked(tool, active)
 			}
 		}
 		all = slices.DeleteFunc(all, func(earlier ToolInfo) bool { return earlier.Name == tool.Name })

@@ -3,13 +3,12 @@ package agent
 import (
 	"context"
 	"encoding/json"
-	"errors"
 
 	"tau/jsonl/session"
 	"tau/loop"
 )
 
-// This file has the doors through which changes to files are recorded and taken back.
+// This file has the door through which changes to files are recorded.
 
 // A Tracker records in the session what runs do to the files. It is called
 // without the lock, by one goroutine at a time, and cannot fail a run.
@@ -43,8 +42,10 @@ func (r *run) startTracking() {
 	if _, err := workspace.Site.Wait(r.ctx); err != nil {
 		return // the first turn will say why
 	}
+	r.agent.mu.Lock()
 	r.tracker = workspace.Tracker
-	r.tracker.StartRun(r.ctx, r.agent)
+	r.agent.mu.Unlock()
+	workspace.Tracker.StartRun(r.ctx, r.agent)
 }
 
 // trackedLocked tells the run's tracker of each call of a tool. hook wraps the
@@ -69,24 +70,4 @@ func (a *Agent) trackedLocked(info ToolInfo, hook func(loop.Tool) loop.Tool) loo
 		return result, err
 	}
 	return outer
-}
-
-// A Stopover is done on the way from one entry to another, such as restoring the
-// files. It is called without the lock, while no run can start. An error stops the move.
-type Stopover func(from, to string) error
-
-// stopOverAndLock is stopAndLock with a stopover, which may be nil. It returns
-// holding the lock, even with an error.
-func (a *Agent) stopOverAndLock(scope scope, stopover Stopover, to string) error {
-	a.stopAndLock(scope)
-	if stopover == nil || a.closed {
-		return nil
-	}
-	from := a.session.Leaf()
-	a.operation = &operation{work: newWork()}
-	a.mu.Unlock()
-	err := stopover(from, to)
-	a.mu.Lock()
-	slotErr := a.freeSlotLocked()
-	return errors.Join(err, slotErr)
 }

@@ -161,7 +161,7 @@ func (r *run) nextTurn(ctx context.Context, calledTools bool) (messages []*loop.
 	again = r.decideToGoOnLocked(modelHasWork)
 	a.mu.Unlock()
 	if again {
-		r.askForWindow(nil)
+		a.askForWindow(ctx, nil)
 		r.compactIfFull(nil)
 	}
 

@@ -21,7 +21,7 @@ const mostCorrections = 3
 // it in through a tool, which every provider can offer, or as its final text.
 type Form struct {
 	schema   *schema.Schema
-	rejected int // turns in a row that tried to answer and did not
+	rejected int // tries at an answer that failed, since the last that did not
 }
 
 // NewForm returns the form for one run.

@@ -43,6 +43,28 @@ func (p Panel) Judge(turn Turn) Verdict {
 	return first
 }
 
+// CatchUp shows the panel the turns since the last user message, for a run that
+// is taken up again. Their verdicts have been acted on already.
+func (p Panel) CatchUp(history []*loop.Message) {
+	var turns []Turn
+	for _, m := range history {
+		switch {
+		case m.Role == loop.RoleUser:
+			turns = nil
+		case m.Role == loop.RoleAssistant && !m.Failed():
+			turns = append(turns, Turn{Reply: m})
+		case m.Role == loop.RoleToolResult && len(turns) > 0:
+			last := &turns[len(turns)-1]
+			last.Results = append(last.Results, m)
+		}
+	}
+	for _, turn := range turns {
+		if len(turn.Results) == len(callsOf(turn.Reply)) { // else tau was killed in it
+			p.Judge(turn)
+		}
+	}
+}
+
 // Silence asks once more when the model follows its tool calls with an empty reply.
 type Silence struct {
 	afterResults bool

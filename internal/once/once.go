@@ -110,15 +110,13 @@ func runsOf(s *session.Session, prompts []Prompt) []run {
 		if message == nil || message.Failed() || entry.Type == session.TypeCompaction {
 			continue
 		}
-		current.awaitsReply = message.Role != loop.RoleAssistant || slices.ContainsFunc(message.Content, isCall)
+		current.awaitsReply = status.AwaitsReply(message)
 		if message.Role == loop.RoleAssistant {
 			current.lastReply = entry.ID
 		}
 	}
 	return runs
 }
-
-func isCall(block loop.Block) bool { return block.Type == loop.BlockToolCall }
 
 func matching(entry *session.Entry, prompts []Prompt) []int {
 	var indexes []int

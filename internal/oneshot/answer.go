@@ -22,6 +22,7 @@ import (
 const noAnswer = "there is no answer: the model's last reply has no text"
 
 // PrintSaved prints the answer of a run that was done before, as that run did.
+// Package once has checked it against the schema.
 func PrintSaved(answer once.Answer, options Options) error {
 	if options.JSON {
 		return options.printRecords(
@@ -50,11 +51,6 @@ func (o *Options) printRecords(records ...protocol.Record) error {
 }
 
 func (o *Options) print(answer once.Answer) error {
-	if o.Schema != nil {
-		if err := checkResult(answer.Result, o.Schema); err != nil {
-			return err
-		}
-	}
 	text := textOf(answer.Reply)
 	switch {
 	case answer.Result != nil:

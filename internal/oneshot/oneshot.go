@@ -174,6 +174,9 @@ func errorOf(settled *protocol.AgentSettled) error {
 // Finish prints the last answer, or as much of it as there is, and returns why
 // the prompts did not all end well. Call it once Run has returned.
 func (j *Job) Finish() error {
+	if j.Schema != nil && j.err == nil {
+		j.err = checkResult(j.answer.Result, j.Schema)
+	}
 	if j.JSON || j.Schema != nil && j.err != nil {
 		return j.err
 	}

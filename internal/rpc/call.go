@@ -23,7 +23,7 @@ type call struct {
 	unhurried context.Context // ends when anything that must not wait is read behind it
 }
 
-// size is what c counts for in an inbox: its line, and a little for itself.
+// size is what c counts for in an intake: its line, and a little for itself.
 func (c *call) size() int { return len(c.line) + 256 }
 
 // respond sends the response: a failure if err is not nil, and else a success

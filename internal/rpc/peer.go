@@ -27,12 +27,12 @@ type Link struct {
 }
 
 // A Peer is the client or an extension. It has three goroutines: one reads
-// commands into its inbox, one handles them, and one writes out its outbox.
+// commands into its intake, one handles them, and one writes out its outbox.
 type Peer struct {
 	server     *Server
 	link       Link
 	extension  *Extension // nil for the client
-	in         *inbox
+	in         *intake
 	out        *outbox
 	unsettled  sync.WaitGroup // commands that respond from a goroutine of their own
 	queuedLast bool           // the latest message was a steer or follow_up
@@ -51,7 +51,7 @@ func (s *Server) newPeer(link Link) *Peer {
 	p := &Peer{
 		server:   s,
 		link:     link,
-		in:       newInbox(),
+		in:       newIntake(),
 		out:      newOutbox(),
 		flushed:  make(chan struct{}),
 		gone:     make(chan struct{}),
@@ -166,7 +166,7 @@ func (p *Peer) await(wait func()) {
 // notACommand stands for the command in the response to a line that is none.
 const notACommand = "parse"
 
-// read puts the peer's commands in its inbox, and handles its answers.
+// read puts the peer's commands in its intake, and handles its answers.
 func (p *Peer) read(ctx context.Context) error {
 	lines := jsonl.NewReader(p.link.In, protocol.MaxCommandSize)
 	untilAbort := newEpoch(ctx)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"tau/internal/agent"
 	"tau/internal/protocol"
@@ -32,13 +33,20 @@ func startPrompt(c *call, args protocol.Prompt) {
 		Schema:   form,
 		Deadline: c.agent.Deadline(),
 	}
-	timed := *c
-	if !input.Deadline.IsZero() { // the run's time covers what extensions do with its prompt
-		var stop context.CancelFunc
-		timed.ctx, stop = context.WithDeadline(c.ctx, input.Deadline)
-		context.AfterFunc(timed.ctx, stop) // not on return, since a slash command outlives this handler
+	submit(c.until(input.Deadline), args.Message, args.Images, input)
+}
+
+// until returns c with a run's deadline, which covers what is waited for before
+// the run starts. The zero time is none.
+func (c *call) until(deadline time.Time) *call {
+	if deadline.IsZero() {
+		return c
 	}
-	submit(&timed, args.Message, args.Images, input)
+	timed := *c
+	ctx, stop := context.WithDeadline(c.ctx, deadline)
+	context.AfterFunc(ctx, stop) // not when the handler returns, since a slash command outlives it
+	timed.ctx = ctx
+	return &timed
 }
 
 // compileSchema returns nil for a schema that is absent.
@@ -144,6 +152,9 @@ func (c *call) checkPermit(input agent.Input) error {
 	}
 	var err error
 	c.peer.await(func() { err = permit(c.ctx, c.agent.State().Model) })
+	if err != nil && errors.Is(err, c.ctx.Err()) {
+		return fmt.Errorf("%s while --strict waited for the set-up", c.howStopped())
+	}
 	return err
 }
 
@@ -163,7 +174,8 @@ func continueRun(c *call, args protocol.Continue) {
 		c.respond(nil, err)
 		return
 	}
-	giveToAgent(c, agent.Input{Start: true, Schema: form})
+	input := agent.Input{Start: true, Schema: form, Deadline: c.agent.Deadline()}
+	giveToAgent(c.until(input.Deadline), input)
 }
 
 func sendMessage(c *call, args protocol.SendMessage) {

@@ -134,16 +134,21 @@ func typedAnswer(result *loop.Message) json.RawMessage {
 
 // ofReply returns the status of a run whose last message is this reply.
 func ofReply(reply *loop.Message) Status {
-	isCall := func(block loop.Block) bool { return block.Type == loop.BlockToolCall }
 	switch {
 	case reply.StopReason == loop.StopAborted:
 		return Status{State: Aborted}
 	case reply.StopReason == loop.StopError:
 		return Status{State: Failed, ErrorMessage: reply.ErrorMessage}
-	case slices.ContainsFunc(reply.Content, isCall):
+	case AwaitsReply(reply):
 		return Status{State: Interrupted}
 	case reply.StopReason == loop.StopLength:
 		return Status{State: Failed, ErrorMessage: CutOff}
 	}
 	return Status{State: Done}
+}
+
+// AwaitsReply reports whether a history that ends in m needs the model's next reply.
+func AwaitsReply(m *loop.Message) bool {
+	isCall := func(block loop.Block) bool { return block.Type == loop.BlockToolCall }
+	return m.Role != loop.RoleAssistant || slices.ContainsFunc(m.Content, isCall)
 }

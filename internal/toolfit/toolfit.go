@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"tau/internal/rawjson"
+	"tau/internal/status"
 	"tau/loop"
 	"tau/loop/provider"
 )
@@ -69,11 +70,12 @@ func mostTools(model *loop.Model) int {
 	return 128
 }
 
-// cut takes tools off the end, those of MCP servers first. It returns their names in order.
+// cut takes tools off the end, those of MCP servers first, but never the one that
+// a typed answer needs. It returns their names in order.
 func cut(tools []loop.Tool, limit int) (kept []loop.Tool, leftOut []string) {
 	for _, prefix := range []string{"mcp__", ""} {
 		for i := len(tools) - 1; i >= 0 && len(tools) > limit; i-- {
-			if strings.HasPrefix(tools[i].Name, prefix) {
+			if strings.HasPrefix(tools[i].Name, prefix) && tools[i].Name != status.AnswerTool {
 				leftOut = append(leftOut, tools[i].Name)
 				tools = slices.Delete(tools, i, i+1)
 			}

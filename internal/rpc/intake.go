@@ -7,10 +7,10 @@ import (
 	"tau/internal/protocol"
 )
 
-// An inbox holds a peer's commands, in the order read, until their turn. Reading
+// An intake holds a peer's commands, in the order read, until their turn. Reading
 // runs ahead of handling so that a reply or an abort gets through while an
 // earlier command waits for it, and so that a client can write before it reads.
-type inbox struct {
+type intake struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	calls   []*call
@@ -19,14 +19,14 @@ type inbox struct {
 	stalled bool // no command here can be handled now
 }
 
-func newInbox() *inbox {
-	q := new(inbox)
+func newIntake() *intake {
+	q := new(intake)
 	q.changed.L = &q.mu
 	return q
 }
 
-// put adds c, waiting while the inbox is full.
-func (q *inbox) put(c *call) {
+// put adds c, waiting while the intake is full.
+func (q *intake) put(c *call) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.bytes > protocol.MaxCommandSize && !q.closed {
@@ -38,7 +38,7 @@ func (q *inbox) put(c *call) {
 	q.changed.Broadcast()
 }
 
-func (q *inbox) close() {
+func (q *intake) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
@@ -46,7 +46,7 @@ func (q *inbox) close() {
 }
 
 // take returns the next command, or nil when there will be no more.
-func (q *inbox) take() *call {
+func (q *intake) take() *call {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.calls) == 0 {
@@ -60,7 +60,7 @@ func (q *inbox) take() *call {
 
 // serveDuring runs wait, and meanwhile passes serve the queries that stand
 // behind nothing but messages. Those cannot change what a query is owed.
-func (q *inbox) serveDuring(wait func(), serve func(*call)) {
+func (q *intake) serveDuring(wait func(), serve func(*call)) {
 	done := false
 	go func() {
 		wait()
@@ -85,7 +85,7 @@ func (q *inbox) serveDuring(wait func(), serve func(*call)) {
 }
 
 // stallLocked gives up the lock until something changes.
-func (q *inbox) stallLocked() {
+func (q *intake) stallLocked() {
 	q.stalled = true
 	q.changed.Broadcast()
 	q.changed.Wait()
@@ -93,7 +93,7 @@ func (q *inbox) stallLocked() {
 }
 
 // catchUp waits until every command so far is handled or is waiting for a peer.
-func (q *inbox) catchUp() {
+func (q *intake) catchUp() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for !q.stalled {
@@ -101,7 +101,7 @@ func (q *inbox) catchUp() {
 	}
 }
 
-func (q *inbox) removeLocked(i int) *call {
+func (q *intake) removeLocked(i int) *call {
 	c := q.calls[i]
 	copy(q.calls[1:], q.calls[:i])
 	q.calls[0] = nil
