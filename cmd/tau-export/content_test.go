@@ -45,7 +45,7 @@ func TestTextIsNeitherParsedNorSwallowed(t *testing.T) {
 		`<script>alert("a")</script>`, `<file name="a">`, "<!-- a -->", "[error]: timeout", "$& $$ $1 {{SESSION_DATA}} %s %!s",
 	} {
 		page := u.export(u.chain(prompt("1\n\n"+text), reply("2\n\n"+text), call("bash", `{"command":"ls"}`), result("3\n"+text)))
-		has(t, textOf(page), "1\n"+text, "2\n"+text, "3\n"+text)
+		has(t, textOf(page), "1\n\n"+text, "2\n"+text, "3\n"+text)
 	}
 	const indented = "\n  a  b\n\n\t\tc \n"
 	path := u.chain(call("bash", `{"command":"ls"}`), result(indented), prompt("trace:\n    at a"))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"tau/internal/changes"
 	"tau/internal/format"
 	"tau/internal/rawjson"
 	"tau/loop"
@@ -23,8 +24,10 @@ type card struct {
 	shell         bool   // the subject is a command
 	file          bool   // the subject is a path
 	abridged      bool   // the body repeats the subject in full
+	command       string // exactly as it ran
 	status, took  string
 	failed, open  bool
+	unapplied     bool // it is an edit or a write that is not known to have worked
 	parts         []part
 }
 
@@ -42,7 +45,7 @@ type partKind uint8
 const (
 	partCode   partKind = iota // text, language
 	partOutput                 // text, which may have colours
-	partDiff                   // rows, language
+	partDiff                   // rows, language, and the text to copy
 	partImage                  // image
 	partNote                   // text
 )
@@ -51,7 +54,7 @@ const subjectWidth = 240
 
 func (c *card) add(kind partKind, language, text string) {
 	if strings.TrimSpace(text) != "" {
-		c.parts = append(c.parts, part{kind: kind, language: language, text: newlines(text)})
+		c.parts = append(c.parts, part{kind: kind, language: language, text: text})
 	}
 }
 
@@ -60,16 +63,45 @@ func callCard(reply *item, block int) *card {
 	call := reply.Content[block]
 	result := reply.results[block]
 	c := &card{name: call.Name}
-	if result == nil {
-		result = new(item)
-		if !reply.cutOff {
-			c.status = "no result"
-		}
-	}
-	language := c.describe(call.Arguments, result, reply.cwd)
+	language := c.describe(call.Arguments, cmp.Or(result, new(item)), reply.cwd)
 	c.add(partNote, "", call.ArgumentsError)
-	c.addResult(result, language)
+	asked := len(c.parts)
+	if result == nil {
+		c.status = whyNoResult(reply)
+	} else {
+		c.addResult(result, language)
+	}
+	if changes.WritesOneFile(c.name) && (result == nil || result.IsError) {
+		c.markUnapplied(asked)
+	}
 	return c
+}
+
+const neverRan = "never ran"
+
+func whyNoResult(reply *item) string {
+	switch {
+	case reply.StopReason == loop.StopError || reply.StopReason == loop.StopAborted:
+		return neverRan
+	case reply.cutOff:
+		return "no result before the fork"
+	}
+	return "no result"
+}
+
+// markUnapplied puts the error first. The card's first parts, up to asked, show the call.
+func (c *card) markUnapplied(asked int) {
+	c.unapplied = true
+	c.open = c.failed
+	if c.failed || c.status == neverRan {
+		c.status = "not applied: " + c.status
+	} else {
+		c.status = "not confirmed: " + c.status // a kill can come between the change and its result
+	}
+	if asked > 0 {
+		caption := part{kind: partNote, text: "This is only what was asked for:"}
+		c.parts = slices.Concat(c.parts[asked:], []part{caption}, c.parts[:asked])
+	}
 }
 
 // resultCard shows a result whose call is elsewhere or lost.
@@ -95,15 +127,16 @@ func (c *card) describe(arguments []byte, result *item, cwd string) (language st
 		c.setFile(path)
 		c.open = true
 		shown = append(shown, "content")
-		c.status = cmp.Or(c.status, format.Plural(countLines(content), "line"))
+		c.status = format.Plural(countLines(content), "line")
 		c.add(partCode, path, content)
 	case c.name == "edit" && path != "":
 		c.setFile(path)
 		if rows := editRows(arguments, result.Details); len(rows) > 0 {
 			c.open = true
-			c.status = cmp.Or(c.status, countChanges(rows))
+			c.status = countChanges(rows)
 			shown = append(shown, "edits", "oldText", "newText")
-			c.parts = append(c.parts, part{kind: partDiff, language: path, rows: rows})
+			patch := cmp.Or(member(result.Details, "patch"), diffText(rows))
+			c.parts = append(c.parts, part{kind: partDiff, language: path, rows: rows, text: patch})
 		}
 	case c.name == "grep" || c.name == "find" || c.name == "ls":
 		c.subject = strings.TrimSpace(member(arguments, "pattern") + "  " + path)
@@ -122,6 +155,7 @@ func (c *card) setFile(path string) {
 
 func (c *card) setCommand(command string) {
 	c.subject = strings.TrimSpace(command)
+	c.command = command
 	c.shell = true
 	c.open = true
 	if len(c.subject) > subjectWidth || strings.ContainsAny(c.subject, "\r\n") {
@@ -189,7 +223,7 @@ func (c *card) addResult(result *item, language string) {
 	if ms := result.DurationMs; ms != nil && *ms >= 100 {
 		c.took = format.Duration(time.Duration(*ms) * time.Millisecond)
 	}
-	changesFile := c.name == "edit" || c.name == "write"
+	changesFile := changes.WritesOneFile(c.name)
 	lines := 0
 	for _, block := range result.Content {
 		lines += countLines(block.Text)
@@ -207,9 +241,12 @@ func (c *card) addResult(result *item, language string) {
 			c.add(partOutput, "", block.Text)
 		}
 	}
+	if !changesFile {
+		c.add(partNote, "", result.changed)
+	}
 	if result.IsError {
 		c.fail("failed")
-	} else if !c.open && result.id != "" {
+	} else if !c.open {
 		c.status = format.Plural(lines, "line")
 	}
 }
@@ -237,27 +274,4 @@ func shellCard(it *item) *card {
 		c.status = "not sent to the model"
 	}
 	return c
-}
-
-// cutAttachments takes the <file> and <skill> elements that a frontend puts
-// before a prompt. Their cards hold them whole, tags included.
-func cutAttachments(text string) (cards []*card, rest string) {
-	for {
-		tag, after, _ := strings.Cut(text[:min(len(text), 512)], ` name="`)
-		name, _, _ := strings.Cut(after, `"`)
-		if tag != "<file" && tag != "<skill" {
-			return cards, text
-		}
-		closer := "</" + tag[1:] + ">\n"
-		end := len(text)
-		if at := strings.Index(text, closer); at >= 0 {
-			end = at + len(closer)
-		} else if !strings.HasSuffix(text, strings.TrimSpace(closer)) {
-			return cards, text
-		}
-		c := &card{name: tag[1:], subject: name}
-		c.add(partCode, name, text[:end])
-		cards = append(cards, c)
-		text = strings.TrimLeft(text[end:], "\n")
-	}
 }

@@ -1,7 +1,6 @@
 package transcript
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,19 +20,19 @@ type row struct {
 const gap = '@'
 
 // editRows returns what an edit did, as its result recorded it, or else what
-// its call asked for.
+// its call asked for. The rows' texts are exact, and may hold control characters.
 func editRows(arguments, details []byte) (rows []row) {
-	rows = unifiedRows(plain(member(details, "patch")), true)
+	rows = unifiedRows(member(details, "patch"), true)
 	if rows != nil {
 		return rows
 	}
-	rows = numberedRows(plain(member(details, "diff")))
+	rows = numberedRows(member(details, "diff"))
 	if rows != nil {
 		return rows
 	}
 	add := func(edit []byte) {
-		before := plain(member(edit, "oldText")) + "\n"
-		after := plain(member(edit, "newText")) + "\n"
+		before := member(edit, "oldText") + "\n"
+		after := member(edit, "newText") + "\n"
 		patch := diff.New(before, []diff.Replacement{{End: len(before), Text: after}}).Unified("")
 		more := unifiedRows(patch, false)
 		if len(rows) > 0 && len(more) > 0 {
@@ -95,11 +94,36 @@ func numberedRows(text string) (rows []row) {
 	}
 	if len(rows) > 1 && rows[0].mark == gap {
 		rows = rows[1:]
+		renumberLead(rows)
 	}
 	if len(rows) > 1 && rows[len(rows)-1].mark == gap {
 		rows = rows[:len(rows)-1]
 	}
 	return rows
+}
+
+// renumberLead counts back from the first change. After a leading gap, old
+// versions of Pi number the lines before it as if none had been left out.
+func renumberLead(rows []row) {
+	lead := slices.IndexFunc(rows, func(r row) bool { return r.mark != ' ' })
+	for i := range lead {
+		rows[i].number = max(rows[lead].number-lead+i, 0)
+	}
+}
+
+// shown returns the row's text without control characters.
+func (r row) shown() string { return plain(strings.TrimSuffix(r.text, "\r")) }
+
+// diffText returns rows with their signs.
+func diffText(rows []row) string {
+	var out strings.Builder
+	for _, r := range rows {
+		if r.mark == gap {
+			r.text = "@"
+		}
+		out.WriteString(string(r.mark) + r.text + "\n")
+	}
+	return out.String()
 }
 
 func cutNumber(text string) (n int, rest string) {
@@ -113,7 +137,7 @@ func countChanges(rows []row) string {
 	for _, r := range rows {
 		marks[r.mark]++
 	}
-	return fmt.Sprintf("+%d −%d", marks['+'], marks['-'])
+	return lineCounts(marks['+'], marks['-'])
 }
 
 // partners returns, for each row that was changed and not merely added or

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"tau/internal/format"
-	"tau/internal/peek"
 	"tau/jsonl/session"
 	"tau/loop"
 )
@@ -22,6 +21,16 @@ type layout struct {
 	first, last time.Time
 	turns       []turn // on the active path
 	entries     int
+	pauses      map[string]time.Duration // before an entry, if long
+	compactions map[string]compaction
+
+	// Of the active path.
+	ending      ending
+	review      review
+	writes      []write
+	writeCalls  int // that were asked for, whether or not they worked
+	tracked     bool
+	ranCommands bool
 }
 
 // A segment is a run of entries with no fork in it.
@@ -30,7 +39,6 @@ type segment struct {
 	ids      []string
 	stops    []stop
 	title    string
-	prompts  int // from the root to its end
 	active   bool
 	parent   *segment
 	children []*segment
@@ -57,16 +65,26 @@ type node struct {
 	parent         int32
 	branches       int32 // children that lead to something to read
 	active, spoken bool
+	isReply        bool
 	role           loop.Role // set only for those that the outline lists
 	segment        *segment
+	progress
 }
 
-const maxModels = 4
+// progress is how far a branch has come, up to and including a node.
+type progress struct {
+	messages, prompts int32
+	keptAt            int32 // the depth at which the latest compaction's kept part starts
+	spokenAt          int64 // the time of the latest message, in seconds
+}
 
 func newLayout(src *source, leaf string) *layout {
-	l := &layout{source: src}
+	l := &layout{source: src, pauses: map[string]time.Duration{}, compactions: map[string]compaction{}}
 	nodes := readTree(src.session, leaf)
+	leaf = cmp.Or(leaf, src.session.Leaf())
 	l.survey(nodes)
+	l.readReview(leaf) // first, since a diff can teach the redactor a secret
+	l.readEnding(nodes, leaf)
 	l.cut(nodes)
 	return l
 }
@@ -87,64 +105,6 @@ func readTree(s *session.Session, leaf string) []node {
 		return nodes[:len(path)]
 	}
 	return nodes
-}
-
-// survey peeks at every entry.
-func (l *layout) survey(nodes []node) {
-	var line []byte
-	compacted := false
-	for i := 1; i < len(nodes); i++ {
-		n := &nodes[i]
-		line = l.session.AppendEntryJSON(line[:0], n.id)
-		l.stats.Count(line)
-		e := peek.Read(line)
-		l.noteTime(string(e.Timestamp))
-		switch session.Type(e.Type) {
-		case session.TypeMessage:
-			n.spoken = !e.IsMessage(roleSystem)
-		case session.TypeCompaction, session.TypeBranchSummary, session.TypeCustom, session.TypeCustomMessage:
-			it := l.load(n.id) // an old compaction is stored as a custom entry
-			n.spoken = it.Role != roleSilent
-			if it.Role == loop.RoleCompactionSummary {
-				n.role = it.Role
-				compacted = compacted || n.active
-			}
-		}
-		if e.IsMessage(loop.RoleUser) {
-			n.role = loop.RoleUser
-		}
-		if !e.IsMessage(loop.RoleAssistant) {
-			continue
-		}
-		l.noteModel(format.Model(string(e.Provider), string(e.Model)))
-		if u := e.Usage(); n.active && contextSize(&u) > 0 {
-			l.turns = append(l.turns, turn{n.id, float64(contextSize(&u)), max(u.Cost.Total, 0), compacted})
-			compacted = false
-		}
-	}
-	l.entries = len(nodes) - 1
-}
-
-func contextSize(u *loop.Usage) int { return u.Input + u.CacheRead + u.CacheWrite + u.Output }
-
-func (l *layout) noteTime(stamp string) {
-	t, err := time.Parse(time.RFC3339, stamp)
-	if err != nil || t.Unix() <= 0 {
-		return
-	}
-	if l.first.IsZero() || t.Before(l.first) {
-		l.first = t
-	}
-	if t.After(l.last) {
-		l.last = t
-	}
-}
-
-func (l *layout) noteModel(name string) {
-	name = l.redact.text(name)
-	if name != "" && len(l.models) < maxModels && !slices.Contains(l.models, name) {
-		l.models = append(l.models, name)
-	}
 }
 
 // cut makes the segments. A twig with nothing to read, such as a label or a
@@ -185,7 +145,6 @@ func (l *layout) cut(nodes []node) {
 func (l *layout) newSegment(parent *segment, active bool) *segment {
 	s := &segment{number: len(l.segments), active: active, parent: parent}
 	if parent != nil {
-		s.prompts = parent.prompts
 		s.rank = len(parent.children)
 		parent.children = append(parent.children, s)
 	}
@@ -198,12 +157,11 @@ func (l *layout) add(n *node) {
 	s.ids = append(s.ids, n.id)
 	switch {
 	case n.role == loop.RoleUser:
-		s.prompts++
 		text := l.load(n.id).preview()
 		if len(s.stops) == 0 {
 			s.title = text
 		}
-		s.stops = append(s.stops, stop{n.id, text, s.prompts})
+		s.stops = append(s.stops, stop{n.id, text, int(n.prompts)})
 	case n.role == loop.RoleCompactionSummary:
 		s.stops = append(s.stops, stop{id: n.id, text: "Compacted"})
 	case n.spoken && s.title == "" && s.parent != nil:

@@ -13,18 +13,28 @@ import (
 
 // document writes the active branch as Markdown.
 type document struct {
-	out     *bufio.Writer
-	speaker string
+	*layout
+	out       *bufio.Writer
+	speaker   string
+	edits     map[string]string // the entries that changed files, with their headings once they have one
+	editCount int
 }
 
 func writeMarkdown(out *bufio.Writer, l *layout) {
-	d := &document{out: out}
+	d := &document{layout: l, out: out, edits: map[string]string{}}
+	for _, f := range l.review.files {
+		for _, id := range f.entries {
+			d.edits[id] = ""
+		}
+	}
 	d.heading(1, l.title())
 	facts := append(l.models, l.cwd)
 	if !l.first.IsZero() {
 		facts = append(facts, l.first.UTC().Format(dateLayout))
 	}
 	d.paragraph(strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), " · "))
+	d.outcome()
+	d.changedFiles()
 	names := wrap(markdown.Row)
 	values := wrap(markdown.Row)
 	for _, t := range l.totals() {
@@ -41,9 +51,10 @@ func writeMarkdown(out *bufio.Writer, l *layout) {
 			ids = append(ids, s.ids...)
 		}
 	}
-	for it := range l.items(ids) {
+	for it := range l.items(ids, false) {
 		d.entry(it)
 	}
+	d.netDiffs()
 	d.paragraph(l.omissions())
 }
 
@@ -81,9 +92,14 @@ func (d *document) speak(name string) {
 }
 
 func (d *document) entry(it *item) {
+	if pause := d.pauses[it.id]; pause > 0 {
+		d.speaker = ""
+		d.paragraph(format.Duration(pause) + " later, " + it.time.UTC().Format(dateLayout))
+	}
 	switch it.Role {
 	case roleSilent:
 	case roleNote:
+		d.markEdit(it.id)
 		d.paragraph(it.Summary)
 	case loop.RoleToolResult:
 		d.card(resultCard(it))
@@ -95,10 +111,17 @@ func (d *document) entry(it *item) {
 		d.content(it)
 	case loop.RoleAssistant:
 		d.speak(strings.TrimSuffix("Assistant ("+it.Model+")", " ()"))
+		if it.id == d.ending.answerID {
+			d.heading(3, lastAnswerHeading)
+		}
 		d.content(it)
-		d.paragraph(it.ending())
+		d.paragraph(it.whyStopped())
 	default:
 		d.speak(it.heading())
+		if c, ok := d.compactions[it.id]; ok {
+			d.paragraph(c.summarisedTitle() + " " + c.summarised.String() + ".")
+			d.paragraph(keptTitle + " " + c.kept.String() + ".")
+		}
 		d.content(it)
 		d.write(markdown.ParseMessage(plain(it.Summary)))
 	}
@@ -124,8 +147,32 @@ func (d *document) content(it *item) {
 			for _, c := range attached {
 				d.card(c)
 			}
-			d.write(markdown.ParseMessage(plain(rest)))
+			if it.Role == loop.RoleUser || it.Role == roleUnsent {
+				d.asTyped(plain(rest))
+			} else {
+				d.write(markdown.ParseMessage(plain(rest)))
+			}
 		}
+	}
+}
+
+// asTyped fences a user's text, unless it reads the same as source and when rendered.
+func (d *document) asTyped(text string) {
+	if strings.TrimSpace(text) == "" {
+		return
+	}
+	whole := wrap(markdown.Document)
+	for paragraph := range strings.SplitSeq(strings.TrimSpace(text), "\n\n") {
+		if strings.Contains(paragraph, "\n") || strings.Contains(paragraph, "  ") {
+			d.code("text", text)
+			return
+		}
+		whole.Children = append(whole.Children, wrap(markdown.Paragraph, words(paragraph)))
+	}
+	if markdown.Format(whole, allowed) == strings.TrimRight(text, " \n") {
+		d.write(whole)
+	} else {
+		d.code("text", text)
 	}
 }
 
@@ -133,9 +180,10 @@ func (d *document) content(it *item) {
 func (d *document) image(block loop.Block) { d.paragraph("(An image, " + block.MimeType + ")") }
 
 func (d *document) card(c *card) {
+	d.markEdit(c.id)
 	title := wrap(markdown.Paragraph, wrap(markdown.Strong, words(cmp.Or(c.name, "tool"))))
 	if subject := strings.TrimSpace(c.subject + " " + c.options); subject != "" && !c.abridged {
-		title.Children = append(title.Children, words(" "), &markdown.Node{Kind: markdown.Code, Text: subject})
+		title.Children = append(title.Children, words(" "), codeSpan(subject))
 	}
 	if c.status != "" {
 		title.Children = append(title.Children, words(" ("+c.status+")"))
@@ -144,24 +192,22 @@ func (d *document) card(c *card) {
 	for _, part := range c.parts {
 		switch part.kind {
 		case partCode, partOutput:
-			d.code(part.language, part.text)
+			d.code(part.language, newlines(part.text))
 		case partDiff:
-			d.code("diff", diffText(part.rows))
+			d.diff(part.rows, c.unapplied)
 		case partImage:
 			d.image(part.image)
 		case partNote:
-			d.paragraph(part.text)
+			d.paragraph(newlines(part.text))
 		}
 	}
 }
 
-func diffText(rows []row) string {
-	var out strings.Builder
-	for _, r := range rows {
-		if r.mark == gap {
-			r.text = "@"
-		}
-		out.WriteString(string(r.mark) + r.text + "\n")
+// diff leaves an edit that was not applied without a diff's colours.
+func (d *document) diff(rows []row, unapplied bool) {
+	language := "diff"
+	if unapplied {
+		language = "text"
 	}
-	return out.String()
+	d.code(language, newlines(diffText(rows)))
 }

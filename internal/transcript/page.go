@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"tau/internal/format"
@@ -21,19 +22,20 @@ var pageStyle string
 var pageScript string
 
 const (
-	longPage = 400 // entries, beyond which a browser lays out only those in view
-	maxTabs  = 7   // at a fork; more would make the page quadratic in its branches
+	longPage = 3000 // entries, beyond which a browser lays out only those in view
+	maxTabs  = 7    // at a fork; more would make the page quadratic in its branches
 )
 
 // page writes HTML. Markup comes only from the format strings of printf.
 type page struct {
 	*layout
-	out     *bufio.Writer
-	speaker string // the model of the last reply, if nobody has spoken since
+	out      *bufio.Writer
+	redacted bool
+	buffers  *sync.Pool // of *bytes.Buffer
 }
 
 func writePage(out *bufio.Writer, l *layout) {
-	p := &page{layout: l, out: out}
+	p := &page{layout: l, out: out, redacted: l.redact != nil, buffers: newBufferPool()}
 	p.head()
 	p.sidebar()
 	p.printf("<main>\n")
@@ -42,8 +44,9 @@ func writePage(out *bufio.Writer, l *layout) {
 		p.segment(s)
 	}
 	p.optional("<p class=\"failure\">%s</p>\n", l.omissions())
-	p.printf("<footer>Session %s, exported by tau</footer>\n</main>\n", l.redact.text(l.session.Header().ID))
-	p.printf("<button id=\"copy\" tabindex=\"-1\" hidden>Copy</button>\n<script>")
+	p.printf("<footer id=\"end\">Session %s, exported by tau</footer>\n</main>\n", l.redact.text(l.session.Header().ID))
+	p.printf(`<p id="astray" role="status" hidden>This branch was abandoned. <a href="#top">Back to the active branch</a></p>`)
+	p.printf("\n<script>")
 	out.WriteString(pageScript)
 	p.printf("</script>\n</body>\n</html>\n")
 }
@@ -109,7 +112,7 @@ func (p *page) sidebar() {
 <details id="outline" open><summary>Outline</summary><nav aria-label="Outline">
 `)
 	for i, s := range p.segments {
-		p.when(!s.active && p.segments[i-1].active, "<h2>Other branches</h2>\n")
+		p.when(!s.active && p.segments[i-1].active, "<h2>Abandoned branches</h2>\n")
 		p.printf(`<ol data-segment="%s">`, s.anchor())
 		if len(s.stops) == 0 && !s.active {
 			p.printf(`<li class="event"><a href="#%s"><i>↳</i><span>%s</span></a></li>`, s.anchor(), s.name())
@@ -123,30 +126,14 @@ func (p *page) sidebar() {
 		}
 		p.printf("</ol>\n")
 	}
-	p.printf(`</nav></details>
-<div id="controls" hidden><button id="expand" title="Key: e">Expand all</button><button id="tools" title="Key: h">Hide tools</button><button id="theme" title="Key: t">Theme</button>
+	p.printf("</nav></details>\n<div id=\"controls\" hidden><a href=\"#top\">Top</a>")
+	if id := p.ending.answerID; id != "" {
+		p.printf(`<a href="#%s">Last answer</a>`, anchor(id))
+	}
+	p.printf(`<button id="expand" title="Key: e">Expand all</button><button id="tools" title="Key: h">Hide tools</button><button id="theme" title="Key: t">Theme</button>
 <p><span><kbd>/</kbd> search</span> <span><kbd>j</kbd> <kbd>k</kbd> prompts</span> <span><kbd>[</kbd> <kbd>]</kbd> branches</span></p></div>
 </aside>
 `)
-}
-
-func (p *page) header() {
-	p.printf("<header id=\"top\">\n<h1>%s</h1>\n<p class=\"facts\">", p.title())
-	p.optional("<span>%s</span> ", strings.Join(p.models, ", "))
-	p.optional("<span>%s</span> ", p.cwd)
-	p.time(p.first, dateLayout)
-	if n := p.branches(); n > 1 {
-		p.printf(" <span>%s branches</span>", format.Count(n))
-	}
-	p.printf("</p>\n<div class=\"overview\">\n<dl class=\"totals\">")
-	for _, t := range p.totals() {
-		p.printf("<div")
-		p.optional(` title="%s"`, t.detail)
-		p.printf("><dt>%s</dt><dd>%s</dd></div>", t.name, t.value)
-	}
-	p.printf("</dl>\n")
-	p.charts()
-	p.printf("</div>\n</header>\n")
 }
 
 func (p *page) time(t time.Time, layout string) {
@@ -157,6 +144,7 @@ func (p *page) time(t time.Time, layout string) {
 
 func (p *page) segment(s *segment) {
 	p.printf(`<section class="segment" id="%s"`, s.anchor())
+	p.when(!s.active, ` data-abandoned=""`)
 	if s.parent != nil {
 		p.printf(` data-parent="%s"`, s.parent.anchor())
 	}
@@ -167,19 +155,16 @@ func (p *page) segment(s *segment) {
 	if s.parent != nil {
 		p.fork(s)
 	}
-	p.speaker = ""
-	for it := range p.items(s.ids) {
-		p.entry(it)
-	}
+	p.entriesOf(s)
 	p.printf("</section>\n")
 }
 
 // fork writes the links between a segment and its siblings.
 func (p *page) fork(s *segment) {
 	if ids := s.parent.ids; !s.active && len(ids) > 0 {
-		p.printf("<h2 class=\"detour\">Another branch, from <a href=\"#%s\">this point</a></h2>\n", anchor(ids[len(ids)-1]))
+		p.printf("<h2 class=\"detour\">An abandoned branch, from <a href=\"#%s\">this point</a></h2>\n", anchor(ids[len(ids)-1]))
 	} else if !s.active {
-		p.printf("<h2 class=\"detour\">Another branch, from the start</h2>\n")
+		p.printf("<h2 class=\"detour\">An abandoned branch, from the start</h2>\n")
 	}
 	siblings := s.parent.children
 	p.printf(`<nav class="fork" aria-label="Branches"><span>Branch %s of %s</span>`, format.Count(s.rank+1), format.Count(len(siblings)))
@@ -189,6 +174,7 @@ func (p *page) fork(s *segment) {
 		p.when(sibling == s, ` aria-current="true"`)
 		p.printf(">%s</a>", sibling.name())
 	}
+	p.when(!s.active, " <b>Abandoned</b>")
 	p.printf("</nav>\n")
 }
 

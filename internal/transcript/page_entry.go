@@ -1,14 +1,19 @@
 package transcript
 
 import (
-	"cmp"
 	"strings"
 
+	"tau/internal/format"
 	"tau/internal/text/markdown"
 	"tau/loop"
 )
 
 func (p *page) entry(it *item) {
+	if pause := p.pauses[it.id]; pause > 0 {
+		p.printf(`<p class="pause">%s later, `, format.Duration(pause))
+		p.time(it.time, dateLayout)
+		p.printf("</p>\n")
+	}
 	switch it.Role {
 	case loop.RoleUser:
 		p.prompt(it)
@@ -17,7 +22,6 @@ func (p *page) entry(it *item) {
 	case loop.RoleToolResult:
 		p.loneCard(resultCard(it))
 	case loop.RoleBashExecution:
-		p.speaker = ""
 		p.loneCard(shellCard(it))
 	case loop.RoleCompactionSummary, loop.RoleBranchSummary:
 		p.summary(it)
@@ -49,7 +53,6 @@ func (p *page) byline(name, detail string, it *item) {
 }
 
 func (p *page) prompt(it *item) {
-	p.speaker = ""
 	p.begin("prompt", it)
 	p.byline("User", "", it)
 	for _, block := range it.Content {
@@ -58,15 +61,23 @@ func (p *page) prompt(it *item) {
 			p.card(c)
 		}
 		block.Text = text
-		p.block(block, true)
+		p.asTyped(block)
 	}
 	p.end()
 }
 
+// asTyped does not take a user's text for Markdown, which would eat its signs.
+func (p *page) asTyped(block loop.Block) {
+	if block.Type == loop.BlockImage {
+		p.image(block)
+	} else if strings.TrimSpace(block.Text) != "" {
+		p.printf("<div class=\"prose lines\"><p>%s</p></div>\n", block.Text)
+	}
+}
+
 func (p *page) reply(it *item) {
 	p.begin("reply", it)
-	if speaker := cmp.Or(it.Model, " "); speaker != p.speaker || it.label != "" {
-		p.speaker = speaker
+	if !it.goesOn || it.label != "" {
 		p.byline("Assistant", it.Model, it)
 	} else {
 		p.printf(`<a class="permalink" href="#%s" aria-label="Link to this entry"></a>`, anchor(it.id))
@@ -79,9 +90,9 @@ func (p *page) reply(it *item) {
 		}
 	}
 	if it.StopReason == loop.StopAborted {
-		p.printf("<p class=\"note\">%s</p>\n", it.ending())
+		p.printf("<p class=\"note\">%s</p>\n", it.whyStopped())
 	} else {
-		p.optional("<p class=\"failure\">%s</p>\n", it.ending())
+		p.optional("<p class=\"failure\">%s</p>\n", it.whyStopped())
 	}
 	p.end()
 }
@@ -103,20 +114,30 @@ func (p *page) block(block loop.Block, keepLines bool) {
 // aside writes something folded, with a hint of its text.
 func (p *page) aside(name, text string, open bool, body func()) {
 	const hintWidth = 140
-	hint := markdown.ParseMessage(text[:min(len(text), 8*hintWidth)]).PlainText()
 	p.printf(`<details class="aside"`)
 	p.when(open, " open")
-	p.printf("><summary><b>%s</b> <span class=\"hint\">%s</span></summary><div>", name, oneLine(hint, hintWidth))
+	p.printf("><summary><b>%s</b> <span class=\"hint\">%s</span></summary><div>", name, excerpt(text, hintWidth))
 	body()
 	p.printf("</div></details>\n")
 }
 
 func (p *page) summary(it *item) {
-	p.speaker = ""
 	p.begin("summary", it)
 	p.byline(it.heading(), "", it)
+	if c, ok := p.compactions[it.id]; ok {
+		p.stretch(c.summarisedTitle(), c.summarised)
+		p.stretch(keptTitle, c.kept)
+	}
 	p.aside("Summary", it.Summary, false, func() { p.prose(it.Summary, false) })
 	p.end()
+}
+
+func (p *page) stretch(title string, s stretch) {
+	if s.isEmpty() {
+		p.printf("<p class=\"note\">%s %s</p>\n", title, s.String())
+	} else {
+		p.printf("<p class=\"note\">%s <a href=\"#%s\">%s</a></p>\n", title, anchor(s.first), s.String())
+	}
 }
 
 // other writes a system prompt, or a message of an extension or an unknown kind.
@@ -124,9 +145,12 @@ func (p *page) other(it *item) {
 	p.begin("other", it)
 	p.aside(it.heading(), it.Text(), it.Display, func() {
 		for _, block := range it.Content {
-			if it.Role == roleSystem {
+			switch it.Role {
+			case roleSystem:
 				p.printf("<pre><code>%s</code></pre>\n", block.Text)
-			} else {
+			case roleUnsent:
+				p.asTyped(block)
+			default:
 				p.block(block, true)
 			}
 		}
@@ -183,21 +207,24 @@ func (p *page) loneCard(c *card) {
 func (p *page) card(c *card) {
 	p.printf(`<details class="tool`)
 	p.when(c.failed, " failed")
+	p.when(c.unapplied, " unapplied")
 	p.printf(`"`)
 	if c.id != "" {
 		p.printf(` id="%s"`, anchor(c.id))
 	}
 	p.when(c.open, " open")
-	p.printf("><summary><b>%s</b> <code>", c.name)
+	p.printf("><summary")
+	if !c.abridged {
+		p.optional(` data-copy="%s"`, p.exact(c.command))
+	}
+	p.printf("><b>%s</b> <code>", c.name)
 	switch {
 	case c.abridged:
 		p.span("hint", c.subject)
 	case c.shell:
 		p.code("sh", c.subject)
 	case c.file:
-		name := strings.LastIndexByte(c.subject, '/') + 1
-		p.span("folder", c.subject[:name])
-		p.printf("%s", c.subject[name:])
+		p.path(c.subject)
 	default:
 		p.printf("%s", c.subject)
 	}

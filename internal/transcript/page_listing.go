@@ -2,12 +2,14 @@ package transcript
 
 import (
 	"iter"
+	"net/url"
 	"strconv"
 	"strings"
 
 	"tau/internal/format"
 	"tau/internal/text/ansi"
 	"tau/internal/text/highlight"
+	"tau/internal/text/markdown"
 )
 
 // How many lines stay in view before and after a fold. A command's verdict is at the end.
@@ -18,17 +20,25 @@ const (
 	leastFolded            = 5
 )
 
-// spans are runs of text, each with its CSS classes.
+// spans are runs of text, each [plain] and with its CSS classes.
 type spans = iter.Seq2[string, string]
 
 func (p *page) part(part part) {
 	switch part.kind {
 	case partCode:
 		text := plain(part.text)
+		exact := ""
+		if text != part.text {
+			exact = p.exact(part.text)
+		}
+		p.beginListing("", exact)
 		p.listing(codeSpans(part.language, text), countLines(text), codeHead, 0)
 	case partOutput:
-		p.listing(outputSpans(part.text), countLines(part.text), outputHead, outputTail)
+		text := newlines(part.text)
+		p.beginListing("", "")
+		p.listing(outputSpans(text), countLines(text), outputHead, outputTail)
 	case partDiff:
+		p.beginListing(" diff", p.exact(part.text))
 		p.diff(part.language, part.rows)
 	case partImage:
 		p.image(part.image)
@@ -37,17 +47,53 @@ func (p *page) part(part part) {
 	}
 }
 
-func (p *page) span(class, text string) {
-	if class == "" || text == "" {
-		p.printf("%s", text)
-	} else {
-		p.printf(`<span class="%s">%s</span>`, class, text)
+// beginListing takes what Copy is to give, if that is not the listing's own text.
+func (p *page) beginListing(classes, exact string) {
+	p.printf(`<div class="listing%s"`, classes)
+	p.optional(` data-copy="%s"`, exact)
+	p.printf("><pre><code>")
+}
+
+// exact returns text for an attribute, with what a page cannot hold escaped as in a URL.
+func (p *page) exact(text string) string {
+	// The redactor does not look inside escape sequences, so they must not be copied.
+	if p.redacted && plain(text) != newlines(text) {
+		text = plain(text)
 	}
+	text = strings.ReplaceAll(text, "%", "%25")
+	if plain(text) == text {
+		return text
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if char := string(r); ansi.Strip(char) == char {
+			out.WriteString(char)
+		} else {
+			out.WriteString(url.PathEscape(char))
+		}
+	}
+	return out.String()
+}
+
+func (p *page) span(class, text string) { p.plainSpan(class, plain(text)) }
+
+// plainSpan is span for text that is [plain] already. Most of a page's bytes
+// pass here, so it does without printf. The class must be one of our own.
+func (p *page) plainSpan(class, text string) {
+	if class == "" || text == "" {
+		markdown.Escape(p.out, text)
+		return
+	}
+	p.out.WriteString(`<span class="`)
+	p.out.WriteString(class)
+	p.out.WriteString(`">`)
+	markdown.Escape(p.out, text)
+	p.out.WriteString("</span>")
 }
 
 func (p *page) code(language, code string) {
 	for class, text := range codeSpans(language, plain(code)) {
-		p.span(class, text)
+		p.plainSpan(class, text)
 	}
 }
 
@@ -68,7 +114,7 @@ func codeSpans(language, code string) spans {
 func outputSpans(output string) spans {
 	return func(yield func(string, string) bool) {
 		for style, text := range ansi.Spans(output) {
-			if !yield(styleClasses(style), text) {
+			if !yield(styleClasses(style), plain(text)) {
 				return
 			}
 		}
@@ -130,10 +176,9 @@ func (p *page) endListing(f fold) {
 func (p *page) listing(spans spans, lines, head, tail int) {
 	f := newFold(lines, head, tail)
 	line := 0
-	p.printf(`<div class="listing"><pre><code>`)
 	for class, text := range spans {
 		for piece := range strings.Lines(text) {
-			p.span(class, piece)
+			p.plainSpan(class, piece)
 			if strings.HasSuffix(piece, "\n") {
 				line++
 				p.before(line, f)
@@ -146,7 +191,6 @@ func (p *page) listing(spans spans, lines, head, tail int) {
 func (p *page) diff(language string, rows []row) {
 	f := newFold(len(rows), diffHead, 0)
 	other := partners(rows)
-	p.printf(`<div class="listing diff"><pre><code>`)
 	for i, r := range rows {
 		p.before(i, f)
 		gutter := " " + string(r.mark)
@@ -161,9 +205,9 @@ func (p *page) diff(language string, rows []row) {
 		p.printf(` data-n="%s">`, gutter)
 		from, to := 0, 0
 		if other[i] >= 0 {
-			from, to = changedSpan(r.text, rows[other[i]].text)
+			from, to = changedSpan(r.shown(), rows[other[i]].shown())
 		}
-		p.marked(codeSpans(language, r.text), from, to)
+		p.marked(codeSpans(language, r.shown()), from, to)
 		p.printf("\n</span>")
 	}
 	p.endListing(f)
@@ -173,13 +217,13 @@ func (p *page) diff(language string, rows []row) {
 func (p *page) marked(spans spans, from, to int) {
 	for class, text := range spans {
 		start, end := max(0, min(from, len(text))), max(0, min(to, len(text)))
-		p.span(class, text[:start])
+		p.plainSpan(class, text[:start])
 		if start < end {
 			p.printf("<mark>")
-			p.span(class, text[start:end])
+			p.plainSpan(class, text[start:end])
 			p.printf("</mark>")
 		}
-		p.span(class, text[end:])
+		p.plainSpan(class, text[end:])
 		from, to = from-len(text), to-len(text)
 	}
 }

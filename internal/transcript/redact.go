@@ -73,6 +73,9 @@ func (r *Redactor) each(texts ...*string) {
 
 // json masks inside the strings of a value, where escapes cannot hide anything.
 func (r *Redactor) json(value []byte) (masked []byte) {
+	if r == nil {
+		return value
+	}
 	previous := ""
 	for {
 		before, literal, after := rawjson.CutString(value)

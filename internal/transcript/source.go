@@ -9,6 +9,7 @@ import (
 
 	"tau/internal/format"
 	"tau/internal/rawjson"
+	"tau/internal/status"
 	"tau/jsonl/session"
 	"tau/loop"
 )
@@ -18,6 +19,7 @@ const (
 	roleSystem loop.Role = "system"
 	roleNote   loop.Role = "tau.note"   // Summary is one line about a change
 	roleSilent loop.Role = "tau.silent" // there is nothing to show, but a link can point here
+	roleUnsent loop.Role = unsentType   // a prompt that was queued when the session was left
 )
 
 // source is the one way that a session's text reaches a transcript, so that
@@ -49,7 +51,9 @@ type item struct {
 	cwd       string
 	time      time.Time
 	results   []*item // of a reply's calls, by block; nil where there is none
-	cutOff    bool    // its segment ends before all of them
+	cutOff    bool    // the tree forks before all of them
+	goesOn    bool    // the same model wrote the reply before it
+	changed   string  // a line on what a result's call did to the files
 }
 
 func (s *source) load(id string) *item {
@@ -65,9 +69,10 @@ func (s *source) load(id string) *item {
 	} else if e.Type == session.TypeMessage {
 		it.Role = roleSystem
 		it.Content = systemPrompt(rawjson.Get(s.session.AppendEntryJSON(nil, id), "message"))
-	} else if note := describeChange(e); note != "" {
-		it.Role = roleNote
-		it.Summary = note
+	} else if e.Type == session.TypeCustom {
+		it.readCustom(e)
+	} else {
+		it.setNote(describeChange(e))
 	}
 	s.redact.message(&it.Message)
 	return it
@@ -81,7 +86,7 @@ func describeChange(e *session.Entry) string {
 		return "Thinking: " + e.ThinkingLevel
 	case session.TypeContextEdit:
 		return "Changed what the model sees of entry " + e.TargetID
-	case session.TypeCustom, session.TypeLabel, session.TypeSessionInfo, session.TypeUsage, session.TypeBranchSummary:
+	case session.TypeLabel, session.TypeSessionInfo, session.TypeUsage, session.TypeBranchSummary:
 		return ""
 	}
 	return "An entry of the unknown type " + string(e.Type)
@@ -121,7 +126,8 @@ func member(object []byte, key string) string { return rawjson.String(rawjson.Ge
 
 // items yields the entries with these ids. A tool's result comes inside the
 // reply that called for it, and by itself only if that reply is not before it.
-func (s *source) items(ids []string) iter.Seq[*item] {
+// forks says whether the tree goes on after the ids.
+func (s *source) items(ids []string, forks bool) iter.Seq[*item] {
 	return func(yield func(*item) bool) {
 		var held []*item // a reply, and what has come between it and its results
 		waiting := map[string]int{}
@@ -139,6 +145,7 @@ func (s *source) items(ids []string) iter.Seq[*item] {
 			it := s.load(id)
 			if block, ok := waiting[it.ToolCallID]; ok && it.Role == loop.RoleToolResult {
 				held[0].results[block] = it
+				it.takeRecord(held[len(held)-1])
 				delete(waiting, it.ToolCallID)
 				continue
 			}
@@ -153,9 +160,18 @@ func (s *source) items(ids []string) iter.Seq[*item] {
 			it.expectResults(waiting)
 		}
 		if len(waiting) > 0 {
-			held[0].cutOff = true
+			held[0].cutOff = forks
 		}
 		release()
+	}
+}
+
+// takeRecord moves the line about a call's changes into its result, which it stands just before.
+func (it *item) takeRecord(record *item) {
+	if record.Role == roleNote && record.ToolCallID != "" && record.ToolCallID == it.ToolCallID {
+		it.changed = record.Summary
+		record.Role = roleSilent
+		record.Summary = ""
 	}
 }
 
@@ -182,8 +198,8 @@ func (it *item) preview() string {
 	return cmp.Or(oneLine(text, previewWidth), "(empty)")
 }
 
-// ending says why a reply stopped, if that was not by choice.
-func (it *item) ending() string {
+// whyStopped says why a reply stopped, if that was not by choice.
+func (it *item) whyStopped() string {
 	switch it.StopReason {
 	case loop.StopError:
 		return "Error: " + cmp.Or(it.ErrorMessage, "the request failed")
@@ -206,6 +222,10 @@ func (it *item) heading() string {
 		return "Compacted"
 	case it.Role == roleSystem:
 		return "System prompt"
+	case it.Role == roleUnsent:
+		return "Queued, but never sent"
+	case it.CustomType == status.RemarkType:
+		return "tau told the model"
 	}
 	return cmp.Or(it.CustomType, string(it.Role))
 }

@@ -12,6 +12,9 @@ const previewWidth = 90
 // newlines makes every line end LF. A lone CR redraws a line in a terminal;
 // here each version gets its own, so that none is hidden.
 func newlines(text string) string {
+	if strings.IndexByte(text, '\r') < 0 {
+		return text
+	}
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 }
 

@@ -1,6 +1,6 @@
 // Package transcript writes a session for people to read: as one
-// self-contained HTML page, or as Markdown. Both stream, holding one turn and
-// a few words about each entry in memory.
+// self-contained HTML page, or as Markdown. Both stream, holding in memory a
+// few turns, a few words about each entry, and the net change to the files.
 //
 // Everything in a session is untrusted, and stays text in the output.
 package transcript

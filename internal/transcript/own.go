@@ -1,0 +1,79 @@
+package transcript
+
+import (
+	"encoding/json"
+	"strings"
+
+	"tau/internal/changes"
+	"tau/internal/rawjson"
+	"tau/internal/status"
+	"tau/jsonl/session"
+	"tau/loop"
+)
+
+// The agent's packages name these two, but a transcript links none of them.
+const (
+	sandboxType = "tau.sandbox"
+	unsentType  = "tau.unsent"
+)
+
+// readCustom words those of tau's own entries that a reader has a use for. Any
+// other custom entry stays silent, and its data never reaches a transcript.
+func (it *item) readCustom(e *session.Entry) {
+	switch e.CustomType {
+	case changes.CustomType:
+		it.readChanges(e)
+	case sandboxType:
+		it.setNote(describeSandbox(e.Data))
+	case status.OutcomeType:
+		it.setNote(describeOutcome(e.Data))
+	case unsentType:
+		var unsent loop.Message
+		if err := unsent.UnmarshalJSON(e.Data); err == nil {
+			it.Message = loop.Message{Role: roleUnsent, Content: unsent.Content}
+		}
+	}
+}
+
+func (it *item) setNote(note string) {
+	if note != "" {
+		it.Role = roleNote
+		it.Summary = note
+	}
+}
+
+// readChanges tells nothing of the user's work, not even the names of its files.
+func (it *item) readChanges(e *session.Entry) {
+	record, err := changes.Decode(e.Data)
+	switch {
+	case err != nil || record.Base != nil:
+	case record.By == changes.User:
+		it.setNote("The user changed some files.")
+	case len(record.Files) > 0:
+		it.setNote("Changed " + changes.Describe(e))
+		it.ToolCallID = record.Call
+	case len(record.Folders) > 0 || record.Ignored != "" || record.Failure != "":
+		it.setNote("Changes " + changes.Describe(e))
+		it.ToolCallID = record.Call
+	}
+}
+
+func describeSandbox(data []byte) string {
+	if rawjson.Bool(rawjson.Get(data, "toolsIn")) {
+		return "Tools run elsewhere (--tools-in)"
+	}
+	if mode := member(data, "mode"); mode != "" {
+		return "Sandbox: " + mode
+	}
+	return ""
+}
+
+func describeOutcome(data []byte) string {
+	var o status.Outcome
+	err := json.Unmarshal(data, &o)
+	if err != nil || o.Outcome != status.Failed && o.Outcome != status.Aborted && o.Outcome != status.Limit {
+		return ""
+	}
+	word, cause := describeStatus(status.Status{State: o.Outcome, Limit: o.Limit, ErrorMessage: o.ErrorMessage})
+	return strings.TrimSuffix(word+": "+cause, ": ")
+}
