@@ -67,15 +67,22 @@ func agentsStretch(all []step) (steps []step, restarted bool) {
 	for len(all) > 0 && all[len(all)-1].by == User {
 		all = all[:len(all)-1]
 	}
+	var origin Version // what the file was before the agent's first step
 	for _, s := range all {
 		if len(steps) > 0 && steps[len(steps)-1].New != s.Old {
 			steps = nil
 			restarted = true
 		}
+		if len(steps) == 0 && !restarted {
+			origin = s.Old
+		}
 		undone := slices.IndexFunc(steps, func(earlier step) bool { return s.by == User && earlier.Old == s.New })
 		switch {
 		case s.by == Agent:
 			steps = append(steps, s)
+		case s.New == origin: // all of it was taken back
+			steps = nil
+			restarted = false
 		case len(steps) == 0:
 		case undone >= 0:
 			steps = steps[:undone]
