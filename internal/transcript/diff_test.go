@@ -10,6 +10,7 @@ func TestEditRows(t *testing.T) {
 	for _, c := range []struct{ name, arguments, details, want string }{
 		{"a patch", `{}`, `{"patch":"--- a\n+++ a\n@@ -3,2 +3,2 @@\n a\n--- b\n+c\n@@ -9 +10 @@\n-d\n\\ No newline\n+e\n"}`, "3 a|4--- b|4+c|0@|9-d|10+e"},
 		{"an older diff", `{}`, `{"diff":"   ...\n  9 a\n-10 \tb\n+10 c\n   ...\n 20 d\n   ..."}`, "9 a|10-\tb|10+c|0@|20 d"},
+		{"misnumbered after a gap", `{}`, `{"diff":"   ...\n  1 a\n  2 b\n-18 c\n 19 d"}`, "16 a|17 b|18-c|19 d"},
 		{"no result", `{"edits":[{"oldText":"a\nb","newText":"a\nc"},{"oldText":"d","newText":"e"}]}`, ``, "0 a|0-b|0+c|0@|0-d|0+e"},
 		{"a diff in no known form", `{"oldText":"a","newText":"b"}`, `{"diff":"changed"}`, "0-a|0+b"},
 		{"edits of the wrong type", `{"edits":"a"}`, ``, ""},
