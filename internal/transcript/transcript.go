@@ -76,7 +76,8 @@ func WriteFile(path string, s *session.Session, o Options) error {
 	if isSessionFile(path, s) {
 		return &fs.PathError{Op: "write", Path: path, Err: ErrSameFile}
 	}
-	return atomicfile.Stream(path, 0o600, func(w io.Writer) error { return Write(w, s, o) })
+	write := func(w io.Writer) error { return Write(w, s, o) }
+	return atomicfile.Stream(path, 0o600, func(w io.Writer) error { return writeSyncing(w, write) })
 }
 
 func isSessionFile(path string, s *session.Session) bool {

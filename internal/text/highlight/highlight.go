@@ -32,6 +32,10 @@ func Tokens(language, code string) iter.Seq2[Kind, string] {
 		s := scanner{language: find(language), code: code}
 		plain := 0
 		for s.language != nil && s.at < len(code) {
+			if !s.starts[code[s.at]] {
+				s.at++
+				continue
+			}
 			start := s.at
 			kind, size := s.next(code[start:])
 			s.at += size

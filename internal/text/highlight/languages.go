@@ -17,8 +17,9 @@ type language struct {
 	traits                     traits
 	keywords, types, constants string
 
-	index sync.Once
-	words map[string]Kind
+	index  sync.Once
+	words  map[string]Kind
+	starts [256]bool // the bytes that may start a token; the scanner skips the rest
 }
 
 type traits uint16
@@ -40,9 +41,19 @@ func find(name string) *language {
 	name = name[strings.LastIndexByte(name, '.')+1:]
 	l := byName()[name]
 	if l != nil {
-		l.index.Do(l.indexWords)
+		l.index.Do(func() {
+			l.indexWords()
+			l.indexStarts()
+		})
 	}
 	return l
+}
+
+func (l *language) indexStarts() {
+	signs := `\` + l.quotes + l.sigils + l.line + l.block[0]
+	for c := range l.starts {
+		l.starts[c] = l.traits&(markup|diff) != 0 || isWord(byte(c)) || strings.IndexByte(signs, byte(c)) >= 0
+	}
 }
 
 var (

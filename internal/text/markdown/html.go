@@ -29,25 +29,16 @@ func (h HTML) Write(w io.StringWriter, n *Node) {
 func Escape(w io.StringWriter, text string) {
 	start := 0
 	for i := range len(text) {
-		var entity string
-		switch text[i] {
-		case '&':
-			entity = "&amp;"
-		case '<':
-			entity = "&lt;"
-		case '>':
-			entity = "&gt;"
-		case '"':
-			entity = "&quot;"
-		default:
-			continue
+		if entity := entities[text[i]]; entity != "" {
+			w.WriteString(text[start:i])
+			w.WriteString(entity)
+			start = i + 1
 		}
-		w.WriteString(text[start:i])
-		w.WriteString(entity)
-		start = i + 1
 	}
 	w.WriteString(text[start:])
 }
+
+var entities = [256]string{'&': "&amp;", '<': "&lt;", '>': "&gt;", '"': "&quot;"}
 
 type htmlWriter struct {
 	HTML
