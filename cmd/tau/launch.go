@@ -11,6 +11,7 @@ import (
 	"tau/internal/agent"
 	"tau/internal/attach"
 	"tau/internal/cli"
+	"tau/internal/format"
 	"tau/internal/models"
 	"tau/internal/project"
 	"tau/internal/resume"
@@ -251,8 +252,7 @@ func (l *launch) chooseModel() (model *loop.Model, thinking string, err error) {
 
 // nameSession gives the session the name of --name, on one line.
 func (l *launch) nameSession(s *session.Session) error {
-	lines := strings.FieldsFunc(l.name, func(r rune) bool { return r == '\r' || r == '\n' })
-	name := strings.TrimSpace(strings.Join(lines, " "))
+	name := format.SessionName(l.name)
 	if name == "" || name == s.Name() {
 		return nil
 	}

@@ -4,9 +4,10 @@
 // One mutex guards the state, and one slot holds the running operation. A change
 // and its event happen under that mutex, which is never held across a call to a
 // provider, a tool or a hook. A method with Locked in its name needs the mutex
-// held and keeps it held; every other method takes it itself, if it needs it.
+// held and keeps it held, and one with AndLock returns holding it; every other
+// method takes it itself, if it needs it.
 //
-// Start with submit.go and run.go.
+// Start with submit.go, run.go and turn.go.
 package agent
 
 import (

@@ -64,7 +64,7 @@ func (f *Form) Judge(turn Turn) Verdict {
 	if len(turn.Results) > 0 {
 		return Verdict{} // the tool's result has told the model
 	}
-	return Verdict{Remark: fmt.Sprintf("Hand in your answer by calling the %s tool. In your last reply, %s", status.AnswerTool, problem)}
+	return Verdict{Remark: "Hand in your answer by calling the " + status.AnswerTool + " tool. In your last reply, " + problem}
 }
 
 // answerIn returns a turn's valid answer, or else what is wrong with its try at one.

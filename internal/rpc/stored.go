@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"tau/internal/format"
 	"tau/internal/home"
 	"tau/internal/peek"
 	"tau/internal/protocol"
@@ -117,8 +118,7 @@ func renameSession(c *call, args protocol.RenameSession) {
 
 // sessionName puts a name on one line.
 func sessionName(given string) (string, error) {
-	lines := strings.FieldsFunc(given, func(r rune) bool { return r == '\r' || r == '\n' })
-	name := strings.TrimSpace(strings.Join(lines, " "))
+	name := format.SessionName(given)
 	if name == "" {
 		return "", errors.New(`field "name" is empty`)
 	}
