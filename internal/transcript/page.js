@@ -301,7 +301,7 @@
 
   /** Scrolls each box around range that hides it. @param {Range} range */
   function scrollBoxesTo(range) {
-    for (let box = range.startContainer.parentElement; box && !box.matches("main"); box = box.parentElement) {
+    for (let box = range.startContainer.parentElement; box && box.tagName !== "MAIN"; box = box.parentElement) {
       const frame = box.getBoundingClientRect();
       const { top, bottom, left, right } = range.getClientRects()[0] ?? frame;
       if (top < frame.top || bottom > frame.bottom) box.scrollTop += top - frame.top - frame.height / 3;
@@ -365,7 +365,7 @@
     model.className = "copy";
     model.textContent = "Copy";
     for (const box of all("summary[data-copy], .listing[data-copy], .listing:not(.diff), .prose pre")) {
-      if (box.matches("summary")) box.append(model.cloneNode(true));
+      if (box.tagName === "SUMMARY") box.append(model.cloneNode(true));
       else box.prepend(model.cloneNode(true));
     }
   }

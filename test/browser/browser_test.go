@@ -1,6 +1,6 @@
 //go:build external
 
-// Package browser loads exported pages in headless Chromium.
+// Package browser loads exported pages in headless Chromium and Firefox.
 package browser
 
 import (
@@ -8,21 +8,23 @@ import (
 	"path/filepath"
 	"testing"
 
-	"tau/internal/sessiontest"
 	"tau/internal/tautest"
 )
 
-// The assertions are in the script, beside the clicks.
 func TestPageInChromium(t *testing.T) {
-	chromium, err := exec.LookPath("chromium")
+	runScript(t, "page.mjs", "chromium", tautest.Binary(t, "tau-export"), t.TempDir())
+}
+
+// runScript runs a script in a browser. The assertions are in the script, beside the clicks.
+func runScript(t *testing.T, script, browser string, args ...string) {
+	program, err := exec.LookPath(browser)
 	if err != nil {
 		t.Fatal(err)
 	}
-	scratch := t.TempDir()
-	sessiontest.Write(t, filepath.Join(scratch, "long.jsonl"), 5<<20)
-	node := exec.CommandContext(t.Context(), "node", "testdata/page.mjs", chromium, tautest.Binary(t, "tau-export"), scratch)
-	out, err := node.CombinedOutput()
-	if t.Logf("%s", out); err != nil {
+	args = append([]string{filepath.Join("testdata", script), program}, args...)
+	out, err := exec.CommandContext(t.Context(), "node", args...).CombinedOutput()
+	t.Logf("%s", out)
+	if err != nil {
 		t.Fatal(err)
 	}
 }

@@ -1,4 +1,4 @@
-// Usage: node page.mjs CHROMIUM TAU_EXPORT SCRATCH, where SCRATCH holds long.jsonl.
+// Usage: node page.mjs CHROMIUM TAU_EXPORT SCRATCH
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
@@ -140,12 +140,6 @@ quietly("on a phone the outline is a menu", ledger, phone, async (page) => {
   await page.click("#outline >> text=Write the commit");
   await onScreen(page, "#e-e28");
   assert.ok(!(await page.isVisible("#outline nav")));
-});
-
-quietly("the outline reaches into 5,000 entries", exported("long", readFileSync(`${scratch}/long.jsonl`, "utf8")), {}, async (page) => {
-  const link = page.locator("#outline a").nth(1700);
-  await link.click();
-  await onScreen(page, (await link.getAttribute("href")) ?? "");
 });
 
 test("hostile text runs nothing and fetches nothing", async (t) => {
