@@ -63,6 +63,7 @@ func (l *layout) readDiff(leaf string) {
 	for _, note := range diff.Notes {
 		r.notes = append(r.notes, l.redact.text(note))
 	}
+	deleted := private.deleted(diff.Files)
 	edits := map[string]bool{}
 	for _, w := range l.writes {
 		edits[w.result] = w.isEdit
@@ -71,7 +72,7 @@ func (l *layout) readDiff(leaf string) {
 		file := describeFile(f)
 		// An edit's own result shows the lines around it, so its diff tells nothing more.
 		if slices.ContainsFunc(f.Entries, func(id string) bool { return !edits[id] }) {
-			private.withhold(&file, f, diff.Files)
+			private.withhold(&file, f, deleted)
 		}
 		r.files = append(r.files, file)
 		r.added += f.Added
@@ -121,19 +122,19 @@ func lineCounts(added, removed int) string { return fmt.Sprintf("+%d −%d", add
 func (l *layout) findOtherFiles() {
 	r := &l.review
 	covered := map[string]bool{}
+	listed := map[string]bool{}
 	for _, f := range r.files {
+		listed[f.path] = true
 		for _, id := range f.entries {
 			covered[id] = true
 		}
 	}
-	listed := map[string]bool{}
 	for _, w := range l.writes {
 		if covered[w.result] {
 			continue
 		}
 		path := l.writtenPath(w)
-		inDiff := func(f changedFile) bool { return f.path == path }
-		if path != "" && !listed[path] && !slices.ContainsFunc(r.files, inDiff) {
+		if path != "" && !listed[path] {
 			r.others = append(r.others, otherFile{path, w.result})
 		}
 		listed[path] = true

@@ -167,14 +167,15 @@ func (p *page) fork(s *segment) {
 		p.printf("<h2 class=\"detour\">An abandoned branch, from the start</h2>\n")
 	}
 	siblings := s.parent.children
-	p.printf(`<nav class="fork" aria-label="Branches"><span>Branch %s of %s</span>`, format.Count(s.rank+1), format.Count(len(siblings)))
+	p.printf(`<nav class="fork" aria-label="Branches">`)
+	p.when(!s.active, "<b>Abandoned</b> ")
+	p.printf(`<span>Branch %s of %s</span>`, format.Count(s.rank+1), format.Count(len(siblings)))
 	from := max(0, min(s.rank-maxTabs/2, len(siblings)-maxTabs))
 	for _, sibling := range siblings[from:min(from+maxTabs, len(siblings))] {
 		p.printf(` <a href="#%s"`, sibling.anchor())
 		p.when(sibling == s, ` aria-current="true"`)
 		p.printf(">%s</a>", sibling.name())
 	}
-	p.when(!s.active, " <b>Abandoned</b>")
 	p.printf("</nav>\n")
 }
 

@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"maps"
 	"strings"
 
 	"tau/internal/changes"
@@ -48,19 +49,22 @@ func (w privateWork) add(path changes.Path, text string) {
 	w[path][text] = true
 }
 
-// withhold replaces the user's lines in the file that shows f, which is one of all.
-func (w privateWork) withhold(file *changedFile, f changes.FileDiff, all []changes.FileDiff) {
-	var moved []map[string]bool // of the files that f may have been
-	for _, other := range all {
-		if f.Status == changes.Added && other.Status == changes.Deleted && w[other.Path] != nil {
-			moved = append(moved, w[other.Path])
+// deleted returns the user's lines in the files that the agent deleted, or moved to a new name.
+func (w privateWork) deleted(files []changes.FileDiff) map[string]bool {
+	lines := map[string]bool{}
+	for _, f := range files {
+		if f.Status == changes.Deleted {
+			maps.Copy(lines, w[f.Path])
 		}
 	}
+	return lines
+}
+
+// withhold replaces the user's lines in the file that shows f.
+func (w privateWork) withhold(file *changedFile, f changes.FileDiff, deleted map[string]bool) {
 	isPrivate := func(mark byte, text string) bool {
-		for _, lines := range moved {
-			if lines[text] {
-				return true
-			}
+		if f.Status == changes.Added && deleted[text] {
+			return true
 		}
 		// An added line is the agent's, unless a note says that the two built on each other.
 		return w[f.Path][text] && (mark != '+' || f.Note != "")

@@ -54,7 +54,10 @@ export async function assertPainted(page, selector) {
       while (nodes.nextNode()) {
         const range = new Range();
         range.selectNodeContents(nodes.currentNode);
-        if (range.toString().trim() && range.getClientRects().length) return range;
+        const ink = range.toString().search(/\S/);
+        if (ink < 0 || !range.getClientRects().length) continue;
+        range.setStart(nodes.currentNode, ink);
+        return range;
       }
     };
     const range = wanted === "match" ? /** @type {Range[]} */ ([...(CSS.highlights.get("current") ?? [])])[0] : firstText();
