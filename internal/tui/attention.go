@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"path/filepath"
 	"time"
+
+	"tau/internal/tui/render"
 )
 
 // These tell a user who is in another window how things stand.
@@ -12,7 +14,7 @@ import (
 const longRun = 10 * time.Second
 
 func (a *app) windowTitle() string {
-	title := cmp.Or(a.extensions.title, "tau · "+filepath.Base(a.cwd()))
+	title := cmp.Or(a.extensions.title, "tau · "+render.Visible(filepath.Base(a.cwd())))
 	switch {
 	case len(a.extensions.waiting) > 0 || len(a.dialogs) > 0 && a.dialogs[0].id != "":
 		return "? " + title + " · waiting for you"

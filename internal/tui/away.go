@@ -12,20 +12,41 @@ import (
 	"tau/internal/tui/editor"
 )
 
-// stopWait is how long a stop may take. With no job control, none ever comes.
-const stopWait = 200 * time.Millisecond
+const (
+	stopWait = 200 * time.Millisecond // how long a stop may take. With no job control, none ever comes
+	killWait = time.Second            // how long SIGTERM may lag behind the SIGCONT that was sent with it
+)
+
+func (a *app) lendTerminal() {
+	a.term.Leave()
+	allowStop()
+}
+
+// takeTerminal follows lendTerminal, or a stop that could not be caught.
+func (a *app) takeTerminal() {
+	a.quitOnError(a.term.Enter()) // in the background, this waits for "fg"
+	catchStop(a.signals)
+	a.filesChanged()
+}
 
 // suspend stops the process group, as Ctrl+Z would if the terminal were not raw.
 func (a *app) suspend() {
-	a.term.Leave()
+	a.lendTerminal()
 	syscall.Kill(0, syscall.SIGTSTP)
 	select {
 	case received := <-a.signals: // SIGCONT, as a rule
-		a.handleSignal(received)
+		a.quit = received == syscall.SIGINT || received == syscall.SIGQUIT
 	case <-time.After(stopWait):
 	}
-	a.filesChanged()
-	a.quitOnError(a.term.Enter())
+	// "kill %1" wakes a job so that it can end. Taking the terminal from the background would stop it again.
+	if a.term.InBackground() {
+		select {
+		case <-a.ctx.Done():
+			return
+		case <-time.After(killWait):
+		}
+	}
+	a.takeTerminal()
 }
 
 // editElsewhere lends the terminal to the user's editor. Records are still
@@ -36,7 +57,7 @@ func (a *app) editElsewhere(field *editor.Editor) {
 	}
 	program := cmp.Or(a.ExternalEditor, a.Getenv("VISUAL"), a.Getenv("EDITOR"), "vi")
 	text := field.Text()
-	a.term.Leave()
+	a.lendTerminal()
 	a.away = true
 	a.background(func() func() {
 		edited, err := a.runEditor(program, text)
@@ -45,7 +66,7 @@ func (a *app) editElsewhere(field *editor.Editor) {
 				<-a.signals
 			}
 			a.away = false
-			a.quitOnError(a.term.Enter())
+			a.takeTerminal()
 			if err != nil {
 				a.transcript.fail("The editor (" + program + ") failed, so the text is unchanged: " + err.Error())
 			} else {

@@ -26,27 +26,38 @@ func (b *branchCache) of(folder string) string {
 	return b.name
 }
 
+// gitRoot returns the top of folder's repository, or folder if it is in none.
+func gitRoot(folder string) string {
+	for _, dir := range settings.Ancestors(folder) {
+		if gitHead(dir) != "" {
+			return dir
+		}
+	}
+	return folder
+}
+
+// gitHead returns what HEAD holds, if dir is the top of a repository.
+func gitHead(dir string) string {
+	gitDir := filepath.Join(dir, ".git")
+	// In a linked worktree or a submodule, .git is a file that says where the folder is.
+	if linked, ok := strings.CutPrefix(readLine(gitDir), "gitdir: "); ok {
+		gitDir = linked
+	}
+	if !filepath.IsAbs(gitDir) {
+		gitDir = filepath.Join(dir, gitDir)
+	}
+	return readLine(filepath.Join(gitDir, "HEAD"))
+}
+
 // gitBranch returns the branch, or the start of a detached commit's hash, or "" outside a repository.
 func gitBranch(folder string) string {
-	for _, dir := range settings.Ancestors(folder) {
-		gitDir := filepath.Join(dir, ".git")
-		// In a linked worktree or a submodule, .git is a file that says where the folder is.
-		if linked, ok := strings.CutPrefix(readLine(gitDir), "gitdir: "); ok {
-			gitDir = linked
-		}
-		if !filepath.IsAbs(gitDir) {
-			gitDir = filepath.Join(dir, gitDir)
-		}
-		head := readLine(filepath.Join(gitDir, "HEAD"))
-		name, onBranch := strings.CutPrefix(head, "ref: refs/heads/")
-		switch {
-		case name == ".invalid": // the repository keeps its references in a reftable
-			return ""
-		case onBranch:
-			return name
-		case head != "" && strings.Trim(head, "0123456789abcdef") == "":
-			return head[:min(len(head), 7)]
-		}
+	head := gitHead(gitRoot(folder))
+	name, onBranch := strings.CutPrefix(head, "ref: refs/heads/")
+	switch {
+	case onBranch && name != ".invalid": // a repository that keeps its references in a reftable has that name
+		return name
+	case strings.Trim(head, "0123456789abcdef") == "":
+		return head[:min(len(head), 7)]
 	}
 	return ""
 }

@@ -2,6 +2,8 @@ package tui
 
 import (
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"tau/internal/format"
@@ -12,13 +14,26 @@ import (
 // patchLines is how much of one file's patch /diff prints, unless it is asked for that file.
 const patchLines = 300
 
-// showDiff prints the agent's net change on this branch, in the files whose path has filter in it.
+// pathFilter returns a test for paths from the repository's root. A filter that starts as a shell's path does,
+// such as ./src or ~/code/a.go, names a file or folder. Any other may be anywhere in the path.
+func (a *app) pathFilter(filter string) func(path string) bool {
+	first, _, _ := strings.Cut(filter, "/")
+	if filter == "" || !slices.Contains([]string{"", ".", "..", "~"}, first) {
+		return func(path string) bool { return strings.Contains(path, filter) }
+	}
+	root := gitRoot(a.cwd())
+	named := strings.TrimSuffix(a.fullPath(filter), "/") + "/"
+	return func(path string) bool { return strings.HasPrefix(filepath.Join(root, path)+"/", named) }
+}
+
+// showDiff prints the agent's net change on this branch, in the files that filter selects.
 func (a *app) showDiff(filter string) {
 	filter = unquote(strings.TrimPrefix(filter, "@"))
+	selects := a.pathFilter(filter)
 	ask(a, protocol.GetChanges{}, func(changes protocol.Changes) {
 		var files, added, removed int
 		for _, file := range changes.Files {
-			if !strings.Contains(file.Path, filter) {
+			if !selects(file.Path) {
 				continue
 			}
 			a.printPatch(file, filter != "")
@@ -30,7 +45,7 @@ func (a *app) showDiff(filter string) {
 		case files > 0:
 			a.transcript.note(fmt.Sprintf("%s changed · +%d -%d", format.Plural(files, "file"), added, removed))
 		case len(changes.Files) > 0:
-			a.transcript.note("No changed file has " + filter + " in its path.")
+			a.transcript.note("No changed file matches " + filter)
 		default:
 			a.transcript.note("The agent has changed no file on this branch.")
 		}

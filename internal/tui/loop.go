@@ -99,7 +99,9 @@ func (a *app) handleSignal(received os.Signal) {
 	switch {
 	case a.away: // Ctrl+C there is for the other program
 	case received == syscall.SIGCONT:
-		a.quitOnError(a.term.Enter())
+		a.takeTerminal()
+	case received == syscall.SIGTSTP:
+		a.suspend()
 	case received != syscall.SIGWINCH:
 		a.quit = true
 	}

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -76,16 +77,23 @@ func (a *app) saveModel(name string) {
 	if err == nil {
 		err = settings.SetMember(a.agentFile("settings.json"), "defaultModel", id)
 	}
-	a.reportSaved(name, err)
+	a.reportSaved(name, err, func(s *settings.Settings) string { return format.Model(s.DefaultProvider, s.DefaultModel) })
 	a.setModel(name)
 }
 
-func (a *app) reportSaved(value string, err error) {
+// reportSaved says whether value is now the default. chosen finds that default in settings.
+func (a *app) reportSaved(value string, err error, chosen func(*settings.Settings) string) {
 	if err != nil {
 		a.refuse("Cannot save the default: " + err.Error())
 		return
 	}
 	a.transcript.note("Saved " + value + " as the default in " + a.shortPath(a.agentFile("settings.json")))
+	projectDir := settings.ProjectDir(a.cwd())
+	merged, err := settings.Load(a.AgentDir, projectDir)
+	if err == nil && chosen(merged) != value {
+		file := filepath.Join(filepath.Base(projectDir), "settings.json")
+		a.transcript.warn("If this project is trusted, its " + file + " outranks that with " + chosen(merged) + ".")
+	}
 }
 
 // cycle sends a command that takes the next model or thinking level.
@@ -123,6 +131,6 @@ func (a *app) setThinking(level string) {
 
 func (a *app) saveThinking(level string) {
 	err := settings.SetMember(a.agentFile("settings.json"), "defaultThinkingLevel", level)
-	a.reportSaved(level, err)
+	a.reportSaved(level, err, func(s *settings.Settings) string { return s.DefaultThinkingLevel })
 	a.setThinking(level)
 }

@@ -1,17 +1,27 @@
 package tui
 
 import (
-	"cmp"
 	"strings"
 
 	"tau/internal/home"
+	"tau/internal/tui/render"
 )
 
 // cwd is the agent's folder, which follows the session.
-func (a *app) cwd() string { return cmp.Or(a.status.Cwd, a.Cwd) }
+func (a *app) cwd() string { return a.folderNamed(a.status.Cwd) }
 
-// shortPath writes the home folder as ~.
-func (a *app) shortPath(path string) string { return home.Dir(a.Getenv("HOME")).Abbreviate(path) }
+// folderNamed returns the folder that the agent's state names. JSON has replaced any bytes that are not UTF-8.
+func (a *app) folderNamed(name string) string {
+	if name == "" || name == string([]rune(a.Cwd)) {
+		return a.Cwd
+	}
+	return name
+}
+
+// shortPath is path for showing: the home folder is ~, and control characters are signs.
+func (a *app) shortPath(path string) string {
+	return render.Visible(home.Dir(a.Getenv("HOME")).Abbreviate(path))
+}
 
 // fullPath resolves a path as the user typed it.
 func (a *app) fullPath(path string) string { return home.Dir(a.Getenv("HOME")).Abs(a.cwd(), path) }

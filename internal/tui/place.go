@@ -2,28 +2,41 @@ package tui
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	"tau/internal/protocol"
+	"tau/internal/text/ansi"
+	"tau/internal/tui/render"
 	"tau/internal/tui/screen"
 )
 
-// place is the footer's second row: where the tools work, and what confines them.
+// minPlace is the least room in which the folder is worth showing.
+const minPlace = 6
+
+// place is the footer's second row: where the tools work, and what confines them. The last matters most,
+// so the folder and branch give way to it.
 func (a *app) place(width int) screen.Line {
 	folder := a.shortPath(a.cwd())
-	var suffix screen.Line
+	branch := ""
+	var bounds screen.Line
 	if remote := a.status.ToolsIn; remote != nil {
-		folder = cmp.Or(remote.Cwd, "?")
-		suffix = suffix.Add(screen.Dim, " · ").Add(describeToolsIn(remote))
-	} else if branch := a.branch.of(a.cwd()); branch != "" {
-		suffix = suffix.Add(screen.Dim, " ("+branch+")")
+		folder = render.Visible(cmp.Or(remote.Cwd, "?"))
+		bounds = bounds.Add(screen.Dim, " · ").Add(describeToolsIn(remote))
+	} else if name := a.branch.of(a.cwd()); name != "" {
+		branch = " (" + render.Visible(name) + ")"
 	}
 	if box := a.status.Sandbox; box != nil {
-		suffix = suffix.Add(screen.Dim, " · ").Add(describeSandbox(box))
+		bounds = bounds.Add(screen.Dim, " · ").Add(describeSandbox(box))
 	}
-	folder = dropLeadingFolders(folder, width-2-suffix.Width())
-	return append(screen.Text(screen.Dim, "  "+folder), suffix...)
+	indent := screen.Text(screen.Plain, "  ")
+	room := width - indent.Width() - bounds.Width()
+	if room < minPlace && len(bounds) > 0 {
+		return slices.Concat(indent, bounds[1:]) // without the first dot
+	}
+	folder = dropLeadingFolders(folder, room-ansi.Width(branch))
+	return slices.Concat(indent, screen.Text(screen.Dim, folder+branch).Truncate(max(room, 1)), bounds)
 }
 
 // dropLeadingFolders shortens path to width, but keeps its last name.

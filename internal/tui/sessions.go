@@ -19,9 +19,10 @@ const historyMessages = 200
 func (a *app) showSession(then func()) {
 	a.entering++
 	ask(a, protocol.GetState{}, func(state protocol.State) {
-		if state.Cwd != "" && state.Cwd != a.transcript.cwd {
-			a.transcript.cwd = state.Cwd
-			a.transcript.note("Working in " + a.shortPath(state.Cwd))
+		folder := a.folderNamed(state.Cwd)
+		if folder != a.transcript.cwd {
+			a.transcript.cwd = folder
+			a.transcript.note("Working in " + a.shortPath(folder))
 		}
 	})
 	a.call(protocol.GetMessages{}, a.showHistory)

@@ -91,7 +91,7 @@ func (s *status) line() screen.Line {
 		add(screen.Cyan, fmt.Sprintf("%d queued", count))
 	}
 	if s.SessionName != "" {
-		add(screen.Dim, s.SessionName)
+		add(screen.Dim, render.Visible(s.SessionName))
 	}
 	return line
 }

@@ -95,6 +95,8 @@ func Run(ctx context.Context, opts Options) error {
 	if err := a.term.Enter(); err != nil {
 		return err
 	}
+	catchStop(a.signals)
+	defer allowStop()
 	releaseGuard := a.term.Guard()
 	defer releaseGuard()
 	defer a.term.Leave()

@@ -5,6 +5,7 @@ package terminal
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,6 +63,24 @@ func TestDiffAndUndo(t *testing.T) {
 	w.enter("gamma")
 	w.idle("Third.")
 	wantPrompts(t, model, "gamma")
+}
+
+func TestDiffTakesAPathAsAShellWould(t *testing.T) {
+	w := newWindow(t, tautest.Script(t, tautest.Use("bash", `{"command":"touch 'a b' a ../a"}`), tautest.Say("Done.")))
+	w.Write("src/kept", "")
+	w.Run("git", "init", "-q")
+	w.launch(`cd src; tau go '/diff .' '/diff ./a' '/diff ../a' "/diff $PWD/a b" '/diff ./b'`)
+	w.see("No changed file matches ./b")
+	got := regexp.MustCompile(`(?m)^(.*) · added|\d files? changed`).FindAllString(w.text(), -1)
+	want := []string{
+		"src/a · added", "src/a b · added", "2 files changed",
+		"src/a · added", "1 file changed",
+		"a · added", "1 file changed",
+		"src/a b · added", "1 file changed",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the diffs are %q", got)
+	}
 }
 
 func TestUndoStopsARun(t *testing.T) {

@@ -179,12 +179,13 @@ func TestTheDemoTaskFromItsReplay(t *testing.T) {
 
 func TestAReplyThatCannotBeSavedIsAnError(t *testing.T) {
 	w := newWindow(t, tautest.Script(t, tautest.Say(strings.Repeat("long ", 2000))))
+	written := w.record()
 	w.launch("(ulimit -f 8; tau); echo status=$?")
 	w.enter("go")
 	w.idle("✗ ")
 	w.until("the reason", func() bool { return strings.Contains(w.words(), "file too large") })
 	w.press("C-d")
-	w.see("status=1")
+	wantKeysGivenBack(t, written("status=1"))
 	w.count("To resume", 0)
 }
 

@@ -28,6 +28,20 @@ func TestThePickerSavesADefault(t *testing.T) {
 	w.see("\n  plain")
 }
 
+func TestADefaultThatTheProjectOutranksIsPointedOut(t *testing.T) {
+	w := newWindow(t, tautest.Script(t))
+	w.Settings(`"defaultProjectTrust":"always"`)
+	w.Write(".tau/settings.json", `{"defaultModel":"smart"}`)
+	w.launch("tau")
+	w.write("/thinking\rlow\x13")
+	w.see("Saved low as the default", "thinking low")
+	w.count("outranks", 0)
+	w.write("/model\rplain\x13")
+	w.until("the warning", func() bool {
+		return strings.Contains(w.words(), ".tau/settings.json outranks that with mock/smart.")
+	})
+}
+
 func TestLogoutRemovesOneKey(t *testing.T) {
 	w := newWindow(t, tautest.Script(t))
 	path := w.Write(w.AgentDir+"/auth.json",

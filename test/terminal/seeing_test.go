@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 
@@ -111,41 +110,6 @@ func TestReadSaysWhatItRead(t *testing.T) {
 	w.see("read a.txt · 30 lines", "read a.png · image/png")
 }
 
-func TestTheFooterHasTheFolderAndBranch(t *testing.T) {
-	w := newWindow(t, tautest.Script(t))
-	w.Write(w.Home+"/code/.git/HEAD", "ref: refs/heads/feature/x\n")
-	w.Write(w.Home+"/code/.git/worktrees/other/HEAD", "0123456789abcdef0123456789abcdef01234567\n")
-	w.Write(w.Home+"/code/src/a.go", "")
-	w.Write(w.Home+"/other/.git", "gitdir: ../code/.git/worktrees/other\n")
-	w.launch("tau --cwd ~/code/src")
-	w.see("\n  ~/code/src (feature/x)")
-	w.enter("!echo ref: refs/heads/main >../.git/HEAD")
-	w.see("\n  ~/code/src (main)")
-	w.press("C-d")
-	w.atShell()
-	w.launch("tau --cwd ~/other")
-	w.see("\n  ~/other (0123456)")
-}
-
-func (w *window) titled(title string) {
-	w.t.Helper()
-	w.until("the title "+title, func() bool { return w.format("#{pane_title}") == title })
-}
-
-func TestTheTitleShowsTheProjectAndTheWork(t *testing.T) {
-	gate := tautest.NewGate()
-	w := newWindow(t, tautest.Script(t, tautest.Reply{Hold: gate, Rest: []string{"Done."}}))
-	w.tmux("select-pane", "-T", "before")
-	w.launch("tau")
-	w.titled("tau · project")
-	w.enter("go")
-	w.titled("● tau · project · working")
-	gate.Release()
-	w.titled("tau · project")
-	w.press("C-d")
-	w.titled("before")
-}
-
 func TestTheBell(t *testing.T) {
 	for name, test := range map[string]struct {
 		settings, arguments, command string
@@ -221,33 +185,4 @@ func TestTheStartSaysWhatLoaded(t *testing.T) {
 	w.Write("broken", "#!/bin/sh\nexit 1\n")
 	w.launch("tau -e ./gate -e ./broken")
 	w.see("Context     ~/.tau/agent/AGENTS.md, AGENTS.md\nSkills      deploy\nExtensions  gate\n")
-}
-
-func TestTheFooterSaysWhereTheToolsRun(t *testing.T) {
-	w := newWindow(t, tautest.Script(t))
-	w.Write("far/file", "")
-	w.enter(`tau --tools-in 'until test -e go; do sleep 0.05; done; cd far; tau --mode tools'`)
-	w.see("--tools-in starting")
-	w.Write("go", "")
-	w.see("/far · through --tools-in")
-}
-
-func TestTheFooterSaysWhatTheSandboxEnforces(t *testing.T) {
-	w := newWindow(t, tautest.Script(t))
-	if result := w.Run("tau", "--sandbox", "workspace", "--mode", "rpc"); result.Code != 0 {
-		t.Skip(result.Stderr)
-	}
-	if err := os.Symlink(w.Write(w.Home+"/.ssh/private.png", pngFile()), w.Path("link.png")); err != nil {
-		t.Fatal(err)
-	}
-	w.launch("tau --sandbox workspace")
-	w.see("sandbox: workspace, no network")
-	w.enter("/stats")
-	w.see("Writable")
-	w.enter("@link.png look")
-	w.until("a refusal", func() bool { return strings.Contains(w.words(), "a link leads out of the sandbox") })
-	w.press("C-u", "C-d")
-	w.atShell()
-	w.launch("tau --sandbox read-only --allow-net")
-	w.see("sandbox: read-only, with network")
 }

@@ -4,6 +4,7 @@ package terminal
 
 import (
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -152,6 +153,62 @@ func TestSuspend(t *testing.T) {
 	if w.modes() != before {
 		t.Error("the first modes were not restored")
 	}
+}
+
+func TestAStopFromOutsideGivesTheTerminalBack(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("SIGTSTP is caught only on Linux")
+	}
+	w := newWindow(t, tautest.Script(t))
+	w.Write("editor", "#!/bin/sh\necho editing; read line\n")
+	before := w.modes()
+	written := w.record()
+	w.launch("EDITOR=./editor tau '!!echo pid=$PPID'")
+	pid := w.pid()
+	for _, round := range []string{"1", "2"} { // the signal must be caught again after a stop
+		w.see("┃ Ask")
+		syscall.Kill(pid, syscall.SIGTSTP)
+		w.atShell()
+		w.enter("echo away$((" + round + "))")
+		wantKeysGivenBack(t, written("away"+round))
+		if w.modes() != before {
+			t.Error("the shell got a raw terminal")
+		}
+		w.enter("fg")
+	}
+
+	// Ctrl+Z in the external editor must stop tau too, or the shell would never get its turn.
+	w.see("┃ Ask")
+	w.press("C-g")
+	w.see("editing")
+	w.press("C-z")
+	w.atShell()
+	w.enter("fg")
+	w.press("Enter")
+	w.see("┃ Ask")
+}
+
+func TestASuspendedTauCanBeKilled(t *testing.T) {
+	w := newWindow(t, tautest.Script(t))
+	w.launch("tau '!!echo pid=$PPID'")
+	pid := w.pid()
+	w.press("C-z")
+	w.atShell()
+	syscall.Kill(pid, syscall.SIGTERM) // these two are bash's "kill %1"
+	syscall.Kill(pid, syscall.SIGCONT)
+	w.until("its end", func() bool {
+		w.enter("jobs") // which has the shell reap it
+		return syscall.Kill(pid, 0) != nil
+	})
+}
+
+func TestWithNoShellToWakeItTauDoesNotStop(t *testing.T) {
+	w := newWindow(t, tautest.Script(t))
+	w.tmux("respawn-pane", "-k", "-c", w.Project, "exec "+tautest.Binary(t, "tau"))
+	w.see("smart · thinking")
+	w.press("C-z")
+	w.write("awake")
+	w.see("┃ awake")
 }
 
 func TestEscapesNeverReachTheTerminal(t *testing.T) {

@@ -15,6 +15,16 @@ const (
 	extendedKeysOff = "\x1b[<u\x1b[>4;0m"
 )
 
+// wantKeysGivenBack checks that extended keys are off again at the end of what the terminal was sent.
+func wantKeysGivenBack(t *testing.T, written string) {
+	t.Helper()
+	on := strings.Count(written, extendedKeysOn)
+	off := strings.Count(written, extendedKeysOff)
+	if on != off || on == 0 {
+		t.Errorf("extended keys were asked for %d times and given back %d", on, off)
+	}
+}
+
 func TestShiftEnterMakesANewLine(t *testing.T) {
 	model := tautest.Script(t, tautest.Say("Heard."))
 	w := newWindow(t, model)
@@ -27,22 +37,14 @@ func TestShiftEnterMakesANewLine(t *testing.T) {
 	w.write("two")
 	w.see("┃ one\n┃ two")
 
-	// givenBack waits for text, and checks that the keys are not tau's by then.
-	givenBack := func(text string) {
-		t.Helper()
-		bytes := written(text)
-		if on, off := strings.Count(bytes, extendedKeysOn), strings.Count(bytes, extendedKeysOff); on != off || on == 0 {
-			t.Errorf("at %q, extended keys were asked for %d times and given back %d", text, on, off)
-		}
-	}
 	w.press("C-g")
-	givenBack("editing")
+	wantKeysGivenBack(t, written("editing"))
 	w.press("Enter")
 	w.see("┃ two")
 	w.press("C-z")
 	w.atShell()
 	w.enter("echo away$((1+1))")
-	givenBack("away2")
+	wantKeysGivenBack(t, written("away2"))
 	w.enter("fg")
 	w.see("┃ two")
 	w.press("S-Enter")
@@ -52,7 +54,7 @@ func TestShiftEnterMakesANewLine(t *testing.T) {
 	w.press("C-d")
 	w.atShell()
 	w.enter("echo gone$((1+1))")
-	givenBack("gone2")
+	wantKeysGivenBack(t, written("gone2"))
 }
 
 func wantImages(t *testing.T, model *tautest.Model, count int) {

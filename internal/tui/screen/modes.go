@@ -17,3 +17,10 @@ func keepOrdinaryOutput(tty *os.File) {
 	modes.Oflag |= syscall.OPOST
 	syscall.Syscall(syscall.SYS_IOCTL, tty.Fd(), setModes, uintptr(unsafe.Pointer(&modes)))
 }
+
+// InBackground reports whether another job has the terminal.
+func (t *Terminal) InBackground() bool {
+	var group int32
+	_, _, failure := syscall.Syscall(syscall.SYS_IOCTL, t.in.Fd(), syscall.TIOCGPGRP, uintptr(unsafe.Pointer(&group)))
+	return failure == 0 && int(group) != syscall.Getpgrp()
+}
