@@ -2,7 +2,10 @@
 
 package proc
 
-import "syscall"
+import (
+	"os/exec"
+	"syscall"
+)
 
 // Only Linux can tie a group's life to ours, list a session cheaply, or hand us orphans.
 
@@ -19,6 +22,9 @@ func (*tie) release() {}
 func groupsBySession() map[int][]int { return nil }
 
 func startReaper() {}
+
+// StartShell is [Start] here.
+func StartShell(cmd *exec.Cmd) (*Process, error) { return Start(cmd) }
 
 // KillDescendants is [KillAll] here.
 func KillDescendants() { KillAll() }

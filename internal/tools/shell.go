@@ -87,7 +87,7 @@ func (c Config) runShell(ctx context.Context, command string, write func(chunk s
 	cmd := c.shellCommand(command)
 	cmd.Stdout = childOut
 	cmd.Stderr = childOut
-	shell, err := proc.Start(cmd)
+	shell, err := proc.StartShell(cmd)
 	childOut.Close()
 	if err != nil {
 		pipe.Close()

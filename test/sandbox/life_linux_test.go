@@ -181,3 +181,20 @@ func TestAJobInItsOwnGroupEndsWithoutASandboxToo(t *testing.T) {
 	tau.Close()
 	eventually(t, "no process is left", func() bool { return len(w.processes()) == 0 })
 }
+
+// The command's first act is to fork, and its second to kill the tau that started it.
+func TestTheEarliestJobEndsWithTau(t *testing.T) {
+	w := newPlainWorld(t)
+	w.need("bash")
+	const request = `{"type":"request","id":"1","method":"bash","params":{"command":"sleep 60 & kill -KILL $PPID"}}`
+	w.outside("for i in $(seq 40); do echo '" + request + "' | tau --mode tools & done; wait")
+	eventually(t, "no process is left", func() bool { return len(w.processes()) == 0 })
+}
+
+func TestACommandStartsInAnUntouchedShell(t *testing.T) {
+	w := newPlainWorld(t)
+	w.need("bash")
+	w.start().works(`[ ! -e /proc/$$/fd/3 ] && [ "${BASH_ENV-unset} $LINENO" = "unset 1" ]`)
+	w.Env = append(w.Env, "BASH_ENV="+w.Write("rc", "greeting=hello"))
+	w.start().works(`[ "$greeting" = hello ]`)
+}
