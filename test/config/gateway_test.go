@@ -116,3 +116,16 @@ func TestSamplingParamsAreSent(t *testing.T) {
 		equal(t, body.Get("temperature").String()+" "+body.Get("top_k").String(), want)
 	}
 }
+
+func TestASessionThroughAnAddressVariableNeedsItAgain(t *testing.T) {
+	gateway := serveHello(t, "/v1/messages", "X-Api-Key", key, "claude")
+	own := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the history went to another address") })
+	u := newUser(t, "ANTHROPIC_API_KEY="+key)
+	u.Env = append(u.Env, "ANTHROPIC_BASE_URL="+gateway)
+	u.mustHearHello()
+	u.mustHearHello("--continue")
+
+	u.Env = u.Env[:len(u.Env)-1]
+	u.configure("models.json", `{"providers": {"anthropic": {"baseUrl": "`+own+`"}}}`)
+	contains(t, u.refusal("--continue"), "set by ANTHROPIC_BASE_URL")
+}
