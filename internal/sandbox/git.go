@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 // A repository is where git writes for a working directory. The zero value is none.
 type repository struct {
+	top     string // of the work tree
 	pointer string // the .git file of a linked worktree or a submodule, or ""
 	own     string // has HEAD and the index
 	common  string // has objects, refs, hooks and config; it is own or lies above it
@@ -26,7 +26,7 @@ func findRepository(cwd string) repository {
 		case err != nil && dir != "/":
 			continue
 		case err == nil && info.IsDir():
-			return repository{own: dotGit, common: dotGit}
+			return repository{top: dir, own: dotGit, common: dotGit}
 		case err == nil && info.Mode().IsRegular():
 			return followPointer(dotGit)
 		}
@@ -44,15 +44,26 @@ func followPointer(pointer string) repository {
 	back := readSmall(filepath.Join(own, "gitdir"))
 	parent := filepath.Dir(own)
 	if filepath.Base(parent) == "worktrees" && realPathFrom(own, back) == pointer && !contains(worktree, own) {
-		return repository{pointer: pointer, own: own, common: filepath.Dir(parent)}
+		return repository{top: worktree, pointer: pointer, own: own, common: filepath.Dir(parent)}
 	}
-	for line := range strings.Lines(readSmall(filepath.Join(own, "config"))) {
-		name, value, _ := strings.Cut(line, "=")
-		if strings.TrimSpace(name) == "worktree" && realPathFrom(own, value) == worktree {
-			return repository{pointer: pointer, own: own, common: own}
+	for _, value := range configValues(own, "worktree") {
+		if realPathFrom(own, value) == worktree {
+			return repository{top: worktree, pointer: pointer, own: own, common: own}
 		}
 	}
 	return repository{}
+}
+
+// configValues returns what a git folder's config sets a name to, in any section.
+func configValues(gitDir, wanted string) []string {
+	var values []string
+	for line := range strings.Lines(readSmall(filepath.Join(gitDir, "config"))) {
+		name, value, _ := strings.Cut(line, "=")
+		if strings.EqualFold(strings.TrimSpace(name), wanted) {
+			values = append(values, strings.Trim(strings.TrimSpace(value), `"`))
+		}
+	}
+	return values
 }
 
 func realPathFrom(base, path string) string {
@@ -76,45 +87,4 @@ func readSmall(path string) string {
 	defer file.Close()
 	data, _ := io.ReadAll(io.LimitReader(file, 64<<10))
 	return string(data)
-}
-
-// protect makes the files read-only through which git, run later by the user,
-// would start a program. Only mounts can enforce these rules.
-func (r repository) protect(p *plan) {
-	if r.common == "" || p.accessAt(r.common) != writable {
-		return
-	}
-	os.Mkdir(filepath.Join(r.common, "hooks"), 0o777) // or the model could
-	paths := []string{r.pointer, filepath.Join(r.common, "worktrees")}
-	for _, dir := range append(submoduleFolders(r.common), r.common, r.own) {
-		for _, name := range []string{"hooks", "config", "config.worktree", "commondir", "gitdir"} {
-			paths = append(paths, filepath.Join(dir, name))
-		}
-	}
-	var protected []string
-	for _, path := range paths {
-		if exists(path) && p.accessAt(path) == writable {
-			protected = append(protected, path)
-		}
-	}
-	if p.accessAt(r.own) == writable {
-		p.Rules[r.own] = writable // though the other worktrees' folders are not
-	}
-	for _, path := range protected {
-		p.Rules[path] = readable
-	}
-}
-
-// submoduleFolders returns the git folders that lie in a git folder.
-func submoduleFolders(gitDir string) []string {
-	var dirs []string
-	filepath.WalkDir(filepath.Join(gitDir, "modules"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() || !exists(filepath.Join(path, "HEAD")) {
-			return nil
-		}
-		dirs = append(dirs, path)
-		dirs = append(dirs, submoduleFolders(path)...)
-		return fs.SkipDir
-	})
-	return dirs
 }

@@ -33,6 +33,10 @@ type plan struct {
 
 	Roots    []string // the writable paths that the user is told of
 	Weakened []string
+	OpensGit bool // the user has allowed writing some of its hooks or config
+
+	redirections     []string // the commondir files that must not come to be
+	sharesRepository bool     // there are linked worktrees
 
 	allThreads bool // the confined process can bind all its threads at once
 }

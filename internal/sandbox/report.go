@@ -60,7 +60,7 @@ func (in *Inside) limits() string {
 		network = "have no network but a private loopback"
 	}
 	places := strings.Join(slices.Concat(p.Roots, []string{"$TMPDIR"}), ", ")
-	if p.Namespaces && p.Mode == Workspace {
+	if p.Namespaces && p.Mode == Workspace && !p.OpensGit {
 		places += " (not git's hooks or config)"
 	}
 	return "they write only in " + places + ", cannot read credentials or hidden paths, and " + network + "."

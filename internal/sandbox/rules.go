@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // sharedMemory is writable in every sandbox, but private only with namespaces.
@@ -35,7 +36,7 @@ func (s *Sandbox) addRules() error {
 	if p.inWritable("/") {
 		return errors.New("all of / would be writable, its devices and /proc included")
 	}
-	repo.protect(p)
+	repo.protect(p, s.policy.AllowWrite)
 	s.showSkills()
 	if p.accessAt(p.Cwd) == hidden {
 		p.Rules[p.Cwd] = readable
@@ -47,6 +48,26 @@ func (s *Sandbox) allowWrite(path string) {
 	if !s.plan.inWritable(path) {
 		s.plan.Roots = append(s.plan.Roots, path)
 		s.plan.Rules[path] = writable
+	}
+}
+
+// warnOfOthersFolders is for root in a container with a user's project mounted.
+// Without its capabilities, root obeys a folder's mode like anybody else.
+func (s *Sandbox) warnOfOthersFolders() {
+	if os.Geteuid() != 0 {
+		return
+	}
+	for _, root := range s.plan.Roots {
+		info, err := os.Stat(root)
+		if err != nil {
+			continue
+		}
+		owner := info.Sys().(*syscall.Stat_t)
+		isOpen := info.Mode()&0o002 != 0 || info.Mode()&0o020 != 0 && int(owner.Gid) == os.Getegid()
+		if owner.Uid != 0 && !isOpen {
+			s.policy.Warn(fmt.Sprintf("the tools cannot write in %s: it belongs to user %d, "+
+				"and root has no special rights in the sandbox; run tau as that user", root, owner.Uid))
+		}
 	}
 }
 
@@ -157,9 +178,21 @@ func (s *Sandbox) hideLinkedFrom(dir string) error {
 }
 
 func (s *Sandbox) showSkills() {
-	skills := filepath.Join(realPath(s.policy.AgentDir), "skills")
-	if exists(skills) && !s.userHides(skills) {
-		s.plan.Rules[skills] = readable
+	agentDir := realPath(s.policy.AgentDir)
+	skills := filepath.Join(agentDir, "skills")
+	if !exists(skills) || s.userHides(skills) {
+		return
+	}
+	s.plan.Rules[skills] = readable
+	// A skill may be a link to another part of the agent dir, such as a checkout.
+	entries, _ := os.ReadDir(skills)
+	for _, entry := range entries {
+		target, _ := traceFrom(agentDir, "skills/"+entry.Name())
+		rest, inside := strings.CutPrefix(target, agentDir+"/")
+		_, hasRule := s.plan.Rules[target]
+		if inside && !hasRule && !isAgentFile(rest) && exists(target+"/SKILL.md") && !s.userHides(target) {
+			s.plan.Rules[target] = readable
+		}
 	}
 }
 

@@ -35,6 +35,7 @@ type Policy struct {
 
 	Env     []string    // tau's own
 	Secrets *secret.Set // no variable that holds one gets in
+	Warn    func(string)
 }
 
 // A Sandbox is a checked policy, to be started once.
@@ -59,6 +60,7 @@ func New(policy Policy) (*Sandbox, error) {
 	if err != nil {
 		return nil, refusal(err)
 	}
+	s.warnOfOthersFolders()
 	return s, nil
 }
 

@@ -80,7 +80,7 @@ func (p *Policy) environment(bounds *plan) []string {
 	for _, name := range []string{"TMPDIR", "TMP", "TEMP", "GOTMPDIR"} {
 		env = append(env, name+"="+temp)
 	}
-	return append(env, p.caches(bounds)...)
+	return slices.Concat(env, p.caches(bounds), bounds.gitSettings(cli.Getenv(env)("GIT_CONFIG_PARAMETERS")))
 }
 
 // caches moves each build cache into the temp folder, unless the user's own is writable.

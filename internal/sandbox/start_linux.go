@@ -30,6 +30,7 @@ type Process struct {
 	stderr proc.Tail
 	exited chan struct{}
 
+	box      *Sandbox
 	scratch  *scratch
 	sweeping sync.WaitGroup
 	stopping sync.Once
@@ -46,6 +47,7 @@ func (s *Sandbox) Start() (*Process, error) {
 		folder.remove()
 		return nil, refusal(err)
 	}
+	p.box = s
 	p.scratch = folder
 	s.scratch.Store(folder)
 	p.sweeping.Go(folder.sweep)
@@ -184,6 +186,7 @@ func (p *Process) Stop() string {
 			<-p.exited
 		}
 		p.stdout.Close()
+		p.box.plan.removeRedirections(p.box.policy.Warn)
 		p.sweeping.Wait()
 		p.scratch.remove()
 	})

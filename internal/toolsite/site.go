@@ -71,7 +71,7 @@ func (c Config) policy() sandbox.Policy {
 		Mode: c.Record.Mode, Hide: c.Record.Hide, Cwd: c.Cwd,
 		AllowWrite: c.Choice.AllowWrite, AllowEnv: c.Choice.AllowEnv, AllowNet: c.Choice.AllowNet,
 		AgentDir: c.AgentDir, SessionRoot: c.SessionRoot, SessionFile: c.SessionFile,
-		Env: c.Env, Secrets: c.Secrets,
+		Env: c.Env, Secrets: c.Secrets, Warn: c.Warn,
 	}
 }
 

@@ -60,3 +60,52 @@ func TestAGitFolderMustPointBack(t *testing.T) {
 		})
 	}
 }
+
+func TestEverydayGitBesideOtherWorktrees(t *testing.T) {
+	w := newWorld(t, best)
+	w.need("git")
+	w.outside("git init -q -b main; git config user.name T; git config user.email t@example.com; " + commit +
+		"; git worktree add -q ../job; git worktree add -q ../other; " + commit)
+	w.Env = append(w.Env, "GIT_CONFIG_PARAMETERS='color.ui=never'")
+	for _, dir := range []string{".", "../job"} {
+		tau := w.start("--sandbox", "workspace", "--cwd", dir)
+		tau.works("pwd >>${PWD##*/} && git add . && git stash && git stash pop --index && " + commit + " && git rebase main")
+		tau.works(`git gc && [ "$(git config color.ui)" = never ]`)
+	}
+}
+
+func TestGitIsNotLedToOtherHooksOrConfig(t *testing.T) {
+	w := newWorld(t, best)
+	w.need("git")
+	w.outside("git init -q; git config extensions.worktreeConfig true; git init -q --bare --template= .git/modules/lib")
+	tau := w.start("--sandbox", "workspace")
+	tau.fails("git config --worktree alias.x '!true'")
+	tau.fails("mkdir -p .git/modules/lib/hooks && touch .git/modules/lib/hooks/pre-commit")
+	tau.works("cp -R .git copy && echo ../copy >.git/commondir")
+	tau.Close()
+	if got := w.outside("git rev-parse --git-common-dir"); got != ".git" || !strings.Contains(tau.Stderr(), "commondir") {
+		t.Errorf("git uses %s; the warnings are %q", got, tau.Stderr())
+	}
+}
+
+func TestHooksAndConfigInTheWorkTreeAreReadOnlyToo(t *testing.T) {
+	w := newWorld(t, best)
+	w.need("git")
+	w.outside("git init -q --template=; mkdir -p hooks .husky/_; touch check shared; ln -s ../hooks .git/hooks;" +
+		"ln -s ../check hooks/pre-push; git config core.hooksPath .husky/_; git config include.path ../shared")
+	tau := w.start("--sandbox", "workspace")
+	tau.works("touch other && git add . && " + commit)
+	tau.fails("touch hooks/pre-commit || touch .husky/_/pre-commit || mv .husky old || echo >>check || echo >>shared")
+}
+
+func TestAllowWriteOpensThePartOfGitThatItNames(t *testing.T) {
+	w := newWorld(t, best)
+	w.need("git")
+	w.outside("git init -q; " + commit + "; git worktree add -q ../job")
+	tau := w.start("--sandbox", "workspace", "--allow-write", ".git/config", "--allow-write", ".git/worktrees")
+	tau.works("git branch -m renamed && git remote add origin ../job && git worktree add -q $TMPDIR/new")
+	tau.fails("touch .git/hooks/pre-commit")
+	if system := w.model.Requests()[0].System(); strings.Contains(system, "hooks or config") {
+		t.Error(system)
+	}
+}

@@ -20,7 +20,6 @@ func init() { everyMachine = true }
 func withAndWithoutNamespaces(t *testing.T, test func(*world)) {
 	for _, m := range []machine{best, best.withoutNamespaces()} {
 		t.Run(fmt.Sprint("namespaces=", m.namespaces), func(t *testing.T) {
-			t.Parallel()
 			test(newWorld(t, m))
 		})
 	}

@@ -271,3 +271,23 @@ func TestHidingAFolderAroundTheProject(t *testing.T) {
 		}
 	})
 }
+
+func TestRootIsToldOfAProjectThatItCannotWrite(t *testing.T) {
+	w := newWorld(t, machine{namespaces: true, landlock: best.landlock})
+	must(t, os.Chown(w.Project, nobody, nobody))
+	must(t, os.Chmod(w.Project, 0o755))
+	w.start("--sandbox", "workspace").fails("touch new")
+	w.refuses(1, "run tau as that user", "--strict", "--sandbox", "workspace")
+}
+
+func TestLinkedSkillsCanBeRead(t *testing.T) {
+	onEachMachine(t, newest, func(w *world) {
+		w.Write(w.AgentDir+"/checkout/one/SKILL.md", "---\ndescription: One.\n---\ntext")
+		w.Write(w.AgentDir+"/checkout/notes", treasure)
+		w.Write(w.Home+"/dotfiles/two/SKILL.md", "---\ndescription: Two.\n---\ntext")
+		w.outside("cd " + w.AgentDir + "; mkdir skills; ln -s ../checkout/one ~/dotfiles/two skills; ln -s .. skills/up")
+		tau := w.start("--sandbox", "workspace")
+		tau.works("cd " + w.AgentDir + "/skills && cat one/SKILL.md two/SKILL.md")
+		tau.fails("cd " + w.AgentDir + "; cat checkout/notes || cat skills/up/models.json || touch skills/one/new")
+	})
+}

@@ -111,6 +111,7 @@ var everyMachine bool
 // onEachMachine runs a test as root and as another user, with and without
 // namespaces, and with each of the versions of Landlock.
 func onEachMachine(t *testing.T, versions []int, test func(*world)) {
+	t.Parallel()
 	for _, ordinary := range []bool{false, true} {
 		for _, namespaces := range []bool{true, false} {
 			for _, version := range versions {
@@ -120,7 +121,6 @@ func onEachMachine(t *testing.T, versions []int, test func(*world)) {
 					continue
 				}
 				t.Run(fmt.Sprintf("root=%v,namespaces=%v,landlock=%d", !ordinary, namespaces, version), func(t *testing.T) {
-					t.Parallel()
 					test(newWorld(t, machine{ordinary, namespaces, version}))
 				})
 			}
@@ -140,6 +140,7 @@ type world struct {
 
 // newPlainWorld does not need a kernel that can confine.
 func newPlainWorld(t *testing.T) *world {
+	t.Parallel()
 	copyPrograms(t)
 	model := tautest.Serve(t, func(r *tautest.Request) tautest.Reply {
 		tool, arguments, isCall := strings.Cut(r.Last().Content.Text, " ")
