@@ -52,6 +52,9 @@ func (c *checker) check(n *node, v *value) *verdict {
 		r.fail(v, "is not allowed")
 		return r
 	}
+	if n.nullable && v.kind == kindNull {
+		return r
+	}
 	if c.unevaluated && len(v.children) > 0 {
 		r.evaluated = map[*value]bool{}
 	}

@@ -5,10 +5,23 @@ import (
 	"strings"
 )
 
-// annotations only describe. "id" is Zod's, and "discriminator" is Pydantic's hint beside a oneOf.
+// annotations only describe. They are listed because an unknown keyword may be meant to constrain.
 const annotations = "$comment title description default examples deprecated readOnly writeOnly format " +
 	"contentEncoding contentMediaType contentSchema " +
-	"id discriminator example externalDocs markdownDescription enumNames errorMessage propertyOrdering"
+	// Those of Zod, Pydantic, OpenAPI and the providers.
+	"id discriminator example externalDocs xml propertyOrdering property_ordering strict " +
+	// Those of editors and form builders.
+	"markdownDescription enumDescriptions markdownEnumDescriptions enumItemLabels deprecationMessage " +
+	"markdownDeprecationMessage errorMessage errorMessages patternErrorMessage defaultSnippets doNotSuggest " +
+	"suggestSortText allowComments allowTrailingCommas enumNames enumTitles meta:enum propertyOrder tsType javaType"
+
+// labels only describe if they are strings. An object there is more likely a property that has strayed.
+const labels = "name version comment summary label unit units"
+
+func onlyDescribes(v *value) bool {
+	isLabel := v.kind == kindString && slices.Contains(strings.Fields(labels), v.key)
+	return isLabel || strings.HasPrefix(v.key, "x-") || slices.Contains(strings.Fields(annotations), v.key)
+}
 
 // addKeyword compiles one member of a schema object into n.
 func (c *compiler) addKeyword(n *node, v *value) {
@@ -27,8 +40,9 @@ func (c *compiler) addKeyword(n *node, v *value) {
 
 	case "type":
 		n.types = c.types(v)
-	case "nullable": // types has read it
+	case "nullable": // types reads it too, so that a problem offers null
 		c.is(v, kindBoolean)
+		n.nullable = v.isTrue()
 	case "enum":
 		c.is(v, kindArray)
 		n.choices = append(n.choices, newChoice(v.children))
@@ -124,7 +138,7 @@ func (c *compiler) addContainerKeyword(n *node, v *value) {
 
 	default:
 		// Passing over a misspelt "required" would let wrong answers through unseen.
-		if !strings.HasPrefix(v.key, "x-") && !slices.Contains(strings.Fields(annotations), v.key) {
+		if !onlyDescribes(v) {
 			c.refuse(v, "cannot enforce the keyword %s; if it only describes, start its name with x-", quote(v.key))
 		}
 	}

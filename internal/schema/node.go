@@ -7,8 +7,9 @@ type node struct {
 	never    bool // the schema false
 
 	// For any value.
-	types   []kind
-	choices []choice // of enum and const
+	nullable bool // OpenAPI 3.0: null passes, whatever else the schema says
+	types    []kind
+	choices  []choice // of enum and const
 
 	// Schemas that apply to the same value.
 	ref, dynamicRef     *node

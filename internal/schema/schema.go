@@ -7,6 +7,7 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 )
 
@@ -51,13 +52,25 @@ func Compile(data []byte) (*Schema, error) {
 		return nil, err
 	}
 	c := newCompiler()
-	root, err := c.compileDocument(document)
+	root, err := c.compileDocument(withoutEnvelope(document))
 	if err != nil {
 		return nil, err
 	}
 	s := &Schema{root: root, features: c.features}
 	s.parameters, s.wrapped = toolParameters(root, c.references)
 	return s, nil
+}
+
+// withoutEnvelope takes a schema out of OpenAI's response format, in which many are kept.
+func withoutEnvelope(document *value) *value {
+	envelope := cmp.Or(document.members["json_schema"], document)
+	for _, member := range envelope.children {
+		isFormat := member.key == "type" && member.text == "json_schema"
+		if !isFormat && member.key != "schema" && !onlyDescribes(member) {
+			return document
+		}
+	}
+	return cmp.Or(envelope.members["schema"], document)
 }
 
 // Validate returns the first problems of a JSON value, or nil if it is valid.
