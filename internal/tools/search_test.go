@@ -89,6 +89,14 @@ func TestGlobalIgnoreFileAndDotIgnore(t *testing.T) {
 	p.want("find", `{"pattern":"a.*","path":"repo"}`, "a.default\na.kept")
 }
 
+func TestAWorktreeHasTheIgnoresOfItsRepositoryAndOfIncludedConfiguration(t *testing.T) {
+	p := newProject(t, "repo/.git/info/exclude", "private", "repo/.git/worktrees/w/commondir", "../..\n",
+		".gitconfig", "[include]\npath = local", "local", "[core]\nexcludesFile = ~/mine\n[include]\npath = local",
+		"mine", "global", "w/.git", "gitdir: ../repo/.git/worktrees/w\n", "w/private", "", "w/global", "", "w/kept", "")
+	t.Setenv("HOME", p.Cwd)
+	p.want("find", `{"pattern":"*","path":"w"}`, "kept")
+}
+
 func TestWhatCannotBeSearchedIsNamed(t *testing.T) {
 	p := newProject(t, "a/secret", "hit", "a/shut/f", "hit", "binary", "\x00hit")
 	p.want("grep", `{"pattern":"hit","path":"binary"}`, "No line matches.\n\n"+

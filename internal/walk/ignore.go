@@ -11,7 +11,10 @@ import (
 	"tau/internal/settings"
 )
 
-const maxIgnoreBytes = 1 << 20
+const (
+	maxIgnoreBytes = 1 << 20
+	maxConfigFiles = 32 // files may include each other
+)
 
 // An ignoreRule is one line of an ignore file.
 type ignoreRule struct {
@@ -58,13 +61,27 @@ func readOptional(path string) string {
 // repositoryRules returns the rules that hold in a repository before any of its
 // .gitignore files: the user's global ones, then its own private ones.
 func repositoryRules(dir string, depth int) []ignoreRule {
-	global := parseIgnore(readOptional(globalIgnoreFile(dir)), depth)
-	private := parseIgnore(readOptional(filepath.Join(dir, ".git/info/exclude")), depth)
+	gitDir := sharedGitDir(dir)
+	global := parseIgnore(readOptional(globalIgnoreFile(dir, gitDir)), depth)
+	private := parseIgnore(readOptional(filepath.Join(gitDir, "info/exclude")), depth)
 	return append(global, private...)
 }
 
+// sharedGitDir returns the folder with a repository's configuration. In a
+// worktree or a submodule, .git is a file that leads there.
+func sharedGitDir(repository string) string {
+	dir := filepath.Join(repository, ".git")
+	link, isLink := strings.CutPrefix(readOptional(dir), "gitdir:")
+	if !isLink {
+		return dir
+	}
+	user := home.User()
+	dir = user.Abs(repository, strings.TrimSpace(link))
+	return user.Abs(dir, strings.TrimSpace(readOptional(filepath.Join(dir, "commondir"))))
+}
+
 // globalIgnoreFile returns git's core.excludesFile for a repository.
-func globalIgnoreFile(repository string) string {
+func globalIgnoreFile(repository, gitDir string) string {
 	user := home.User()
 	configDir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), user.Expand("~/.config")), "git")
 	configs := []string{filepath.Join(configDir, "config"), user.Expand("~/.gitconfig")}
@@ -72,24 +89,33 @@ func globalIgnoreFile(repository string) string {
 		configs = []string{chosen}
 	}
 	path := filepath.Join(configDir, "ignore")
-	for _, config := range append(configs, filepath.Join(repository, ".git/config")) {
-		path = cmp.Or(excludesFile(readOptional(config)), path)
+	filesLeft := maxConfigFiles
+	for _, config := range append(configs, filepath.Join(gitDir, "config")) {
+		path = cmp.Or(excludesFile(config, &filesLeft), path)
 	}
 	return user.Abs(repository, path)
 }
 
-// excludesFile returns the last core.excludesFile in a git configuration, or "".
-// Files that it includes are not followed.
-func excludesFile(config string) string {
+// excludesFile returns the last core.excludesFile in a git configuration file, or "".
+// It follows include, but not includeIf.
+func excludesFile(config string, filesLeft *int) string {
+	if *filesLeft == 0 {
+		return ""
+	}
+	*filesLeft--
 	var section, path string
-	for line := range strings.Lines(config) {
+	for line := range strings.Lines(readOptional(config)) {
 		line = strings.TrimSpace(line)
 		if header, ok := strings.CutPrefix(line, "["); ok {
 			section, line, _ = strings.Cut(header, "]")
 		}
 		key, value, _ := strings.Cut(line, "=")
-		if strings.EqualFold(section, "core") && strings.EqualFold(strings.TrimSpace(key), "excludesFile") {
+		switch strings.ToLower(section + "." + strings.TrimSpace(key)) {
+		case "core.excludesfile":
 			path = configValue(value)
+		case "include.path":
+			included := home.User().Abs(filepath.Dir(config), configValue(value))
+			path = cmp.Or(excludesFile(included, filesLeft), path)
 		}
 	}
 	return path
