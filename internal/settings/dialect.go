@@ -74,7 +74,7 @@ func blankTrailingCommas(data []byte) []byte {
 			data[comma] = ' '
 		}
 		comma = -1
-		if c == ',' && last != '[' && last != '{' {
+		if c == ',' && last != '[' && last != '{' && last != ',' {
 			comma = i
 		}
 		if c == '"' {

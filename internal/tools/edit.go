@@ -89,7 +89,8 @@ func parseEdits(args *arguments) []edit {
 	default:
 		rawjson.Array(list, addItem)
 	}
-	if args.optionalText("oldText") != "" {
+	// Some models fill every field that they know of with "", beside a real list.
+	if args.optionalText("oldText") != "" || args.has("oldText") && len(edits) == 0 {
 		add(args)
 	}
 	if len(edits) == 0 {

@@ -144,8 +144,9 @@ func isHarmless(err error, data []byte) bool {
 }
 
 // checkGIFTrailer does not decode, since all of an animation may not fit in
-// memory. It allows a little padding after the last block and the trailer.
+// memory. It allows padding after the trailer.
 func checkGIFTrailer(data []byte) error {
+	data = bytes.TrimRight(data, "\x00\r\n ")
 	if !bytes.Contains(data[max(0, len(data)-8):], []byte("\x00;")) {
 		return undecodable(io.ErrUnexpectedEOF)
 	}

@@ -143,3 +143,14 @@ func TestAPNGMayHaveAWrongChecksumButNotBeCutShort(t *testing.T) {
 		}
 	}
 }
+
+func TestAGIFMayBePaddedButNotCutShort(t *testing.T) {
+	var file bytes.Buffer
+	gif.Encode(&file, image.NewGray(image.Rect(0, 0, 300, 200)), nil)
+	if _, err := Image(file.Bytes()[:file.Len()-20]); err == nil {
+		t.Error("a GIF with no end passed")
+	}
+	if _, err := Image(append(file.Bytes(), make([]byte, 512)...)); err != nil {
+		t.Error(err)
+	}
+}

@@ -127,13 +127,17 @@ func TestRedrawsLeaveWhatATerminalWouldShow(t *testing.T) {
 		t.Errorf("the user's command gave %.80q", r.Output)
 	}
 	for printed, want := range map[string]string{
-		"long line\rshort\n":            "shortline\n",
-		"long line\r\x1b[Kshort\n":      "short\n",
-		"long line\x1b[2K\x1b[1Gshort":  "short",
-		"work |\b/\b-\bdone\n":          "work done\n",
-		"a\r\nb\r\n":                    "a\r\nb\r\n",
-		"é1%\r\x1b[32mé9%\x1b[0m\r\n":   "\x1b[32mé9%\x1b[0m\r\n",
-		strings.Repeat("10%\r", 100000): "10%",
+		"long line\rshort\n":           "shortline\n",
+		"long line\r\x1b[Kshort\n":     "short\n",
+		"long line\x1b[2K\x1b[1Gshort": "short",
+		"work |\b/\b-\bdone\n":         "work done\n",
+		"w\na0\nb0\n" + strings.Repeat("\x1b[2Aa1\nb1\n", 3000) + "end\n": "w\na1\nb1\nend\n",
+		"a: wait\nb\n\x1b[2A\x1b[2Ka: ok\r\x1b[2Bend":                     "a: ok\nb\nend",
+		"a\nb\nc\n\x1b[2F\x1b[Jd\n":                                       "a\nd\n",
+		"10%\x1b[1000D20%\x1b[2D5%":                                       "25%",
+		"a\r\nb\r\n":                                                      "a\r\nb\r\n",
+		"é1%\r\x1b[32mé9%\x1b[0m\r\n":                                     "\x1b[32mé9%\x1b[0m\r\n",
+		strings.Repeat("10%\r", 100000):                                   "10%",
 	} {
 		for _, size := range []int{1, len(printed)} {
 			var out output
@@ -155,7 +159,9 @@ func FuzzScreen(f *testing.F) {
 		out.write(first)
 		out.write(second)
 		out.close()
-		if want := strings.Count(first+second, "\n"); out.newlines != want {
+		want := strings.Count(first+second, "\n")
+		mayGoUp := strings.ContainsAny(first+second, "AF")
+		if !mayGoUp && out.newlines != want {
 			t.Errorf("%d lines became %d", want, out.newlines)
 		}
 	})
@@ -168,6 +174,9 @@ func TestEditorsAndPagersDoNotWait(t *testing.T) {
 		t.Setenv(name, p.path("waits"))
 	}
 	p.want("bash", `{"command":"$EDITOR f; $VISUAL f; $KUBE_EDITOR f; echo text | $PAGER | $MANPAGER","timeout":30}`, "text\n")
+	t.Setenv("ENABLE_EDITOR", "false")
+	t.Setenv("USE_PAGER", "0")
+	p.want("bash", command("echo $ENABLE_EDITOR $USE_PAGER"), "false 0\n")
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("the rest needs git")
 	}

@@ -54,10 +54,10 @@ func (o *output) keep(text string) {
 
 // tail returns the end of the output, and a truncation unless that is all.
 func (o *output) tail() (string, *truncation) {
-	lastLine := o.screen.lastLine()
+	held := o.screen.held()
 	total := o.tally
-	total.add(lastLine)
-	text := string(o.end) + lastLine
+	total.add(held)
+	text := string(o.end) + held
 	if total.fits(maxLines) {
 		return text, nil
 	}

@@ -177,6 +177,8 @@ func (o *oddities) add(text string) {
 // isBinary lets through what is still worth reading: a log with a stray NUL, or
 // Latin-1 with its few accents.
 func (o *oddities) isBinary() bool {
-	odd := o.nuls + o.invalid
-	return o.nuls > 0 && o.invalid > 0 || odd > 4 && odd > o.bytes/3
+	const stray = 4
+	manyNULs := o.nuls > max(stray, o.bytes/200) // a tar file of text has hardly more
+	manyInvalid := o.invalid > max(stray, o.bytes/3)
+	return manyNULs || manyInvalid || o.nuls > 0 && o.invalid > 0
 }

@@ -62,6 +62,7 @@ func TestWrongNamesAreAllNamedWithTheRightOnes(t *testing.T) {
 		`unknown: "file_path", "new_string", "old_string"`, usage)
 	p.wantErrorText("edit", `{"path":"f","edits":[{"old":"a","newText":""},{"oldText":"b"}]}`,
 		`argument "edits[0].oldText" is required`, `argument "edits[1].newText" is required`, `unknown: "edits[0].old"`, usage)
+	p.wantErrorText("edit", `{"path":"f","oldText":"","newText":"c"}`, `argument "oldText" must not be empty`, usage)
 	p.wantError("edit", `{"path":"f","oldText":"a","newText":"c","replaceAll":true}`, `[Unknown and ignored: "replaceAll". `+usage)
 	p.want("edit", `{"path":"f","edits":[{"oldText":"b","newText":"c","replaceAll":true}]}`,
 		"Edited f.\n\n"+`[Unknown and ignored: "edits[0].replaceAll". `+usage+"]")
@@ -85,8 +86,8 @@ func TestWhatIsNotUTF8IsNotPassedOffAsText(t *testing.T) {
 	member.Write([]byte(numbers(1, 500)))
 	zipped.Close()
 	p := newProject(t, "zip", archive.String(), "utf16", "a\x00b\x00c\x00d\x00\n\x00", "gbk", "\xc4\xe3\xba\xc3\xca\xc0\xbd\xe7",
-		"log", "one\x00two\n", "f", "caf\xe9\nchateau\n")
-	for _, name := range []string{"zip", "utf16", "gbk"} {
+		"tar", "a.txt"+strings.Repeat("\x00", 400)+numbers(1, 9000), "log", "one\x00two\n", "f", "caf\xe9\nchateau\n")
+	for _, name := range []string{"zip", "utf16", "gbk", "tar"} {
 		p.wantError("read", `{"path":"`+name+`"}`, "it is not UTF-8 text. With bash")
 	}
 	p.want("read", `{"path":"log"}`, "one\x00two\n")

@@ -2,50 +2,137 @@ package tools
 
 import (
 	"bytes"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
 
-// maxOpenLine is how much of a line is held in case it is drawn again.
-const maxOpenLine = 64 << 10
+// What a screen holds in case it is drawn again.
+const (
+	maxOpenLine  = 64 << 10
+	maxHeldLines = 50
+	maxHeldBytes = 16 << 10
+)
 
 // A screen turns output into what a terminal would be left showing, so that a
-// progress bar's thousands of redraws do not crowd out the lines before it. It
-// follows the cursor within one line only.
+// progress bar's thousands of redraws do not crowd out the lines before it.
 type screen struct {
-	open []byte // the last line, which has no LF yet
+	above []byte   // the last whole lines before the cursor's
+	open  []byte   // the cursor's line, without its LF
+	below []string // the lines that the cursor has gone up from, the nearest last
 }
 
 // write returns the text that can no longer change.
 func (s *screen) write(text string) string {
-	for _, toFirstColumn := range [...]string{"\x1b[G", "\x1b[0G", "\x1b[1G"} {
-		text = strings.ReplaceAll(text, toFirstColumn, "\r")
+	for text != "" {
+		before, move, after := cutMove(text)
+		s.draw(before)
+		if move != "" {
+			s.move(move)
+		}
+		text = after
 	}
-	var settled string
+	if last := bytes.LastIndexByte(s.open, '\r'); last > 0 {
+		// All before the last return can be drawn now, which keeps the line short.
+		s.open = append([]byte(redraw(string(s.open[:last]))), s.open[last:]...)
+	}
+	if len(s.open) > maxOpenLine {
+		return s.flush()
+	}
+	return s.letGo()
+}
+
+// cutMove splits text around its first control sequence that moves the cursor
+// up, down, left or to the first column, or erases the lines below.
+func cutMove(text string) (before, move, after string) {
+	for at := 0; ; at++ {
+		i := strings.Index(text[at:], "\x1b[")
+		if i < 0 {
+			return text, "", ""
+		}
+		at += i
+		token := firstToken(text[at:])
+		if strings.ContainsAny(token, "ABDEFGJ") {
+			return text[:at], token, text[at+len(token):]
+		}
+	}
+}
+
+// move takes a change of line to start at the first column, as redraws do.
+func (s *screen) move(sequence string) {
+	letter := sequence[len(sequence)-1]
+	number, _ := strconv.Atoi(sequence[len("\x1b[") : len(sequence)-1])
+	count := max(number, 1)
+	switch {
+	case letter == 'A' || letter == 'F':
+		for ; count > 0 && len(s.above) > 0; count-- {
+			start := lastLineStart(s.above)
+			s.below = append(s.below, redraw(string(s.open)))
+			s.open = append(bytes.Clone(s.above[start:len(s.above)-1]), '\r')
+			s.above = s.above[:start]
+		}
+	case letter == 'B' || letter == 'E':
+		s.draw(strings.Repeat("\n", min(count, len(s.below))))
+	case letter == 'G' && count == 1, letter == 'D' && count >= len(redraw(string(s.open))):
+		s.draw("\r")
+	case letter == 'D':
+		s.draw(strings.Repeat("\b", count))
+	case letter == 'J' && number == 0 && len(s.below) > 0:
+		s.draw("\x1b[K")
+		s.below = nil
+	default:
+		s.draw(sequence)
+	}
+}
+
+func (s *screen) draw(text string) {
+	for len(s.below) > 0 && strings.Contains(text, "\n") {
+		line, rest, _ := strings.Cut(text, "\n")
+		s.above = append(s.above, redraw(string(s.open)+line)+"\n"...)
+		s.open = []byte(s.below[len(s.below)-1])
+		if len(s.open) > 0 {
+			s.open = append(s.open, '\r')
+		}
+		s.below = s.below[:len(s.below)-1]
+		text = rest
+	}
 	if end := strings.LastIndexByte(text, '\n') + 1; end > 0 {
-		settled = redrawLines(string(s.open) + text[:end])
+		s.above = append(s.above, redrawLines(string(s.open)+text[:end])...)
 		s.open = s.open[:0]
 		text = text[end:]
 	}
 	s.open = append(s.open, text...)
-	if strings.Contains(text, "\r") {
-		// All before the last return can be drawn now, which keeps the line short.
-		last := bytes.LastIndexByte(s.open, '\r')
-		s.open = append([]byte(redraw(string(s.open[:last]))), s.open[last:]...)
-	}
-	if len(s.open) > maxOpenLine {
-		settled += s.flush()
-	}
-	return settled
 }
 
-// lastLine returns the line that may yet be drawn again, as it is now.
-func (s *screen) lastLine() string { return redraw(string(s.open)) }
+// letGo returns the lines that have scrolled out of the cursor's reach.
+func (s *screen) letGo() string {
+	end := len(s.above)
+	for lines := 0; lines < maxHeldLines && end > 0; lines++ {
+		start := lastLineStart(s.above[:end])
+		if len(s.above)-start > maxHeldBytes {
+			break
+		}
+		end = start
+	}
+	gone := string(s.above[:end])
+	s.above = slices.Delete(s.above, 0, end)
+	return gone
+}
+
+func lastLineStart(lines []byte) int { return bytes.LastIndexByte(lines[:len(lines)-1], '\n') + 1 }
+
+// held returns the text that may yet be drawn again, as it is now.
+func (s *screen) held() string {
+	lines := append(slices.Clone(s.below), redraw(string(s.open)))
+	slices.Reverse(lines)
+	return string(s.above) + strings.Join(lines, "\n")
+}
 
 func (s *screen) flush() string {
-	line := s.lastLine()
-	s.open = s.open[:0]
-	return line
+	text := s.held()
+	*s = screen{open: s.open[:0]}
+	return text
 }
 
 func movesBack(text string) bool { return strings.Contains(text, "\r") || strings.Contains(text, "\b") }

@@ -138,21 +138,15 @@ func (c Config) shellCommand(command string) *exec.Cmd {
 }
 
 // unattended returns an environment in which no editor or pager waits for keys:
-// an editor accepts the text as it is, and a pager prints it. Git's own variables
-// are always set, because only they outrank its configuration.
+// an editor accepts the text as it is, and a pager prints it. A program's own
+// variable is set too, because it outranks the general one and the program's configuration.
 func unattended(env []string) []string {
-	env = append(env, "EDITOR=", "VISUAL=", "GIT_EDITOR=", "GIT_SEQUENCE_EDITOR=", "PAGER=", "GIT_PAGER=")
-	for i, pair := range env {
-		name, _, _ := strings.Cut(pair, "=")
-		lastWord := name[strings.LastIndexByte(name, '_')+1:]
-		switch lastWord {
-		case "EDITOR", "VISUAL", "HGEDITOR", "CVSEDITOR":
-			env[i] = name + "=true"
-		case "PAGER", "MANPAGER":
-			env[i] = name + "=cat"
-		}
+	const editors = "EDITOR VISUAL GIT_EDITOR GIT_SEQUENCE_EDITOR GH_EDITOR HGEDITOR JJ_EDITOR SVN_EDITOR CVSEDITOR " +
+		"KUBE_EDITOR SUDO_EDITOR SYSTEMD_EDITOR PSQL_EDITOR SOPS_EDITOR"
+	for name := range strings.FieldsSeq(editors) {
+		env = append(env, name+"=true")
 	}
-	return env
+	return append(env, "PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat")
 }
 
 // explainStart is needed because exec blames the shell for every failure.
