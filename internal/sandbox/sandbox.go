@@ -58,7 +58,7 @@ func New(policy Policy) (*Sandbox, error) {
 	s.plan = plan{Mode: policy.Mode, Cwd: realPath(policy.Cwd), Network: policy.AllowNet, Landlock: abi}
 	err = s.addRules()
 	if err != nil {
-		return nil, refusal(err)
+		return nil, fmt.Errorf("cannot start the sandbox: %w", err)
 	}
 	s.warnOfOthersFolders()
 	return s, nil
@@ -67,6 +67,7 @@ func New(policy Policy) (*Sandbox, error) {
 // MayRefuse reports whether only [Sandbox.Start] can tell if the policy can be kept.
 func (s *Sandbox) MayRefuse() bool { return s.needsNamespaces != "" }
 
+// refusal is for what the machine lacks. A wrong path needs no container.
 func refusal(why error) error {
 	return fmt.Errorf("cannot start the sandbox: %w; --tools-in can run the tools in a container instead", why)
 }

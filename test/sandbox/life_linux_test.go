@@ -111,7 +111,7 @@ func TestWhatCannotBeKeptIsRefused(t *testing.T) {
 	w.refuses(2, "--hide needs --sandbox", "--hide", "~/x")
 	w.refuses(2, "--hide is empty", "--sandbox", "workspace", "--hide", "")
 	w.refuses(1, "cannot be hidden", "--sandbox", "workspace", "--hide", ".")
-	w.refuses(1, "does not exist", "--sandbox", "workspace", "--allow-write", "../typo")
+	w.refuses(1, "typo does not exist\n", "--sandbox", "workspace", "--allow-write", "../typo")
 	w.refuses(1, "cannot be hidden", "--sandbox", "workspace", "--session", "job.jsonl")
 	w.refuses(1, "cannot be hidden", "--sandbox", "workspace", "--allow-write", w.AgentDir)
 	w.outside("ln -s ~ out; ln -s ~/.tau/agent/models.json notes")
