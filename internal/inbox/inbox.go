@@ -28,7 +28,7 @@ import (
 // The limits on what waits for one session.
 const (
 	MaxMessages = 1000
-	MaxBytes    = 64 << 20
+	MaxBytes    = 20 << 20 // room for the largest command; each queue_update repeats all that waits
 )
 
 // ErrFull refuses a message that would pass a limit.

@@ -13,7 +13,10 @@ import (
 	"tau/internal/rawjson"
 )
 
-const maxNesting = 200
+const (
+	maxNesting = 200
+	maxValues  = 200_000 // each takes some hundred bytes, though it may be written in two
+)
 
 // A kind is a JSON type, by its name in a schema.
 type kind string
@@ -41,6 +44,12 @@ type value struct {
 	index  int    // in an array
 }
 
+// A tokenReader counts the values that have been made of its tokens.
+type tokenReader struct {
+	*json.Decoder
+	values int
+}
+
 func parse(data []byte) (*value, error) {
 	if !utf8.Valid(data) {
 		return nil, errors.New("not UTF-8 text")
@@ -51,16 +60,20 @@ func parse(data []byte) (*value, error) {
 		line := 1 + bytes.Count(data[:max(0, syntax.Offset-1)], []byte("\n"))
 		return nil, fmt.Errorf("not valid JSON: line %d: %w", line, err)
 	}
-	tokens := json.NewDecoder(bytes.NewReader(data))
+	tokens := &tokenReader{Decoder: json.NewDecoder(bytes.NewReader(data))}
 	tokens.UseNumber()
 	root := new(value)
 	err = root.read(tokens, 0)
 	return root, err
 }
 
-func (v *value) read(tokens *json.Decoder, depth int) error {
+func (v *value) read(tokens *tokenReader, depth int) error {
 	if depth > maxNesting {
 		return fmt.Errorf("nested more than %d deep", maxNesting)
+	}
+	tokens.values++
+	if tokens.values > maxValues {
+		return fmt.Errorf("made of more than %d values", maxValues)
 	}
 	token, err := tokens.Token()
 	if err != nil {
@@ -94,7 +107,7 @@ func (v *value) read(tokens *json.Decoder, depth int) error {
 	return nil
 }
 
-func (v *value) readChildren(tokens *json.Decoder, depth int) error {
+func (v *value) readChildren(tokens *tokenReader, depth int) error {
 	for tokens.More() {
 		child := &value{parent: v, index: len(v.children)}
 		if v.kind == kindObject {

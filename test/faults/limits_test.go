@@ -14,7 +14,7 @@ import (
 	"tau/internal/tautest"
 )
 
-// This file and peers_test.go go just past the limits in docs/limits.md.
+// This file, peers_test.go and joblimits_test.go go just past the limits in docs/limits.md.
 
 var slowLimits = flag.Bool("slow-limits", false, "also try the limits that take many seconds to reach")
 

@@ -71,14 +71,14 @@ func TestAbortStopsASlowGrep(t *testing.T) {
 	wantText(t, tau.Wait("tool_execution_end").Text("result.content.0.text"), "abort")
 }
 
-func TestJobLogLimit(t *testing.T) {
+func TestLimitOfJobLog(t *testing.T) {
 	t.Parallel()
 	start := tautest.Use("bash", object("command",
 		`mkfifo go back; (read <go; head -c 80000000 /dev/zero && echo the end; echo >back) &`))
 	finish := tautest.Use("bash", object("command",
 		`echo >go; cat back; until tail -c 9 $TMPDIR/tau-output-*.log | grep -aq end; do sleep 0.01; done`))
 	box := tautest.NewSandbox(t, tautest.Script(t, start, finish, tautest.Say("Fine.")))
-	results := box.RPC().Prompt("Go").Of("tool_execution_end")
+	results := capped(t, box).Prompt("Go").Of("tool_execution_end")
 	log, err := os.ReadFile(results[0].Text("result.details.jobLogPath"))
 	must(t, err)
 	if len(log) > 64*MiB || !bytes.HasPrefix(log, []byte("[tau dropped")) || !bytes.HasSuffix(log, []byte("the end\n")) {

@@ -1,0 +1,218 @@
+package faults
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"tau/internal/tautest"
+)
+
+// This file goes just past the limits of unattended work: schemas, answers,
+// waiting messages, tracking and the tools' pipe.
+
+// wantEnd runs tau under the cap, and checks its exit code and what it says.
+func wantEnd(t *testing.T, box *tautest.Sandbox, code int, want string, args ...string) {
+	t.Helper()
+	cmd := cappedCommand(t, box, args...)
+	output, _ := cmd.CombinedOutput()
+	wantText(t, string(output), want)
+	if cmd.ProcessState.ExitCode() != code {
+		t.Errorf("%s, want %d: %.300s", cmd.ProcessState, code, output)
+	}
+}
+
+// always is a model with one reply to everything.
+func always(t *testing.T, reply tautest.Reply) *tautest.Model {
+	return tautest.Serve(t, func(*tautest.Request) tautest.Reply { return reply })
+}
+
+func nested(depth int, open, inside, close string) string {
+	return strings.Repeat(open, depth) + inside + strings.Repeat(close, depth)
+}
+
+func TestLimitsOfSchemas(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ name, schema, want string }{
+		{"size", object("title", fill(MiB)), "1 MiB"},
+		{"depth", nested(201, `{"items":`, "{}", "}"), "more than 200 deep"},
+		{"pattern size", object("pattern", fill(4001)), "longer than 4000 bytes"},
+		{"pattern count", object("pattern", "x{1001}"), "pattern"},
+		{"subschemas", `{"anyOf":[` + list(10_001, `{"const":%d}`) + `]}`, "over 10000 schemas"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			box := tautest.NewSandbox(t, tautest.Script(t))
+			wantEnd(t, box, 1, c.want, "--schema", box.Write("s.json", c.schema), "Go")
+		})
+	}
+}
+
+func TestLimitsOfAnswers(t *testing.T) {
+	t.Parallel()
+	skipUnderRace(t)
+	const allWrong = `{"items":{"required":["b"],"properties":{"a":{"type":"string"}}}}`
+	manyChoices := `{"items":{"anyOf":[` + list(5000, `{"minimum":1%d}`) + `,{}]}}`
+	for _, c := range []struct {
+		name, schema, answer, want string
+		slow                       bool
+	}{
+		{name: "size", schema: "{}", answer: `"` + fill(4*MiB) + `"`, want: "larger than 4 MiB"},
+		{name: "depth", schema: "{}", answer: nested(202, "[", "", "]"), want: "more than 200 deep"},
+		{name: "values", schema: "{}", answer: "[" + strings.Repeat("0,", MiB) + "0]", want: "more than 200000 values"},
+		{name: "all wrong", schema: allWrong, answer: "[" + list(99_000, `{"a":%d}`) + "]", want: "must be a string", slow: true},
+		{name: "time", schema: manyChoices, answer: "[" + list(2000, "-1%d") + "]", want: "too long to check", slow: true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			if c.slow {
+				slow(t)
+			}
+			box := tautest.NewSandbox(t, always(t, tautest.Use("answer", `{"value":`+c.answer+`}`)))
+			tau := capped(t, box, "--max-turns", "1")
+			tau.Send(`{"type":"prompt","message":"Go","schema":` + c.schema + `}`)
+			wantText(t, tau.WaitFor("the result", is("tool_execution_end")).Text("result.content.0.text"), c.want)
+		})
+	}
+}
+
+func TestLimitOfTriesAtAnAnswer(t *testing.T) {
+	t.Parallel()
+	box := tautest.NewSandbox(t, agreeable(t))
+	wantEnd(t, box, 1, "no valid answer in 4 tries", "--schema", box.Write("s.json", "{}"), "Go")
+}
+
+func TestLimitOfRepeatedFailures(t *testing.T) {
+	t.Parallel()
+	box := tautest.NewSandbox(t, always(t, tautest.Use("read", `{"path":"missing"}`)))
+	wantEnd(t, box, 1, "25 times", "Go")
+}
+
+func TestLimitsOfWaitingMessages(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, text string
+		fit        int
+	}{
+		{"count", "x", 1000},
+		{"large", fill(10*MiB - KiB), 2},
+		{"medium", fill(MiB - KiB), 20},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			slow(t)
+			box := tautest.NewSandbox(t, agreeable(t))
+			tau := capped(t, box)
+			wantAnswer(t, tau)
+			for range c.fit {
+				tau.Must("follow_up", "message", c.text)
+			}
+			const full = "the limit is 1000 messages and 20 MiB"
+			wantText(t, tau.Call("steer", "message", c.text).Text("error"), full)
+			wantText(t, box.Pipe(c.text, "tau-session", "send", box.Sessions()[0], "-").Stderr, full)
+			tau.Must("clear_queue")
+			wantAnswer(t, tau)
+			wantPeakUnder(t, tau, 384*MiB)
+		})
+	}
+}
+
+func TestLimitsOfTracking(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("git"); err != nil {
+		t.Skip("it needs git")
+	}
+	const noise = "head -c %d /dev/urandom >"
+	for _, c := range []struct {
+		name, yours, agents, want string
+		slow                      bool
+	}{
+		{name: "file", agents: fmt.Sprintf(noise+"f", 4*MiB+1), want: "over 4 MiB"},
+		{name: "files", agents: "for f in $(seq 1001); do echo $f >$f; done", want: "too much changed at once", slow: true},
+		{name: "bytes", agents: fmt.Sprintf("for f in 1 2 3 4 5; do "+noise+"$f; done", 4*MiB), want: "too much changed at once", slow: true},
+		{name: "new folder", agents: "mkdir crowd; cd crowd; seq 1001 | xargs touch", want: "crowd", slow: true},
+		{name: "your bytes", yours: fmt.Sprintf(noise+"f", 2*MiB+1), agents: "true", want: "too much changed at once"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			if c.slow {
+				slow(t)
+			}
+			var tau *tautest.Client
+			box, _ := callTool(t, func(box *tautest.Sandbox) *tautest.Client {
+				if r := box.Run("sh", "-c", "git init -q; "+c.yours); r.Code != 0 {
+					t.Fatal(r)
+				}
+				tau = capped(t, box, "--track")
+				return tau
+			}, "bash", object("command", c.agents))
+			said := box.Run("tau-session", "diff", "--stat").Stderr
+			if c.yours != "" {
+				said = box.Read(box.Sessions()[0]) // the diff has only the agent's changes
+			}
+			wantText(t, said, c.want)
+			wantPeakUnder(t, tau, 256*MiB)
+		})
+	}
+}
+
+func TestLimitsOfTheToolsPipe(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ name, command, want string }{
+		{"record", fmt.Sprint("head -c ", 64*MiB+1, " /dev/zero; echo; sleep 100"), "64 MiB"},
+		{"time to start", "sleep 100", "did not answer in 60 s"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			slow(t)
+			box := tautest.NewSandbox(t, tautest.Script(t, tautest.Use("read", `{"path":"f"}`), tautest.Say("Fine.")))
+			wantEnd(t, box, 0, c.want, "--tools-in", c.command, "Go")
+		})
+	}
+}
+
+func TestLimitsOfModelLists(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name string
+		list step
+		want string
+	}{
+		{"bytes", endless(fill(KiB)), "8 MiB or 5,000 models"},
+		{"models", send(`{"data":[` + list(5001, `{"id":"m%d"}`) + `]}`), "8 MiB or 5,000 models"},
+		{"time", stall, "did not answer within 2s"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			slow(t)
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				io.Copy(io.Discard, r.Body)
+				if r.Method == http.MethodGet {
+					c.list(w, r)
+					return
+				}
+				io.WriteString(w, goodReply)
+			}))
+			t.Cleanup(server.Close)
+			box := tautest.NewSandbox(t, agreeable(t))
+			wantEnd(t, box, 0, c.want, "--base-url", server.URL+"/v1", "--model", "m1", "Go")
+		})
+	}
+}
+
+func TestLimitOfToolsOffered(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(mcpServer(`{"tools":[` + list(125, `{"name":"t%d"}`) + `]}`))
+	t.Cleanup(server.Close)
+	model := agreeable(t)
+	box := tautest.NewSandbox(t, model)
+	box.Write(box.AgentDir+"/mcp.json", `{"s":`+object("url", server.URL)+`}`)
+	wantEnd(t, box, 0, "at most 128 tools", "Go")
+	if offered := len(model.Requests()[0].ToolNames()); offered != 128 {
+		t.Errorf("%d tools were offered", offered)
+	}
+}
