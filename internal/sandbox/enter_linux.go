@@ -55,8 +55,6 @@ func Enter(args []string) (*Inside, error) {
 // thread, that thread executes tau again, which ends the others.
 func (p *plan) confine() error {
 	runtime.LockOSThread() // for good: the thread must live as long as the process
-	_, _, errno := syscall.AllThreadsSyscall(syscall.SYS_GETPID, 0, 0, 0)
-	p.allThreads = errno == 0 && p.Landlock >= landlockThreads
 	steps := []func() error{
 		p.arrangeNamespaces, p.enterCwd, closeInheritedFiles, p.dropPrivileges, p.applyLandlock, p.applySeccomp,
 	}
@@ -96,15 +94,18 @@ func closeInheritedFiles() error {
 }
 
 // dropPrivileges needs no bounding set: without new privileges, not even root
-// regains a capability when it executes a program.
+// regains a capability when it executes a program. It also learns whether all
+// threads can be bound at once.
 func (p *plan) dropPrivileges() error {
 	header := struct{ version, pid uint32 }{version: 0x20080522}
 	var none [2]struct{ effective, permitted, inheritable uint32 }
-	var errno syscall.Errno
-	if p.allThreads {
+	errno := syscall.ENOTSUP // as with cgo
+	if p.Landlock >= landlockThreads {
 		_, _, errno = syscall.AllThreadsSyscall(syscall.SYS_CAPSET,
 			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
-	} else {
+	}
+	p.allThreads = errno == 0
+	if errno == syscall.ENOTSUP {
 		_, _, errno = syscall.RawSyscall(syscall.SYS_CAPSET,
 			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
 	}

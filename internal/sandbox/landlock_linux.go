@@ -72,6 +72,8 @@ type ruleset struct {
 	fd      uintptr
 	handled uint64
 	err     error
+
+	hiddenFolders []string // those that exist, and must not be listed
 }
 
 // handledRights are those that the ruleset denies where no rule grants them.
@@ -107,8 +109,12 @@ func (r *ruleset) fill() error {
 	// Root could read any file from the disk's device.
 	unreadable := []string{"/dev"}
 	for path, rule := range p.Rules {
-		if rule == hidden && !p.mountIsEnough(path) {
-			unreadable = append(unreadable, path)
+		if rule != hidden || p.mountIsEnough(path) {
+			continue
+		}
+		unreadable = append(unreadable, path)
+		if !p.Namespaces && isDir(path) {
+			r.hiddenFolders = append(r.hiddenFolders, path)
 		}
 	}
 	unreadable = append(unreadable, p.SessionFolders...)
@@ -177,8 +183,8 @@ func (r *ruleset) allowReading(path string, unreadable []string) {
 	if path == "/dev" || r.plan.Rules[path] == hidden {
 		return
 	}
-	isHiddenFolder := func(other string) bool { return r.plan.Rules[other] == hidden && isDir(other) }
-	if !slices.ContainsFunc(below, isHiddenFolder) {
+	isBelow := func(folder string) bool { return contains(path, folder) }
+	if !r.plan.Namespaces && !slices.ContainsFunc(r.hiddenFolders, isBelow) {
 		r.allow(path, mayList, syscall.O_NOFOLLOW)
 	}
 	entries, _ := os.ReadDir(path)
