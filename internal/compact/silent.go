@@ -57,10 +57,15 @@ func (g *Gauge) showsCut(messages []*loop.Message, reply *loop.Message) bool {
 	return least > smallestWindow && counted < least/2 || atUsualWindow && counted < least*85/100
 }
 
-// isMeasure tells a real count from the stand-in that some servers give. A small
-// one must differ from the last, and cover what no server cuts.
+// isMeasure tells a real count from the stand-in that some servers give. A real
+// one has varied, unless it is the window itself. A small one must also differ
+// from the last, and cover what no server cuts.
 func (g *Gauge) isMeasure(counted int, messages []*loop.Message) bool {
 	const surelyReal = 256
+	isWindow := counted == g.Window() || counted == g.Window()-1 || usualWindow(counted)-counted <= 1
+	if !isWindow && isAlwaysCounted(counted, messages) {
+		return false
+	}
 	if counted >= surelyReal {
 		return true
 	}
@@ -69,6 +74,18 @@ func (g *Gauge) isMeasure(counted int, messages []*loop.Message) bool {
 		return false
 	}
 	return counted > (g.overhead+leastTokens(messages[len(messages)-1:]))/2
+}
+
+// isAlwaysCounted reports whether there are earlier replies, and each has this count.
+func isAlwaysCounted(counted int, messages []*loop.Message) bool {
+	at := lastCounted(messages, 0)
+	if at < 0 {
+		return false
+	}
+	for at >= 0 && inputOf(messages[at]) == counted {
+		at = lastCounted(messages[:at], 0)
+	}
+	return at < 0
 }
 
 // stalled reports whether the count has not grown with the conversation.
