@@ -79,6 +79,9 @@ func (in *invocation) restore(operands []string) error {
 			return err
 		}
 		in.print.Restored(plan, copies, in.dryRun)
+		if in.dryRun && len(plan.Conflicts) > 0 {
+			in.note(errors.New("a copy would be kept of " + changes.Names(plan.Conflicts, 20)))
+		}
 		in.remark(plan.Notes)
 		if plan.Incomplete {
 			return errNothing
@@ -117,10 +120,15 @@ func (in *invocation) projectToRestore(ctx context.Context, s *session.Session, 
 			return there, nil
 		}
 	}
-	if disk.HasCommit(ctx, here, base.Commit) {
-		return here, nil
+	if base.Commit == "" {
+		return "", fmt.Errorf("the session worked in %s; run restore there, or give --cwd DIR", there)
 	}
-	return "", fmt.Errorf("the session worked in %s; run restore there or in a clone, or give --cwd DIR", there)
+	err = disk.FindCommit(ctx, here, base.Commit)
+	if err == nil || errors.Is(err, disk.ErrNoGit) {
+		return here, err
+	}
+	return "", fmt.Errorf("the session worked in %s; run restore there or in a clone that has commit %s, "+
+		"or give --cwd DIR", there, base.Commit)
 }
 
 func (in *invocation) givenDirectory() (string, error) {
@@ -172,8 +180,9 @@ func repositoryWith(ctx context.Context, base *changes.Base, sessionDir string) 
 		return "", err
 	}
 	for _, dir := range []string{here, sessionDir} {
-		if disk.HasCommit(ctx, dir, base.Commit) {
-			return dir, nil
+		err := disk.FindCommit(ctx, dir, base.Commit)
+		if err == nil || errors.Is(err, disk.ErrNoGit) {
+			return dir, err
 		}
 	}
 	return "", fmt.Errorf("--worktree needs the base commit %s; run it in a clone that has it, or fetch it", base.Commit)

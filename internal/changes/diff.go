@@ -60,7 +60,7 @@ func (l *Log) Diff(from, at string) (*Diff, error) {
 	d := &Diff{Tracked: state.Base != nil}
 	if !d.Tracked {
 		d.notePartial("This is partial: the session was not tracked, so it shows only the edits and writes that worked.")
-		d.Files = l.untrackedFiles(branch[start:])
+		d.Files = l.untrackedFiles(d, branch[start:])
 		d.noteDamage(branch)
 		return d, nil
 	}
@@ -70,6 +70,9 @@ func (l *Log) Diff(from, at string) (*Diff, error) {
 		if f, changed := netChange(steps[path], store); changed {
 			d.Files = append(d.Files, f)
 		}
+	}
+	if reason := cmp.Or(state.Base.NoGit, earlierNoGit(branch, start)); reason != "" {
+		d.notePartial("This is partial: commands were not tracked (" + reason + ").")
 	}
 	d.noteGaps(state, branch[start:])
 	d.noteDamage(branch)
@@ -110,10 +113,21 @@ func (d *Diff) notePartial(sentence string) {
 	d.Notes = append(d.Notes, sentence)
 }
 
-func (d *Diff) noteGaps(state *State, nodes []*node) {
-	if reason := state.Base.NoGit; reason != "" {
-		d.notePartial("This is partial: commands were not tracked (" + reason + ").")
+// earlierNoGit returns why a call from start on ran without git, as before a git init, or else "".
+func earlierNoGit(branch []*node, start int) string {
+	reason := ""
+	for i, n := range branch {
+		if n.record != nil && n.record.Base != nil {
+			reason = n.record.Base.NoGit
+		}
+		if i >= start && n.role == loop.RoleToolResult && reason != "" {
+			return reason
+		}
 	}
+	return ""
+}
+
+func (d *Diff) noteGaps(state *State, nodes []*node) {
 	if len(state.Folders) > 0 {
 		d.notePartial("Not kept, as repositories of their own or for their many new files: " + Names(state.Folders, 20) + ".")
 	}
@@ -142,7 +156,7 @@ func (l *Log) addUntracked(d *Diff, nodes []*node) {
 		return
 	}
 	d.notePartial("This is partial: some runs were not tracked, so only their edits and writes are known.")
-	for _, f := range l.untrackedFiles(nodes) {
+	for _, f := range l.untrackedFiles(d, nodes) {
 		byPath := func(f FileDiff, p Path) int { return cmp.Compare(f.Path, p) }
 		i, tracked := slices.BinarySearchFunc(d.Files, f.Path, byPath)
 		if tracked {

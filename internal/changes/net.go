@@ -8,6 +8,7 @@ import (
 const (
 	noteMixed    = "the agent built on your changes to it, so some of them show"
 	noteRestart  = "it was replaced between the agent's changes, and only the later ones show"
+	noteFiltered = "it has a git filter, so git apply may refuse its patch"
 	reasonNoData = "its content is not in the session"
 )
 
@@ -15,7 +16,8 @@ func (s step) isUsers() bool { return s.by == User }
 
 // netChange joins the steps of one file, and reports whether they come to anything.
 func netChange(all []step, store *Store) (FileDiff, bool) {
-	steps, restarted := agentsStretch(all)
+	stretch := agentsStretch(all)
+	steps := stretch.steps
 	if len(steps) == 0 {
 		return FileDiff{}, false
 	}
@@ -34,7 +36,7 @@ func netChange(all []step, store *Store) (FileDiff, bool) {
 			f.Entries = append(f.Entries, s.entry)
 		}
 	}
-	if restarted {
+	if stretch.restarted {
 		f.Note = noteRestart
 	}
 	oldData, hasOld := store.Content(old)
@@ -56,51 +58,54 @@ func netChange(all []step, store *Store) (FileDiff, bool) {
 		f.setWhole(old, new, oldData, newData)
 		f.Note = cmp.Or(f.Note, noteMixed)
 	}
+	if steps[0].Filtered {
+		f.Note = cmp.Or(f.Note, noteFiltered)
+	}
 	f.Added, f.Removed = countChanges(f.Hunks)
 	nothingLeft := f.Hunks == "" && !f.Binary && old.Mode == new.Mode
 	return f, !nothingLeft
 }
 
+// A stretch is the steps of one file that make up the agent's net change.
+type stretch struct {
+	steps     []step
+	restarted bool // earlier steps of the agent's do not lead up to these
+}
+
 // agentsStretch returns the steps from the agent's first to its last. It drops
-// those that the user took back, and those before a break in the chain.
-func agentsStretch(all []step) (steps []step, restarted bool) {
+// those that the user took back for good, and those before a break in the chain.
+func agentsStretch(all []step) (now stretch) {
 	for len(all) > 0 && all[len(all)-1].by == User {
 		all = all[:len(all)-1]
 	}
-	var origin Version // what the file was before the agent's first step
+	leadsTo := map[Version]stretch{}
 	for _, s := range all {
-		if len(steps) > 0 && steps[len(steps)-1].New != s.Old {
-			steps = nil
-			restarted = true
+		if len(now.steps) > 0 && now.steps[len(now.steps)-1].New != s.Old {
+			now = stretch{restarted: true}
 		}
-		if len(steps) == 0 && !restarted {
-			origin = s.Old
+		if s.by == Agent || len(now.steps) > 0 {
+			leadsTo[s.Old] = stretch{slices.Clip(now.steps), now.restarted}
 		}
-		undone := slices.IndexFunc(steps, func(earlier step) bool { return s.by == User && earlier.Old == s.New })
+		earlier, returns := leadsTo[s.New]
 		switch {
 		case s.by == Agent:
-			steps = append(steps, s)
-		case s.New == origin: // all of it was taken back
-			steps = nil
-			restarted = false
-		case len(steps) == 0:
-		case undone >= 0:
-			steps = steps[:undone]
+			now.steps = append(now.steps, s)
+		case returns: // the user took steps back, or brought them back, as git stash and its pop do
+			now = earlier
+		case len(now.steps) == 0:
 		case !s.Old.Exists() || !s.New.Exists() || s.Omitted != "":
-			steps = nil
-			restarted = true
+			now = stretch{restarted: true}
 		default:
-			steps = append(steps, s)
+			now.steps = append(now.steps, s)
 		}
 	}
-	return steps, restarted
+	return now
 }
 
 // agentsMode returns the mode that a file would have without the user's changes.
 func agentsMode(steps []step) Mode {
 	mode := steps[0].Old.Mode
 	for _, s := range steps {
-
 		if s.Old.Mode != s.New.Mode && (s.by == Agent || ChangesKind(s.Old, s.New)) {
 			mode = s.New.Mode
 		}

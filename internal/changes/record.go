@@ -65,6 +65,8 @@ type File struct {
 	NewData []byte  `json:"newData,omitempty"`
 	Private bool    `json:"private,omitempty"` // only its owner could read it
 	Omitted string  `json:"omitted,omitempty"`
+
+	Filtered bool `json:"filtered,omitempty"` // git stores other bytes for it than those on disk
 }
 
 // A Version is a file's mode and the git blob id of its bytes, as they are on

@@ -22,15 +22,21 @@ type guess struct {
 }
 
 // untrackedFiles returns what was done by the edits and writes that have no record.
-func (l *Log) untrackedFiles(nodes []*node) (files []FileDiff) {
+// It notes in d those that a patch cannot name.
+func (l *Log) untrackedFiles(d *Diff, nodes []*node) (files []FileDiff) {
+	outside := map[Path]bool{}
 	guesses := map[Path]*guess{}
 	for _, n := range nodes {
 		if !n.wrote || n.hasRecord() {
 			continue
 		}
 		result, arguments := l.callOf(n)
+		if result == nil {
+			continue
+		}
 		name := l.projectPath(member(arguments, "path"))
-		if result == nil || CheckPaths(name) != nil {
+		if CheckPaths(name) != nil {
+			outside[Path(member(arguments, "path"))] = true
 			continue
 		}
 		if guesses[name] == nil {
@@ -46,6 +52,9 @@ func (l *Log) untrackedFiles(nodes []*node) (files []FileDiff) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(guesses)) {
 		files = append(files, guesses[name].finish())
+	}
+	if len(outside) > 0 {
+		d.notePartial("Outside the session's directory, and left out: " + Names(slices.Sorted(maps.Keys(outside)), 5) + ".")
 	}
 	return files
 }

@@ -2,6 +2,7 @@ package changes
 
 import (
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -73,4 +74,81 @@ func TestADamagedRecordIsNamedAndStopsARestore(t *testing.T) {
 	w.has(diff.Stderr, "cannot be read")
 	w.has(w.restore(w.firstPrompt()).Stderr, "cannot be read")
 	w.has(w.Read("numbers"), "41")
+}
+
+func TestAFolderThatCannotBeEnteredIsNoDeletion(t *testing.T) {
+	if os.Getuid() == 0 {
+		t.Skip("root reads everything")
+	}
+	w := newRepository(t, "mkdir -p d/e; echo f >d/e/f")
+	w.run(bash("chmod 0 d"))
+	w.sh("chmod 755 d")
+	diff := w.diff()
+	w.lacks(diff.Stdout, "deleted")
+	w.has(diff.Stderr, "d/e/f: not kept, as it could not be read.")
+}
+
+func TestWorkThatWasStashedAndPoppedIsStillTheAgents(t *testing.T) {
+	w := newRepository(t, numbers)
+	before := w.files()
+	w.run(bash("echo two >>a.txt; echo 1 >new; rm numbers"))
+	w.sh("git stash -q -u")
+	w.run()
+	w.sh("git stash pop -q")
+	w.run(bash("echo three >>a.txt; echo 2 >>new; seq 3 >numbers"))
+	w.roundTrip(before)
+}
+
+func TestCommandsBeforeAGitInitStayNoted(t *testing.T) {
+	w := newWorld(t)
+	w.run(bash("echo a >a; git init -q"))
+	between := w.leaf()
+	w.run(bash("echo b >b"))
+	w.has(w.diff().Stderr, "commands were not tracked")
+	w.lacks(w.diff("--from", between).Stderr, "partial")
+}
+
+func TestAFilteredFileIsNotedInTheDiff(t *testing.T) {
+	w := newRepository(t, "git config filter.up.clean 'tr A-Z a-z'; echo '*.up filter=up' >.gitattributes\n"+
+		"echo A >a.up; echo B >b.up; echo C >c")
+	w.run(bash("echo MORE >>a.up; echo MORE >>c"), edit("b.up", "B", "D"))
+	diff := w.diff()
+	w.has(diff.Stdout, " A\n+MORE\n", "-B\n+D\n")
+	w.has(diff.Stderr, "a.up, b.up: it has a git filter")
+}
+
+func TestAnUntrackedWriteOutsideTheDirectoryIsNamed(t *testing.T) {
+	w := newWorld(t)
+	w.will(write("../outside", "x\n"))
+	w.must("tau", "-p", "--session", w.session, "Go on.")
+	w.has(w.diff().Stderr, "left out: ../outside.")
+}
+
+func TestARefusalSaysWhatIsMissing(t *testing.T) {
+	w := newRepository(t, numbers)
+	commit := strings.TrimSpace(w.sh("git rev-parse HEAD"))
+	w.run(bash("echo two >a.txt"))
+	w.Project = w.tempDir()
+	w.has(w.restore(w.leaf(), "--cwd", ".").Stderr, w.Project+": this is not a git repository")
+	w.sh("git init -q")
+	w.has(w.restore(w.leaf()).Stderr, "a clone that has commit "+commit)
+	w.Env = append(w.Env, "PATH="+w.tempDir())
+	w.has(w.restore(w.leaf()).Stderr, "git is not installed")
+	w.has(w.Run("tau-session", "fork", w.session, "--worktree", "new").Stderr, "git is not installed")
+}
+
+func TestAForcedDryRunNamesTheCopies(t *testing.T) {
+	w := newRepository(t, numbers)
+	w.run(bash("echo two >a.txt"))
+	w.sh("echo mine >a.txt")
+	before := w.files()
+	w.has(w.restore(w.firstPrompt(), "--force", "--dry-run").Stderr, "a copy would be kept of a.txt")
+	w.same("a dry run", w.files(), before)
+}
+
+func TestAWorktreeSaysThatANewFileIsLeftOut(t *testing.T) {
+	w := newRepository(t, numbers)
+	w.run(bash("seq 900000 >large"))
+	_, said := w.forkTo(w.leaf())
+	w.has(said.Stderr, "large: left out")
 }

@@ -28,6 +28,9 @@ type repository struct {
 	fileMode bool         // whether git believes the executable bit here
 }
 
+// ErrNoGit means that git is not on the PATH.
+var ErrNoGit = errors.New("git is not installed")
+
 // gitSettings keep git from running the repository's programs, and from fetching.
 var gitSettings = [][2]string{
 	{"core.hooksPath", os.DevNull},
@@ -67,13 +70,13 @@ func (r *repository) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-// run runs a command of git's. Its error is the last line that git wrote.
+// run runs a command of git's. Its error is the reason that git gave.
 func run(ctx context.Context, cmd *exec.Cmd) error {
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	child, err := proc.Start(cmd)
 	if errors.Is(err, exec.ErrNotFound) {
-		return errors.New("git is not installed")
+		return ErrNoGit
 	}
 	if err != nil {
 		return err

@@ -58,10 +58,11 @@ func Root(ctx context.Context, dir string) string {
 	return p.root
 }
 
-// HasCommit reports whether the repository that holds dir has a commit.
-func HasCommit(ctx context.Context, dir, commit string) bool {
+// FindCommit returns nil if the repository that holds dir has a commit.
+func FindCommit(ctx context.Context, dir, commit string) error {
 	here := &repository{dir: dir}
-	return commit != "" && here.resolve(ctx, commit) != ""
+	_, err := here.git(ctx, "rev-parse", "--quiet", "--verify", commit+"^{commit}")
+	return err
 }
 
 // openProject finds the root. With a nil base it makes one of what is checked out.
@@ -82,7 +83,7 @@ func openProject(ctx context.Context, dir string, base *changes.Base) (*project,
 		p.base = &changes.Base{NoGit: err.Error()}
 		return p, nil
 	case err != nil:
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", dir, err)
 	case base == nil:
 		p.base = found
 		p.base.Commit = p.repos[0].resolve(ctx, "HEAD")

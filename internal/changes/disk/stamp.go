@@ -2,6 +2,7 @@ package disk
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -95,6 +96,9 @@ func (c folderCheck) stamp(path changes.Path) stamp {
 // that is too large or cannot be read. Such a file's id is made of its stamp.
 func (p *project) examine(f *file, s stamp) (v changes.Version, data []byte) {
 	v.Mode = s.gitMode()
+	if s == (stamp{}) && p.isLockedAway(f.path) {
+		return changes.Version{Mode: cmp.Or(f.blob.Mode, changes.Regular), ID: p.idOf([]byte("unread"))}, nil
+	}
 	if v.Mode == "" {
 		return v, nil
 	}
@@ -127,6 +131,12 @@ func (p *project) examine(f *file, s stamp) (v changes.Version, data []byte) {
 		v.ID = p.idOf(data)
 	}
 	return v, data
+}
+
+// isLockedAway reports whether a path is in a folder that may not be entered. Its file is then not gone.
+func (p *project) isLockedAway(path changes.Path) bool {
+	_, err := os.Lstat(p.absolute(path))
+	return os.IsPermission(err)
 }
 
 func (p *project) idOf(data []byte) string { return changes.BlobID(data, p.base.SHA256) }

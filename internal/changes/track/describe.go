@@ -156,6 +156,7 @@ func (t *Tracker) readContents(ctx context.Context, batch []*change) error {
 func (t *Tracker) encode(c *change) changes.File {
 	f := changes.File{Path: c.old.Path, Old: c.old.Version, New: c.new.Version}
 	f.Private = c.old.Private && !f.New.Exists()
+	f.Filtered = c.new.Filtered && c.by == changes.Agent
 	if !c.needsContents() {
 		if !c.rooted && f.New.Exists() { // only its mode changed, and its content is still not kept
 			f.Omitted = oldLost

@@ -40,11 +40,14 @@ func AddWorktree(ctx context.Context, dir string, log *changes.Log, at, root str
 			return nil, err
 		}
 		for _, it := range items {
-			if it.hasPut {
+			switch {
+			case it.hasPut:
 				p.Puts = append(p.Puts, it.put)
-				continue
+			case it.committed.Exists():
+				p.leave(it.put.Path, "as in the base commit, since its content at that entry was not kept")
+			default:
+				p.leave(it.put.Path, "left out, since its content at that entry was not kept")
 			}
-			p.leave(it.put.Path, "as in the base commit, since its content at that entry was not kept")
 		}
 	}
 	if len(p.state.Folders) > 0 {
