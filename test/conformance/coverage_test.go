@@ -52,7 +52,7 @@ func TestEveryDifferenceIsDocumented(t *testing.T) {
 	for _, s := range loadScripts(t, "different") {
 		names = append(names, s.name)
 	}
-	rows := matches(t, "docs/pi-differences.md", "(?m)^\\| `([a-z-]+)` \\|")
+	rows := matches(t, "docs/migration.md", "(?m)^\\| `([a-z-]+)` \\|")
 	slices.Sort(names)
 	slices.Sort(rows)
 	if !slices.Equal(names, rows) {

@@ -7,7 +7,7 @@ import (
 )
 
 // A rule takes one deliberate difference out of a transcript. It is applied to
-// both programs, and has a row in docs/pi-differences.md.
+// both programs, and has a row in docs/migration.md.
 type rule struct {
 	name  string
 	apply func(*transcript)

@@ -23,7 +23,6 @@ func TestRecipes(t *testing.T) {
 		"The commands that the model ran":   "go test -bench .",
 		`Fork at the label "diagnosis"`:     filepath.Dir(path),
 		"Cost by day, as CSV":               `"2026-03-01",330,0.75`,
-		"The five most expensive sessions":  "3\t" + path,
 		"Failed tool calls, as they happen": "bash",
 	}
 	_, recipes, _ := strings.Cut(box.Read(filepath.Join(tautest.Root(), "docs/sessions.md")), "```sh\n# ")
