@@ -152,3 +152,18 @@ func TestAWorktreeSaysThatANewFileIsLeftOut(t *testing.T) {
 	_, said := w.forkTo(w.leaf())
 	w.has(said.Stderr, "large: left out")
 }
+
+func TestARestoreThatLeavesAFolderExitsWithOne(t *testing.T) {
+	w := newRepository(t, numbers)
+	w.run(bash("mkdir deps; cd deps; git init -q; echo x >x"))
+	exits := func(at string, want int) {
+		t.Helper()
+		if result := w.restore(at); result.Code != want {
+			t.Errorf("got %+v, want exit %d", result, want)
+		}
+	}
+	exits(w.leaf(), 0)
+	exits(w.firstPrompt(), 1)
+	w.sh("rm -rf deps")
+	exits(w.firstPrompt(), 0)
+}

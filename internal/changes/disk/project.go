@@ -234,16 +234,16 @@ func (r *repository) survey(ctx context.Context) (doubtful, filtered map[string]
 	}
 	names, err := r.records(ctx, "diff-index", "--name-only", "-z", "--no-renames", "--ignore-submodules", r.commit, "--")
 	doubtful = setOf(names)
-	listFiltered := []string{"ls-files", "-z", "--"}
+	var pathspecs []string
 	for _, name := range r.filters {
 		if !strings.ContainsFunc(name, isOdd) {
-			listFiltered = append(listFiltered, ":(attr:filter="+name+")")
+			pathspecs = append(pathspecs, ":(attr:filter="+name+")")
 		}
 	}
-	if err != nil || slices.Index(listFiltered, "--") == len(listFiltered)-1 {
+	if err != nil || len(pathspecs) == 0 {
 		return doubtful, nil, err
 	}
-	names, err = r.records(ctx, listFiltered...)
+	names, err = r.records(ctx, append([]string{"ls-files", "-z", "--"}, pathspecs...)...)
 	return doubtful, setOf(names), err
 }
 

@@ -62,12 +62,13 @@ func (w *writer) putCommitted(ctx context.Context, puts map[changes.Path]Put) er
 		put.Data = data
 		return w.put(put)
 	})
-	for path := range puts {
-		if err == nil {
-			err = fmt.Errorf("%s: git no longer has its content", path.Shown())
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	for path := range puts { // those that were not visited
+		return fmt.Errorf("%s: git no longer has its content", path.Shown())
+	}
+	return nil
 }
 
 func (w *writer) put(put Put) error {

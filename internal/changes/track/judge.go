@@ -88,5 +88,3 @@ func (j *judge) isAgents(now disk.Found, target changes.Version) bool {
 	}
 	return reached[now.Version]
 }
-
-func (j *judge) isKept(v changes.Version) bool { return j.kept[v.ID] }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -67,17 +68,14 @@ func PlanMove(ctx context.Context, d Disk, log *changes.Log, move Move) (*Plan, 
 		judge.limitTo(log.Branch(move.From))
 	}
 	inTheWay := map[changes.Path][]changes.Path{}
-	for batch := range slices.Chunk(slices.Sorted(maps.Keys(touchedByAgent(p.all))), batchSize) {
-		items, err := p.lookAt(ctx, batch)
-		if err != nil {
-			return nil, err
+	err = p.eachItem(ctx, maps.Keys(touchedByAgent(p.all)), func(it *item) {
+		if it.now.Version != it.put.Version && judge.concerns(it.now) {
+			p.add(it, judge)
+			inTheWay[it.put.Path] = it.now.InTheWay
 		}
-		for _, it := range items {
-			if it.now.Version != it.put.Version && judge.concerns(it.now) {
-				p.add(it, judge)
-				inTheWay[it.put.Path] = it.now.InTheWay
-			}
-		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	p.noteObstacles(inTheWay)
 	if reason := p.base.NoGit; reason != "" {
@@ -86,6 +84,15 @@ func PlanMove(ctx context.Context, d Disk, log *changes.Log, move Move) (*Plan, 
 	if log.HasGaps() {
 		p.Notes = append(p.Notes, "Some runs were not tracked, and what they did to other files stays.")
 	}
+	if err := p.noteFolders(ctx); err != nil {
+		return nil, err
+	}
+	return p.finish()
+}
+
+// noteFolders names the agent's folders that were not kept. One that is there,
+// and was not at the entry, makes the plan incomplete.
+func (p *planner) noteFolders(ctx context.Context) error {
 	var folders []changes.Path
 	for _, r := range p.all {
 		if r.By == changes.Agent {
@@ -95,7 +102,14 @@ func PlanMove(ctx context.Context, d Disk, log *changes.Log, move Move) (*Plan, 
 	if len(folders) > 0 {
 		p.Notes = append(p.Notes, "Not kept, and so left as they are: "+changes.Names(folders, 20)+".")
 	}
-	return p.finish()
+	later := slices.DeleteFunc(folders, func(folder changes.Path) bool { return slices.Contains(p.state.Folders, folder) })
+	found, err := p.disk.fetch(ctx, disk.Read, p.base, later)
+	for _, folder := range found {
+		if len(folder.InTheWay) > 0 {
+			p.Incomplete = true
+		}
+	}
+	return err
 }
 
 // An item is one file, as it is and as it is to be.
@@ -106,15 +120,24 @@ type item struct {
 	committed changes.Version // if git was asked
 }
 
+// eachItem visits some files in order of name, with only a batch of them in memory.
+func (p *planner) eachItem(ctx context.Context, paths iter.Seq[changes.Path], visit func(*item)) error {
+	for batch := range slices.Chunk(slices.Sorted(paths), batchSize) {
+		if err := p.lookAt(ctx, batch, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // lookAt reads some files, and finds what they are to be.
-func (p *planner) lookAt(ctx context.Context, paths []changes.Path) ([]*item, error) {
+func (p *planner) lookAt(ctx context.Context, paths []changes.Path, visit func(*item)) error {
 	current, err := p.disk.fetch(ctx, disk.Read, p.base, paths)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Without the base commit, the session and the files as they are may still be enough.
 	committed, baseErr := p.disk.fetch(ctx, disk.Committed, p.base, paths)
-	var items []*item
 	for _, path := range paths {
 		inBase := committed[path]
 		it := &item{now: current[path], put: disk.Put{Path: path}, committed: inBase.Version}
@@ -125,7 +148,7 @@ func (p *planner) lookAt(ctx context.Context, paths []changes.Path) ([]*item, er
 			version = p.state.Files[path].New
 		case recorded:
 		case baseErr != nil:
-			return nil, baseErr
+			return baseErr
 		case p.base.NoGit != "":
 			continue // nothing says what it was
 		default:
@@ -141,16 +164,16 @@ func (p *planner) lookAt(ctx context.Context, paths []changes.Path) ([]*item, er
 			it.put.FromBase = true
 			it.hasPut = true
 		}
-		items = append(items, it)
+		visit(it)
 	}
-	return items, nil
+	return nil
 }
 
 // add never destroys a content that could not be brought back, unless a copy is kept.
 func (p *planner) add(it *item, j *judge) {
 	path := it.put.Path
 	onlyMode := it.now.Version.ID == it.put.Version.ID
-	canReturn := onlyMode || j.isKept(it.now.Version) || it.now.Version.ID == it.committed.ID
+	canReturn := onlyMode || j.kept[it.now.Version.ID] || it.now.Version.ID == it.committed.ID
 	switch {
 	case !it.hasPut:
 		p.leave(path, "left as it is, since its content at that entry was not kept")
@@ -207,6 +230,6 @@ func (p *planner) finish() (*Plan, error) {
 	deletions := slices.DeleteFunc(slices.Clone(p.Puts), func(put disk.Put) bool { return written[put.Path] })
 	writes := slices.DeleteFunc(p.Puts, func(put disk.Put) bool { return !written[put.Path] })
 	p.Puts = append(deletions, writes...)
-	p.Incomplete = len(p.left) > 0
+	p.Incomplete = p.Incomplete || len(p.left) > 0
 	return &p.Plan, nil
 }

@@ -62,7 +62,7 @@ func (t *Tracker) StartRun(ctx context.Context, journal Journal) {
 	t.store = changes.NewStore(records...)
 	t.behind = false
 
-	limited, cancel := withTimeout(ctx)
+	limited, cancel := context.WithTimeout(ctx, scanTimeout)
 	defer cancel()
 	owed := t.log.Owed(leaf)
 	t.startErr = explain(t.catchUp(limited, owed, records))
@@ -74,10 +74,6 @@ func (t *Tracker) StartRun(ctx context.Context, journal Journal) {
 	case ctx.Err() == nil:
 		t.note("this run's changes to files are not tracked: " + t.startErr.Error())
 	}
-}
-
-func withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, scanTimeout)
 }
 
 func explain(err error) error {
@@ -97,7 +93,7 @@ func (t *Tracker) scanRequest(sweep bool) *disk.Request {
 func (t *Tracker) BeforeCall(ctx context.Context, call loop.ToolCall, builtin bool) (after func(*loop.ToolResult)) {
 	// What an aborted call has done must be recorded too.
 	attempt := func(step func(context.Context) error) {
-		limited, cancel := withTimeout(context.WithoutCancel(ctx))
+		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), scanTimeout)
 		defer cancel()
 		if err := step(limited); err != nil {
 			t.fail(call.ID, explain(err))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
-	"slices"
 
 	"tau/internal/changes"
 	"tau/internal/changes/disk"
@@ -34,21 +33,18 @@ func AddWorktree(ctx context.Context, dir string, log *changes.Log, at, root str
 	if err != nil {
 		return nil, err
 	}
-	for batch := range slices.Chunk(slices.Sorted(maps.Keys(p.state.Files)), batchSize) {
-		items, err := p.lookAt(ctx, batch)
-		if err != nil {
-			return nil, err
+	err = p.eachItem(ctx, maps.Keys(p.state.Files), func(it *item) {
+		switch {
+		case it.hasPut:
+			p.Puts = append(p.Puts, it.put)
+		case it.committed.Exists():
+			p.leave(it.put.Path, "as in the base commit, since its content at that entry was not kept")
+		default:
+			p.leave(it.put.Path, "left out, since its content at that entry was not kept")
 		}
-		for _, it := range items {
-			switch {
-			case it.hasPut:
-				p.Puts = append(p.Puts, it.put)
-			case it.committed.Exists():
-				p.leave(it.put.Path, "as in the base commit, since its content at that entry was not kept")
-			default:
-				p.leave(it.put.Path, "left out, since its content at that entry was not kept")
-			}
-		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	if len(p.state.Folders) > 0 {
 		p.Notes = append(p.Notes, "Not kept, and so left out: "+changes.Names(p.state.Folders, 20)+".")
