@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"tau/internal/proc"
-	"tau/internal/prompt"
 	"tau/internal/protocol"
 	"tau/internal/rpc"
 )
@@ -34,11 +33,11 @@ type child struct {
 }
 
 // startChild starts an extension. owes is as in [rpc.Extension].
-func startChild(server *rpc.Server, source prompt.SourceInfo, config Config, owes []string) *child {
+func startChild(server *rpc.Server, source protocol.SourceInfo, config Config, owes []string) *child {
 	c := &child{spawned: make(chan struct{}), served: make(chan struct{})}
 	c.Path = source.Path
 	c.Owes = owes
-	c.Source = protocol.SourceInfo(source)
+	c.Source = source
 	server.Attach(&c.Extension, rpc.Link{In: c, Out: c})
 	go func() {
 		defer close(c.served)

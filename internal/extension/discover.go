@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"tau/internal/prompt"
+	"tau/internal/protocol"
 	"tau/internal/settings"
 )
 
@@ -23,7 +23,7 @@ const fromFlag = "cli"
 // the user's.
 type search struct {
 	Config
-	inLoadOrder []prompt.SourceInfo
+	inLoadOrder []protocol.SourceInfo
 	unusable    map[string]bool // those of them that are not executable, by path
 	foreign     []string        // Pi's extensions, which run only inside Pi
 }
@@ -37,7 +37,7 @@ func (s *search) addFlags() error {
 		if strings.HasPrefix(path, "builtin:") {
 			continue
 		}
-		err := s.add(prompt.SourceInfo{Path: path, Source: fromFlag, Scope: "temporary"})
+		err := s.add(protocol.SourceInfo{Path: path, Source: fromFlag, Scope: "temporary"})
 		if err != nil {
 			return fmt.Errorf("--extension: %w", err)
 		}
@@ -63,11 +63,11 @@ func (s *search) addFolders() {
 
 func (s *search) addScope(scope, dir string, listed []string) {
 	for _, path := range listed {
-		err := s.add(prompt.SourceInfo{Path: path, Source: "local", Scope: scope})
+		err := s.add(protocol.SourceInfo{Path: path, Source: "local", Scope: scope})
 		s.warn(err)
 	}
 	if dir != "" {
-		folder := prompt.SourceInfo{Path: filepath.Join(dir, "extensions"), Source: "auto", Scope: scope, BaseDir: dir}
+		folder := protocol.SourceInfo{Path: filepath.Join(dir, "extensions"), Source: "auto", Scope: scope, BaseDir: dir}
 		err := s.add(folder)
 		s.warn(settings.Optional(err))
 	}
@@ -80,7 +80,7 @@ func (s *search) warn(err error) {
 }
 
 // add takes a program, or the programs in a folder.
-func (s *search) add(source prompt.SourceInfo) error {
+func (s *search) add(source protocol.SourceInfo) error {
 	info, err := os.Stat(source.Path)
 	if err != nil {
 		return err
@@ -116,10 +116,10 @@ func (s *search) add(source prompt.SourceInfo) error {
 
 var errNotExecutable = errors.New("is not an executable file (see chmod +x)")
 
-func (s *search) addProgram(source prompt.SourceInfo, info fs.FileInfo) error {
+func (s *search) addProgram(source protocol.SourceInfo, info fs.FileInfo) error {
 	source.Origin = "top-level"
 	path := source.Path
-	isSame := func(other prompt.SourceInfo) bool { return settings.RealPath(other.Path) == settings.RealPath(path) }
+	isSame := func(other protocol.SourceInfo) bool { return settings.RealPath(other.Path) == settings.RealPath(path) }
 	switch {
 	case source.Source != fromFlag && s.Listed.Excludes(path), slices.ContainsFunc(s.inLoadOrder, isSame):
 	case isPiExtension(path, info):

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"tau/internal/mcp"
-	"tau/internal/prompt"
+	"tau/internal/protocol"
 	"tau/internal/rpc"
 	"tau/internal/secret"
 	"tau/internal/settings"
@@ -100,7 +100,7 @@ func (s *Set) Move(c Config) error {
 	for _, child := range s.children {
 		leaving[child.Path] = child
 		if child.Source.Source == fromFlag {
-			found.inLoadOrder = append(found.inLoadOrder, prompt.SourceInfo(child.Source))
+			found.inLoadOrder = append(found.inLoadOrder, protocol.SourceInfo(child.Source))
 		}
 	}
 	found.addFolders()

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tau/internal/home"
+	"tau/internal/protocol"
 	"tau/internal/settings"
 )
 
@@ -34,8 +35,8 @@ type root struct {
 	base   string
 }
 
-func (r root) info(path string) SourceInfo {
-	return SourceInfo{Path: path, Source: r.source, Scope: r.scope, Origin: "top-level", BaseDir: r.base}
+func (r root) info(path string) protocol.SourceInfo {
+	return protocol.SourceInfo{Path: path, Source: r.source, Scope: r.scope, Origin: "top-level", BaseDir: r.base}
 }
 
 // A kind is skills or templates.
@@ -79,7 +80,7 @@ type finder func(r root, dir string, files, folders []string) (load, search []st
 
 // discover loads every file of one kind. load returns the item's name, or "" if
 // the file is not of that kind after all.
-func discover[T any](c Config, k kind, find finder, load func(SourceInfo) (item T, name string, err error)) []T {
+func discover[T any](c Config, k kind, find finder, load func(protocol.SourceInfo) (item T, name string, err error)) []T {
 	var items []T
 	seen := visited{}
 	owners := map[string]string{} // the path that has each name

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"unicode"
 
+	"tau/internal/protocol"
 	"tau/internal/settings"
 )
 
@@ -67,24 +68,6 @@ func New(config Config) *Resources {
 	}
 }
 
-// A Command is something that a user can call with a slash. Its JSON form is
-// an item of get_commands.
-type Command struct {
-	Name        string     `json:"name"`
-	Description string     `json:"description"`
-	Source      string     `json:"source"` // "prompt", "skill" or "extension"
-	SourceInfo  SourceInfo `json:"sourceInfo"`
-}
-
-// SourceInfo says where a command comes from.
-type SourceInfo struct {
-	Path    string `json:"path"`
-	Source  string `json:"source"` // "auto" if discovered, "local" from settings, "cli" from a flag
-	Scope   string `json:"scope"`  // "user", "project" or "temporary"
-	Origin  string `json:"origin"` // "top-level"
-	BaseDir string `json:"baseDir,omitempty"`
-}
-
 const skillPrefix = "skill:"
 
 // ContextFiles returns the paths of the context files in the system prompt.
@@ -98,10 +81,10 @@ func (r *Resources) ContextFiles() []string {
 
 // Commands lists the templates and then the skills. The setting
 // enableSkillCommands hides the skills here, but they can still be called.
-func (r *Resources) Commands() []Command {
-	commands := []Command{}
+func (r *Resources) Commands() []protocol.SlashCommand {
+	commands := []protocol.SlashCommand{}
 	for _, t := range r.templates() {
-		commands = append(commands, t.Command)
+		commands = append(commands, t.SlashCommand)
 	}
 	if r.config.Settings.EnableSkillCommands {
 		for _, s := range r.skills() {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tau/internal/protocol"
 	"tau/internal/settings"
 )
 
@@ -19,11 +20,11 @@ const (
 type skill struct {
 	name, description string
 	userOnly          bool // not shown to the model
-	info              SourceInfo
+	info              protocol.SourceInfo
 }
 
-func (s skill) command() Command {
-	return Command{Name: skillPrefix + s.name, Description: s.description, Source: "skill", SourceInfo: s.info}
+func (s skill) command() protocol.SlashCommand {
+	return protocol.SlashCommand{Name: skillPrefix + s.name, Description: s.description, Source: "skill", SourceInfo: s.info}
 }
 
 func (c Config) loadSkills() []skill {
@@ -50,7 +51,7 @@ func findSkills(r root, dir string, files, folders []string) (load, search []str
 	return nil, folders
 }
 
-func (c Config) loadSkill(info SourceInfo) (skill, string, error) {
+func (c Config) loadSkill(info protocol.SourceInfo) (skill, string, error) {
 	fields, _, err := c.readDocument(info.Path)
 	if err != nil {
 		return skill{}, "", err

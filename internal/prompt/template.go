@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"tau/internal/protocol"
 )
 
 // maxExpansion is the size of the largest command, so of any prompt typed in full.
@@ -16,7 +18,7 @@ const maxExpansion = 16 << 20
 
 // A template is a Markdown file that a slash command stands for.
 type template struct {
-	Command
+	protocol.SlashCommand
 	body string
 }
 
@@ -39,13 +41,13 @@ func findTemplates(r root, _ string, files, folders []string) (load, search []st
 	return files, nil
 }
 
-func (c Config) loadTemplate(info SourceInfo) (template, string, error) {
+func (c Config) loadTemplate(info protocol.SourceInfo) (template, string, error) {
 	fields, body, err := c.readDocument(info.Path)
 	if err != nil {
 		return template{}, "", err
 	}
 	firstLine, _, _ := strings.Cut(body, "\n")
-	command := Command{
+	command := protocol.SlashCommand{
 		Name:        commandName(strings.TrimSuffix(filepath.Base(info.Path), ".md")),
 		Description: cmp.Or(fields["description"], shorten(firstLine, 60)),
 		Source:      "prompt",

@@ -12,15 +12,7 @@ import (
 
 func getCommands(c *call, _ protocol.GetCommands) {
 	c.waitFor(extensions)
-	all := c.peer.server.slashCommands()
-	for _, command := range c.agent.Workspace().Resources.Commands() {
-		all = append(all, protocol.SlashCommand{
-			Name:        command.Name,
-			Description: command.Description,
-			Source:      command.Source,
-			SourceInfo:  protocol.SourceInfo(command.SourceInfo),
-		})
-	}
+	all := append(c.peer.server.slashCommands(), c.agent.Workspace().Resources.Commands()...)
 	c.respond(protocol.SlashCommands{Commands: nonNil(all)}, nil)
 }
 

@@ -1,16 +1,12 @@
 package walk
 
-import (
-	"path/filepath"
-	"strings"
-)
+import "strings"
 
 // GitIgnores reports whether git would ignore a new file at a path from the top
-// of a repository. commonDir is the git folder that its worktrees share.
-func GitIgnores(top, commonDir, relative string) bool {
+// of a repository.
+func GitIgnores(top, relative string) bool {
 	w := walker{top: top}
 	rules := repositoryRules(top, 0)
-	rules = append(rules, parseIgnore(readOptional(filepath.Join(commonDir, "info/exclude")), 0)...)
 	names := strings.Split(relative, "/")
 	for depth := range names {
 		rules = append(rules, w.rulesIn(names[:depth], ".gitignore")...)

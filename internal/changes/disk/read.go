@@ -86,7 +86,7 @@ func (p *project) ignores(path changes.Path) bool {
 			inner = r
 		}
 	}
-	return inner != nil && walk.GitIgnores(inner.dir, p.commonDir, string(path[len(inner.prefix):]))
+	return inner != nil && walk.GitIgnores(inner.dir, string(path[len(inner.prefix):]))
 }
 
 // followLinks returns where a write to path ends up, though the last parts of the way may not exist yet.
