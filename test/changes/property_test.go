@@ -300,6 +300,7 @@ func (g *game) checkStretch(p *point) {
 // user came between the agent's changes, it must at least apply to the start.
 func (g *game) checkBranch(end *point) {
 	type history struct {
+		started       bool // the agent has changed the file
 		before, after string
 		userSince     bool // its latest change is the user's
 		mixed         bool
@@ -308,35 +309,36 @@ func (g *game) checkBranch(end *point) {
 	for p := end; p.parent != nil; p = p.parent {
 		branch = append(branch, p)
 	}
-	histories := map[string]*history{}
-	takenBack := map[string]*history{} // these count only if the agent does not start again
+	histories := map[string]history{} // as of the agent's last change to each file
+	current := map[string]history{}
+	leadsTo := map[[2]string]history{} // by path and version, for a user who goes back to one, as git stash does
 	for _, p := range slices.Backward(branch) {
 		for _, path := range differing(p.parent.files, p.files) {
-			h := histories[path]
-			if h == nil && p.byAgent {
-				h = &history{before: p.parent.files[path]}
+			h := current[path]
+			if p.byAgent || h.started {
+				leadsTo[[2]string{path, p.parent.files[path]}] = h
+			}
+			earlier, returns := leadsTo[[2]string{path, p.files[path]}]
+			switch {
+			case p.byAgent && !h.started:
+				h = history{started: true, before: p.parent.files[path], after: p.files[path]}
+			case p.byAgent:
+				h = history{started: true, before: h.before, after: p.files[path], mixed: h.mixed || h.userSince}
+			case returns:
+				h = earlier
+			default:
+				h.userSince = true
+			}
+			current[path] = h
+			if p.byAgent {
 				histories[path] = h
-			}
-			if h != nil && !p.byAgent && p.files[path] == h.before { // the user took it all back
-				delete(histories, path)
-				takenBack[path] = h
-				continue
-			}
-			if h != nil && p.byAgent {
-				h.after = p.files[path]
-				h.mixed = h.mixed || h.userSince
-			}
-			if h != nil {
-				h.userSince = !p.byAgent
 			}
 		}
 	}
-	maps.Copy(takenBack, histories)
-	histories = takenBack
 	shown := map[string]tautest.Record{}
 	for _, f := range tautest.ParseRecords(g.t, g.diff("--at", end.id, "--json").Stdout) {
 		path := unquoted(f.Text("path"))
-		if histories[path] == nil {
+		if !histories[path].started {
 			g.t.Fatalf("the diff has %q, which the agent did not touch", path)
 		}
 		shown[path] = f
