@@ -87,10 +87,11 @@ func doTheMainJob(t *testing.T, prefix string) {
 
 func readManPages(t *testing.T, prefix string) {
 	for _, name := range []string{"tau", "tau-session", "tau-export"} {
-		page := run(t, prefix, "groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0", "share/man/man1/"+name+".1")
-		if strings.Contains(page, "warning") {
-			t.Errorf("groff warns about %s:\n%s", name, page)
+		groff := []string{"-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0", "share/man/man1/" + name + ".1"}
+		if warnings := run(t, prefix, "groff", append([]string{"-z"}, groff...)...); warnings != "" {
+			t.Errorf("groff warns about %s:\n%s", name, warnings)
 		}
+		page := run(t, prefix, "groff", groff...)
 		for word := range strings.FieldsSeq(run(t, prefix, prefix+"/bin/"+name, "--help")) {
 			if strings.HasPrefix(word, "--") && !strings.Contains(page, word) {
 				t.Errorf("the page of %s lacks %s", name, word)
@@ -110,7 +111,7 @@ func complete(t *testing.T, prefix string) {
 	t.Setenv("PATH", prefix+"/bin:"+os.Getenv("PATH"))
 	t.Setenv("HOME", t.TempDir())
 	for line, want := range map[string]string{
-		"tau --mode r": "rpc", "tau -p --max-t": "--max-turns", "tau --thinking xh": "xhigh",
+		"tau --mode r": "rpc", "tau -p --max-tu": "--max-turns", "tau --sandbox re": "read-only", "tau --thinking xh": "xhigh",
 		"tau-session tr": "tree", "tau-session stats --by pr": "project", "tau-export --red": "--redact",
 	} {
 		t.Setenv("LINE", line)
