@@ -42,7 +42,7 @@ func record(r changes.Record, files ...[3]string) string {
 		r.Files = append(r.Files, changes.File{Path: changes.Path(f[0]), Old: version(f[1]), New: version(f[2]), Patch: patch})
 	}
 	data, _ := json.Marshal(r)
-	return custom(changes.CustomType, string(data))
+	return custom("tau.changes", string(data))
 }
 
 var (

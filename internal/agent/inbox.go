@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"tau/internal/custom"
 	"tau/internal/inbox"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -12,8 +13,6 @@ import (
 // This file keeps the queues and the session's inbox in step. Each queued message
 // is in the inbox until it is in the session, so a kill at any moment neither
 // loses nor doubles it. A session in memory has no inbox.
-
-const unsentType = "tau.unsent"
 
 // openInboxLocked opens the session's inbox, and settles what a tau that was
 // killed left there. What was sent from outside then waits for the next run.
@@ -47,7 +46,7 @@ func wasSaved(s *session.Session, item *inbox.Item) bool {
 			continue
 		}
 		if item.Own {
-			return entry.CustomType == unsentType || entry.AsMessage() != nil && entry.AsMessage().Role == item.Message.Role
+			return entry.CustomType == custom.Unsent || entry.AsMessage() != nil && entry.AsMessage().Role == item.Message.Role
 		}
 		return entry.Origin == item.Origin()
 	}
@@ -129,7 +128,7 @@ func (a *Agent) dropLocked(item *queued) {
 }
 
 func (a *Agent) saveAsUnsentLocked(item *queued) error {
-	entry := &session.Entry{Type: session.TypeCustom, CustomType: unsentType, Data: item.Message.AppendJSON(nil)}
+	entry := &session.Entry{Type: session.TypeCustom, CustomType: custom.Unsent, Data: item.Message.AppendJSON(nil)}
 	return a.dequeueLocked(item, func() error { return a.appendLocked(entry) })
 }
 

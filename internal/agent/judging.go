@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"tau/internal/custom"
 	"tau/internal/judge"
-	"tau/internal/status"
 	"tau/loop"
 )
 
@@ -41,7 +41,7 @@ func (r *run) takeRemark() []*loop.Message {
 	r.verdict.Remark = ""
 	return []*loop.Message{{
 		Role:       loop.RoleCustom,
-		CustomType: status.RemarkType,
+		CustomType: custom.Remark,
 		Content:    []loop.Block{loop.Text(text)},
 		Display:    true,
 		Timestamp:  time.Now().UnixMilli(),

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"tau/internal/compact"
+	"tau/internal/custom"
 	"tau/jsonl/session"
 	"tau/loop"
 )
@@ -59,7 +60,7 @@ func (a *Agent) Navigate(to Navigation, done func(*Navigated, error)) error {
 	}
 	if len(left) == 0 {
 		// A file's leaf is its last entry, so only an entry makes the move last.
-		arriveLocked(&session.Entry{Type: session.TypeCustom, CustomType: "tau.navigate"})
+		arriveLocked(&session.Entry{Type: session.TypeCustom, CustomType: custom.Navigate})
 		return nil
 	}
 

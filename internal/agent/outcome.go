@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"tau/internal/custom"
 	"tau/internal/status"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -87,5 +88,5 @@ func (a *Agent) recordOutcomeLocked(settled *Settled) error {
 		return nil
 	}
 	data, _ := json.Marshal(outcome) // strings always encode
-	return a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: status.OutcomeType, Data: data})
+	return a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: custom.Outcome, Data: data})
 }

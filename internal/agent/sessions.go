@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"tau/internal/custom"
 	"tau/internal/home"
 	"tau/internal/settings"
-	"tau/internal/toolsite"
 	"tau/jsonl/session"
 )
 
@@ -112,7 +112,7 @@ func (a *Agent) forkAtLocked(leaf string) error {
 func isEmptyBranch(s *session.Session, leaf string) bool {
 	for entry := range s.Branch(leaf) {
 		isChoice := entry.Type == session.TypeModelChange || entry.Type == session.TypeThinkingLevel
-		if !isChoice && entry.CustomType != toolsite.EntryType {
+		if !isChoice && entry.CustomType != custom.Sandbox {
 			return false
 		}
 	}

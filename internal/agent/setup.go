@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"tau/internal/custom"
 	"tau/internal/models"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -15,9 +16,6 @@ import (
 
 // This file keeps a control that came from a flag from lapsing unseen, when a
 // later process takes up the session without that flag.
-
-// setupType is the custom entry that holds a [setup]. Most sessions have none.
-const setupType = "tau.setup"
 
 // A setup is what the latest run had by its flags.
 type setup struct {
@@ -44,7 +42,7 @@ func (a *Agent) savedSetupLocked() *savedSetup {
 		return saved
 	}
 	*saved = savedSetup{history: a.history, data: "{}"}
-	entry, onBranch := a.session.LatestCustom(setupType)
+	entry, onBranch := a.session.LatestCustom(custom.Setup)
 	if entry == nil {
 		return saved
 	}
@@ -146,7 +144,7 @@ func (r *run) recordSetupLocked() error {
 	if string(data) == saved.data {
 		return nil
 	}
-	err := a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: setupType, Data: data})
+	err := a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: custom.Setup, Data: data})
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tau/internal/custom"
 	"tau/internal/format"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -13,7 +14,7 @@ import (
 
 // Describe returns one line about an entry's record, or "" if it is another kind of entry.
 func Describe(e *session.Entry) string {
-	if e.Type != session.TypeCustom || e.CustomType != CustomType {
+	if e.Type != session.TypeCustom || e.CustomType != custom.Changes {
 		return ""
 	}
 	r, err := Decode(e.Data)

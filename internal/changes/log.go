@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tau/internal/custom"
 	"tau/internal/peek"
 	"tau/internal/rawjson"
 	"tau/jsonl/session"
@@ -74,9 +75,9 @@ func readNode(line []byte) *node {
 	case string(e.Type) == string(session.TypeBranchSummary):
 		n.leftOff = true
 	case string(e.Type) == string(session.TypeCustom):
-		customType := rawjson.String(rawjson.Get(line, "customType"))
-		n.leftOff = customType == "tau.navigate"
-		if customType == CustomType {
+		customType := rawjson.StringAt(line, "customType")
+		n.leftOff = customType == custom.Navigate
+		if customType == custom.Changes {
 			n.setRecord(rawjson.Get(line, "data"))
 		}
 	case e.IsMessage(loop.RoleToolResult):

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"tau/internal/format"
 )
 
 // A Path leads from the project's root to a file, with / between its names.
@@ -79,13 +81,4 @@ func isDotGit(name string) bool {
 }
 
 // Names lists the first few paths in a sentence, and counts the rest.
-func Names(paths []Path, most int) string {
-	var names []string
-	for _, p := range paths[:min(len(paths), most)] {
-		names = append(names, p.Shown())
-	}
-	if len(paths) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func Names(paths []Path, most int) string { return format.List(paths, most, Path.Shown) }

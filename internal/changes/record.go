@@ -15,9 +15,6 @@ import (
 	"slices"
 )
 
-// CustomType marks the custom entries whose data is a [Record].
-const CustomType = "tau.changes"
-
 // MaxFileBytes is the size of the largest file that is kept.
 const MaxFileBytes = 4 << 20
 

@@ -34,9 +34,9 @@ func (l *Log) untrackedFiles(d *Diff, nodes []*node) (files []FileDiff) {
 		if result == nil {
 			continue
 		}
-		name := l.projectPath(member(arguments, "path"))
+		name := l.projectPath(rawjson.StringAt(arguments, "path"))
 		if CheckPaths(name) != nil {
-			outside[Path(member(arguments, "path"))] = true
+			outside[Path(rawjson.StringAt(arguments, "path"))] = true
 			continue
 		}
 		if guesses[name] == nil {
@@ -45,7 +45,7 @@ func (l *Log) untrackedFiles(d *Diff, nodes []*node) (files []FileDiff) {
 		g := guesses[name]
 		g.Entries = append(g.Entries, n.id)
 		if result.ToolName == "write" {
-			g.write(member(arguments, "content"))
+			g.write(rawjson.StringAt(arguments, "content"))
 		} else {
 			g.edit(arguments, result.Details)
 		}
@@ -106,8 +106,6 @@ func (l *Log) projectPath(name string) Path {
 	return Path(name)
 }
 
-func member(object []byte, key string) string { return rawjson.String(rawjson.Get(object, key)) }
-
 func (g *guess) write(content string) {
 	g.written = true
 	g.content = content
@@ -123,10 +121,10 @@ func (g *guess) edit(arguments, details []byte) {
 			return
 		}
 	}
-	patch := member(details, "patch")
+	patch := rawjson.StringAt(details, "patch")
 	lines, ok := parseHunks(patch[strings.Index(patch, "\n@@ ")+1:])
 	if !ok || len(lines) == 0 {
-		lines = numberedLines(member(details, "diff"))
+		lines = numberedLines(rawjson.StringAt(details, "diff"))
 		g.Unnumbered = true
 	}
 	if len(lines) == 0 {
@@ -162,8 +160,8 @@ type replacement struct{ old, new string }
 // replacements reads an edit's arguments. The older form has one edit and no list.
 func replacements(arguments []byte) (edits []replacement) {
 	add := func(edit []byte) {
-		if old := member(edit, "oldText"); old != "" {
-			edits = append(edits, replacement{old, member(edit, "newText")})
+		if old := rawjson.StringAt(edit, "oldText"); old != "" {
+			edits = append(edits, replacement{old, rawjson.StringAt(edit, "newText")})
 		}
 	}
 	add(arguments)

@@ -25,7 +25,7 @@ const (
 func (f *Files) note(messages []*loop.Message, size int) {
 	for _, m := range messages {
 		for _, block := range m.Content {
-			path := rawjson.String(rawjson.Get(block.Arguments, "path"))
+			path := rawjson.StringAt(block.Arguments, "path")
 			switch {
 			case path == "":
 			case block.Name == "read":

@@ -4,6 +4,7 @@ package format
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -47,6 +48,27 @@ func Counted(n int, one, many string) string {
 		return "1 " + one
 	}
 	return Count(n) + " " + many
+}
+
+// List joins the first items with commas, and counts the rest: "a, b and 3 more".
+func List[T any](items []T, most int, show func(T) string) string {
+	var shown []string
+	for _, item := range items[:min(len(items), most)] {
+		shown = append(shown, show(item))
+	}
+	list := strings.Join(shown, ", ")
+	if len(items) > most {
+		list += fmt.Sprintf(" and %d more", len(items)-most)
+	}
+	return list
+}
+
+// Lines counts the lines of text, and a last one that has no line end too.
+func Lines(text string) int {
+	if text == "" {
+		return 0
+	}
+	return strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
 }
 
 // Size writes a number of bytes as 950 bytes, 1.5 KiB or 20 MiB.
@@ -107,4 +129,10 @@ func Model(provider, id string) string {
 		return id
 	}
 	return provider + "/" + id
+}
+
+// SessionName returns a name as it is saved: on one line, with no space around it.
+func SessionName(given string) string {
+	lines := strings.FieldsFunc(given, func(r rune) bool { return r == '\r' || r == '\n' })
+	return strings.TrimSpace(strings.Join(lines, " "))
 }

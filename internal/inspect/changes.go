@@ -5,6 +5,7 @@ import (
 
 	"tau/internal/changes"
 	"tau/internal/changes/track"
+	"tau/internal/custom"
 	"tau/internal/format"
 	"tau/internal/protocol"
 	"tau/internal/text/ansi"
@@ -110,7 +111,7 @@ type turnLines struct {
 }
 
 func isRecord(e *session.Entry) bool {
-	return e.Type == session.TypeCustom && e.CustomType == changes.CustomType
+	return e.Type == session.TypeCustom && e.CustomType == custom.Changes
 }
 
 // of returns the line of a record's turn so far, and whether a later record of that turn sums it up.

@@ -116,7 +116,7 @@ func (c conversation) message(m *loop.Message) {
 		}
 	}
 	if m.Role == loop.RoleToolResult {
-		c.text("  ", rawjson.String(rawjson.Get(m.Details, "diff")), plain, c.maxLines)
+		c.text("  ", rawjson.StringAt(m.Details, "diff"), plain, c.maxLines)
 	}
 	if m.Failed() {
 		c.text("  ", failure(m), red, 0)

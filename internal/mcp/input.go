@@ -24,7 +24,7 @@ func (c *client) exchange(ctx context.Context, version string, r request, result
 		if err != nil {
 			return err
 		}
-		switch kind := rawjson.String(rawjson.Get(raw, "resultType")); kind {
+		switch kind := rawjson.StringAt(raw, "resultType"); kind {
 		case "", "complete":
 			return decodeAnswer(r.method, raw, result)
 		case "input_required":
@@ -55,7 +55,7 @@ func (c *client) answerInputs(requests []byte) (map[string]json.RawMessage, erro
 	answers := map[string]json.RawMessage{}
 	var err error
 	rawjson.Object(requests, func(key, request []byte) {
-		switch method := rawjson.String(rawjson.Get(request, "method")); method {
+		switch method := rawjson.StringAt(request, "method"); method {
 		case "roots/list":
 			answers[string(key)] = c.roots
 		case "elicitation/create": // nobody is asked, so nothing is agreed to

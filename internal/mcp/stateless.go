@@ -76,7 +76,7 @@ func (c *client) makeSelfContained(r *request, header http.Header) {
 func mirrorArguments(header http.Header, schema, arguments []byte) {
 	rawjson.Object(rawjson.Get(schema, "properties"), func(key, property []byte) {
 		value := rawjson.Get(arguments, string(key))
-		name := rawjson.String(rawjson.Get(property, headerMark))
+		name := rawjson.StringAt(property, headerMark)
 		switch {
 		case rawjson.IsNull(value):
 		case name == "":

@@ -181,7 +181,7 @@ func (t remoteTool) label(r loop.ToolResult) loop.ToolResult {
 }
 
 func progressText(params []byte) string {
-	if text := rawjson.String(rawjson.Get(params, "message")); text != "" {
+	if text := rawjson.StringAt(params, "message"); text != "" {
 		return clip(text, 1<<10)
 	}
 	text := fmt.Sprint("Progress: ", rawjson.Float(rawjson.Get(params, "progress")))

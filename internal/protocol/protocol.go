@@ -9,6 +9,9 @@
 //	running.go     commands that start, feed and stop work
 //	setup.go       commands about the model and the tools
 //	sessions.go    commands that read a session or move to another
+//	stored.go      commands about sessions that are not open
+//	changes.go     what the agent did to the files
+//	sandbox.go     where the tools run
 //	events.go      what tau tells
 //	extensions.go  registering, requests and hooks
 //	dialogs.go     questions for the user

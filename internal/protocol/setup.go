@@ -116,6 +116,16 @@ type SourceInfo struct {
 	BaseDir string `json:"baseDir,omitempty"`
 }
 
+// GetResources has the data [Resources]. It is answered once the extensions have started.
+type GetResources struct{}
+
+// Resources are what has been loaded from the user's and the project's files.
+type Resources struct {
+	ContextFiles []string `json:"contextFiles"` // paths
+	Skills       []string `json:"skills"`       // names
+	Extensions   []string `json:"extensions"`   // paths
+}
+
 // GetTools has the data [Tools].
 type GetTools struct{}
 
@@ -149,6 +159,7 @@ func (GetAvailableThinkingLevels) Type() string { return "get_available_thinking
 func (SetThinkingLevel) Type() string           { return "set_thinking_level" }
 func (CycleThinkingLevel) Type() string         { return "cycle_thinking_level" }
 func (GetCommands) Type() string                { return "get_commands" }
+func (GetResources) Type() string               { return "get_resources" }
 func (GetTools) Type() string                   { return "get_tools" }
 func (SetTools) Type() string                   { return "set_tools" }
 func (Reload) Type() string                     { return "reload" }

@@ -47,6 +47,9 @@ func Int(value []byte) int {
 // String decodes a JSON string. Any other value gives "".
 func String(value []byte) string { return string(Text(value)) }
 
+// StringAt returns the text of an object's member, or "" if that is no string.
+func StringAt(object []byte, key string) string { return String(Get(object, key)) }
+
 // Text is like [String], but points into value if that has no escape.
 func Text(value []byte) []byte {
 	if !IsString(value) {

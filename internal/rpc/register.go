@@ -64,7 +64,7 @@ func checkRegistration(r protocol.Register) error {
 		if !isToolName(tool.Name) {
 			return fmt.Errorf(`field "tools[%d].name" must be 1 to 64 letters, digits, "_" or "-"`, i)
 		}
-		if !rawjson.IsNull(tool.Parameters) && rawjson.String(rawjson.Get(tool.Parameters, "type")) != "object" {
+		if !rawjson.IsNull(tool.Parameters) && rawjson.StringAt(tool.Parameters, "type") != "object" {
 			return fmt.Errorf(`field "tools[%d].parameters" must be a JSON Schema with "type":"object"`, i)
 		}
 	}

@@ -83,7 +83,7 @@ func spokenText(line []byte) string {
 	var texts []string
 	entry.Blocks(func(kind, block []byte) {
 		if string(kind) == string(loop.BlockText) {
-			texts = append(texts, rawjson.String(rawjson.Get(block, "text")))
+			texts = append(texts, rawjson.StringAt(block, "text"))
 		}
 	})
 	return strings.Join(texts, "\n")

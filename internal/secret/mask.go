@@ -79,7 +79,7 @@ func (s *Set) MaskJSON(record []byte) []byte {
 		return record
 	}
 	masked := make([]byte, 0, len(record))
-	at := place{inResponse: rawjson.String(rawjson.Get(record, "type")) == "response"}
+	at := place{inResponse: rawjson.StringAt(record, "type") == "response"}
 	for {
 		before, literal, after := rawjson.CutString(record)
 		masked = append(masked, before...)

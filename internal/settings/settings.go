@@ -221,3 +221,15 @@ func selectTools(current, list []string) []string {
 	}
 	return selected
 }
+
+// SandboxModes returns the values of the sandbox setting, from the loosest.
+func SandboxModes() []string { return []string{"off", "workspace", "read-only"} }
+
+// TighterSandbox returns the mode that allows less.
+func TighterSandbox(a, b string) string {
+	modes := SandboxModes()
+	if slices.Index(modes, a) > slices.Index(modes, b) {
+		return a
+	}
+	return b
+}

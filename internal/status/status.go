@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"tau/internal/custom"
 	"tau/internal/rawjson"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -23,19 +24,12 @@ const (
 	Interrupted State = "interrupted" // it has no end, as after SIGKILL
 )
 
-// OutcomeType is the custom type of an entry whose data is an [Outcome]. The agent adds one
-// only where the messages cannot tell how a run ended. It holds until the next run's first message.
-const OutcomeType = "tau.outcome"
-
 // An Outcome is how a run ended.
 type Outcome struct {
 	Outcome      State  `json:"outcome"`
 	Limit        string `json:"limit,omitempty"`
 	ErrorMessage string `json:"errorMessage,omitempty"`
 }
-
-// RemarkType is the custom type of a message in which tau itself speaks to the model, and wants a reply.
-const RemarkType = "tau.remark"
 
 // AnswerTool is the tool that takes a typed answer. A result of it that is no
 // error has the answer in its details, as "result", and ends the run.
@@ -89,13 +83,13 @@ func readBack(s *session.Session, leaf string) (recorded *Outcome, derived Statu
 	passedResult := false // the branch ends in tool results, so it waits for the model
 	for e := s.Entry(leaf); e != nil; e = s.Entry(e.ParentID) {
 		switch {
-		case e.Type == session.TypeCustom && e.CustomType == OutcomeType:
+		case e.Type == session.TypeCustom && e.CustomType == custom.Outcome:
 			if recorded == nil && !passedResult {
 				recorded = decodeOutcome(e.Data)
 			}
 		case e.Type == session.TypeContextEdit && e.Content == nil:
 			dropped = append(dropped, e.TargetID)
-		case e.CustomType == RemarkType, e.Message != nil && e.Message.CustomType == RemarkType:
+		case e.CustomType == custom.Remark, e.Message != nil && e.Message.CustomType == custom.Remark:
 			return recorded, Status{State: Interrupted}
 		case e.Message == nil:
 		case e.Message.Role == loop.RoleToolResult:

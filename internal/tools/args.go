@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tau/internal/format"
 	"tau/internal/rawjson"
 )
 
@@ -80,11 +81,8 @@ func (f *findings) ignoredNote(t *builtin) string {
 }
 
 func (f *findings) unreadNames() string {
-	var quoted []string
-	for _, name := range slices.Sorted(maps.Keys(f.unread)) {
-		quoted = append(quoted, fmt.Sprintf("%.100q", name))
-	}
-	return listSome(quoted, maxProblems)
+	quote := func(name string) string { return fmt.Sprintf("%.100q", name) }
+	return format.List(slices.Sorted(maps.Keys(f.unread)), maxProblems, quote)
 }
 
 // take returns a field as JSON, and marks it as one that the tool knows.

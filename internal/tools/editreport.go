@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"tau/internal/format"
 )
 
 const (
@@ -87,7 +90,7 @@ func (r *editReport) ambiguous(index int, e edit, starts []int) {
 		lines[i] = lines[i-1] + strings.Count(r.text[starts[i-1]:starts[i]], "\n")
 	}
 	problem := fmt.Sprintf("edits[%d].oldText occurs %s times, at lines %s. Add text around it until it is unique; "+
-		"to change several places, give each an edit.", index, count, listSome(lines, 20))
+		"to change several places, give each an edit.", index, count, format.List(lines, 20, strconv.Itoa))
 	if len(r.problems) < maxQuotedEdits {
 		height := strings.Count(strings.TrimSuffix(e.oldText, "\n"), "\n")
 		shown := 0 // the last line quoted so far

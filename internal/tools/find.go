@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"tau/internal/format"
 	"tau/internal/walk"
 	"tau/loop"
 )
@@ -78,9 +79,6 @@ func unreadNotes(unread []*fs.PathError) []string {
 	if len(unread) == 0 {
 		return nil
 	}
-	var items []string
-	for _, failure := range unread {
-		items = append(items, fmt.Sprintf("%s (%v)", failure.Path, failure.Err))
-	}
-	return []string{"These could not be read, and were not searched: " + listSome(items, 10) + "."}
+	show := func(failure *fs.PathError) string { return fmt.Sprintf("%s (%v)", failure.Path, failure.Err) }
+	return []string{"These could not be read, and were not searched: " + format.List(unread, 10, show) + "."}
 }

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"time"
+
+	"tau/internal/format"
 )
 
 // A job's log that grows to maxJobLogBytes is cut down to its last keptJobLogBytes.
@@ -29,7 +32,7 @@ func (j job) note() string {
 	case len(j.pids) == 1:
 		note = fmt.Sprintf("A background job is running, with process id %d.", j.pids[0])
 	case len(j.pids) > 1:
-		note = fmt.Sprintf("Background jobs are running, with process ids %s.", listSome(j.pids, 20))
+		note = fmt.Sprintf("Background jobs are running, with process ids %s.", format.List(j.pids, 20, strconv.Itoa))
 	case j.logPath != "" || j.logErr != nil:
 		note = "A background job is running."
 	}

@@ -32,14 +32,12 @@ func (c Config) cannotOpen(ctx context.Context, verb, path string, err error) er
 		return failure
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(likeness(b, wanted), likeness(a, wanted)) })
-	for i, name := range names[:min(len(names), maxNamesOffered)] {
-		names[i] = validText(markFolder(dir, name))
-	}
+	show := func(name string) string { return validText(markFolder(dir, name)) }
 	place := "The folder " + format.Relative(dir, c.Cwd)
 	if dir == c.Cwd {
 		place = "The working directory"
 	}
-	return fmt.Errorf("%w\n%s has: %s", failure, place, listSome(names, maxNamesOffered))
+	return fmt.Errorf("%w\n%s has: %s", failure, place, format.List(names, maxNamesOffered, show))
 }
 
 // nearestFolder returns the last folder on the way to path that exists, and the

@@ -2,7 +2,6 @@ package tools
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	"tau/loop"
@@ -45,16 +44,3 @@ func addParagraph(text, paragraph string) string {
 }
 
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
-
-// listSome joins the first items with commas, and counts the rest.
-func listSome[T any](items []T, most int) string {
-	var words []string
-	for _, item := range items[:min(len(items), most)] {
-		words = append(words, fmt.Sprint(item))
-	}
-	list := strings.Join(words, ", ")
-	if len(items) > most {
-		list += fmt.Sprintf(" and %d more", len(items)-most)
-	}
-	return list
-}

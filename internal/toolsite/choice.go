@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"tau/internal/cli"
+	"tau/internal/custom"
 	"tau/internal/sandbox"
 	"tau/internal/settings"
 	"tau/jsonl/session"
@@ -32,9 +33,6 @@ func (c Choice) Adjusts() bool { return c.allows() || len(c.Hide) > 0 }
 
 func (c Choice) allows() bool { return c.AllowNet || len(c.AllowWrite)+len(c.AllowEnv) > 0 }
 
-// EntryType names the custom entry that holds a [Record].
-const EntryType = "tau.sandbox"
-
 // A Record is what a session remembers of where its tools ran. A session file
 // is untrusted, so it holds only what can restrict: no allowance, no command.
 type Record struct {
@@ -49,14 +47,14 @@ func (r Record) Sandboxed() bool { return r.Mode != sandbox.Off }
 
 // Saved returns the session's record, or nil.
 func Saved(s *session.Session) (*Record, error) {
-	entry, _ := s.LatestCustom(EntryType)
+	entry, _ := s.LatestCustom(custom.Sandbox)
 	if entry == nil {
 		return nil, nil
 	}
 	var saved Record
 	err := json.Unmarshal(entry.Data, &saved)
 	if err != nil || !slices.Contains(settings.SandboxModes(), saved.Mode) {
-		return nil, fmt.Errorf("%s:%d: the %s entry is damaged; say --sandbox MODE", s.Path(), s.Line(entry.ID), EntryType)
+		return nil, fmt.Errorf("%s:%d: the %s entry is damaged; say --sandbox MODE", s.Path(), s.Line(entry.ID), custom.Sandbox)
 	}
 	return &saved, nil
 }

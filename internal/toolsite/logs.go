@@ -12,7 +12,7 @@ func (s Site) maskingLogs(tool loop.Tool) loop.Tool {
 	run := tool.Run
 	tool.Run = func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
 		result, err := run(ctx, call)
-		s.maskLog(rawjson.String(rawjson.Get(result.Details, "fullOutputPath")))
+		s.maskLog(rawjson.StringAt(result.Details, "fullOutputPath"))
 		return result, err
 	}
 	return tool

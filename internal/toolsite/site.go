@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tau/internal/custom"
 	"tau/internal/sandbox"
 	"tau/internal/secret"
 	"tau/internal/toolpipe"
@@ -141,11 +142,11 @@ func (s Site) Entry(current *session.Session) *session.Entry {
 		return nil
 	}
 	data, _ := json.Marshal(s.config.Record) // plain fields cannot fail
-	saved, onBranch := current.LatestCustom(EntryType)
+	saved, onBranch := current.LatestCustom(custom.Sandbox)
 	if saved == nil && s.client == nil || onBranch && string(saved.Data) == string(data) {
 		return nil
 	}
-	return &session.Entry{Type: session.TypeCustom, CustomType: EntryType, Data: data}
+	return &session.Entry{Type: session.TypeCustom, CustomType: custom.Sandbox, Data: data}
 }
 
 // Tools returns the built-in tools, which run at the site.

@@ -113,21 +113,21 @@ func resultCard(result *item) *card {
 
 // describe shows a call's arguments and returns the language of its result, if that is code.
 func (c *card) describe(arguments []byte, result *item, cwd string) (language string) {
-	path := format.Relative(member(arguments, "path"), cwd)
+	path := format.Relative(rawjson.StringAt(arguments, "path"), cwd)
 	shown := []string{"path"}
 	switch {
-	case c.name == "bash" && member(arguments, "command") != "":
-		c.setCommand(member(arguments, "command"))
+	case c.name == "bash" && rawjson.StringAt(arguments, "command") != "":
+		c.setCommand(rawjson.StringAt(arguments, "command"))
 		shown = []string{"command"}
 	case c.name == "read" && path != "":
 		c.setFile(path)
 		language = path
 	case c.name == "write" && path != "" && rawjson.IsString(rawjson.Get(arguments, "content")):
-		content := member(arguments, "content")
+		content := rawjson.StringAt(arguments, "content")
 		c.setFile(path)
 		c.open = true
 		shown = append(shown, "content")
-		c.status = format.Plural(countLines(content), "line")
+		c.status = format.Plural(format.Lines(content), "line")
 		c.add(partCode, path, content)
 	case c.name == "edit" && path != "":
 		c.setFile(path)
@@ -135,11 +135,11 @@ func (c *card) describe(arguments []byte, result *item, cwd string) (language st
 			c.open = true
 			c.status = countChanges(rows)
 			shown = append(shown, "edits", "oldText", "newText")
-			patch := cmp.Or(member(result.Details, "patch"), diffText(rows))
+			patch := cmp.Or(rawjson.StringAt(result.Details, "patch"), diffText(rows))
 			c.parts = append(c.parts, part{kind: partDiff, language: path, rows: rows, text: patch})
 		}
 	case c.name == "grep" || c.name == "find" || c.name == "ls":
-		c.subject = strings.TrimSpace(member(arguments, "pattern") + "  " + path)
+		c.subject = strings.TrimSpace(rawjson.StringAt(arguments, "pattern") + "  " + path)
 		shown = append(shown, "pattern")
 	default:
 		shown = nil
@@ -226,14 +226,14 @@ func (c *card) addResult(result *item, language string) {
 	changesFile := changes.WritesOneFile(c.name)
 	lines := 0
 	for _, block := range result.Content {
-		lines += countLines(block.Text)
+		lines += format.Lines(block.Text)
 		switch {
 		case block.Type == loop.BlockImage:
 			c.open = true
 			c.parts = append(c.parts, part{kind: partImage, image: block})
 		case result.IsError:
 			c.add(partOutput, "", block.Text)
-		case changesFile && len(c.parts) > 0 && countLines(block.Text) == 1:
+		case changesFile && len(c.parts) > 0 && format.Lines(block.Text) == 1:
 			c.add(partNote, "", block.Text)
 		case language != "":
 			c.add(partCode, language, block.Text)

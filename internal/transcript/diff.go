@@ -22,17 +22,17 @@ const gap = '@'
 // editRows returns what an edit did, as its result recorded it, or else what
 // its call asked for. The rows' texts are exact, and may hold control characters.
 func editRows(arguments, details []byte) (rows []row) {
-	rows = unifiedRows(member(details, "patch"), true)
+	rows = unifiedRows(rawjson.StringAt(details, "patch"), true)
 	if rows != nil {
 		return rows
 	}
-	rows = numberedRows(member(details, "diff"))
+	rows = numberedRows(rawjson.StringAt(details, "diff"))
 	if rows != nil {
 		return rows
 	}
 	add := func(edit []byte) {
-		before := member(edit, "oldText") + "\n"
-		after := member(edit, "newText") + "\n"
+		before := rawjson.StringAt(edit, "oldText") + "\n"
+		after := rawjson.StringAt(edit, "newText") + "\n"
 		patch := diff.New(before, []diff.Replacement{{End: len(before), Text: after}}).Unified("")
 		more := unifiedRows(patch, false)
 		if len(rows) > 0 && len(more) > 0 {

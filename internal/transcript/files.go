@@ -8,6 +8,7 @@ import (
 
 	"tau/internal/changes"
 	"tau/internal/format"
+	"tau/internal/rawjson"
 	"tau/loop"
 )
 
@@ -145,7 +146,7 @@ func (l *layout) writtenPath(w write) string {
 	call := l.load(w.result).ToolCallID
 	for _, block := range l.load(w.reply).Content {
 		if block.Type == loop.BlockToolCall && block.ID == call {
-			return oneLine(format.Relative(member(block.Arguments, "path"), l.cwd), subjectWidth)
+			return oneLine(format.Relative(rawjson.StringAt(block.Arguments, "path"), l.cwd), subjectWidth)
 		}
 	}
 	return ""

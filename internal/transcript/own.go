@@ -5,29 +5,24 @@ import (
 	"strings"
 
 	"tau/internal/changes"
+	"tau/internal/custom"
 	"tau/internal/rawjson"
 	"tau/internal/status"
 	"tau/jsonl/session"
 	"tau/loop"
 )
 
-// The agent's packages name these two, but a transcript links none of them.
-const (
-	sandboxType = "tau.sandbox"
-	unsentType  = "tau.unsent"
-)
-
 // readCustom words those of tau's own entries that a reader has a use for. Any
 // other custom entry stays silent, and its data never reaches a transcript.
 func (it *item) readCustom(e *session.Entry) {
 	switch e.CustomType {
-	case changes.CustomType:
+	case custom.Changes:
 		it.readChanges(e)
-	case sandboxType:
+	case custom.Sandbox:
 		it.setNote(describeSandbox(e.Data))
-	case status.OutcomeType:
+	case custom.Outcome:
 		it.setNote(describeOutcome(e.Data))
-	case unsentType:
+	case custom.Unsent:
 		var unsent loop.Message
 		if err := unsent.UnmarshalJSON(e.Data); err == nil {
 			it.Message = loop.Message{Role: roleUnsent, Content: unsent.Content}
@@ -62,7 +57,7 @@ func describeSandbox(data []byte) string {
 	if rawjson.Bool(rawjson.Get(data, "toolsIn")) {
 		return "Tools run elsewhere (--tools-in)"
 	}
-	if mode := member(data, "mode"); mode != "" {
+	if mode := rawjson.StringAt(data, "mode"); mode != "" {
 		return "Sandbox: " + mode
 	}
 	return ""

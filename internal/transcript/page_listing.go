@@ -32,11 +32,11 @@ func (p *page) part(part part) {
 			exact = p.exact(part.text)
 		}
 		p.beginListing("", exact)
-		p.listing(codeSpans(part.language, text), countLines(text), codeHead, 0)
+		p.listing(codeSpans(part.language, text), format.Lines(text), codeHead, 0)
 	case partOutput:
 		text := newlines(part.text)
 		p.beginListing("", "")
-		p.listing(outputSpans(text), countLines(text), outputHead, outputTail)
+		p.listing(outputSpans(text), format.Lines(text), outputHead, outputTail)
 	case partDiff:
 		p.beginListing(" diff", p.exact(part.text))
 		p.diff(part.language, part.rows)

@@ -49,7 +49,7 @@ func (p *page) outcome() {
 	if e.typed != "" {
 		text := plain(e.typed)
 		p.beginListing("", p.exact(e.typed))
-		p.listing(codeSpans("json", text), countLines(text), typedHead, 0)
+		p.listing(codeSpans("json", text), format.Lines(text), typedHead, 0)
 	} else {
 		p.optional("<blockquote>%s</blockquote>\n", e.excerpt)
 	}

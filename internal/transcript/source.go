@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"tau/internal/custom"
 	"tau/internal/format"
 	"tau/internal/rawjson"
-	"tau/internal/status"
 	"tau/jsonl/session"
 	"tau/loop"
 )
@@ -17,9 +17,9 @@ import (
 // Entries that are no part of the conversation are given roles too.
 const (
 	roleSystem loop.Role = "system"
-	roleNote   loop.Role = "tau.note"   // Summary is one line about a change
-	roleSilent loop.Role = "tau.silent" // there is nothing to show, but a link can point here
-	roleUnsent loop.Role = unsentType   // a prompt that was queued when the session was left
+	roleNote   loop.Role = "tau.note"    // Summary is one line about a change
+	roleSilent loop.Role = "tau.silent"  // there is nothing to show, but a link can point here
+	roleUnsent loop.Role = custom.Unsent // a prompt that was queued when the session was left
 )
 
 // source is the one way that a session's text reaches a transcript, so that
@@ -114,15 +114,13 @@ func systemPrompt(message []byte) (parts []loop.Block) {
 	add(m.Text())
 	_ = rawjson.Object(rawjson.Get(message, "sections"), func(_, text []byte) { add(rawjson.String(text)) })
 	_ = rawjson.Array(rawjson.Get(message, "toolsAdded"), func(tool []byte) {
-		add("Tool " + member(tool, "name") + ": " + member(tool, "description"))
+		add("Tool " + rawjson.StringAt(tool, "name") + ": " + rawjson.StringAt(tool, "description"))
 	})
 	_ = rawjson.Array(rawjson.Get(message, "toolsRemoved"), func(tool []byte) {
-		add("Tool " + member(tool, "name") + " was removed.")
+		add("Tool " + rawjson.StringAt(tool, "name") + " was removed.")
 	})
 	return parts
 }
-
-func member(object []byte, key string) string { return rawjson.String(rawjson.Get(object, key)) }
 
 // items yields the entries with these ids. A tool's result comes inside the
 // reply that called for it, and by itself only if that reply is not before it.
@@ -224,7 +222,7 @@ func (it *item) heading() string {
 		return "System prompt"
 	case it.Role == roleUnsent:
 		return "Queued, but never sent"
-	case it.CustomType == status.RemarkType:
+	case it.CustomType == custom.Remark:
 		return "tau told the model"
 	}
 	return cmp.Or(it.CustomType, string(it.Role))

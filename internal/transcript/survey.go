@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tau/internal/changes"
+	"tau/internal/custom"
 	"tau/internal/format"
 	"tau/internal/peek"
 	"tau/internal/rawjson"
@@ -67,7 +68,7 @@ func (s *surveyor) visit(n *node, line []byte) {
 }
 
 func (s *surveyor) visitOther(n *node, line []byte) {
-	if member(line, "type") == string(session.TypeCustom) && member(line, "customType") == changes.CustomType {
+	if rawjson.StringAt(line, "type") == string(session.TypeCustom) && rawjson.StringAt(line, "customType") == custom.Changes {
 		s.tracked = s.tracked || n.active
 		return
 	}
@@ -78,7 +79,7 @@ func (s *surveyor) visitOther(n *node, line []byte) {
 	}
 	n.role = it.Role
 	s.compacted = s.compacted || n.active
-	if firstKept := rawjson.String(rawjson.Get(line, "firstKeptEntryId")); firstKept != "" {
+	if firstKept := rawjson.StringAt(line, "firstKeptEntryId"); firstKept != "" {
 		s.measureCompaction(n, firstKept)
 	}
 }

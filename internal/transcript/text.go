@@ -26,13 +26,6 @@ func oneLine(text string, width int) string {
 	return strings.Clone(ansi.Truncate(strings.Join(strings.Fields(text), " "), width))
 }
 
-func countLines(text string) int {
-	if text == "" {
-		return 0
-	}
-	return strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
-}
-
 func percent(part, whole int) string { return fmt.Sprintf("%.0f%%", 100*float64(part)/float64(whole)) }
 
 const (

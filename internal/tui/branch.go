@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tau/internal/settings"
+	"tau/internal/walk"
 )
 
 // branchLife is how long a branch's name is trusted. It may be changed from another window.
@@ -38,15 +39,8 @@ func gitRoot(folder string) string {
 
 // gitHead returns what HEAD holds, if dir is the top of a repository.
 func gitHead(dir string) string {
-	gitDir := filepath.Join(dir, ".git")
-	// In a linked worktree or a submodule, .git is a file that says where the folder is.
-	if linked, ok := strings.CutPrefix(readLine(gitDir), "gitdir: "); ok {
-		gitDir = linked
-	}
-	if !filepath.IsAbs(gitDir) {
-		gitDir = filepath.Join(dir, gitDir)
-	}
-	return readLine(filepath.Join(gitDir, "HEAD"))
+	head, _ := settings.ReadFile(filepath.Join(walk.GitDir(dir), "HEAD"), 4096)
+	return strings.TrimSpace(string(head))
 }
 
 // gitBranch returns the branch, or the start of a detached commit's hash, or "" outside a repository.
@@ -60,10 +54,4 @@ func gitBranch(folder string) string {
 		return head[:min(len(head), 7)]
 	}
 	return ""
-}
-
-// readLine returns "" for anything but a short file.
-func readLine(path string) string {
-	data, _ := settings.ReadFile(path, 4096)
-	return strings.TrimSpace(string(data))
 }

@@ -137,7 +137,7 @@ func (a *app) offerFiles(entryID string, then func(fileChoice)) {
 		case len(plan.Conflicts) > 0:
 			a.askAboutConflicts(plan, then)
 		case len(plan.Restored) > 0:
-			title := "These were different at that point: " + listNames(plan.Restored, render.Summary)
+			title := "These were different at that point: " + format.List(plan.Restored, maxListed, render.Summary)
 			a.pick(title, choices(bring, leaveFiles), bring, func(choice string) {
 				then(fileChoice{restore: choice == bring})
 			})
@@ -149,7 +149,7 @@ func (a *app) offerFiles(entryID string, then func(fileChoice)) {
 
 func (a *app) askAboutConflicts(plan *protocol.Restored, then func(fileChoice)) {
 	const force = "Restore the files anyway, and keep a copy of mine"
-	title := "You have changed these since: " + listNames(plan.Conflicts, render.Summary)
+	title := "You have changed these since: " + format.List(plan.Conflicts, maxListed, render.Summary)
 	a.pick(title, choices(leaveFiles, force), leaveFiles, func(choice string) {
 		then(fileChoice{restore: choice == force, force: choice == force})
 	})
@@ -162,7 +162,7 @@ func (a *app) reportRestored(files *protocol.Restored) {
 	}
 	a.afterHistory(func() {
 		if len(files.Restored) > 0 {
-			a.transcript.note("Restored " + listNames(files.Restored, render.Summary))
+			a.transcript.note("Restored " + format.List(files.Restored, maxListed, render.Summary))
 		}
 		for _, path := range files.Kept {
 			a.transcript.note("Your version is kept in " + a.shortPath(path))

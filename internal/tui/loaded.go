@@ -1,9 +1,7 @@
 package tui
 
 import (
-	"fmt"
 	"path/filepath"
-	"strings"
 
 	"tau/internal/format"
 	"tau/internal/protocol"
@@ -21,7 +19,7 @@ func (a *app) showLoaded() {
 			var rows [][2]string
 			add := func(kind string, names []string, shorten func(string) string) {
 				if len(names) > 0 {
-					rows = append(rows, [2]string{kind, listNames(names, shorten)})
+					rows = append(rows, [2]string{kind, format.List(names, maxListed, shorten)})
 				}
 			}
 			add("Context", loaded.ContextFiles, func(path string) string {
@@ -32,15 +30,4 @@ func (a *app) showLoaded() {
 			a.transcript.print(render.Pairs(rows, a.transcript.width)...)
 		})
 	})
-}
-
-func listNames(names []string, shorten func(string) string) string {
-	var listed []string
-	for _, name := range names[:min(len(names), maxListed)] {
-		listed = append(listed, shorten(name))
-	}
-	if more := len(names) - len(listed); more > 0 {
-		listed = append(listed, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(listed, ", ")
 }

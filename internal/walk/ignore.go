@@ -67,17 +67,21 @@ func repositoryRules(dir string, depth int) []ignoreRule {
 	return append(global, private...)
 }
 
-// sharedGitDir returns the folder with a repository's configuration. In a
-// worktree or a submodule, .git is a file that leads there.
-func sharedGitDir(repository string) string {
+// GitDir returns the folder that has a repository's HEAD. In a worktree or a
+// submodule, .git is a file that leads there.
+func GitDir(repository string) string {
 	dir := filepath.Join(repository, ".git")
 	link, isLink := strings.CutPrefix(readOptional(dir), "gitdir:")
 	if !isLink {
 		return dir
 	}
-	user := home.User()
-	dir = user.Abs(repository, strings.TrimSpace(link))
-	return user.Abs(dir, strings.TrimSpace(readOptional(filepath.Join(dir, "commondir"))))
+	return home.User().Abs(repository, strings.TrimSpace(link))
+}
+
+// sharedGitDir returns the folder with a repository's configuration.
+func sharedGitDir(repository string) string {
+	dir := GitDir(repository)
+	return home.User().Abs(dir, strings.TrimSpace(readOptional(filepath.Join(dir, "commondir"))))
 }
 
 // globalIgnoreFile returns git's core.excludesFile for a repository.
@@ -132,4 +136,20 @@ func configValue(text string) string {
 		text = text[:comment]
 	}
 	return strings.TrimSpace(text)
+}
+
+// GitIgnores reports whether git would ignore a new file at a path from the top
+// of a repository.
+func GitIgnores(top, relative string) bool {
+	w := walker{top: top}
+	rules := repositoryRules(top, 0)
+	names := strings.Split(relative, "/")
+	for depth := range names {
+		rules = append(rules, w.rulesIn(names[:depth], ".gitignore")...)
+		isDir := depth < len(names)-1
+		if ignored(rules, names[:depth+1], isDir) {
+			return true
+		}
+	}
+	return false
 }

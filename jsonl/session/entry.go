@@ -82,7 +82,7 @@ func (e *Entry) AsMessage() *loop.Message {
 		return &loop.Message{Role: loop.RoleCompactionSummary, Timestamp: stamp,
 			Summary: e.Summary, TokensBefore: e.TokensBefore}
 	case e.isOldCompaction():
-		summary := rawjson.String(rawjson.Get(e.Data, "summary"))
+		summary := rawjson.StringAt(e.Data, "summary")
 		return &loop.Message{Role: loop.RoleCompactionSummary, Timestamp: stamp, Summary: summary}
 	}
 	return nil

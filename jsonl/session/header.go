@@ -126,7 +126,7 @@ func readHeader(r io.Reader) (Header, format, error) {
 	case !rawjson.Valid(line):
 		return Header{}, 0, fmt.Errorf("%w: its first line is not JSON", ErrNotSession)
 	}
-	field := func(key string) string { return rawjson.String(rawjson.Get(line, key)) }
+	field := func(key string) string { return rawjson.StringAt(line, key) }
 	stamp := rawjson.Get(line, "timestamp")
 	version := rawjson.Get(line, "version")
 	h := Header{ID: field("id"), Timestamp: parseTime(stamp), Cwd: exactCwd(field("cwd"), field("cwdBytes"))}

@@ -143,7 +143,7 @@ func keepMember(key string, value []byte) (string, []byte) { return key, value }
 
 // relinked writes a line anew under parent, passing its other members through edit.
 func (s *Session) relinked(n, parent int32, line []byte, edit editFunc) []byte {
-	entryType := rawjson.String(rawjson.Get(line, "type"))
+	entryType := rawjson.StringAt(line, "type")
 	out := openEntry(make([]byte, 0, len(line)+64), entryType, string(s.index.id(n)), string(s.index.id(parent)))
 	out = appendMembers(out, line, func(key string, value []byte) (string, []byte) {
 		if key == "type" || key == "id" || key == "parentId" {

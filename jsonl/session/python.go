@@ -39,7 +39,7 @@ func readPythonIndex(r io.Reader) map[string]pythonRecord {
 		if err != nil && err != jsonl.ErrTooLong {
 			return records
 		}
-		field := func(key string) string { return rawjson.String(rawjson.Get(line, key)) }
+		field := func(key string) string { return rawjson.StringAt(line, key) }
 		records[filepath.Base(field("path"))] = pythonRecord{
 			id: field("id"), cwd: field("cwd"), title: field("title"), provider: field("provider_name"),
 		}
@@ -93,7 +93,7 @@ func (s *Session) movePythonLeaf(n int32, head peek.Head, line []byte) {
 
 // fromPython turns a Python Tau entry into version 3. Fields with no counterpart are kept.
 func (s *Session) fromPython(n int32, line []byte) []byte {
-	field := func(key string) string { return rawjson.String(rawjson.Get(line, key)) }
+	field := func(key string) string { return rawjson.StringAt(line, key) }
 	entryType := Type(field("type"))
 	id := string(s.index.id(n))
 	parent := string(s.index.id(s.index.at(n).parent))

@@ -59,14 +59,14 @@ func (d *anthropicDecoder) event(data []byte) error {
 		d.endBlock(d.open[string(index)])
 	case `"message_start"`:
 		d.identify(rawjson.Get(payload, "id"), rawjson.Get(payload, "model"))
-		if backend := stringAt(payload, "provider"); backend != "" {
+		if backend := rawjson.StringAt(payload, "provider"); backend != "" {
 			d.message.ResponseProvider = backend
 		}
 		d.usage(rawjson.Get(payload, "usage"))
 	case `"message_delta"`:
-		if reason := stringAt(payload, "stop_reason"); reason != "" {
+		if reason := rawjson.StringAt(payload, "stop_reason"); reason != "" {
 			d.message.RawStopReason = reason
-			d.explanation = stringAt(rawjson.Get(payload, "stop_details"), "explanation")
+			d.explanation = rawjson.StringAt(rawjson.Get(payload, "stop_details"), "explanation")
 		}
 		d.usage(usage)
 	case `"message_stop"`:
@@ -81,16 +81,16 @@ func (d *anthropicDecoder) event(data []byte) error {
 
 func (d *anthropicDecoder) startBlock(index string, content []byte) {
 	var block loop.Block
-	switch stringAt(content, "type") {
+	switch rawjson.StringAt(content, "type") {
 	case "text":
 		block.Type = loop.BlockText
 	case "thinking":
 		block.Type = loop.BlockThinking
 	case "redacted_thinking":
 		block = loop.Block{Type: loop.BlockThinking, Redacted: true, Text: "[Reasoning redacted]"}
-		block.Signature = stringAt(content, "data")
+		block.Signature = rawjson.StringAt(content, "data")
 	case "tool_use":
-		block = loop.Block{Type: loop.BlockToolCall, ID: stringAt(content, "id"), Name: stringAt(content, "name")}
+		block = loop.Block{Type: loop.BlockToolCall, ID: rawjson.StringAt(content, "id"), Name: rawjson.StringAt(content, "name")}
 	default:
 		return
 	}

@@ -51,7 +51,7 @@ func (d *chatDecoder) call(chunk []byte) {
 	if c.Name == "" {
 		c.Name = rawjson.String(name)
 	}
-	d.sign(c.part, stringAt(rawjson.Get(extra, "google"), "thought_signature"))
+	d.sign(c.part, rawjson.StringAt(rawjson.Get(extra, "google"), "thought_signature"))
 	if hasText(arguments) {
 		c.pieces++
 	}

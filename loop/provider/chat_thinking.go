@@ -95,7 +95,7 @@ func (a chatAPI) appendTemplateArguments(out rawjson.Builder, field string, argu
 	out = out.Key(field).Open()
 	eachMember(arguments, func(name, value []byte) {
 		key := toName(string(name))
-		variable := stringAt(value, "$var")
+		variable := rawjson.StringAt(value, "$var")
 		switch {
 		case variable == "":
 			out = out.Raw(key, value)

@@ -131,13 +131,13 @@ func parseReport(body []byte) (r report) {
 		case "param":
 			r.param = rawjson.String(value)
 		case "details":
-			r.codes += " " + stringAt(value, "error_code")
+			r.codes += " " + rawjson.StringAt(value, "error_code")
 			eachItem(value, func(item []byte) {
-				seconds := strings.TrimSuffix(stringAt(item, "retryDelay"), "s")
+				seconds := strings.TrimSuffix(rawjson.StringAt(item, "retryDelay"), "s")
 				r.wait = cmp.Or(r.wait, parseWait(seconds, time.Second))
 			})
 		case "metadata":
-			upstream = stringAt(value, "raw") // OpenRouter passes on its backend's words here
+			upstream = rawjson.StringAt(value, "raw") // OpenRouter passes on its backend's words here
 		}
 	})
 	if r.message == "" {

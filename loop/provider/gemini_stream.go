@@ -48,7 +48,7 @@ func (d *geminiDecoder) event(data []byte) error {
 	if len(candidates) > len("[]") {
 		eachMember(candidates[1:], d.candidateMember) // the first; we never ask for more
 	}
-	if reason := stringAt(feedback, "blockReason"); reason != "" {
+	if reason := rawjson.StringAt(feedback, "blockReason"); reason != "" {
 		d.message.RawStopReason = reason
 		return fatal("the provider blocked the prompt: " + reason)
 	}
@@ -109,7 +109,7 @@ func (d *geminiDecoder) takeText(kind loop.BlockType, text []byte, signature str
 func (d *geminiDecoder) takeCall(function []byte, signature string) {
 	d.end(d.current)
 	d.current = d.start(loop.Block{
-		Type: loop.BlockToolCall, ID: stringAt(function, "id"), Name: stringAt(function, "name"), Signature: signature,
+		Type: loop.BlockToolCall, ID: rawjson.StringAt(function, "id"), Name: rawjson.StringAt(function, "name"), Signature: signature,
 	})
 	arguments := rawjson.Get(function, "args")
 	if compact, ok := compactObject(arguments); ok {

@@ -16,8 +16,6 @@ func eachItem(array []byte, visit func(item []byte)) { _ = rawjson.Array(array, 
 // eachMember visits the members of an object; any other value has none.
 func eachMember(object []byte, visit func(key, value []byte)) { _ = rawjson.Object(object, visit) }
 
-func stringAt(object []byte, key string) string { return rawjson.String(rawjson.Get(object, key)) }
-
 // compactObject returns value as a session file would give it back, if it is a valid object.
 func compactObject(value []byte) (object []byte, ok bool) {
 	var compact bytes.Buffer

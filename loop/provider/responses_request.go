@@ -102,8 +102,8 @@ func appendOutputMessage(out rawjson.Builder, t *turn, block loop.Block) rawjson
 	id := block.Signature // old sessions store the bare id
 	var phase string
 	if signature := []byte(block.Signature); strings.HasPrefix(id, "{") {
-		id = stringAt(signature, "id")
-		phase = stringAt(signature, "phase")
+		id = rawjson.StringAt(signature, "id")
+		phase = rawjson.StringAt(signature, "phase")
 	}
 	if id == "" || id != toName(id) { // the API's schema requires one
 		id = "msg_" + derivedID(strconv.Itoa(t.position)+":"+strconv.Itoa(len(out)))

@@ -80,13 +80,13 @@ func (d *responsesDecoder) startItem(index, item []byte) *part {
 	id := rawjson.Get(item, "id")
 	callID := rawjson.Get(item, "call_id")
 	var block loop.Block
-	switch stringAt(item, "type") {
+	switch rawjson.StringAt(item, "type") {
 	case "message":
 		block.Type = loop.BlockText
 	case "reasoning":
 		block.Type = loop.BlockThinking
 	case "function_call":
-		block = loop.Block{Type: loop.BlockToolCall, ID: rawjson.String(callID), Name: stringAt(item, "name")}
+		block = loop.Block{Type: loop.BlockToolCall, ID: rawjson.String(callID), Name: rawjson.StringAt(item, "name")}
 		if hasText(id) && hasText(callID) {
 			block.ID += "|" + rawjson.String(id)
 		}
@@ -115,8 +115,8 @@ func (d *responsesDecoder) endItem(index, item []byte) {
 	switch p.Type {
 	case loop.BlockText:
 		final = joinTexts(rawjson.Get(item, "content"), "")
-		signature := rawjson.Builder(nil).Open().Int("v", 1).String("id", stringAt(item, "id"))
-		signature = signature.OptString("phase", stringAt(item, "phase")).Close()
+		signature := rawjson.Builder(nil).Open().Int("v", 1).String("id", rawjson.StringAt(item, "id"))
+		signature = signature.OptString("phase", rawjson.StringAt(item, "phase")).Close()
 		d.sign(p, string(signature))
 	case loop.BlockThinking:
 		summary := joinTexts(rawjson.Get(item, "summary"), "\n\n")
@@ -125,8 +125,8 @@ func (d *responsesDecoder) endItem(index, item []byte) {
 			d.sign(p, string(compact))
 		}
 	default:
-		final = stringAt(item, "arguments")
-		p.Name = cmp.Or(p.Name, stringAt(item, "name"))
+		final = rawjson.StringAt(item, "arguments")
+		p.Name = cmp.Or(p.Name, rawjson.StringAt(item, "name"))
 	}
 	if final != "" {
 		d.replace(p, final)
@@ -137,21 +137,21 @@ func (d *responsesDecoder) endItem(index, item []byte) {
 func joinTexts(parts []byte, separator string) string {
 	var texts []string
 	eachItem(parts, func(part []byte) {
-		texts = append(texts, cmp.Or(stringAt(part, "text"), stringAt(part, "refusal")))
+		texts = append(texts, cmp.Or(rawjson.StringAt(part, "text"), rawjson.StringAt(part, "refusal")))
 	})
 	return strings.Join(texts, separator)
 }
 
 func (d *responsesDecoder) conclude(outcome string, response []byte) error {
 	d.identify(rawjson.Get(response, "id"), rawjson.Get(response, "model"))
-	d.serviceTier = stringAt(response, "service_tier")
+	d.serviceTier = rawjson.StringAt(response, "service_tier")
 	d.usage(rawjson.Get(response, "usage"))
 	if len(d.parts) == 0 { // a server that streamed no items
 		eachItem(rawjson.Get(response, "output"), func(item []byte) { d.endItem(nil, item) })
 	}
-	d.status = cmp.Or(stringAt(response, "status"), outcome)
+	d.status = cmp.Or(rawjson.StringAt(response, "status"), outcome)
 	d.message.RawStopReason = d.status
-	d.cutShort = stringAt(rawjson.Get(response, "incomplete_details"), "reason")
+	d.cutShort = rawjson.StringAt(rawjson.Get(response, "incomplete_details"), "reason")
 	if d.cutShort != "" {
 		d.message.RawStopReason += "." + d.cutShort
 	}

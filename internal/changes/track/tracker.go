@@ -12,6 +12,7 @@ import (
 
 	"tau/internal/changes"
 	"tau/internal/changes/disk"
+	"tau/internal/custom"
 	"tau/jsonl/session"
 	"tau/loop"
 )
@@ -187,7 +188,7 @@ func (t *Tracker) saveIfAny(r *changes.Record) error {
 func (t *Tracker) save(r *changes.Record) error {
 	data, err := r.Encode()
 	if err == nil {
-		err = t.journal.AppendQuietly(changes.CustomType, data)
+		err = t.journal.AppendQuietly(custom.Changes, data)
 	}
 	if err != nil {
 		t.store = changes.NewStore() // it has taken in contents that the session now lacks

@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"tau/internal/format"
 	"tau/internal/text/ansi"
 	"tau/internal/tui/screen"
 )
@@ -41,7 +42,7 @@ func characters(text string) []unit {
 }
 
 func pasted(text string) unit {
-	if lines := strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1; lines > 1 {
+	if lines := format.Lines(text); lines > 1 {
 		return unit{text, fmt.Sprintf("[pasted %d lines]", lines)}
 	}
 	return unit{text, fmt.Sprintf("[pasted %d characters]", utf8.RuneCountInString(text))}

@@ -66,7 +66,7 @@ func (c *Call) body() body {
 	case c.Name == "read" && !c.running:
 		b.draw = drawAs(c.argument("path"), screen.Plain)
 		b.limit = 0
-		b.note = " · " + format.Plural(lineCount(withoutNotes(c.Output)), "line")
+		b.note = " · " + format.Plural(format.Lines(withoutNotes(c.Output)), "line")
 	}
 	return b
 }
@@ -107,12 +107,4 @@ func withoutNotes(output string) string {
 		return output
 	}
 	return output[:max(start-1, 0)]
-}
-
-// lineCount counts a last line with no line end too.
-func lineCount(text string) int {
-	if text == "" {
-		return 0
-	}
-	return strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
 }

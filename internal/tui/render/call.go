@@ -61,7 +61,7 @@ func (c *Call) Finish(result *loop.Message) {
 	c.running = false
 	c.failed = result.IsError
 	c.Output = Content(result.Content)
-	c.diff = rawjson.String(rawjson.Get(result.Details, "diff"))
+	c.diff = rawjson.StringAt(result.Details, "diff")
 	for _, block := range result.Content {
 		if block.Type == loop.BlockImage {
 			c.imageType = block.MimeType
@@ -151,7 +151,7 @@ func (c *Call) heading(b body, width, limit int) (rows []screen.Line, shortened 
 	return screen.Indent(rows, mark, spaces(2)), shortened
 }
 
-func (c *Call) argument(name string) string { return rawjson.String(rawjson.Get(c.Arguments, name)) }
+func (c *Call) argument(name string) string { return rawjson.StringAt(c.Arguments, name) }
 
 // subject is the main argument, and what else it takes to judge the call.
 func (c *Call) subject() string {

@@ -24,7 +24,7 @@ func Marked(mark screen.Line, style screen.Style, text string, width int) []scre
 	text = strings.Trim(text, "\n")
 	rows := screen.Paragraphs(style, text[:min(len(text), markedBytes)], width-mark.Width())
 	if len(rows) > markedRows || len(text) > markedBytes {
-		size := fmt.Sprintf("… %s, %s in all", format.Plural(lineCount(text), "line"), format.Size(len(text)))
+		size := fmt.Sprintf("… %s, %s in all", format.Plural(format.Lines(text), "line"), format.Size(len(text)))
 		rows = append(rows[:min(len(rows), markedRows/4)], screen.Text(screen.Dim, size))
 	}
 	return screen.Indent(rows, mark, spaces(mark.Width()))
