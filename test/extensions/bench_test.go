@@ -10,9 +10,12 @@ import (
 
 	"tau/internal/agent"
 	"tau/internal/extension"
+	"tau/internal/models"
 	"tau/internal/rawjson"
 	"tau/internal/rpc"
 	"tau/internal/secret"
+	"tau/internal/settings"
+	"tau/jsonl/session"
 	"tau/loop"
 )
 
@@ -29,10 +32,24 @@ func TestMain(m *testing.M) {
 	}
 }
 
+func idleAgent(b *testing.B) *agent.Agent {
+	dir := b.TempDir()
+	registry, err := models.Load(models.Config{AgentDir: dir, Getenv: func(string) string { return "" }})
+	if err != nil {
+		b.Fatal(err)
+	}
+	workspace := &agent.Workspace{Cwd: dir, Settings: settings.Defaults(dir)}
+	a, err := agent.New(session.New("", session.NewHeader(dir)), workspace, agent.Config{Models: registry, Secrets: new(secret.Set)})
+	if err != nil {
+		b.Fatal(err)
+	}
+	return a
+}
+
 // BenchmarkHookRoundTrip times a tool_call hook, from the call to the verdict
 // of another process.
 func BenchmarkHookRoundTrip(b *testing.B) {
-	server := rpc.NewServer(new(agent.Agent), rpc.Link{Out: io.Discard}, rpc.Config{Secrets: new(secret.Set), HookTimeout: time.Minute})
+	server := rpc.NewServer(idleAgent(b), rpc.Link{Out: io.Discard}, rpc.Config{Secrets: new(secret.Set), HookTimeout: time.Minute})
 	defer server.Close()
 	set := extension.NewSet(server)
 	defer set.Close(b.Context())
