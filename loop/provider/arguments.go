@@ -35,8 +35,10 @@ func mend(text string) (object []byte, ok bool) {
 	if text[0] == '"' && json.Valid([]byte(text)) { // encoded twice
 		text = rawjson.String([]byte(text))
 	}
-	if object, ok := mergeObjects(escapeStrays(text)); ok {
-		return object, true
+	for _, version := range [][]byte{[]byte(text), escapeStrays(text)} {
+		if object, ok := mergeObjects(version); ok {
+			return object, true
+		}
 	}
 	return compactObject(escapeStrays(lastSnapshot(text)))
 }
@@ -67,12 +69,13 @@ func escapeStrays(text string) []byte {
 	return out
 }
 
-// startsEscape reports whether a backslash before rest is a valid escape.
+// startsEscape reports whether a backslash before rest is a valid escape. In text
+// that needs mending, \b is a word boundary and not a backspace.
 func startsEscape(rest string) bool {
 	if len(rest) >= len("u0000") && rest[0] == 'u' {
 		return strings.Trim(rest[1:5], "0123456789abcdefABCDEF") == ""
 	}
-	return rest != "" && strings.IndexByte(`"\/bfnrt`, rest[0]) >= 0
+	return rest != "" && strings.IndexByte(`"\/fnrt`, rest[0]) >= 0
 }
 
 // mergeObjects makes one object of several in a row. Gateways send {} before the
