@@ -105,6 +105,7 @@ func cutAtOrBefore(messages []*loop.Message, cut int) int {
 // write asks for one summary, and adds what that takes to usage. After a reply
 // that meets the output cap it asks for a shorter one, without thinking. If that
 // is cut too it is kept, since a session that cannot compact cannot go on.
+// A reply that is all thinking is asked for again without it too.
 func write(ctx context.Context, ask Ask, model *loop.Model, question string, usage *loop.Usage) (string, error) {
 	const leastCap = 64 // a reply that stops sooner did not run out of room
 	level := ""
@@ -125,6 +126,7 @@ func write(ctx context.Context, ask Ask, model *loop.Model, question string, usa
 		text := strings.TrimSpace(reply.Text())
 		written := max(Estimate(reply), totalOf(reply)-inputOf(reply))
 		wasCut := reply.StopReason == loop.StopLength
+		thought := len(reply.Content) > 0 && reply.Content[0].Type == loop.BlockThinking
 		switch {
 		case wasCut && written >= leastCap && level == "":
 			level = "off"
@@ -133,6 +135,8 @@ func write(ctx context.Context, ask Ask, model *loop.Model, question string, usa
 			return text + "\n[The summary was cut short here.]", nil
 		case wasCut:
 			return "", errors.New("the summary reached the model's output limit")
+		case text == "" && thought && level == "":
+			level = "off"
 		case text == "":
 			return "", errors.New("the model wrote no summary")
 		default:

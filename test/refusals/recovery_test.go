@@ -97,3 +97,12 @@ func TestCutToAFewTokensIsNoticed(t *testing.T) {
 		})
 	}
 }
+
+func TestSummaryThatIsAllThinkingIsAskedForAgain(t *testing.T) {
+	onlyThought := tautest.Reply{Thinking: []string{"Goal: none"}}
+	box := tautest.NewSandbox(t, tautest.Script(t, tautest.Say("One"), onlyThought, tautest.Say("Plain")))
+	box.Settings(`"compaction":{"keepRecentTokens":1}`)
+	tau := box.RPC()
+	tau.Prompt("First")
+	wantIn(t, tau.Must("compact").Text("summary"), "Plain")
+}
