@@ -39,9 +39,10 @@ func (q *query) omitField(r *refusal) string {
 	if !r.mayNameCause() || r.Overflow || !r.words.rejects() || r.words.blamesSignatures() {
 		return ""
 	}
-	path := q.innerFieldNamedIn(r.words)
+	w := r.words.withFieldNames()
+	path := q.innerFieldNamedIn(w)
 	if path == "" {
-		path = q.optionNamedIn(r.words)
+		path = q.optionNamedIn(w)
 	}
 	switch {
 	case path == "":
@@ -56,6 +57,17 @@ func (q *query) omitField(r *refusal) string {
 	}
 	q.omitted = append(q.omitted, o)
 	return "the field " + path + "; it is left out"
+}
+
+// withFieldNames adds the names of the fields that w speaks of in prose.
+func (w wording) withFieldNames() wording {
+	return wording(strings.NewReplacer(
+		"reasoning summaries", "reasoning.summary",
+		"support thinking", "support thinking, reasoning_effort",
+		"support reasoning ", "support reasoning, reasoning_effort ",
+		"thinking is not", "thinking_config, reasoning_effort, thinking is not",
+		"allow prompt caching", "allow cache_control",
+	).Replace(string(w)))
 }
 
 func setsThinkingLevel(path string) bool {
@@ -100,11 +112,6 @@ func (q *query) optionNamedIn(w wording) (path string) {
 	if w.has("messages.", "messages[", "contents[", "input[", "tools.", "tools[") {
 		return "" // the fault is elsewhere, and an option's name is there by chance
 	}
-	w = wording(strings.NewReplacer( // what servers call these fields in prose
-		"reasoning summaries", "reasoning.summary",
-		"support thinking", "support thinking, reasoning_effort",
-		"support reasoning ", "support reasoning, reasoning_effort ",
-	).Replace(string(w)))
 	first := len(w)
 	var visit func(prefix string, object []byte)
 	visit = func(prefix string, object []byte) {

@@ -130,6 +130,10 @@ func (q *query) hideThrough(last shownImage) {
 
 func (q *query) mayBlameImages(r *refusal, shown []shownImage) bool {
 	w := r.words
+	name := wording(strings.ToLower(q.Model.ID))
+	if name.namesImages() { // as llama3.2-vision does
+		w = w.without(name.spaced())
+	}
 	switch {
 	case !r.mayNameCause() || w.saysAllowanceIsUsed():
 		return false

@@ -55,7 +55,7 @@ func (d *chatDecoder) event(data []byte) error {
 	if len(choices) > len("[]") {
 		err = d.choice(choices[1:]) // the first; we never ask for more
 	}
-	if !rawjson.IsNull(failure) {
+	if !rawjson.IsNull(failure) && len(failure) > len("{}") {
 		return serverError(0, data)
 	}
 	return err

@@ -30,7 +30,10 @@ func serverError(status int, body []byte) *refusal {
 	codes := slices.DeleteFunc(strings.Fields(r.codes), isNumber) // one would be taken for a limit
 	w := newWording(r.message, strings.Join(codes, " "), r.param)
 	switch {
-	case w.has("insufficient_quota", "credit_balance_exhausted", "spend_limit_", "usage_limit_exceeded"):
+	case w.saysCallIsBroken():
+		err.Retryable = true // the next may be sound
+		w = ""               // the rest quotes the model, and could say anything
+	case w.saysMoneyIsSpent():
 		// Waiting does not pay a bill.
 	case allowsNothing(status, w):
 		err.Message = "your plan has no quota for this model, so choose another model: " + err.Message
@@ -40,8 +43,6 @@ func serverError(status int, body []byte) *refusal {
 		err.Retryable = !err.Overflow
 	case status == http.StatusRequestEntityTooLarge:
 		err.Overflow = true
-	case w.has("tool_use_failed", "output_parse_failed"):
-		err.Retryable = true // Groq checks the model's calls itself, and the next may be sound
 	case mayBeOverflow(status, w) && w.saysInputTooLong():
 		err.Overflow = true
 	case status != 0:
@@ -61,7 +62,10 @@ func mayBeOverflow(status int, w wording) bool {
 	if status > http.StatusInternalServerError {
 		return w.has("context", "token", "prompt")
 	}
-	return status != http.StatusUnauthorized && status != http.StatusPaymentRequired
+	if status == http.StatusUnauthorized { // Kimi's answer to more than the plan's window
+		return w.has("context")
+	}
+	return status != http.StatusPaymentRequired && status != http.StatusRequestTimeout
 }
 
 // allowsNothing reports whether a rate limit is zero, as for a model outside a free tier.

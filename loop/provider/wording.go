@@ -21,6 +21,7 @@ const smallestLimit = 1000
 func newWording(parts ...string) wording {
 	var text strings.Builder
 	for _, part := range parts {
+		part, _, _ = strings.Cut(part, "', value: ") // Fireworks goes on to quote the field that it refuses
 		text.WriteString(part[:min(len(part), maxWording)])
 		text.WriteByte(' ')
 	}
@@ -64,7 +65,7 @@ func (w wording) saysTooMuch() bool {
 		"longer than", "larger than", "greater than", "bigger than", "higher than", " > ", ">=", "out of context",
 		"reduce", "shorten", "fewer", "at most", "less than", "only supports up to", "<=",
 		"range of", "valid range", "supported range", "out of range", "between",
-		"超过", "超出", "过长", "超长")
+		"超过", "超出", "过长", "超长", "范围")
 }
 
 // namesOutputCap reports whether w speaks of the tokens that a reply may have.
@@ -72,16 +73,24 @@ func (w wording) namesOutputCap() bool { return w.without(outputCapNames()...) !
 
 func outputCapNames() []string {
 	return []string{"max completion tokens", "max output tokens", "max new tokens", "max tokens", "maxoutputtokens",
-		"maxtokens", "completion tokens", "output tokens", "output token", "num predict"}
+		"maxtokens", "completion tokens", "output tokens", "output token", "num predict", "maximum tokens you requested"}
 }
 
 // saysInputTooLong reports whether the conversation is said not to fit.
 func (w wording) saysInputTooLong() bool {
+	// Python servers say these of one field, and go on to quote its value.
+	if w.has("extra inputs") || w.has("input should") && w.has(`"loc"`, "'loc'") {
+		return false
+	}
+	// vLLM reports the room that is left for a reply, which is less than none.
+	if w.has("tokens must be at least 1, got -") || w.has("supports only") && w.has("k context") {
+		return true
+	}
 	if w.has("in request", "in the request", "request exceed", "total") {
 		w = wording(strings.ReplaceAll(string(w), "max tokens", "tokens")) // in prose, so not the field
 	}
 	w = w.without("context deadline", "deadline exceeded", "context cancel",
-		"invalid request", "bad request", "input should")
+		"invalid request", "bad request", "input should", "image and text", "litellm max retries")
 	namesWindow := w.has("maximum context", "context length", "context window", "context size", "context limit",
 		"n ctx", "上下文")
 	if namesWindow {
@@ -101,7 +110,7 @@ func (w wording) saysInputTooLong() bool {
 		return true
 	}
 	subject := w.has("context", "prompt", "input", "token", "conversation", "history", "message", "sequence length",
-		"much text", "text is too",
+		"much text", "text is too", "text bytes",
 		"request too", "request is too", "request size", "request entity", "request exceeds", "payload", "body", "输入")
 	return subject && w.saysTooMuch()
 }
@@ -112,7 +121,8 @@ func (w wording) namesAnotherSubject() bool {
 	onlyTools := w.has("tools") && !w.has("prompt", "conversation", "token")
 	return onlyTools || w.has("function name", "function.name", "tool name", ".name", "call id", ".id",
 		"description", "schema", "temperature", "top p", "budget", "cache control", "cache key", "stop sequence",
-		"header", "metadata", "api key", "access token", "auth", "timeout", "timed out", "retries", "concurren")
+		"header", "metadata", "api key", "access token", "auth", "timeout", "timed out", "retries", "concurren",
+		"declarations", "expired", "seconds", "queue", "overloaded")
 }
 
 // saysAllowanceIsUsed reports whether the limit is on use over time, or on money.
@@ -120,6 +130,17 @@ func (w wording) saysAllowanceIsUsed() bool {
 	return w.has("rate limit", "too many requests", "throttl", "quota", "spend", "per min", "per hour", "per day",
 		"per month", "daily", "weekly", "monthly", "please wait", "credit", "billing") ||
 		w.without("balancer").has("balance")
+}
+
+// saysMoneyIsSpent reports whether the account has to be paid for first.
+func (w wording) saysMoneyIsSpent() bool {
+	return w.has("insufficient_quota", "credit_balance_exhausted", "spend_limit_", "usage_limit_exceeded",
+		"insufficient balance", "spending limit", "credits are depleted")
+}
+
+// saysCallIsBroken reports whether the server could not parse a call that the model wrote.
+func (w wording) saysCallIsBroken() bool {
+	return w.has("tool_use_failed", "output_parse_failed", "parsing tool call", "parse tool call", "parse input at pos")
 }
 
 // asksMoreThanAllowed reports whether w gives a size that is over its limit, so that no wait can help.
