@@ -46,6 +46,9 @@ const (
 var servers = map[string]map[string]string{
 	" | a 0":    {"/v1/models": plainList},
 	" | a 8192": {"/v1/models": `{"data": [{"id": "a", "owned_by": "vllm", "max_model_len": 8192}]}`},
+	" | a 4096 | lora 4096": {
+		"/v1/models": `{"data": [{"id": "a", "max_model_len": 4096}, {"id": "lora", "parent": "a", "max_model_len": null}]}`,
+	},
 	"llama.cpp | a 4096 images thinks": {
 		"/v1/models": `{"data": [{"id": "a", "owned_by": "llamacpp", "meta": {"n_ctx_train": 131072}}]}`,
 		"/props":     `{"default_generation_settings": {"n_ctx": 4096}, "modalities": {"vision": true}, "chat_template": "<think>"}`,

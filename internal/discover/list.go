@@ -17,6 +17,7 @@ type listedModel struct {
 
 	// vLLM and SGLang.
 	MaxModelLen float64 `json:"max_model_len"`
+	Parent      string  `json:"parent"` // of a LoRA adapter, which has its window
 
 	// Gateways.
 	ContextLength float64 `json:"context_length"`
@@ -47,12 +48,16 @@ func (l modelList) models() ([]Model, error) {
 	if len(l.Data) > maxModels {
 		return nil, ErrTooLarge
 	}
+	lengths := map[string]float64{}
+	for _, m := range l.Data {
+		lengths[m.ID] = m.MaxModelLen
+	}
 	var models []Model
 	for _, m := range l.Data {
 		models = append(models, Model{
 			ID: m.ID,
 			Window: window(m.LoadedContextLength, m.Meta.Context, m.MaxModelLen,
-				m.ContextLength, m.ContextWindow, m.MaxContextLength),
+				m.ContextLength, m.ContextWindow, m.MaxContextLength, lengths[m.Parent]),
 			Images: m.Type == "vlm" || slices.Contains(m.Architecture.InputModalities, "image"),
 			Loaded: m.State == "loaded" || m.Status.Value == "loaded",
 

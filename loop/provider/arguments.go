@@ -18,7 +18,7 @@ import (
 // completes a call that was cut short. A key that one object repeats stays
 // repeated, for the loop to refuse.
 func parseArguments(text string) (arguments json.RawMessage, problem string) {
-	text = strings.TrimSpace(text)
+	text = strings.TrimSpace(strings.ToValidUTF8(text, "\uFFFD"))
 	if text == "" || text == "null" {
 		return []byte("{}"), ""
 	}

@@ -58,7 +58,8 @@ func TestArgumentsInDoubtAreQuotedBack(t *testing.T) {
 }
 
 func FuzzArguments(f *testing.F) {
-	for _, seed := range []string{`{"a":"\.	"}`, `{}{"a":1}{"a":1}`, `{"a{"a":1}`, `"{\"a\":1}"`, `{"a":1,"a":2}`, `{"a":"\u12`} {
+	for _, seed := range []string{`{"a":"\.	"}`, `{}{"a":1}{"a":1}`, `{"a{"a":1}`, `"{\"a\":1}"`, `{"a":1,"a":2}`, `{"a":"\u12`,
+		"{\"\xff\xff\":0}"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -151,6 +151,7 @@ func endpoint(model *loop.Model, route string) (*url.URL, error) {
 	}
 	path, query, _ := strings.Cut(route, "?")
 	address.Path = strings.TrimRight(address.Path, "/")
+	address.Path = strings.TrimSuffix(address.Path, path) // many a provider's manual shows the whole address
 	if strings.HasPrefix(path, "/v1/") {
 		address.Path = strings.TrimSuffix(address.Path, "/v1")
 	}

@@ -25,6 +25,7 @@ func TestRoutesAndKeys(t *testing.T) {
 		base, want, header, content string
 	}{
 		{chat, "/v1", "/v1/chat/completions", "Authorization", "Bearer " + testKey},
+		{chat, "/v1/chat/completions", "/v1/chat/completions", "Authorization", "Bearer " + testKey},
 		{chat, "/v1/?api-version=2", "/v1/chat/completions?api-version=2", "Authorization", "Bearer " + testKey},
 		{mistral, "", "/v1/chat/completions", "Authorization", "Bearer " + testKey},
 		{responses, "/v1", "/v1/responses", "Authorization", "Bearer " + testKey},
