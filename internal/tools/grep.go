@@ -53,6 +53,7 @@ type hits struct {
 	out      head
 	matches  int // one more than the limit if there are more
 	linesCut bool
+	noFiles  bool // the glob left none to search
 	binary   bool // the search of one file ended at a NUL
 	unread   []*fs.PathError
 }
@@ -79,7 +80,12 @@ func (c Config) grep(ctx context.Context, args call) (loop.ToolResult, error) {
 	if found.linesCut {
 		notes = append(notes, fmt.Sprintf("Lines were cut at %d characters; read shows them whole.", maxLineRunes))
 	}
-	return found.out.listing("No line matches.", d, notes...), nil
+	nothing := "No line matches."
+	if found.noFiles {
+		nothing = "No file matches the glob, so none was searched. " +
+			`It starts at the folder searched; write {a,b} for either, and \[ for a bracket.`
+	}
+	return found.out.listing(nothing, d, notes...), nil
 }
 
 func parseQuery(args *arguments, root string) *query {
@@ -142,8 +148,9 @@ func (q *query) searchTree(ctx context.Context) (hits, error) {
 		return &fileHits{found, name, err}
 	}
 	searchWhole := func(name string) *fileHits { return searchUpTo(name, q.limit) }
-	var all hits
+	all := hits{noFiles: q.files != nil}
 	for file := range parallel.InOrder(names, filesAhead, searchWhole) {
+		all.noFiles = false
 		if all.matches > 0 && all.matches+file.matches > q.limit {
 			file = searchUpTo(file.name, q.limit-all.matches) // only now is its share of the limit known
 		}

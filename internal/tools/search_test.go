@@ -197,3 +197,12 @@ func BenchmarkGrep(b *testing.B) {
 		p.want("grep", `{"pattern":"func \\w+"}`, "No line matches.")
 	}
 }
+
+func TestGrepSaysWhenItsGlobLeavesNoFile(t *testing.T) {
+	p := newProject(t, "src/a.go", "hit\n", "app/[id]/page.tsx", "hit\n")
+	for _, glob := range []string{`"*.go,*.tsx"`, `"app/[id]/*"`, `"src/*.go","path":"src"`} {
+		p.want("grep", `{"pattern":"hit","glob":`+glob+`}`, "No file matches the glob, so none was searched. "+
+			`It starts at the folder searched; write {a,b} for either, and \[ for a bracket.`)
+	}
+	p.want("grep", `{"pattern":"miss","glob":"*.go"}`, "No line matches.")
+}

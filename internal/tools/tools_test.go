@@ -246,3 +246,11 @@ func TestLimitedSavesWhatItCuts(t *testing.T) {
 		}
 	}
 }
+
+func TestANewFolderKeepsItsAtSign(t *testing.T) {
+	p := newProject(t, "src/a", "")
+	p.want("write", `{"path":"@types/x.d.ts","content":"new"}`, "Wrote 3 bytes to @types/x.d.ts.")
+	p.wantFile("@types/x.d.ts", "new")
+	p.want("write", `{"path":"@src/b","content":"new"}`, "Wrote 3 bytes to @src/b.")
+	p.wantFile("src/b", "new")
+}
