@@ -52,7 +52,9 @@ func (r *callResult) convert(secrets *secret.Set) loop.ToolResult {
 		texts = []string{string(r.StructuredContent)}
 		blocks = append(blocks, loop.Text(texts[0]))
 	}
-	if blocks == nil {
+	if blocks == nil && r.IsError {
+		blocks = []loop.Block{loop.Text("The tool failed, and gave no reason.")}
+	} else if blocks == nil {
 		blocks = []loop.Block{loop.Text("(no output)")}
 	}
 	result := tools.Config{Mask: secrets.Writer}.Limited(strings.Join(texts, "\n"))

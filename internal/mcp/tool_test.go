@@ -86,3 +86,9 @@ func TestResults(t *testing.T) {
 	}
 	wantIn(t, string(r.Details), `{"server":"s","tool":"t","truncation":{`)
 }
+
+// Some APIs have no mark for a failed call, so the words must tell.
+func TestAFailureWithNoContentSaysSo(t *testing.T) {
+	_, got := convert(t, `{"isError":true,"content":[]}`)
+	wantIn(t, got, "The tool failed")
+}
