@@ -62,7 +62,11 @@ func value(text, separators string, kind secret.Kind) (from, to int) {
 	if kind == secret.None {
 		return 0, 0
 	}
-	from = span(text, func(c byte) bool { return strings.IndexByte(" \t:=\"'`\\", c) >= 0 })
+	isBetween := func(c byte) bool { return strings.IndexByte(" \t:=\"'`\\", c) >= 0 }
+	from = span(text, isBetween)
+	if strings.HasSuffix(text[:from], "=") && strings.HasPrefix(text[from:], ">") { // as in PHP and Ruby
+		from += 1 + span(text[from+1:], isBetween)
+	}
 	if !strings.ContainsAny(text[:from], separators) {
 		return 0, 0
 	}

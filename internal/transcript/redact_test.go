@@ -9,6 +9,8 @@ import (
 
 // In these cases «» surround what must be masked, and nothing else may change.
 var redactions = []string{
+	`'password' => '«two words»', :api_key => "«q1w2e3r4t5y6u7»"`,
+	"check(password => password.length), password >= 100000",
 	"API_KEY=«QwErTyUiOpAsDfGh»\nexport TOKEN=«abcdefghijklmnop»\nAuthorization: Basic «dXNlcjpwYXNzMTIz»",
 	"POSTGRES_PASSWORD: «mysecretpassword»\napi_key: «abcdefghijklmnopqrstuvwxyzabcdef»",
 	"password: string\npassword: options.password\npassword: userPassword,\nkey: primary_key_column",
