@@ -44,7 +44,7 @@ func (l *Log) untrackedFiles(d *Diff, nodes []*node) (files []FileDiff) {
 		}
 		g := guesses[name]
 		g.Entries = append(g.Entries, n.id)
-		if result.ToolName == "write" {
+		if result.ToolName == "write" && (g.written || !showsOldLines(result.Details)) {
 			g.write(rawjson.StringAt(arguments, "content"))
 		} else {
 			g.edit(arguments, result.Details)
@@ -104,6 +104,12 @@ func (l *Log) projectPath(name string) Path {
 		}
 	}
 	return Path(name)
+}
+
+// showsOldLines reports whether a write's result has a diff against an earlier text.
+func showsOldLines(details []byte) bool {
+	lines := numberedLines(rawjson.StringAt(details, "diff"))
+	return slices.ContainsFunc(lines, func(l line) bool { return l.mark != added })
 }
 
 func (g *guess) write(content string) {

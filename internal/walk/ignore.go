@@ -34,8 +34,8 @@ func parseIgnore(text string, depth int) []ignoreRule {
 			continue
 		}
 		line, negated := strings.CutPrefix(line, "!")
-		// Git, too, passes over a malformed pattern.
-		if p, err := parsePattern(line); err == nil {
+		// Git, too, passes over a malformed pattern, and matches nothing with "./name".
+		if p, err := parsePattern(line); err == nil && !strings.HasPrefix(line, "./") {
 			rules = append(rules, ignoreRule{p, negated, depth})
 		}
 	}

@@ -167,3 +167,46 @@ func TestARestoreThatLeavesAFolderExitsWithOne(t *testing.T) {
 	w.sh("rm -rf deps")
 	exits(w.firstPrompt(), 0)
 }
+
+// As on a Windows drive, where every file looks executable.
+func TestModesThatGitDisbelievesAreNoConflictAndStay(t *testing.T) {
+	w := newRepository(t, numbers)
+	w.sh("git config core.fileMode false; chmod +x a.txt")
+	before := w.files()
+	w.run(bash("echo two >a.txt"))
+	if result := w.restore(w.firstPrompt()); result.Code != 0 {
+		t.Fatalf("restore: %+v", result)
+	}
+	w.same("restore", w.files(), before)
+}
+
+func TestAWriteThatIsNotTrackedIsNamed(t *testing.T) {
+	w := newRepository(t, numbers+"; echo one >x.log")
+	w.run(edit("x.log", "one", "two"), edit("a.txt", "one", "two"))
+	const note = "left as they are: x.log."
+	w.lacks(w.restore(w.leaf()).Stderr, note)
+	w.has(w.restore(w.firstPrompt()).Stderr, note)
+}
+
+func TestAnIgnoreLineThatGitPassesOverHidesNothing(t *testing.T) {
+	w := newRepository(t, "echo ./out >.gitignore")
+	before := w.files()
+	w.run(write("out/new", "x\n"))
+	w.roundTrip(before)
+}
+
+func TestADeletedWorktreeInTheWayComesWithGitsAdvice(t *testing.T) {
+	w := newRepository(t, numbers)
+	w.run(bash("echo two >a.txt"))
+	dir, _ := w.forkTo(w.leaf())
+	w.check(os.RemoveAll(dir))
+	w.has(w.Run("tau-session", "fork", w.session, "--worktree", dir).Stderr, "already registered", "prune")
+}
+
+func TestAnUntrackedWriteOverAFileIsNoCreation(t *testing.T) {
+	w := newRepository(t, numbers)
+	before := w.files()
+	w.will(edit("a.txt", "one", "two"), write("a.txt", "three\n"), write("new", "x\n"), write("new", "y\n"))
+	w.must("tau", "-p", "--session", w.session, "Go on.")
+	w.same("the patch", w.applyIn(w.lay(before), w.diff().Stdout), w.files())
+}

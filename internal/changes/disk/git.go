@@ -86,10 +86,10 @@ func run(ctx context.Context, cmd *exec.Cmd) error {
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	for line := range strings.Lines(stderr.String()) {
-		if reason, ok := strings.CutPrefix(line, "fatal: "); ok {
-			return fmt.Errorf("git: %.200s", strings.TrimSpace(reason))
-		}
+	if _, reason, ok := strings.Cut("\n"+stderr.String(), "\nfatal: "); ok {
+		reason = strings.ReplaceAll(reason, ";\n", "; ") // the sentence goes on with advice
+		reason, _, _ = strings.Cut(reason, "\n")
+		return fmt.Errorf("git: %.400s", strings.TrimSpace(reason))
 	}
 	return fmt.Errorf("git: %.200s", cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
 }

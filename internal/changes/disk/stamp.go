@@ -92,6 +92,11 @@ func (c folderCheck) stamp(path changes.Path) stamp {
 	return stampOf(c.project.absolute(path))
 }
 
+// hasModeOfBlob reports whether git disbelieves the executable bit of a committed file. f may be nil.
+func (f *file) hasModeOfBlob() bool {
+	return f != nil && f.repo != nil && !f.repo.fileMode && f.blob.Mode != changes.Link
+}
+
 // examine returns the version of a file with this stamp, and its content unless
 // that is too large or cannot be read. Such a file's id is made of its stamp.
 func (p *project) examine(f *file, s stamp) (v changes.Version, data []byte) {
@@ -102,7 +107,7 @@ func (p *project) examine(f *file, s stamp) (v changes.Version, data []byte) {
 	if v.Mode == "" {
 		return v, nil
 	}
-	if f.repo != nil && !f.repo.fileMode && v.Mode != changes.Link && f.blob.Mode != changes.Link {
+	if f.hasModeOfBlob() && v.Mode != changes.Link {
 		v.Mode = f.blob.Mode
 	}
 	var err error

@@ -180,7 +180,7 @@ func (w *writer) removeEmpty(folder string) error {
 	return w.files.Remove(folder)
 }
 
-// create keeps the old file's permissions, but for the executable bits.
+// create keeps the old file's permissions, but for the executable bits where git believes them.
 func (w *writer) create(name string, put Put, old stamp) error {
 	if put.Version.Mode == changes.Link {
 		return w.files.Symlink(string(put.Data), name)
@@ -192,7 +192,9 @@ func (w *writer) create(name string, put Put, old stamp) error {
 	} else if put.Private {
 		perm = 0o600
 	}
-	if put.Version.Mode == changes.Executable {
+	if replacesFile && w.project.files[put.Path].hasModeOfBlob() {
+		perm = fs.FileMode(old.mode & 0o777)
+	} else if put.Version.Mode == changes.Executable {
 		perm |= 0o100 | perm&0o044>>2
 	}
 	file, err := w.files.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)

@@ -64,9 +64,12 @@ func PlanMove(ctx context.Context, d Disk, log *changes.Log, move Move) (*Plan, 
 	}
 	p.force = move.Force
 	judge := newJudge(p.history, p.all)
+	undone := p.all
 	if move.From != "" {
-		judge.limitTo(log.Branch(move.From))
+		undone = log.Branch(move.From)
+		judge.limitTo(undone)
 	}
+	p.noteIgnored(undone)
 	inTheWay := map[changes.Path][]changes.Path{}
 	err = p.eachItem(ctx, maps.Keys(touchedByAgent(p.all)), func(it *item) {
 		if it.now.Version != it.put.Version && judge.concerns(it.now) {
@@ -88,6 +91,20 @@ func PlanMove(ctx context.Context, d Disk, log *changes.Log, move Move) (*Plan, 
 		return nil, err
 	}
 	return p.finish()
+}
+
+// noteIgnored names the files that were written after the entry, and that tracking passes over.
+func (p *planner) noteIgnored(records []*changes.Record) {
+	written := map[changes.Path]bool{}
+	for _, r := range records {
+		if r.Ignored != "" && !slices.Contains(p.history, r) {
+			written[r.Ignored] = true
+		}
+	}
+	if len(written) > 0 {
+		names := changes.Names(slices.Sorted(maps.Keys(written)), 20)
+		p.Notes = append(p.Notes, "Ignored by git or outside the project, and so left as they are: "+names+".")
+	}
 }
 
 // noteFolders names the agent's folders that were not kept. One that is there,
@@ -132,12 +149,13 @@ func (p *planner) eachItem(ctx context.Context, paths iter.Seq[changes.Path], vi
 
 // lookAt reads some files, and finds what they are to be.
 func (p *planner) lookAt(ctx context.Context, paths []changes.Path, visit func(*item)) error {
+	// The base comes first, since it gives the modes where git disbelieves the disk's.
+	// Without its commit, the session and the files as they are may still be enough.
+	committed, baseErr := p.disk.fetch(ctx, disk.Committed, p.base, paths)
 	current, err := p.disk.fetch(ctx, disk.Read, p.base, paths)
 	if err != nil {
 		return err
 	}
-	// Without the base commit, the session and the files as they are may still be enough.
-	committed, baseErr := p.disk.fetch(ctx, disk.Committed, p.base, paths)
 	for _, path := range paths {
 		inBase := committed[path]
 		it := &item{now: current[path], put: disk.Put{Path: path}, committed: inBase.Version}
