@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"tau/internal/cli"
 	"tau/internal/format"
+	"tau/internal/locate"
+	"tau/internal/settings"
 	"tau/internal/status"
 	"tau/jsonl/session"
 )
@@ -26,17 +29,42 @@ func (in *invocation) findJob(arg string) (job, error) {
 	}
 	deadline := time.Now().Add(time.Second)
 	for {
-		s, err := in.finder.Read(arg, nil)
+		s, err := in.readJob(arg)
 		if err == nil {
 			defer s.Close()
 			return jobOf(s, source{arg: arg, byID: arg == ""})
 		}
-		mayAppear := errors.Is(err, session.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, session.ErrNotSession)
+		mayAppear := errors.Is(err, session.ErrNotFound) || errors.Is(err, session.ErrAmbiguous) ||
+			errors.Is(err, fs.ErrNotExist) || errors.Is(err, session.ErrNotSession)
 		if !mayAppear || time.Now().After(deadline) {
 			return job{}, err
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+// readJob takes care over the ids that scripts choose: "api" may be a folder too,
+// and "job-1" must not reach "job-10".
+func (in *invocation) readJob(arg string) (*session.Session, error) {
+	if arg == "" || locate.IsPath(arg) {
+		s, err := in.finder.Read(arg, nil)
+		mayBeID := !strings.Contains(arg, "/") && !strings.HasSuffix(arg, ".jsonl")
+		if !mayBeID || !errors.Is(err, session.ErrNotSession) {
+			return s, err
+		}
+	}
+	path, found, err := in.finder.Find(arg)
+	if err != nil {
+		return nil, err
+	}
+	isGenerated := len(found.ID) >= 32 && strings.Trim(found.ID, "0123456789abcdef-") == ""
+	if found.ID != arg && (!isGenerated || len(arg) < 4) {
+		return nil, fmt.Errorf("%w with the id %q, which only begins %q", session.ErrNotFound, arg, found.ID)
+	}
+	if !found.IsIn(in.finder.Cwd) {
+		in.note(fmt.Errorf("took the session %s of %s", found.ID, found.Cwd))
+	}
+	return session.Read(path)
 }
 
 func jobOf(s *session.Session, src source) (job, error) {
@@ -48,34 +76,45 @@ func jobOf(s *session.Session, src source) (job, error) {
 
 // findJobs expands the SESSION and DIR operands, and reports those that name nothing.
 func (in *invocation) findJobs(operands []string) ([]job, error) {
-	sources, err := in.sources(operands)
-	if err != nil {
-		return nil, err
+	if slices.Contains(operands, "") {
+		return nil, errEmptyOperand
+	}
+	if len(operands) == 0 {
+		operands = []string{""} // the latest
 	}
 	var jobs []job
-	add := func(j job, err error) {
+	for _, arg := range operands {
+		if settings.IsDir(arg) {
+			inFolder := in.jobsIn(arg)
+			jobs = append(jobs, inFolder...)
+			if len(inFolder) > 0 || strings.Contains(arg, "/") {
+				continue
+			}
+		}
+		j, err := in.findJob(arg)
 		in.report(err)
 		if err == nil {
 			jobs = append(jobs, j)
-		}
-	}
-	for _, src := range sources {
-		if !src.found {
-			add(in.findJob(src.arg))
-			continue
-		}
-		s, err := session.Read(src.arg)
-		if err == nil {
-			add(jobOf(s, src))
-			s.Close()
-		} else if !errors.Is(err, session.ErrNotSession) {
-			in.report(err)
 		}
 	}
 	if len(jobs) == 0 && !in.failed {
 		return nil, session.ErrNotFound
 	}
 	return jobs, nil
+}
+
+func (in *invocation) jobsIn(dir string) []job {
+	var jobs []job
+	for _, src := range in.walk(dir, false) {
+		s, err := session.Read(src.arg)
+		if err == nil {
+			jobs = append(jobs, job{name: src.arg, path: s.Path()})
+			s.Close()
+		} else if !errors.Is(err, session.ErrNotSession) {
+			in.report(err)
+		}
+	}
+	return jobs
 }
 
 func (in *invocation) wait(operands []string) error {

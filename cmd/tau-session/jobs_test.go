@@ -159,3 +159,38 @@ func TestManyMessagesWaitForTheNextRun(t *testing.T) {
 		t.Errorf("after the run: %s among %v", row, files)
 	}
 }
+
+func TestAJobIsNotTakenForOneWithALongerID(t *testing.T) {
+	f := newFarm(t)
+	job, stdout := f.startSlow()
+	f.want(2, `no session found with the id "slo"`, "send", "slo", "not for you")
+	f.want(2, `no session found with the id "slo"`, "stop", "slo")
+	f.gate.Release()
+	ok(t, job.Wait())
+	if got := stdout.String(); got != "Slowly.\n" {
+		t.Errorf("the other job printed %q", got)
+	}
+
+	f.Run("tau", "-p", "unnamed")
+	generated := tautest.ParseRecords(t, f.Run(program, "list", "--json").Stdout)[0].Text("id")
+	f.want(0, "", "wait", generated[:8])
+}
+
+func TestAJobMayHaveTheNameOfAFolderOrFile(t *testing.T) {
+	f := newFarm(t)
+	f.Write("api/main.go", "package main\n")
+	f.Write("configure", "#!/bin/sh\n")
+	for _, id := range []string{"api", "configure"} {
+		f.Run("tau", "-p", "--session-id", id, "first")
+		f.want(0, "", "wait", id)
+		f.want(0, "the message waits", "send", id, "second")
+		f.want(1, "no tau holds", "stop", id)
+	}
+}
+
+func TestAJobOfAnotherProjectIsNamed(t *testing.T) {
+	f := newFarm(t)
+	other := filepath.Dir(f.Write("other/main.go", "package main\n"))
+	f.Run("tau", "-p", "--cwd", other, "--session-id", "fix", "first")
+	f.want(0, "took the session fix of "+other, "send", "fix", "second")
+}
