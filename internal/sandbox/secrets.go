@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -115,12 +114,17 @@ func (p *Policy) isSecret(name, value string) bool {
 	return secret.IsName(name) || p.Secrets.MaskText(value) != value || hasPassword(value) || isHeader || isPrivateKey
 }
 
-// hasPassword reports whether value is an address such as postgres://me:word@host.
+// hasPassword reports whether value holds an address such as postgres://me:word@host,
+// or a setting such as Password=word. It may be a list, and need not be a valid URL.
 func hasPassword(value string) bool {
-	address, err := url.Parse(value)
-	if err != nil {
-		return false
-	}
-	_, has := address.User.Password()
-	return has
+	_, setting, _ := strings.Cut(strings.ToLower(value), "password=")
+	return setting != "" || slices.ContainsFunc(strings.Split(value, "://")[1:], startsWithLogin)
+}
+
+// startsWithLogin tells me:word@host from host:80/@scope.
+func startsWithLogin(text string) bool {
+	address, _, _ := strings.Cut(text, " ")
+	user, rest, _ := strings.Cut(address, ":")
+	isPort := strings.HasPrefix(strings.TrimLeft(rest, "0123456789"), "/")
+	return strings.Contains(rest, "@") && !isPort && !strings.ContainsAny(user, "/[")
 }

@@ -1,0 +1,39 @@
+package sandbox
+
+import "testing"
+
+func TestPasswordsInValues(t *testing.T) {
+	for _, value := range []string{
+		"postgres://me:word@db/app",
+		"redis://:word@cache",
+		"postgres://me:wo#rd@db/app",
+		"postgres://me:100%word@db/app",
+		"postgres://me:wo/rd+@db/app",
+		"postgres://me@corp:word@db/app",
+		"jdbc:mysql://me:word@db/app",
+		"https://one.example/simple https://me:word@two.example/simple",
+		"https://one.example,https://me:word@two.example",
+		"jdbc:postgresql://db/app?user=me&password=word",
+		"Server=db;User Id=me;Password=word;",
+		"-Dhttp.proxyPassword=word",
+	} {
+		if !hasPassword(value) {
+			t.Errorf("%q is let in", value)
+		}
+	}
+	for _, value := range []string{
+		"/usr/bin:/opt/node@20/bin",
+		"ssh://git@host:22/repo",
+		"git@host:team/repo.git",
+		"http://localhost:4873/@team/package",
+		"http://[::1]:4873/@team/package",
+		"https://host/a:b@c",
+		"http://host:80 me@example.com",
+		"http://host:80,ssh://git@host",
+		"postgres://db/app?password=",
+	} {
+		if hasPassword(value) {
+			t.Errorf("%q is kept out", value)
+		}
+	}
+}
