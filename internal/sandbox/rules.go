@@ -270,8 +270,12 @@ func (s *Sandbox) hideIfMade(path string) {
 
 func (s *Sandbox) addHiddenPaths() error {
 	for _, path := range s.policy.Hide {
-		if err := s.hide("--hide", realPath(path)); err != nil {
+		real := realPath(path)
+		if err := s.hide("--hide", real); err != nil {
 			return err
+		}
+		if contains(s.plan.Cwd, real) && !exists(real) {
+			s.policy.Warn("--hide " + path + " does not exist; it takes one path, and no pattern")
 		}
 	}
 	return nil

@@ -198,3 +198,9 @@ func TestACommandStartsInAnUntouchedShell(t *testing.T) {
 	w.Env = append(w.Env, "BASH_ENV="+w.Write("rc", "greeting=hello"))
 	w.start().works(`[ "$greeting" = hello ]`)
 }
+
+func TestAMistypedHideIsReportedInAReadOnlyProject(t *testing.T) {
+	w := newWorld(t, best)
+	w.Write(".env", treasure)
+	w.refuses(1, "*.env does not exist", "--strict", "--sandbox", "read-only", "--hide", "*.env")
+}
