@@ -38,7 +38,18 @@ func (o *options) defineSite(flags *cli.Flags) {
 	flags.Text(&o.site.Command, "tools-in")
 }
 
+// nearBounds are the flags that bound a run, which "--mode tools" cannot keep.
+var nearBounds = [...]string{
+	"tools", "exclude-tools", "no-tools", "no-builtin-tools", "extension", "strict",
+	"max-turns", "max-cost", "max-total-cost", "timeout",
+}
+
 func (o *options) checkSite(flags *cli.Flags) error {
+	for _, name := range nearBounds {
+		if o.mode == toolsMode && flags.Given(name) {
+			return cli.Usagef("--mode tools would ignore --%s; give it to the tau that has --tools-in", name)
+		}
+	}
 	switch {
 	case slices.Contains(o.site.AllowWrite, ""):
 		return cli.Usagef("--allow-write is empty")

@@ -1,6 +1,7 @@
 package toolpipe
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -111,7 +112,9 @@ func (c *Client) read(peer Peer) {
 			c.fail(fmt.Errorf("the tools' process is gone: %s", peer.Stop()))
 			return
 		}
-		r := parseRecord(line)
+		// A login shell may print something, such as a window title, and leave its line open.
+		start := max(0, bytes.Index(line, []byte(`{"`)))
+		r := parseRecord(line[start:])
 		waiting, ok := c.pending.Load(r.id)
 		if !ok || r.kind != kindReply && r.kind != kindProgress {
 			continue // such as the greeting of a login shell

@@ -124,3 +124,22 @@ func TestTheFarEndIsNoPeer(t *testing.T) {
 		t.Error(err, all)
 	}
 }
+
+func TestTheFarEndRefusesBoundsThatItWouldNotKeep(t *testing.T) {
+	w := newFarWorld(t)
+	for _, flags := range []string{"-t read", "-xt bash", "-nt", "-nbt", "-e guard", "--strict", "--timeout 1s"} {
+		cmd := w.command("tau", strings.Fields("--mode tools "+flags)...)
+		out, _ := cmd.CombinedOutput()
+		if cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(out), "give it to the tau that has --tools-in") {
+			t.Errorf("%s: %v, %q", flags, cmd.ProcessState, out)
+		}
+	}
+}
+
+func TestALoginShellMayLeaveItsLineOpen(t *testing.T) {
+	w := newFarWorld(t)
+	out, code := w.print("--timeout", "5s", "--tools-in", `printf '\033]0;{title}\007'; `+inFar, "Hello")
+	if code != 0 {
+		t.Errorf("exit code %d, %q", code, out)
+	}
+}
