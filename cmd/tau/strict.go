@@ -7,6 +7,7 @@ import (
 
 	"tau/internal/models"
 	"tau/internal/rpc"
+	"tau/internal/status"
 	"tau/loop"
 )
 
@@ -63,6 +64,9 @@ func (l *launch) warnOfUnknownTools(ctx context.Context) {
 		var names []string
 		for _, tool := range l.agent.Tools() {
 			names = append(names, tool.Name)
+		}
+		if l.schema.compiled != nil {
+			names = append(names, status.AnswerTool)
 		}
 		if unknown := l.tools.Unknown(names); len(unknown) > 0 {
 			l.warn("no tool is called " + strings.Join(unknown, " or ") + "; there are " + strings.Join(names, ", "))

@@ -21,7 +21,7 @@ import (
 // in its right place among the events.
 
 func startPrompt(c *call, args protocol.Prompt) {
-	form, err := compileSchema(args.Schema)
+	form, err := c.compileSchema(args.Schema)
 	if err != nil {
 		c.respond(nil, err)
 		return
@@ -50,7 +50,7 @@ func (c *call) until(deadline time.Time) *call {
 }
 
 // compileSchema returns nil for a schema that is absent.
-func compileSchema(data json.RawMessage) (*schema.Schema, error) {
+func (c *call) compileSchema(data json.RawMessage) (*schema.Schema, error) {
 	if rawjson.IsNull(data) {
 		return nil, nil
 	}
@@ -58,6 +58,9 @@ func compileSchema(data json.RawMessage) (*schema.Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf(`field "schema": %w`, err)
 	}
+	// A key such as "not-needed" may be one of the answers that the schema allows.
+	// Without its @, the password in an example address is not learnt as a secret.
+	c.peer.server.Secrets.AddPublic(strings.ReplaceAll(string(data), "@", " "))
 	return compiled, nil
 }
 
@@ -169,7 +172,7 @@ func wireDisposition(how agent.Disposition) string {
 }
 
 func continueRun(c *call, args protocol.Continue) {
-	form, err := compileSchema(args.Schema)
+	form, err := c.compileSchema(args.Schema)
 	if err != nil {
 		c.respond(nil, err)
 		return

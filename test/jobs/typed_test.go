@@ -85,3 +85,16 @@ func TestSchemaOverRPCHoldsForOneRun(t *testing.T) {
 		t.Errorf("the next run had the schema too: %s", settled)
 	}
 }
+
+func TestTheToolListMayNameTheAnswerTool(t *testing.T) {
+	s, _ := withSchema(t, tautest.Use("answer", `{"n":1}`))
+	wantRun(t, s.Run("tau", "-p", "--strict", "--schema", "schema.json", "-t", "read,answer", "Count"), 0, `{"n":1}`+"\n", "")
+}
+
+func TestAPlainWordOfTheSchemaIsNoSecret(t *testing.T) {
+	s, _ := withSchema(t, tautest.Use("answer", `{"fix":"not-needed"}`))
+	s.Write("schema.json", `{"$schema":"https://json-schema.org/draft/2020-12/schema","description":"For @team",
+		"type":"object","properties":{"fix":{"enum":["needed","not-needed"]}}}`)
+	got := s.Run("tau", "-p", "--provider", "mock", "--api-key", "not-needed", "--schema", "schema.json", "Review")
+	wantRun(t, got, 0, `{"fix":"not-needed"}`+"\n", "")
+}
