@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	"tau/internal/cli"
+	"tau/internal/custom"
 	"tau/internal/home"
 	"tau/internal/inspect"
 	"tau/internal/locate"
@@ -103,11 +106,23 @@ func (in *invocation) forkAt(s *session.Session, leaf string) error {
 	if err != nil {
 		return err
 	}
-	if err := fork.Close(); err != nil {
+	err = keepSandbox(s, fork)
+	err = errors.Join(err, fork.Close())
+	if err != nil {
 		return err
 	}
 	in.print.Fork(fork)
 	return nil
+}
+
+// keepSandbox gives a fork the session's latest sandbox, which may have come after its last entry.
+func keepSandbox(s, fork *session.Session) error {
+	latest, _ := s.LatestCustom(custom.Sandbox)
+	own, _ := fork.LatestCustom(custom.Sandbox)
+	if latest == nil || own != nil && bytes.Equal(own.Data, latest.Data) {
+		return nil
+	}
+	return fork.Append(&session.Entry{Type: session.TypeCustom, CustomType: custom.Sandbox, Data: latest.Data})
 }
 
 // destination returns the header and the file of a fork of s.

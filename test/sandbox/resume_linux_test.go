@@ -208,3 +208,14 @@ func TestTauFollowsNoLinkOut(t *testing.T) {
 	}
 	tau.Must("export_html", "outputPath", "plain.html")
 }
+
+func TestAForkFromBeforeTheSandboxKeepsIt(t *testing.T) {
+	w := newWorld(t, best)
+	w.print("Before any sandbox")
+	before := w.Sandbox.Run("tau-session", "tree").Stdout
+	w.print("-c", "--sandbox", "read-only", "Now in one")
+	fork := w.Sandbox.Run("tau-session", "fork", "--at", strings.Fields(before)[0])
+	if mode := w.start("--session", strings.TrimSpace(fork.Stdout)).mode(); mode != "read-only" {
+		t.Errorf("it resumes in %q: %+v", mode, fork)
+	}
+}
