@@ -43,6 +43,11 @@ type entry struct {
 	Exposure     string          `json:"exposure"`
 	ToolExposure json.RawMessage `json:"toolExposure"` // raw, because its order counts
 
+	// Other programs' ways to choose among a server's tools.
+	IncludeTools  []string `json:"includeTools"`
+	ExcludeTools  []string `json:"excludeTools"`
+	DisabledTools []string `json:"disabledTools"`
+
 	problem error // why the server cannot be started
 }
 
@@ -136,6 +141,10 @@ func (e entry) adjustedBy(later entry) entry {
 	if later.ToolExposure != nil {
 		e.ToolExposure = later.ToolExposure
 	}
+	if later.IncludeTools != nil {
+		e.IncludeTools = later.IncludeTools
+	}
+	e.ExcludeTools = slices.Concat(e.ExcludeTools, later.ExcludeTools, later.DisabledTools)
 	return e
 }
 
@@ -181,9 +190,15 @@ func (e *entry) timeout() time.Duration {
 	return time.Duration(*e.Timeout * float64(time.Second))
 }
 
-// hides lets a tool's exact name decide, then the first pattern that matches
-// it, then the server's own exposure.
+// hides obeys the lists of tools. Then a tool's exact name decides, then the first
+// pattern that matches it, then the server's own exposure.
 func (e *entry) hides(tool string) bool {
+	isIn := func(list []string) bool {
+		return slices.ContainsFunc(list, func(pattern string) bool { return matchesStars(pattern, tool) })
+	}
+	if isIn(e.ExcludeTools) || isIn(e.DisabledTools) || e.IncludeTools != nil && !isIn(e.IncludeTools) {
+		return true
+	}
 	var exact, matched string
 	rawjson.Object(e.ToolExposure, func(key, value []byte) {
 		if string(key) == tool {

@@ -84,3 +84,11 @@ func TestServersInTheWrongPlaceStartOrAreNamed(t *testing.T) {
 		wantIn(t, fmt.Sprint(len(config.servers), " ", err), want)
 	}
 }
+
+func TestOtherProgramsListsOfTools(t *testing.T) {
+	for _, list := range []string{`"disabledTools":["page-*"]`, `"excludeTools":["page-*"]`, `"includeTools":["do"]`} {
+		if got := names(start(t, `"s":`+stdioEntry(","+list)).tools); got != "mcp__s__do" {
+			t.Errorf("%s: got %s", list, got)
+		}
+	}
+}
