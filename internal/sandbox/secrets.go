@@ -111,7 +111,8 @@ func (p *Policy) isSecret(name, value string) bool {
 	}
 	isHeader := strings.HasPrefix(strings.ToLower(value), "authorization:")
 	isPrivateKey := strings.Contains(value, "PRIVATE KEY-----")
-	return secret.IsName(name) || p.Secrets.MaskText(value) != value || hasPassword(value) || isHeader || isPrivateKey
+	isNamedSo := secret.IsName(name) || strings.Contains(name, "WEBHOOK") // whoever has its address can post
+	return isNamedSo || p.Secrets.MaskText(value) != value || hasPassword(value) || isHeader || isPrivateKey
 }
 
 // hasPassword reports whether value holds an address such as postgres://me:word@host,
@@ -121,9 +122,14 @@ func hasPassword(value string) bool {
 	return setting != "" || slices.ContainsFunc(strings.Split(value, "://")[1:], startsWithLogin)
 }
 
-// startsWithLogin tells me:word@host from host:80/@scope.
+// startsWithLogin tells me:word@host and TOKEN@host from host:80/@scope and me@host.
 func startsWithLogin(text string) bool {
 	address, _, _ := strings.Cut(text, " ")
+	token, _, hasUser := strings.Cut(address, "@")
+	looksIssued := !secret.IsWord(token) && strings.ContainsAny(token, "0123456789")
+	if hasUser && looksIssued && !strings.ContainsAny(token, ":/") {
+		return true
+	}
 	user, rest, _ := strings.Cut(address, ":")
 	isPort := strings.HasPrefix(strings.TrimLeft(rest, "0123456789"), "/")
 	return strings.Contains(rest, "@") && !isPort && !strings.ContainsAny(user, "/[")

@@ -1,6 +1,10 @@
 package sandbox
 
-import "testing"
+import (
+	"testing"
+
+	"tau/internal/secret"
+)
 
 func TestPasswordsInValues(t *testing.T) {
 	for _, value := range []string{
@@ -16,6 +20,7 @@ func TestPasswordsInValues(t *testing.T) {
 		"jdbc:postgresql://db/app?user=me&password=word",
 		"Server=db;User Id=me;Password=word;",
 		"-Dhttp.proxyPassword=word",
+		"https://0123456789abcdef0123@errors.example/7",
 	} {
 		if !hasPassword(value) {
 			t.Errorf("%q is let in", value)
@@ -24,6 +29,7 @@ func TestPasswordsInValues(t *testing.T) {
 	for _, value := range []string{
 		"/usr/bin:/opt/node@20/bin",
 		"ssh://git@host:22/repo",
+		"https://first.lastname-long@host/repo",
 		"git@host:team/repo.git",
 		"http://localhost:4873/@team/package",
 		"http://[::1]:4873/@team/package",
@@ -34,6 +40,14 @@ func TestPasswordsInValues(t *testing.T) {
 	} {
 		if hasPassword(value) {
 			t.Errorf("%q is kept out", value)
+		}
+	}
+}
+
+func TestTokensWithOtherNames(t *testing.T) {
+	for _, name := range []string{"CI_JOB_JWT", "CI_JOB_JWT_V2", "SLACK_WEBHOOK_URL"} {
+		if !(&Policy{Secrets: new(secret.Set)}).isSecret(name, "x") {
+			t.Errorf("%s is let in", name)
 		}
 	}
 }

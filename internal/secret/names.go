@@ -23,7 +23,7 @@ var endings = [...]struct {
 	{"_pass", Password}, {"_pwd", Password},
 	{"key", Key}, {"keys", Key}, {"token", Key}, {"secrets", Key}, {"_pat", Key}, {"auth", Key}, {"authorization", Key},
 	{"authentication", Key}, {"credential", Key}, {"credentials", Key}, {"cookie", Key}, {"cookies", Key},
-	{"signature", Key},
+	{"signature", Key}, {"jwt", Key},
 }
 
 // KindOf judges a name by its last word, which suits names found in code and prose.
