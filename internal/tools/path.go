@@ -34,10 +34,13 @@ func (c Config) Path(tool string, arguments []byte) string {
 }
 
 // resolve turns a path as a model writes it into an absolute one. It may start
-// with ~, file:// or the @ of a mention.
+// with ~, file:// or the @ of a mention, unless a file really has that @.
 func (c Config) resolve(path string) string {
-	if rest, ok := strings.CutPrefix(path, "@"); ok && c.isMention(rest) {
-		path = rest
+	if rest, ok := strings.CutPrefix(path, "@"); ok {
+		first, _, _ := strings.Cut(path, "/")
+		if _, err := os.Lstat(filepath.Join(c.Cwd, first)); err != nil {
+			path = rest
+		}
 	}
 	if strings.HasPrefix(path, "file:///") {
 		if u, err := url.Parse(path); err == nil {
@@ -45,17 +48,6 @@ func (c Config) resolve(path string) string {
 		}
 	}
 	return home.User().Abs(c.Cwd, path)
-}
-
-// isMention reports whether the @ before a path is no part of its name. It is
-// part of it if a file really has that @, or if the folder is new, as @types may be.
-func (c Config) isMention(path string) bool {
-	exists := func(name string) bool {
-		_, err := os.Lstat(home.User().Abs(c.Cwd, name))
-		return err == nil
-	}
-	first, _, isFolder := strings.Cut(path, "/")
-	return !exists("@"+first) && (!isFolder || exists(first))
 }
 
 // lookalike returns path or, if there is no such file, one beside it whose name

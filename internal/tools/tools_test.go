@@ -247,10 +247,12 @@ func TestLimitedSavesWhatItCuts(t *testing.T) {
 	}
 }
 
-func TestANewFolderKeepsItsAtSign(t *testing.T) {
-	p := newProject(t, "src/a", "")
-	p.want("write", `{"path":"@types/x.d.ts","content":"new"}`, "Wrote 3 bytes to @types/x.d.ts.")
-	p.wantFile("@types/x.d.ts", "new")
-	p.want("write", `{"path":"@src/b","content":"new"}`, "Wrote 3 bytes to @src/b.")
-	p.wantFile("src/b", "new")
+func TestWriteSaysWhereAMentionLed(t *testing.T) {
+	p := newProject(t)
+	p.want("write", `{"path":"@types/x.d.ts","content":"new"}`,
+		"Wrote 3 bytes to @types/x.d.ts.\n\n[The @ was dropped, so the file is types/x.d.ts. To keep it, start with ./@.]")
+	p.wantFile("types/x.d.ts", "new")
+	p.want("write", `{"path":"./@types/x.d.ts","content":"new"}`, "Wrote 3 bytes to ./@types/x.d.ts.")
+	p.want("write", `{"path":"@types/y.d.ts","content":"new"}`, "Wrote 3 bytes to @types/y.d.ts.")
+	p.wantFile("@types/y.d.ts", "new")
 }

@@ -52,6 +52,9 @@ func (c Config) write(ctx context.Context, args call) (loop.ToolResult, error) {
 		return loop.ToolResult{}, cannot("write", path, err)
 	}
 	notes = append(notes, formChanges(before, content)...)
+	if strings.HasPrefix(path, "@") && target != filepath.Join(c.Cwd, path) { // the model may have meant @types
+		notes = append(notes, fmt.Sprintf("The @ was dropped, so the file is %s. To keep it, start with ./@.", path[1:]))
+	}
 	var d details
 	if whole && len(content) <= maxComparedBytes && utf8.ValidString(before) {
 		old := lfView(before).text
