@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"tau/internal/inbox"
 	"tau/internal/once"
 	"tau/internal/schema"
+	"tau/internal/settings"
 	"tau/jsonl/session"
 )
 
@@ -33,6 +35,9 @@ func readSchema(path string) (typedAnswer, error) {
 	text, err := io.ReadAll(io.LimitReader(file, schema.MaxSize+1))
 	if err != nil {
 		return typedAnswer{}, fmt.Errorf("--schema: %w", err)
+	}
+	if !json.Valid(text) && len(text) <= schema.MaxSize { // valid JSON keeps its numbers as they are spelled
+		text = settings.Standard(text)
 	}
 	compiled, err := schema.Compile(text)
 	if err != nil {

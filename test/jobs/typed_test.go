@@ -98,3 +98,18 @@ func TestAPlainWordOfTheSchemaIsNoSecret(t *testing.T) {
 	got := s.Run("tau", "-p", "--provider", "mock", "--api-key", "not-needed", "--schema", "schema.json", "Review")
 	wantRun(t, got, 0, `{"fix":"not-needed"}`+"\n", "")
 }
+
+func TestASchemaMayHaveComments(t *testing.T) {
+	s, _ := withSchema(t, tautest.Use("answer", `{"n":2}`))
+	s.Write("schema.json", "// A count.\n{\"type\": \"object\", \"required\": [\"n\",],}")
+	wantRun(t, s.Run("tau", "-p", "--schema", "schema.json", "Count"), 0, `{"n":2}`+"\n", "")
+}
+
+func TestAJobMayBeNamedAfterAFolder(t *testing.T) {
+	s, model := withSchema(t, tautest.Use("answer", `{"n":2}`))
+	s.Write("api/main.go", "")
+	for _, flag := range []string{"--session-id", "--session"} {
+		wantRun(t, s.Run("tau", "-p", "--once", "--schema", "schema.json", flag, "api", "Count"), 0, `{"n":2}`+"\n", "")
+	}
+	wantRequests(t, model, 1)
+}
