@@ -80,9 +80,14 @@ func FuzzFrontMatter(f *testing.F) {
 
 func FuzzTemplate(f *testing.F) {
 	f.Add("$1 ${2:-x} ${@:1:2}", `a "b \" c" 'd`)
+	f.Add("No placeholder.", "some words")
 	f.Fuzz(func(t *testing.T, body, args string) {
+		want := body
+		if args != "" {
+			want = strings.TrimLeft(body+"\n\n", "\n") + args
+		}
 		if got, err := (template{body: body}).expand(args); err == nil && !strings.Contains(body, "$") {
-			equal(t, got, body)
+			equal(t, got, want)
 		}
 		if got := splitArguments(args); !strings.ContainsAny(args, `"'`) && !slices.Equal(got, strings.Fields(args)) {
 			t.Errorf("%q splits into %q", args, got)
