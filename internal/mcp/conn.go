@@ -182,8 +182,13 @@ func (c *conn) waiting(id []byte) *pending {
 // abandonAll fails every open request, when one of them has lost its answer and
 // there is no telling which.
 func (c *conn) abandonAll(err error) {
+	// List them first, or the call that follows a failed one could be failed too.
+	var open []*pending
 	for _, p := range c.pending.Range {
-		p.(*pending).done(err)
+		open = append(open, p.(*pending))
+	}
+	for _, p := range open {
+		p.done(err)
 	}
 }
 
