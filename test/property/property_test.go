@@ -27,7 +27,7 @@ var (
 )
 
 // expectedNotes are the lines on stderr that the games' own faults cause.
-var expectedNotes = regexp.MustCompile(`(?m)^tau: .*(not a git repository|does not fit the window).*\n`)
+var expectedNotes = regexp.MustCompile(`(?m)^tau: .*(not a git repository|does not fit the window|refused images).*\n`)
 
 func TestRandomCommands(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
