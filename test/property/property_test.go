@@ -27,7 +27,14 @@ var (
 )
 
 // expectedNotes are the lines on stderr that the games' own faults cause.
-var expectedNotes = regexp.MustCompile(`(?m)^tau: .*(not a git repository|does not fit the window|refused images).*\n`)
+var expectedNotes = regexp.MustCompile(`(?m)^tau: .*(` + strings.Join([]string{
+	"not a git repository",
+	"does not fit the window",
+	"refused images",
+	"cut the input", // the model's token counts are made up
+	"the tools' process is gone",
+	"may be missing from the session: the call was aborted", // an abort met the look that a dead process left owed
+}, "|") + `).*\n`)
 
 func TestRandomCommands(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
