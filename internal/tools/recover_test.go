@@ -71,6 +71,16 @@ func TestWrongNamesAreAllNamedWithTheRightOnes(t *testing.T) {
 	}
 }
 
+func TestAWishToAppendLosesNothing(t *testing.T) {
+	p := newProject(t, "f", "old")
+	for _, wish := range []string{`"append":true`, `"append":"true"`, `"mode":"append"`, `"mode":"a"`} {
+		p.wantError("write", `{"path":"f","content":"new",`+wish+`}`, "nothing was written; add to a file with edit")
+	}
+	p.want("read", `{"path":"f"}`, "old")
+	p.call("write", `{"path":"f","content":"new","append":false,"mode":"644"}`)
+	p.want("read", `{"path":"f"}`, "new")
+}
+
 func TestAWrongPathGetsTheNamesThatAreThere(t *testing.T) {
 	p := newProject(t, "src/a.ts", "", "src/ansi-wrap.ts", "", "src/lib/b.ts", "")
 	p.wantErrorText("read", `{"path":"src/wrap-ansi.ts"}`,

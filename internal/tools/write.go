@@ -34,6 +34,7 @@ func (c Config) write(ctx context.Context, args call) (loop.ToolResult, error) {
 	if strings.HasSuffix(path, "/") {
 		args.refuse("path", "must name a file, not a folder")
 	}
+	refuseAppending(args)
 	if err := args.err(); err != nil {
 		return loop.ToolResult{}, err
 	}
@@ -62,6 +63,18 @@ func (c Config) write(ctx context.Context, args call) (loop.ToolResult, error) {
 		d = details{Diff: change.Numbered(), FirstChangedLine: change.FirstChangedLine()}
 	}
 	return result(fmt.Sprintf("Wrote %s to %s.", format.Size(len(content)), path), d, notes...), nil
+}
+
+// refuseAppending stops a call that expects the file's content to stay, which
+// a note on an ignored argument could not bring back.
+func refuseAppending(args call) {
+	for _, name := range []string{"append", "mode"} {
+		switch strings.Trim(string(args.fields[name]), `"`) {
+		case "true", "append", "a":
+			args.take(name)
+			args.refuse(name, "is not supported, so nothing was written; add to a file with edit, or with >> in bash")
+		}
+	}
 }
 
 // readStart returns the start of a file, or "" if there is none to read.
