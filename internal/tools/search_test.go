@@ -53,6 +53,11 @@ func TestIgnoreFilesGovernOnlyTheirOwnFolder(t *testing.T) {
 	p.want("find", `{"pattern":"*","path":"build"}`, "x.txt")
 }
 
+func TestNamedClassesInBrackets(t *testing.T) {
+	p := newProject(t, ".ignore", "[[:upper:]]*\n*.[![:alpha:]]", "Big", "", "log.1", "", "main.c", "", "v2", "")
+	p.want("find", `{"pattern":"[[:lower:]]*"}`, "main.c\nv2")
+}
+
 func TestGrepOptions(t *testing.T) {
 	p := newProject(t, "a.go", bom+"Foo(\r\nrun --x\r\n", "v/b.txt", "foo", "binary", "foo\x00", "n", numbers(1, 12))
 	p.want("grep", `{"pattern":"--x$"}`, "a.go:2: run --x")

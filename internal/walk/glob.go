@@ -20,12 +20,17 @@ type pattern struct {
 	dirsOnly bool
 }
 
+// brackets respells what git allows in brackets and [path.Match] does not.
+var brackets = strings.NewReplacer("[!", "[^",
+	"[:upper:]", "A-Z", "[:lower:]", "a-z", "[:alpha:]", "A-Za-z", "[:digit:]", "0-9", "[:alnum:]", "0-9A-Za-z",
+	"[:xdigit:]", "0-9A-Fa-f", "[:blank:]", " \t", "[:space:]", " \t-\r")
+
 // parsePattern follows gitignore(5): a pattern with no slash before its end
 // matches at any depth, and any other starts at the top.
 func parsePattern(text string) (pattern, error) {
 	text, dirsOnly := strings.CutSuffix(text, "/")
 	p := pattern{dirsOnly: dirsOnly}
-	for name := range strings.SplitSeq(strings.ReplaceAll(text, "[!", "[^"), "/") {
+	for name := range strings.SplitSeq(brackets.Replace(text), "/") {
 		if _, err := path.Match(name, ""); err != nil {
 			return p, err
 		}
