@@ -43,6 +43,7 @@ func TestHTTPErrors(t *testing.T) {
 		{409, "busy\n", "retry", "HTTP 409: busy"},
 		{502, gatewayPage, "retry", "HTTP 502: Bad gateway Ask your admin"},
 		{502, "\uFEFF" + gatewayPage, "retry", "HTTP 502: Bad gateway Ask your admin"},
+		{498, `{"error":{"message":"Flex tier capacity exceeded"}}`, "retry", "HTTP 498: Flex tier capacity exceeded"},
 		{529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, "retry", "HTTP 529: Overloaded"},
 		{429, errorBody("too many tokens"), "retry", "HTTP 429: too many tokens"},
 		{400, errorBody("Rate limit: too many tokens"), "retry", "HTTP 400: Rate limit: too many tokens"},

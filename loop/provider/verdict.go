@@ -12,6 +12,8 @@ import (
 
 // This file decides what follows a failure: a retry, a compaction or a stop.
 
+const statusNoCapacity = 498 // Groq's, for its flex tier
+
 // A refusal is a failure that the server reported, with its words kept whole.
 type refusal struct {
 	*loop.ProviderError
@@ -46,7 +48,7 @@ func serverError(status int, body []byte) *refusal {
 	case mayBeOverflow(status, w) && w.saysInputTooLong():
 		err.Overflow = true
 	case status != 0:
-		err.Retryable = status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 500
+		err.Retryable = status == http.StatusRequestTimeout || status == http.StatusConflict || status == statusNoCapacity || status >= 500
 	default:
 		err.Retryable = w.saysPassing() || !w.saysFinal()
 	}
