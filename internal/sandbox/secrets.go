@@ -115,9 +115,13 @@ func (p *Policy) isSecret(name, value string) bool {
 	return isNamedSo || p.Secrets.MaskText(value) != value || hasPassword(value) || isHeader || isPrivateKey
 }
 
-// hasPassword reports whether value holds an address such as postgres://me:word@host,
-// or a setting such as Password=word. It may be a list, and need not be a valid URL.
+// hasPassword reports whether value holds an address such as postgres://me:word@host
+// or me:word@tcp(host), or a setting such as Password=word. It may be a list, and
+// need not be a valid URL.
 func hasPassword(value string) bool {
+	if strings.Contains(value, "@tcp(") || strings.Contains(value, "@unix(") { // Go's MySQL driver takes no scheme
+		value = "://" + value
+	}
 	_, setting, _ := strings.Cut(strings.ToLower(value), "password=")
 	return setting != "" || slices.ContainsFunc(strings.Split(value, "://")[1:], startsWithLogin)
 }
