@@ -145,7 +145,9 @@ func (o *Options) valueOf(r reference, d dialect) (string, error) {
 		isSet = false
 	}
 	switch {
-	case r.sign == 0 && (d == inValue || d == inCommand && !isSet):
+	case r.sign == 0 && d == inValue:
+		return "${" + r.name + "}", nil
+	case r.sign == 0 && d == inCommand && !isSet:
 		return r.written, nil
 	case r.sign == '+' && !isSet:
 		return "", nil
@@ -183,6 +185,9 @@ func parseReference(text string) (r reference, ok bool) {
 		return r, false
 	}
 	inner := text[len("${"):end]
+	if name, found := strings.CutPrefix(inner, "env:"); found && strings.IndexFunc(name, isWordRune) == 0 {
+		inner = name // as editors spell it
+	}
 	rest := strings.TrimLeftFunc(inner, isWordRune)
 	r.written = text[:end+1]
 	r.name = inner[:len(inner)-len(rest)]

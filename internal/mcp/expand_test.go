@@ -21,6 +21,7 @@ func TestTheShellsFormsAreExpandedInEveryField(t *testing.T) {
 		"${TEAM:+x}${EMPTY:+y}${EMPTY+z}${NONE+w}": "xz",
 		"${NONE:-${NONE:-${TEAM}}}":                "red",
 		"${TEAM:?say which}":                       "red",
+		"${env:TEAM} ${env:-x}":                    "red x",
 		"${ODD:-x}":                                "!touch $TEAM",
 		"${ODD}":                                   "!touch $TEAM",
 		"${1} ${} ${TEAM%d} ${TEAM $":              "${1} ${} ${TEAM%d} ${TEAM $",
