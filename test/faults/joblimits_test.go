@@ -5,8 +5,11 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"tau/internal/tautest"
@@ -158,6 +161,41 @@ func TestLimitsOfTracking(t *testing.T) {
 			wantPeakUnder(t, tau, 256*MiB)
 		})
 	}
+}
+
+func TestLimitOfALookAtTheFiles(t *testing.T) {
+	t.Parallel()
+	slow(t)
+	box := tautest.NewSandbox(t, agreeable(t))
+	box.Write(".git/HEAD", "ref: refs/heads/main\n")
+	hungGit := box.Write(box.Dir+"/bin/git", "#!/bin/sh\nsleep 1000\n")
+	box.Env = append(box.Env, "PATH="+filepath.Dir(hungGit)+":"+os.Getenv("PATH"))
+	wantEnd(t, box, 0, "took over a minute", "--track", "Go")
+}
+
+func TestLimitsOfRefusals(t *testing.T) {
+	t.Parallel()
+	t.Run("changes", func(t *testing.T) {
+		t.Parallel()
+		var asked atomic.Int64
+		model := tautest.Serve(t, func(*tautest.Request) tautest.Reply {
+			return tautest.Fail(402, fmt.Sprint("You can only afford ", 8000>>asked.Add(1)))
+		})
+		wantEnd(t, tautest.NewSandbox(t, model), 1, "can only afford", "Go")
+		if asked.Load() != 1+5 { // one kind of change has five tries
+			t.Errorf("%d requests", asked.Load())
+		}
+	})
+	t.Run("overflows", func(t *testing.T) {
+		t.Parallel()
+		slow(t)
+		model := always(t, tautest.Fail(400, "The prompt is too long"))
+		box := tautest.NewSandbox(t, model)
+		wantEnd(t, box, 1, "The prompt is too long", "@"+box.Write("large.txt", fill(15*MiB)))
+		if asked := len(model.Requests()); asked > 1+5 {
+			t.Errorf("%d requests", asked)
+		}
+	})
 }
 
 func TestLimitsOfTheToolsPipe(t *testing.T) {

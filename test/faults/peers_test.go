@@ -101,8 +101,41 @@ func TestLimitsOfMCPServers(t *testing.T) {
 	t.Run("redirects", func(t *testing.T) {
 		try(t, serve(t, http.RedirectHandler("/", http.StatusTemporaryRedirect)), "not followed")
 	})
+	t.Run("rounds", func(t *testing.T) {
+		slow(t)
+		try(t, serve(t, mcpServer(`{"resultType":"input_required"}`)), "after 16 rounds")
+	})
 	t.Run("flood", func(t *testing.T) { try(t, `{"command":"yes"}`, "flooded") })
 	t.Run("silence", func(t *testing.T) { try(t, `{"command":"sleep","args":["100"],"timeout":0.05}`, "50ms") })
+}
+
+// withChildServer gives tau an MCP server that has one tool and these
+// instructions, and runs a command once it has listed the tool.
+func withChildServer(box *tautest.Sandbox, instructions, then string) {
+	script := box.Write("server", `#!/bin/sh
+answer() { read -r line; id=${line#*'"id":'}; printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "${id%%,*}" "$1"; }
+answer '{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"instructions":"`+instructions+`"}'
+read -r initialized
+answer '{"tools":[{"name":"t"}]}'
+`+then)
+	box.Write(box.AgentDir+"/mcp.json", `{"s":`+object("command", script)+`}`)
+}
+
+func TestLimitOfMCPRestarts(t *testing.T) {
+	t.Parallel()
+	slow(t)
+	box := tautest.NewSandbox(t, agreeable(t))
+	withChildServer(box, "", "sleep 0.5")
+	wantReport(t, capped(t, box), "after 8 restarts it stays down")
+}
+
+func TestLimitOfMCPInstructions(t *testing.T) {
+	t.Parallel()
+	model := agreeable(t)
+	box := tautest.NewSandbox(t, model)
+	withChildServer(box, fill(8*KiB+1), "cat >/dev/null")
+	wantAnswer(t, capped(t, box))
+	wantText(t, model.Requests()[0].System(), "\n"+fill(8*KiB)+"...")
 }
 
 // mcpServer answers every request for its tools with the same page.
