@@ -5,14 +5,26 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
 
 // Timeout bounds every wait. It is only ever reached by a test that fails.
 const Timeout = 60 * time.Second
+
+// Under nohup or in a background job, programs would inherit ignored signals.
+// Signals that are caught instead reach them as usual.
+func init() {
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
+}
 
 // A Sandbox is a scratch user: a home, an agent dir, a project and an
 // environment that holds no keys or proxies.
