@@ -34,12 +34,23 @@ func newWindow(t *testing.T, model *tautest.Model) *window {
 	w := &window{Sandbox: tautest.NewSandbox(t, model), t: t, socket: filepath.Join(folder, "socket")}
 	w.Env = append(w.Env, "PS1=sh> ", "PATH="+path, "SHELL=/bin/sh")
 	w.tmux("-u", "-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24", "-c", w.Project, "sh", "-i")
+	shell := w.format("#{pane_pid}")
 	t.Cleanup(func() {
+		killChildren(shell) // after a mere hangup, tau would save into a folder that is being removed
 		w.tmux("kill-server")
 		os.RemoveAll(folder)
 	})
 	w.see("sh>")
 	return w
+}
+
+func killChildren(parent string) {
+	children, _ := os.ReadFile("/proc/" + parent + "/task/" + parent + "/children") // none if it has ended
+	for child := range strings.FieldsSeq(string(children)) {
+		if pid, err := strconv.Atoi(child); err == nil {
+			syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
 }
 
 // start opens a window with tau ready in it.
