@@ -135,7 +135,8 @@ func (c *Client) negotiate(ctx context.Context, q *query, emit func(loop.Delta))
 		}
 		message.Usage.Add(&refused)
 		// The changes worked if the server answered, or went on to complain of something else.
-		movedOn := isRefusal && earlier != nil && (r.Overflow && !earlier.Overflow || r.Retryable && !earlier.Retryable)
+		movedOn := isRefusal && earlier != nil && r.Message != earlier.Message &&
+			(r.Overflow && !earlier.Overflow || r.Retryable && !earlier.Retryable)
 		if len(t.changes) > 0 && (err == nil || len(message.Content) > 0 || movedOn) {
 			c.memory().keep(q.Model, q.lessons)
 			c.report(q.Model, t.changes)

@@ -158,6 +158,13 @@ func (q *query) mayBlameImages(r *refusal, shown []shownImage) bool {
 			"file data", "download") || w.saysTextOnly()
 }
 
+// imagesAreLikelier reports whether images should be ruled out before the request's
+// size is blamed: they are named, or a compaction has little left to take away.
+func (q *query) imagesAreLikelier(r *refusal) bool {
+	shown := q.shownImages()
+	return len(shown) > 0 && q.mayBlameImages(r, shown) && (r.words.namesImages() || !q.mostlyHistory)
+}
+
 // wasRefusedBefore reports whether the last prompt ended in a refusal with r's status too.
 func (q *query) wasRefusedBefore(r *refusal) bool {
 	for _, m := range slices.Backward(q.Messages) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -273,6 +274,31 @@ func TestImagesAreSuspectedAtTheSecondRefusalInAnyWords(t *testing.T) {
 	failed.StopReason = loop.StopError
 	failed.ErrorMessage = failure(t, err, "Bild").Message
 	r.learns("images", failed, loop.UserMessage("Again"))
+}
+
+func TestNearTheWindowImagesAreBlamedWhereCompactionWouldNotHelp(t *testing.T) {
+	long := loop.UserMessage(strings.Repeat("word", 6000))
+	history := []*loop.Message{long, {Role: loop.RoleAssistant, Content: []loop.Block{loop.Text("Yes")}}}
+	const vague = "Request contains an invalid argument."
+	hasBadImage := func(body tautest.Record) bool { return strings.Contains(string(body), "QkFE") }
+	newRig := func(words string, refuses func(tautest.Record) bool, messages ...*loop.Message) *fussyRig {
+		r := newFussyRig(t, chat, 400, complaint(words), refuses)
+		r.req.Model.ContextWindow = 10_000
+		r.req.Messages = slices.Clone(messages)
+		return r
+	}
+	newRig(vague, hasBadImage, long).learns("images", picture("QkFE"))
+	newRig("The image is too large", hasBadImage, history...).learns("images", picture("QkFE"))
+
+	// Otherwise a compaction comes first, and an image that was not at fault stays.
+	for _, messages := range [][]*loop.Message{history, {long}} {
+		r := newRig(vague, func(body tautest.Record) bool { return len(body) > 20_000 }, append(messages, picture("QkFE"))...)
+		_, err := ask(t, r.client, r.req)
+		expect(t, "the verdict", verdict(failure(t, err, vague)), "overflow")
+		r.req.Messages = r.req.Messages[len(messages):]
+		mustAsk(t, r.client, r.req)
+		expectCount(t, r.last().body, "QkFE", 1)
+	}
 }
 
 func TestCapThatCreditSetIsTriedAnewOnceItCutsAReply(t *testing.T) {

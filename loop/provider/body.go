@@ -21,6 +21,7 @@ func (c *Client) body(q *query, api wireAPI) [][]byte {
 	head := api.appendHead(make(rawjson.Builder, 0, headSize(q)).Open())
 	turns := c.encodings.encode(q, api)
 	q.inputTokens = estimateInput(len(head), turns)
+	q.mostlyHistory = isMostlyHistory(len(head), turns)
 
 	pieces := make([][]byte, 0, len(turns)+4)
 	pieces = append(pieces, head)
@@ -101,6 +102,18 @@ func estimateInput(headBytes int, turns []*encodedTurn) int {
 		tokens += t.tokens
 	}
 	return tokens
+}
+
+func isMostlyHistory(headBytes int, turns []*encodedTurn) bool {
+	tokens := 0
+	history := 0
+	for _, t := range turns {
+		tokens += t.tokens
+		if t.source.Role == loop.RoleAssistant {
+			history = tokens
+		}
+	}
+	return history > (headBytes/bytesPerToken+tokens)/2
 }
 
 // An encodingCache keeps the encoded turns of the current conversation.

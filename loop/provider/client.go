@@ -138,11 +138,12 @@ type query struct {
 	mostOutputNow int    // a cap for this reply alone, or 0
 
 	// Known once the body is written.
-	inputTokens int // an estimate
-	sentBody    [][]byte
-	sentBytes   int
-	sentOptions []byte // as an object
-	sentCap     int    // 0 if there was none
+	inputTokens   int  // an estimate
+	mostlyHistory bool // past replies and what led to them are over half of it
+	sentBody      [][]byte
+	sentBytes     int
+	sentOptions   []byte // as an object
+	sentCap       int    // 0 if there was none
 }
 
 func (c *Client) newQuery(req *loop.Request) (*query, error) {

@@ -94,7 +94,7 @@ func (q *query) suspectOverflow(r *refusal) {
 	nearlyFull := window > 0 && q.inputTokens > window*6/10
 	unexplained := r.words.saysNothingUseful() ||
 		r.words.saysTooMuch() && !r.words.saysAllowanceIsUsed() && !r.words.namesAnotherSubject()
-	if nearlyFull && unexplained && r.blamesRequest() && !r.Retryable {
+	if nearlyFull && unexplained && r.blamesRequest() && !r.Retryable && !q.imagesAreLikelier(r) {
 		r.Overflow = true
 	}
 	// An input near a whole minute's allowance may never be let in. But cached tokens
