@@ -2,6 +2,7 @@ package compact
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 	"tau/loop"
 )
 
-// A Clipping is shorter content for the message at an index.
+// A Clipping is shorter content for the message at an index. Nil leaves the message out.
 type Clipping struct {
 	Index   int
 	Content []loop.Block
@@ -39,10 +40,73 @@ func Clip(messages []*loop.Message, room int) []Clipping {
 	const shortestPiece = 200
 	for limit := max(allowed*4, shortestPiece); ; limit = max(limit*3/4, shortestPiece) {
 		clippings, freed := clipTo(messages, indexes, limit)
-		if size-freed <= allowed || limit == shortestPiece {
+		excess := size - freed - allowed
+		if excess <= 0 {
 			return clippings
 		}
+		if limit == shortestPiece {
+			return withFewerCalls(messages, clippings, excess)
+		}
 	}
+}
+
+const callsLeftOut = "[More calls of this reply ran, but they are left out for lack of room.]"
+
+// withFewerCalls adds to clippings, for a reply with more calls than fit however
+// short each is. Its last calls go with their results, until excess tokens are freed.
+func withFewerCalls(messages []*loop.Message, clippings []Clipping, excess int) []Clipping {
+	contents := make(map[int][]loop.Block)
+	for _, clipping := range clippings {
+		contents[clipping.Index] = clipping.Content
+	}
+	content := func(i int) []loop.Block {
+		if clipped, ok := contents[i]; ok {
+			return slices.Clone(clipped)
+		}
+		return slices.Clone(messages[i].Content)
+	}
+	reply, resultOf := lastTurn(messages)
+	blocks := content(reply)
+	var calls []int // their indexes in blocks
+	for i, block := range blocks {
+		if _, answered := resultOf[block.ID]; answered && block.Type == loop.BlockToolCall {
+			calls = append(calls, i)
+		}
+	}
+	if len(calls) < 2 {
+		return clippings
+	}
+	for len(calls) > 1 && excess > 0 {
+		call := blocks[calls[len(calls)-1]]
+		calls = calls[:len(calls)-1]
+		result := resultOf[call.ID]
+		excess -= Estimate(&loop.Message{Content: append(content(result), call)})
+		contents[result] = nil
+	}
+	lastCall := calls[len(calls)-1]
+	lastResult := resultOf[blocks[lastCall].ID]
+	contents[reply] = blocks[:lastCall+1]
+	contents[lastResult] = append(content(lastResult), loop.Text(callsLeftOut))
+
+	var all []Clipping
+	for _, i := range slices.Sorted(maps.Keys(contents)) {
+		all = append(all, Clipping{Index: i, Content: contents[i]})
+	}
+	return all
+}
+
+// lastTurn returns the index of the last reply, and those of its results by their calls' ids.
+func lastTurn(messages []*loop.Message) (reply int, resultOf map[string]int) {
+	resultOf = make(map[string]int)
+	for i, m := range slices.Backward(messages) {
+		if m.Role == loop.RoleAssistant && !m.Failed() {
+			return i, resultOf
+		}
+		if m.Role == loop.RoleToolResult {
+			resultOf[m.ToolCallID] = i
+		}
+	}
+	return 0, nil
 }
 
 func clippable(messages []*loop.Message) (indexes []int) {

@@ -46,6 +46,26 @@ func TestLastTurnIsClippedToFit(t *testing.T) {
 	}
 }
 
+func TestMoreCallsThanFitAreLeftOutWithTheirResults(t *testing.T) {
+	p := &player{rules: rules{window: 8000, bytesPerToken: 3, overflow: tooLong}}
+	p.expect(reads(longPaths(0, 200)...))
+	model := tautest.Serve(t, p.respond)
+	box := sandbox(t, model, 8000)
+	if result := box.Run("tau", "-p", "Read them"); result.Code != 0 || result.Stdout != "The answer.\n" {
+		t.Fatalf("%+v", result)
+	}
+	last := model.Requests()[len(model.Requests())-1]
+	results := last.Texts("tool")
+	calls := last.Messages[len(last.Messages)-len(results)-1].ToolCalls
+	if len(calls) != len(results) || len(calls) < 5 {
+		t.Errorf("%d calls and %d results", len(calls), len(results))
+	}
+	wantIn(t, last.Last().Content.Text, "More calls of this reply ran")
+	if saved := strings.Count(box.Read(box.Sessions()[0]), `"role":"toolResult"`); saved != 200 {
+		t.Errorf("the session holds %d results", saved)
+	}
+}
+
 func TestFileListsAreBoundedBySize(t *testing.T) {
 	p := &player{rules: rules{window: 8000, bytesPerToken: 4, overflow: tooLong}}
 	tau := sandbox(t, tautest.Serve(t, p.respond), 8000).RPC()
