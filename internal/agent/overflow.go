@@ -88,17 +88,21 @@ func (a *Agent) planRecoveryLocked(earlier int) (*CompactionPlan, []compact.Clip
 	if earlier == mostRecoveries || w.Real(all) < leastWorthShrinking {
 		return nil, nil
 	}
-	if plan != nil && compact.Estimate(plan.Messages...) > all/2 {
+	summarized := 0
+	if plan != nil {
+		summarized = compact.Estimate(plan.Messages...)
 		// The summary is sized for a window that the refused request exceeded.
 		refused := w.Estimated(w.Overhead()) + all
 		plan.model = withWindow(plan.model, min(cmp.Or(plan.model.ContextWindow, refused), refused*3/4))
+	}
+	if summarized > all/2 {
 		return plan, nil
 	}
 	clippings := compact.Clip(messages, min(a.compactionSizesLocked().room, all/2))
 	if len(clippings) > 0 {
 		return nil, clippings
 	}
-	if plan != nil && compact.Estimate(plan.Messages...) > all/10 {
+	if summarized > all/10 {
 		return plan, nil
 	}
 	return nil, nil

@@ -42,7 +42,7 @@ func CutAfterOverflow(messages []*loop.Message, keepTokens, mostTokens int) int 
 		cut = Cut(messages, all/4, max(all/2, keepTokens))
 	}
 	if cut == 0 && len(messages) > 1 && messages[0].Role == loop.RoleCompactionSummary &&
-		Estimate(messages[0]) > max(all/2, little) {
+		Estimate(messages[0]) > max(all/4, little) {
 		return 1 // it was written for a larger window
 	}
 	return cut

@@ -127,7 +127,12 @@ func wantAnswer(t *testing.T, run tautest.Records) {
 }
 
 func TestEveryConversationEndsWithAnAnswer(t *testing.T) {
+	// These are rare draws, in which images or a long summary all but fill a small window.
+	chosen := map[uint64]bool{82: true, 108: true, 414: true, 967: true}
 	for seed := range uint64(*seeds) {
+		chosen[seed] = true
+	}
+	for seed := range chosen {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			dice := rand.New(rand.NewPCG(seed, 15))
