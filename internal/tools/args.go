@@ -120,8 +120,7 @@ func (a *arguments) optionalText(name string) string {
 	return rawjson.String(value)
 }
 
-func (a *arguments) unquoted(name string) string {
-	value := a.take(name)
+func unquoted(value []byte) string {
 	if rawjson.IsString(value) {
 		return rawjson.String(value)
 	}
@@ -132,7 +131,7 @@ func (a *arguments) number(name string) (n float64, ok bool) {
 	if !a.has(name) {
 		return 0, false
 	}
-	n, err := strconv.ParseFloat(a.unquoted(name), 64)
+	n, err := strconv.ParseFloat(unquoted(a.take(name)), 64)
 	if err != nil || math.IsNaN(n) {
 		a.refuse(name, "must be a number")
 		return 0, false
@@ -150,7 +149,7 @@ func (a *arguments) count(name string, least, fallback int) int {
 }
 
 func (a *arguments) flag(name string) bool {
-	value := a.unquoted(name)
+	value := unquoted(a.take(name))
 	if a.has(name) && value != "true" && value != "false" {
 		a.refuse(name, "must be true or false")
 	}

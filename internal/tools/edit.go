@@ -78,7 +78,7 @@ func parseEdits(args *arguments) []edit {
 		args.refuse(name, "must be an object with oldText and newText")
 		edits = append(edits, edit{}) // so that the later ones keep their numbers
 	}
-	list := bytes.TrimSpace([]byte(args.unquoted("edits")))
+	list := bytes.TrimSpace([]byte(unquoted(args.take("edits"))))
 	switch {
 	case !args.has("edits"):
 	case !json.Valid(list) || list[0] != '{' && list[0] != '[':

@@ -69,7 +69,7 @@ func (c Config) write(ctx context.Context, args call) (loop.ToolResult, error) {
 // a note on an ignored argument could not bring back.
 func refuseAppending(args call) {
 	for _, name := range []string{"append", "mode"} {
-		switch strings.Trim(string(args.fields[name]), `"`) {
+		switch unquoted(args.fields[name]) {
 		case "true", "append", "a":
 			args.take(name)
 			args.refuse(name, "is not supported, so nothing was written; add to a file with edit, or with >> in bash")

@@ -109,7 +109,7 @@ func isMostlyHistory(headBytes int, turns []*encodedTurn) bool {
 	history := 0
 	for _, t := range turns {
 		tokens += t.tokens
-		if t.source.Role == loop.RoleAssistant {
+		if t.isReply() {
 			history = tokens
 		}
 	}
