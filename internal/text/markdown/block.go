@@ -32,6 +32,7 @@ func (p *parser) parse(text string) *Node {
 	}
 	for source := range strings.Lines(strings.ReplaceAll(text, "\x00", "\ufffd")) {
 		p.addLine(newLine(strings.TrimSuffix(source, "\n"), 0))
+		p.lineIndex++
 	}
 	p.closeFrom(1)
 	p.parseInlines(document)
@@ -42,6 +43,7 @@ func (p *parser) parse(text string) *Node {
 // known. Until then their source is in Node.Text.
 type parser struct {
 	open       []*block // the document, then each one's last child
+	lineIndex  int      // of the current line
 	matched    int      // how many of open the current line continues
 	blankIn    int      // the innermost quote or document in which the last line was blank, or -1
 	references references
@@ -182,7 +184,7 @@ func (p *parser) startUnderlined(paragraph *block, text string) bool {
 	if title == "" {
 		return false
 	}
-	*paragraph.Node = Node{Kind: Heading, Level: level, Text: title}
+	*paragraph.Node = Node{Kind: Heading, Level: level, Text: title, Line: paragraph.Line}
 	p.closeFrom(len(p.open) - 1)
 	return true
 }
@@ -200,6 +202,7 @@ func (p *parser) startTable(paragraph *block, text string) bool {
 	}
 	paragraph.lines = paragraph.lines[:start]
 	p.start(&block{Node: table})
+	table.Line-- // it starts at its header
 	return true
 }
 
@@ -253,6 +256,7 @@ func (p *parser) start(b *block) {
 		}
 	}
 	p.closeFrom(at + 1)
+	b.Line = p.lineIndex
 	parent.add(b.Node)
 	p.open = append(p.open, b)
 	p.matched = len(p.open)

@@ -62,6 +62,7 @@ type Node struct {
 	Task, Checked bool
 	Level         int // 1 to 6
 	Start         int // the first item's number
+	Line          int // where a block starts in the source, counted from 0
 	Text          string
 	Language      string
 	URL, Title    string
