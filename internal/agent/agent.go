@@ -123,7 +123,9 @@ type Agent struct {
 	permissions     permissions
 	setup           savedSetup
 	promptChanges   promptChanges
-	maskedSecrets   int // how many secrets were known when the whole history was last masked
+	toldMode        string          // the text of the context's latest message about plan mode
+	foldersSeen     map[string]bool // whose context files this run has looked for since the context was built
+	maskedSecrets   int             // how many secrets were known when the whole history was last masked
 
 	autoCompaction bool
 	autoRetry      bool

@@ -203,18 +203,11 @@ const (
 func (a *Agent) modeMessages() []*loop.Message {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	told := planEnded
-	for _, message := range slices.Backward(a.history.Messages) {
-		if message.CustomType == modeMessageType {
-			told = message.Text()
-			break
-		}
-	}
 	text := planEnded
 	if a.permissions.planning {
 		text = planStarted
 	}
-	if text == told {
+	if text == a.toldMode {
 		return nil
 	}
 	message := feedback(text)

@@ -157,7 +157,26 @@ func (a *Agent) saveEntryLocked(entry *session.Entry, message *loop.Message) err
 	}
 	a.history.Messages = append(a.history.Messages, message)
 	a.history.EntryIDs = append(a.history.EntryIDs, entry.ID)
+	a.noteMessageLocked(message)
 	return nil
+}
+
+// useHistoryLocked switches to a context that has just been built.
+func (a *Agent) useHistoryLocked(history *session.Context) {
+	a.history = history
+	a.maskHistoryLocked() // another program may have written the file
+	a.foldersSeen = map[string]bool{}
+	a.toldMode = planEnded
+	for _, message := range history.Messages {
+		a.noteMessageLocked(message)
+	}
+}
+
+// noteMessageLocked keeps track of what the context tells the model, so that no turn has to search it.
+func (a *Agent) noteMessageLocked(message *loop.Message) {
+	if message.CustomType == modeMessageType {
+		a.toldMode = message.Text()
+	}
 }
 
 func entryFor(m *loop.Message) *session.Entry {
@@ -225,7 +244,6 @@ func (a *Agent) appendAndRebuildLocked(entry *session.Entry) error {
 	if err != nil {
 		return err
 	}
-	a.history = history
-	a.maskHistoryLocked()
+	a.useHistoryLocked(history)
 	return nil
 }

@@ -2,9 +2,11 @@ package agent
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"tau/internal/text/rawjson"
 	"tau/loop"
 )
 
@@ -17,6 +19,9 @@ func (r *run) addNestedInstructions(ctx context.Context, tool ToolInfo, call loo
 		return
 	}
 	a := r.agent
+	if !a.isFirstVisit(call) {
+		return
+	}
 	isNew := func(heading string) bool {
 		hasHeading := func(block loop.Block) bool { return strings.HasPrefix(block.Text, heading) }
 		shows := func(m *loop.Message) bool {
@@ -33,4 +38,21 @@ func (r *run) addNestedInstructions(ctx context.Context, tool ToolInfo, call loo
 	for _, text := range a.Workspace().Resources.NestedInstructions(ctx, call, isNew) {
 		result.Content = append(result.Content, loop.Text(text))
 	}
+}
+
+// isFirstVisit reports whether a file tool's call is in a folder that has not been searched for context
+// files. The search runs where the tools do, so it would cost every call a second round trip.
+func (a *Agent) isFirstVisit(call loop.ToolCall) bool {
+	path := rawjson.StringAt(call.Arguments, "path")
+	if filepath.Ext(path) == ".md" {
+		return true // it may be a context file, which the search leaves out
+	}
+	if call.Name == "read" || call.Name == "edit" || call.Name == "write" {
+		path = filepath.Dir(path)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	seen := a.foldersSeen[path]
+	a.foldersSeen[path] = true
+	return !seen
 }

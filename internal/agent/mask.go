@@ -92,9 +92,14 @@ func (a *Agent) maskResult(result loop.ToolResult) loop.ToolResult {
 func (a *Agent) maskFinalResult(result loop.ToolResult) loop.ToolResult {
 	site := a.Workspace().Site
 	usable := map[string]bool{}
-	for _, block := range result.Content {
+	unmasked := result.Content
+	result = a.maskResult(result)
+	for i, block := range unmasked {
 		if site.MasksOwnSecrets() && strings.Contains(block.Text, secret.Mask) {
 			a.maskedElsewhere.Store(true)
+		}
+		if block.Text == result.Content[i].Text {
+			continue
 		}
 		for _, found := range a.config.Secrets.In(block.Text) {
 			for _, name := range found.Variables {
@@ -104,7 +109,6 @@ func (a *Agent) maskFinalResult(result loop.ToolResult) loop.ToolResult {
 			}
 		}
 	}
-	result = a.maskResult(result)
 	if len(usable) > 0 {
 		names := strings.Join(slices.Sorted(maps.Keys(usable)), ", $")
 		result.Content = append(result.Content, loop.Text("[Secrets are masked above. Commands can use them as $"+names+".]"))

@@ -61,6 +61,7 @@ func (a *Agent) startRunLocked(input Input) {
 	op := a.startOperationLocked()
 	r := &run{agent: a, op: op, ctx: op.ctx, input: input}
 	op.run = r
+	clear(a.foldersSeen)
 	r.loop = loop.Loop{Provider: r, Emit: r.record}
 	r.reviewer = reviewer{schema: input.Schema, unattended: a.config.Unattended}
 	r.noteInputLocked(input)

@@ -179,8 +179,7 @@ func (a *Agent) replaceSessionLocked(next *session.Session) error {
 func (a *Agent) useSessionLocked(s *session.Session, history *session.Context) {
 	a.config.Secrets.Exempt(s.Header().Cwd + " " + s.Header().ID + " " + s.Path())
 	a.session = s
-	a.history = history
-	a.maskHistoryLocked() // another program may have written the file
+	a.useHistoryLocked(history)
 	a.maskedElsewhere.Store(slices.ContainsFunc(history.Messages, showsMarker))
 	a.permissions.granted = map[grant]bool{}
 	a.openInboxLocked()

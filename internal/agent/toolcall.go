@@ -2,9 +2,9 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
+	"reflect"
 
-	"tau/jsonl/session"
+	"tau/internal/changes/track"
 	"tau/loop"
 )
 
@@ -31,11 +31,14 @@ func (r *run) callTool(ctx context.Context, tool ToolInfo, call loop.ToolCall) l
 	r.addNestedInstructions(ctx, tool, call, &result)
 
 	// The result hook sees masked text. What it returns may have a secret of its own.
-	result = a.hooks.ToolResult(ctx, call, a.maskFinalResult(result))
+	result = a.maskFinalResult(result)
+	if hooked := a.hooks.ToolResult(ctx, call, result); !reflect.DeepEqual(hooked, result) {
+		result = a.maskFinalResult(hooked)
+	}
 	if r.tracker != nil {
 		r.tracker.MarkResult(call, &result)
 	}
-	return a.maskFinalResult(result)
+	return result
 }
 
 // guard returns the call as it is to run, which a hook may have changed, or the reason why it must not run.
@@ -88,7 +91,7 @@ func (a *Agent) runTool(ctx context.Context, tool ToolInfo, call loop.ToolCall) 
 // without the lock, by one goroutine at a time, and cannot fail a run.
 type Tracker interface {
 	// StartRun is called before a run's first message is saved.
-	StartRun(ctx context.Context, journal Journal)
+	StartRun(ctx context.Context, journal track.Journal)
 	// BeforeCall looks at the files just before a tool that is not read-only runs, and the
 	// function that it returns looks again just after. backToBack says that nothing has been
 	// waited for since the previous call, so that the two can share a look.
@@ -97,12 +100,6 @@ type Tracker interface {
 	MarkResult(call loop.ToolCall, result *loop.ToolResult)
 	// EndRun is called when a run is about to end. A queued message may still make it go on.
 	EndRun(ctx context.Context)
-}
-
-// A Journal lets a tracker read the session and add entries to it.
-type Journal = interface {
-	Read(func(*session.Session) error) error
-	AppendQuietly(customType string, data json.RawMessage) (id string, err error)
 }
 
 // startTracking gives the run the workspace's tracker, which it keeps through a reload.

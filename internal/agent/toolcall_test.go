@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"tau/internal/changes/track"
 	"tau/loop"
 	"tau/loop/provider"
 	"tau/test/assert"
@@ -17,7 +18,7 @@ import (
 // A loggingTracker notes when it is called.
 type loggingTracker struct{ log *[]string }
 
-func (loggingTracker) StartRun(context.Context, Journal) {}
+func (loggingTracker) StartRun(context.Context, track.Journal) {}
 
 func (l loggingTracker) BeforeCall(_ context.Context, call loop.ToolCall, _, backToBack bool) func() {
 	if !backToBack {

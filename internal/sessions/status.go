@@ -199,12 +199,15 @@ func TypedAnswer(results []*loop.Message) (answer json.RawMessage, failed *loop.
 		switch {
 		case result.ToolName == AnswerTool && !result.IsError:
 			answer = rawjson.Get(result.Details, "result")
-		case result.ToolName != AnswerTool && result.IsError, rawjson.Get(result.Details, "runningPid") != nil:
+		case result.ToolName != AnswerTool && result.IsError, RunningPID(result.Details) > 0:
 			failed = cmp.Or(failed, result)
 		}
 	}
 	return answer, failed
 }
+
+// RunningPID returns the process that a bash result with these details has left running, or 0.
+func RunningPID(details []byte) int { return rawjson.Int(rawjson.Get(details, "runningPid")) }
 
 // statusAfterTurn returns the status of a run that ends in this reply and these results of its calls.
 func statusAfterTurn(reply *loop.Message, results []*loop.Message) Status {

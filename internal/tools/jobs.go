@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tau/internal/sessions"
 	"tau/internal/sys/proc"
 	"tau/internal/text/format"
 	"tau/internal/text/rawjson"
@@ -106,7 +107,7 @@ type SlowCommand struct {
 
 // SlowCommandIn returns the slow command that the details of a bash result name, if there is one.
 func SlowCommandIn(details []byte) (command SlowCommand, found bool) {
-	command.PID = rawjson.Int(rawjson.Get(details, "runningPid"))
+	command.PID = sessions.RunningPID(details)
 	command.LogPath = rawjson.StringAt(details, "jobLogPath")
 	return command, command.PID > 0
 }
