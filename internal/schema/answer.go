@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -16,7 +17,7 @@ const wrapperKey = "value"
 func (s *Schema) Parameters() json.RawMessage { return s.parameters }
 
 // String returns the schema itself, on one line.
-func (s *Schema) String() string { return string(s.root.source.appendJSON(nil)) }
+func (s *Schema) String() string { return s.root.json() }
 
 // Answer takes the answer out of the arguments of a call to that tool, and checks it. It returns
 // the answer on one line, or else problems whose paths start at the arguments.
@@ -26,108 +27,80 @@ func (s *Schema) Answer(arguments []byte) (json.RawMessage, []Problem) {
 	if problems != nil {
 		return nil, problems
 	}
-	isWrapper := len(answer.children) == 1 && answer.members[wrapperKey] != nil
-	if s.wrapped && isWrapper {
-		answer = answer.members[wrapperKey]
+	isWrapper := s.wrapped && len(answer.children) == 1 && answer.get(wrapperKey) != nil
+	if isWrapper {
+		answer = answer.get(wrapperKey)
 	}
 	problems = s.validate(answer)
-	if !s.wrapped || isWrapper {
-		if problems != nil {
-			return nil, problems
-		}
-		return answer.appendJSON(nil), nil
+	// If the answer may be an object, models often leave the wrapper out, so a valid one needs none.
+	if s.wrapped && !isWrapper && (problems != nil || len(answer.children) == 0) {
+		problems = []Problem{{"$", "must be an object whose one property, " + quote(wrapperKey) + ", is the answer"}}
 	}
-	// If the answer may be an object, models often leave the wrapper out.
-	if problems == nil && len(answer.children) > 0 {
-		return answer.appendJSON(nil), nil
+	if problems != nil {
+		return nil, problems
 	}
-	return nil, []Problem{{"$", "must be an object whose one property, " + quote(wrapperKey) + ", is the answer"}}
+	return answer.appendJSON(nil), nil
 }
 
-func toolParameters(root *node, references []*reference) (parameters []byte, wrapped bool) {
-	if isPlainObject(root) {
-		return asObject(root.source), false
+func (c *compiler) toolParameters() (parameters []byte, wrapped bool) {
+	root := inlineRoot(c.root)
+	if !isPlainObject(root) {
+		return c.wrap(), true
 	}
-	if inlined := inlinedRoot(root); inlined != nil {
-		return asObject(inlined), false
-	}
-	return wrap(root, references), true
+	root.set("type", newString("object"))
+	return root.appendJSON(nil), false
 }
 
-// isPlainObject reports whether n describes an object in a way that every provider takes at the root.
-func isPlainObject(n *node) bool {
-	isObject := slices.Equal(n.types, []kind{kindObject}) || n.types == nil && n.properties != nil
-	combines := n.allOf != nil || n.anyOf != nil || n.oneOf != nil || n.not != nil || n.ref != nil
-	return isObject && !combines && n.enums == nil
-}
-
-// asObject writes a schema with a type that is just "object".
-func asObject(schema *value) []byte {
-	schema = schema.without()
-	schema.set("type", newString("object"))
-	return schema.appendJSON(nil)
+// isPlainObject reports whether s describes an object in a way that every provider takes at the root.
+func isPlainObject(s *value) bool {
+	types := typesIn(s.get("type"))
+	isObject := len(types) == 1 && types[0].text == "object" || types == nil && s.get("properties") != nil
+	combines := len(s.without("allOf", "anyOf", "oneOf", "not", "$ref", "enum", "const").children) < len(s.children)
+	return isObject && !combines && !s.get("nullable").isTrue()
 }
 
 // documentKeywords stay at the root when a schema is moved.
 var documentKeywords = []string{"$schema", "$id", "$defs", "definitions"}
 
-// inlinedRoot handles a root that is only a $ref to an object, as Zod and Pydantic write for
-// a named or recursive type. It returns the root with that object in place of the $ref, or nil.
-func inlinedRoot(root *node) *value {
-	target := root.ref
-	if target == nil || !isPlainObject(target) || target.resource != root.resource {
-		return nil
+// inlineRoot returns a copy of root. If that is only a $ref, as Zod and Pydantic write for
+// a named or recursive type, the copy has the target in its place.
+func inlineRoot(root *value) *value {
+	target := localTarget(root, root.get("$ref"))
+	if target == nil || len(root.without(documentKeywords...).children) > 1 || hasName(target) {
+		return root.without()
 	}
-	inlined := root.source.without("$ref")
-	if len(inlined.without(documentKeywords...).children) > 0 {
-		return nil
-	}
-	// A second copy of an id or an anchor would make references ambiguous.
-	if len(root.resource.anchors) > 0 || hasKey(target.source, "$id") {
-		return nil
-	}
-	inlined.addMissing(target.source.without(documentKeywords...))
+	inlined := root.without("$ref")
+	inlined.addMissing(target.without(documentKeywords...))
 	return inlined
 }
 
-func hasKey(v *value, key string) bool {
-	return v.members[key] != nil || slices.ContainsFunc(v.children, func(child *value) bool { return hasKey(child, key) })
+// hasName reports whether there is an id or an anchor in s, a second copy of which would make references ambiguous.
+func hasName(s *value) bool {
+	return cmp.Or(s.get("$id"), s.get("$anchor"), s.get("$dynamicAnchor")) != nil || slices.ContainsFunc(s.children, hasName)
 }
 
-// wrap moves the schema down into a property, and points its references there.
-func wrap(root *node, references []*reference) []byte {
-	moved := map[*value]string{}
-	for _, r := range references {
-		firstStep, _, _ := strings.Cut(strings.TrimPrefix(r.fragment, "/"), "/")
-		if r.to.root == root.source && r.isPointer() && !slices.Contains(documentKeywords, firstStep) {
-			address, pointer, _ := strings.Cut(r.source.text, "#")
-			moved[r.source] = address + "#/properties/" + wrapperKey + pointer
+// wrap writes the schema moved down into a property, with its references pointing there.
+func (c *compiler) wrap() []byte {
+	for _, ref := range c.references {
+		to, fragment := c.destination(ref)
+		firstStep, _, _ := strings.Cut(strings.TrimPrefix(fragment, "/"), "/")
+		if to.root == c.root && isPointer(fragment) && !slices.Contains(documentKeywords, firstStep) {
+			// Messages quote the schema as it was given, so the text is changed only while it is written.
+			defer func(original string) { ref.text = original }(ref.text)
+			address, pointer, _ := strings.Cut(ref.text, "#")
+			ref.text = address + "#/properties/" + wrapperKey + pointer
 		}
 	}
-	document := root.source.withStrings(moved)
 	out := rawjson.Builder(nil).Open().String("type", "object")
-	for _, m := range document.children {
-		if slices.Contains(documentKeywords, m.key) {
-			out = m.appendJSON(out.Key(m.key))
+	for _, keyword := range c.root.children {
+		if slices.Contains(documentKeywords, keyword.key) {
+			out = keyword.appendJSON(out.Key(keyword.key))
 		}
 	}
-	out = out.Key("properties").Open().Key(wrapperKey)
-	if root.never {
-		out = append(out, `{"not":{}}`...) // providers take no boolean for a schema
-	} else {
-		out = document.without(documentKeywords...).appendJSON(out)
+	answer := c.root.without(documentKeywords...)
+	if c.root.isFalse() { // providers take no boolean for a schema
+		answer.set("not", newObject())
 	}
+	out = answer.appendJSON(out.Key("properties").Open().Key(wrapperKey))
 	return out.Close().Raw("required", []byte(`["`+wrapperKey+`"]`)).Bool("additionalProperties", false).Close()
-}
-
-// withStrings returns a copy of v, good only for writing out, in which some strings have other texts.
-func (v *value) withStrings(texts map[*value]string) *value {
-	copied := &value{kind: v.kind, key: v.key, text: v.text}
-	if text, ok := texts[v]; ok {
-		copied.text = text
-	}
-	for _, child := range v.children {
-		copied.children = append(copied.children, child.withStrings(texts))
-	}
-	return copied
 }

@@ -88,7 +88,7 @@ func (s *simplifier) schema(v *value) *value {
 		merge(plain, s.inline(target))
 	}
 	if len(others.children) > 0 {
-		return withNote(plain, "Also, in JSON Schema: "+string(others.appendJSON(nil)))
+		return withNote(plain, "Also, in JSON Schema: "+others.json())
 	}
 	return plain
 }

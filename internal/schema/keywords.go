@@ -1,9 +1,157 @@
 package schema
 
 import (
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 )
+
+// A shape is what the value of a keyword must look like.
+type shape int
+
+const (
+	shapeUnknown shape = iota // the keyword constrains nothing, as far as this package knows
+	shapeAny
+	shapeString
+	shapeBoolean
+	shapeNumber
+	shapeCount
+	shapeArray
+	shapeNames // an array of strings
+	shapeTypes // the name of a type, or an array of them
+	shapeSchema
+	shapeSchemaList
+	shapeSchemaMap
+	shapeDependencies // an object whose members are schemas or arrays of names
+)
+
+// shapeOf knows every keyword that the checker enforces.
+func shapeOf(keyword *value) shape {
+	switch keyword.key {
+	case "const":
+		return shapeAny
+	case "$schema", "$id", "$anchor", "$dynamicAnchor", "$ref", "$dynamicRef", "pattern":
+		return shapeString
+	case "uniqueItems", "nullable":
+		return shapeBoolean
+	case "minimum", "maximum", "multipleOf":
+		return shapeNumber
+	case "exclusiveMinimum", "exclusiveMaximum":
+		if keyword.is(kindBoolean) { // in OpenAPI 3.0, a flag on minimum or maximum
+			return shapeBoolean
+		}
+		return shapeNumber
+	case "minLength", "maxLength", "minItems", "maxItems", "minContains", "maxContains", "minProperties", "maxProperties":
+		return shapeCount
+	case "enum":
+		return shapeArray
+	case "required":
+		return shapeNames
+	case "type":
+		return shapeTypes
+	case "items":
+		if keyword.is(kindArray) { // draft 7's tuple, whose further items are under additionalItems
+			return shapeSchemaList
+		}
+		return shapeSchema
+	case "not", "if", "then", "else", "contains", "additionalItems", "unevaluatedItems",
+		"propertyNames", "additionalProperties", "unevaluatedProperties":
+		return shapeSchema
+	case "allOf", "anyOf", "oneOf", "prefixItems":
+		return shapeSchemaList
+	case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
+		return shapeSchemaMap
+	case "dependentRequired", "dependencies":
+		return shapeDependencies
+	}
+	return shapeUnknown
+}
+
+// flaw says why a value does not have a shape, or returns "". It does not look into subschemas.
+func flaw(v *value, want shape) string {
+	switch want {
+	case shapeString:
+		return kindFlaw(v, kindString)
+	case shapeBoolean:
+		return kindFlaw(v, kindBoolean)
+	case shapeNumber:
+		return kindFlaw(v, kindNumber)
+	case shapeCount:
+		if n, _ := strconv.ParseFloat(v.text, 64); !v.is(kindNumber) || n < 0 || n != math.Trunc(n) {
+			return "must be a whole number, 0 or more"
+		}
+	case shapeArray, shapeSchemaList:
+		return kindFlaw(v, kindArray)
+	case shapeNames:
+		if slices.ContainsFunc(v.children, func(name *value) bool { return !name.is(kindString) }) {
+			return "must be an array of strings"
+		}
+		return kindFlaw(v, kindArray)
+	case shapeTypes:
+		return typesFlaw(v)
+	case shapeSchemaMap, shapeDependencies:
+		return kindFlaw(v, kindObject)
+	}
+	return ""
+}
+
+func kindFlaw(v *value, want kind) string {
+	if v.is(want) {
+		return ""
+	}
+	return "must be " + want.describe() + ", not " + v.kind.describe()
+}
+
+func typesFlaw(v *value) string {
+	if len(typesIn(v)) == 0 {
+		return "must be the name of a type, or an array of such names"
+	}
+	for _, name := range typesIn(v) {
+		if !name.is(kindString) || !slices.Contains(strings.Split(typeNames, ", "), name.text) {
+			return quote(name.text) + " is no type; choose from " + typeNames
+		}
+	}
+	return ""
+}
+
+const typeNames = "null, boolean, number, integer, string, array, object"
+
+// typesIn returns the names under a "type" keyword.
+func typesIn(keyword *value) []*value {
+	if keyword.is(kindString) {
+		return []*value{keyword}
+	}
+	return keyword.childrenOf(kindArray)
+}
+
+// subschemas returns the schemas that a keyword holds.
+func subschemas(keyword *value) []*value {
+	switch shapeOf(keyword) {
+	case shapeSchema:
+		return []*value{keyword}
+	case shapeSchemaList, shapeSchemaMap:
+		return keyword.children
+	case shapeDependencies:
+		return slices.DeleteFunc(slices.Clone(keyword.children), listsNames)
+	}
+	return nil
+}
+
+// listsNames reports whether a dependency is a list of required properties, and not a schema.
+func listsNames(dependency *value) bool {
+	keyword := dependency.parent.key
+	return keyword == "dependentRequired" || keyword == "dependencies" && dependency.is(kindArray)
+}
+
+// appliesInPlace reports whether a keyword's schemas apply to the value itself, and not to its items or members.
+func appliesInPlace(keyword *value) bool {
+	switch keyword.key {
+	case "$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies":
+		return true
+	}
+	return false
+}
 
 // annotations are the keywords that only describe a value. They are listed because any other
 // unknown keyword is refused: it may be meant to constrain the value.
@@ -22,174 +170,4 @@ const labels = "name version comment summary label unit units"
 func isAnnotation(v *value) bool {
 	isLabel := v.kind == kindString && slices.Contains(strings.Fields(labels), v.key)
 	return isLabel || strings.HasPrefix(v.key, "x-") || slices.Contains(strings.Fields(annotations), v.key)
-}
-
-// addKeyword compiles one member of a schema object into n.
-func (c *compiler) addKeyword(n *node, v *value) {
-	switch v.key {
-	case "$id": // identify has read it
-	case "$schema":
-		c.checkDialect(v)
-	case "$anchor", "$dynamicAnchor":
-		c.is(v, kindString)
-		c.addAnchor(n, v, v.text)
-	case "$ref", "$dynamicRef":
-		c.is(v, kindString)
-		c.references = append(c.references, &reference{from: n, source: v})
-	case "$defs", "definitions":
-		c.compileEach(v, kindObject, n.resource)
-
-	case "type":
-		n.types = c.types(v)
-	case "nullable": // types reads it too, so that a problem offers null
-		c.is(v, kindBoolean)
-		n.nullable = v.isTrue()
-	case "enum":
-		c.is(v, kindArray)
-		n.enums = append(n.enums, newEnum(v.children))
-	case "const":
-		n.enums = append(n.enums, newEnum([]*value{v}))
-
-	case "allOf":
-		n.allOf = c.compileAlternatives(v, n.resource)
-	case "anyOf":
-		n.anyOf = c.compileAlternatives(v, n.resource)
-	case "oneOf":
-		n.oneOf = c.compileAlternatives(v, n.resource)
-	case "not":
-		n.not = c.compile(v, n.resource)
-	case "if":
-		n.condition = c.compile(v, n.resource)
-	case "then":
-		n.then = c.compile(v, n.resource)
-	case "else":
-		n.otherwise = c.compile(v, n.resource)
-
-	case "minimum", "exclusiveMinimum":
-		c.addBound(n, v, "exclusiveMinimum", 1)
-	case "maximum", "exclusiveMaximum":
-		c.addBound(n, v, "exclusiveMaximum", -1)
-	case "multipleOf":
-		if v.kind != kindNumber || v.number.sign <= 0 {
-			c.fail(v, "must be a number above 0")
-		}
-		n.multipleOf = v
-
-	case "minLength":
-		n.length.min = c.count(v)
-	case "maxLength":
-		n.length.max = c.count(v)
-	case "pattern":
-		c.is(v, kindString)
-		n.pattern = c.pattern(v, v.text)
-
-	default:
-		c.addContainerKeyword(n, v)
-	}
-}
-
-func (c *compiler) addContainerKeyword(n *node, v *value) {
-	switch v.key {
-	case "minItems":
-		n.itemCount.min = c.count(v)
-	case "maxItems":
-		n.itemCount.max = c.count(v)
-	case "uniqueItems":
-		c.is(v, kindBoolean)
-		n.uniqueItems = v.isTrue()
-	case "prefixItems":
-		n.prefixItems = c.compileEach(v, kindArray, n.resource)
-	case "items", "additionalItems":
-		c.addItems(n, v)
-	case "contains":
-		n.contains = c.compile(v, n.resource)
-	case "minContains":
-		n.containsCount.min = c.count(v)
-	case "maxContains":
-		n.containsCount.max = c.count(v)
-	case "unevaluatedItems":
-		n.unevaluatedItems = c.compile(v, n.resource)
-		c.unevaluated = true
-
-	case "minProperties":
-		n.propertyCount.min = c.count(v)
-	case "maxProperties":
-		n.propertyCount.max = c.count(v)
-	case "required":
-		n.required = c.names(v)
-	case "properties":
-		n.properties = map[string]*node{}
-		for _, property := range c.compileEach(v, kindObject, n.resource) {
-			n.properties[property.source.key] = property
-		}
-	case "patternProperties":
-		for _, property := range c.compileEach(v, kindObject, n.resource) {
-			p := c.pattern(property.source, property.source.key)
-			n.patternProperties = append(n.patternProperties, patternProperty{p, property})
-		}
-	case "additionalProperties":
-		n.additionalProperties = c.compile(v, n.resource)
-	case "propertyNames":
-		n.propertyNames = c.compile(v, n.resource)
-	case "dependentRequired", "dependentSchemas", "dependencies":
-		c.addDependencies(n, v)
-	case "unevaluatedProperties":
-		n.unevaluatedProperties = c.compile(v, n.resource)
-		c.unevaluated = true
-
-	default:
-		// Passing over a misspelt "required" would let wrong answers through unseen.
-		if !isAnnotation(v) {
-			c.fail(v, "cannot enforce the keyword %s; if it only describes, start its name with x-", quote(v.key))
-		}
-	}
-}
-
-// checkDialect refuses a custom meta-schema, which could give keywords any meaning.
-func (c *compiler) checkDialect(v *value) {
-	_, address, _ := strings.Cut(v.text, "://")
-	if !strings.HasPrefix(address, "json-schema.org/") {
-		c.fail(v, "cannot enforce the dialect %s; use draft 2020-12", quote(v.text))
-	}
-}
-
-// addBound also reads the older form, in which the exclusive keyword is a flag on the other.
-func (c *compiler) addBound(n *node, v *value, exclusiveKey string, side int) {
-	if v.key == exclusiveKey && v.kind == kindBoolean {
-		return
-	}
-	if c.is(v, kindNumber) {
-		exclusive := v.key == exclusiveKey || n.source.members[exclusiveKey].isTrue()
-		n.bounds = append(n.bounds, bound{limit: v, side: side, exclusive: exclusive})
-	}
-}
-
-// addItems also reads draft 7's tuple: an array under "items", and the rest under "additionalItems".
-func (c *compiler) addItems(n *node, v *value) {
-	items := n.source.members["items"]
-	isTuple := items != nil && items.kind == kindArray
-	switch {
-	case v == items && isTuple && n.source.members["prefixItems"] != nil:
-		c.fail(v, "must be one schema beside prefixItems")
-	case v == items && isTuple:
-		n.prefixItems = c.compileEach(v, kindArray, n.resource)
-	case v == items || isTuple:
-		n.items = c.compile(v, n.resource)
-	case n.source.members["prefixItems"] != nil:
-		c.fail(v, `has no effect beside prefixItems; name it "items"`)
-	}
-}
-
-// addDependencies also reads draft 7's "dependencies", whose members may be of either kind.
-func (c *compiler) addDependencies(n *node, v *value) {
-	c.is(v, kindObject)
-	for _, member := range v.children {
-		d := dependency{name: member.key}
-		if v.key == "dependentRequired" || v.key == "dependencies" && member.kind == kindArray {
-			d.required = c.names(member)
-		} else {
-			d.schema = c.compile(member, n.resource)
-		}
-		n.dependencies = append(n.dependencies, d)
-	}
 }

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"bytes"
 	"encoding/json"
 	"net/url"
 	"slices"
@@ -97,9 +96,7 @@ func (r *repairer) schema(v *value, depth int) *value {
 			repaired.set(keyword.key, kept)
 		}
 	}
-	types := repaired.get("type")
-	mayBeArray := types.string() == "array" || slices.Contains(types.strings(), "array")
-	if mayBeArray && repaired.get("items") == nil {
+	if hasType(repaired.get("type"), kindArray) && repaired.get("items") == nil {
 		repaired.set("items", newObject()) // OpenAI insists on it
 	}
 	return repaired
@@ -132,11 +129,10 @@ func localTarget(root, ref *value) *value {
 
 // keyword returns the repaired value of a keyword, or nil to leave it out.
 func (r *repairer) keyword(v *value, depth int) *value {
-	switch v.key {
-	case "items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "propertyNames",
-		"contains", "not", "if", "then", "else":
+	switch shapeOf(v) {
+	case shapeSchema:
 		return r.schema(v, depth)
-	case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
+	case shapeSchemaMap:
 		named := newObject()
 		for _, member := range v.childrenOf(kindObject) {
 			name := member.key
@@ -148,12 +144,14 @@ func (r *repairer) keyword(v *value, depth int) *value {
 			named.set(name, schema)
 		}
 		return named
-	case "anyOf", "oneOf", "allOf", "prefixItems":
+	case shapeSchemaList:
 		var list []*value
 		for _, branch := range branches(v) {
 			list = append(list, r.schema(branch, depth))
 		}
 		return keepIf(len(list) > 0, newArray(list))
+	}
+	switch v.key {
 	case "type":
 		return repairType(v)
 	case "required":
@@ -170,16 +168,14 @@ func (r *repairer) keyword(v *value, depth int) *value {
 		return keepIf(v.is(kindString) && !strings.Contains(strings.ToLower(v.text), `\p{`), v)
 	case "title", "description", "format":
 		return keepIf(v.is(kindString), v)
-	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf":
+	case "exclusiveMinimum", "exclusiveMaximum":
 		return keepIf(v.is(kindNumber), v)
-	case "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties":
-		return keepIf(v.is(kindNumber) && v.text[0] != '-', v)
-	case "uniqueItems", "deprecated", "readOnly", "writeOnly":
+	case "deprecated", "readOnly", "writeOnly":
 		return keepIf(v.is(kindBoolean), v)
 	case "const", "default":
 		return v
 	}
-	return keepIf(!v.is(kindNull), v)
+	return keepIf(!v.is(kindNull) && flaw(v, shapeOf(v)) == "", v)
 }
 
 // withNote returns a copy of a schema whose description ends in note.
@@ -199,12 +195,16 @@ func keepIf(isValid bool, v *value) *value {
 // repairType leaves out a type that names anything but JSON's own types.
 func repairType(v *value) *value {
 	if v.is(kindString) {
-		name := strings.ToLower(v.text)
-		return keepIf(isTypeName(name), newString(name))
+		v = newString(strings.ToLower(v.text))
+	} else {
+		v = newStrings(v.strings())
 	}
-	names := v.strings()
-	isUnknown := func(name string) bool { return !isTypeName(name) }
-	return keepIf(len(names) > 0 && !slices.ContainsFunc(names, isUnknown), newStrings(names))
+	return keepIf(typesFlaw(v) == "", v)
+}
+
+// hasType reports whether a "type" keyword names k.
+func hasType(keyword *value, k kind) bool {
+	return slices.ContainsFunc(typesIn(keyword), func(name *value) bool { return kind(name.text) == k })
 }
 
 // branches returns a list of schemas. It also takes a lone schema, which some generators write for a list of one.
@@ -213,6 +213,15 @@ func branches(v *value) []*value {
 		return []*value{v}
 	}
 	return v.childrenOf(kindArray)
+}
+
+// parts returns the schemas that must hold as well as s does: those of its allOf, and the target of its $ref.
+func parts(root, s *value) []*value {
+	all := slices.Clip(branches(s.get("allOf")))
+	if target := localTarget(root, s.get("$ref")); target != nil {
+		all = append(all, target)
+	}
+	return all
 }
 
 // flattenRoot folds the root's $ref, allOf, anyOf and oneOf into its properties,
@@ -227,8 +236,8 @@ func flattenRoot(root *value) *value {
 	}
 	f := flattener{root: root}
 	all := f.argumentsOf(root)
-	flat.set("properties", all.properties)
-	flat.set("required", newStrings(all.required))
+	flat.set("properties", all.get("properties"))
+	flat.set("required", all.get("required"))
 	if len(f.notes) > 0 {
 		return withNote(flat, strings.Join(f.notes, " "))
 	}
@@ -241,80 +250,69 @@ type flattener struct {
 	notes    []string // tell the model of each set of alternatives that the flat schema cannot express
 }
 
-// arguments are what a schema says about a tool's arguments.
-type arguments struct {
-	properties *value
-	required   []string
-}
-
-func (f *flattener) argumentsOf(schema *value) arguments {
+// argumentsOf returns a schema that has only the properties of s, and which of them are required.
+func (f *flattener) argumentsOf(s *value) *value {
 	f.branches++
 	if f.branches > maxRootBranches {
-		return arguments{properties: newObject()}
+		s = nil
 	}
-	all := arguments{properties: schema.get("properties").without(), required: schema.get("required").strings()}
-	for _, part := range branches(schema.get("allOf")) {
-		all.add(f.argumentsOf(part))
+	all := newArguments(s.get("properties").without(), s.get("required").strings())
+	for _, part := range parts(f.root, s) {
+		merge(all, f.argumentsOf(part))
 	}
-	if target := localTarget(f.root, schema.get("$ref")); target != nil {
-		all.add(f.argumentsOf(target))
-	}
-	all.add(f.argumentsOfAny(branches(schema.get("anyOf"))))
-	all.add(f.argumentsOfAny(branches(schema.get("oneOf"))))
+	merge(all, f.argumentsOfAny(branches(s.get("anyOf"))))
+	merge(all, f.argumentsOfAny(branches(s.get("oneOf"))))
 	return all
 }
 
-// add takes in a schema that holds as well. Of two schemas for one property, the first stays.
-func (a *arguments) add(other arguments) {
-	a.properties.addMissing(other.properties)
-	for _, name := range other.required {
-		if !slices.Contains(a.required, name) {
-			a.required = append(a.required, name)
-		}
-	}
+func newArguments(properties *value, required []string) *value {
+	s := newObject()
+	s.set("properties", properties)
+	s.set("required", newStrings(required))
+	return s
 }
 
 // argumentsOfAny returns the properties of every alternative, and requires those that all of them require.
-func (f *flattener) argumentsOfAny(alternatives []*value) arguments {
-	all := arguments{properties: newObject()}
+func (f *flattener) argumentsOfAny(alternatives []*value) *value {
+	properties := newObject()
 	variants := map[string][]*value{} // the distinct schemas of each property
-	var sets []string
+	var required, sets []string
 	for i, alternative := range alternatives {
 		one := f.argumentsOf(alternative)
-		for _, property := range one.properties.children {
+		for _, property := range one.get("properties").children {
 			name := property.key
-			text := property.appendJSON(nil)
-			if !slices.ContainsFunc(variants[name], func(v *value) bool { return bytes.Equal(v.appendJSON(nil), text) }) {
+			text := property.json()
+			if !slices.ContainsFunc(variants[name], func(v *value) bool { return v.json() == text }) {
 				variants[name] = append(variants[name], property)
 			}
 			if len(variants[name]) > 1 {
 				property = newObject()
 				property.set("anyOf", newArray(variants[name]))
 			}
-			all.properties.set(name, property)
+			properties.set(name, property)
 		}
+		names := one.get("required").strings()
 		if i == 0 {
-			all.required = slices.Clone(one.required)
+			required = slices.Clone(names)
 		}
-		all.required = slices.DeleteFunc(all.required, func(name string) bool { return !slices.Contains(one.required, name) })
-		if set := one.describe(); !slices.Contains(sets, set) {
+		required = slices.DeleteFunc(required, func(name string) bool { return !slices.Contains(names, name) })
+		if set := describeArguments(one); !slices.Contains(sets, set) {
 			sets = append(sets, set)
 		}
 	}
 	if len(sets) > 1 {
 		f.notes = append(f.notes, "Give one of these sets of arguments: "+strings.Join(sets, " or ")+".")
 	}
-	return all
+	return newArguments(properties, required)
 }
 
-// describe lists the required arguments, with the value of any that is a constant.
-func (a arguments) describe() string {
-	var names []string
-	for _, name := range a.required {
-		if constant := a.properties.get(name).get("const"); constant != nil {
-			name += "=" + string(constant.appendJSON(nil))
+// describeArguments lists the required arguments, with the value of any that is a constant.
+func describeArguments(s *value) string {
+	names := s.get("required").strings()
+	for i, name := range names {
+		if constant := s.get("properties").get(name).get("const"); constant != nil {
+			names[i] += "=" + constant.json()
 		}
-		names = append(names, name)
 	}
 	return "(" + strings.Join(names, ", ") + ")"
 }

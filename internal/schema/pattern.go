@@ -1,23 +1,61 @@
 package schema
 
 import (
+	"errors"
+	"fmt"
 	"regexp/syntax"
+	"strings"
 	"unicode/utf8"
 )
+
+const maxPatternSize = 4000
 
 // A pattern is a regular expression that may look ahead and behind, as those of
 // Zod and Pydantic do and Go's regexp cannot. regexp/syntax compiles it with an
 // empty group in place of each lookaround, and a search that meets such a group
 // runs the lookaround's own program there.
 type pattern struct {
-	source      string
 	program     *syntax.Prog
-	lookarounds []lookaround // one for each group, in order
+	lookarounds map[int]lookaround // by the number of their group
 }
 
 type lookaround struct {
 	*pattern
 	behind, negated bool
+}
+
+func compilePattern(source string) (*pattern, error) {
+	if len(source) > maxPatternSize {
+		return nil, fmt.Errorf("it is longer than %d bytes", maxPatternSize)
+	}
+	translated, err := translate(source)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := syntax.Parse(translated, syntax.Perl)
+	if problem, ok := errors.AsType[*syntax.Error](err); ok {
+		return nil, fmt.Errorf("%s: %s", problem.Code, quote(problem.Expr))
+	}
+	return newPattern(tree), nil
+}
+
+func newPattern(tree *syntax.Regexp) *pattern {
+	p := &pattern{lookarounds: map[int]lookaround{}}
+	p.takeLookarounds(tree)
+	p.program, _ = syntax.Compile(tree.Simplify()) // it takes any tree that has been parsed
+	return p
+}
+
+// takeLookarounds empties the groups that [translate] has named, and compiles what they held.
+func (p *pattern) takeLookarounds(tree *syntax.Regexp) {
+	if tree.Name != "" {
+		direction, negated := strings.CutPrefix(tree.Name, "not_")
+		p.lookarounds[tree.Cap] = lookaround{newPattern(tree.Sub[0]), direction == "behind", negated}
+		tree.Sub[0] = &syntax.Regexp{Op: syntax.OpEmptyMatch}
+	}
+	for _, sub := range tree.Sub {
+		p.takeLookarounds(sub)
+	}
 }
 
 // size counts the instructions of p and its lookarounds. A large class, such as \p{L}, counts as several.
@@ -115,8 +153,9 @@ func (s *search) follow(pc uint32) {
 			s.follow(inst.Out)
 		}
 	case syntax.InstCapture:
+		l, isLookaround := s.lookarounds[int(inst.Arg/2)]
 		closesGroup := inst.Arg%2 == 1
-		if closesGroup || s.lookarounds[inst.Arg/2-1].holds(s.text, s.at, s.budget) {
+		if closesGroup || !isLookaround || l.holds(s.text, s.at, s.budget) {
 			s.follow(inst.Out)
 		}
 	default:

@@ -3,14 +3,12 @@ package schema
 import (
 	"errors"
 	"fmt"
-	"regexp/syntax"
-	"strconv"
+	"regexp"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
-)
+	"sync"
 
-const maxPatternSize = 4000
+	"tau/internal/text/rawjson"
+)
 
 // What \s, \S and a dot mean in JavaScript, whose dialect JSON Schema uses.
 const (
@@ -20,224 +18,106 @@ const (
 	dot = `[^\n\r\x{2028}\x{2029}]`
 )
 
-// A translator rewrites a pattern from JavaScript's dialect into Go's.
+// The parts of a pattern that JavaScript and Go may read differently.
+const (
+	surrogatePair = `\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`
+	propertyStart = `\\[pP]\{(?:Script|sc|General_Category|gc)=`
+	escapeToken   = surrogatePair + `|\\u[[:xdigit:]]{4}|\\u\{|` + propertyStart + `|\\(?s:.)`
+	classToken    = `\[(?s:\\.|[^\]\\])*\]`
+	groupToken    = `\(\?(?:<?[=!]|P?<[^>]*>|i?:)?`
+)
+
+var (
+	leadingFlags  = lazyRegexp(`^\(\?[ims]+\)`) // such as (?i), which Python allows
+	patternTokens = lazyRegexp(escapeToken + "|" + classToken + "|" + groupToken + `|\.`)
+	classTokens   = lazyRegexp(escapeToken + `|\[:?`)
+)
+
+func lazyRegexp(source string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
+}
+
+// translate rewrites a pattern from JavaScript's dialect into Go's. Go has no lookarounds,
+// so each becomes a group whose name says which kind it is.
+func translate(source string) (string, error) {
+	t := translator{flags: leadingFlags().FindString(source)}
+	body := patternTokens().ReplaceAllStringFunc(source[len(t.flags):], t.token)
+	return t.flags + body, t.err
+}
+
 type translator struct {
-	rest  string
-	flags string // of a leading group such as (?i), which Python allows
+	flags string
+	err   error
 }
 
-func compilePattern(source string) (*pattern, error) {
-	if len(source) > maxPatternSize {
-		return nil, fmt.Errorf("it is longer than %d bytes", maxPatternSize)
-	}
-	t := &translator{rest: source}
-	group, rest, _ := strings.Cut(source, ")")
-	if flags, ok := strings.CutPrefix(group, "(?"); ok && flags != "" && strings.Trim(flags, "ims") == "" {
-		t.flags = group + ")"
-		t.rest = rest
-	}
-	p, err := t.compile()
-	if err != nil {
-		return nil, err
-	}
-	if t.rest != "" {
-		return nil, errors.New("unexpected )")
-	}
-	p.source = source
-	return p, nil
-}
-
-// take steps over prefix if it comes next.
-func (t *translator) take(prefix string) (found bool) {
-	t.rest, found = strings.CutPrefix(t.rest, prefix)
-	return found
-}
-
-func (t *translator) takeCharacter() string {
-	_, size := utf8.DecodeRuneInString(t.rest)
-	character := t.rest[:size]
-	t.rest = t.rest[size:]
-	return character
-}
-
-// compile reads up to the end, or up to a closing parenthesis that it did not open.
-func (t *translator) compile() (*pattern, error) {
-	p := new(pattern)
-	body, err := t.sequence(p)
-	if err != nil {
-		return nil, err
-	}
-	tree, err := syntax.Parse(t.flags+body, syntax.Perl)
-	if problem, ok := errors.AsType[*syntax.Error](err); ok {
-		return nil, fmt.Errorf("%s: %s", problem.Code, quote(problem.Expr))
-	}
-	if tree.MaxCap() != len(p.lookarounds) { // as after \Q, which hides what follows
-		return nil, errors.New("it is not in JavaScript's dialect")
-	}
-	p.program, err = syntax.Compile(tree.Simplify())
-	return p, err
-}
-
-func (t *translator) sequence(p *pattern) (string, error) {
-	var out strings.Builder
-	for t.rest != "" && t.rest[0] != ')' {
-		piece := t.takeCharacter()
-		var err error
-		switch piece {
-		case "(":
-			piece, err = t.group(p)
-		case "[":
-			piece, err = t.class()
-		case `\`:
-			piece, err = t.escape(false)
-		case ".":
-			if !strings.Contains(t.flags, "s") {
-				piece = dot
-			}
+func (t *translator) token(token string) string {
+	switch token {
+	case ".":
+		if !strings.Contains(t.flags, "s") {
+			return dot
 		}
-		if err != nil {
-			return "", err
-		}
-		out.WriteString(piece)
+	case "(?=":
+		return "(?P<ahead>"
+	case "(?!":
+		return "(?P<not_ahead>"
+	case "(?<=":
+		return "(?P<behind>"
+	case "(?<!":
+		return "(?P<not_behind>"
+	case "(?":
+		t.err = errors.New(`it has a kind of "(?" group that is not supported`)
+	case "[]":
+		return `[^\x00-\x{10ffff}]`
+	case "[^]":
+		return `[\x00-\x{10ffff}]`
+	case `\s`, `\S`:
+		return "[" + t.escape(token) + "]"
 	}
-	return out.String(), nil
+	switch {
+	case token[0] == '\\':
+		return t.escape(token)
+	case token[0] == '[':
+		return "[" + classTokens().ReplaceAllStringFunc(token[1:], t.classMember)
+	case strings.HasSuffix(token, ">"): // nothing can refer to the name of a group
+		return "(?:"
+	}
+	return token
 }
 
-// group translates what follows an opening parenthesis. Only lookarounds become capturing groups.
-func (t *translator) group(p *pattern) (translated string, err error) {
-	opener := t.groupOpener()
-	switch opener {
-	case "?=", "?!", "?<=", "?<!":
-		l := lookaround{behind: opener[1] == '<', negated: strings.HasSuffix(opener, "!")}
-		l.pattern, err = t.compile()
-		p.lookarounds = append(p.lookarounds, l)
-		translated = "()"
-	case "":
-		return "", fmt.Errorf("the group %s is not supported", quote("("+t.rest))
-	default:
-		translated, err = t.sequence(p)
-		translated = "(" + opener + translated + ")"
+func (t *translator) classMember(token string) string {
+	switch token {
+	case "[:":
+		t.err = errors.New("a class such as [:alpha:] is not in JavaScript's dialect")
+	case "[":
+		return `\[`
+	case `\b`:
+		return `\x08`
 	}
-	if err != nil {
-		return "", err
-	}
-	closed := t.take(")")
-	if !closed {
-		return "", errors.New("missing )")
-	}
-	return translated, nil
+	return t.escape(token)
 }
 
-// groupOpener steps over what says which kind of group this is. It returns "" for an unknown kind.
-func (t *translator) groupOpener() string {
-	for _, opener := range []string{"?=", "?!", "?<=", "?<!", "?:", "?i:"} {
-		if strings.HasPrefix(t.rest, opener) {
-			t.rest = t.rest[len(opener):]
-			return opener
-		}
+func (t *translator) escape(token string) string {
+	switch letter := token[1]; {
+	case letter == 's':
+		return spaces
+	case letter == 'S':
+		return nonSpaces
+	case letter == 'Z': // Python's end of text
+		return `\z`
+	case letter == 'Q':
+		t.err = fmt.Errorf("%s is not in JavaScript's dialect", token)
+	case letter == 'k', '1' <= letter && letter <= '9':
+		t.err = errors.New("back references are not supported")
+	case letter >= 0x80: // Go lets only ASCII be escaped
+		return token[1:]
+	case token == `\u{`:
+		return `\x{`
+	case letter == 'u' && len(token) == len(`\u0041`):
+		return `\x{` + token[2:] + "}"
+	case letter == 'u' && len(token) == len(`\ud83d\ude00`):
+		return rawjson.String([]byte(`"` + token + `"`))
+	case letter == 'p' && len(token) > 2, letter == 'P' && len(token) > 2: // Go takes the property's value alone
+		return token[:len(`\p{`)]
 	}
-	if strings.HasPrefix(t.rest, "?<") || strings.HasPrefix(t.rest, "?P<") {
-		_, t.rest, _ = strings.Cut(t.rest, ">") // nothing can refer to the name
-	} else if strings.HasPrefix(t.rest, "?") {
-		return ""
-	}
-	return "?:"
-}
-
-// class translates what follows an opening bracket.
-func (t *translator) class() (string, error) {
-	negated := t.take("^")
-	var members strings.Builder
-	for !strings.HasPrefix(t.rest, "]") {
-		piece := t.takeCharacter()
-		var err error
-		switch {
-		case piece == "":
-			err = errors.New("missing ]")
-		case piece == `\`:
-			piece, err = t.escape(true)
-		case piece == "[" && strings.HasPrefix(t.rest, ":"):
-			err = errors.New("a class such as [:alpha:] is not in JavaScript's dialect")
-		case piece == "[":
-			piece = `\[`
-		}
-		if err != nil {
-			return "", err
-		}
-		members.WriteString(piece)
-	}
-	t.take("]")
-	if members.Len() == 0 { // [] is nothing and [^] is anything
-		members.WriteString(`\x00-\x{10ffff}`)
-		negated = !negated
-	}
-	if negated {
-		return "[^" + members.String() + "]", nil
-	}
-	return "[" + members.String() + "]", nil
-}
-
-// escape translates what follows a backslash.
-func (t *translator) escape(inClass bool) (string, error) {
-	letter := t.takeCharacter()
-	switch letter {
-	case "":
-		return "", errors.New("it ends in a backslash")
-	case "s", "S":
-		set := spaces
-		if letter == "S" {
-			set = nonSpaces
-		}
-		if inClass {
-			return set, nil
-		}
-		return "[" + set + "]", nil
-	case "1", "2", "3", "4", "5", "6", "7", "8", "9", "k":
-		return "", errors.New("back references are not supported")
-	case "u":
-		return t.codePoint()
-	case "p", "P":
-		for _, prefix := range []string{"{Script=", "{sc=", "{General_Category=", "{gc="} {
-			if strings.HasPrefix(t.rest, prefix) {
-				t.rest = "{" + t.rest[len(prefix):]
-			}
-		}
-	case "Z": // Python's end of text
-		return `\z`, nil
-	case "b":
-		if inClass {
-			return `\x08`, nil
-		}
-	}
-	if len(letter) > 1 { // Go lets only ASCII be escaped
-		return letter, nil
-	}
-	return `\` + letter, nil
-}
-
-// codePoint translates what follows \u: digits in braces, four digits, or the two halves of a surrogate pair.
-func (t *translator) codePoint() (string, error) {
-	if strings.HasPrefix(t.rest, "{") {
-		return `\x`, nil
-	}
-	r, ok := codeUnit(t.rest)
-	if !ok {
-		return "", errors.New(`\u needs four hexadecimal digits`)
-	}
-	t.rest = t.rest[4:]
-	next, isEscape := strings.CutPrefix(t.rest, `\u`)
-	low, _ := codeUnit(next)
-	if pair := utf16.DecodeRune(r, low); isEscape && pair != utf8.RuneError {
-		r = pair
-		t.rest = next[4:]
-	}
-	return fmt.Sprintf(`\x{%x}`, r), nil
-}
-
-func codeUnit(text string) (rune, bool) {
-	if len(text) < 4 {
-		return 0, false
-	}
-	unit, err := strconv.ParseUint(text[:4], 16, 16)
-	return rune(unit), err == nil
+	return token
 }

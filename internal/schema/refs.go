@@ -7,25 +7,13 @@ import (
 
 // A resource is the document, or a part of it that has an $id. References are relative to it.
 type resource struct {
-	uri            *url.URL
-	root           *value
-	anchors        map[string]*node
-	dynamicAnchors map[string]*node
+	uri     *url.URL
+	root    *value
+	anchors map[string]*value
 }
-
-// A reference is a $ref or a $dynamicRef. They are resolved once every $id and anchor is known.
-type reference struct {
-	from   *node
-	source *value
-
-	to       *resource
-	fragment string // a JSON pointer, an anchor or ""
-}
-
-func (r *reference) isPointer() bool { return r.fragment == "" || r.fragment[0] == '/' }
 
 func (c *compiler) addResource(uri *url.URL, root *value) *resource {
-	r := &resource{uri: uri, root: root, anchors: map[string]*node{}, dynamicAnchors: map[string]*node{}}
+	r := &resource{uri: uri, root: root, anchors: map[string]*value{}}
 	if other := c.resources[uri.String()]; other != nil && other.root != root {
 		c.fail(root, "has the same $id as %s", other.root.path())
 	}
@@ -52,56 +40,57 @@ func (c *compiler) locate(v *value, base *url.URL) (uri *url.URL, fragment strin
 	return uri, fragment
 }
 
-// identify makes n a resource of its own if it has an $id.
-func (c *compiler) identify(n *node) {
-	id := n.source.members["$id"]
-	if id == nil || !c.is(id, kindString) {
-		return
+// identify returns the resource of a schema, which is the one around it unless the schema has an $id.
+func (c *compiler) identify(s *value, in *resource) *resource {
+	id := s.get("$id")
+	if !id.is(kindString) {
+		return in
 	}
-	uri, fragment := c.locate(id, n.resource.uri)
-	if uri != n.resource.uri {
-		n.resource = c.addResource(uri, n.source)
+	uri, fragment := c.locate(id, in.uri)
+	if uri != in.uri {
+		in = c.addResource(uri, s)
 	}
 	if fragment != "" { // draft 7's anchor
-		c.addAnchor(n, id, fragment)
+		c.addAnchor(in, id, fragment)
 	}
+	return in
 }
 
-func (c *compiler) addAnchor(n *node, keyword *value, name string) {
-	if other := n.resource.anchors[name]; other != nil && other != n {
-		c.fail(keyword, "the anchor %s is taken by %s", quote(name), other.source.path())
+// addAnchor gives a name to the schema that has the keyword.
+func (c *compiler) addAnchor(in *resource, keyword *value, name string) {
+	if other := in.anchors[name]; other != nil && other != keyword.parent {
+		c.fail(keyword, "the anchor %s is taken by %s", quote(name), other.path())
 	}
-	n.resource.anchors[name] = n
-	if keyword.key == "$dynamicAnchor" {
-		n.resource.dynamicAnchors[name] = n
-	}
+	in.anchors[name] = keyword.parent
 }
 
-func (c *compiler) resolve(r *reference) {
-	var uri *url.URL
-	uri, r.fragment = c.locate(r.source, r.from.resource.uri)
-	r.to = c.resources[uri.String()]
-	if r.to == nil {
-		c.fail(r.source, "%s is outside the schema, and nothing is fetched; copy it into $defs", quote(r.source.text))
+// destination returns the resource that a reference leads into, or nil, and the place
+// within it: a JSON pointer, an anchor or "".
+func (c *compiler) destination(ref *value) (to *resource, fragment string) {
+	uri, fragment := c.locate(ref, c.resourceOf[ref.parent].uri)
+	return c.resources[uri.String()], fragment
+}
+
+func isPointer(fragment string) bool { return fragment == "" || fragment[0] == '/' }
+
+// resolve finds the target of a $ref or a $dynamicRef. It runs once every $id and anchor is known.
+func (c *compiler) resolve(ref *value) {
+	to, fragment := c.destination(ref)
+	if to == nil {
+		c.fail(ref, "%s is outside the schema, and nothing is fetched; copy it into $defs", quote(ref.text))
 		return
 	}
-	target := r.to.anchors[r.fragment]
-	if v := r.to.root.at(r.fragment); r.isPointer() && v != nil {
-		target = c.compile(v, r.to)
+	target := to.anchors[fragment]
+	if isPointer(fragment) {
+		target = to.root.at(fragment)
 	}
 	if target == nil {
-		c.fail(r.source, "%s leads nowhere", quote(r.source.text))
+		c.fail(ref, "%s leads nowhere", quote(ref.text))
 		return
 	}
-	if r.source.key == "$ref" {
-		r.from.ref = target
-		return
-	}
-	r.from.dynamicRef = target
-	if r.to.dynamicAnchors[r.fragment] != nil {
-		r.from.dynamicAnchor = r.fragment
-		c.dynamicRefs = true
-	}
+	c.compile(target, to)
+	c.targets[ref] = target
+	c.hasDynamicRefs = c.hasDynamicRefs || ref.key == "$dynamicRef"
 }
 
 // The most schemas that one may stand for, with every reference written out.
@@ -112,49 +101,47 @@ const (
 
 // checkExpansion refuses references that loop without going deeper into the
 // value, which could never be checked, and those that multiply beyond use.
-func (c *compiler) checkExpansion(root *node) {
-	inPlace := expansion{edges: (*node).inPlace, limit: maxInPlace, sizes: map[*node]int{}}
-	for _, n := range c.inOrder {
-		size := inPlace.size(n)
-		if inPlace.cycle != nil {
-			c.fail(inPlace.cycle.source, "is cyclic: its $ref leads back to it without going into a property or an item")
-			return
-		}
-		if size > maxInPlace {
-			c.fail(n.source, "is too complex: with each $ref written out, it is over %d schemas", maxInPlace)
-			return
-		}
+func (c *compiler) checkExpansion() {
+	inPlace := expansion{compiler: c, inPlaceOnly: true, limit: maxInPlace, sizes: map[*value]int{}}
+	for _, s := range c.subschemas {
+		inPlace.size(s)
 	}
-	whole := expansion{edges: (*node).applied, limit: maxExpanded, sizes: map[*node]int{}}
-	if whole.size(root) > maxExpanded {
-		c.fail(root.source, "is too complex: with each $ref written out, it is over %d schemas", maxExpanded)
-	}
+	whole := expansion{compiler: c, limit: maxExpanded, sizes: map[*value]int{}}
+	whole.size(c.root)
 }
 
-// An expansion counts schemas as if references were written out, visiting each node once.
+// An expansion counts schemas as if references were written out, visiting each schema once.
 type expansion struct {
-	edges func(*node) []*node
-	limit int
-	sizes map[*node]int // 0 while a node is being counted
-	cycle *node         // a node that was met inside itself
+	*compiler
+	inPlaceOnly bool
+	limit       int
+	sizes       map[*value]int // 0 while a schema is being counted
 }
 
-func (e *expansion) size(n *node) int {
-	if n == nil {
-		return 0
+func (e *expansion) size(s *value) int {
+	size, met := e.sizes[s]
+	if met && size == 0 && e.inPlaceOnly {
+		e.fail(s, "is cyclic: its $ref leads back to it without going into a property or an item")
 	}
-	size, met := e.sizes[n]
-	if met && size == 0 {
-		e.cycle = n
-	}
-	if met {
+	if met || e.err != nil {
 		return size
 	}
-	e.sizes[n] = 0
+	e.sizes[s] = 0
 	size = 1
-	for _, next := range e.edges(n) {
-		size = min(size+e.size(next), e.limit+1)
+	for _, keyword := range s.children {
+		if keyword.key == "$defs" || keyword.key == "definitions" || e.inPlaceOnly && !appliesInPlace(keyword) {
+			continue
+		}
+		if target := e.targets[keyword]; target != nil {
+			size += e.size(target)
+		}
+		for _, subschema := range subschemas(keyword) {
+			size += e.size(subschema)
+		}
 	}
-	e.sizes[n] = size
+	if size > e.limit {
+		e.fail(s, "is too complex: with each $ref written out, it is over %d schemas", e.limit)
+	}
+	e.sizes[s] = size
 	return size
 }

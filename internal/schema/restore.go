@@ -2,7 +2,6 @@ package schema
 
 import (
 	"slices"
-	"strings"
 
 	"tau/internal/text/rawjson"
 )
@@ -71,11 +70,10 @@ func (r *restorer) withParts(schemas []*value) (all []*value) {
 	seen := map[*value]bool{}
 	for queue := slices.Clone(schemas); len(queue) > 0; queue = queue[1:] {
 		s := queue[0]
-		if s != nil && !seen[s] {
+		if !seen[s] {
 			seen[s] = true
 			all = append(all, s)
-			queue = append(queue, localTarget(r.root, s.get("$ref")))
-			queue = append(queue, slices.Concat(branches(s.get("allOf")), branches(s.get("anyOf")), branches(s.get("oneOf")))...)
+			queue = append(queue, slices.Concat(parts(r.root, s), branches(s.get("anyOf")), branches(s.get("oneOf")))...)
 		}
 	}
 	return all
@@ -88,17 +86,16 @@ func (r *restorer) allowsString(s *value) bool {
 	}
 	r.takesString[s] = true // for a reference that comes back here
 	isString := func(v *value) bool { return v.is(kindString) }
-	isStringType := func(v *value) bool { return strings.EqualFold(v.string(), "string") }
-	types := s.get("type")
-	allows := types == nil || isStringType(types) || slices.ContainsFunc(types.children, isStringType) || repairType(types) == nil
+	types := repairType(s.get("type"))
+	allows := types == nil || hasType(types, kindString)
 	if enum := s.get("enum"); enum != nil {
 		allows = allows && slices.ContainsFunc(enum.children, isString)
 	}
 	for _, alternatives := range []*value{s.get("anyOf"), s.get("oneOf")} {
 		allows = allows && (alternatives == nil || slices.ContainsFunc(branches(alternatives), r.allowsString))
 	}
-	for _, part := range slices.Concat(branches(s.get("allOf")), []*value{localTarget(r.root, s.get("$ref"))}) {
-		allows = allows && (part == nil || r.allowsString(part))
+	for _, part := range parts(r.root, s) {
+		allows = allows && r.allowsString(part)
 	}
 	r.takesString[s] = allows
 	return allows
@@ -106,11 +103,8 @@ func (r *restorer) allowsString(s *value) bool {
 
 func itemSchemas(schemas []*value, index int) (found []*value) {
 	for _, s := range schemas {
-		tuple := slices.Concat(s.get("prefixItems").childrenOf(kindArray), s.get("items").childrenOf(kindArray))
-		if index < len(tuple) {
-			found = append(found, tuple[index])
-		} else if items := s.get("items"); items.is(kindObject) {
-			found = append(found, items)
+		if item := itemSchema(s, index); item.is(kindObject) {
+			found = append(found, item)
 		}
 	}
 	return found

@@ -50,6 +50,12 @@ func (r *result) addViolations(other *result) {
 	}
 }
 
+func (r *result) markEvaluated(child *value) {
+	if r.evaluated != nil {
+		r.evaluated[child] = true
+	}
+}
+
 // merge takes in another schema's result on the same value.
 func (r *result) merge(other *result) {
 	r.addViolations(other)

@@ -24,17 +24,16 @@ const (
 
 // A Schema is ready to check values. It is safe for concurrent use.
 type Schema struct {
-	root *node
-	features
+	root       *value
+	resourceOf map[*value]*resource // of each subschema
+	targets    map[*value]*value    // of each $ref and $dynamicRef
+	patterns   map[string]*pattern
+
+	// These keywords make checking slower, so only schemas that have them pay.
+	hasUnevaluated, hasDynamicRefs bool
 
 	parameters []byte
 	wrapped    bool
-}
-
-// features are the keywords that make checking slower. They are noted so that only schemas that use them pay.
-type features struct {
-	unevaluated bool
-	dynamicRefs bool
 }
 
 // A Problem is one way in which a value breaks a schema.
@@ -54,13 +53,17 @@ func Compile(data []byte) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newCompiler()
-	root, err := c.compileDocument(unwrapResponseFormat(document))
-	if err != nil {
+	s := &Schema{
+		root:       unwrapResponseFormat(document),
+		resourceOf: map[*value]*resource{},
+		targets:    map[*value]*value{},
+		patterns:   map[string]*pattern{},
+	}
+	c := compiler{Schema: s, resources: map[string]*resource{}}
+	if err := c.compileDocument(); err != nil {
 		return nil, err
 	}
-	s := &Schema{root: root, features: c.features}
-	s.parameters, s.wrapped = toolParameters(root, c.references)
+	s.parameters, s.wrapped = c.toolParameters()
 	return s, nil
 }
 
@@ -98,9 +101,9 @@ func parseAnswer(text []byte) (*value, []Problem) {
 }
 
 func (s *Schema) validate(v *value) []Problem {
-	c := &checker{features: s.features, budget: maxSteps, cache: map[cacheKey]*result{}}
+	c := &checker{Schema: s, budget: maxSteps, enums: map[*value]enum{}, cache: map[cacheKey]*result{}}
 	found := c.check(s.root, v)
-	if c.budget.isSpent() {
+	if c.isSpent() {
 		return []Problem{{v.path(), "takes too long to check against the schema; give a smaller value"}}
 	}
 	var problems []Problem

@@ -113,7 +113,8 @@ func TestProblemsSayWhereAndWhat(t *testing.T) {
 
 		{`{"multipleOf":0.01}`, `19.99`, ``},
 		{`{"multipleOf":0.01}`, `0.075`, `$: must be a multiple of 0.01, not 0.075`},
-		{`{"multipleOf":7,"type":"integer"}`, `7e999999999`, ``},
+		{`{"multipleOf":7,"type":"integer"}`, `7e999`, ``},
+		{`{"multipleOf":7,"type":"integer"}`, `7e999999999`, `$: the number at $ has too many digits`},
 		{`{"maximum":9007199254740992}`, `9007199254740993`, `$: must be at most 9007199254740992, not 9007199254740993`},
 		{`{"uniqueItems":true}`, `[12345678901234567890,12345678901234567891,-0,0.0e5]`, `$[3]: repeats item 2, and the items must differ`},
 	} {

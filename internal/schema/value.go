@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,7 @@ import (
 const (
 	maxNesting = 200
 	maxValues  = 200_000 // two bytes of JSON can take hundreds in memory
+	maxDigits  = 1000    // of a number, and the most that its exponent may add
 )
 
 // A kind is a JSON type, by its name in a schema.
@@ -33,17 +35,12 @@ const (
 	kindInteger kind = "integer" // only in a schema; such a value is a kindNumber
 )
 
-var typeNames = []kind{kindNull, kindBoolean, kindNumber, kindInteger, kindString, kindArray, kindObject}
-
-func isTypeName(name string) bool { return slices.Contains(typeNames, kind(name)) }
-
 // A value is JSON as a tree: a schema, or something to check against one. It keeps the
 // exact digits of numbers, its own place for error messages, and the order of
 // members, which a model tends to follow when it writes arguments.
 type value struct {
 	kind     kind
-	text     string // a string's content, or any other scalar as it was written
-	number   *decimal
+	text     string   // a string's content, or any other scalar as it was written
 	children []*value // items or members
 	members  map[string]*value
 
@@ -104,8 +101,10 @@ func (p *parser) read(data []byte, v *value, depth int) *value {
 	default:
 		v.kind = kindNumber
 		v.text = string(data)
-		v.number = parseDecimal(v.text)
-		if v.number == nil && p.err == nil {
+		_, power, _ := strings.Cut(strings.ToLower(v.text), "e")
+		exponent, _ := strconv.Atoi(power) // the nearest int if it is out of range
+		isTooLong := len(v.text) > maxDigits || exponent > maxDigits || exponent < -maxDigits
+		if isTooLong && p.err == nil {
 			p.fail("the number at %s has too many digits", v.path())
 		}
 	}
@@ -160,7 +159,7 @@ func (v *value) addMissing(other *value) {
 	}
 }
 
-// The methods from here to isTrue treat a nil value, or one of the wrong kind, as empty.
+// The methods from here to isFalse treat a nil value, or one of the wrong kind, as empty.
 
 // without returns a new object that has v's members, except for those keys.
 func (v *value) without(keys ...string) *value {
@@ -224,7 +223,21 @@ func (v *value) strings() (texts []string) {
 	return texts
 }
 
-func (v *value) isTrue() bool { return v.is(kindBoolean) && v.text == "true" }
+func (v *value) isTrue() bool  { return v.is(kindBoolean) && v.text == "true" }
+func (v *value) isFalse() bool { return v.is(kindBoolean) && v.text == "false" }
+
+// number returns the exact value of a number that [parse] has accepted.
+// A float64 would find that 0.07 is no multiple of 0.01, and that two 20-digit ids are equal.
+func (v *value) number() *big.Rat {
+	n, _ := new(big.Rat).SetString(v.text)
+	return n
+}
+
+// count returns a whole number that is not negative. A huge one is capped, as nothing is that long.
+func (v *value) count() int {
+	n, _ := strconv.ParseFloat(v.text, 64)
+	return int(min(n, 1e9))
+}
 
 // path says where v is in its document, as $.name[2]["odd name"].
 func (v *value) path() string {
@@ -253,33 +266,16 @@ func (v *value) appendJSON(out []byte) []byte {
 	case kindArray:
 		return rawjson.AppendArray(out, v.children, (*value).appendJSON)
 	case kindObject:
-		return appendObject(out, v.children, (*value).appendJSON)
+		object := rawjson.Builder(out).Open()
+		for _, member := range v.children {
+			object = member.appendJSON(object.AnyKey(member.key))
+		}
+		return object.Close()
 	}
 	return append(out, v.text...)
 }
 
-// appendIdentity writes v so that equal values, such as 1 and 1.0, give the same bytes.
-func (v *value) appendIdentity(out []byte) []byte {
-	switch v.kind {
-	case kindNumber:
-		return fmt.Append(out, *v.number)
-	case kindArray:
-		return rawjson.AppendArray(out, v.children, (*value).appendIdentity)
-	case kindObject:
-		sorted := slices.Clone(v.children)
-		slices.SortFunc(sorted, func(a, b *value) int { return strings.Compare(a.key, b.key) })
-		return appendObject(out, sorted, (*value).appendIdentity)
-	}
-	return v.appendJSON(out)
-}
-
-func appendObject(out []byte, members []*value, appendValue func(*value, []byte) []byte) []byte {
-	object := rawjson.Builder(out).Open()
-	for _, member := range members {
-		object = appendValue(member, object.AnyKey(member.key))
-	}
-	return object.Close()
-}
+func (v *value) json() string { return string(v.appendJSON(nil)) }
 
 // maxQuoted is the most bytes of a name or a value that a message repeats.
 const maxQuoted = 60
