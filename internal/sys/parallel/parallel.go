@@ -1,9 +1,9 @@
-// Package parallel spreads work over the cores and keeps its results in order.
+// Package parallel spreads work over the cores and keeps its results in order. It also keeps
+// tau on a single core while it has no such work.
 package parallel
 
 import (
 	"iter"
-	"runtime"
 	"sync"
 )
 
@@ -17,9 +17,11 @@ func InOrder[Item, Result any](items iter.Seq[Item], ahead int, work func(Item) 
 		result chan Result
 	}
 	return func(yield func(Result) bool) {
+		n, done := OnAllCores()
+		defer done()
 		tasks := make(chan task, ahead)
 		var workers sync.WaitGroup
-		for range runtime.GOMAXPROCS(0) {
+		for range n {
 			workers.Go(func() {
 				for t := range tasks {
 					t.result <- work(t.item)
