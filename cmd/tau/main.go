@@ -27,6 +27,7 @@ const (
 )
 
 func main() {
+	cli.GrowStack()
 	cli.CatchClosedPipe()
 	serveIfSandbox()
 	p := newProgram(os.Environ())

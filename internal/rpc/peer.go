@@ -12,6 +12,7 @@ import (
 
 	"tau/internal/agent"
 	"tau/internal/protocol"
+	"tau/internal/sys/cli"
 	"tau/internal/sys/inflight"
 	"tau/internal/text/rawjson"
 	"tau/jsonl"
@@ -90,8 +91,10 @@ func (p *peer) sendUnmasked(record []byte) {
 
 // serve handles the peer's commands, in order, until they end.
 func (p *peer) serve(ctx context.Context) error {
+	cli.GrowStack()
 	readErr := make(chan error, 1)
 	go func() {
+		cli.GrowStack()
 		readErr <- p.read(ctx)
 		p.hangUp(errors.New("it has stopped"))
 		p.server.cancelDialogs(p)
