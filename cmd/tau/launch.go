@@ -43,7 +43,7 @@ type launch struct {
 	server    *rpc.Server
 	jobs      tools.Jobs
 
-	mcpServers []mcp.Server // that the editor asked for
+	mcpServers []mcp.Entry // that the editor asked for
 
 	warnedOfTools  sync.Once
 	warnedUnpriced sync.Map // by "provider/id"

@@ -68,7 +68,7 @@ type Config struct {
 type Wanted struct {
 	SessionID  string // "" for a new session
 	Cwd        string // an existing directory
-	MCPServers []mcp.Server
+	MCPServers []mcp.Entry
 }
 
 // An Agent is the connection to one session's RPC server.

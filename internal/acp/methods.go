@@ -130,7 +130,7 @@ func parseWanted(r *request) (Wanted, error) {
 		wanted.SessionID = r.sessionID
 	}
 	for _, server := range params.MCPServers {
-		wanted.MCPServers = append(wanted.MCPServers, mcp.Server{
+		wanted.MCPServers = append(wanted.MCPServers, mcp.Entry{
 			Name:    server.Name,
 			Type:    server.Type,
 			Command: server.Command,

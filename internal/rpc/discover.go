@@ -29,10 +29,10 @@ type ExtensionConfig struct {
 	Listed     settings.Paths // from the settings
 	Env        []string       // the whole environment of each program
 
-	Paths      []string     // from --extension, absolute
-	MCPConfigs []string     // from --mcp-config
-	MCPServers []mcp.Server // from the editor
-	OnlyFlags  bool         // run nothing from folders or settings
+	Paths      []string    // from --extension, absolute
+	MCPConfigs []string    // from --mcp-config
+	MCPServers []mcp.Entry // from the editor
+	OnlyFlags  bool        // run nothing from folders or settings
 	NoMCP      bool
 
 	Sandboxed func() bool            // whether the model has run in a sandbox

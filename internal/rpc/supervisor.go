@@ -177,9 +177,9 @@ func (s *supervisor) restartMCPLocked(c ExtensionConfig) {
 		OnError:    func(server string, err error) { s.server.reportError("mcp:"+server, "mcp", err) },
 	})
 	started := s.server.beginStartup(mcpToo)
-	ready := s.pool.Ready()
+	pool := s.pool
 	go func() {
-		<-ready
+		pool.Wait()
 		started()
 	}()
 }

@@ -5,15 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 
-	"tau/internal/text/format"
-	"tau/internal/text/rawjson"
+	"tau/internal/sys/inflight"
+	"tau/internal/sys/proc"
 )
 
 const (
@@ -22,28 +18,27 @@ const (
 	maxInstructions = 8 << 10 // bytes
 
 	capabilities = `{"roots":{}}` // what tau offers as a client
-
-	versionHeader = "Mcp-Protocol-Version"
 )
 
 // handshakeVersions are the revisions that start with initialize, newest first.
 var handshakeVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
 
-// A client speaks MCP to one server.
+// A client speaks MCP to one server, for as long as one connection lasts.
 type client struct {
-	*conn
-	entry    *entry
-	info     implementation
+	entry     *Entry
+	options   *Options
+	transport transport
+	ctx       context.Context // ends with the connection; its cause says why
+	fail      context.CancelCauseFunc
+
 	session  atomic.Pointer[session]
 	renewing chan struct{} // a mutex that can be waited for with a context
-}
 
-// A session holds what was agreed in a handshake.
-type session struct {
-	version      string
-	tools        *toolsCapability // nil if the server has no tools
-	instructions string
-	end          context.CancelFunc
+	changed  chan struct{} // the list of tools has changed
+	warnings chan error    // the server misbehaved, but may still be of use
+
+	requests   inflight.Table[*message]
+	unanswered proc.OutputMeter // counts the output since the last answer
 }
 
 type implementation struct {
@@ -51,17 +46,13 @@ type implementation struct {
 	Version string `json:"version"`
 }
 
-type toolsCapability struct {
-	ListChanged bool `json:"listChanged"`
-}
-
-// A serverInfo is the result of initialize or server/discover.
-type serverInfo struct {
+// A session is what was agreed in a handshake: the result of initialize or server/discover.
+type session struct {
 	ProtocolVersion   string          `json:"protocolVersion"`
 	SupportedVersions []string        `json:"supportedVersions"`
 	Instructions      json.RawMessage `json:"instructions"` // raw, so that a value of the wrong type does not fail the handshake
 	Capabilities      struct {
-		Tools *toolsCapability `json:"tools"`
+		Tools *struct{ ListChanged bool } `json:"tools"` // nil if the server has no tools
 	} `json:"capabilities"`
 }
 
@@ -90,93 +81,88 @@ type request struct {
 	method     string
 	params     params
 	schema     json.RawMessage // of the tool being called
-	onProgress progressFunc
+	onProgress func(notification *message)
 }
 
-// dial creates a client and its transport. It sends nothing yet.
-func dial(ctx context.Context, e *entry, options *Options) (*client, error) {
-	c := &client{
-		conn:     newConn(ctx),
-		entry:    e,
-		info:     implementation{"tau", options.Version},
-		renewing: make(chan struct{}, 1),
+// dial starts the server's program or prepares to reach its address. It sends nothing yet.
+func dial(ctx context.Context, e *Entry, options *Options) (c *client, err error) {
+	c = &client{
+		entry:      e,
+		options:    options,
+		renewing:   make(chan struct{}, 1),
+		changed:    make(chan struct{}, 1),
+		warnings:   make(chan error, 1),
+		unanswered: proc.OutputMeter{Window: floodWindow, MaxBytes: floodBytes, MaxLines: floodLines},
 	}
-	c.roots = rootsAnswer(options.Cwd)
+	c.ctx, c.fail = context.WithCancelCause(ctx)
+	c.unanswered.OnRate = func() { c.fail(errFlood) }
+	c.session.Store(new(session))
 	if e.Command == "" {
-		c.transport = newHTTPTransport(c.conn, e.URL, e.Headers)
+		c.transport = newHTTPTransport(c)
 		return c, nil
 	}
-	err := startStdio(c.conn, e, options.Cwd)
-	return c, err
+	return c, startStdio(c)
 }
 
-// rootsAnswer is the result of roots/list, which names the one folder we work in.
-func rootsAnswer(cwd string) json.RawMessage {
-	address := url.URL{Scheme: "file", Path: cwd}
-	root := rawjson.Builder(nil).Open().String("uri", address.String()).String("name", filepath.Base(cwd)).Close()
-	return fmt.Appendf(nil, `{"roots":[%s]}`, root)
+func (c *client) close() {
+	c.fail(errClosed)
+	c.transport.close()
 }
 
-// handshake starts a session. It tries initialize first, because old servers
+func (c *client) info() implementation { return implementation{"tau", c.options.Version} }
+
+// handshake starts the first session. It tries initialize first, because old servers
 // fail on any other first request.
 func (c *client) handshake(ctx context.Context) error {
 	if c.entry.Protocol == statelessVersion {
 		return c.discover(ctx)
 	}
-	var info serverInfo
-	err := c.exchange(ctx, "", request{method: "initialize", params: params{
-		ProtocolVersion: handshakeVersions[0], Capabilities: json.RawMessage(capabilities), ClientInfo: c.info,
-	}}, &info)
-	if info.ProtocolVersion == statelessVersion {
-		return c.discover(ctx)
-	}
+	err := c.initialize(ctx)
 	if _, refused := errors.AsType[*rpcError](err); refused {
 		// The server may support only the stateless revision. If that fails too, the first error is the more useful.
 		if discoverErr := c.discover(ctx); discoverErr == nil {
 			return nil
 		}
 	}
-	if err != nil {
-		return err
-	}
-	if !slices.Contains(handshakeVersions, info.ProtocolVersion) {
-		return fmt.Errorf("it speaks protocol version %q, which we do not", info.ProtocolVersion)
-	}
-
-	header := http.Header{versionHeader: {info.ProtocolVersion}}
-	ctx, cancel := context.WithTimeout(ctx, c.entry.timeout())
-	defer cancel()
-	if err := c.transport.send(ctx, &message{Method: "notifications/initialized", header: header}); err != nil {
-		return err
-	}
-	sessionCtx := c.beginSession(info.ProtocolVersion, &info)
-	go c.transport.listen(sessionCtx, header)
-	return nil
+	return err
 }
 
-// beginSession replaces the session, and returns a context that ends with the new one.
-func (c *client) beginSession(version string, info *serverInfo) context.Context {
-	ctx, end := context.WithCancel(c.ctx)
-	instructions := format.Clip(strings.TrimSpace(rawjson.String(info.Instructions)), maxInstructions)
-	old := c.session.Swap(&session{version, info.Capabilities.Tools, instructions, end})
-	if old != nil {
-		old.end()
+func (c *client) initialize(ctx context.Context) error {
+	offer := params{ProtocolVersion: handshakeVersions[0], Capabilities: json.RawMessage(capabilities), ClientInfo: c.info()}
+	var agreed session
+	err := c.exchange(ctx, request{method: "initialize", params: offer}, &agreed)
+	switch {
+	case err != nil:
+		return err
+	case agreed.ProtocolVersion == statelessVersion:
+		return c.discover(ctx)
+	case !slices.Contains(handshakeVersions, agreed.ProtocolVersion):
+		return fmt.Errorf("it speaks protocol version %q, which we do not", agreed.ProtocolVersion)
 	}
-	return ctx
+	c.session.Store(&agreed)
+	ctx, cancel := context.WithTimeout(ctx, c.entry.timeout())
+	defer cancel()
+	if err := c.transport.send(ctx, &message{Method: "notifications/initialized"}); err != nil {
+		return err
+	}
+	if remote, ok := c.transport.(*httpTransport); ok {
+		go remote.listen(&agreed)
+	}
+	return nil
 }
 
 // call sends a request in the current session. If the server has forgotten the session, it has not run
 // the request, so it is safe to start a new session and send the request once more.
 func (c *client) call(ctx context.Context, r request, result any) error {
 	used := c.session.Load()
-	err := c.exchange(ctx, used.version, r, result)
+	err := c.exchange(ctx, r, result)
 	if !errors.Is(err, errSessionGone) {
 		return err
 	}
 	if err := c.renew(ctx, used); err != nil {
 		return err
 	}
-	return c.exchange(ctx, c.session.Load().version, r, result)
+	return c.exchange(ctx, r, result)
 }
 
 // renew starts a new session in place of one that the server has forgotten. If several calls notice at
@@ -192,32 +178,7 @@ func (c *client) renew(ctx context.Context, gone *session) error {
 		return nil // another call has done it
 	}
 	defer trySend(c.changed, struct{}{})
-	return c.handshake(ctx)
-}
-
-func (c *client) exchangeOnce(ctx context.Context, version string, r request) (json.RawMessage, error) {
-	m := &message{ID: c.newID(), Method: r.method, header: http.Header{}}
-	if r.onProgress != nil {
-		r.params.Meta.ProgressToken = m.ID
-	} else {
-		r.onProgress = func(json.RawMessage) {}
-	}
-	if version != "" {
-		m.header.Set(versionHeader, version)
-	}
-	if version == statelessVersion {
-		c.addStatelessFields(&r, m.header)
-	}
-	encoded, err := json.Marshal(r.params)
-	if err != nil {
-		return nil, err
-	}
-	m.Params = encoded
-	timeout := c.entry.timeout()
-	if r.method == methodListen {
-		timeout = 0
-	}
-	return c.roundTrip(ctx, m, timeout, r.onProgress)
+	return c.initialize(ctx)
 }
 
 // A toolInfo is a tool as its server describes it.
@@ -232,7 +193,7 @@ type toolInfo struct {
 }
 
 func (c *client) listTools(ctx context.Context) ([]toolInfo, error) {
-	if c.session.Load().tools == nil {
+	if c.session.Load().Capabilities.Tools == nil {
 		return nil, nil
 	}
 	var tools []toolInfo

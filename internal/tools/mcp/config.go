@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -24,10 +25,11 @@ const (
 )
 
 // A Config holds the servers defined in mcp.json files. The zero value has none.
-type Config struct{ servers map[string]entry }
+type Config struct{ servers map[string]Entry }
 
-// An entry is one server in Pi's mcp.json.
-type entry struct {
+// An Entry is one server in Pi's mcp.json, or one that an editor asks for.
+type Entry struct {
+	Name string `json:"-"` // only for [Config.Add]
 	Type string `json:"type"`
 
 	Command string            `json:"command"`
@@ -54,18 +56,11 @@ type entry struct {
 	problem error // why the server cannot be started
 }
 
-// A Server is one that an editor asks for. Its values are used exactly as given.
-type Server struct {
-	Name, Type   string
-	Command, URL string
-	Args         []string
-	Env, Headers map[string]string
-}
-
 // Add adds a server to a config from [LoadConfig], in place of any that has its name.
-func (c Config) Add(s Server) {
-	name := toWord(s.Name) // an editor's names may have spaces
-	e := entry{Type: s.Type, Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL, Headers: s.Headers, literal: true}
+// Its values are used exactly as given.
+func (c Config) Add(e Entry) {
+	name := toWord(e.Name) // an editor's names may have spaces
+	e.literal = true
 	e.problem = e.check(name)
 	c.servers[name] = e
 }
@@ -76,7 +71,7 @@ func (c Config) Add(s Server) {
 // The error lists the files that could not be read; the servers of the other files are still returned.
 // An invalid server is reported later, by [Start].
 func LoadConfig(paths ...string) (Config, error) {
-	c := Config{servers: map[string]entry{}}
+	c := Config{servers: map[string]Entry{}}
 	var failed error
 	for _, path := range paths {
 		data, err := settings.ReadFile(path, settings.MaxJSONSize)
@@ -94,7 +89,7 @@ func (c Config) add(path string, data []byte) error {
 	for name, raw := range servers {
 		// Pad the entry with blank lines, so that an error has its line number in the whole file.
 		line := bytes.Count(data[:bytes.Index(data, raw)], []byte("\n"))
-		var e entry
+		var e Entry
 		e.problem = settings.DecodeJSON(path, append(bytes.Repeat([]byte("\n"), line), raw...), &e)
 		if earlier, ok := c.servers[name]; ok && e.problem == nil && e.Type+e.Command+e.URL == "" {
 			e = earlier.adjustedBy(e)
@@ -152,7 +147,7 @@ func holdsServer(value []byte) bool {
 
 // adjustedBy applies a later entry that has no command or URL, and so only changes what is enabled and
 // exposed.
-func (e entry) adjustedBy(later entry) entry {
+func (e Entry) adjustedBy(later Entry) Entry {
 	if later.Enabled != nil || later.Disabled != nil {
 		e.Enabled = later.Enabled
 		e.Disabled = later.Disabled
@@ -168,7 +163,7 @@ func (e entry) adjustedBy(later entry) entry {
 	return e
 }
 
-func (e *entry) check(name string) error {
+func (e *Entry) check(name string) error {
 	switch {
 	case name == "" || strings.ContainsFunc(name, func(r rune) bool { return !isWordRune(r) && r != '-' }):
 		return errors.New("a server's name may have only letters, digits, _ and -")
@@ -200,13 +195,13 @@ func isHTTP(text string) bool {
 func isObjectOfStrings(data []byte) bool { return json.Unmarshal(data, new(map[string]string)) == nil }
 
 // commandLine returns the server's command with its arguments, or its URL.
-func (e *entry) commandLine() string { return e.URL + e.Command + " " + strings.Join(e.Args, " ") }
+func (e *Entry) commandLine() string { return e.URL + e.Command + " " + strings.Join(e.Args, " ") }
 
-func (e *entry) enabled() bool {
+func (e *Entry) enabled() bool {
 	return (e.Enabled == nil || *e.Enabled) && (e.Disabled == nil || !*e.Disabled)
 }
 
-func (e *entry) timeout() time.Duration {
+func (e *Entry) timeout() time.Duration {
 	if e.Timeout == nil {
 		return defaultTimeout
 	}
@@ -216,7 +211,7 @@ func (e *entry) timeout() time.Duration {
 // hidesTool reports whether a tool is hidden from the model. The include and exclude lists come first.
 // Then toolExposure decides, by the exact name or else the first matching pattern, and finally
 // exposure.
-func (e *entry) hidesTool(tool string) bool {
+func (e *Entry) hidesTool(tool string) bool {
 	isIn := func(list []string) bool {
 		return slices.ContainsFunc(list, func(pattern string) bool { return matchesStars(pattern, tool) })
 	}
@@ -237,74 +232,49 @@ func (e *entry) hidesTool(tool string) bool {
 // matchesStars matches name against a pattern in which * stands for any text. Unlike in path.Match,
 // that includes a slash, which a tool's name may contain.
 func matchesStars(pattern, name string) bool {
-	parts := strings.Split(pattern, "*")
-	rest, ok := strings.CutPrefix(name, parts[0])
-	if len(parts) == 1 || !ok {
-		return pattern == name
-	}
-	for _, part := range parts[1 : len(parts)-1] {
-		_, rest, ok = strings.Cut(rest, part)
-		if !ok {
-			return false
-		}
-	}
-	return strings.HasSuffix(rest, parts[len(parts)-1])
+	matches, _ := regexp.MatchString("(?s)^"+strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")+"$", name)
+	return matches
 }
 
 // resolve returns an entry with its variables filled in and its "!command" values run.
-func (o *Options) resolve(ctx context.Context, e entry) (*entry, error) {
+// It registers the credentials in them for masking.
+func (o *Options) resolve(ctx context.Context, e Entry) (*Entry, error) {
 	variables := settings.Variables(o.variable)
-	var firstErr error
-	fill := func(field string, text *string, expand func(string) (string, error)) {
-		if e.literal {
-			return
+	fill := func(field, text string, expand func(string) (string, error)) string {
+		if e.literal || e.problem != nil {
+			return text
 		}
-		expanded, err := expand(*text)
-		if err != nil && firstErr == nil {
-			firstErr = fmt.Errorf("%s: %w", field, err)
+		expanded, err := expand(text)
+		if err != nil {
+			e.problem = fmt.Errorf("%s: %w", field, err)
 		}
-		*text = expanded
+		return expanded
 	}
-	fill("url", &e.URL, variables.Expand)
-	fill("cwd", &e.Cwd, variables.Expand)
-	fill("command", &e.Command, variables.ExpandArgument)
+	fillValues := func(field string, values map[string]string) map[string]string {
+		filled := map[string]string{}
+		for name, value := range values {
+			filled[name] = fill(field+"."+name, value, func(text string) (string, error) { return variables.Resolve(ctx, text) })
+			o.Secrets.AddNamed(name, filled[name])
+		}
+		return filled
+	}
+	e.URL = fill("url", e.URL, variables.Expand)
+	e.Cwd = fill("cwd", e.Cwd, variables.Expand)
+	e.Command = fill("command", e.Command, variables.ExpandArgument)
 	e.Args = slices.Clone(e.Args)
-	for i := range e.Args {
-		fill("args", &e.Args[i], variables.ExpandArgument)
-	}
-	if firstErr != nil {
-		return nil, firstErr
+	for i, arg := range e.Args {
+		e.Args[i] = fill("args", arg, variables.ExpandArgument)
 	}
 	o.Secrets.AddFoundIn(e.commandLine())
-
-	var err error
 	switch {
 	case e.Command != "":
-		e.Env, err = o.resolveValues(ctx, "env", e.Env, e.literal)
+		e.Env = fillValues("env", e.Env)
 	case isHTTP(e.URL):
-		e.Headers, err = o.resolveValues(ctx, "headers", e.Headers, e.literal)
-	default:
-		err = errors.New("with its variables filled in, it has no command and no http:// or https:// address")
+		e.Headers = fillValues("headers", e.Headers)
+	case e.problem == nil:
+		e.problem = errors.New("with its variables filled in, it has no command and no http:// or https:// address")
 	}
-	return &e, err
-}
-
-// resolveValues resolves a server's variables or headers, and registers those that are credentials for
-// masking.
-func (o *Options) resolveValues(ctx context.Context, field string, values map[string]string, literal bool) (map[string]string, error) {
-	resolved := make(map[string]string, len(values))
-	for name, value := range values {
-		var err error
-		if !literal {
-			value, err = settings.Variables(o.variable).Resolve(ctx, value)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s.%s: %w", field, name, err)
-		}
-		resolved[name] = value
-		o.Secrets.AddNamed(name, value)
-	}
-	return resolved, nil
+	return &e, e.problem
 }
 
 // variable looks up an environment variable, and registers it for masking if it is a credential.

@@ -49,7 +49,7 @@ func TestInvalidServersNameTheLineAndField(t *testing.T) {
 }
 
 func TestExposure(t *testing.T) {
-	e := entry{Exposure: "hidden", ToolExposure: []byte(`{"get*all*s":"hidden","get*":"codemode","get_key":"hidden","put":"deferred"}`)}
+	e := Entry{Exposure: "hidden", ToolExposure: []byte(`{"get*all*s":"hidden","get*":"codemode","get_key":"hidden","put":"deferred"}`)}
 	for tool, hidden := range map[string]bool{"other": true, "put": false, "puts": true, "get/one": false, "get_key": true, "get_all_rows": true} {
 		if e.hidesTool(tool) != hidden {
 			t.Errorf("%s: want hidden to be %v", tool, hidden)
@@ -117,11 +117,11 @@ func TestTheShellsFormsAreExpandedInEveryField(t *testing.T) {
 		"${1} ${} ${TEAM%d} ${TEAM $":              "${1} ${} ${TEAM%d} ${TEAM $",
 	} {
 		values := map[string]string{"A": text}
-		child, err := withVariables().resolve(t.Context(), entry{Command: text, Args: []string{text}, Cwd: text, Env: values})
+		child, err := withVariables().resolve(t.Context(), Entry{Command: text, Args: []string{text}, Cwd: text, Env: values})
 		if err != nil {
 			t.Fatalf("%s: %v", text, err)
 		}
-		remote, err := withVariables().resolve(t.Context(), entry{URL: "${HOST}/?" + text, Headers: values})
+		remote, err := withVariables().resolve(t.Context(), Entry{URL: "${HOST}/?" + text, Headers: values})
 		if err != nil {
 			t.Fatalf("%s: %v", text, err)
 		}
@@ -136,11 +136,11 @@ func TestTheShellsFormsAreExpandedInEveryField(t *testing.T) {
 
 func TestAnUnsetNameStaysOnlyInACommandLine(t *testing.T) {
 	options := withVariables()
-	e, err := options.resolve(t.Context(), entry{Command: "sh", Args: []string{"${NONE} $TEAM $$ ${EMPTY}", "${MY_TOKEN}"}})
+	e, err := options.resolve(t.Context(), Entry{Command: "sh", Args: []string{"${NONE} $TEAM $$ ${EMPTY}", "${MY_TOKEN}"}})
 	if err != nil || e.Args[0] != "${NONE} $TEAM $$ " || !options.Secrets.HoldsKey(token) {
 		t.Errorf("got %+v, %v", e, err)
 	}
-	for want, e := range map[string]entry{
+	for want, e := range map[string]Entry{
 		"url: the environment variable NONE is not set":              {URL: "http://127.0.0.1/${NONE}"},
 		"cwd: the environment variable NONE is not set":              {Command: "sh", Cwd: "${NONE}"},
 		"args: the environment variable EMPTY is not set: say which": {Command: "sh", Args: []string{"${EMPTY:?say which}"}},

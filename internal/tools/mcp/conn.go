@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"path/filepath"
+	"sync"
 	"time"
 
 	"tau/internal/sys/inflight"
-	"tau/internal/sys/proc"
 	"tau/internal/text/rawjson"
 )
 
@@ -46,7 +48,7 @@ type message struct {
 	Result  json.RawMessage `json:"result,omitempty"`
 	Error   *rpcError       `json:"error,omitempty"`
 
-	header http.Header // the headers to send with it, if the transport is HTTP
+	header http.Header // more headers to send with it, if the transport is HTTP
 }
 
 func (m *message) isRequest() bool { return m.Method != "" && m.ID != nil }
@@ -58,55 +60,22 @@ func (m *message) encode() []byte {
 }
 
 type rpcError struct {
-	Code    int             `json:"code"`
-	Message string          `json:"message"`
-	Data    json.RawMessage `json:"data,omitempty"`
+	Code    int    `json:"code"`
+	Message string `json:"message"`
 }
 
 func (e *rpcError) Error() string { return fmt.Sprintf("%s (error %d)", e.Message, e.Code) }
 
 // A transport carries messages to a server, and hands what comes back to
-// [conn.receive].
+// [client.receive].
 type transport interface {
 	// send returns when m is on its way or, if answers come on a stream of
 	// their own, when it has been answered. It stops when ctx ends.
 	send(ctx context.Context, m *message) error
-	// listen asks for the messages that answer no request, until ctx ends.
-	listen(ctx context.Context, header http.Header)
 	close()
 }
 
-// A conn matches requests with their responses.
-type conn struct {
-	transport transport
-	ctx       context.Context // ends with the connection; its cause says why
-	fail      context.CancelCauseFunc
-	roots     json.RawMessage // the answer to roots/list
-
-	changed  chan struct{} // the list of tools has changed
-	warnings chan error    // the server misbehaved, but may still be of use
-
-	requests   inflight.Table[*message]
-	unanswered proc.OutputMeter // counts the output since the last answer
-}
-
-func newConn(ctx context.Context) *conn {
-	c := &conn{
-		changed:    make(chan struct{}, 1),
-		warnings:   make(chan error, 1),
-		unanswered: proc.OutputMeter{Window: floodWindow, MaxBytes: floodBytes, MaxLines: floodLines},
-	}
-	c.ctx, c.fail = context.WithCancelCause(ctx)
-	c.unanswered.OnRate = func() { c.fail(errFlood) }
-	return c
-}
-
-func (c *conn) close() {
-	c.fail(errClosed)
-	c.transport.close()
-}
-
-func (c *conn) warn(err error) { trySend(c.warnings, err) }
+func (c *client) warn(err error) { trySend(c.warnings, err) }
 
 // trySend sends value on a channel, or drops it if the send would block.
 func trySend[T any](to chan<- T, value T) {
@@ -116,33 +85,32 @@ func trySend[T any](to chan<- T, value T) {
 	}
 }
 
-func (c *conn) newID() json.RawMessage { return json.RawMessage(c.requests.NewID()) }
-
 // sendBestEffort sends a message that needs no reply, and ignores a failure.
-func (c *conn) sendBestEffort(m *message) {
+func (c *client) sendBestEffort(m *message) {
 	ctx, cancel := context.WithTimeout(c.ctx, notifyTimeout)
 	defer cancel()
 	c.transport.send(ctx, m)
 }
 
-// receive takes one message, or a batch of them as 2025-03-26 allows. header is
-// what HTTP is to send with any answer.
-func (c *conn) receive(data []byte, header http.Header) {
+// receive takes one message, or a batch of them as 2025-03-26 allows.
+func (c *client) receive(data []byte) {
 	if bytes.HasPrefix(data, []byte("[")) && json.Valid(data) {
-		rawjson.Array(data, func(item []byte) { c.receiveOne(item, header) })
+		rawjson.Array(data, func(item []byte) { c.receiveOne(item) })
 	} else {
-		c.receiveOne(data, header)
+		c.receiveOne(data)
 	}
 }
 
-func (c *conn) receiveOne(data []byte, header http.Header) {
+func (c *client) receiveOne(data []byte) {
 	m := &message{}
 	err := json.Unmarshal(data, m)
 	switch {
 	case err != nil || m.Method == "" && m.Result == nil && m.Error == nil:
 		c.warn(fmt.Errorf("it sent something that is not JSON-RPC: %.4096s", data))
 	case m.isRequest():
-		c.answer(m, header)
+		response := &message{ID: m.ID}
+		response.Result, response.Error = c.answer(m.Method)
+		c.sendBestEffort(response)
 	case m.Method == "notifications/tools/list_changed":
 		trySend(c.changed, struct{}{})
 	case m.Method == "notifications/progress":
@@ -161,75 +129,68 @@ func (c *conn) receiveOne(data []byte, header http.Header) {
 // unquote returns one of our ids, which some servers send back as a string.
 func unquote(id []byte) string { return string(bytes.Trim(id, `"`)) }
 
-func (c *conn) answer(request *message, header http.Header) {
-	response := &message{ID: request.ID, header: header}
-	switch request.Method {
+// answer returns the result of a request from the server, or the reason why there is none.
+func (c *client) answer(method string) (json.RawMessage, *rpcError) {
+	switch method {
 	case "ping":
-		response.Result = json.RawMessage("{}")
+		return json.RawMessage("{}"), nil
 	case "roots/list":
-		response.Result = c.roots
-	default:
-		response.Error = &rpcError{Code: methodNotFound, Message: "this client does not offer that"}
+		address := url.URL{Scheme: "file", Path: c.options.Cwd}
+		root := rawjson.Builder(nil).Open().String("uri", address.String()).String("name", filepath.Base(address.Path)).Close()
+		return fmt.Appendf(nil, `{"roots":[%s]}`, root), nil
+	case "elicitation/create": // tau does not ask the user, so it declines
+		return json.RawMessage(`{"action":"cancel"}`), nil
 	}
-	c.sendBestEffort(response)
+	return nil, &rpcError{Code: methodNotFound, Message: "this client does not offer that"}
 }
 
 // maxProgressTime is how long progress notifications can keep a request from timing out.
 const maxProgressTime = time.Hour
 
-// A progressFunc is given the params of each progress notification.
-type progressFunc func(params json.RawMessage)
-
-// roundTrip sends a request and waits for its result. Each progress notification restarts the timeout,
-// and a timeout of 0 means none. If tau stops waiting, it tells the server to cancel the request.
-func (c *conn) roundTrip(
-	ctx context.Context, m *message, timeout time.Duration, onProgress progressFunc,
-) (json.RawMessage, error) {
-	request := c.requests.Open(c.ctx, string(m.ID), 16)
-	defer request.Close()
-	sendFailed := make(chan bool, 1)
-	go func() {
-		err := c.transport.send(request.Context(), m)
-		failed := err != nil && request.Context().Err() == nil
-		if failed {
-			request.Fail(err)
-		}
-		sendFailed <- failed
-	}()
-	response, err := awaitResponse(ctx, request, timeout, onProgress)
-	if err == inflight.ErrSilent {
-		err = fmt.Errorf("%s %w in %v", m.Method, errTimedOut, timeout)
-		if m.Method == "tools/call" {
-			c.warn(err)
-		}
+// roundTrip sends a request and waits for its result. Each progress notification restarts the timeout.
+// If tau stops waiting, it tells the server to cancel the request.
+func (c *client) roundTrip(ctx context.Context, r request) (result json.RawMessage, err error) {
+	m := &message{ID: json.RawMessage(c.requests.NewID()), Method: r.method}
+	if r.onProgress != nil {
+		r.params.Meta.ProgressToken = m.ID
 	}
-	request.Fail(err) // stops a send that is still in progress
-	failed := <-sendFailed
+	if c.isStateless() {
+		m.header = c.addStatelessFields(&r)
+	}
+	m.Params, err = json.Marshal(r.params)
 	if err != nil {
-		if !failed && m.Method != "initialize" { // the specification forbids cancelling initialize
-			go c.cancel(m)
-		}
 		return nil, err
 	}
-	if response.Error != nil {
-		return nil, response.Error
-	}
-	return response.Result, nil
-}
-
-func awaitResponse(
-	ctx context.Context, request *inflight.Request[*message], timeout time.Duration, onProgress progressFunc,
-) (*message, error) {
-	if timeout > 0 {
+	timeout := c.entry.timeout()
+	if r.method == methodListen {
+		timeout = 0
+	} else {
 		var stop context.CancelFunc
 		ctx, stop = context.WithTimeoutCause(ctx, max(timeout, maxProgressTime), inflight.ErrSilent)
 		defer stop()
 	}
-	return request.Wait(ctx, timeout, func(update *message) { onProgress(update.Params) })
-}
 
-// cancel tells the server that nobody waits for a request any more.
-func (c *conn) cancel(request *message) {
-	params := json.RawMessage(`{"requestId":` + string(request.ID) + `}`)
-	c.sendBestEffort(&message{Method: "notifications/cancelled", Params: params, header: request.header})
+	pending := c.requests.Open(c.ctx, string(m.ID), 16)
+	var sending sync.WaitGroup
+	sending.Go(func() {
+		if err := c.transport.send(pending.Context(), m); err != nil {
+			pending.Fail(err)
+		}
+	})
+	response, err := pending.Wait(ctx, timeout, r.onProgress)
+	gaveUp := err != nil && pending.Context().Err() == nil
+	pending.Close() // stops a send that is still in progress
+	sending.Wait()
+	if gaveUp && r.method != "initialize" { // the specification forbids cancelling initialize
+		go c.sendBestEffort(&message{Method: "notifications/cancelled", Params: fmt.Appendf(nil, `{"requestId":%s}`, m.ID)})
+	}
+	switch {
+	case err == inflight.ErrSilent:
+		return nil, fmt.Errorf("%s %w in %v", r.method, errTimedOut, timeout)
+	case err != nil:
+		return nil, err
+	case response.Error != nil:
+		return nil, response.Error
+	}
+	return response.Result, nil
 }

@@ -198,7 +198,7 @@ func startUnready(t testing.TB, servers string) *host {
 
 func start(t testing.TB, servers string) *host {
 	h := startUnready(t, servers)
-	await(t, h.pool.Ready())
+	h.pool.Wait()
 	if len(h.lists) > 0 {
 		h.tools = <-h.lists
 	}

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,6 +23,7 @@ import (
 )
 
 const (
+	versionHeader = "Mcp-Protocol-Version"
 	sessionHeader = "Mcp-Session-Id"
 
 	maxRedirects = 5
@@ -39,22 +41,14 @@ var (
 
 // An httpTransport implements MCP's streamable HTTP transport, with one POST for each message.
 type httpTransport struct {
-	conn    *conn
-	url     string
-	headers map[string]string
-	http    *http.Client
-
+	client    *client
+	http      *http.Client
 	sessionID atomic.Value // string
-	version   atomic.Value // string; the one that the session agreed
 }
 
-func newHTTPTransport(c *conn, url string, headers map[string]string) *httpTransport {
+func newHTTPTransport(c *client) *httpTransport {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
-	client := &http.Client{Transport: transport, CheckRedirect: stayOnOrigin}
-	s := &httpTransport{conn: c, url: url, headers: headers, http: client}
-	s.sessionID.Store("")
-	s.version.Store("")
-	return s
+	return &httpTransport{client: c, http: &http.Client{Transport: transport, CheckRedirect: stayOnOrigin}}
 }
 
 // stayOnOrigin keeps the user's headers from going to a host they did not name.
@@ -67,14 +61,10 @@ func stayOnOrigin(next *http.Request, via []*http.Request) error {
 }
 
 func (s *httpTransport) send(ctx context.Context, m *message) error {
-	version := m.header.Get(versionHeader)
-	if version == statelessVersion && !m.isRequest() {
+	if s.client.isStateless() && !m.isRequest() {
 		return nil // in that revision, a request is cancelled by closing its stream
 	}
-	if m.Method == "notifications/initialized" {
-		s.version.Store(version)
-	}
-	response, err := s.do(ctx, http.MethodPost, m.header, m.encode())
+	response, err := s.do(ctx, http.MethodPost, m)
 	if err != nil {
 		return err
 	}
@@ -86,7 +76,7 @@ func (s *httpTransport) send(ctx context.Context, m *message) error {
 	case !m.isRequest():
 		return nil
 	case isEventStream(response):
-		return s.follow(ctx, response, m.header)
+		return s.follow(ctx, response)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxMessageBytes+1))
 	switch {
@@ -97,16 +87,16 @@ func (s *httpTransport) send(ctx context.Context, m *message) error {
 	case !json.Valid(body):
 		return fmt.Errorf("its response (%s) is not JSON: %.2048s", response.Status, body)
 	}
-	s.conn.receive(bytes.TrimSpace(body), m.header)
+	s.client.receive(bytes.TrimSpace(body))
 	return errNoAnswer // ignored if the body held the answer, since that has ended ctx
 }
 
 // follow reads a request's event stream until the response arrives, which ends ctx. A server that
 // numbers its events may close the connection, and expects the client to resume it.
-func (s *httpTransport) follow(ctx context.Context, response *http.Response, header http.Header) error {
+func (s *httpTransport) follow(ctx context.Context, response *http.Response) error {
 	var stream eventStream
 	for {
-		err := s.read(&stream, response, header)
+		err := s.read(&stream, response)
 		if errors.Is(err, errTooLong) || errors.Is(err, proc.ErrRate) {
 			return err
 		}
@@ -117,7 +107,7 @@ func (s *httpTransport) follow(ctx context.Context, response *http.Response, hea
 		if ctx.Err() != nil {
 			return errNoAnswer
 		}
-		response, err = s.open(ctx, &stream, header)
+		response, err = s.open(ctx, &stream)
 		if err != nil {
 			// err is not wrapped, or call would see errSessionGone and repeat a request that may have run.
 			return fmt.Errorf("%w, and could not be resumed: %v", errNoAnswer, err)
@@ -125,32 +115,37 @@ func (s *httpTransport) follow(ctx context.Context, response *http.Response, hea
 	}
 }
 
-func (s *httpTransport) listen(ctx context.Context, header http.Header) {
+// listen reads the messages that answer no request, for as long as a session lasts.
+func (s *httpTransport) listen(own *session) {
+	ctx := s.client.ctx
 	var stream eventStream
 	for range attempts(ctx) {
-		response, err := s.open(ctx, &stream, header)
+		if s.client.session.Load() != own {
+			return
+		}
+		response, err := s.open(ctx, &stream)
 		if errors.Is(err, errSessionGone) {
-			trySend(s.conn.changed, struct{}{}) // asking for the tools starts a new one
+			trySend(s.client.changed, struct{}{}) // asking for the tools starts a new one
 		}
 		if status, ok := errors.AsType[*statusError](err); ok && status.code < 500 {
 			return // a server need not offer this stream
 		}
 		if err == nil {
-			err = s.read(&stream, response, header)
+			err = s.read(&stream, response)
 		}
 		if errors.Is(err, errTooLong) {
-			s.conn.warn(errTooLong)
+			s.client.warn(errTooLong)
 		}
 		sleep(ctx, stream.retry)
 	}
 }
 
-func (s *httpTransport) open(ctx context.Context, stream *eventStream, header http.Header) (*http.Response, error) {
+func (s *httpTransport) open(ctx context.Context, stream *eventStream) (*http.Response, error) {
+	header := http.Header{}
 	if stream.lastID != "" {
-		header = header.Clone()
 		header.Set("Last-Event-Id", stream.lastID)
 	}
-	response, err := s.do(ctx, http.MethodGet, header, nil)
+	response, err := s.do(ctx, http.MethodGet, &message{header: header})
 	if err == nil && !isEventStream(response) {
 		response.Body.Close()
 		return nil, &statusError{response.StatusCode, errors.New("not an event stream")}
@@ -158,9 +153,32 @@ func (s *httpTransport) open(ctx context.Context, stream *eventStream, header ht
 	return response, err
 }
 
-func (s *httpTransport) read(stream *eventStream, response *http.Response, header http.Header) error {
+// An eventStream remembers, across connections, from which event and after what delay to resume.
+type eventStream struct {
+	lastID string
+	retry  time.Duration
+}
+
+// read passes the messages in a response to the client, until it ends. An event that is cut short does not count.
+func (s *httpTransport) read(stream *eventStream, response *http.Response) error {
 	defer response.Body.Close()
-	return stream.read(s.conn.unanswered.Watch(response.Body), func(data []byte) { s.conn.receive(data, header) })
+	events := sse.NewReader(s.client.unanswered.Watch(response.Body))
+	events.LastID = stream.lastID
+	events.Retry = stream.retry
+	for {
+		event, err := events.Next()
+		*stream = eventStream{events.LastID, events.Retry}
+		if err == sse.ErrTooLong {
+			return errTooLong
+		}
+		if err != nil {
+			return err
+		}
+		isMessage := len(event.Name) == 0 || string(event.Name) == "message"
+		if isMessage && len(event.Data) > 0 && !event.Unterminated {
+			s.client.receive(event.Data)
+		}
+	}
 }
 
 func isEventStream(response *http.Response) bool {
@@ -170,36 +188,42 @@ func isEventStream(response *http.Response) bool {
 // close tells the server that the session is over, if it answers at once.
 func (s *httpTransport) close() {
 	defer s.http.CloseIdleConnections()
-	if s.sessionID.Load() == "" || s.version.Load() == "" {
+	if id, _ := s.sessionID.Load().(string); id == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
-	header := http.Header{versionHeader: {s.version.Load().(string)}}
-	response, err := s.do(ctx, http.MethodDelete, header, nil)
+	response, err := s.do(ctx, http.MethodDelete, &message{})
 	if err == nil {
 		response.Body.Close()
 	}
 }
 
-// do sends an HTTP request. A status other than 2xx is returned as a *statusError.
-func (s *httpTransport) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, s.url, bytes.NewReader(body))
+// do sends an HTTP request with the headers of m and, for a POST, with m as its body.
+// A status other than 2xx is returned as a *statusError.
+func (s *httpTransport) do(ctx context.Context, method string, m *message) (*http.Response, error) {
+	header := http.Header{}
+	for name, value := range s.client.entry.Headers {
+		header.Set(name, value)
+	}
+	maps.Copy(header, m.header)
+	header.Set("Accept", "application/json, text/event-stream")
+	if m.Method != "initialize" { // which starts a new session
+		header.Set(versionHeader, s.client.session.Load().ProtocolVersion)
+		if id, _ := s.sessionID.Load().(string); id != "" {
+			header.Set(sessionHeader, id)
+		}
+	}
+	var body io.Reader
+	if method == http.MethodPost {
+		header.Set("Content-Type", "application/json")
+		body = bytes.NewReader(m.encode())
+	}
+	request, err := http.NewRequestWithContext(ctx, method, s.client.entry.URL, body)
 	if err != nil {
 		return nil, err
 	}
-	for name, value := range s.headers {
-		request.Header.Set(name, value)
-	}
-	maps.Copy(request.Header, header)
-	request.Header.Set("Accept", "application/json, text/event-stream")
-	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
-	}
-	// initialize is the only request without a version, and it must not name a session.
-	if id := s.sessionID.Load().(string); id != "" && header.Get(versionHeader) != "" {
-		request.Header.Set(sessionHeader, id)
-	}
+	request.Header = header
 	response, err := s.http.Do(request)
 	if urlError, ok := errors.AsType[*url.Error](err); ok {
 		return nil, urlError.Err // the address may hold a key
@@ -219,8 +243,8 @@ type statusError struct {
 func (e *statusError) Error() string { return fmt.Sprintf("HTTP %d: %v", e.code, e.cause) }
 func (e *statusError) Unwrap() error { return e.cause }
 
-// mayPass reports whether an HTTP request that failed with err could succeed later.
-func mayPass(err error) bool {
+// isTemporary reports whether an HTTP request that failed with err could succeed later.
+func isTemporary(err error) bool {
 	if status, ok := errors.AsType[*statusError](err); ok {
 		return status.code >= 500 || status.code == http.StatusTooManyRequests || status.code == http.StatusRequestTimeout
 	}
@@ -234,29 +258,21 @@ func explainStatus(response *http.Response) error {
 	// For an unknown session the specification asks for 404, but its example server answers 400.
 	gone := response.StatusCode == http.StatusNotFound ||
 		response.StatusCode == http.StatusBadRequest && bytes.Contains(bytes.ToLower(body), []byte("session"))
+	challenge := format.Clip(strings.Join(response.Header.Values("Www-Authenticate"), ", "), 1<<10)
 	var m message
 	decodeErr := json.Unmarshal(body, &m)
 	switch {
 	case gone && response.Request.Header.Get(sessionHeader) != "":
 		return errSessionGone
 	case response.StatusCode == http.StatusUnauthorized:
-		return fmt.Errorf(`it wants credentials%s; give them in "headers" or, to sign in with OAuth, `+
-			`reach it through the command "npx -y mcp-remote URL"`, challenge(response))
-	case response.StatusCode == http.StatusForbidden && challenge(response) != "":
-		return fmt.Errorf("it wants other credentials%s", challenge(response))
+		return fmt.Errorf(`it wants credentials (%s); give them in "headers" or, to sign in with OAuth, `+
+			`reach it through the command "npx -y mcp-remote URL"`, cmp.Or(challenge, "it does not say which"))
+	case response.StatusCode == http.StatusForbidden && challenge != "":
+		return fmt.Errorf("it wants other credentials (%s)", challenge)
 	case decodeErr == nil && m.Error != nil:
 		return m.Error
 	}
 	return errors.New(strings.TrimSpace(http.StatusText(response.StatusCode) + " " + string(body)))
-}
-
-// challenge returns the server's own reason for refusing credentials, in brackets, or "".
-func challenge(response *http.Response) string {
-	reason := strings.Join(response.Header.Values("Www-Authenticate"), ", ")
-	if reason == "" {
-		return ""
-	}
-	return " (" + format.Clip(reason, 1<<10) + ")"
 }
 
 // attempts yields once for each try, until ctx is done. The pause between tries grows while they keep
@@ -283,33 +299,5 @@ func sleep(ctx context.Context, pause time.Duration) {
 	select {
 	case <-time.After(pause):
 	case <-ctx.Done():
-	}
-}
-
-// An eventStream remembers, across connections, from which event and after what delay to resume.
-type eventStream struct {
-	lastID string
-	retry  time.Duration
-}
-
-// read passes each message event's data to deliver, until r ends. An event that is cut short does not count.
-func (s *eventStream) read(r io.Reader, deliver func(data []byte)) error {
-	events := sse.NewReader(r)
-	events.LastID = s.lastID
-	events.Retry = s.retry
-	for {
-		event, err := events.Next()
-		s.lastID = events.LastID
-		s.retry = events.Retry
-		if err == sse.ErrTooLong {
-			return errTooLong
-		}
-		if err != nil {
-			return err
-		}
-		isMessage := len(event.Name) == 0 || string(event.Name) == "message"
-		if isMessage && len(event.Data) > 0 && !event.Unterminated {
-			deliver(event.Data)
-		}
 	}
 }

@@ -193,20 +193,27 @@ func FuzzEventStream(f *testing.F) {
 	f.Add("\uFEFF: hi\r\nid: 1\r\ndata: [{\"id\":1,\r\ndata: \"method\":\"ping\"}]\r\n\r\nevent: x\ndata: y\n\nretry: 5\ndata: cut")
 	f.Add("data: {\"id\":\"1\",\"result\":{\"content\":[{\"type\":\"resource\"}]}}\n\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		c := newConn(t.Context())
-		c.transport = &stdioTransport{lines: make(chan []byte, len(text))}
-		events := func(r io.Reader) (all []string) {
+		answers := func(r io.Reader) (all []string) {
+			c, sent := unconnected(t, len(text))
 			var stream eventStream
-			stream.read(r, func(data []byte) {
-				all = append(all, string(data))
-				c.receive(data, nil)
-			})
+			newHTTPTransport(c).read(&stream, &http.Response{Body: io.NopCloser(r)})
+			for len(sent) > 0 {
+				all = append(all, string(<-sent))
+			}
 			return append(all, stream.lastID)
 		}
-		if whole, trickled := events(strings.NewReader(text)), events(iotest.OneByteReader(strings.NewReader(text))); !slices.Equal(whole, trickled) {
+		if whole, trickled := answers(strings.NewReader(text)), answers(iotest.OneByteReader(strings.NewReader(text))); !slices.Equal(whole, trickled) {
 			t.Errorf("%q whole, but %q a byte at a time", whole, trickled)
 		}
 	})
+}
+
+// unconnected returns a client whose messages only go into a channel of that size.
+func unconnected(t *testing.T, size int) (*client, chan []byte) {
+	c, _ := dial(t.Context(), &Entry{}, &Options{})
+	sent := make(chan []byte, size)
+	c.transport = &stdioTransport{lines: sent}
+	return c, sent
 }
 
 func TestAServerThatIsNotUpYetIsAskedAgain(t *testing.T) {
@@ -223,7 +230,7 @@ func TestAServerThatIsNotUpYetIsAskedAgain(t *testing.T) {
 				w.WriteHeader(status)
 				return true
 			}), ""))
-			await(t, h.pool.Ready())
+			h.pool.Wait()
 			if status != 0 && (len(h.lists) == 0 || len(h.errors) > 0) {
 				t.Errorf("after %d to %s, the first prompt lacks the tools, or there was a report", status, method)
 			}

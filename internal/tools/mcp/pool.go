@@ -2,8 +2,8 @@
 // values. The RPC server starts a [Pool] for each working directory.
 //
 // A Pool runs one server for each entry of mcp.json. A server restarts its process when needed and
-// keeps its list of tools current through a client. The client speaks MCP over a conn, and the conn
-// speaks JSON-RPC over a stdio or HTTP transport.
+// keeps its list of tools current through a client. The client speaks MCP, in JSON-RPC messages,
+// over a stdio or HTTP transport.
 //
 // A server that is slow, crashes or floods its output is reported through Options.OnError, and never
 // blocks the other servers.
@@ -11,18 +11,15 @@ package mcp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
 
 	"tau/internal/secret"
-	"tau/internal/text/ansi"
-	"tau/internal/text/format"
 	"tau/loop"
 )
 
-// startTimeout is how long [Pool.Ready] waits for a server. A slower one can still start later.
+// startTimeout is how long [Pool.Wait] waits for a server. A slower one can still start later.
 const startTimeout = 10 * time.Second
 
 // Options is what a pool needs from its host. The callbacks are called one at a
@@ -31,7 +28,7 @@ type Options struct {
 	Cwd     string      // where servers start, and the root they are told of
 	Version string      // tau's version
 	Env     []string    // NAME=value, for the variables in an entry
-	Secrets *secret.Set // learns the credentials in env and headers; may be nil
+	Secrets *secret.Set // learns the credentials in env and headers
 
 	// MayRestart, if set, can forbid starting a child again that has died.
 	MayRestart func() bool
@@ -47,7 +44,8 @@ type Options struct {
 type Pool struct {
 	options   Options
 	prefixes  map[string]string // of tool names, by server
-	ready     chan struct{}
+	starting  sync.WaitGroup
+	ctx       context.Context // ends at Close
 	stop      context.CancelFunc
 	running   sync.WaitGroup
 	callbacks sync.Mutex
@@ -55,54 +53,45 @@ type Pool struct {
 
 // Start connects to the enabled servers in parallel, in the background.
 func Start(config Config, options Options) *Pool {
-	if options.Secrets == nil {
-		options.Secrets = &secret.Set{}
-	}
-	ctx, stop := context.WithCancel(context.Background())
-	p := &Pool{options: options, prefixes: map[string]string{}, ready: make(chan struct{}), stop: stop}
+	p := &Pool{options: options, prefixes: map[string]string{}}
+	p.ctx, p.stop = context.WithCancel(context.Background())
 	for name, e := range config.servers {
 		if e.enabled() {
 			p.prefixes[name] = "mcp__" + toWord(name) + "__"
 			options.Secrets.AddFoundIn(e.commandLine())
 		}
 	}
-	if len(p.prefixes) == 0 {
-		close(p.ready)
-		return p
-	}
-	var starting sync.WaitGroup
 	for name := range p.prefixes {
-		s := &server{pool: p, name: name, entry: config.servers[name]}
-		started := make(chan struct{})
-		markStarted := sync.OnceFunc(func() { close(started) })
-		p.running.Go(func() { s.run(ctx, markStarted) })
-		starting.Go(func() {
-			select {
-			case <-started:
-			case <-time.After(startTimeout):
+		s := &server{pool: p, name: name, entry: config.servers[name], clients: make(chan *client)}
+		starting, started := context.WithTimeout(context.Background(), startTimeout)
+		s.started = started
+		p.running.Go(func() { s.run(p.ctx) })
+		p.starting.Go(func() {
+			<-starting.Done()
+			if starting.Err() == context.DeadlineExceeded {
 				s.report(fmt.Errorf("it has not started within %v; its tools are added when it does", startTimeout))
 			}
 		})
 	}
-	p.running.Go(func() {
-		starting.Wait()
-		close(p.ready)
-	})
 	return p
 }
 
-// Ready is closed once every server has listed its tools, failed, or exceeded [startTimeout].
-func (p *Pool) Ready() <-chan struct{} { return p.ready }
+// Wait returns once every server has listed its tools, failed, or exceeded [startTimeout].
+func (p *Pool) Wait() { p.starting.Wait() }
 
 // Close ends every connection and child, and waits for that and for any running
 // callback. It takes well under a second, whatever the servers do.
 func (p *Pool) Close() {
 	p.stop()
 	p.running.Wait()
+	p.starting.Wait()
 }
 
-// describe turns an error, which may quote the server, into one that is short and safe to show.
-func (p *Pool) describe(server string, err error) error {
-	text := ansi.Strip(fmt.Sprintf("MCP server %s: %v", server, err))
-	return errors.New(format.Clip(p.options.Secrets.MaskText(text), 4<<10))
+// callBack runs one of the host's callbacks, unless the pool is closing.
+func (p *Pool) callBack(callback func()) {
+	p.callbacks.Lock()
+	defer p.callbacks.Unlock()
+	if p.ctx.Err() == nil {
+		callback()
+	}
 }

@@ -2,7 +2,7 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"slices"
 	"strconv"
 	"syscall"
@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"tau/internal/sys/inflight"
 	"tau/loop"
 	"tau/test/assert"
 )
@@ -55,15 +54,14 @@ func TestSilentCallTimesOut(t *testing.T) {
 
 func TestProgressPutsOffTheTimeoutForAnHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var requests inflight.Table[*message]
-		request := requests.Open(t.Context(), "1", 1)
-		defer request.Close()
-		requests.Progress("1", &message{})
+		c, _ := unconnected(t, 2)
+		progress := func(*message) {
+			time.AfterFunc(50*time.Second, func() { c.requests.Progress("1", &message{}) })
+		}
+		progress(nil)
 		start := time.Now()
-		_, err := awaitResponse(t.Context(), request, time.Minute, func(json.RawMessage) {
-			time.AfterFunc(50*time.Second, func() { requests.Progress("1", &message{}) })
-		})
-		if err != inflight.ErrSilent || time.Since(start) < time.Hour || time.Since(start) > time.Hour+time.Minute {
+		_, err := c.roundTrip(t.Context(), request{method: "tools/call", onProgress: progress})
+		if !errors.Is(err, errTimedOut) || time.Since(start) < time.Hour || time.Since(start) > time.Hour+time.Minute {
 			t.Errorf("gave up after %v", time.Since(start))
 		}
 	})
@@ -128,21 +126,11 @@ func TestCloseEndsServersThatWillNotEnd(t *testing.T) {
 		t.Fatal(err)
 	}
 	h.pool.Close()
-	await(t, h.pool.Ready())
+	h.pool.Wait()
 	if syscall.Kill(pid, 0) != syscall.ESRCH {
 		t.Error("the child lives on")
 	}
 	h.want("late", "the connection was closed")
-}
-
-func TestEmptyPoolIsReadyAtOnce(t *testing.T) {
-	p := Start(Config{}, Options{})
-	defer p.Close()
-	select {
-	case <-p.Ready():
-	default:
-		t.Error("not ready")
-	}
 }
 
 func BenchmarkStdioCall(b *testing.B) {

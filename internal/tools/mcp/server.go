@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"sync"
+	"strings"
 	"time"
 
-	"tau/loop"
+	"tau/internal/text/ansi"
+	"tau/internal/text/format"
+	"tau/internal/text/rawjson"
 )
 
 const (
@@ -24,96 +26,64 @@ const (
 
 // A server manages the life of one entry of mcp.json. Only its own goroutine changes it.
 type server struct {
-	pool   *Pool
-	name   string
-	entry  entry
-	client *client
+	pool    *Pool
+	name    string
+	entry   Entry
+	started func() // tells the pool that the first list of tools, or the first failure, has been reported
+
+	// clients hands the client to each call that asks, while the server is up.
+	// It is closed when the server is down for good.
+	clients chan *client
+
 	listed []toolInfo
 	warned bool
-
-	mu     sync.Mutex
-	latest *attempt // read by tool calls, which run on other goroutines
-}
-
-// An attempt is one start of a server.
-type attempt struct {
-	finished chan struct{} // closed once the server is up, or has failed
-	client   *client
-	err      error
-	once     sync.Once
-}
-
-func (a *attempt) end(c *client, err error) {
-	a.once.Do(func() {
-		a.client = c
-		a.err = err
-		close(a.finished)
-	})
-}
-
-func (s *server) newAttempt() *attempt {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.latest = &attempt{finished: make(chan struct{})}
-	return s.latest
 }
 
 // connection returns the client for a call. It waits for a restart that is under way.
 func (s *server) connection(ctx context.Context) (*client, error) {
-	s.mu.Lock()
-	a := s.latest
-	s.mu.Unlock()
 	select {
-	case <-a.finished:
-		return a.client, a.err
+	case c, isUp := <-s.clients:
+		if !isUp {
+			return nil, errClosed
+		}
+		return c, nil
+	case <-time.After(s.entry.timeout()):
+		return nil, fmt.Errorf("it was not ready for the call in %v", s.entry.timeout())
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
 // run starts the server, and restarts it when it dies, until ctx is done or the restarts are used up.
-// It calls started once the first list of tools, or the first failure, has been reported.
-func (s *server) run(ctx context.Context, started func()) {
-	defer started()
-	current := s.newAttempt()
-	defer func() { current.end(nil, errClosed) }()
-	restarts := 0
-	for {
+func (s *server) run(ctx context.Context) {
+	defer close(s.clients)
+	defer s.started()
+	for restarts := 0; ctx.Err() == nil; restarts++ {
 		began := time.Now()
-		wasUp := false
-		err := s.serve(ctx, started, func() {
-			wasUp = true
-			current.end(s.client, nil)
-			started()
-		})
-		current.end(nil, err)
-		if time.Since(began) > longestPause && wasUp {
-			restarts = 0
+		c, err := s.connectWhenReachable(ctx)
+		wasUp := err == nil
+		if wasUp {
+			err = s.serve(ctx, c)
+			if time.Since(began) > longestPause {
+				restarts = 0
+			}
 		}
 		again := (wasUp || restarts > 0) && restarts < maxRestarts && s.mayRestart(err)
 		pause := shortestPause << restarts
-		if again {
-			current = s.newAttempt()
+		if !again || !wasUp || pause > maxPauseWithTools {
+			s.withdrawTools()
 		}
-		if ctx.Err() == nil {
-			if !again || !wasUp || pause > maxPauseWithTools {
-				s.withdrawTools()
-			}
-			if wasUp || !again {
-				s.report(withRestartNote(err, again, restarts))
-			}
-		}
-		started() // before closing, which waits for the child to exit
-		if s.client != nil {
-			s.client.close()
-		}
-		if again {
-			sleep(ctx, pause)
-		}
-		if !again || ctx.Err() != nil {
+		switch {
+		case !again && restarts == 0:
+			s.report(err)
 			return
+		case !again:
+			s.report(fmt.Errorf("%w; after %d restarts it stays down until a reload", err, restarts))
+			return
+		case wasUp:
+			s.report(fmt.Errorf("%w; it is started again", err))
 		}
-		restarts++
+		sleep(ctx, pause)
 	}
 }
 
@@ -122,131 +92,115 @@ func (s *server) mayRestart(why error) bool {
 	return s.entry.Command != "" && !errors.Is(why, errFlood) && (allowed == nil || allowed())
 }
 
-func withRestartNote(err error, again bool, restarts int) error {
-	switch {
-	case again:
-		return fmt.Errorf("%w; it is started again", err)
-	case restarts > 0:
-		return fmt.Errorf("%w; after %d restarts it stays down until a reload", err, restarts)
-	}
-	return err
-}
-
-// serve starts the server and keeps its list of tools current. It returns the error that ended that.
-func (s *server) serve(ctx context.Context, started, isUp func()) error {
-	s.client = nil
-	if s.entry.problem != nil {
-		return s.entry.problem
-	}
-	resolved, err := s.pool.options.resolve(ctx, s.entry)
-	if err != nil {
-		return err
-	}
-	if err := s.connectWhenReachable(ctx, resolved, started); err != nil {
-		return err
-	}
-	if len(s.client.warnings) > 0 {
-		s.warnOnce(<-s.client.warnings)
-	}
-	isUp()
-	return s.followChanges(ctx)
-}
-
 // connectWhenReachable connects, and keeps trying for as long as an HTTP server is down or busy. The first
 // prompt waits for a few tries of a server that answers at all. Then the failure is reported, once.
-func (s *server) connectWhenReachable(ctx context.Context, resolved *entry, started func()) error {
-	const quickTries = 4
-	var report sync.Once
-	tries := 0
-	for range attempts(ctx) {
-		err := s.connect(ctx, resolved)
-		if resolved.Command != "" || !mayPass(err) || ctx.Err() != nil {
-			return err
-		}
-		tries++
-		if _, answered := errors.AsType[*statusError](err); !answered || tries == quickTries {
-			report.Do(func() { s.report(fmt.Errorf("%w; it is asked again, and its tools are added when it answers", err)) })
-			started()
-		}
-		s.client.close()
-		s.client = nil
+func (s *server) connectWhenReachable(ctx context.Context) (*client, error) {
+	resolved, err := s.pool.options.resolve(ctx, s.entry)
+	if err != nil {
+		return nil, err
 	}
-	return errClosed
+	quickTries := 4
+	for range attempts(ctx) {
+		c, err := s.connect(ctx, resolved)
+		if resolved.Command != "" || !isTemporary(err) {
+			return c, err
+		}
+		quickTries--
+		if _, answered := errors.AsType[*statusError](err); quickTries == 0 || quickTries > 0 && !answered {
+			quickTries = 0
+			s.report(fmt.Errorf("%w; it is asked again, and its tools are added when it answers", err))
+			s.started()
+		}
+	}
+	return nil, errClosed
 }
 
-// connect makes s.client, shakes hands and lists the tools.
-func (s *server) connect(ctx context.Context, resolved *entry) error {
+// connect makes a client, shakes hands and lists the tools.
+func (s *server) connect(ctx context.Context, resolved *Entry) (*client, error) {
 	c, err := dial(ctx, resolved, &s.pool.options)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s.client = c
 	err = c.handshake(ctx)
 	if err == nil {
-		err = s.list(ctx)
+		err = s.list(ctx, c)
 	}
-	if err != nil && len(c.warnings) > 0 {
-		return fmt.Errorf("%w; before that, %w", err, <-c.warnings)
+	if err == nil {
+		return c, nil
 	}
-	return err
+	c.close()
+	if len(c.warnings) > 0 {
+		err = fmt.Errorf("%w; before that, %w", err, <-c.warnings)
+	}
+	return nil, err
 }
 
-// followChanges lists the tools again whenever the server says that they changed, until the connection
-// ends.
-func (s *server) followChanges(ctx context.Context) error {
-	c := s.client
+// serve hands the client to calls, and lists the tools again whenever the server says that they
+// changed. It returns the error that ended the connection.
+func (s *server) serve(ctx context.Context, c *client) error {
+	defer c.close()
+	if len(c.warnings) > 0 {
+		s.warnOnce(<-c.warnings) // before the first prompt, so that --strict counts it
+	}
+	s.started()
 	changed := c.changed // nil during the pause after each listing
 	var pauseOver <-chan time.Time
-	for {
+	for c.ctx.Err() == nil {
 		select {
 		case <-c.ctx.Done():
-			return context.Cause(c.ctx)
+		case s.clients <- c:
 		case err := <-c.warnings:
-			s.warnOnce(err)
+			if c.ctx.Err() == nil { // otherwise the end of the connection says more
+				s.warnOnce(err)
+			}
 		case <-pauseOver:
 			changed = c.changed
 		case <-changed:
-			if err := s.list(ctx); err != nil {
+			if err := s.list(ctx, c); err != nil {
 				c.warn(err) // the old list stays in use
 			}
 			changed = nil
 			pauseOver = time.After(relistPause)
 		}
 	}
+	return context.Cause(c.ctx)
 }
 
-func (s *server) list(ctx context.Context) error {
-	listed, err := s.client.listTools(ctx)
+func (s *server) list(ctx context.Context, c *client) error {
+	listed, err := c.listTools(ctx)
 	if err != nil || reflect.DeepEqual(listed, s.listed) {
 		return err
 	}
 	s.listed = listed
-	s.publish(s.tools(), s.client.session.Load().instructions)
+	tools, leftOut := s.tools(c.entry.Command == "" && c.isStateless())
+	if leftOut != nil {
+		c.warn(leftOut)
+	}
+	instructions := format.Clip(strings.TrimSpace(rawjson.String(c.session.Load().Instructions)), maxInstructions)
+	s.pool.callBack(func() { s.pool.options.OnTools(s.name, tools, instructions) })
 	return nil
 }
 
 func (s *server) withdrawTools() {
 	if len(s.listed) > 0 {
 		s.listed = nil
-		s.publish(nil, "")
+		s.pool.callBack(func() { s.pool.options.OnTools(s.name, nil, "") })
 	}
 }
 
-func (s *server) publish(tools []loop.Tool, instructions string) {
-	s.pool.callbacks.Lock()
-	defer s.pool.callbacks.Unlock()
-	s.pool.options.OnTools(s.name, tools, instructions)
-}
-
 func (s *server) warnOnce(err error) {
-	if !s.warned && s.client.ctx.Err() == nil {
+	if !s.warned {
 		s.warned = true
 		s.report(err)
 	}
 }
 
 func (s *server) report(err error) {
-	s.pool.callbacks.Lock()
-	defer s.pool.callbacks.Unlock()
-	s.pool.options.OnError(s.name, s.pool.describe(s.name, err))
+	s.pool.callBack(func() { s.pool.options.OnError(s.name, s.describe(err)) })
+}
+
+// describe turns an error, which may quote the server, into one that is short and safe to show.
+func (s *server) describe(err error) error {
+	text := ansi.Strip(fmt.Sprintf("MCP server %s: %v", s.name, err))
+	return errors.New(format.Clip(s.pool.options.Secrets.MaskText(text), 4<<10))
 }

@@ -22,55 +22,51 @@ const (
 	methodListen     = "subscriptions/listen"
 )
 
+func (c *client) isStateless() bool { return c.session.Load().ProtocolVersion == statelessVersion }
+
+// discover is what takes the place of the handshake.
 func (c *client) discover(ctx context.Context) error {
-	var info serverInfo
+	c.session.Store(&session{ProtocolVersion: statelessVersion})
+	var offered session
 	r := request{method: "server/discover"}
-	err := c.exchange(ctx, statelessVersion, r, &info)
-	if offersOurVersion(err) { // this happens while the servers behind a gateway are being upgraded
-		err = c.exchange(ctx, statelessVersion, r, &info)
+	err := c.exchange(ctx, r, &offered)
+	if refusal, ok := errors.AsType[*rpcError](err); ok && refusal.Code == unsupportedVersion {
+		err = c.exchange(ctx, r, &offered) // the servers behind a gateway may be in the middle of an upgrade
 	}
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(info.SupportedVersions, statelessVersion) {
-		return fmt.Errorf("it speaks protocol versions %q, which we do not", info.SupportedVersions)
+	if !slices.Contains(offered.SupportedVersions, statelessVersion) {
+		return fmt.Errorf("it speaks protocol versions %q, which we do not", offered.SupportedVersions)
 	}
-	sessionCtx := c.beginSession(statelessVersion, &info)
-	if tools := info.Capabilities.Tools; tools != nil && tools.ListChanged {
-		go c.subscribe(sessionCtx)
+	offered.ProtocolVersion = statelessVersion
+	c.session.Store(&offered)
+	if tools := offered.Capabilities.Tools; tools != nil && tools.ListChanged {
+		go c.subscribe()
 	}
 	return nil
 }
 
-// offersOurVersion reports whether err rejects the protocol version, yet lists it as supported.
-func offersOurVersion(err error) bool {
-	refusal, ok := errors.AsType[*rpcError](err)
-	if !ok || refusal.Code != unsupportedVersion {
-		return false
-	}
-	var data struct{ Supported []string }
-	return json.Unmarshal(refusal.Data, &data) == nil && slices.Contains(data.Supported, statelessVersion)
-}
-
 // subscribe keeps open the request on which list changes arrive.
-func (c *client) subscribe(ctx context.Context) {
+func (c *client) subscribe() {
 	r := request{method: methodListen, params: params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)}}
-	for range attempts(ctx) {
-		c.exchange(ctx, statelessVersion, r, &struct{}{})
+	for range attempts(c.ctx) {
+		c.exchange(c.ctx, r, &struct{}{})
 	}
 }
 
-// addStatelessFields adds the facts that a handshake would have given the server, and the headers that
-// let a gateway route a request without reading its body.
-func (c *client) addStatelessFields(r *request, header http.Header) {
+// addStatelessFields adds the facts that a handshake would have given the server. It returns the headers
+// that let a gateway route the request without reading its body.
+func (c *client) addStatelessFields(r *request) http.Header {
 	r.params.Meta.ProtocolVersion = statelessVersion
-	r.params.Meta.ClientInfo = c.info
+	r.params.Meta.ClientInfo = c.info()
 	r.params.Meta.ClientCapabilities = json.RawMessage(capabilities)
-	header.Set("Mcp-Method", r.method)
+	header := http.Header{"Mcp-Method": {r.method}}
 	if r.params.Name != "" {
 		header.Set("Mcp-Name", headerValue(r.params.Name))
 	}
 	mirrorArguments(header, r.schema, r.params.Arguments)
+	return header
 }
 
 // mirrorArguments copies the arguments that the schema marks with x-mcp-header into headers.
@@ -88,11 +84,6 @@ func mirrorArguments(header http.Header, schema, arguments []byte) {
 			header.Set("Mcp-Param-"+name, headerValue(string(value)))
 		}
 	})
-}
-
-// sendsHeaders reports whether arguments are mirrored into headers at all.
-func (c *client) sendsHeaders() bool {
-	return c.entry.Command == "" && c.session.Load().version == statelessVersion
 }
 
 // checkHeaderKeywords rejects a schema that uses x-mcp-header in a way that the specification forbids.
@@ -168,54 +159,34 @@ const (
 
 // exchange sends a request and decodes its result. It repeats the request while the server asks for
 // more input.
-func (c *client) exchange(ctx context.Context, version string, r request, result any) error {
+func (c *client) exchange(ctx context.Context, r request, result any) error {
 	for round := range maxRounds {
-		raw, err := c.exchangeOnce(ctx, version, r)
+		raw, err := c.roundTrip(ctx, r)
 		if err != nil {
 			return err
 		}
 		switch kind := rawjson.StringAt(raw, "resultType"); kind {
 		case "", "complete":
-			return decodeAnswer(r.method, raw, result)
+			if err := json.Unmarshal(raw, result); err != nil {
+				return fmt.Errorf("its answer to %s is malformed: %w", r.method, err)
+			}
+			return nil
 		case "input_required":
 		default:
 			return fmt.Errorf("its answer to %s is of type %q, which we do not support", r.method, kind)
 		}
+		var inputs map[string]message
+		_ = json.Unmarshal(rawjson.Get(raw, "inputRequests"), &inputs) // with none, it only wants to be asked again
 		r.params.RequestState = rawjson.Get(raw, "requestState")
-		r.params.InputResponses, err = c.answerInputs(rawjson.Get(raw, "inputRequests"))
-		if err != nil {
-			return err
+		r.params.InputResponses = map[string]json.RawMessage{}
+		for key, wanted := range inputs {
+			response, refusal := c.answer(wanted.Method)
+			if refusal != nil {
+				return fmt.Errorf("it needs %.80q, which we do not offer", wanted.Method)
+			}
+			r.params.InputResponses[key] = response
 		}
-		if r.params.InputResponses == nil { // it only wants to be asked again
-			sleep(ctx, time.Duration(round)*roundPause)
-		}
+		sleep(ctx, time.Duration(round)*roundPause)
 	}
 	return fmt.Errorf("it still wanted input after %d rounds of %s", maxRounds, r.method)
-}
-
-func decodeAnswer(method string, raw []byte, result any) error {
-	if err := json.Unmarshal(raw, result); err != nil {
-		return fmt.Errorf("its answer to %s is malformed: %w", method, err)
-	}
-	return nil
-}
-
-// answerInputs answers the requests in an "input_required" result. It returns nil if there are none.
-func (c *client) answerInputs(requests []byte) (map[string]json.RawMessage, error) {
-	answers := map[string]json.RawMessage{}
-	var err error
-	rawjson.Object(requests, func(key, request []byte) {
-		switch method := rawjson.StringAt(request, "method"); method {
-		case "roots/list":
-			answers[string(key)] = c.roots
-		case "elicitation/create": // tau does not ask the user, so it declines
-			answers[string(key)] = json.RawMessage(`{"action":"cancel"}`)
-		default:
-			err = fmt.Errorf("it needs %.80q, which we do not offer", method)
-		}
-	})
-	if len(answers) == 0 {
-		return nil, err
-	}
-	return answers, err
 }

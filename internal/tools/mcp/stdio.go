@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 
@@ -15,19 +14,20 @@ import (
 
 // A stdioTransport exchanges messages with a child process, one per line.
 type stdioTransport struct {
-	conn  *conn
-	child *proc.Piped
-	lines chan []byte
+	client *client
+	child  *proc.Piped
+	lines  chan []byte
 }
 
 // startStdio starts the child and makes it the transport of c.
-func startStdio(c *conn, e *entry, cwd string) error {
+func startStdio(c *client) error {
+	e := c.entry
 	user := fsutil.UserHome()
 	cmd := exec.Command(user.Expand(e.Command))
 	for _, arg := range e.Args {
 		cmd.Args = append(cmd.Args, user.Expand(arg))
 	}
-	cmd.Dir = user.Abs(cwd, e.Cwd)
+	cmd.Dir = user.Abs(c.options.Cwd, e.Cwd)
 	cmd.Env = cmd.Environ()
 	for name, value := range e.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
@@ -39,7 +39,7 @@ func startStdio(c *conn, e *entry, cwd string) error {
 		}
 		return fmt.Errorf("cannot start: %w", err)
 	}
-	s := &stdioTransport{conn: c, child: child, lines: make(chan []byte, 64)}
+	s := &stdioTransport{client: c, child: child, lines: make(chan []byte, 64)}
 	c.transport = s
 	go s.read()
 	go s.write()
@@ -68,24 +68,21 @@ func (s *stdioTransport) write() {
 }
 
 func (s *stdioTransport) read() {
-	lines := jsonl.NewReader(s.conn.unanswered.Watch(s.child.Stdout), maxMessageBytes)
+	lines := jsonl.NewReader(s.client.unanswered.Watch(s.child.Stdout), maxMessageBytes)
 	for {
 		line, err := lines.Next()
 		switch {
-		case s.conn.ctx.Err() != nil:
+		case s.client.ctx.Err() != nil:
 			return
 		case err == nil:
-			s.conn.receive(line, nil)
+			s.client.receive(line)
 		case errors.Is(err, jsonl.ErrTooLong):
-			s.conn.warn(errTooLong)
-			s.conn.requests.FailAll(errTooLong) // the lost line may have answered any of them
+			s.client.warn(errTooLong)
+			s.client.requests.FailAll(errTooLong) // the lost line may have answered any of them
 		default:
-			s.conn.fail(s.child.StopAndExplain(nil))
+			s.client.fail(s.child.StopAndExplain(nil))
 		}
 	}
 }
-
-// listen has nothing to do: all messages come on the one pipe.
-func (s *stdioTransport) listen(context.Context, http.Header) {}
 
 func (s *stdioTransport) close() { s.child.Stop() }

@@ -18,12 +18,12 @@ import (
 	"tau/loop"
 )
 
-// maxNameLength is the longest name that all providers take, for a tool or for
-// one of its parameters.
+// maxNameLength is the longest name that all providers take for a tool.
 const maxNameLength = 64
 
-// tools returns the listed tools that the model is to see.
-func (s *server) tools() []loop.Tool {
+// tools returns the listed tools that the model is to see, and an error for those that cannot be offered.
+// sendsHeaders says whether the arguments of calls are mirrored into HTTP headers.
+func (s *server) tools(sendsHeaders bool) (tools []loop.Tool, leftOut error) {
 	uses := map[string]int{}
 	var infos []toolInfo
 	for _, info := range s.listed {
@@ -34,11 +34,9 @@ func (s *server) tools() []loop.Tool {
 			uses[toWord(info.Name)]++
 		}
 	}
-	var tools []loop.Tool
-	var leftOut error
 	for _, info := range infos {
-		schema, err := parameters(info.InputSchema)
-		if err == nil && s.client != nil && s.client.sendsHeaders() {
+		var err error
+		if sendsHeaders {
 			err = checkHeaderKeywords(info.InputSchema)
 		}
 		if info.Name == "" {
@@ -48,17 +46,17 @@ func (s *server) tools() []loop.Tool {
 			leftOut = errors.Join(leftOut, fmt.Errorf("tool %q is left out: %w", info.Name, err))
 			continue
 		}
+		if rawjson.IsNull(info.InputSchema) {
+			info.InputSchema = json.RawMessage(`{"type":"object","properties":{}}`)
+		}
 		tools = append(tools, loop.Tool{
 			Name:        s.pool.toolName(s.name, info.Name, uses[toWord(info.Name)] > 1),
 			Description: cmp.Or(strings.TrimSpace(info.Description), info.Title, info.Name),
-			Parameters:  schema,
-			Run:         remoteTool{s.pool, s.connection, s.name, info}.run,
+			Parameters:  info.InputSchema, // the agent adapts it to the provider
+			Run:         remoteTool{s, info}.run,
 		})
 	}
-	if leftOut != nil {
-		s.client.warn(leftOut)
-	}
-	return tools
+	return tools, leftOut
 }
 
 // toolName returns the name under which the model sees a tool. The name ends in a checksum if it would
@@ -91,67 +89,10 @@ func toWord(name string) string {
 	}, name)
 }
 
-// parameters completes a tool's input schema. It returns an error for a schema that providers would
-// reject and package schema cannot repair, because such a tool would make every request fail.
-func parameters(schema json.RawMessage) (json.RawMessage, error) {
-	if rawjson.IsNull(schema) {
-		schema = json.RawMessage("{}")
-	}
-	var tree map[string]any
-	err := json.Unmarshal(schema, &tree)
-	if err != nil || tree["type"] != nil && tree["type"] != "object" {
-		return nil, errors.New("its inputSchema does not describe an object")
-	}
-	if err := checkParameterNames(tree); err != nil {
-		return nil, err
-	}
-	out := rawjson.Builder(nil).Open().String("type", "object")
-	if tree["properties"] == nil {
-		out = out.Raw("properties", []byte("{}"))
-	}
-	rawjson.Object(schema, func(key, value []byte) {
-		if name := string(key); name != "type" && !rawjson.IsNull(value) {
-			out = rawjson.AppendRaw(out.AnyKey(name), value)
-		}
-	})
-	return json.RawMessage(out.Close()), nil
-}
-
-func isParameterName(name string) bool {
-	isOdd := func(r rune) bool { return !isWordRune(r) && r != '.' && r != '-' }
-	return name != "" && len(name) <= maxNameLength && !strings.ContainsFunc(name, isOdd)
-}
-
-// checkParameterNames rejects a schema with a property name that providers do not accept.
-func checkParameterNames(schema any) (err error) {
-	switch schema := schema.(type) {
-	case []any:
-		for _, item := range schema {
-			err = cmp.Or(err, checkParameterNames(item))
-		}
-	case map[string]any:
-		properties, _ := schema["properties"].(map[string]any)
-		for name, property := range properties {
-			if !isParameterName(name) {
-				return fmt.Errorf("providers refuse a parameter named %q", name)
-			}
-			err = cmp.Or(err, checkParameterNames(property))
-		}
-		for keyword, value := range schema {
-			if !slices.Contains([]string{"properties", "const", "default", "enum", "examples"}, keyword) {
-				err = cmp.Or(err, checkParameterNames(value))
-			}
-		}
-	}
-	return err
-}
-
 // A remoteTool is a tool that a server runs.
 type remoteTool struct {
-	pool       *Pool
-	connection func(context.Context) (*client, error)
-	server     string
-	info       toolInfo
+	server *server
+	info   toolInfo
 }
 
 func (t remoteTool) run(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
@@ -159,27 +100,29 @@ func (t remoteTool) run(ctx context.Context, call loop.ToolCall) (loop.ToolResul
 		method:     "tools/call",
 		params:     params{Name: t.info.Name, Arguments: call.Arguments},
 		schema:     t.info.InputSchema,
-		onProgress: func(params json.RawMessage) { call.Progress(t.label(loop.TextResult(progressText(params)))) },
+		onProgress: func(m *message) { call.Progress(t.label(loop.TextResult(progressText(m.Params)))) },
 	}
 	var answer callResult
-	c, err := t.connection(ctx)
+	c, err := t.server.connection(ctx)
 	if err == nil {
 		err = c.call(ctx, r, &answer)
 	}
 	switch {
 	case err == nil:
-		return t.label(answer.convert(t.pool.options.Secrets)), nil
+		return t.label(answer.convert(t.server.pool.options.Secrets)), nil
 	case ctx.Err() != nil:
 		err = errors.New("the call was aborted")
 	case errors.Is(err, context.Canceled):
 		err = errClosed
+	case errors.Is(err, errTimedOut):
+		c.warn(err)
 	}
-	return loop.ToolResult{}, t.pool.describe(t.server, err)
+	return loop.ToolResult{}, t.server.describe(err)
 }
 
 // label adds the names of the server and the tool to a result's details.
 func (t remoteTool) label(r loop.ToolResult) loop.ToolResult {
-	details := rawjson.Builder(nil).Open().String("server", t.server).String("tool", t.info.Name)
+	details := rawjson.Builder(nil).Open().String("server", t.server.name).String("tool", t.info.Name)
 	rawjson.Object(r.Details, func(key, value []byte) { details = details.Raw(string(key), value) })
 	r.Details = json.RawMessage(details.Close())
 	return r

@@ -22,7 +22,8 @@ func TestNamesAreAcceptableAndDistinct(t *testing.T) {
 		for _, tool := range []string{"c", "c", "b__c", "p.q", "p/q", "é", long + "1", long + "2"} {
 			s.listed = append(s.listed, toolInfo{Name: tool})
 		}
-		for _, tool := range s.tools() {
+		tools, _ := s.tools(false)
+		for _, tool := range tools {
 			if seen[tool.Name] = true; !acceptable.MatchString(tool.Name) {
 				t.Errorf("providers refuse %q", tool.Name)
 			}
@@ -33,20 +34,12 @@ func TestNamesAreAcceptableAndDistinct(t *testing.T) {
 	}
 }
 
-func TestSchemasAreCompletedOrRefused(t *testing.T) {
-	for schema, want := range map[string]string{
-		``: `{"type":"object","properties":{}}`,
-		`{"properties":{"b":{},"a":{"default":{"properties":{"$":1}}}},"required":null}`: `{"type":"object","properties":{"b":{},"a":{"default":{"properties":{"$":1}}}}}`,
-		`{"type":"string"}`: "its inputSchema does not describe an object",
-		`{"properties":{"a":{"anyOf":[{"properties":{"$b":{}}}]}}}`: `providers refuse a parameter named "$b"`,
-	} {
-		got, err := parameters([]byte(schema))
-		if err != nil {
-			got = []byte(err.Error())
-		}
-		if string(got) != want {
-			t.Errorf("%s: got %s", schema, got)
-		}
+func TestAToolWithAnOddParameterNameIsOffered(t *testing.T) {
+	const schema = `{"properties":{"$top":{},"first name":{}}}`
+	s := &server{pool: &Pool{}, listed: []toolInfo{{Name: "query", InputSchema: []byte(schema)}}}
+	tools, leftOut := s.tools(false)
+	if leftOut != nil || string(tools[0].Parameters) != schema {
+		t.Errorf("got %v, %v", tools, leftOut)
 	}
 }
 
@@ -55,7 +48,7 @@ func convert(t *testing.T, result string) (r loop.ToolResult, summary string) {
 	if err := json.Unmarshal([]byte(result), &answer); err != nil {
 		t.Fatal(err)
 	}
-	r = remoteTool{server: "s", info: toolInfo{Name: "t"}}.label(answer.convert(&secret.Set{}))
+	r = remoteTool{server: &server{name: "s"}, info: toolInfo{Name: "t"}}.label(answer.convert(&secret.Set{}))
 	for _, block := range r.Content {
 		summary += block.Text + block.MimeType + "|"
 	}
