@@ -28,40 +28,68 @@ type Context struct {
 // Context builds the context of the active branch, with compactions and edits
 // applied. It decodes only the entries that the latest compaction kept.
 func (s *Session) Context() (*Context, error) {
-	summary, kept, recent := s.contextNodes()
+	shown, edits := s.shownEntries()
 	c := &Context{Prompts: map[*loop.Message]json.RawMessage{}}
-	if summary != nil {
-		c.add(summary)
-	}
-	edits := map[string]*Entry{}
-	for i, n := range slices.Concat(kept, recent) {
-		e := s.decode(n)
-		switch {
-		case e == nil, e.Type == TypeCompaction: // the latest compaction covers any earlier one
-		case e.Type == TypeContextEdit:
-			edits[e.TargetID] = e
-		case e.isOldCompaction():
-			if i >= len(kept) {
-				c.replace(e)
-			}
-		default:
-			c.add(e)
+	for _, e := range shown {
+		m := e.AsMessage()
+		edit := edits[e.ID]
+		if m == nil || edit != nil && edit.Content == nil {
+			continue
 		}
-		if i < len(kept) {
+		switch m.Role {
+		case loop.RoleUser, loop.RoleAssistant, loop.RoleToolResult, loop.RoleCustom:
+			if edit != nil {
+				m.Content = edit.Content
+			}
+		}
+		c.Messages = append(c.Messages, m)
+		c.EntryIDs = append(c.EntryIDs, e.ID)
+		if e.Prompt != nil {
+			c.Prompts[m] = e.Prompt
+		}
+		if !e.isFresh {
 			c.Fresh = len(c.Messages)
 		}
 	}
-	c.edit(edits)
 	s.readModelSettings(c)
 	return c, s.err
+}
+
+type shownEntry struct {
+	*Entry
+	isFresh bool // it came after the latest compaction
+}
+
+// shownEntries returns what compactions have left of the active branch, and its context edits by their targets.
+func (s *Session) shownEntries() (shown []shownEntry, edits map[string]*Entry) {
+	summary, kept, recent := s.contextNodes()
+	if summary != nil {
+		shown = append(shown, shownEntry{Entry: summary})
+	}
+	edits = map[string]*Entry{}
+	for i, n := range slices.Concat(kept, recent) {
+		e := s.decode(n)
+		isFresh := i >= len(kept)
+		switch {
+		case e == nil:
+		case e.Type == TypeCompaction, e.isOldCompaction() && !isFresh: // the latest compaction covers any earlier one
+		case e.Type == TypeContextEdit:
+			edits[e.TargetID] = e
+		case e.isOldCompaction():
+			shown = applyOldCompaction(shown, e)
+		case e.AsMessage() != nil:
+			shown = append(shown, shownEntry{e, isFresh})
+		}
+	}
+	return shown, edits
 }
 
 // contextNodes splits the active branch at its latest compaction, leaving out what that summarised.
 func (s *Session) contextNodes() (summary *Entry, kept, recent []int32) {
 	n := s.leaf
 	for ; n != none && summary == nil; n = s.index.at(n).parent {
-		if s.index.at(n).kind == kindCompaction {
-			if e := s.decode(n); e != nil && e.Type == TypeCompaction {
+		if s.index.at(n).is(TypeCompaction) {
+			if e := s.decode(n); e != nil && e.Type == TypeCompaction { // not an old one, which becomes custom
 				summary = e
 				continue
 			}
@@ -88,76 +116,29 @@ func (s *Session) boundary(firstKept string) int32 {
 	return s.index.lookup([]byte(firstKept))
 }
 
-func (c *Context) add(e *Entry) {
-	m := e.AsMessage()
-	if m == nil {
-		return
-	}
-	c.Messages = append(c.Messages, m)
-	c.EntryIDs = append(c.EntryIDs, e.ID)
-	if e.Prompt != nil {
-		c.Prompts[m] = e.Prompt
-	}
-	if e.Type == TypeCompaction {
-		c.Fresh = len(c.Messages)
-	}
-}
-
-// remove drops the messages whose entry ids match.
-func (c *Context) remove(matches func(id string) bool) {
-	kept := 0
-	firstFresh := c.Fresh
-	for i, id := range c.EntryIDs {
-		if matches(id) {
-			if i < firstFresh {
-				c.Fresh--
-			}
-			continue
-		}
-		c.Messages[kept] = c.Messages[i]
-		c.EntryIDs[kept] = id
-		kept++
-	}
-	clear(c.Messages[kept:])
-	c.Messages = c.Messages[:kept]
-	c.EntryIDs = c.EntryIDs[:kept]
-}
-
-// replace applies a compaction with no boundary: its summary stands where the
-// first entry that it lists stood. With no list it replaces everything.
-func (c *Context) replace(e *Entry) {
+// applyOldCompaction applies a compaction with no boundary: its summary stands where
+// the first entry that it lists stood. With no list it replaces everything.
+func applyOldCompaction(shown []shownEntry, compaction *Entry) []shownEntry {
 	listed := map[string]bool{}
-	_ = rawjson.Array(rawjson.Get(e.Data, "replacesEntryIds"), func(id []byte) { // anything else lists nothing
+	_ = rawjson.Array(rawjson.Get(compaction.Data, "replacesEntryIds"), func(id []byte) { // anything else lists nothing
 		listed[rawjson.String(id)] = true
 	})
-	replaced := func(id string) bool { return len(listed) == 0 || listed[id] }
-	at := max(0, slices.IndexFunc(c.EntryIDs, replaced))
-	c.remove(replaced)
-	c.Messages = slices.Insert(c.Messages, at, e.AsMessage())
-	c.EntryIDs = slices.Insert(c.EntryIDs, at, e.ID)
-	c.Fresh = len(c.Messages)
-}
-
-func (c *Context) edit(edits map[string]*Entry) {
-	c.remove(func(id string) bool { return edits[id] != nil && edits[id].Content == nil })
-	for i, id := range c.EntryIDs {
-		m := c.Messages[i]
-		switch m.Role {
-		case loop.RoleUser, loop.RoleAssistant, loop.RoleToolResult, loop.RoleCustom:
-			if e := edits[id]; e != nil {
-				m.Content = e.Content
-			}
-		}
+	isReplaced := func(e shownEntry) bool { return len(listed) == 0 || listed[e.ID] }
+	at := max(0, slices.IndexFunc(shown, isReplaced))
+	shown = slices.Insert(slices.DeleteFunc(shown, isReplaced), at, shownEntry{Entry: compaction})
+	for i := range shown {
+		shown[i].isFresh = false
 	}
+	return shown
 }
 
 // readModelSettings finds the model and thinking level. It uses the last reply's model only
 // if no entry chose one, since some providers reply with a different name than was asked for.
 func (s *Session) readModelSettings(c *Context) {
-	if e := s.latest(kindThinking); e != nil {
+	if e := s.latest(TypeThinkingLevel); e != nil {
 		c.ThinkingLevel = e.ThinkingLevel
 	}
-	if e := s.latest(kindModel); e != nil {
+	if e := s.latest(TypeModelChange); e != nil {
 		c.Provider, c.Model = e.Provider, e.Model
 	}
 	for _, m := range slices.Backward(c.Messages) {
@@ -169,10 +150,10 @@ func (s *Session) readModelSettings(c *Context) {
 	}
 }
 
-// latest decodes the last entry of a kind on the active branch that is not temporary, or returns nil.
-func (s *Session) latest(k kind) *Entry {
+// latest decodes the last entry of a type on the active branch that is not temporary, or returns nil.
+func (s *Session) latest(t Type) *Entry {
 	for n := s.leaf; n != none; n = s.index.at(n).parent {
-		if s.index.at(n).kind == k {
+		if s.index.at(n).is(t) {
 			if e := s.decode(n); e != nil && !e.Temporary {
 				return e
 			}

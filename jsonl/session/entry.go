@@ -163,11 +163,33 @@ func decodeEntry(line []byte) (*Entry, error) {
 	e := new(Entry)
 	var message, content, replacement []byte
 	_ = rawjson.Object(line, func(key, value []byte) { // the line is valid
-		if field := e.stringField(key); field != nil {
-			*field = rawjson.String(value)
-			return
-		}
 		switch string(key) {
+		case "type":
+			e.Type = Type(rawjson.String(value))
+		case "provider":
+			e.Provider = rawjson.String(value)
+		case "modelId", "model":
+			e.Model = rawjson.String(value)
+		case "thinkingLevel":
+			e.ThinkingLevel = rawjson.String(value)
+		case "origin":
+			e.Origin = rawjson.String(value)
+		case "kind":
+			e.Kind = rawjson.String(value)
+		case "summary":
+			e.Summary = rawjson.String(value)
+		case "firstKeptEntryId":
+			e.FirstKeptEntryID = rawjson.String(value)
+		case "fromId":
+			e.FromID = rawjson.String(value)
+		case "customType":
+			e.CustomType = rawjson.String(value)
+		case "targetId":
+			e.TargetID = rawjson.String(value)
+		case "label":
+			e.Label = rawjson.String(value)
+		case "name":
+			e.Name = rawjson.String(value)
 		case "timestamp":
 			e.Timestamp = parseTime(value)
 		case "message":
@@ -210,38 +232,6 @@ func decodeEntry(line []byte) (*Entry, error) {
 	return e, err
 }
 
-func (e *Entry) stringField(key []byte) *string {
-	switch string(key) {
-	case "type":
-		return (*string)(&e.Type)
-	case "provider":
-		return &e.Provider
-	case "modelId", "model":
-		return &e.Model
-	case "thinkingLevel":
-		return &e.ThinkingLevel
-	case "origin":
-		return &e.Origin
-	case "kind":
-		return &e.Kind
-	case "summary":
-		return &e.Summary
-	case "firstKeptEntryId":
-		return &e.FirstKeptEntryID
-	case "fromId":
-		return &e.FromID
-	case "customType":
-		return &e.CustomType
-	case "targetId":
-		return &e.TargetID
-	case "label":
-		return &e.Label
-	case "name":
-		return &e.Name
-	}
-	return nil
-}
-
 // decodeContent reads a string or an array of blocks. The result is never nil.
 func decodeContent(value []byte) ([]loop.Block, error) {
 	var m loop.Message
@@ -251,11 +241,9 @@ func decodeContent(value []byte) ([]loop.Block, error) {
 
 // decodeUsage returns nil for anything but a usage object.
 func decodeUsage(value []byte) *loop.Usage {
-	if rawjson.IsNull(value) {
-		return nil
-	}
 	usage := new(loop.Usage)
-	if err := usage.UnmarshalJSON(value); err != nil {
+	err := usage.UnmarshalJSON(value)
+	if err != nil || rawjson.IsNull(value) {
 		return nil
 	}
 	return usage

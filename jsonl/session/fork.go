@@ -74,9 +74,9 @@ func (s *Session) copyBranch(end int32, fork *Session, store func(line []byte)) 
 		line := s.line(n)
 		at := s.index.at(n)
 		switch {
-		case line == nil || at.kind == kindLabel:
+		case line == nil || at.is(TypeLabel):
 			continue
-		case at.kind == kindCompaction:
+		case at.is(TypeCompaction):
 			line = s.relinked(n, last, line, s.keepBoundary(append(copied, n)))
 		case at.parent != last:
 			line = s.relinked(n, last, line, keepMember)

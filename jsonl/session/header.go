@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/base64"
 	"errors"
@@ -27,15 +26,14 @@ const (
 	timeLayout = "2006-01-02T15:04:05.000Z"
 )
 
-// A format is a kind of session file.
-type format uint8
+// A format is a kind of session file: one of Pi's versions, or Python Tau's.
+type format int
 
 const (
-	formatCurrent format = iota
+	formatPython format = iota
 	formatV1
 	formatV2
-	formatPython
-	formatFuture
+	formatCurrent
 )
 
 // A Header is the first line of a session.
@@ -79,15 +77,18 @@ func (h Header) completed() Header {
 	return h
 }
 
-func (h Header) line() []byte {
-	out := rawjson.Builder(nil).Open().String("type", "session").Int("version", 3).
+// AppendJSON appends h as the first line of a version 3 file, without its LF.
+func (h Header) AppendJSON(dst []byte) []byte {
+	out := rawjson.Builder(dst).Open().String("type", "session").Int("version", 3).
 		String("id", h.ID).String("timestamp", formatTime(h.Timestamp)).String("cwd", h.Cwd).
 		OptString("parentSession", h.ParentSession)
 	if !utf8.ValidString(h.Cwd) { // a JSON string cannot hold this name
 		out = out.String("cwdBytes", base64.StdEncoding.EncodeToString([]byte(h.Cwd)))
 	}
-	return append(out.Close(), '\n')
+	return out.Close()
 }
+
+func (h Header) line() []byte { return append(h.AppendJSON(nil), '\n') }
 
 // exactCwd restores a directory whose name is not UTF-8. The bytes count only
 // while they agree with cwd, which a user or another program may have changed.
@@ -137,23 +138,11 @@ func readHeader(r io.Reader) (Header, format, error) {
 			return Header{}, 0, fmt.Errorf("%w: the version in its header is not a number", ErrNotSession)
 		}
 		h.ParentSession = cmp.Or(field("parentSession"), field("branchedFrom"))
-		return h, formatOf(rawjson.Int(version)), nil
+		return h, max(formatV1, format(rawjson.Int(version))), nil
 	case h.ID != "" && rawjson.Float(stamp) > 0 && startsPythonSession(field("type"), line):
 		return h, formatPython, nil
 	}
 	return Header{}, 0, fmt.Errorf("%w: its first line is not a session header", ErrNotSession)
-}
-
-func formatOf(version int) format {
-	switch {
-	case version < 2:
-		return formatV1
-	case version == 2:
-		return formatV2
-	case version == 3:
-		return formatCurrent
-	}
-	return formatFuture
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format(timeLayout) }
@@ -170,6 +159,3 @@ func parseTime(value []byte) time.Time {
 	}
 	return time.Time{}
 }
-
-// AppendJSON appends h as the first line of a version 3 file, without its LF.
-func (h Header) AppendJSON(dst []byte) []byte { return append(dst, bytes.TrimSpace(h.line())...) }

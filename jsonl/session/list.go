@@ -7,13 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"tau/internal/sys/parallel"
 	"tau/internal/text/rawentry"
 	"tau/loop"
 )
@@ -51,37 +50,26 @@ type Info struct {
 // If some folders cannot be read, it returns their errors along with the other sessions.
 func ListFunc[T any](describe func(*Session) T, dirs ...string) ([]T, error) {
 	files, dirErr := candidates(dirs)
-	items := make([]T, len(files))
-	described := make([]bool, len(files))
-	var taken atomic.Int64
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), 8) {
-		workers.Go(func() {
-			readBuffer := make([]byte, 0, windowSize) // shared by this worker's files, to make less garbage
-			for {
-				i := int(taken.Add(1)) - 1
-				if i >= len(files) {
-					return
-				}
-				s, err := readFile(files[i].path, files[i].index, nil)
-				if err != nil {
-					continue
-				}
-				s.window = window{data: readBuffer}
-				items[i] = describe(s)
-				described[i] = true
-				s.Close()
-			}
-		})
+	windows := sync.Pool{New: func() any { return new([windowSize]byte) }} // to make less garbage
+	describeFile := func(file candidate) *T {
+		s, err := readFile(file.path, file.index, nil)
+		if err != nil {
+			return nil
+		}
+		defer s.Close()
+		buffer := windows.Get().(*[windowSize]byte)
+		defer windows.Put(buffer)
+		s.window = window{data: buffer[:0]}
+		return new(describe(s))
 	}
-	workers.Wait()
-	sessions := items[:0]
-	for i, item := range items {
-		if described[i] {
-			sessions = append(sessions, item)
+	const ahead = 256
+	items := make([]T, 0, len(files))
+	for item := range parallel.InOrder(slices.Values(files), ahead, describeFile) {
+		if item != nil {
+			items = append(items, *item)
 		}
 	}
-	return sessions, dirErr
+	return items, dirErr
 }
 
 // Info describes the session for a listing.
@@ -98,7 +86,7 @@ func (s *Session) Info() Info {
 	if e := s.firstMessage(loop.RoleUser); e != nil {
 		info.FirstPrompt = fmt.Sprintf("%.500s", e.Message.Text())
 	}
-	if e := s.latest(kindModel); e != nil {
+	if e := s.latest(TypeModelChange); e != nil {
 		info.Provider, info.Model = e.Provider, e.Model
 	} else if e := s.firstMessage(loop.RoleAssistant); e != nil {
 		info.Provider, info.Model = e.Message.Provider, e.Message.Model

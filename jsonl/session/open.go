@@ -19,7 +19,7 @@ import (
 // thinking level is appended. The path "" keeps the session in memory. A header
 // with no id or time is given them.
 func New(path string, h Header) *Session {
-	s := &Session{path: path, header: h.completed(), writable: true, leaf: none}
+	s := &Session{path: path, header: h.completed(), format: formatCurrent, writable: true, leaf: none}
 	s.memory = [][]byte{s.header.line()}
 	s.size = int64(len(s.memory[0]))
 	s.scanned = scanState{lines: 1, records: 1}
@@ -46,7 +46,7 @@ func Open(path string, fresh Header, dir string) (*Session, error) {
 	}
 	if !isNew {
 		defer existing.Close()
-		if existing.format == formatFuture {
+		if existing.format > formatCurrent {
 			return nil, fmt.Errorf("session %s has a newer format than version 3", path)
 		}
 		if existing.format != formatCurrent {
@@ -73,22 +73,18 @@ func (s *Session) lockAndScan(fresh Header) (err error) {
 	if err := lock(s.file); err != nil {
 		return err
 	}
-	// Until the lock was taken, another writer could still change the size.
-	s.fileInfo, err = s.file.Stat()
-	if err != nil {
-		return err
-	}
-	s.size = s.fileInfo.Size()
-	s.header, s.format, err = readHeader(io.NewSectionReader(s.file, 0, s.size))
+	// Until the lock was taken, another writer could still add the header.
+	s.header, s.format, err = readHeader(s.file)
 	if errors.Is(err, errEmpty) {
 		s.header = fresh.completed()
+		s.format = formatCurrent
 		s.needsDirSync = true
 		err = s.write(s.header.line())
 	}
 	if err != nil {
 		return err
 	}
-	return s.scan(s.size)
+	return s.scan()
 }
 
 // continueIn returns the version 3 session that continues one in an older format. Its
@@ -104,7 +100,7 @@ func (s *Session) continueIn(dir string) (*Session, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
 		return Open(path, h, dir)
 	}
-	if err := s.scan(s.fileInfo.Size()); err != nil {
+	if err := s.scan(); err != nil {
 		return nil, s.fail("read", err)
 	}
 	next := New(path, h)
@@ -115,7 +111,7 @@ func (s *Session) continueIn(dir string) (*Session, error) {
 			continue
 		}
 		copied = append(copied, n)
-		if s.index.at(n).kind == kindCompaction {
+		if s.index.at(n).is(TypeCompaction) {
 			line = s.relinked(n, s.parent(n), line, s.keepBoundary(copied))
 		}
 		next.appendInMemory(line)
@@ -149,10 +145,10 @@ func readFile(path string, index pythonIndex, keep func(line []byte) bool) (*Ses
 	if err != nil {
 		return nil, err
 	}
-	if keep != nil && s.format == formatCurrent {
+	if keep != nil && s.IsCurrent() {
 		err = s.scanAndFilter(keep)
 	} else {
-		err = s.scan(s.fileInfo.Size())
+		err = s.scan()
 	}
 	if err != nil {
 		s.Close()
@@ -220,11 +216,7 @@ func (s *Session) spool(r io.Reader) (err error) {
 	if _, err := io.Copy(s.file, r); err != nil {
 		return err
 	}
-	s.fileInfo, err = s.file.Stat()
-	if err != nil {
-		return err
-	}
-	return s.scan(s.fileInfo.Size())
+	return s.scan()
 }
 
 // Refresh takes in what has been appended to the file since [Read] or the last
@@ -237,7 +229,7 @@ func (s *Session) Refresh() error {
 		return nil
 	}
 	// Open it again, because a writer whose file was deleted writes it again.
-	file, info, err := openRegular(s.path, os.O_RDONLY)
+	file, _, err := openRegular(s.path, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -246,10 +238,7 @@ func (s *Session) Refresh() error {
 	}
 	s.file.Close()
 	s.file = file
-	if info.Size() < s.size {
-		return s.fail("read", errShrunk)
-	}
-	err = s.scan(info.Size())
+	err = s.scan()
 	return s.fail("read", err)
 }
 
@@ -318,15 +307,11 @@ func (s *Session) reopen() (*os.File, error) {
 	if s.file == nil {
 		return nil, nil
 	}
-	mine, err := s.file.Stat()
-	if err != nil {
-		return nil, err
-	}
 	file, info, err := openRegular(s.path, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
-	if !os.SameFile(mine, info) {
+	if !os.SameFile(s.fileInfo, info) {
 		file.Close()
 		return nil, errReplaced
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -46,8 +47,14 @@ func buffer(r io.Reader) (buffered *bufio.Reader, release func()) {
 	return buffered, func() { buffers.Put(buffered) }
 }
 
-// scan indexes the file from where the last scan ended up to size.
-func (s *Session) scan(size int64) error {
+// scan indexes the file from where the last scan ended.
+func (s *Session) scan() error {
+	info, err := s.file.Stat()
+	if err != nil {
+		return err
+	}
+	s.fileInfo = info
+	size := info.Size()
 	if err := s.updateSize(size); err != nil {
 		return err
 	}
@@ -87,6 +94,9 @@ func (s *Session) scan(size int64) error {
 
 // updateSize records the file's size, and whether its last line is ended.
 func (s *Session) updateSize(size int64) error {
+	if size < s.size {
+		return errShrunk
+	}
 	last := []byte{'\n'}
 	if size > 0 {
 		if _, err := s.file.ReadAt(last, size-1); err != nil {
@@ -118,7 +128,7 @@ func (s *Session) add(line []byte, offset int64, number int) {
 		s.report(number, "%s", problem)
 		return
 	}
-	n.kind = kindOf(head.Type)
+	n.noted = uint8(max(0, slices.Index(notedTypes[:], Type(head.Type))))
 	id, isCopy := s.distinctID(head.ID, line, &n)
 	if isCopy {
 		return
@@ -136,7 +146,7 @@ func (s *Session) add(line []byte, offset int64, number int) {
 	} else {
 		s.leaf = added
 	}
-	if n.kind == kindLabel || string(head.Type) == string(TypeSessionInfo) {
+	if n.is(TypeLabel) || n.is(TypeSessionInfo) {
 		s.applyNameOrLabel(added, line)
 	}
 }
@@ -165,22 +175,6 @@ func headProblem(head *rawentry.Head) string {
 		return "the id is not UTF-8"
 	}
 	return ""
-}
-
-func kindOf(entryType []byte) kind {
-	switch Type(entryType) {
-	case TypeModelChange:
-		return kindModel
-	case TypeThinkingLevel:
-		return kindThinking
-	case TypeCompaction:
-		return kindCompaction
-	case TypeLabel:
-		return kindLabel
-	case TypeCustom:
-		return kindCustom
-	}
-	return kindOther
 }
 
 // readHead reads the head of a valid line of any format and field order.

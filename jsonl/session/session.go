@@ -27,15 +27,12 @@ import (
 // A Session is a tree of entries and a leaf, the entry that the next one will
 // follow. It is not safe for concurrent use, even to read.
 type Session struct {
-	header   Header
-	path     string
-	format   format
-	python   pythonRecord
-	writable bool
-
-	// See [ReadWhere].
-	validateOnUse bool // validate a line only when it is used
-	hits          *searchHits
+	header        Header
+	path          string
+	format        format
+	python        pythonRecord
+	writable      bool
+	validateOnUse bool // a search reads few lines, so the scan validates none
 
 	// The lines are in file once there is one, and in memory until then.
 	file         *os.File
@@ -76,6 +73,9 @@ func (s *Session) Header() Header { return s.header }
 // session that is in memory only or was read from a stream.
 func (s *Session) Path() string { return s.path }
 
+// IsCurrent reports whether the file is in version 3, the only one that is ever appended to.
+func (s *Session) IsCurrent() bool { return s.format == formatCurrent }
+
 // Name returns the name that the latest session_info entry gave, or "".
 func (s *Session) Name() string { return s.name }
 
@@ -109,7 +109,7 @@ func (s *Session) Entry(id string) *Entry { return s.decode(s.find(id)) }
 // Entries yields, in file order, the entries after the one with the id after.
 // "" yields them all, and an unknown id none.
 func (s *Session) Entries(after string) iter.Seq[*Entry] {
-	return s.decodeEach(s.onlyHits(s.following(after)))
+	return s.decodeEach(s.following(after))
 }
 
 // Branch yields the entries from a root down to and including the entry leaf.
@@ -198,7 +198,7 @@ func (s *Session) following(after string) iter.Seq[int32] {
 			return
 		}
 		for n := start + 1; n < s.index.count; n++ {
-			if !yield(n) {
+			if !s.index.at(n).ruledOut && !yield(n) {
 				return
 			}
 		}
@@ -209,10 +209,7 @@ func (s *Session) decodeEach(nodes iter.Seq[int32]) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		for n := range nodes {
 			e := s.decode(n)
-			if e == nil {
-				continue
-			}
-			if !yield(e) {
+			if e != nil && !yield(e) {
 				return
 			}
 		}
@@ -223,7 +220,7 @@ func (s *Session) decodeEach(nodes iter.Seq[int32]) iter.Seq[*Entry] {
 // whether it is on the active branch. It reads only custom entries.
 func (s *Session) LatestCustom(customType string) (entry *Entry, onBranch bool) {
 	for n := s.index.count - 1; n != none; n-- {
-		if s.index.at(n).kind != kindCustom || rawjson.StringAt(s.line(n), "customType") != customType {
+		if !s.index.at(n).is(TypeCustom) || rawjson.StringAt(s.line(n), "customType") != customType {
 			continue
 		}
 		ancestor := s.leaf

@@ -158,10 +158,7 @@ func (s *Session) ensureAtPath() error {
 	info, err := os.Stat(s.path)
 	switch {
 	case err == nil && os.SameFile(info, s.fileInfo):
-		if info.Size() < s.size {
-			return errShrunk
-		}
-		if info.Size() > s.size { // a writer that takes no lock, such as Pi
+		if info.Size() != s.size { // changed by a writer that takes no lock, such as Pi
 			return s.updateSize(info.Size())
 		}
 		return nil
