@@ -11,6 +11,7 @@ import (
 
 	"tau/internal/changes"
 	"tau/internal/changes/track"
+	"tau/internal/protocol"
 	"tau/internal/sessions"
 	"tau/internal/sys/cli"
 	"tau/internal/sys/fsutil"
@@ -19,85 +20,156 @@ import (
 	"tau/jsonl/session"
 )
 
-func (in *invocation) diff(operands []string) error {
-	return in.one(operands, func(s *session.Session) error {
-		at, err := in.leaf(s)
-		if err != nil {
-			return err
+func (in *invocation) diff(s *session.Session) error {
+	at, err := in.leaf(s)
+	if err != nil {
+		return err
+	}
+	from, err := sessions.FindEntry(s, in.from)
+	if err != nil {
+		return err
+	}
+	d, err := changes.Read(s).Diff(from, at)
+	if err != nil {
+		return fmt.Errorf("--from: %w", err)
+	}
+	// A patch that lacks part of the work would apply cleanly, and so do harm.
+	withheld := d.Partial && !in.partial
+	switch {
+	case in.json:
+		for _, f := range d.Files {
+			in.record(diffRecord{f.Wire(!in.stat && !withheld), d.Partial})
 		}
-		from, err := sessions.FindEntry(s, in.from)
-		if err != nil {
-			return err
-		}
-		d, err := changes.Read(s).Diff(from, at)
-		if err != nil {
-			return fmt.Errorf("--from: %w", err)
-		}
-		// A patch that lacks part of the work would apply cleanly, and so do harm.
-		withheld := d.Partial && !in.partial
-		in.print.Diff(d, DiffView{Stat: in.stat, NoPatch: withheld, Exact: !cli.IsTerminal(in.stdout)})
-		in.remark(d.Remarks())
-		if !withheld {
-			return nil
-		}
-		if !in.stat {
-			in.note(errors.New("no patch was printed, because it would not be exact; --partial prints what is known"))
-		}
-		return errNothing
-	})
+	case in.stat:
+		in.diffStat(d.Files)
+	case !withheld:
+		in.patch(d.Files)
+	}
+	if withheld && !in.stat {
+		return in.remark(append(d.Remarks(), "no patch was printed, because it would not be exact; --partial prints what is known"), true)
+	}
+	return in.remark(d.Remarks(), withheld)
 }
 
-func (in *invocation) remark(sentences []string) {
+// diffRecord is a changed file as JSON.
+type diffRecord struct {
+	protocol.ChangedFile
+	Partial bool `json:"partial,omitempty"`
+}
+
+// patch prints the bytes as they are for a program, and safe and in colour for a terminal.
+func (in *invocation) patch(files []changes.FileDiff) {
+	isTerminal := cli.IsTerminal(in.stdout)
+	for _, f := range files {
+		if !isTerminal {
+			in.write(f.Patch())
+			continue
+		}
+		inHunk := false
+		for line := range strings.Lines(f.Patch()) {
+			inHunk = line[0] == '@' || inHunk && !strings.HasPrefix(line, "diff ")
+			colour := bold
+			if inHunk {
+				colour = map[byte]style{'@': cyan, '+': green, '-': red}[line[0]]
+			}
+			in.line(in.paint(colour, ansi.Strip(strings.TrimSuffix(line, "\n"))))
+		}
+	}
+}
+
+func (p *printer) diffStat(files []changes.FileDiff) {
+	if len(files) == 0 {
+		return
+	}
+	rows := [][]string{{"STATUS", "+", "-", "PATH"}}
+	var added, removed int
+	for _, f := range files {
+		row := []string{string(f.Status), format.Count(f.Added), format.Count(f.Removed), f.Path.Shown()}
+		if f.Binary || f.Hunks == "" && f.Note != "" { // it has no lines to count
+			row[1] = "-"
+			row[2] = "-"
+		}
+		rows = append(rows, row)
+		added += f.Added
+		removed += f.Removed
+	}
+	total := []string{"total", format.Count(added), format.Count(removed), format.Plural(len(files), "file")}
+	p.table("lrrl", append(rows, total))
+}
+
+// remark ends a command with some sentences on stderr, and with a status that says whether its result is exact.
+func (in *invocation) remark(sentences []string, isPartial bool) error {
 	for _, sentence := range sentences {
 		in.note(errors.New(sentence))
 	}
+	if isPartial {
+		return errNothing
+	}
+	return nil
 }
 
-func (in *invocation) restore(operands []string) error {
+func (in *invocation) restore(s *session.Session) error {
 	if in.at == "" {
 		return cli.UsageError("restore needs --at ENTRY; 'tau-session tree' lists the entries")
 	}
-	return in.one(operands, func(s *session.Session) error {
-		ctx := context.Background()
-		log, at, base, err := in.trackedEntry(s)
-		if err != nil {
-			return err
+	ctx := context.Background()
+	log, at, base, err := in.trackedEntry(s)
+	if err != nil {
+		return err
+	}
+	dir, err := in.projectToRestore(ctx, s, base)
+	if err != nil {
+		return err
+	}
+	files := &track.Folder{Dir: dir}
+	plan, err := track.PlanRestore(ctx, files.Do, log, track.RestoreRequest{From: s.Leaf(), To: at, All: true, Force: in.force})
+	if err != nil {
+		return err
+	}
+	if conflict := plan.Check(); conflict != nil {
+		if wire := plan.Wire(nil); in.json {
+			in.record(protocol.Restored{Restored: []string{}, Conflicts: wire.Conflicts, Uncertain: wire.Uncertain, Partial: wire.Partial})
 		}
-		dir, err := in.projectToRestore(ctx, s, base)
-		if err != nil {
-			return err
+		in.note(fmt.Errorf("%w; --force goes on and keeps a copy", conflict))
+		return in.remark(plan.Notes, true)
+	}
+	var copies []changes.Path
+	if !in.dryRun {
+		copies, err = plan.Apply(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	in.printRestored(s, plan, copies)
+	if in.dryRun && len(plan.Conflicts) > 0 {
+		in.note(errors.New("a copy would be kept of " + changes.Names(plan.Conflicts, 20)))
+	}
+	return in.remark(plan.Notes, plan.Partial)
+}
+
+// printRestored prints what a restore did, or would do.
+func (in *invocation) printRestored(s *session.Session, plan *track.Plan, copies []changes.Path) {
+	if in.json {
+		in.record(plan.Wire(copies))
+		return
+	}
+	restored, removed := "restored ", "removed "
+	if in.dryRun {
+		restored, removed = "would restore ", "would remove "
+	}
+	for _, put := range plan.Puts {
+		if put.Version.Exists() {
+			in.line(restored, put.Path.Shown())
+		} else {
+			in.line(removed, put.Path.Shown())
 		}
-		files := &track.Folder{Dir: dir}
-		plan, err := track.PlanRestore(ctx, files.Do, log, track.RestoreRequest{From: s.Leaf(), To: at, All: true, Force: in.force})
-		if err != nil {
-			return err
-		}
-		if conflict := plan.Check(); conflict != nil {
-			in.print.Refused(plan)
-			in.note(fmt.Errorf("%w; --force goes on and keeps a copy", conflict))
-			in.remark(plan.Notes)
-			return errNothing
-		}
-		var copies []changes.Path
-		if !in.dryRun {
-			copies, err = plan.Apply(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		in.print.Restored(plan, copies, in.dryRun)
-		if plan.WayBack != "" && !in.dryRun && !in.print.JSON {
-			in.print.line("to take this back: ", in.restoreCommand(s, plan.WayBack))
-		}
-		if in.dryRun && len(plan.Conflicts) > 0 {
-			in.note(errors.New("a copy would be kept of " + changes.Names(plan.Conflicts, 20)))
-		}
-		in.remark(plan.Notes)
-		if plan.Partial {
-			return errNothing
-		}
-		return nil
-	})
+	}
+	for _, path := range copies {
+		in.line("kept your version as ", path.Shown())
+	}
+	if plan.WayBack != "" && !in.dryRun {
+		in.line("to take this back: ", in.restoreCommand(s, plan.WayBack))
+	}
 }
 
 // restoreCommand returns the command that restores the same project to another entry.
@@ -187,11 +259,7 @@ func (in *invocation) forkWithWorktree(s *session.Session) error {
 	if err := in.forkAt(s, at); err != nil {
 		return errors.Join(err, worktree.Remove(ctx))
 	}
-	in.remark(worktree.Notes)
-	if worktree.Partial {
-		return errNothing
-	}
-	return nil
+	return in.remark(worktree.Notes, worktree.Partial)
 }
 
 // repositoryWith returns a directory in a repository that has the base commit: this one, or else the session's.

@@ -13,23 +13,24 @@ import (
 )
 
 func (in *invocation) check(operands []string) error {
-	sources, err := in.sources(operands)
-	if err != nil {
-		return err
-	}
 	var result error
-	visited := in.each(sources, func(s *session.Session, src source) {
-		name := src.arg
-		if src.byID {
-			name = s.Path() // an editor can open that at the line
-		}
-		intact := in.print.Check(s, name)
-		if !intact {
-			result = errNothing
+	visited := in.each(in.sources(operands), nil, func(s *session.Session, src source) {
+		for _, f := range findings(s) {
+			f.File = cmp.Or(src.given, s.Path()) // not the id, so that an editor can open it at the line
+			problem := "note: " + format.OneLine(f.Problem)
+			if f.Damage {
+				result = errNothing
+				problem = in.paint(red, format.OneLine(f.Problem))
+			}
+			if in.json {
+				in.record(f)
+			} else {
+				in.line(safePath(f.File), ":", strconv.Itoa(f.Line), ": ", problem)
+			}
 		}
 	})
 	if visited == 0 {
-		return errNothing
+		return in.noSession()
 	}
 	return result
 }
@@ -40,26 +41,6 @@ type finding struct {
 	Line    int    `json:"line"`
 	Problem string `json:"problem"`
 	Damage  bool   `json:"damage"`
-}
-
-// Check prints what is wrong with s, which the user knows as name, and reports whether it is undamaged.
-func (p *Printer) Check(s *session.Session, name string) (intact bool) {
-	intact = true
-	for _, f := range findings(s) {
-		f.File = name
-		if f.Damage {
-			intact = false
-		}
-		switch {
-		case p.JSON:
-			p.Record(f)
-		case f.Damage:
-			p.line(safePath(name), ":", strconv.Itoa(f.Line), ": ", p.paint(red, format.OneLine(f.Problem)))
-		default:
-			p.line(safePath(name), ":", strconv.Itoa(f.Line), ": note: ", format.OneLine(f.Problem))
-		}
-	}
-	return intact
 }
 
 func findings(s *session.Session) []finding {

@@ -11,17 +11,15 @@ import (
 	"tau/jsonl/session"
 )
 
-func (in *invocation) fork(operands []string) error {
-	return in.one(operands, func(s *session.Session) error {
-		if in.worktree != "" {
-			return in.forkWithWorktree(s)
-		}
-		leaf, err := in.leaf(s)
-		if err != nil {
-			return err
-		}
-		return in.forkAt(s, leaf)
-	})
+func (in *invocation) fork(s *session.Session) error {
+	if in.worktree != "" {
+		return in.forkWithWorktree(s)
+	}
+	leaf, err := in.leaf(s)
+	if err != nil {
+		return err
+	}
+	return in.forkAt(s, leaf)
 }
 
 func (in *invocation) forkAt(s *session.Session, leaf string) error {
@@ -38,7 +36,11 @@ func (in *invocation) forkAt(s *session.Session, leaf string) error {
 	if err != nil {
 		return err
 	}
-	in.print.Fork(fork)
+	if in.json {
+		in.record(map[string]string{"sessionFile": path, "sessionId": header.ID})
+	} else {
+		in.line(safePath(path))
+	}
 	return nil
 }
 
@@ -72,16 +74,4 @@ func (in *invocation) destination(s *session.Session) (h session.Header, path st
 	}
 	path, err = filepath.Abs(fsutil.UserHome().Expand(in.output))
 	return h, path, err
-}
-
-// Fork prints where a new session is, and nothing else.
-func (p *Printer) Fork(s *session.Session) {
-	if !p.JSON {
-		p.line(safePath(s.Path()))
-		return
-	}
-	p.Record(struct {
-		File string `json:"sessionFile"`
-		ID   string `json:"sessionId"`
-	}{s.Path(), s.Header().ID})
 }

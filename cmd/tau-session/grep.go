@@ -6,7 +6,6 @@ import (
 	"iter"
 	"regexp"
 
-	"tau/internal/sys/cli"
 	"tau/internal/text/ansi"
 	"tau/internal/text/format"
 	"tau/internal/text/rawjson"
@@ -16,31 +15,35 @@ import (
 )
 
 func (in *invocation) grep(operands []string) error {
-	if len(operands) == 0 {
-		return cli.UsageError("grep needs a PATTERN")
-	}
-	re, err := in.pattern(operands[0])
-	if err != nil {
-		return err
-	}
-	pattern := search.New(re)
-	in.keep = pattern.MayMatchJSON
-	sources, err := in.sources(operands[1:])
+	pattern, err := in.pattern(operands[0])
 	if err != nil {
 		return err
 	}
 	result := errNothing
-	in.each(sources, func(s *session.Session, src source) {
-		found := in.print.Grep(s, src.name(s), grepQuery{Pattern: pattern, NamesOnly: in.namesOnly})
-		if found {
+	visited := in.each(in.sources(operands[1:]), pattern.MayMatchJSON, func(s *session.Session, src source) {
+		for e, line := range matchingLines(s, pattern) {
 			result = nil
+			m := match{SessionFile: s.Path(), SessionID: s.Header().ID}
+			if !in.namesOnly {
+				m.EntryID = e.ID
+				m.Text = line
+				m.Kind, _ = entryKind(e)
+			}
+			in.printMatch(safePath(src.name(s)), m, pattern.Regexp())
+			if in.namesOnly || in.outErr != nil {
+				break
+			}
 		}
 		in.warn(s)
 	})
+	if visited == 0 {
+		return in.noSession()
+	}
 	return result
 }
 
-func (in *invocation) pattern(text string) (*regexp.Regexp, error) {
+// pattern compiles text with the flag m, so that ^ and $ hold for each line of a whole text too.
+func (in *invocation) pattern(text string) (*search.Pattern, error) {
 	if in.fixed {
 		text = regexp.QuoteMeta(text)
 	}
@@ -48,15 +51,13 @@ func (in *invocation) pattern(text string) (*regexp.Regexp, error) {
 		return nil, fmt.Errorf("%w; -F searches for plain text", err)
 	}
 	if in.ignoreCase {
-		return regexp.Compile("(?mi)" + text)
+		text = "(?i)" + text
 	}
-	return regexp.Compile("(?m)" + text)
-}
-
-// A grepQuery is what to look for in the decoded text of entries, a line at a time.
-type grepQuery struct {
-	Pattern   *search.Pattern // compiled with the flag m, so that ^ and $ hold for whole texts too
-	NamesOnly bool            // print each session that matches, once
+	re, err := regexp.Compile("(?m)" + text)
+	if err != nil {
+		return nil, err
+	}
+	return search.New(re), nil
 }
 
 type match struct {
@@ -67,42 +68,32 @@ type match struct {
 	Text        string `json:"text,omitempty"`
 }
 
-// Grep prints the matching lines on all branches of s, which the user knows as
-// name, and reports whether there were any.
-func (p *Printer) Grep(s *session.Session, name string, wanted grepQuery) (found bool) {
-	m := match{SessionFile: s.Path(), SessionID: s.Header().ID}
-	for e := range s.Entries("") {
-		for line := range matchingLines(e, wanted.Pattern) {
-			found = true
-			if !wanted.NamesOnly {
-				m.EntryID = e.ID
-				m.Text = line
-				m.Kind, _ = entryKind(e)
-			}
-			switch {
-			case p.JSON:
-				p.Record(m)
-			case wanted.NamesOnly:
-				p.line(safePath(name))
-			default:
-				p.write(p.paint(magenta, safePath(name)), ":", p.paint(yellow, format.OneLine(e.ID)), ":", m.Kind, ":")
-				p.line(p.excerpt(line, wanted.Pattern.Regexp()))
-			}
-			if wanted.NamesOnly || p.Failed() {
-				return true
-			}
-		}
+// printMatch prints a line with its first match marked, cut to the text around that.
+func (in *invocation) printMatch(name string, m match, pattern *regexp.Regexp) {
+	const margin = 120 // bytes
+	switch {
+	case in.json:
+		in.record(m)
+	case in.namesOnly:
+		in.line(name)
+	default:
+		at := pattern.FindStringIndex(m.Text)
+		before, matched, after := m.Text[:at[0]], m.Text[at[0]:at[1]], m.Text[at[1]:]
+		in.write(in.paint(magenta, name), ":", in.paint(yellow, format.OneLine(m.EntryID)), ":", m.Kind, ":")
+		in.line(format.ClipStart(before, margin), in.paint(bold+";"+red, matched), format.Clip(after, margin))
 	}
-	return found
 }
 
-func matchingLines(e *session.Entry, pattern *search.Pattern) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for _, text := range texts(e) {
-			// grepQuery what a reader would see, so that colour cannot split a word.
-			for line := range pattern.Lines(ansi.Strip(text)) {
-				if !yield(line) {
-					return
+// matchingLines yields the lines that match on all branches, each with its entry.
+func matchingLines(s *session.Session, pattern *search.Pattern) iter.Seq2[*session.Entry, string] {
+	return func(yield func(*session.Entry, string) bool) {
+		for e := range s.Entries("") {
+			for _, text := range texts(e) {
+				// Search what a reader would see, so that colour cannot split a word.
+				for line := range pattern.Lines(ansi.Strip(text)) {
+					if !yield(e, line) {
+						return
+					}
 				}
 			}
 		}
@@ -139,13 +130,4 @@ func appendStrings(all []string, value []byte) []string {
 			all = append(all, rawjson.String(literal))
 		}
 	}
-}
-
-// excerpt returns a safe line with its first match marked, cut to the text around it.
-func (p *Printer) excerpt(line string, pattern *regexp.Regexp) string {
-	const margin = 120 // bytes
-	at := pattern.FindStringIndex(line)
-	before := format.ClipStart(line[:at[0]], margin)
-	after := format.Clip(line[at[1]:], margin)
-	return before + p.paint(bold+";"+red, line[at[0]:at[1]]) + after
 }

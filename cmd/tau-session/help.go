@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"io"
 	"slices"
 
 	"tau/internal/sys/cli"
@@ -42,37 +40,32 @@ Examples:
 
 // printHelp prints the help of the command that operands start with, or of the whole program.
 func (in *invocation) printHelp(operands []string) error {
-	if len(operands) == 0 {
-		_, err := io.WriteString(in.stdout, programHelp())
-		return err
+	if len(operands) > 0 {
+		c, err := in.findCommand(operands[0])
+		if err != nil {
+			return err
+		}
+		in.write("Usage: ", program, " ", c.name, " [flags] ", c.operands, "\n\n", c.description, ".\n", helpOperands)
+		in.flagSection("Flags", slices.Concat(c.flags, in.commonFlags()))
+		return nil
 	}
-	c, err := findCommand(operands[0])
-	if err != nil {
-		return err
+	in.write(helpIntro, helpOperands, "\nCommands:\n")
+	for _, c := range in.commands() {
+		in.write(cli.HelpEntry(c.name+" "+c.operands, c.description))
 	}
-	_, err = fmt.Fprintf(in.stdout, "Usage: %s %s [flags] %s\n\n%s.\n%s%s", program, c.name, c.operands, c.description,
-		helpOperands, flagSection("Flags", slices.Concat(c.flags, commonFlags)))
-	return err
-}
-
-func programHelp() string {
-	list, sections := "\nCommands:\n", ""
-	for _, c := range commands {
-		list += cli.HelpEntry(c.name+" "+c.operands, c.description)
+	in.flagSection("Flags of every command", slices.Concat(in.commonFlags(), in.programFlags()))
+	for _, c := range in.commands() {
 		if len(c.flags) > 0 {
-			sections += flagSection("Flags of "+c.name, c.flags)
+			in.flagSection("Flags of "+c.name, c.flags)
 		}
 	}
-	common := flagSection("Flags of every command", commonFlags) +
-		cli.HelpEntry("-h, --help", "Print this help, or that of one command") +
-		cli.HelpEntry("-v, --version", "Print the version (without a command)")
-	return helpIntro + helpOperands + list + common + sections + helpEnd
+	in.write(helpEnd)
+	return nil
 }
 
-func flagSection(title string, flags []flagHelp) string {
-	section := "\n" + title + ":\n"
+func (p *printer) flagSection(title string, flags []option) {
+	p.line("\n", title, ":")
 	for _, f := range flags {
-		section += cli.HelpEntry(f.usage, f.description)
+		p.write(cli.HelpEntry(f.usage, f.description))
 	}
-	return section
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -16,8 +15,6 @@ import (
 	"tau/internal/sys/cli"
 	"tau/internal/sys/fsutil"
 	"tau/internal/text/format"
-	"tau/internal/text/rawjson"
-	"tau/jsonl"
 	"tau/jsonl/session"
 	"tau/loop"
 )
@@ -26,6 +23,12 @@ import (
 type job struct {
 	name string // as the user knows it
 	path string
+
+	isCurrent bool // in version 3, since tau never appends to another
+}
+
+func newJob(s *session.Session, given string) job {
+	return job{name: cmp.Or(given, s.Header().ID), path: s.Path(), isCurrent: s.IsCurrent()}
 }
 
 // A script may have started a job just before it names it here.
@@ -55,10 +58,13 @@ func (in *invocation) findJob(arg string, wantsRun bool) (job, error) {
 		if err != nil {
 			return job{}, err
 		}
-		j, err := jobOf(s, source{arg: arg, byID: arg == ""})
+		j := newJob(s, arg)
 		s.Close()
-		if err != nil || !isElsewhere && (!wantsRun || sessions.IsHeld(j.path)) {
-			return j, err
+		if j.path == "" {
+			return job{}, fmt.Errorf("%s is not a file", arg)
+		}
+		if !isElsewhere && (!wantsRun || sessions.IsHeld(j.path)) {
+			return j, nil
 		}
 		if isLastLook && isElsewhere {
 			in.note(fmt.Errorf("took the session %s of %s", s.Header().ID, s.Header().Cwd))
@@ -91,27 +97,18 @@ func (in *invocation) readJob(arg string) (s *session.Session, isElsewhere bool,
 	return s, !found.IsIn(in.finder.Cwd), err
 }
 
-func jobOf(s *session.Session, src source) (job, error) {
-	if s.Path() == "" {
-		return job{}, fmt.Errorf("%s is not a file", src.arg)
-	}
-	return job{name: src.name(s), path: s.Path()}, nil
-}
-
 // findJobs expands the SESSION and DIR operands, and reports those that name nothing.
 func (in *invocation) findJobs(operands []string) ([]job, error) {
-	if slices.Contains(operands, "") {
-		return nil, errEmptyOperand
-	}
 	if len(operands) == 0 {
 		operands = []string{""} // the latest
 	}
 	var jobs []job
 	for _, arg := range operands {
 		if fsutil.IsDir(arg) {
-			inFolder := in.jobsIn(arg)
-			jobs = append(jobs, inFolder...)
-			if len(inFolder) > 0 || strings.Contains(arg, "/") {
+			inFolder := in.each(in.walk(arg, false), nil, func(s *session.Session, src source) {
+				jobs = append(jobs, newJob(s, src.given))
+			})
+			if inFolder > 0 || strings.Contains(arg, "/") {
 				continue
 			}
 		}
@@ -127,20 +124,6 @@ func (in *invocation) findJobs(operands []string) ([]job, error) {
 	return jobs, nil
 }
 
-func (in *invocation) jobsIn(dir string) []job {
-	var jobs []job
-	for _, src := range in.walk(dir, false) {
-		s, err := session.Read(src.arg)
-		if err == nil {
-			jobs = append(jobs, job{name: src.arg, path: s.Path()})
-			s.Close()
-		} else if !errors.Is(err, session.ErrNotSession) {
-			in.report(err)
-		}
-	}
-	return jobs
-}
-
 func (in *invocation) wait(operands []string) error {
 	jobs, err := in.findJobs(operands)
 	if err != nil {
@@ -153,8 +136,8 @@ func (in *invocation) wait(operands []string) error {
 	var codes []exitStatus
 	for i, row := range rows {
 		codes = append(codes, exitOfRun(row.Status))
-		if in.print.JSON {
-			in.print.Record(&row)
+		if in.json {
+			in.record(&row)
 		} else if row.State != sessions.Done {
 			in.note(fmt.Errorf("%s: %s", jobs[i].name, row.Status))
 		} else if row.Pending > 0 {
@@ -205,9 +188,6 @@ func exitOfRun(s sessions.Status) exitStatus {
 }
 
 func (in *invocation) stop(operands []string) error {
-	if len(operands) == 0 {
-		return cli.UsageError("stop needs a SESSION")
-	}
 	jobs, err := in.findJobs(operands)
 	if err != nil {
 		return err
@@ -229,12 +209,6 @@ func (in *invocation) stop(operands []string) error {
 }
 
 func (in *invocation) send(operands []string) error {
-	if len(operands) < 2 {
-		return cli.UsageError("send needs a SESSION and a TEXT, or - for stdin")
-	}
-	if operands[0] == "" {
-		return cli.UsageError("SESSION is empty")
-	}
 	text, err := in.messageText(operands[1])
 	if err != nil {
 		return err
@@ -243,16 +217,16 @@ func (in *invocation) send(operands []string) error {
 	if err != nil {
 		return err
 	}
-	if err := checkCurrent(j.path); err != nil {
-		return err
+	if !j.isCurrent {
+		return fmt.Errorf("%s is not in version 3, so no run would take the message; 'tau-session fork' makes a copy that is", j.path)
 	}
 	if err := sessions.Send(j.path, loop.UserMessage(text), in.followUp); err != nil {
 		return err
 	}
 	// Ask only now: a tau that was there before the message may have ended without it.
 	held := sessions.IsHeld(j.path)
-	if in.print.JSON {
-		in.print.Record(struct {
+	if in.json {
+		in.record(struct {
 			File    string `json:"sessionFile"`
 			Running bool   `json:"running"`
 		}{j.path, held})
@@ -284,21 +258,4 @@ func (in *invocation) messageText(arg string) (string, error) {
 		return "", errors.New("the message is not UTF-8 text")
 	}
 	return text, nil
-}
-
-// checkCurrent refuses a file that tau never appends to, as no run would look in its inbox.
-func checkCurrent(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	header, err := jsonl.NewReader(file, 0).Next()
-	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", path, err)
-	}
-	if rawjson.Int(rawjson.Get(header, "version")) != 3 {
-		return fmt.Errorf("%s is not in version 3, so no run would take the message; 'tau-session fork' makes a copy that is", path)
-	}
-	return nil
 }

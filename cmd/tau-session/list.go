@@ -15,9 +15,6 @@ import (
 )
 
 func (in *invocation) list(operands []string) error {
-	if slices.Contains(operands, "") {
-		return errEmptyOperand
-	}
 	var rows []sessions.Row
 	if in.all || len(operands) == 0 {
 		stored, err := in.finder.List(in.all)
@@ -32,16 +29,19 @@ func (in *invocation) list(operands []string) error {
 	slices.SortStableFunc(rows, func(a, b sessions.Row) int { return b.Modified.Compare(a.Modified) })
 	onlyHere := !in.all && len(operands) == 0
 	switch {
-	case len(rows) > 0:
-		in.print.List(rows, !onlyHere, time.Now())
-		return nil
-	case in.failed:
-	case onlyHere:
+	case len(rows) == 0 && onlyHere && !in.failed:
 		in.note(fmt.Errorf("%w for %s; --all lists every project's", session.ErrNotFound, in.finder.Cwd))
+		return errNothing
+	case len(rows) == 0:
+		return in.noSession()
+	case in.json:
+		for i := range rows {
+			in.record(&rows[i])
+		}
 	default:
-		in.note(session.ErrNotFound)
+		in.listTable(rows, !onlyHere)
 	}
-	return errNothing
+	return nil
 }
 
 // rowsOf describes the sessions of one SESSION or DIR operand.
@@ -69,14 +69,8 @@ func (in *invocation) rowsOf(arg string) ([]sessions.Row, error) {
 	return sessions.List(dirs...)
 }
 
-// List prints a row for each session, with its directory if they may be from several.
-func (p *Printer) List(sessions []sessions.Row, withCwd bool, now time.Time) {
-	if p.JSON {
-		for i := range sessions {
-			p.Record(&sessions[i])
-		}
-		return
-	}
+// listTable prints a row for each session, with its directory if they may be from several.
+func (p *printer) listTable(sessions []sessions.Row, withCwd bool) {
 	const modelWidth, leastTitle, statusWidth = 32, 30, 60
 	align := "lrrrlll"
 	heading := []string{"ID", "AGE", "MSGS", "COST", "MODEL", "NAME"}
@@ -87,9 +81,9 @@ func (p *Printer) List(sessions []sessions.Row, withCwd bool, now time.Time) {
 	rows := [][]string{append(heading, "STATUS")}
 	for _, s := range sessions {
 		row := []string{
-			format.OneLine(s.ID), format.Age(now.Sub(s.Modified)), format.Count(s.MessageCount), format.TotalCost(s.Cost, s.UnpricedReplies),
+			format.OneLine(s.ID), format.Age(time.Since(s.Modified)), format.Count(s.MessageCount), format.TotalCost(s.Cost, s.UnpricedReplies),
 			truncate(format.OneLine(s.Model), modelWidth),
-			truncate(format.OneLine(cmp.Or(s.Name, s.FirstPrompt)), max(leastTitle, p.Width-90)),
+			truncate(format.OneLine(cmp.Or(s.Name, s.FirstPrompt)), max(leastTitle, p.width-90)),
 		}
 		if withCwd {
 			row = append(row, format.OneLine(s.Cwd))

@@ -7,10 +7,12 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/term"
@@ -45,39 +47,34 @@ func main() {
 // An invocation is one run of the program.
 type invocation struct {
 	options
+	printer
 	finder *sessions.Finder
 	stdin  io.Reader
 	stdout io.Writer
 	stderr io.Writer
-	print  *Printer
 
 	failed   bool // an error was reported, and the command went on
 	warnedTo int  // the last line of the open session whose damage was reported
 
 	firstLook time.Time // for a job; the jobs of one command share the wait for their start
-
-	keep func(line []byte) bool // set by a search: false for a stored line that cannot match
 }
 
 func run(args []string, getenv func(string) string, stdin io.Reader, stdout, stderr io.Writer) int {
-	in := &invocation{
-		finder: &sessions.Finder{Getenv: getenv},
-		stdin:  stdin, stdout: stdout, stderr: stderr, print: newPrinter(stdout),
-	}
-	in.print.Color = cli.UseColor(stdout, getenv)
+	in := &invocation{finder: &sessions.Finder{Getenv: getenv}, stdin: stdin, stdout: stdout, stderr: stderr}
+	in.printer = printer{color: cli.UseColor(stdout, getenv), width: 120, out: bufio.NewWriterSize(stdout, 64<<10)}
 	if file, ok := stdout.(*os.File); ok {
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
-			in.print.Width = width
+			in.width = width
 		}
 	}
 	err := in.dispatch(args)
-	flushErr := in.print.Flush()
-	if !cli.IsClosedPipe(flushErr) {
-		err = cmp.Or(flushErr, err)
+	in.flush()
+	if !cli.IsClosedPipe(in.outErr) {
+		err = cmp.Or(in.outErr, err)
 	}
 	code, isCode := err.(exitStatus)
 	switch {
-	case err != nil && !isCode && !cli.IsClosedPipe(err):
+	case err != nil && !isCode:
 		cli.Report(stderr, program, err)
 		return exitError
 	case in.failed:
@@ -97,14 +94,18 @@ func (in *invocation) dispatch(args []string) error {
 	case in.help:
 		return in.printHelp(operands)
 	case in.version && len(operands) == 0: // grep -v must not pass for a success
-		_, err := fmt.Fprintln(in.stdout, cli.Version)
-		return err
+		in.line(cli.Version)
+		return nil
 	case len(operands) == 0:
 		return cli.Usagef("give a command: %s", commandNames)
 	}
-	c, err := lookUp(operands[0], operands[1:], flags)
+	c, err := in.findCommand(operands[0])
 	if err != nil {
 		return err
 	}
-	return c.run(in, operands[1:])
+	err = cmp.Or(c.checkFlags(flags, slices.Concat(c.flags, in.commonFlags())), c.checkOperands(operands[1:]))
+	if err != nil {
+		return err
+	}
+	return c.run(operands[1:])
 }

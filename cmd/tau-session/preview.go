@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"tau/internal/changes"
 	"tau/internal/sessions"
 	"tau/internal/text/format"
 	"tau/internal/text/rawentry"
@@ -155,4 +156,22 @@ func describeCheck(check *sessions.Check) string {
 
 func failure(m *loop.Message) string {
 	return strings.TrimSuffix(string(m.StopReason)+": "+m.ErrorMessage, ": ")
+}
+
+// turnLines gives each turn's changes one line. It reads the records only once it meets one.
+type turnLines struct {
+	session *session.Session
+	log     *changes.Log
+}
+
+func isRecord(e *session.Entry) bool {
+	return e.Type == session.TypeCustom && e.CustomType == sessions.TypeChanges
+}
+
+// of returns the line of a record's turn so far, and whether that line can be left out.
+func (t *turnLines) of(id string) (line string, redundant bool) {
+	if t.log == nil {
+		t.log = changes.Read(t.session)
+	}
+	return t.log.TurnLine(id)
 }

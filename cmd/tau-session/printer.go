@@ -2,63 +2,50 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
-	"io"
 	"strings"
 
 	"tau/internal/text/ansi"
 	"tau/internal/text/rawjson"
 )
 
-// A Printer writes results. Text from a session is stripped of escape
-// sequences on its way through. Write errors are kept for [Printer.Flush].
-type Printer struct {
-	JSON  bool // one JSON object a line, in place of text
-	Color bool
-	Width int // the columns that previews may fill
+// A printer writes the results. Its callers strip a session's text of escape sequences first.
+type printer struct {
+	json  bool // one JSON object a line, in place of text
+	color bool
+	width int // the columns that previews may fill
 
-	out *bufio.Writer
-	err error
+	out    *bufio.Writer
+	outErr error // the first error, after which there is no use in going on
 }
 
-// newPrinter returns a printer of plain text.
-func newPrinter(w io.Writer) *Printer {
-	return &Printer{Width: 120, out: bufio.NewWriterSize(w, 64<<10)}
-}
-
-// Flush writes what is buffered and returns the first error.
-func (p *Printer) Flush() error {
-	if p.err == nil {
-		p.err = p.out.Flush()
+func (p *printer) flush() {
+	if p.outErr == nil {
+		p.outErr = p.out.Flush()
 	}
-	return p.err
 }
 
-// Failed reports whether output has failed, so that there is no use in going on.
-func (p *Printer) Failed() bool { return p.err != nil }
-
-// Record prints v as one line of JSON.
-func (p *Printer) Record(v any) {
+// record prints v as one line of JSON.
+func (p *printer) record(v any) {
 	line, err := json.Marshal(v)
-	if err != nil && p.err == nil {
-		p.err = err
-	}
+	p.outErr = cmp.Or(p.outErr, err)
 	p.rawRecord(line)
 }
 
 // rawRecord prints a line of valid JSON so that it is safe on a terminal.
-func (p *Printer) rawRecord(line []byte) { p.line(rawjson.EscapeControls(string(line))) }
+func (p *printer) rawRecord(line []byte) { p.line(rawjson.EscapeControls(string(line))) }
 
 // line prints parts that are safe already, and ends the line.
-func (p *Printer) line(parts ...string) {
+func (p *printer) line(parts ...string) {
 	p.write(parts...)
 	p.write("\n")
 }
 
-func (p *Printer) write(parts ...string) {
+func (p *printer) write(parts ...string) {
 	for _, part := range parts {
-		if p.err == nil {
-			_, p.err = p.out.WriteString(part)
+		if p.outErr == nil {
+			_, p.outErr = p.out.WriteString(part)
 		}
 	}
 }
@@ -78,15 +65,15 @@ const (
 	cyan    style = "36"
 )
 
-func (p *Printer) paint(s style, text string) string {
-	if !p.Color || s == plain || text == "" {
+func (p *printer) paint(s style, text string) string {
+	if !p.color || s == plain || text == "" {
 		return text
 	}
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 }
 
 // table prints safe cells in columns under a heading. align has an 'l' or an 'r' for each.
-func (p *Printer) table(align string, rows [][]string) {
+func (p *printer) table(align string, rows [][]string) {
 	widths := make([]int, len(align))
 	for _, row := range rows {
 		for i, cell := range row {

@@ -16,21 +16,19 @@ import (
 	"tau/loop"
 )
 
-func (in *invocation) show(operands []string) error {
-	return in.one(operands, func(s *session.Session) error {
-		if in.follow && s.Path() == "" {
-			return cli.UsageError("--follow needs a file, not a pipe")
-		}
-		leaf, err := in.leaf(s)
-		if err != nil {
-			return err
-		}
-		in.print.Show(s, s.Branch(leaf), in.full)
-		if in.follow {
-			return in.watch(s)
-		}
-		return nil
-	})
+func (in *invocation) show(s *session.Session) error {
+	if in.follow && s.Path() == "" {
+		return cli.UsageError("--follow needs a file, not a pipe")
+	}
+	leaf, err := in.leaf(s)
+	if err != nil {
+		return err
+	}
+	in.showEntries(s, s.Branch(leaf))
+	if in.follow {
+		return in.watch(s)
+	}
+	return nil
 }
 
 // watch shows what is appended to s, on any branch, until the process is stopped or nobody reads it.
@@ -54,32 +52,32 @@ func (in *invocation) watch(s *session.Session) error {
 	}
 	for {
 		in.warn(s)
-		_ = in.print.Flush() // the error is kept for the last flush
-		if in.print.Failed() || hungUp.Load() {
+		in.flush()
+		if in.outErr != nil || hungUp.Load() {
 			return nil
 		}
 		time.Sleep(interval)
 		if err := s.Refresh(); err != nil {
 			return err
 		}
-		in.print.Show(s, unseen, in.full)
+		in.showEntries(s, unseen)
 	}
 }
 
-// Show prints entries as a conversation. Unless full is set, thinking, tool
+// showEntries prints entries as a conversation. Without --full, thinking, tool
 // arguments and output are cut to their first lines.
-func (p *Printer) Show(s *session.Session, entries iter.Seq[*session.Entry], full bool) {
-	c := conversation{Printer: p, maxLines: 12, turns: &turnLines{session: s}}
-	if full {
+func (in *invocation) showEntries(s *session.Session, entries iter.Seq[*session.Entry]) {
+	c := conversation{printer: &in.printer, maxLines: 12, turns: &turnLines{session: s}}
+	if in.full {
 		c.maxLines = 0
 	}
 	for e := range entries {
-		if p.JSON {
-			p.rawRecord(s.AppendEntryJSON(nil, e.ID))
+		if in.json {
+			in.rawRecord(s.AppendEntryJSON(nil, e.ID))
 		} else {
 			c.entry(e, s.Label(e.ID))
 		}
-		if p.Failed() {
+		if in.outErr != nil {
 			return
 		}
 	}
@@ -88,7 +86,7 @@ func (p *Printer) Show(s *session.Session, entries iter.Seq[*session.Entry], ful
 // A conversation prints each message under a heading. Its text is indented, so
 // that it cannot pass for one.
 type conversation struct {
-	*Printer
+	*printer
 	maxLines int // 0 for no limit
 	turns    *turnLines
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,46 +19,47 @@ import (
 
 // A source is a session to read.
 type source struct {
-	arg   string // as for [sessions.Finder.Read]
+	path  string // or "-" for stdin
+	given string // the path as the user knows it; "" if the session is in tau's folders, where its id is enough
 	found bool   // by listing a folder, so it may turn out not to be a session
-	byID  bool   // it is in tau's session folders, so its id is enough to find it again
 }
 
 // name returns what a user can pass as SESSION to get s again.
-func (src source) name(s *session.Session) string {
-	if src.byID {
-		return s.Header().ID
-	}
-	return src.arg
-}
+func (src source) name(s *session.Session) string { return cmp.Or(src.given, s.Header().ID) }
 
-// sources expands the SESSION and DIR operands, and --all.
-func (in *invocation) sources(operands []string) (sources []source, err error) {
+// sources expands the SESSION and DIR operands, and --all. It reports those that name nothing.
+func (in *invocation) sources(operands []string) (sources []source) {
 	if in.all {
 		dirs, err := in.finder.AllDirs()
-		if err != nil {
-			return nil, err
-		}
+		in.report(err)
 		for _, dir := range dirs {
 			sources = append(sources, in.walk(dir, true)...)
 		}
 	} else if len(operands) == 0 {
-		return []source{{byID: true}}, nil
+		operands = []string{""} // the latest
 	}
 	for _, arg := range operands {
-		if arg == "" {
-			return nil, errEmptyOperand
-		}
 		if fsutil.IsDir(arg) {
 			sources = append(sources, in.walk(arg, false)...)
+		} else if src, err := in.locate(arg); err != nil {
+			in.report(err)
 		} else {
-			sources = append(sources, source{arg: arg, byID: arg != "-" && !sessions.IsPath(arg)})
+			sources = append(sources, src)
 		}
 	}
-	return sources, nil
+	return sources
 }
 
-const errEmptyOperand = cli.UsageError("SESSION is empty; leave it out to mean the latest")
+func (in *invocation) locate(arg string) (source, error) {
+	if arg == "-" {
+		return source{path: arg, given: arg}, nil
+	}
+	path, err := in.finder.Path(arg)
+	if sessions.IsPath(arg) {
+		return source{path: path, given: arg}, err
+	}
+	return source{path: path}, err
+}
 
 // walk returns the *.jsonl files in one of tau's session folders, or at any depth of another folder.
 func (in *invocation) walk(dir string, inStore bool) (sources []source) {
@@ -68,59 +68,83 @@ func (in *invocation) walk(dir string, inStore bool) (sources []source) {
 	// The callback reports each error and goes on, so WalkDir returns none.
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil && !errors.Is(err, fs.ErrNotExist):
-			in.report(err)
+		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
+			in.report(err)
 		case entry.IsDir() && inStore && path != root:
 			return fs.SkipDir
-		case filepath.Ext(path) == ".jsonl":
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				sources = append(sources, source{arg: path, found: true, byID: inStore})
-			}
+		case filepath.Ext(path) != ".jsonl" || !entry.Type().IsRegular() && !leadsToFile(path):
+		case inStore:
+			sources = append(sources, source{path: path, found: true})
+		default:
+			sources = append(sources, source{path: path, given: path, found: true})
 		}
 		return nil
 	})
 	return sources
 }
 
-// each visits the sources that can be read, reports the others, and returns how many it visited.
-func (in *invocation) each(sources []source, visit func(*session.Session, source)) (visited int) {
-	for r := range in.readAll(sources) {
-		if r.err != nil {
-			if !r.found || !errors.Is(r.err, session.ErrNotSession) {
-				in.report(r.err)
+func leadsToFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// each visits in turn the sources that can be read, and reports the others. It opens them
+// on every core, with keep as for [session.ReadWhere].
+func (in *invocation) each(sources []source, keep func(line []byte) bool, visit func(*session.Session, source)) (visited int) {
+	const ahead = 8 // how many may be open before their turn
+	type opened struct {
+		source
+		session *session.Session
+		err     error
+	}
+	open := func(src source) opened {
+		if src.path == "-" {
+			s, err := in.finder.Read(src.path, in.stdin)
+			return opened{src, s, err}
+		}
+		s, err := session.ReadWhere(src.path, keep)
+		return opened{src, s, err}
+	}
+	for o := range parallel.InOrder(slices.Values(sources), ahead, open) {
+		if o.err != nil {
+			if !o.found || !errors.Is(o.err, session.ErrNotSession) {
+				in.report(o.err)
 			}
 			continue
 		}
 		in.warnedTo = 0
-		visit(r.session, r.source)
+		visit(o.session, o.source)
 		visited++
-		closeErr := r.session.Close()
-		in.report(cmp.Or(r.session.Err(), closeErr))
-		if in.print.Failed() {
+		closeErr := o.session.Close()
+		in.report(cmp.Or(o.session.Err(), closeErr))
+		if in.outErr != nil {
 			break
 		}
-	}
-	if visited == 0 && !in.failed {
-		in.note(session.ErrNotFound)
 	}
 	return visited
 }
 
-// one reads the only SESSION of a command, uses it, and reports its damage.
-func (in *invocation) one(operands []string, use func(*session.Session) error) error {
-	arg := strings.Join(operands, "")
-	if len(operands) > 0 && arg == "" {
-		return errEmptyOperand
+// noSession ends a command that found no session to work on.
+func (in *invocation) noSession() error {
+	if !in.failed {
+		in.note(session.ErrNotFound)
 	}
-	s, err := in.finder.Read(arg, in.stdin)
-	if err != nil {
-		return err
+	return errNothing
+}
+
+// onOne makes a command of a function that needs one session. The command reads it, and reports its damage at the end.
+func (in *invocation) onOne(use func(*session.Session) error) func(operands []string) error {
+	return func(operands []string) error {
+		s, err := in.finder.Read(strings.Join(operands, ""), in.stdin)
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		err = use(s)
+		in.warn(s)
+		return cmp.Or(err, s.Err())
 	}
-	defer s.Close()
-	err = use(s)
-	in.warn(s)
-	return cmp.Or(err, s.Err())
 }
 
 // report prints an error that does not stop the command.
@@ -133,7 +157,7 @@ func (in *invocation) report(err error) {
 
 // note prints to stderr, after the results so far.
 func (in *invocation) note(err error) {
-	_ = in.print.Flush() // the error is kept for the last flush
+	in.flush()
 	cli.Report(in.stderr, program, err)
 }
 
@@ -142,11 +166,9 @@ func (in *invocation) warn(s *session.Session) {
 	const most = 20
 	name := strings.ReplaceAll(cmp.Or(s.Path(), "stdin"), "\n", "?")
 	damage := slices.DeleteFunc(s.Damage(), func(d session.Damage) bool { return d.Line <= in.warnedTo })
-	if len(damage) > 0 {
-		in.warnedTo = damage[len(damage)-1].Line
-	}
 	for _, d := range damage[:min(len(damage), most)] {
 		in.note(fmt.Errorf("%s:%d: %s", name, d.Line, d.Problem))
+		in.warnedTo = damage[len(damage)-1].Line
 	}
 	if len(damage) > most {
 		in.note(fmt.Errorf("%s: %d more; '%s check' lists them all", name, len(damage)-most, program))
@@ -156,42 +178,4 @@ func (in *invocation) warn(s *session.Session) {
 // leaf returns the entry that --at names by its id or the start of it, or else the active one.
 func (in *invocation) leaf(s *session.Session) (id string, err error) {
 	return sessions.FindEntry(s, cmp.Or(in.at, s.Leaf()))
-}
-
-// sessionsAhead is how many sessions a search may open before their turn.
-const sessionsAhead = 8
-
-// An openedSource is the outcome of opening a source.
-type openedSource struct {
-	source
-	session *session.Session
-	err     error
-}
-
-// readAll opens the sources in turn. A search through folders opens them on every core.
-func (in *invocation) readAll(sources []source) iter.Seq[openedSource] {
-	allFiles := !slices.ContainsFunc(sources, func(src source) bool { return !src.found })
-	if in.keep != nil && allFiles {
-		return parallel.InOrder(slices.Values(sources), sessionsAhead, in.read)
-	}
-	return func(yield func(openedSource) bool) {
-		for _, src := range sources {
-			if !yield(in.read(src)) {
-				return
-			}
-		}
-	}
-}
-
-func (in *invocation) read(src source) openedSource {
-	if in.keep == nil || src.arg == "-" {
-		s, err := in.finder.Read(src.arg, in.stdin)
-		return openedSource{src, s, err}
-	}
-	path, err := in.finder.Path(src.arg)
-	if err != nil {
-		return openedSource{source: src, err: err}
-	}
-	s, err := session.ReadWhere(path, in.keep)
-	return openedSource{src, s, err}
 }

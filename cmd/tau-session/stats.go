@@ -17,29 +17,42 @@ import (
 )
 
 func (in *invocation) stats(operands []string) error {
-	sources, err := in.sources(operands)
-	if err != nil {
-		return err
-	}
+	sources := in.sources(operands)
 	// A file's name starts with its time, so what a fork copied counts where it was first written.
 	slices.SortStableFunc(sources, func(a, b source) int {
-		return cmp.Compare(filepath.Base(a.arg), filepath.Base(b.arg))
+		return cmp.Compare(filepath.Base(a.path), filepath.Base(b.path))
 	})
-	sums := newTotals(in.by, len(sources) > 1)
-	in.each(sources, func(s *session.Session, _ source) {
-		sums.Add(s)
+	t := &totals{by: in.by, groups: map[string]*group{}, seed: maphash.MakeSeed()}
+	if len(sources) > 1 {
+		t.seen = map[uint64]struct{}{}
+	}
+	visited := in.each(sources, nil, func(s *session.Session, _ source) {
+		t.add(s)
 		in.warn(s)
 	})
-	hasRows := in.print.Stats(sums)
-	if !hasRows {
+	rows := t.rows()
+	switch {
+	case visited == 0:
+		return in.noSession()
+	case len(rows) == 0:
 		return errNothing
+	case in.json:
+		for _, g := range rows {
+			in.record(g)
+		}
+	case in.by == "":
+		in.total(rows[0])
+	case in.by == "tool":
+		in.toolTable(rows)
+	default:
+		in.groupTable(in.by, rows)
 	}
 	return nil
 }
 
 // totals adds up sessions, as a whole or in groups.
 type totals struct {
-	by     string
+	by     string // "day", "model", "project", "session" or "tool", or "" for one total
 	groups map[string]*group
 
 	// Forks copy entries, so over several files each is known by a hash of its id and time.
@@ -62,17 +75,8 @@ type group struct {
 	lastSession int
 }
 
-// newTotals returns totals by "day", "model", "project", "session" or "tool", or by "" for one total.
-func newTotals(by string, severalFiles bool) *totals {
-	t := &totals{by: by, groups: map[string]*group{}, seed: maphash.MakeSeed()}
-	if severalFiles {
-		t.seen = map[uint64]struct{}{}
-	}
-	return t
-}
-
-// Add counts a session. The time between two entries goes to the later one's group.
-func (t *totals) Add(s *session.Session) {
+// add counts a session. The time between two entries goes to the later one's group.
+func (t *totals) add(s *session.Session) {
 	t.sessions++
 	var clock time.Time
 	key := t.keyFunc(s)
@@ -220,43 +224,29 @@ func (t *totals) rows() []*group {
 	return rows
 }
 
-// Stats prints the totals, and reports whether it had any rows.
-func (p *Printer) Stats(t *totals) bool {
-	rows := t.rows()
-	switch {
-	case len(rows) == 0:
-		return false
-	case p.JSON:
-		for _, g := range rows {
-			p.Record(g)
-		}
-	case t.by == "":
-		p.total(rows[0])
-	case t.by == "tool":
-		table := [][]string{{"TOOL", "CALLS", "RESULTS", "ERRORS", "DURATION"}}
-		for _, g := range rows {
-			table = append(table, []string{
-				format.OneLine(g.Key), format.Count(g.ToolCalls), format.Count(g.ToolResults),
-				format.Count(*g.ToolErrors), g.duration(),
-			})
-		}
-		p.table("lrrrr", table)
-	default:
-		table := [][]string{
-			{strings.ToUpper(t.by), "SESSIONS", "MESSAGES", "CALLS", "TOKENS", "CACHED", "COST", "DURATION"},
-		}
-		for _, g := range rows {
-			table = append(table, []string{
-				format.OneLine(g.Key), format.Count(g.Sessions), format.Count(g.TotalMessages), format.Count(g.ToolCalls),
-				format.Count(g.Tokens.Total), g.cacheHits(), format.TotalCost(g.Cost, g.UnpricedReplies), g.duration(),
-			})
-		}
-		p.table("lrrrrrrr", table)
+func (p *printer) toolTable(rows []*group) {
+	table := [][]string{{"TOOL", "CALLS", "RESULTS", "ERRORS", "DURATION"}}
+	for _, g := range rows {
+		table = append(table, []string{
+			format.OneLine(g.Key), format.Count(g.ToolCalls), format.Count(g.ToolResults),
+			format.Count(*g.ToolErrors), g.duration(),
+		})
 	}
-	return true
+	p.table("lrrrr", table)
 }
 
-func (p *Printer) total(g *group) {
+func (p *printer) groupTable(by string, rows []*group) {
+	table := [][]string{{strings.ToUpper(by), "SESSIONS", "MESSAGES", "CALLS", "TOKENS", "CACHED", "COST", "DURATION"}}
+	for _, g := range rows {
+		table = append(table, []string{
+			format.OneLine(g.Key), format.Count(g.Sessions), format.Count(g.TotalMessages), format.Count(g.ToolCalls),
+			format.Count(g.Tokens.Total), g.cacheHits(), format.TotalCost(g.Cost, g.UnpricedReplies), g.duration(),
+		})
+	}
+	p.table("lrrrrrrr", table)
+}
+
+func (p *printer) total(g *group) {
 	row := func(name, value string) { p.line(p.paint(bold, name), padding(name, 12), value) }
 	if g.SessionID != "" {
 		row("session", format.OneLine(g.SessionID))

@@ -10,16 +10,9 @@ import (
 	"tau/loop"
 )
 
-func (in *invocation) tree(operands []string) error {
-	return in.one(operands, func(s *session.Session) error {
-		in.print.Tree(s)
-		return nil
-	})
-}
-
-// treeRecord is a node as JSON. The tree is flat, with parent ids, because
-// JSON readers give up on deep nesting.
-type treeRecord struct {
+// A treeRow is what is shown of an entry. As JSON the tree is flat, with
+// parent ids, because JSON readers give up on deep nesting.
+type treeRow struct {
 	ID        string  `json:"id"`
 	ParentID  *string `json:"parentId"`
 	Type      string  `json:"type"`
@@ -30,10 +23,13 @@ type treeRecord struct {
 	Depth     int     `json:"depth"`
 	Active    bool    `json:"active"`
 	Tip       bool    `json:"tip"`
+
+	kind   string
+	colour style
 }
 
-// Tree draws a session's branches, an entry a line.
-func (p *Printer) Tree(s *session.Session) {
+// tree draws a session's branches, an entry a line.
+func (p *printer) tree(s *session.Session) error {
 	var guides guides
 	var raw []byte
 	tip := s.Leaf()
@@ -41,71 +37,60 @@ func (p *Printer) Tree(s *session.Session) {
 	for n := range s.Tree() {
 		raw = s.AppendEntryJSON(raw[:0], n.ID)
 		e := rawentry.Read(raw)
-		row := treeRow{Node: n, label: s.Label(n.ID), tip: n.ID == tip, preview: previewContent(&e)}
+		row := treeRow{ID: n.ID, Preview: previewContent(&e), Label: s.Label(n.ID), Depth: n.Depth, Active: n.Active, Tip: n.ID == tip}
 		row.kind, row.colour = kindName(session.Type(e.Type), loop.Role(e.Role))
-		if row.preview == "" {
-			row.describe(s.Entry(n.ID), &turns)
+		includedLater := false
+		if row.Preview == "" {
+			includedLater = row.describe(s.Entry(n.ID), &turns)
 		}
-		if row.includedLater && !p.JSON && n.First && n.Last && !row.tip && row.label == "" {
-			continue
-		}
-		row.preview = format.OneLine(row.preview)
-		if p.JSON {
-			p.Record(row.record(&e))
-		} else {
+		row.Preview = format.OneLine(row.Preview)
+		switch {
+		case p.json:
+			row.Type = string(e.Type)
+			row.Role = string(e.Role)
+			row.Timestamp = string(e.Timestamp)
+			if n.ParentID != "" {
+				row.ParentID = new(n.ParentID)
+			}
+			p.record(row)
+		case includedLater && n.First && n.Last && !row.Tip && row.Label == "":
+		default:
 			p.treeLine(guides.next(n), &row)
 		}
-		if p.Failed() {
-			return
+		if p.outErr != nil {
+			break
 		}
 	}
+	return nil
 }
 
-// A treeRow is a node and what is shown of its entry.
-type treeRow struct {
-	session.Node
-	kind, preview, label string
-	colour               style
-	tip                  bool
-	includedLater        bool // it is a call's changes, which the line of a later call includes
-}
-
-// describe fills in a row from its decoded entry, which may be nil.
-func (r *treeRow) describe(e *session.Entry, turns *turnLines) {
+// describe fills in a row from its decoded entry, which may be nil. It reports
+// whether the entry is a call's changes, which the line of a later call includes.
+func (r *treeRow) describe(e *session.Entry, turns *turnLines) (includedLater bool) {
 	if e == nil {
-		return
+		return false
 	}
 	text := describe(e)
 	if isRecord(e) {
-		text, r.includedLater = turns.of(e.ID)
+		text, includedLater = turns.of(e.ID)
 	}
-	r.preview = fmt.Sprintf("%.*s", previewBytes, text)
+	r.Preview = fmt.Sprintf("%.*s", previewBytes, text)
 	r.kind, r.colour = entryKind(e)
+	return includedLater
 }
 
-func (r *treeRow) record(e *rawentry.Entry) treeRecord {
-	record := treeRecord{
-		ID: r.ID, Type: string(e.Type), Role: string(e.Role), Timestamp: string(e.Timestamp),
-		Preview: r.preview, Label: r.label, Depth: r.Depth, Active: r.Active, Tip: r.tip,
-	}
-	if r.ParentID != "" {
-		record.ParentID = new(r.ParentID)
-	}
-	return record
-}
-
-func (p *Printer) treeLine(guide string, r *treeRow) {
+func (p *printer) treeLine(guide string, r *treeRow) {
 	const kindWidth, leastPreview = 10, 20
 	id := format.OneLine(r.ID)
 	var gap, label, tip string
-	if r.label != "" {
-		label = " [" + format.OneLine(r.label) + "]"
+	if r.Label != "" {
+		label = " [" + format.OneLine(r.Label) + "]"
 	}
-	if r.tip {
+	if r.Tip {
 		tip = " ← active"
 	}
-	room := p.Width - columns(guide+id+label+tip) - max(len(r.kind), kindWidth) - 2
-	preview := truncate(r.preview, max(room, leastPreview))
+	room := p.width - columns(guide+id+label+tip) - max(len(r.kind), kindWidth) - 2
+	preview := truncate(r.Preview, max(room, leastPreview))
 	if preview != "" {
 		gap = padding(r.kind, max(len(r.kind), kindWidth)+1)
 	}
