@@ -19,10 +19,9 @@ var bashTool = builtin{
 		`"command":{"type":"string","description":"The command line"},` +
 		`"timeout":{"type":"number","description":"Seconds until it is killed; by default never"}` +
 		`},"required":["command"]}`,
-	arguments: "command and, if needed, timeout (in seconds). " +
-		"In the command, use cd for another folder and & for a background job",
-	run:     Config.bash,
-	preview: Config.previewBash,
+	usage: "The arguments of bash are command and, if needed, timeout (in seconds). " +
+		"In the command, use cd for another folder and & for a background job.",
+	run: Config.bash,
 }
 
 const (
@@ -34,7 +33,7 @@ const (
 	updatePausePerByte = 40 * time.Microsecond
 )
 
-func (c Config) bash(ctx context.Context, args call) (loop.ToolResult, error) {
+func (c Config) bash(ctx context.Context, args *call) (loop.ToolResult, error) {
 	command := args.text("command")
 	seconds, timed := args.number("timeout")
 	if timed && (seconds <= 0 || seconds > maxTimeoutSeconds) {
@@ -43,6 +42,10 @@ func (c Config) bash(ctx context.Context, args call) (loop.ToolResult, error) {
 	}
 	if err := args.err(); err != nil {
 		return loop.ToolResult{}, err
+	}
+	if args.preview != nil {
+		args.preview.Command = command
+		return loop.ToolResult{}, nil
 	}
 	running := ctx
 	var timeUp <-chan time.Time
@@ -97,7 +100,7 @@ func (c Config) bash(ctx context.Context, args call) (loop.ToolResult, error) {
 
 // BashLimit returns the time after which a call of bash with these arguments returns, or 0 if there is none.
 func (c Config) BashLimit(arguments []byte) time.Duration {
-	if seconds, timed := parseArguments(arguments).number("timeout"); timed && seconds > 0 && seconds <= maxTimeoutSeconds {
+	if seconds, timed := newCall(&bashTool, arguments).number("timeout"); timed && seconds > 0 && seconds <= maxTimeoutSeconds {
 		return time.Duration(seconds * float64(time.Second))
 	}
 	return c.CommandWait

@@ -29,9 +29,8 @@ var editTool = builtin{
 		`"newText":{"type":"string","description":"What to put in its place"}` +
 		`},"required":["oldText","newText"]}}` +
 		`},"required":["path","edits"]}`,
-	arguments: `path and edits, a list of {"oldText", "newText"}. Each edit changes one place`,
-	run:       Config.edit,
-	preview:   Config.previewEdit,
+	usage: `The arguments of edit are path and edits, a list of {"oldText", "newText"}. Each edit changes one place.`,
+	run:   Config.edit,
 }
 
 const (
@@ -41,15 +40,29 @@ const (
 
 type edit struct{ oldText, newText string }
 
-func (c Config) edit(ctx context.Context, args call) (loop.ToolResult, error) {
+func (c Config) edit(ctx context.Context, args *call) (loop.ToolResult, error) {
 	path := args.nonEmptyText("path")
-	edits := parseEdits(args.arguments)
+	edits := parseEdits(args)
 	if err := args.err(); err != nil {
 		return loop.ToolResult{}, err
 	}
-	change, notes, err := editFile(ctx, c.resolve(path), edits)
+	target := c.resolve(path)
+	before, unlock, err := readLocked(ctx, target)
+	defer unlock()
 	if err != nil {
 		return loop.ToolResult{}, c.openError(ctx, "edit", path, err)
+	}
+	after, change, err := applyEdits(ctx, before, edits)
+	if err != nil {
+		return loop.ToolResult{}, fileError("edit", path, err)
+	}
+	if args.preview != nil {
+		*args.preview = c.fileEffect(target, &before, after)
+		return loop.ToolResult{}, nil
+	}
+	notes, err := replaceFile(target, after)
+	if err != nil {
+		return loop.ToolResult{}, fileError("edit", path, err)
 	}
 	d := details{Diff: change.Numbered(), FirstChangedLine: change.FirstChangedLine()}
 	if len(d.Diff) > maxDiffBytes {
@@ -62,22 +75,17 @@ func (c Config) edit(ctx context.Context, args call) (loop.ToolResult, error) {
 
 // parseEdits reads the list of edits. It also accepts the shapes that models send by mistake: the list
 // encoded in a string, a single edit instead of a list, or oldText and newText next to path.
-func parseEdits(args *arguments) []edit {
+func parseEdits(args *call) []edit {
 	var edits []edit
-	add := func(from *arguments) {
-		oldText := from.nonEmptyText("oldText")
-		newText := from.text("newText")
-		edits = append(edits, edit{oldText, newText})
+	add := func(prefix string) {
+		edits = append(edits, edit{args.nonEmptyText(prefix + "oldText"), args.text(prefix + "newText")})
 	}
 	addItem := func(object []byte) {
 		name := fmt.Sprintf("edits[%d]", len(edits))
-		item, ok := args.inner(name+".", object)
-		if ok {
-			add(item)
-			return
+		if err := args.addFields(name+".", object); err != nil {
+			args.reject(name, "must be an object with oldText and newText")
 		}
-		args.reject(name, "must be an object with oldText and newText")
-		edits = append(edits, edit{}) // so that the later ones keep their numbers
+		add(name + ".")
 	}
 	list := bytes.TrimSpace([]byte(unquoted(args.take("edits"))))
 	switch {
@@ -92,31 +100,12 @@ func parseEdits(args *arguments) []edit {
 	}
 	// Some models send an empty oldText next to a real list of edits. That is not an edit.
 	if args.optionalText("oldText") != "" || args.has("oldText") && len(edits) == 0 {
-		add(args)
+		add("")
 	}
 	if len(edits) == 0 {
 		args.reject("edits", "must hold at least one edit")
 	}
 	return edits
-}
-
-// editFile locks the file, applies the edits and replaces it.
-func editFile(ctx context.Context, path string, edits []edit) (change *diff.Diff, notes []string, err error) {
-	unlock, err := lockFile(ctx, path)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer unlock()
-	content, err := readWhole(ctx, path, maxEditBytes)
-	if err != nil {
-		return nil, nil, err
-	}
-	edited, change, err := applyEdits(ctx, content, edits)
-	if err != nil {
-		return nil, nil, err
-	}
-	notes, err = replaceFile(path, edited)
-	return change, notes, err
 }
 
 // applyEdits returns content with the edits made. It matches on a copy with LF line endings, and then
@@ -153,7 +142,7 @@ type placedEdit struct {
 // every edit that cannot be made.
 func locate(ctx context.Context, text string, edits []edit) ([]diff.Replacement, error) {
 	m := matcher{text: text}
-	report := editReport{text: text}
+	var problems []string
 	isUTF8 := sync.OnceValue(func() bool { return utf8.ValidString(text) })
 	var placed []placedEdit
 	for i, e := range edits {
@@ -162,13 +151,16 @@ func locate(ctx context.Context, text string, edits []edit) ([]diff.Replacement,
 		}
 		e = edit{lfView(e.oldText).text, lfView(e.newText).text}
 		r, starts := m.find(e)
+		mayQuote := len(problems) < maxQuotedEdits
 		switch {
+		case len(starts) == 0 && mayQuote:
+			problems = append(problems, fmt.Sprintf(notFoundProblem, i)+describeNearest(ctx, text, e))
 		case len(starts) == 0:
-			report.notFound(ctx, i, e)
+			problems = append(problems, fmt.Sprintf(notFoundProblem, i))
 		case len(starts) > 1:
-			report.ambiguous(i, e, starts)
+			problems = append(problems, describeAmbiguous(text, i, e, starts, mayQuote))
 		case !isASCII(narrow(text, r).Text) && !isUTF8():
-			report.mixesEncodings(i)
+			problems = append(problems, fmt.Sprintf(encodingProblem, i))
 		default:
 			placed = append(placed, placedEdit{r, i})
 		}
@@ -178,14 +170,14 @@ func locate(ctx context.Context, text string, edits []edit) ([]diff.Replacement,
 	var furthest placedEdit
 	for _, p := range placed {
 		if p.Start < furthest.End {
-			report.overlap(furthest, p)
+			problems = append(problems, fmt.Sprintf(overlapProblem, furthest.index, p.index, lineOf(text, p.Start)))
 		}
 		if p.End > furthest.End {
 			furthest = p
 		}
 		replacements = append(replacements, p.Replacement)
 	}
-	return replacements, report.err(len(edits))
+	return replacements, editError(problems, len(edits))
 }
 
 func isASCII(text string) bool {

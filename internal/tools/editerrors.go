@@ -21,24 +21,21 @@ const (
 	maxReported     = 30
 )
 
-// An editReport collects the reasons why edits cannot be made. It quotes the current text of the file,
-// so that the model can try again without reading it first.
-type editReport struct {
-	text     string
-	problems []string
-}
+const (
+	notFoundProblem = "edits[%d].oldText is not in the file."
+	overlapProblem  = "edits[%d] and edits[%d] overlap at line %d; make them one edit."
+	encodingProblem = "edits[%d].newText has characters outside ASCII, and the file is not UTF-8 text, so it would hold two " +
+		"encodings. Keep to ASCII, or use bash: `file` names the encoding and `iconv` converts it."
+)
 
-func (r *editReport) add(format string, args ...any) {
-	r.problems = append(r.problems, fmt.Sprintf(format, args...))
-}
-
-func (r *editReport) err(edits int) error {
-	if len(r.problems) == 0 {
+// editError joins the reasons why a call's edits cannot be made. It is nil if there are none.
+func editError(problems []string, edits int) error {
+	if len(problems) == 0 {
 		return nil
 	}
-	text := strings.Join(r.problems[:min(len(r.problems), maxReported)], "\n")
-	if len(r.problems) > maxReported {
-		text += fmt.Sprintf("\nThere are %d more such problems.", len(r.problems)-maxReported)
+	text := strings.Join(problems[:min(len(problems), maxReported)], "\n")
+	if len(problems) > maxReported {
+		text += fmt.Sprintf("\nThere are %d more such problems.", len(problems)-maxReported)
 	}
 	if edits > 1 {
 		text += fmt.Sprintf("\nNone of the %d edits was made; send them all again.", edits)
@@ -48,20 +45,13 @@ func (r *editReport) err(edits int) error {
 	return errors.New(validText(text))
 }
 
-func (r *editReport) notFound(ctx context.Context, index int, e edit) {
-	problem := fmt.Sprintf("edits[%d].oldText is not in the file.", index)
-	if len(r.problems) < maxQuotedEdits {
-		problem += r.describeNearest(ctx, e)
-	}
-	r.add("%s", problem)
-}
-
-// describeNearest explains why oldText was not found, and quotes the lines that are most like it.
-func (r *editReport) describeNearest(ctx context.Context, e edit) string {
+// describeNearest explains why oldText was not found. It quotes the lines that are most like it,
+// so that the model can try again without reading the file first.
+func describeNearest(ctx context.Context, text string, e edit) string {
 	var odd byteStats
-	odd.add(r.text)
+	odd.add(text)
 	switch {
-	case r.text == "":
+	case text == "":
 		return " The file is empty; use write."
 	case odd.isBinary():
 		return fmt.Sprintf(" No text can be: %v.", errNotText)
@@ -72,60 +62,51 @@ func (r *editReport) describeNearest(ctx context.Context, e edit) string {
 	if odd.invalid > 0 {
 		advice = " " + notUTF8Note
 	}
-	if starts := occurrences(r.text, e.newText); len(starts) == 1 && !strings.Contains(e.oldText, e.newText) {
-		advice += fmt.Sprintf(" Its newText is already there, at line %d.", r.lineOf(starts[0]))
+	if starts := occurrences(text, e.newText); len(starts) == 1 && !strings.Contains(e.oldText, e.newText) {
+		advice += fmt.Sprintf(" Its newText is already there, at line %d.", lineOf(text, starts[0]))
 	}
-	first, last, found := nearestLines(ctx, r.text, e.oldText)
+	first, last, found := nearestLines(ctx, text, e.oldText)
 	if !found {
 		return advice + " No line shares a word with it, so this may be the wrong file."
 	}
-	return advice + " The nearest lines are now:" + r.quote(first-2, last+2, e.oldText, maxQuoteBytes)
+	return advice + " The nearest lines are now:" + quote(text, first-2, last+2, e.oldText, maxQuoteBytes)
 }
 
-func (r *editReport) ambiguous(index int, e edit, starts []int) {
+// describeAmbiguous says where an oldText occurs, and may quote the first places.
+func describeAmbiguous(text string, index int, e edit, starts []int, mayQuote bool) string {
 	count := fmt.Sprint(len(starts))
 	if len(starts) >= maxOccurrences {
 		count += " or more"
 	}
 	lines := make([]int, len(starts))
-	lines[0] = r.lineOf(starts[0])
+	lines[0] = lineOf(text, starts[0])
 	for i := 1; i < len(starts); i++ {
-		lines[i] = lines[i-1] + strings.Count(r.text[starts[i-1]:starts[i]], "\n")
+		lines[i] = lines[i-1] + strings.Count(text[starts[i-1]:starts[i]], "\n")
 	}
 	problem := fmt.Sprintf("edits[%d].oldText occurs %s times, at lines %s. Add text around it until it is unique; "+
 		"to change several places, give each an edit.", index, count, format.List(lines, 20, strconv.Itoa))
-	if len(r.problems) < maxQuotedEdits {
+	if mayQuote {
 		height := strings.Count(strings.TrimSuffix(e.oldText, "\n"), "\n")
 		shown := 0 // the last line quoted so far
 		for _, line := range lines[:min(len(lines), maxQuotedPlaces)] {
 			if shown > 0 && line-2 > shown+1 {
 				problem += "\n..."
 			}
-			problem += r.quote(max(line-2, shown+1), line+height+2, e.oldText, maxQuoteBytes/maxQuotedPlaces)
+			problem += quote(text, max(line-2, shown+1), line+height+2, e.oldText, maxQuoteBytes/maxQuotedPlaces)
 			shown = line + height + 2
 		}
 	}
-	r.add("%s", problem)
+	return problem
 }
 
-func (r *editReport) overlap(first, second placedEdit) {
-	r.add("edits[%d] and edits[%d] overlap at line %d; make them one edit.",
-		first.index, second.index, r.lineOf(second.Start))
-}
-
-func (r *editReport) mixesEncodings(index int) {
-	r.add("edits[%d].newText has characters outside ASCII, and the file is not UTF-8 text, so it would hold two "+
-		"encodings. Keep to ASCII, or use bash: `file` names the encoding and `iconv` converts it.", index)
-}
-
-func (r *editReport) lineOf(offset int) int { return 1 + strings.Count(r.text[:offset], "\n") }
+func lineOf(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
 
 // quote returns the lines from first to last, each as "\nNUMBER|TEXT". A long line is cut to the part
 // that resembles near.
-func (r *editReport) quote(first, last int, near string, limit int) string {
+func quote(text string, first, last int, near string, limit int) string {
 	var quoted strings.Builder
 	number := 0
-	for line := range strings.Lines(r.text) {
+	for line := range strings.Lines(text) {
 		number++
 		if number < first {
 			continue
@@ -166,56 +147,31 @@ func words(text string) iter.Seq[string] {
 	return strings.FieldsFuncSeq(text, func(r rune) bool { return !isWordRune(r) })
 }
 
-// features yields the strings by which lines are compared: each word of the line, and the whole line
-// without its indentation.
-func features(line string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for word := range words(line) {
-			if !yield(word) {
-				return
-			}
-		}
-		yield(strings.TrimSpace(line))
+// features passes to visit the strings by which lines are compared: each word of the line, and the
+// whole line without its indentation.
+func features(line string, visit func(feature string)) {
+	for word := range words(line) {
+		visit(word)
 	}
+	visit(strings.TrimSpace(line))
 }
 
-// A window slides over the lines of a file. Its score is the total length of the features that its
-// lines share with the piece of text being looked for.
-type window struct {
-	missing map[string]int // for each feature, its count in the piece minus its count in the window
-	score   int
-}
-
-func (w *window) add(line string) {
-	for feature := range features(line) {
-		if count, known := w.missing[feature]; known {
-			w.missing[feature]--
-			if count > 0 {
-				w.score += len(feature)
-			}
-		}
-	}
-}
-
-func (w *window) remove(line string) {
-	for feature := range features(line) {
-		if count, known := w.missing[feature]; known {
-			w.missing[feature]++
-			if count >= 0 {
-				w.score -= len(feature)
-			}
-		}
-	}
-}
-
-// nearestLines returns the numbers of the lines of text that are most like piece.
+// nearestLines returns the numbers of the lines of text that are most like piece. It slides a window
+// of as many lines over the text, whose score is the total length of the features that it shares with piece.
 func nearestLines(ctx context.Context, text, piece string) (first, last int, found bool) {
 	wanted := strings.Split(strings.TrimSpace(piece), "\n")
-	w := window{missing: map[string]int{}}
+	missing := map[string]int{} // for each feature, its count in the piece minus its count in the window
 	for _, line := range wanted {
-		for feature := range features(line) {
-			w.missing[feature]++
-		}
+		features(line, func(feature string) { missing[feature]++ })
+	}
+	score := 0
+	count := func(line string, copies int) { // 1 as a line enters the window, and -1 as it leaves
+		features(line, func(feature string) {
+			if before, isWanted := missing[feature]; isWanted {
+				missing[feature] -= copies
+				score += len(feature) * (max(before, 0) - max(before-copies, 0))
+			}
+		})
 	}
 	recent := make([]string, len(wanted)) // the window's lines, by number
 	var number, best, latest int
@@ -225,15 +181,15 @@ func nearestLines(ctx context.Context, text, piece string) (first, last int, fou
 		}
 		number++
 		slot := &recent[number%len(recent)]
-		w.remove(*slot)
-		w.add(line)
+		count(*slot, -1)
+		count(line, 1)
 		*slot = line
 		switch {
-		case w.score > best:
-			best = w.score
+		case score > best:
+			best = score
 			first = max(1, number-len(wanted)+1)
 			latest = number
-		case w.score == best && number == latest+1 && number < first+2*len(wanted):
+		case score == best && number == latest+1 && number < first+2*len(wanted):
 			latest = number // an equally good window that overlaps the first
 		}
 	}

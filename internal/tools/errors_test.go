@@ -147,7 +147,7 @@ func TestEditsSideBySideLoseNothing(t *testing.T) {
 
 func TestWaitingForALockCanBeAborted(t *testing.T) {
 	p := newProject(t, "f", "a")
-	unlock, err := lockFile(p.ctx, p.path("f"))
+	_, unlock, err := readLocked(p.ctx, p.path("f"))
 	p.must(err)
 	defer unlock()
 	ctx, cancel := context.WithTimeout(p.ctx, 10*lockPoll)

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-	"unicode/utf8"
 
 	"tau/internal/sys/fsutil"
 	"tau/internal/text/format"
@@ -23,18 +22,22 @@ var errNotRegular = errors.New("it is a device, pipe or socket, not a regular fi
 
 // openRegular opens a regular file for reading. It rejects devices, pipes and sockets, where a read
 // may block or never end. It checks before opening, because opening a device can have side effects.
-func openRegular(path string) (file *os.File, size int64, err error) {
+func openRegular(path string) (*os.File, fs.FileInfo, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return nil, 0, err
+		return nil, nil, err
 	case info.IsDir():
-		return nil, 0, syscall.EISDIR
+		return nil, nil, syscall.EISDIR
 	case !info.Mode().IsRegular():
-		return nil, 0, errNotRegular
+		return nil, nil, errNotRegular
 	}
-	file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	return file, info.Size(), err
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err = file.Stat() // another file may have taken the name meanwhile
+	return file, info, err
 }
 
 // A contextReader is a reader that fails once its context is done.
@@ -50,13 +53,8 @@ func (a contextReader) Read(p []byte) (int, error) {
 	return a.in.Read(p)
 }
 
-// readWhole returns the content of a regular file of at most limit bytes.
-func readWhole(ctx context.Context, path string, limit int) (string, error) {
-	file, size, err := openRegular(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
+// readAll returns what is left to read of a file of that size, or an error if it is over the limit.
+func readAll(ctx context.Context, file io.Reader, size int64, limit int) (_ string, err error) {
 	var content strings.Builder
 	if size <= int64(limit) {
 		content.Grow(int(size))
@@ -68,8 +66,11 @@ func readWhole(ctx context.Context, path string, limit int) (string, error) {
 	return content.String(), err
 }
 
-// fileError describes a failed operation, using the path as the model wrote it.
+// fileError describes a failed operation, using the path as the model wrote it. It is nil if err is.
 func fileError(verb, path string, err error) error {
+	if err == nil {
+		return nil
+	}
 	return fmt.Errorf("cannot %s %s: %w", verb, path, withoutPath(err))
 }
 
@@ -87,50 +88,38 @@ const (
 
 var errLocked = errors.New("another program holds a lock on it; try again, or use bash")
 
-// lockFile locks a file that is about to be replaced. If two agents edit the same file, the second
-// waits, so neither edit is lost. The lock is on the file itself, so it leaves nothing behind and
-// needs only read permission. If the file cannot be opened or the file system has no locks, the caller
-// goes on without one.
-func lockFile(ctx context.Context, path string) (unlock func(), err error) {
+// readLocked locks a file that is about to be replaced, and returns its content. If two agents edit the
+// same file, the second waits, so neither edit is lost. The lock is on the file itself, so it leaves
+// nothing behind and needs only read permission. The caller must call unlock even after an error.
+func readLocked(ctx context.Context, path string) (content string, unlock func(), err error) {
 	for {
-		file, _, err := openRegular(path)
+		file, opened, err := openRegular(path)
 		if err != nil {
-			return func() {}, nil
+			return "", func() {}, err
 		}
+		unlock = func() { file.Close() }
 		if err := waitForLock(ctx, file); err != nil {
-			file.Close()
-			return nil, err
+			return "", unlock, err
 		}
-		if isStillAt(file, path) {
-			return func() { file.Close() }, nil
+		if now, err := os.Stat(path); err == nil && os.SameFile(opened, now) {
+			content, err = readAll(ctx, file, now.Size(), maxEditBytes)
+			return content, unlock, err
 		}
-		file.Close() // the previous holder replaced the file, so lock the new one
+		unlock() // the previous holder replaced the file, so lock the new one
 	}
 }
 
-// waitForLock polls for the lock, because a blocking flock cannot be cancelled.
+// waitForLock polls for the lock, because a blocking flock cannot be cancelled. If the file system
+// has no locks, it returns without one.
 func waitForLock(ctx context.Context, file *os.File) error {
 	deadline := time.Now().Add(lockTimeout)
-	for ctx.Err() == nil {
-		err := fsutil.TryLock(file, fsutil.Exclusive)
-		if err != fsutil.ErrLocked {
-			return nil
-		}
+	for ctx.Err() == nil && fsutil.TryLock(file, fsutil.Exclusive) == fsutil.ErrLocked {
 		if time.Now().After(deadline) {
 			return errLocked
 		}
 		time.Sleep(lockPoll)
 	}
 	return ctx.Err()
-}
-
-func isStillAt(file *os.File, path string) bool {
-	opened, err := file.Stat()
-	if err != nil {
-		return true // trying again would fail in the same way
-	}
-	now, err := os.Stat(path)
-	return err == nil && os.SameFile(opened, now)
 }
 
 // replaceFile writes a file atomically. The notes tell the model about side effects: a symbolic link
@@ -157,37 +146,4 @@ func replaceFile(path, content string) (notes []string, err error) {
 		notes = append(notes, fmt.Sprintf("The file belonged to user %d, and is now yours.", old.Uid))
 	}
 	return notes, nil
-}
-
-// invisibleChanges describes the differences between two texts that a reader would not see: line
-// endings, byte order mark and encoding.
-func invisibleChanges(before, after string) []string {
-	var notes []string
-	was := lineEndings(before)
-	now := lineEndings(after)
-	if was != now && was != "" && now != "" {
-		notes = append(notes, fmt.Sprintf("Its line endings were %s and are now %s.", was, now))
-	}
-	if strings.HasPrefix(before, bom) && !strings.HasPrefix(after, bom) {
-		notes = append(notes, "Its byte order mark is gone.")
-	}
-	if !utf8.ValidString(before) {
-		notes = append(notes, "It was not UTF-8 text, and now is.")
-	}
-	return notes
-}
-
-// lineEndings names the line endings of text, or returns "" if it has none.
-func lineEndings(text string) string {
-	all := strings.Count(text, "\n")
-	crlf := strings.Count(text, "\r\n")
-	switch {
-	case all == 0:
-		return ""
-	case crlf == 0:
-		return "LF"
-	case crlf == all:
-		return "CRLF"
-	}
-	return "a mix of CRLF and LF"
 }

@@ -22,12 +22,12 @@ var findTool = builtin{
 		`"path":{"type":"string","description":"The folder to search; by default the working directory"},` +
 		`"limit":{"type":"number","description":"The most paths to list; by default 1000"}` +
 		`},"required":["pattern"]}`,
-	arguments: "pattern (a glob) and, if needed, path and limit",
-	readOnly:  true,
-	run:       Config.find,
+	usage:    "The arguments of find are pattern (a glob) and, if needed, path and limit.",
+	readOnly: true,
+	run:      Config.find,
 }
 
-func (c Config) find(ctx context.Context, args call) (loop.ToolResult, error) {
+func (c Config) find(ctx context.Context, args *call) (loop.ToolResult, error) {
 	text := cmp.Or(args.text("pattern"), "*")
 	path := cmp.Or(args.optionalText("path"), ".")
 	limit := args.count("limit", 1, 1000)

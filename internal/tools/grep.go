@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"unicode/utf8"
 
+	"tau/internal/sys/fsutil"
 	"tau/internal/sys/parallel"
 	"tau/internal/tools/search"
 	"tau/loop"
@@ -35,9 +36,9 @@ var grepTool = builtin{
 		`"context":{"type":"number","description":"How many lines to show on each side of a match"},` +
 		`"limit":{"type":"number","description":"The most matches to show; by default 100"}` +
 		`},"required":["pattern"]}`,
-	arguments: "pattern and, if needed, path, glob, ignoreCase, literal, context and limit",
-	readOnly:  true,
-	run:       Config.grep,
+	usage:    "The arguments of grep are pattern and, if needed, path, glob, ignoreCase, literal, context and limit.",
+	readOnly: true,
+	run:      Config.grep,
 }
 
 // filesAhead is how many files may be searched while an earlier one is not done.
@@ -63,9 +64,9 @@ type hits struct {
 	unread   []*fs.PathError
 }
 
-func (c Config) grep(ctx context.Context, args call) (loop.ToolResult, error) {
+func (c Config) grep(ctx context.Context, args *call) (loop.ToolResult, error) {
 	path := cmp.Or(args.optionalText("path"), ".")
-	q := parseQuery(args.arguments, c.resolve(path))
+	q := parseQuery(args, c.resolve(path))
 	if err := args.err(); err != nil {
 		return loop.ToolResult{}, err
 	}
@@ -94,7 +95,7 @@ func (c Config) grep(ctx context.Context, args call) (loop.ToolResult, error) {
 }
 
 // parseQuery reads grep's arguments. It records any problem in args.
-func parseQuery(args *arguments, root string) *query {
+func parseQuery(args *call, root string) *query {
 	q := &query{root: root}
 	q.contextLines = min(args.count("context", 0, 0), maxLines)
 	q.limit = args.count("limit", 1, 100)
@@ -193,167 +194,87 @@ func (q *query) walk(ctx context.Context, yield func(name string) bool) (unread 
 const (
 	maxLineRunes = 500
 
-	grepBufferBytes = 1 << 20   // the longest line that is held in memory
-	grepReadBytes   = 128 << 10 // small enough to stay in the processor's cache
+	grepBufferBytes = 128 << 10 // small enough to stay in the processor's cache
 	sniffBytes      = 8 << 10   // a NUL this early keeps the whole file from being searched
 )
 
-var grepBuffers = sync.Pool{New: func() any { return new([grepBufferBytes]byte) }}
+var grepReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, grepBufferBytes) }}
 
 // A fileSearch is the state of grep's search of one file.
 type fileSearch struct {
 	*query
 	hits
-	ctx   context.Context
-	fd    int
-	name  string
-	limit int // the most matches to show from this file
+	ctx        context.Context
+	path, name string
+	limit      int // the most matches to show from this file
+
+	fd     int   // an os.File would double the system calls, which are half the cost of a search
+	offset int64 // of the next byte that Read returns
 
 	number    int      // of the last line that has been passed
 	showUntil int      // the last line to show as context after a match
 	recent    []string // the starts of the last lines that were not shown
-
-	long *longLine // set while we are in a line that is too long for the buffer
-}
-
-// A longLine passes through the buffer in overlapping pieces. If one of them suggests a match, the
-// regular expression reads the whole line from the file again, as a stream.
-type longLine struct {
-	start    string // as much as could be shown
-	mayMatch bool
-
-	ctx        context.Context
-	fd         int
-	next, size int64 // the offset and size of what Read has yet to return
-	err        error
-}
-
-func (l *longLine) Read(p []byte) (int, error) {
-	if l.size == 0 || l.ctx.Err() != nil {
-		return 0, io.EOF
-	}
-	n, err := syscall.Pread(l.fd, p[:min(int64(len(p)), l.size)], l.next)
-	if err == syscall.EINTR {
-		return 0, nil
-	}
-	if n <= 0 {
-		l.err = cmp.Or(err, io.ErrUnexpectedEOF)
-		return 0, l.err
-	}
-	l.next += int64(n)
-	l.size -= int64(n)
-	return n, nil
 }
 
 // searchFile searches until it meets a NUL, which marks a binary file, or one
 // match more than the limit.
 func (q *query) searchFile(ctx context.Context, path, name string, limit int) (hits, error) {
-	// An os.File would double the system calls, which are half the cost of a search.
-	fd, err := openRaw(path)
+	fd, err := fsutil.OpenDescriptor(path)
 	if err != nil {
 		return hits{}, err
 	}
 	defer syscall.Close(fd)
-	buffer := grepBuffers.Get().(*[grepBufferBytes]byte)
-	defer grepBuffers.Put(buffer)
-	s := fileSearch{query: q, ctx: ctx, fd: fd, name: name, limit: limit}
-	err = s.read(buffer[:])
+	s := &fileSearch{query: q, ctx: ctx, fd: fd, path: path, name: name, limit: limit}
+	in := grepReaders.Get().(*bufio.Reader)
+	defer grepReaders.Put(in)
+	in.Reset(s)
+	if start, _ := in.Peek(len(bom)); string(start) == bom {
+		in.Discard(len(bom))
+	}
+	for err == nil && !s.done() {
+		err = s.nextBlock(in)
+	}
+	if err == io.EOF {
+		err = ctx.Err()
+	}
 	return s.hits, err
 }
 
-func openRaw(path string) (fd int, err error) {
-	for {
-		fd, err = syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
-		if err != syscall.EINTR {
-			return fd, err
+// Read reads the file, up to its first NUL.
+func (s *fileSearch) Read(p []byte) (int, error) {
+	if s.binary || s.ctx.Err() != nil {
+		return 0, io.EOF
+	}
+	n, err := syscall.Read(s.fd, p)
+	switch {
+	case err == syscall.EINTR:
+		return 0, nil
+	case n <= 0:
+		return 0, cmp.Or(err, io.EOF)
+	}
+	if nul := bytes.IndexByte(p[:n], 0); nul >= 0 {
+		s.binary = true
+		n = nul
+		if s.offset == 0 && nul < sniffBytes {
+			n = 0
 		}
 	}
-}
-
-func readRaw(fd int, p []byte) (n int, err error) {
-	for {
-		n, err = syscall.Read(fd, p)
-		if err != syscall.EINTR {
-			return n, err
-		}
-	}
-}
-
-// read passes the file to the search in blocks of whole lines.
-func (s *fileSearch) read(buffer []byte) error {
-	held := 0        // bytes of an unfinished line at the start of the buffer
-	var offset int64 // of the next byte to read
-	for atStart := true; !s.done() && s.ctx.Err() == nil; atStart = false {
-		n, err := readRaw(s.fd, buffer[held:min(held+grepReadBytes, len(buffer))])
-		if err != nil {
-			return err
-		}
-		offset += int64(n)
-		text := buffer[:held+n]
-		if n == 0 {
-			return cmp.Or(s.block(text), s.ctx.Err())
-		}
-		if nul := bytes.IndexByte(text[held:], 0); nul >= 0 {
-			s.binary = true
-			if atStart && nul < sniffBytes {
-				break
-			}
-			text = text[:held+nul]
-		}
-		if atStart {
-			text = bytes.TrimPrefix(text, []byte(bom))
-		}
-		end := bytes.LastIndexByte(text, '\n') + 1
-		if end > 0 {
-			if err := s.block(text[:end]); err != nil {
-				return err
-			}
-		}
-		if s.binary {
-			break
-		}
-		held = copy(buffer, text[end:])
-		if held == len(buffer) {
-			s.pieceOfLongLine(buffer, offset-int64(held))
-			held = copy(buffer, buffer[held-search.PieceOverlap:])
-		}
-	}
-	return s.ctx.Err()
+	s.offset += int64(n)
+	return n, nil
 }
 
 func (s *fileSearch) done() bool { return s.matches > s.limit && s.number >= s.showUntil }
 
-// pieceOfLongLine takes a piece that starts at offset and is not the line's last.
-func (s *fileSearch) pieceOfLongLine(piece []byte, offset int64) {
-	if s.long == nil {
-		s.long = &longLine{start: lineStart(piece), ctx: s.ctx, fd: s.fd, next: offset}
+// nextBlock searches as many whole lines as fit in the buffer. It returns io.EOF after the last.
+func (s *fileSearch) nextBlock(in *bufio.Reader) error {
+	text, err := in.Peek(in.Size())
+	if err != io.EOF {
+		text = text[:bytes.LastIndexByte(text, '\n')+1]
 	}
-	s.long.size += int64(len(piece) - search.PieceOverlap)
-	s.long.mayMatch = s.long.mayMatch || s.pattern.MayMatchPiece(piece)
-}
-
-// endLongLine takes the last piece of a long line, and searches the line.
-func (s *fileSearch) endLongLine(piece []byte) error {
-	long := s.long
-	s.long = nil
-	long.size += int64(len(search.TrimEnding(piece)))
-	matched := (long.mayMatch || s.pattern.MayMatchPiece(piece)) && s.pattern.Regexp().MatchReader(bufio.NewReader(long))
-	if err := cmp.Or(long.err, s.ctx.Err()); err != nil {
-		return err
+	if len(text) == 0 && err == nil {
+		return s.longLine(in)
 	}
-	s.line(long.start, matched)
-	return nil
-}
-
-// block searches whole lines. The first may be the end of a long one.
-func (s *fileSearch) block(text []byte) error {
-	if s.long != nil {
-		piece, rest := cutLine(text)
-		if err := s.endLongLine(piece); err != nil {
-			return err
-		}
-		text = rest
-	}
+	defer in.Discard(len(text))
 	for len(text) > 0 && !s.done() {
 		start, end, found := s.pattern.FindLine(s.ctx, text)
 		if !found {
@@ -364,7 +285,36 @@ func (s *fileSearch) block(text []byte) error {
 		s.line(lineStart(text[start:end]), true)
 		text = text[end:]
 	}
-	return nil
+	return err
+}
+
+// longLine searches a line that does not fit in the buffer, by passing it through in overlapping pieces.
+// If one of them suggests a match, the regular expression reads the line from the file again, as a stream.
+func (s *fileSearch) longLine(in *bufio.Reader) error {
+	start := s.offset - int64(in.Buffered())
+	piece, _ := in.Peek(in.Size())
+	shown := lineStart(piece)
+	matches := false
+	for len(piece) == in.Size() && piece[len(piece)-1] != '\n' {
+		matches = matches || s.pattern.MayMatchPiece(piece)
+		in.Discard(len(piece) - search.PieceOverlap)
+		piece, _ = in.Peek(in.Size()) // an error comes again with the next block
+		piece, _ = cutLine(piece)
+	}
+	end := s.offset - int64(in.Buffered()-len(search.TrimEnding(piece)))
+	matches = matches || s.pattern.MayMatchPiece(piece)
+	in.Discard(len(piece))
+	if matches {
+		file, _, err := openRegular(s.path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		line := contextReader{s.ctx, io.NewSectionReader(file, start, end-start)}
+		matches = s.pattern.Regexp().MatchReader(bufio.NewReader(line))
+	}
+	s.line(shown, matches)
+	return s.ctx.Err()
 }
 
 // pass skips over lines that do not match. It examines only those that could be shown as context.

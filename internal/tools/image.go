@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/binary"
@@ -17,6 +18,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"tau/internal/text/format"
 	"tau/loop"
@@ -57,14 +59,14 @@ func ImageType(head []byte) string {
 	return ""
 }
 
-// decoding is a semaphore that allows one decoded image at a time, since one can take half a gigabyte.
-var decoding = make(chan struct{}, 1)
+// decoding allows one image in memory at a time, since one can take half a gigabyte.
+var decoding sync.Mutex
 
 // Image converts an image file to a content block, and shrinks it if it is too large for a provider.
 // It rejects a damaged image, because one in the history would make every later request fail.
 func Image(data []byte) (loop.Block, error) {
-	decoding <- struct{}{}
-	defer func() { <-decoding }()
+	decoding.Lock()
+	defer decoding.Unlock()
 	fitted, err := fitImage(context.Background(), data)
 	if err != nil {
 		return loop.Block{}, err
@@ -76,14 +78,10 @@ func imageBlock(data []byte) loop.Block {
 	return loop.Block{Type: loop.BlockImage, MimeType: ImageType(data), Data: base64.StdEncoding.EncodeToString(data)}
 }
 
-func readImage(ctx context.Context, path string) (loop.ToolResult, error) {
-	select {
-	case decoding <- struct{}{}:
-		defer func() { <-decoding }()
-	case <-ctx.Done():
-		return loop.ToolResult{}, ctx.Err()
-	}
-	content, err := readWhole(ctx, path, maxImageFileBytes)
+func readImage(ctx context.Context, file io.Reader, size int64) (loop.ToolResult, error) {
+	decoding.Lock()
+	defer decoding.Unlock()
+	content, err := readAll(ctx, file, size, maxImageFileBytes)
 	if err != nil {
 		return loop.ToolResult{}, err
 	}
@@ -102,7 +100,7 @@ func readImage(ctx context.Context, path string) (loop.ToolResult, error) {
 // fitImage returns data if it is a whole image within the limits, or else a smaller copy.
 func fitImage(ctx context.Context, data []byte) ([]byte, error) {
 	if ImageType(data) == "image/webp" {
-		return data, checkWebP(data)
+		return data, cmp.Or(checkImageSize(len(data)), checkComplete(ctx, data))
 	}
 	header, _, err := image.DecodeConfig(bytes.NewReader(data))
 	if err != nil {
@@ -114,7 +112,7 @@ func fitImage(ctx context.Context, data []byte) ([]byte, error) {
 			header.Width, header.Height)
 	}
 	if side <= maxImageSide && len(data) <= maxImageBytes {
-		return data, checkPixels(ctx, data)
+		return data, checkComplete(ctx, data)
 	}
 	defer runtime.GC() // free this image's pixels before the next is decoded
 	small, err := shrink(ctx, data)
@@ -124,48 +122,29 @@ func fitImage(ctx context.Context, data []byte) ([]byte, error) {
 	return small, checkImageSize(len(small))
 }
 
-// checkPixels checks that an image is complete, which its header cannot tell.
-func checkPixels(ctx context.Context, data []byte) error {
-	if ImageType(data) == "image/gif" {
-		return checkGIFTrailer(data)
+// checkComplete checks that an image has all of its pixels, which its header cannot tell.
+func checkComplete(ctx context.Context, data []byte) error {
+	endsWith := func(mark string, within int) bool {
+		unpadded := bytes.TrimRight(data, "\x00\r\n ")
+		return bytes.Contains(unpadded[max(0, len(unpadded)-within):], []byte(mark))
 	}
-	_, _, err := image.Decode(contextReader{ctx, bytes.NewReader(data)})
-	if err == nil || othersAccept(err, data) {
+	var isComplete bool
+	err := io.ErrUnexpectedEOF
+	switch ImageType(data) {
+	case "image/webp": // the standard library has no decoder, but the header has the file's length
+		isComplete = int64(len(data)) >= 8+int64(binary.LittleEndian.Uint32(data[4:]))
+	case "image/gif": // the frames of an animation might not fit in memory
+		isComplete = endsWith("\x00;", 8)
+	default:
+		_, _, err = image.Decode(contextReader{ctx, bytes.NewReader(data)})
+		// The standard library is stricter than most decoders about rare kinds of JPEG, and about a PNG's checksums.
+		_, isRareJPEG := errors.AsType[jpeg.UnsupportedError](err)
+		isComplete = err == nil || isRareJPEG || err == png.FormatError("invalid checksum") && endsWith("IEND", 16)
+	}
+	if isComplete {
 		return nil
 	}
 	return undecodable(err)
-}
-
-// othersAccept reports whether err only shows that the standard library is stricter than most
-// decoders: about a rare kind of JPEG, or a bad checksum in a complete PNG.
-func othersAccept(err error, data []byte) bool {
-	if errors.Is(err, png.FormatError("invalid checksum")) {
-		return bytes.Contains(data[max(0, len(data)-16):], []byte("IEND"))
-	}
-	_, unsupported := errors.AsType[jpeg.UnsupportedError](err)
-	return unsupported
-}
-
-// checkGIFTrailer looks for the end marker of a GIF, allowing padding after it. Decoding every frame
-// of an animation might not fit in memory.
-func checkGIFTrailer(data []byte) error {
-	data = bytes.TrimRight(data, "\x00\r\n ")
-	if !bytes.Contains(data[max(0, len(data)-8):], []byte("\x00;")) {
-		return undecodable(io.ErrUnexpectedEOF)
-	}
-	return nil
-}
-
-// checkWebP can only compare the length with the header's, since the standard
-// library has no decoder.
-func checkWebP(data []byte) error {
-	if err := checkImageSize(len(data)); err != nil {
-		return err
-	}
-	if declared := binary.LittleEndian.Uint32(data[4:]); int64(len(data)) < 8+int64(declared) {
-		return undecodable(io.ErrUnexpectedEOF)
-	}
-	return nil
 }
 
 func checkImageSize(size int) error {
@@ -190,13 +169,13 @@ func shrink(ctx context.Context, data []byte) ([]byte, error) {
 	if full.Bounds().Empty() {
 		return nil, errors.New("it has no pixels")
 	}
-	small := scale(ctx, full, fittedSize(full.Bounds().Size()))
+	small := scale(ctx, full)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	var out bytes.Buffer
 	if encoding != "jpeg" {
-		if err := png.Encode(contextWriter{ctx, &out}, small); err != nil {
+		if err := png.Encode(&out, small); err != nil {
 			return nil, err
 		}
 		if out.Len() <= maxImageBytes {
@@ -210,60 +189,34 @@ func shrink(ctx context.Context, data []byte) ([]byte, error) {
 	return slices.Insert(out.Bytes(), len("\xff\xd8"), exifSegment(data)...), nil
 }
 
-// An contextWriter fails once its context has ended, which stops an encoder.
-type contextWriter struct {
-	ctx context.Context
-	out io.Writer
-}
-
-func (a contextWriter) Write(p []byte) (int, error) {
-	if err := a.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return a.out.Write(p)
-}
-
-func fittedSize(size image.Point) image.Point {
-	longest := max(size.X, size.Y, maxImageSide)
-	size = size.Mul(maxImageSide).Div(longest)
-	return image.Pt(max(size.X, 1), max(size.Y, 1))
-}
-
-// scale averages the pixels that each new pixel covers, on a white background. It stops early if ctx
-// is done.
-func scale(ctx context.Context, full image.Image, size image.Point) *image.RGBA {
+// scale fits an image within maxImageSide. It averages the pixels that each new pixel covers, on a
+// white background, and stops early if ctx is done.
+func scale(ctx context.Context, full image.Image) *image.RGBA {
 	from := full.Bounds()
-	small := image.NewRGBA(image.Rectangle{Max: size})
+	longest := max(from.Dx(), from.Dy(), maxImageSide)
+	width := max(1, from.Dx()*maxImageSide/longest)
+	height := max(1, from.Dy()*maxImageSide/longest)
+	small := image.NewRGBA(image.Rect(0, 0, width, height))
 	row := image.NewRGBA(image.Rect(0, 0, from.Dx(), 1))
-	sums := make([]colourSum, size.X)
 	next := 0 // the next row of full
-	for y := 0; y < size.Y && ctx.Err() == nil; y++ {
-		clear(sums)
-		for ; next < (y+1)*from.Dy()/size.Y; next++ {
+	for y := 0; y < height && ctx.Err() == nil; y++ {
+		sums := make([]struct{ red, green, blue, count int }, width)
+		for ; next < (y+1)*from.Dy()/height; next++ {
 			draw.Draw(row, row.Rect, image.White, image.Point{}, draw.Src)
 			draw.Draw(row, row.Rect, full, from.Min.Add(image.Pt(0, next)), draw.Over)
 			for x := range from.Dx() {
-				sums[x*size.X/from.Dx()].add(row.Pix[4*x:])
+				sum := &sums[x*width/from.Dx()]
+				sum.red += int(row.Pix[4*x])
+				sum.green += int(row.Pix[4*x+1])
+				sum.blue += int(row.Pix[4*x+2])
+				sum.count++
 			}
 		}
-		for x, sum := range sums {
-			small.SetRGBA(x, y, sum.mean())
+		for x, s := range sums {
+			small.SetRGBA(x, y, color.RGBA{R: byte(s.red / s.count), G: byte(s.green / s.count), B: byte(s.blue / s.count), A: 0xff})
 		}
 	}
 	return small
-}
-
-type colourSum struct{ red, green, blue, count int }
-
-func (s *colourSum) add(pixel []byte) {
-	s.red += int(pixel[0])
-	s.green += int(pixel[1])
-	s.blue += int(pixel[2])
-	s.count++
-}
-
-func (s colourSum) mean() color.RGBA {
-	return color.RGBA{R: byte(s.red / s.count), G: byte(s.green / s.count), B: byte(s.blue / s.count), A: 0xff}
 }
 
 // exifSegment returns the Exif segment of a JPEG, which holds its orientation, or nil.

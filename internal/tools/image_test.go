@@ -14,7 +14,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"testing/synctest"
 )
 
 func TestReadImages(t *testing.T) {
@@ -107,26 +106,14 @@ func TestImagesThatProvidersWouldRefuse(t *testing.T) {
 	}
 }
 
-func TestImagesTakeTurnsAndStopAtAnAbort(t *testing.T) {
+func TestShrinkingStopsAtAnAbort(t *testing.T) {
 	var file bytes.Buffer
 	png.Encode(&file, image.NewGray(image.Rect(0, 0, 3000, 2)))
-	p := newProject(t, "f", file.String())
-	p.inProcess = true
-	synctest.Test(t, func(t *testing.T) {
-		defer func(outside chan struct{}) { decoding = outside }(decoding)
-		decoding = make(chan struct{}, cap(decoding))
-		decoding <- struct{}{} // another image is in memory
-		ctx, cancel := context.WithCancel(t.Context())
-		p.ctx = ctx
-		go func() {
-			synctest.Wait()
-			cancel()
-		}()
-		p.wantError("read", `{"path":"f"}`, "aborted")
-		if _, err := shrink(ctx, file.Bytes()); err == nil {
-			t.Error("an image was shrunk after the abort")
-		}
-	})
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := shrink(ctx, file.Bytes()); err == nil {
+		t.Error("an image was shrunk after the abort")
+	}
 }
 
 func TestAPNGMayHaveAWrongChecksumButNotBeCutShort(t *testing.T) {

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -41,46 +42,27 @@ func createLog() (*os.File, error) {
 	clearOldLogsOnce()
 	file, err := os.CreateTemp("", logPattern)
 	if err == nil {
-		fsutil.TryLock(file, fsutil.Shared)
+		fsutil.TryLock(file, fsutil.Exclusive)
 	}
 	return file, err
 }
 
-var clearing sync.Once
-
-func clearOldLogsOnce() { clearing.Do(clearOldLogs) }
+var clearOldLogsOnce = sync.OnceFunc(clearOldLogs)
 
 // clearOldLogs removes the user's own logs that nothing has written for [maxLogAge].
 func clearOldLogs() {
-	dir, err := os.Open(os.TempDir())
-	if err != nil {
-		return
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
+	names, _ := fs.Glob(os.DirFS(os.TempDir()), logPattern)
 	for _, name := range names {
-		if isLog, _ := filepath.Match(logPattern, name); isLog {
-			removeIfOld(filepath.Join(dir.Name(), name))
+		path := filepath.Join(os.TempDir(), name)
+		info, err := os.Lstat(path)
+		if err != nil || !info.Mode().IsRegular() || time.Since(info.ModTime()) < maxLogAge {
+			continue
 		}
-	}
-}
-
-func removeIfOld(path string) {
-	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() || time.Since(info.ModTime()) < maxLogAge {
-		return
-	}
-	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
-		return
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
-	if err != nil {
-		return
-	}
-	defer file.Close()
-	err = fsutil.TryLock(file, fsutil.Exclusive)
-	if err != fsutil.ErrLocked {
-		os.Remove(path)
+		release, inUse := fsutil.ProbeLock(path)
+		if !inUse && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
+			os.Remove(path)
+		}
+		release()
 	}
 }
 

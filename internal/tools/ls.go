@@ -20,12 +20,12 @@ var lsTool = builtin{
 		`"path":{"type":"string","description":"The folder; by default the working directory"},` +
 		`"limit":{"type":"number","description":"The most names to list; by default 500"}` +
 		`}}`,
-	arguments: "path and limit, both optional",
-	readOnly:  true,
-	run:       Config.ls,
+	usage:    "The arguments of ls are path and limit, both optional.",
+	readOnly: true,
+	run:      Config.ls,
 }
 
-func (c Config) ls(ctx context.Context, args call) (loop.ToolResult, error) {
+func (c Config) ls(ctx context.Context, args *call) (loop.ToolResult, error) {
 	path := cmp.Or(args.optionalText("path"), ".")
 	limit := min(args.count("limit", 1, 500), maxBytes) // more could never be shown
 	if err := args.err(); err != nil {

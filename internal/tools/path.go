@@ -21,12 +21,11 @@ import (
 // its symbolic links not followed. It is "" for bash, for a tool that is not
 // built in, and for a call that names no usable path.
 func (c Config) Path(tool string, arguments []byte) string {
-	args := parseArguments(arguments)
+	args := newCall(nil, arguments)
 	path := args.optionalText("path")
-	if args.err() != nil {
-		return ""
-	}
 	switch {
+	case len(args.problems) > 0:
+		return ""
 	case tool == "grep" || tool == "find" || tool == "ls":
 		return c.resolve(path)
 	case path == "":

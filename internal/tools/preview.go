@@ -14,7 +14,6 @@ import (
 	"tau/internal/sys/fsutil"
 	"tau/internal/text/diff"
 	"tau/internal/text/format"
-	"tau/loop"
 )
 
 // maxPreviewBytes is the largest file whose whole text a preview includes.
@@ -22,62 +21,29 @@ const maxPreviewBytes = 1 << 20
 
 // Preview returns what a call of bash, edit or write would do, and changes nothing. If the call
 // would fail before it had any effect, Preview returns the same error.
-func (c Config) Preview(ctx context.Context, tool string, arguments []byte) (protocol.Effect, error) {
-	var effect protocol.Effect
-	for _, t := range []builtin{bashTool, editTool, writeTool} {
-		if t.name != tool {
-			continue
+func (c Config) Preview(ctx context.Context, tool string, arguments []byte) (effect protocol.Effect, err error) {
+	for _, t := range []*builtin{&bashTool, &editTool, &writeTool} {
+		if t.name == tool {
+			args := newCall(t, arguments)
+			args.preview = &effect
+			_, err = c.execute(ctx, args)
 		}
-		t.run = func(c Config, ctx context.Context, args call) (_ loop.ToolResult, err error) {
-			effect, err = t.preview(c, ctx, args)
-			return loop.TextResult(""), err
-		}
-		_, err := t.execute(ctx, c, loop.ToolCall{Arguments: arguments})
-		return effect, err
 	}
-	return effect, nil
+	return effect, err
 }
 
-func (c Config) previewBash(_ context.Context, args call) (protocol.Effect, error) {
-	command := args.text("command")
-	return protocol.Effect{Command: command}, args.err()
-}
-
-func (c Config) previewEdit(ctx context.Context, args call) (protocol.Effect, error) {
-	path := args.nonEmptyText("path")
-	edits := parseEdits(args.arguments)
-	if err := args.err(); err != nil {
-		return protocol.Effect{}, err
+// writeEffect describes the writing of content to a file that holds before, or that gave readErr.
+func (c Config) writeEffect(path, before string, readErr error, content string) (protocol.Effect, error) {
+	if readErr == nil && len(before) <= maxPreviewBytes && !strings.Contains(before, "\x00") {
+		return c.fileEffect(path, &before, content), nil
 	}
-	target := c.resolve(path)
-	before, err := readWhole(ctx, target, maxEditBytes)
-	if err != nil {
-		return protocol.Effect{}, c.openError(ctx, "edit", path, err)
-	}
-	after, _, err := applyEdits(ctx, before, edits)
-	if err != nil {
-		return protocol.Effect{}, fileError("edit", path, err)
-	}
-	return c.fileEffect(target, &before, after), nil
-}
-
-func (c Config) previewWrite(ctx context.Context, args call) (protocol.Effect, error) {
-	path, content := parseWrite(args)
-	if err := args.err(); err != nil {
-		return protocol.Effect{}, err
-	}
-	target := c.absolute(path)
-	before, err := readWhole(ctx, target, maxPreviewBytes)
-	if err == nil && !strings.Contains(before, "\x00") {
-		return c.fileEffect(target, &before, content), nil
-	}
-	effect := c.fileEffect(target, nil, content)
-	info, statErr := os.Stat(target)
+	effect := c.fileEffect(path, nil, content)
+	info, err := os.Stat(path)
 	switch {
-	case errors.Is(statErr, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist):
 		effect.NewFile = true
-	case statErr != nil || !info.Mode().IsRegular():
-		return protocol.Effect{}, fileError("write", path, err)
+	case err != nil || !info.Mode().IsRegular():
+		return protocol.Effect{}, readErr
 	default:
 		effect.Warning = fmt.Sprintf("This replaces %s that cannot be shown here.", format.Size(int(info.Size())))
 	}

@@ -23,9 +23,9 @@ var readTool = builtin{
 		`"offset":{"type":"number","description":"The first line to read, counting from 1"},` +
 		`"limit":{"type":"number","description":"The most lines to read"}` +
 		`},"required":["path"]}`,
-	arguments: "path and, if needed, offset (the first line) and limit (how many lines)",
-	readOnly:  true,
-	run:       Config.read,
+	usage:    "The arguments of read are path and, if needed, offset (the first line) and limit (how many lines).",
+	readOnly: true,
+	run:      Config.read,
 }
 
 // maxCountedBytes is how far past the offset read scans in order to count a file's lines.
@@ -37,7 +37,7 @@ var errNotText = errors.New("it is not UTF-8 text. With bash, `file` tells what 
 const notUTF8Note = "The file is not UTF-8 text: \uFFFD stands for the bytes that are not. " +
 	"With bash, `file` names the encoding and `iconv` converts it."
 
-func (c Config) read(ctx context.Context, args call) (loop.ToolResult, error) {
+func (c Config) read(ctx context.Context, args *call) (loop.ToolResult, error) {
 	path := args.nonEmptyText("path")
 	offset := args.count("offset", 1, 1)
 	limit := args.count("limit", 1, math.MaxInt32)
@@ -52,7 +52,7 @@ func (c Config) read(ctx context.Context, args call) (loop.ToolResult, error) {
 }
 
 func readFile(ctx context.Context, path string, offset, limit int) (loop.ToolResult, error) {
-	file, _, err := openRegular(path)
+	file, info, err := openRegular(path)
 	if err != nil {
 		return loop.ToolResult{}, err
 	}
@@ -63,7 +63,7 @@ func readFile(ctx context.Context, path string, offset, limit int) (loop.ToolRes
 		return loop.ToolResult{}, err
 	}
 	if ImageType(signature) != "" {
-		return readImage(ctx, path)
+		return readImage(ctx, in, info.Size())
 	}
 	e := excerpt{offset: offset, limit: limit}
 	if err := e.scan(in); err != nil {

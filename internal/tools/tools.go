@@ -16,7 +16,6 @@ import (
 	"strings"
 	"time"
 
-	"tau/internal/protocol"
 	"tau/loop"
 )
 
@@ -46,16 +45,9 @@ type builtin struct {
 	name        string
 	description string
 	schema      string
-	arguments   string // a summary of them, for error messages
+	usage       string // a summary of the arguments, for error messages
 	readOnly    bool
-	run         func(Config, context.Context, call) (loop.ToolResult, error)
-	preview     func(Config, context.Context, call) (protocol.Effect, error) // nil if the tool is read-only
-}
-
-// A call holds the arguments of one tool call, and the function that reports its progress.
-type call struct {
-	*arguments
-	progress func(loop.ToolResult)
+	run         func(Config, context.Context, *call) (loop.ToolResult, error)
 }
 
 // Builtin returns all seven tools.
@@ -67,8 +59,10 @@ func Builtin(c Config) []loop.Tool {
 			Description: t.description,
 			Parameters:  []byte(t.schema),
 			ReadOnly:    t.readOnly,
-			Run: func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-				return t.execute(ctx, c, call)
+			Run: func(ctx context.Context, request loop.ToolCall) (loop.ToolResult, error) {
+				args := newCall(t, request.Arguments)
+				args.progress = request.Progress
+				return c.execute(ctx, args)
 			},
 		})
 	}
@@ -80,31 +74,27 @@ func Defaults() []string { return []string{"read", "bash", "edit", "write"} }
 
 var errAborted = errors.New("the call was aborted")
 
-// execute runs one call. It handles what is the same for every tool: an abort, invalid arguments, and
-// the note about unknown ones.
-func (t *builtin) execute(ctx context.Context, c Config, request loop.ToolCall) (loop.ToolResult, error) {
+// execute runs one call. It handles what is the same for every tool: an abort, and the note about
+// unknown arguments.
+func (c Config) execute(ctx context.Context, args *call) (loop.ToolResult, error) {
 	if ctx.Err() != nil {
 		return loop.ToolResult{}, errAborted
 	}
-	args := parseArguments(request.Arguments)
-	r, err := t.run(c, ctx, call{args, request.Progress})
-	ignored := args.ignoredNote(t)
-	switch {
-	case err != nil && ctx.Err() != nil:
+	r, err := args.tool.run(c, ctx, args)
+	if err != nil && ctx.Err() != nil {
 		return r, errAborted
-	case err == errBadArguments:
-		return r, args.explain(t)
-	case ignored == "":
+	}
+	if len(args.unknown) == 0 || len(args.problems) > 0 { // in which case err names them
 		return r, err
-	case err != nil:
+	}
+	ignored := fmt.Sprintf("[Unknown and ignored: %s. %s]", args.unknownNames(), args.tool.usage)
+	if err != nil {
 		return r, fmt.Errorf("%w\n\n%s", err, ignored)
 	}
-	r.Content[0].Text = addParagraph(r.Content[0].Text, ignored)
+	if args.preview == nil {
+		r.Content[0].Text = addParagraph(r.Content[0].Text, ignored)
+	}
 	return r, nil
-}
-
-func (t *builtin) usage() string {
-	return fmt.Sprintf("The arguments of %s are %s.", t.name, t.arguments)
 }
 
 // details is the structured part of a result, which frontends use and the model does not see. Each

@@ -1,9 +1,9 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,36 +22,44 @@ var writeTool = builtin{
 		`"path":{"type":"string","description":"The file, absolute or from the working directory"},` +
 		`"content":{"type":"string","description":"Everything the file is to hold"}` +
 		`},"required":["path","content"]}`,
-	arguments: "path and content, which replaces all that the file held",
-	run:       Config.write,
-	preview:   Config.previewWrite,
+	usage: "The arguments of write are path and content, which replaces all that the file held.",
+	run:   Config.write,
 }
 
-// maxComparedBytes is how much of the old file write reads, to report what changed.
+// maxComparedBytes is the largest file for which write reports a diff.
 const maxComparedBytes = 256 << 10
 
-func (c Config) write(ctx context.Context, args call) (loop.ToolResult, error) {
-	path, content := parseWrite(args)
+func (c Config) write(ctx context.Context, args *call) (loop.ToolResult, error) {
+	path := args.nonEmptyText("path")
+	content := args.text("content")
+	if strings.HasSuffix(path, "/") {
+		args.reject("path", "must name a file, not a folder")
+	}
+	rejectAppending(args)
 	if err := args.err(); err != nil {
 		return loop.ToolResult{}, err
 	}
 	target := c.absolute(path)
+	before, unlock, readErr := readLocked(ctx, target) // a file that cannot be read may still be replaced
+	defer unlock()
+	if readErr == errLocked || ctx.Err() != nil {
+		return loop.ToolResult{}, fileError("write", path, cmp.Or(readErr, ctx.Err()))
+	}
+	if args.preview != nil {
+		effect, err := c.writeEffect(target, before, readErr, content)
+		*args.preview = effect
+		return loop.ToolResult{}, fileError("write", path, err)
+	}
 	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
 		return loop.ToolResult{}, fileError("make the folder of", path, err)
 	}
-	unlock, err := lockFile(ctx, target)
-	if err != nil {
-		return loop.ToolResult{}, fileError("write", path, err)
-	}
-	defer unlock()
-	before, whole := readStart(target)
 	notes, err := replaceFile(target, content)
 	if err != nil {
 		return loop.ToolResult{}, fileError("write", path, err)
 	}
 	notes = append(notes, invisibleChanges(before, content)...)
 	var d details
-	if whole && len(content) <= maxComparedBytes && utf8.ValidString(before) {
+	if readErr == nil && max(len(before), len(content)) <= maxComparedBytes && utf8.ValidString(before) {
 		old := lfView(before).text
 		change := diff.New(old, []diff.Replacement{{End: len(old), Text: lfView(content).text}})
 		d = details{Diff: change.Numbered(), FirstChangedLine: change.FirstChangedLine()}
@@ -59,19 +67,9 @@ func (c Config) write(ctx context.Context, args call) (loop.ToolResult, error) {
 	return result(fmt.Sprintf("Wrote %s to %s.", format.Size(len(content)), path), d, notes...), nil
 }
 
-func parseWrite(args call) (path, content string) {
-	path = args.nonEmptyText("path")
-	content = args.text("content")
-	if strings.HasSuffix(path, "/") {
-		args.reject("path", "must name a file, not a folder")
-	}
-	rejectAppending(args)
-	return path, content
-}
-
 // rejectAppending fails a call that asks to append. Ignoring that argument, as for other unknown ones,
 // would destroy the content that the model expects to keep.
-func rejectAppending(args call) {
+func rejectAppending(args *call) {
 	for _, name := range []string{"append", "mode"} {
 		switch unquoted(args.fields[name]) {
 		case "true", "append", "a":
@@ -79,21 +77,6 @@ func rejectAppending(args call) {
 			args.reject(name, "is not supported, so nothing was written; add to a file with edit, or with >> in bash")
 		}
 	}
-}
-
-// readStart returns the start of a file, or "" if there is none to read.
-func readStart(path string) (text string, whole bool) {
-	file, size, err := openRegular(path)
-	if err != nil {
-		return "", false
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxComparedBytes))
-	text = string(data)
-	if err == nil && size <= maxComparedBytes {
-		return text, true
-	}
-	return text[:len(text)-unfinishedRune(text)], false
 }
 
 // OnlyKeeps reports whether a call of write or edit would leave word only where the file already
@@ -105,7 +88,7 @@ func OnlyKeeps(word string, call loop.ToolCall, matches string) bool {
 			existing[strings.TrimSpace(line)]++
 		}
 	}
-	args := parseArguments(call.Arguments)
+	args := newCall(nil, call.Arguments)
 	if call.Name == "edit" { // an edit is made only if the file has its oldText
 		return !slices.ContainsFunc(parseEdits(args), func(e edit) bool {
 			for line := range strings.Lines(e.oldText) {
@@ -124,4 +107,37 @@ func OnlyKeeps(word string, call loop.ToolCall, matches string) bool {
 		existing[line]--
 	}
 	return true
+}
+
+// invisibleChanges describes the differences between two texts that a reader would not see: line
+// endings, byte order mark and encoding.
+func invisibleChanges(before, after string) []string {
+	var notes []string
+	was := lineEndings(before)
+	now := lineEndings(after)
+	if was != now && was != "" && now != "" {
+		notes = append(notes, fmt.Sprintf("Its line endings were %s and are now %s.", was, now))
+	}
+	if strings.HasPrefix(before, bom) && !strings.HasPrefix(after, bom) {
+		notes = append(notes, "Its byte order mark is gone.")
+	}
+	if !utf8.ValidString(before) {
+		notes = append(notes, "It was not UTF-8 text, and now is.")
+	}
+	return notes
+}
+
+// lineEndings names the line endings of text, or returns "" if it has none.
+func lineEndings(text string) string {
+	all := strings.Count(text, "\n")
+	crlf := strings.Count(text, "\r\n")
+	switch {
+	case all == 0:
+		return ""
+	case crlf == 0:
+		return "LF"
+	case crlf == all:
+		return "CRLF"
+	}
+	return "a mix of CRLF and LF"
 }

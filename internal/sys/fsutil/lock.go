@@ -34,7 +34,7 @@ func Unlock(file *os.File) {
 // ProbeLock reports whether the file at path is locked exclusively. If it is not,
 // nobody can lock it exclusively until release is called.
 func ProbeLock(path string) (release func(), locked bool) {
-	fd, err := openToLock(path)
+	fd, err := OpenDescriptor(path)
 	if err != nil {
 		return func() {}, false
 	}
@@ -44,7 +44,7 @@ func ProbeLock(path string) (release func(), locked bool) {
 
 // WaitForUnlock waits until the file at path has no exclusive lock.
 func WaitForUnlock(path string) error {
-	fd, err := openToLock(path)
+	fd, err := OpenDescriptor(path)
 	if err != nil {
 		return err
 	}
@@ -52,9 +52,9 @@ func WaitForUnlock(path string) error {
 	return flock(fd, syscall.LOCK_SH)
 }
 
-// openToLock does not block on a FIFO. It returns a bare descriptor, because a
-// listing probes thousands of files and an os.File costs more system calls.
-func openToLock(path string) (fd int, err error) {
+// OpenDescriptor opens a file for reading, and does not block on a FIFO. It returns a bare
+// descriptor for those who open thousands of files, since an os.File costs more system calls.
+func OpenDescriptor(path string) (fd int, err error) {
 	for {
 		fd, err = syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 		if err != syscall.EINTR {
