@@ -1,8 +1,6 @@
 package protocol
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -84,15 +82,7 @@ func (c *Client) EndCommands() {
 }
 
 func (c *Client) send(record Record, id string) error {
-	var fields bytes.Buffer
-	encoder := json.NewEncoder(&fields)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(record)
-	if err != nil {
-		return err
-	}
-	line := rawjson.Builder(nil).Open().String("type", record.Type()).OptString("id", id)
-	line = line.Members(bytes.TrimSpace(fields.Bytes())).Close()
+	line := OpenRecord(nil, record).OptString("id", id).Members(AppendValue(nil, record)).Close()
 	if len(line) > MaxCommandSize {
 		return ErrCommandTooLong
 	}

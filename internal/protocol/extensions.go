@@ -3,6 +3,8 @@ package protocol
 import (
 	"encoding/json"
 	"errors"
+	"strings"
+	"unicode"
 
 	"tau/loop"
 )
@@ -149,6 +151,16 @@ type ToolResult struct {
 type CommandParams struct {
 	Name string `json:"name"`
 	Args string `json:"args"`
+}
+
+// ParseCommand splits a prompt of that form. For any other, the name is "".
+func ParseCommand(prompt string) CommandParams {
+	text, hasSlash := strings.CutPrefix(prompt, "/")
+	if !hasSlash {
+		return CommandParams{}
+	}
+	end := strings.IndexFunc(text+" ", unicode.IsSpace)
+	return CommandParams{Name: text[:end], Args: strings.TrimSpace(text[end:])}
 }
 
 // InputParams are a message as it arrived, before templates expand.

@@ -15,6 +15,7 @@
 //	extensions.go  registering, requests and hooks
 //	dialogs.go     questions for the user
 //	approvals.go   asking before a call, and planning
+//	encoding.go    records to and from JSON
 //
 // A response has no data unless the command's comment says what it returns.
 //
@@ -39,6 +40,20 @@ const (
 type Record interface {
 	// Type returns the value of the record's "type" field.
 	Type() string
+}
+
+// Commands returns a pointer to an empty command of each type.
+func Commands() []Record {
+	return []Record{
+		&Prompt{}, &Steer{}, &FollowUp{}, &Continue{}, &Abort{}, &ClearQueue{}, &SetSteeringMode{}, &SetFollowUpMode{},
+		&Compact{}, &SetAutoCompaction{}, &SetAutoRetry{}, &AbortRetry{}, &Bash{}, &AbortBash{},
+		&GetState{}, &GetCapabilities{}, &GetCommands{}, &GetResources{}, &GetTools{}, &SetTools{}, &SetMode{}, &Reload{},
+		&GetAvailableModels{}, &SetModel{}, &CycleModel{}, &GetAvailableThinkingLevels{}, &SetThinkingLevel{}, &CycleThinkingLevel{},
+		&GetMessages{}, &GetLastAssistantText{}, &GetSessionStats{}, &GetEntries{}, &GetBranch{}, &GetTree{},
+		&GetForkMessages{}, &GetChanges{}, &ListSessions{}, &SearchSessions{}, &RenameSession{}, &ExportHTML{},
+		&SetSessionName{}, &SetLabel{}, &NewSession{}, &SwitchSession{}, &Fork{}, &Clone{}, &NavigateTree{},
+		&Register{}, &AppendEntry{}, &SendMessage{},
+	}
 }
 
 // A Response ends a command. Slow commands are answered out of order, so a peer

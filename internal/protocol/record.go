@@ -26,18 +26,14 @@ func (r Incoming) Is(kind Record) bool {
 // Decode returns a pointer to a value of the record's type, or nil for a
 // type that this version does not know.
 func (r Incoming) Decode() (Record, error) {
-	switch {
-	case r.Is(MessageUpdate{}):
-		return r.decodeUpdate()
-	case r.Is(Response{}):
-		return r.decodeResponse()
+	if update := r.decodeDelta(); update != nil {
+		return update, nil
 	}
-	for _, record := range append(Events(), &UIRequest{}, &Request{}, &Cancel{}) {
+	for _, record := range append(Events(), &Response{}, &UIRequest{}, &Request{}, &Cancel{}) {
 		if !r.Is(record) {
 			continue
 		}
-		err := json.Unmarshal(r, record)
-		if err != nil {
+		if err := Unmarshal(r, record); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", record.Type(), err)
 		}
 		return record, nil
@@ -45,59 +41,22 @@ func (r Incoming) Decode() (Record, error) {
 	return nil, nil
 }
 
-// decodeUpdate avoids reflection, because most records are updates.
-func (r Incoming) decodeUpdate() (Record, error) {
-	update := &MessageUpdate{Usage: &loop.Usage{}}
-	var usageErr, deltaErr error
-	err := rawjson.Object(r, func(key, value []byte) {
-		switch string(key) {
-		case "usage":
-			usageErr = update.Usage.UnmarshalJSON(value)
-		case "assistantMessageEvent":
-			deltaErr = decodeDelta(value, &update.Delta)
-		}
-	})
-	return update, errors.Join(err, usageErr, deltaErr)
-}
-
-func decodeDelta(object []byte, delta *Delta) error {
-	hasOtherFields := false
-	err := rawjson.Object(object, func(key, value []byte) {
-		switch string(key) {
-		case "type":
-			delta.Type = loop.DeltaType(rawjson.String(value))
-		case "contentIndex":
-			delta.ContentIndex = rawjson.Int(value)
-		case "delta":
-			delta.Text = rawjson.String(value)
-		default:
-			hasOtherFields = true
-		}
-	})
-	if hasOtherFields {
-		return json.Unmarshal(object, delta)
+// decodeDelta decodes an update that only adds text, and returns nil for any other record. It avoids
+// reflection because most records are such updates, and leaves out the usage, which no frontend shows.
+func (r Incoming) decodeDelta() *MessageUpdate {
+	if !r.Is(MessageUpdate{}) {
+		return nil
 	}
-	return err
-}
-
-// decodeResponse leaves the data in place, since it may be a whole session.
-func (r Incoming) decodeResponse() (Record, error) {
-	response := &Response{}
-	err := rawjson.Object(r, func(key, value []byte) {
-		switch string(key) {
-		case "id":
-			response.ID = value
-		case "command":
-			response.Command = rawjson.String(value)
-		case "success":
-			response.Success = rawjson.Bool(value)
-		case "data":
-			response.Data = value
-		case "error":
-			response.Error = rawjson.String(value)
-		}
-	})
-	return response, err
+	step := rawjson.Get(r, "assistantMessageEvent")
+	text := rawjson.Get(step, "delta")
+	if text == nil {
+		return nil
+	}
+	return &MessageUpdate{Delta: Delta{
+		Type:         loop.DeltaType(rawjson.StringAt(step, "type")),
+		ContentIndex: rawjson.Int(rawjson.Get(step, "contentIndex")),
+		Text:         rawjson.String(text),
+	}}
 }
 
 // Data decodes the data of a response, or returns its error. Data that is absent

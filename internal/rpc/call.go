@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 
@@ -12,12 +11,15 @@ import (
 
 // A call is one command that a peer has sent, from when it is read until it has its response.
 type call struct {
-	peer    *peer
-	agent   *agent.Agent
-	line    []byte
-	id      json.RawMessage // as sent; nil if absent
-	command command
-	invalid error // why the line is not a command at all
+	peer   *peer
+	server *Server
+	agent  *agent.Agent
+
+	line     []byte
+	id       json.RawMessage // as sent; nil if absent
+	name     string          // its type
+	schedule schedule
+	invalid  error // why the line is not a command at all
 
 	ctx             context.Context // ends when an abort is read after this command
 	backpressureCtx context.Context // ends when an abort command or a reply to one of our requests is read after it
@@ -33,47 +35,26 @@ func (c *call) respond(data any, err error) {
 	if err != nil {
 		out = out.String("error", err.Error())
 	} else if data != nil {
-		out = appendValue(out.Key("data"), data)
+		out = protocol.AppendValue(out.Key("data"), data)
 	}
 	c.peer.send(out.Close())
 }
 
+func (c *call) succeed() { c.respond(nil, nil) }
+
 func (c *call) openResponse(success bool) rawjson.Builder {
-	out := openRecord(nil, protocol.Response{})
-	return out.OptRaw("id", c.id).String("command", c.command.name).Bool("success", success)
+	return protocol.OpenRecord(nil, protocol.Response{}).OptRaw("id", c.id).String("command", c.name).Bool("success", success)
 }
 
-// inBackground runs work that is too slow to hold up the commands behind it. The
-// work must change nothing that they could see.
-func (c *call) inBackground(work func()) { c.peer.background.Go(work) }
+// inBackground responds with the result of work that is too slow to hold up the commands
+// behind it. The work must change nothing that they could see.
+func (c *call) inBackground(work func() (any, error)) (any, error) {
+	c.peer.background.Go(func() { c.respond(work()) })
+	return later{}, nil
+}
 
 // null is sent as "data":null, whereas nil leaves the field out.
 var null = json.RawMessage("null")
-
-// openRecord starts a record with its type, which is always the first key.
-func openRecord(dst []byte, kind protocol.Record) rawjson.Builder {
-	return rawjson.Builder(dst).Open().String("type", kind.Type())
-}
-
-// appendRecord appends a whole record, by its JSON tags.
-func appendRecord(dst []byte, record protocol.Record) []byte {
-	return openRecord(dst, record).Members(appendValue(nil, record)).Close()
-}
-
-func appendValue(dst []byte, value any) []byte {
-	if history, ok := value.(protocol.Messages); ok { // too large for encoding/json to be quick
-		out := rawjson.Builder(dst).Open()
-		return appendMessages(out.Key("messages"), history.Messages).Close()
-	}
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	if err != nil {
-		return append(dst, null...) // our types all encode
-	}
-	return rawjson.AppendRaw(dst, bytes.TrimSpace(encoded.Bytes()))
-}
 
 // nonNil makes an empty list encode as [] rather than null.
 func nonNil[T any](list []T) []T {

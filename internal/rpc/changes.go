@@ -14,28 +14,12 @@ import (
 	"tau/loop"
 )
 
-func getChanges(c *call, args protocol.GetChanges) {
+func (c *call) getChanges(args *protocol.GetChanges) (any, error) {
 	workspace := c.agent.Workspace()
-	c.agent.Read(func(live *session.Session) error {
-		unsaved := live.Path() == ""
-		respond := func(s *session.Session) {
-			data, err := readChanges(workspace, s, unsaved, args)
-			c.respond(data, err)
-		}
-		snapshot, err := live.Snapshot()
-		if err != nil { // the file was moved, so only the agent can still read it
-			respond(live)
-			return nil
-		}
-		c.inBackground(func() {
-			defer snapshot.Close()
-			respond(snapshot)
-		})
-		return nil
-	})
+	return c.fromSnapshot(func(s *session.Session) (any, error) { return readChanges(workspace, s, args) })
 }
 
-func readChanges(workspace *agent.Workspace, s *session.Session, unsaved bool, args protocol.GetChanges) (*protocol.Changes, error) {
+func readChanges(workspace *agent.Workspace, s *session.Session, args *protocol.GetChanges) (*protocol.Changes, error) {
 	for _, field := range [][2]string{{"fromId", args.FromID}, {"entryId", args.EntryID}, {"restoreTo", args.RestoreTo}} {
 		if field[1] != "" && !s.Has(field[1]) {
 			return nil, fmt.Errorf("field %q: the session has no entry %.40q", field[0], field[1])
@@ -63,7 +47,7 @@ func readChanges(workspace *agent.Workspace, s *session.Session, unsaved bool, a
 	if args.RestoreTo == "" {
 		return data, nil
 	}
-	move := track.RestoreRequest{From: s.Leaf(), To: args.RestoreTo, Unsaved: unsaved}
+	move := track.RestoreRequest{From: s.Leaf(), To: args.RestoreTo, Unsaved: s.Path() == ""}
 	if e := s.Entry(move.To); e.Message != nil && e.Message.Role == loop.RoleUser {
 		move.To = e.ParentID
 	}

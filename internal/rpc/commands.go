@@ -2,84 +2,172 @@ package rpc
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
+	"tau/internal/agent"
 	"tau/internal/protocol"
 	"tau/internal/sys/cli"
+	"tau/internal/tools"
 )
 
-// commands lists everything that a peer may send. A command's name on the wire is the
-// Type() of its handler's argument, so startPrompt, which takes a [protocol.Prompt],
-// serves "prompt". To add a command, give it such a type, a handler, and a row here.
-//
-// A handler calls [call.respond] exactly once, at once or from work that it starts.
-func commands() []command {
-	return []command{
-		on(mayWait, startPrompt),
-		on(mayWait, steer),
-		on(mayWait, followUp),
-		on(inOrder, continueRun),
-		on(urgent, abort),
-		on(inOrder, clearQueue),
-		on(inOrder, setSteeringMode),
-		on(inOrder, setFollowUpMode),
-		on(inOrder, compactNow),
-		on(inOrder, setAutoCompaction),
-		on(inOrder, setAutoRetry),
-		on(urgent, abortRetry),
-		on(inOrder, bash),
-		on(urgent, abortBash),
+// later is returned in place of a response's data if something else sends the response, or if
+// the record gets none. Often that is a callback which the agent calls while holding its lock,
+// so that the response has the right place among the events.
+type later struct{}
 
-		on(mayOvertake, getState),
-		on(mayOvertake, getCapabilities),
-		on(mayWait, getCommands),
-		on(mayOvertake, getResources),
-		on(mayWait, getTools),
-		on(inOrder, setTools),
-		on(inOrder, setMode),
-		on(inOrder, reload),
-		on(mayOvertake, getAvailableModels),
-		on(inOrder, setModel),
-		on(inOrder, cycleModel),
-		on(mayOvertake, getThinkingLevels),
-		on(inOrder, setThinkingLevel),
-		on(inOrder, cycleThinkingLevel),
-
-		on(mayOvertake, getMessages),
-		on(mayOvertake, getLastAssistantText),
-		on(mayOvertake, getSessionStats),
-		on(mayOvertake, getEntries),
-		on(mayOvertake, getBranch),
-		on(mayOvertake, getTree),
-		on(mayOvertake, getForkMessages),
-		on(mayOvertake, getChanges),
-		on(mayOvertake, listSessions),
-		on(mayOvertake, searchSessions),
-		on(inOrder, renameSession),
-		on(inOrder, exportHTML),
-		on(inOrder, setSessionName),
-		on(inOrder, setLabel),
-		on(inOrder, newSession),
-		on(inOrder, switchSession),
-		on(inOrder, fork),
-		on(inOrder, clone),
-		on(inOrder, navigateTree),
-
-		{protocol.Register{}.Type(), inOrder, register}, // it decodes the line itself, to stop an extension whose registration is invalid
-		on(inOrder, appendEntry),
-		on(inOrder, sendMessage),
-
-		// These get no response, unless they are malformed requests.
-		on(inOrder, requestUI),
-		{protocol.UIResponse{}.Type(), onRead, answerDialog},
-		{protocol.Reply{}.Type(), onRead, takeReply},
-		{protocol.Progress{}.Type(), onRead, takeProgress},
+// handle carries out c, and sees to it that c gets exactly one response.
+func (c *call) handle() {
+	data, err := c.decodeAndRun()
+	if _, isLater := data.(later); !isLater || err != nil {
+		c.respond(data, err)
 	}
 }
 
-type command struct {
-	name     string
-	schedule schedule
-	handle   func(*call)
+func (c *call) decodeAndRun() (data any, err error) {
+	if c.invalid != nil {
+		return nil, c.invalid
+	}
+	commands := append(protocol.Commands(), &protocol.UIRequest{})
+	i := slices.IndexFunc(commands, func(command protocol.Record) bool { return command.Type() == c.name })
+	if i < 0 {
+		return nil, fmt.Errorf("unknown command %.80q; get_capabilities lists them", c.name)
+	}
+	err = protocol.Unmarshal(c.line, commands[i])
+	if registration, ok := commands[i].(*protocol.Register); ok {
+		c.register(registration, err)
+		return later{}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.run(commands[i])
+}
+
+// run returns the data of the response to a command, or nil if there is none.
+// To add a command, give it a type in [protocol.Commands] and a case here.
+func (c *call) run(command protocol.Record) (data any, err error) {
+	a := c.agent
+	switch args := command.(type) {
+	// Starting, feeding and stopping work.
+	case *protocol.Prompt:
+		return c.prompt(args)
+	case *protocol.Steer:
+		return c.submit(args.Message, args.Images, agent.Input{Queue: agent.Steer})
+	case *protocol.FollowUp:
+		return c.submit(args.Message, args.Images, agent.Input{Queue: agent.FollowUp})
+	case *protocol.Continue:
+		return c.continueRun(args)
+	case *protocol.SendMessage:
+		return c.sendMessage(args)
+	case *protocol.Abort:
+		a.Abort()
+	case *protocol.ClearQueue:
+		return a.ClearQueue(), nil
+	case *protocol.SetSteeringMode:
+		a.SetQueueMode(agent.Steer, args.Mode)
+	case *protocol.SetFollowUpMode:
+		a.SetQueueMode(agent.FollowUp, args.Mode)
+	case *protocol.Compact:
+		return later{}, a.Compact(args.CustomInstructions, func(result *protocol.Compaction, err error) { c.respond(result, err) })
+	case *protocol.SetAutoCompaction:
+		a.SetAutoCompaction(args.Enabled)
+	case *protocol.SetAutoRetry:
+		a.SetAutoRetry(args.Enabled)
+	case *protocol.AbortRetry:
+		a.AbortRetry(c.succeed)
+		return later{}, nil
+	case *protocol.Bash:
+		return later{}, a.RunShell(c.id, *args, func(result tools.ShellResult, err error) { c.respond(protocol.BashResult(result), err) })
+	case *protocol.AbortBash:
+		a.AbortShells(c.succeed)
+		return later{}, nil
+
+	// The model and the tools.
+	case *protocol.GetState:
+		state := a.State()
+		state.Sandbox, state.ToolsIn = a.Workspace().Site.State()
+		return state, nil
+	case *protocol.GetCapabilities:
+		return capabilities(), nil
+	case *protocol.GetCommands:
+		return c.getCommands(), nil
+	case *protocol.GetResources:
+		return c.getResources()
+	case *protocol.GetTools:
+		return c.getTools(), nil
+	case *protocol.SetTools:
+		return nil, c.setTools(args.Tools)
+	case *protocol.SetMode:
+		a.SetMode(args.Mode)
+	case *protocol.Reload:
+		return nil, c.server.reload()
+	case *protocol.GetAvailableModels:
+		return c.getAvailableModels()
+	case *protocol.SetModel:
+		return a.SetModel(args.Provider, args.ModelID)
+	case *protocol.CycleModel:
+		return a.CycleModel() // a nil pointer is sent as null
+	case *protocol.GetAvailableThinkingLevels:
+		return protocol.ThinkingLevels{Levels: a.ThinkingLevels()}, nil
+	case *protocol.SetThinkingLevel:
+		return nil, a.SetThinkingLevel(args.Level)
+	case *protocol.CycleThinkingLevel:
+		level, err := a.CycleThinkingLevel()
+		if level == "" {
+			return null, err
+		}
+		return protocol.ThinkingLevel{Level: level}, err
+
+	// Reading sessions.
+	case *protocol.GetMessages:
+		return c.getMessages(args.Last)
+	case *protocol.GetLastAssistantText:
+		return protocol.LastText{Text: a.LastAnswer()}, nil
+	case *protocol.GetSessionStats:
+		return a.Stats(), nil
+	case *protocol.GetEntries:
+		return c.getEntries(args)
+	case *protocol.GetBranch:
+		return later{}, a.Read(c.sendBranch)
+	case *protocol.GetTree:
+		return c.fromWholeSession(tree)
+	case *protocol.GetForkMessages:
+		return c.fromWholeSession(forkMessages)
+	case *protocol.GetChanges:
+		return c.getChanges(args)
+	case *protocol.ListSessions:
+		return c.listSessions(args.All)
+	case *protocol.SearchSessions:
+		return c.searchSessions(args)
+	case *protocol.ExportHTML:
+		return c.exportHTML(args.OutputPath)
+
+	// Marking sessions, and moving between them.
+	case *protocol.SetSessionName:
+		return nil, nameSession(args.Name, a.SetName)
+	case *protocol.RenameSession:
+		return nil, c.renameSession(args)
+	case *protocol.SetLabel:
+		return nil, nameEntryField(a.SetLabel(args.EntryID, strings.TrimSpace(args.Label)))
+	case *protocol.AppendEntry:
+		id, err := a.AppendCustom(args.CustomType, args.Data)
+		return protocol.Appended{EntryID: id}, err
+	case *protocol.NewSession:
+		return protocol.Moved{}, c.announceMove("new", a.NewSession(args.ParentSession))
+	case *protocol.SwitchSession:
+		return protocol.Moved{}, c.switchSession(args.SessionPath)
+	case *protocol.Clone:
+		return protocol.Moved{}, c.announceMove("fork", a.Clone())
+	case *protocol.Fork:
+		return c.fork(args)
+	case *protocol.NavigateTree:
+		return c.navigateTree(args)
+
+	case *protocol.UIRequest:
+		return later{}, c.requestUI(args)
+	}
+	return nil, nil
 }
 
 // A schedule says when a command is handled, relative to the others from the same peer.
@@ -93,48 +181,34 @@ const (
 	onRead                      // as soon as it is read; it answers one of tau's requests, and gets no response
 )
 
-// on returns the command that decodes a line into Args and calls handler.
-func on[Args protocol.Record](when schedule, handler func(*call, Args)) command {
-	var zero Args
-	return command{zero.Type(), when, func(c *call) {
-		var args Args
-		err := decode(c.line, &args)
-		if err != nil {
-			c.respond(nil, err)
-			return
-		}
-		handler(c, args)
-	}}
-}
-
-func (s *Server) lookup(name string) (command, error) {
-	for _, command := range s.commands {
-		if command.name == name {
-			return command, nil
-		}
+func scheduleOf(command string) schedule {
+	switch command {
+	case "abort", "abort_retry", "abort_bash":
+		return urgent
+	case "prompt", "steer", "follow_up", "get_commands", "get_tools":
+		return mayWait
+	case "reply", "progress", "extension_ui_response":
+		return onRead
 	}
-	return command{name: name}, fmt.Errorf("unknown command %.80q; get_capabilities lists them", name)
+	if strings.HasPrefix(command, "get_") || command == "list_sessions" || command == "search_sessions" {
+		return mayOvertake
+	}
+	return inOrder
 }
 
-func getCapabilities(c *call, _ protocol.GetCapabilities) {
-	capabilities := protocol.Capabilities{
+func capabilities() protocol.Capabilities {
+	return protocol.Capabilities{
 		Version:   cli.Version,
 		PiVersion: protocol.PiVersion,
-		Events:    eventNames(),
+		Commands:  typeNames(protocol.Commands()),
+		Events:    typeNames(protocol.Events()),
 		Hooks:     protocol.Hooks(),
 	}
-	for _, command := range c.peer.server.commands {
-		if command.schedule != onRead && command.name != (protocol.UIRequest{}).Type() {
-			capabilities.Commands = append(capabilities.Commands, command.name)
-		}
-	}
-	c.respond(capabilities, nil)
 }
 
-func eventNames() []string {
-	var names []string
-	for _, event := range protocol.Events() {
-		names = append(names, event.Type())
+func typeNames(records []protocol.Record) (names []string) {
+	for _, record := range records {
+		names = append(names, record.Type())
 	}
 	return names
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"tau/internal/protocol"
 	"tau/internal/settings"
@@ -61,151 +62,145 @@ func (c ExtensionConfig) mayBeTamperedWith() bool {
 	return slices.ContainsFunc(paths, c.Writable)
 }
 
-// A search collects the extensions to start: first those of the flags, then the
-// project's, then the user's.
-type search struct {
-	ExtensionConfig
-	warn          func(string)
-	inLoadOrder   []protocol.SourceInfo
-	notExecutable map[string]bool // by path; these are in inLoadOrder too
-	typeScript    []string        // Pi's extensions, which run only inside Pi
-}
-
-func newSearch(c ExtensionConfig, warn func(string)) *search {
-	return &search{ExtensionConfig: c, warn: warn, notExecutable: map[string]bool{}}
-}
-
-func (s *search) programs() int { return len(s.inLoadOrder) - len(s.notExecutable) + len(s.typeScript) }
-
-func (s *search) addFlags() error {
-	for _, path := range s.Paths {
-		if strings.HasPrefix(path, "builtin:") {
+// checkFlags refuses a file that the user named on the command line and that cannot be used.
+func (c ExtensionConfig) checkFlags() error {
+	for _, path := range c.Paths {
+		if strings.HasPrefix(path, "builtin:") || fsutil.IsDir(path) || fsutil.Exists(path) && isPiExtension(path) {
 			continue
 		}
-		err := s.add(protocol.SourceInfo{Path: path, Source: fromFlag, Scope: "temporary"})
-		if err != nil {
+		if err := checkExecutable(path); err != nil {
 			return fmt.Errorf("--extension: %w", err)
 		}
 	}
-	if len(s.typeScript) > 0 {
-		s.warn("--extension: skipped Pi's TypeScript extensions, since tau runs only executables: " +
-			strings.Join(s.typeScript, ", ") + "; tools run without them")
-		s.typeScript = nil
+	for _, path := range c.MCPConfigs {
+		if _, err := os.Stat(path); err != nil && !c.NoMCP {
+			return fmt.Errorf("--mcp-config: %w", err)
+		}
 	}
 	return nil
 }
 
-// addFolders turns problems into warnings, since the user did not ask for these by name.
+// A search collects the extensions to start: first those of the flags, then the project's, then
+// the user's. It includes those that cannot run, so that they count as extensions that did not start.
+type search struct {
+	ExtensionConfig
+	warn   func(string)
+	loaded map[string]*extension // by path: those from before a reload or a switch
+
+	inLoadOrder []protocol.SourceInfo
+	typeScript  []string // Pi's extensions, which run only inside Pi
+}
+
+func (s *search) addFlags() {
+	for _, path := range s.Paths {
+		if !strings.HasPrefix(path, "builtin:") {
+			s.add(protocol.SourceInfo{Path: path, Source: fromFlag, Scope: "temporary"})
+		}
+	}
+	if len(s.typeScript) > 0 {
+		s.warn("--extension: " + skipped(s.typeScript) + "; tools run without them")
+		s.typeScript = nil
+	}
+}
+
 func (s *search) addFolders() {
 	if !s.OnlyFlags {
 		s.addScope("project", s.ProjectDir, s.Listed.Project)
 		s.addScope("user", s.AgentDir, s.Listed.User)
 	}
 	if len(s.typeScript) > 0 {
-		s.warn("skipped Pi's TypeScript extensions, since tau runs only executables: " + strings.Join(s.typeScript, ", "))
+		s.warn(skipped(s.typeScript))
 	}
+}
+
+func skipped(paths []string) string {
+	return "skipped Pi's TypeScript extensions, since tau runs only executables: " + strings.Join(paths, ", ")
 }
 
 func (s *search) addScope(scope, dir string, listed []string) {
 	for _, path := range listed {
-		err := s.add(protocol.SourceInfo{Path: path, Source: "local", Scope: scope})
-		s.warnIfSkipped(err)
+		s.add(protocol.SourceInfo{Path: path, Source: "local", Scope: scope})
 	}
-	if dir != "" {
-		folder := protocol.SourceInfo{Path: filepath.Join(dir, "extensions"), Source: "auto", Scope: scope, BaseDir: dir}
-		err := s.add(folder)
-		s.warnIfSkipped(settings.Optional(err))
-	}
-}
-
-func (s *search) warnIfSkipped(err error) {
-	if err != nil {
-		s.warn("extension left out: " + err.Error() + "; tools run without it")
+	if folder := filepath.Join(dir, "extensions"); dir != "" && fsutil.Exists(folder) {
+		s.add(protocol.SourceInfo{Path: folder, Source: "auto", Scope: scope, BaseDir: dir})
 	}
 }
 
 // add takes a program, or the programs in a folder.
-func (s *search) add(source protocol.SourceInfo) error {
-	info, err := os.Stat(source.Path)
-	if err != nil {
-		return err
-	}
-	if !info.IsDir() || isPiExtension(source.Path, info) {
-		return s.addProgram(source, info)
-	}
+func (s *search) add(source protocol.SourceInfo) {
 	dir := source.Path
 	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
+	if err != nil || isPiExtension(dir) {
+		s.addProgram(source)
+		return
 	}
-	before := s.programs()
+	hasProgram := false
 	for _, entry := range entries {
-		if name := entry.Name(); name[0] == '.' || strings.HasSuffix(name, "~") {
-			continue
-		}
 		source.Path = filepath.Join(dir, entry.Name())
-		info, err := os.Stat(source.Path)
-		if err == nil {
-			err = s.addProgram(source, info)
-		}
-		// A folder may hold notes and data too, but a script there was meant to run.
-		if !errors.Is(err, errNotExecutable) || info.Mode().IsRegular() && isScript(source.Path) {
-			s.warnIfSkipped(err)
+		if s.isMeantToRun(source.Path) {
+			s.addProgram(source)
+			hasProgram = true
 		}
 	}
-	if source.Source == fromFlag && s.programs() == before {
+	if source.Source == fromFlag && !hasProgram {
 		s.warn("--extension: " + dir + " adds no program, so tools run without one from there")
 	}
-	return nil
 }
 
-var errNotExecutable = errors.New("is not an executable file (see chmod +x)")
+// isMeantToRun tells the programs in a folder from its notes, data and backups. A broken link counts as a program.
+func (s *search) isMeantToRun(path string) bool {
+	if name := filepath.Base(path); name[0] == '.' || strings.HasSuffix(name, "~") {
+		return false
+	}
+	info, err := os.Stat(path)
+	if err != nil || isPiExtension(path) || s.loaded[path] != nil {
+		return true
+	}
+	return info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || isScript(path))
+}
 
-func (s *search) addProgram(source protocol.SourceInfo, info fs.FileInfo) error {
+func (s *search) addProgram(source protocol.SourceInfo) {
 	source.Origin = "top-level"
-	path := source.Path
-	isSame := func(other protocol.SourceInfo) bool { return fsutil.RealPath(other.Path) == fsutil.RealPath(path) }
+	isSame := func(other protocol.SourceInfo) bool {
+		return fsutil.RealPath(other.Path) == fsutil.RealPath(source.Path)
+	}
 	switch {
-	case source.Source != fromFlag && s.Listed.Excludes(path), slices.ContainsFunc(s.inLoadOrder, isSame):
-	case isPiExtension(path, info):
-		s.typeScript = append(s.typeScript, path)
-	case !info.Mode().IsRegular() || info.Mode()&0o111 == 0:
-		if info.Mode().IsRegular() {
-			s.inLoadOrder = append(s.inLoadOrder, source)
-			s.notExecutable[path] = true
-		}
-		return fmt.Errorf("%s %w", path, errNotExecutable)
+	case source.Source != fromFlag && s.Listed.Excludes(source.Path), slices.ContainsFunc(s.inLoadOrder, isSame):
+	case isPiExtension(source.Path):
+		s.typeScript = append(s.typeScript, source.Path)
 	default:
 		s.inLoadOrder = append(s.inLoadOrder, source)
 	}
-	return nil
 }
 
-func isPiExtension(path string, info fs.FileInfo) bool {
-	if info.IsDir() {
-		return slices.ContainsFunc([]string{"index.ts", "index.js"}, func(name string) bool {
-			_, err := os.Stat(filepath.Join(path, name))
-			return err == nil
-		})
+func checkExecutable(path string) error {
+	info, err := os.Stat(path)
+	if err == nil && (!info.Mode().IsRegular() || info.Mode()&0o111 == 0) {
+		return fmt.Errorf("%s is not an executable file (see chmod +x)", path)
 	}
-	return slices.Contains([]string{".ts", ".js"}, filepath.Ext(path)) && info.Mode().IsRegular() && !isScript(path)
+	return err
+}
+
+func isPiExtension(path string) bool {
+	if fsutil.IsDir(path) {
+		return fsutil.Exists(filepath.Join(path, "index.ts")) || fsutil.Exists(filepath.Join(path, "index.js"))
+	}
+	return slices.Contains([]string{".ts", ".js"}, filepath.Ext(path)) && !isScript(path)
 }
 
 func isScript(path string) bool {
-	return strings.HasPrefix(strings.TrimPrefix(firstLine(path), bom), "#!")
+	return strings.HasPrefix(strings.TrimPrefix(firstLine(path), "\uFEFF"), "#!")
 }
-
-const bom = "\uFEFF"
 
 // firstLine returns as much of a file's first line as a #! line can hold.
 func firstLine(path string) string {
-	file, err := os.Open(path)
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may be a named pipe
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
 	head := make([]byte, 256)
-	n, _ := file.Read(head)
+	n, _ := file.ReadAt(head, 0)
 	line, _, _ := strings.Cut(string(head[:n]), "\n")
 	return line
 }
@@ -227,16 +222,4 @@ func (c ExtensionConfig) mcpFiles() []string {
 		}
 	}
 	return append(files, c.MCPConfigs...)
-}
-
-func (c ExtensionConfig) checkMCPFlags() error {
-	if c.NoMCP {
-		return nil
-	}
-	for _, path := range c.MCPConfigs {
-		if _, err := os.Stat(path); err != nil {
-			return fmt.Errorf("--mcp-config: %w", err)
-		}
-	}
-	return nil
 }

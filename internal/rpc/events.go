@@ -13,7 +13,7 @@ import (
 // large, so they are encoded by hand, and a test checks them against their types in
 // package protocol. The other events are values of those types.
 func appendEvent(dst []byte, event protocol.Record) []byte {
-	out := openRecord(dst, event)
+	out := protocol.OpenRecord(dst, event)
 	switch e := event.(type) {
 	case *loop.MessageUpdate:
 		out = appendDelta(out, &e.Delta)
@@ -36,7 +36,7 @@ func appendEvent(dst []byte, event protocol.Record) []byte {
 		out = appendToolEnd(out, e)
 	case *loop.AgentStart, *loop.TurnStart: // they have no fields
 	default:
-		out = out.Members(appendValue(nil, event))
+		out = out.Members(protocol.AppendValue(nil, event))
 	}
 	return out.Close()
 }

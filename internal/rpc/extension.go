@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -28,15 +26,12 @@ const (
 
 // An extension is a child process that is a peer.
 //
-// One that has the tool_call or tool_result hook is a guard. A guard that dies keeps blocking every
-// call, because otherwise a crash would allow what the guard was there to prevent.
+// One that has the tool_call, tool_result or before_settle hook is a guard. A guard's hooks outlive it,
+// and then fail, because otherwise a crash would allow what the guard was there to prevent.
 type extension struct {
 	protocol.SourceInfo
-	peer *peer
-
-	// inheritedHooks are the guarding hooks of the extension that this one replaces
-	// after a reload. They refuse everything until it registers. The server's mutex guards the field.
-	inheritedHooks []string
+	peer  *peer
+	phase phase // guarded by the server's mutex
 
 	process  *proc.Piped   // nil if it could not start
 	spawned  chan struct{} // closed once process is set
@@ -45,68 +40,89 @@ type extension struct {
 	replaced atomic.Bool // it is being stopped by a reload or a switch
 	stopping atomic.Bool
 
-	failOnce sync.Once
-	failed   chan error
+	healthy context.Context // its cause is the first error given to fail
+	fail    context.CancelCauseFunc
 
 	// Used only by the goroutine that reads its output.
 	garbageLines int
 	meter        proc.OutputMeter
 }
 
-// startExtension adds an extension after those before it, and starts its process in the
-// background. The client stays last, so its hooks see what the extensions made of a call.
-func (s *Server) startExtension(source protocol.SourceInfo, config ExtensionConfig, inheritedHooks []string) *extension {
+// A phase is where an extension is in its life.
+type phase int
+
+const (
+	starting     phase = iota
+	running            // it has registered
+	ended              // after it had registered
+	neverStarted       // it ended before it registered
+)
+
+// newExtension returns an extension that has yet to run. Until it registers, it has the guarding
+// hooks of the one that it replaces, which may be nil.
+func (s *Server) newExtension(source protocol.SourceInfo, replaces *extension) *extension {
 	e := &extension{
-		SourceInfo:     source,
-		inheritedHooks: inheritedHooks,
-		spawned:        make(chan struct{}),
-		started:        s.beginStartup(extensionsOnly),
-		ended:          make(chan struct{}),
-		failed:         make(chan error, 1),
-		meter:          proc.OutputMeter{Window: time.Second, MaxLines: maxLinesPerSecond, MaxLineBytes: protocol.MaxCommandSize},
+		SourceInfo: source,
+		peer:       s.newPeer(Link{}),
+		spawned:    make(chan struct{}),
+		started:    s.beginStartup(extensionsOnly),
+		ended:      make(chan struct{}),
+		meter:      proc.OutputMeter{Window: time.Second, MaxLines: maxLinesPerSecond, MaxLineBytes: protocol.MaxCommandSize},
 	}
-	e.peer = s.newPeer(Link{In: e.meter.Watch(e), Out: e})
+	e.healthy, e.fail = context.WithCancelCause(context.Background())
 	e.peer.extension = e
-	s.mu.Lock()
-	s.peers = slices.Insert(s.peers, len(s.peers)-1, e.peer)
-	s.mu.Unlock()
-	go func() {
-		err := e.run(config)
-		e.withdraw(err)
-		close(e.ended)
-	}()
+	if replaces != nil {
+		e.peer.registered.Hooks = replaces.guardingHooks()
+	}
 	return e
 }
 
-// run serves the extension until it ends or misbehaves. It returns nil only if tau stopped it.
-func (e *extension) run(config ExtensionConfig) (err error) {
+// run serves the extension until it ends or misbehaves.
+func (e *extension) run(config ExtensionConfig) {
+	defer close(e.ended)
+	defer e.started()
+	err := e.spawn(config)
+	if err == nil {
+		err = e.serve()
+	}
+	e.withdraw(err)
+}
+
+func (e *extension) spawn(config ExtensionConfig) error {
+	defer close(e.spawned)
+	err := checkExecutable(e.Path)
+	if err != nil {
+		return err
+	}
 	cmd := exec.Command(e.Path)
 	cmd.Dir = config.Cwd
 	cmd.Env = config.Env
 	e.process, err = proc.StartPiped(cmd)
-	close(e.spawned)
 	if err != nil {
 		return explainStart(e.Path, err)
 	}
+	return nil
+}
+
+// serve returns nil only if tau stopped the extension.
+func (e *extension) serve() error {
 	late := time.AfterFunc(registerTimeout, func() {
-		if !e.isRegistered() {
+		if !e.isIn(running) {
 			e.fail(fmt.Errorf("it did not register within %v", registerTimeout))
 		}
 	})
 	defer late.Stop()
+	go e.peer.write(e.process.Stdin)
 	go func() {
-		err := e.peer.serve(context.Background())
-		e.fail(explainFlood(err))
+		err := e.peer.serve(context.Background(), e.meter.Watch(e.process.Stdout))
+		e.fail(err)
 	}()
-	err = <-e.failed
+	<-e.healthy.Done()
 	if e.stopping.Load() {
 		return nil
 	}
-	return explainStart(e.Path, e.process.StopAndExplain(err))
+	return explainStart(e.Path, e.process.StopAndExplain(explainEnd(context.Cause(e.healthy))))
 }
-
-// fail ends [extension.run] with the first err that it is given.
-func (e *extension) fail(err error) { e.failOnce.Do(func() { e.failed <- err }) }
 
 // explainStart blames a script's #! line, where the system's error would say that the script is missing.
 func explainStart(path string, err error) error {
@@ -124,88 +140,103 @@ func explainStart(path string, err error) error {
 	return err
 }
 
-func explainFlood(err error) error {
+// explainEnd returns nil if the extension's output simply ended.
+func explainEnd(cause error) error {
 	switch {
-	case errors.Is(err, proc.ErrRate):
+	case cause == context.Canceled:
+		return nil
+	case errors.Is(cause, proc.ErrRate):
 		return fmt.Errorf("it sent over %d lines in a second", maxLinesPerSecond)
-	case errors.Is(err, proc.ErrLongLine):
+	case errors.Is(cause, proc.ErrLongLine):
 		return fmt.Errorf("it sent a line of over %d MiB", protocol.MaxCommandSize>>20)
 	}
-	return err
+	return cause
 }
 
-// Read and Write wait for the process, so extensions can be listed in order but start in parallel.
-func (e *extension) Read(p []byte) (int, error) {
-	<-e.spawned
-	return e.process.Stdout.Read(p)
-}
-
-func (e *extension) Write(p []byte) (int, error) {
-	<-e.spawned
-	if e.process == nil {
-		return 0, io.ErrClosedPipe
+// isIn reports false for nil, which stands for the client.
+func (e *extension) isIn(phase phase) bool {
+	if e == nil {
+		return false
 	}
-	return e.process.Stdin.Write(p)
-}
-
-func (e *extension) isRegistered() bool {
 	e.peer.server.mu.Lock()
 	defer e.peer.server.mu.Unlock()
-	return e.peer.hasRegistered
+	return e.phase == phase
 }
 
-// withdraw removes the tools, commands and hooks of an extension that has ended,
-// except for its guarding hooks, which fail from then on.
-// Then it reports why it ended, unless that is nil.
+// extensionsThat returns the paths of the extensions that are in a phase.
+func (s *Server) extensionsThat(are phase) (paths []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, peer := range s.peers {
+		if peer.extension != nil && peer.extension.phase == are {
+			paths = append(paths, peer.extension.Path)
+		}
+	}
+	return paths
+}
+
+// checkAllStarted refuses a print or JSON run if an extension ended before it registered. It may have
+// been a guard, and nobody is there to read a warning.
+func (s *Server) checkAllStarted() error {
+	if failed := s.extensionsThat(neverStarted); len(failed) > 0 && s.client.link.Headless {
+		return fmt.Errorf("the extension %s did not start, and the run may depend on its checks; fix it or remove it", failed[0])
+	}
+	return nil
+}
+
+// withdraw removes the tools, commands and hooks of an extension that has ended, except for its
+// guarding hooks, which fail from then on. Then it reports why it ended, unless that is nil.
 func (e *extension) withdraw(why error) {
-	defer e.started()
 	s := e.peer.server
 	guarding := e.guardingHooks()
 	s.mu.Lock()
-	hadRegistered := e.peer.hasRegistered
-	e.peer.hasRegistered = false
+	hadRegistered := e.phase == running
+	e.phase = ended
+	if !hadRegistered && why != nil {
+		e.phase = neverStarted
+	}
 	e.peer.registered = protocol.Register{Hooks: guarding}
 	s.mu.Unlock()
+	e.peer.hangUp(errStopped)
 	e.peer.out.close()
-	if why == nil {
-		return
-	}
-	if hadRegistered {
+	switch {
+	case why == nil:
+	case hadRegistered:
 		s.reportError(e.Path, "run", why)
-		return
+	default:
+		if !slices.Contains(guarding, protocol.HookToolCall) && !s.client.link.Headless {
+			s.Warnings.Warn("the extension " + e.Path + " did not start, so tools run without it")
+		}
+		s.reportError(e.Path, "start", why)
 	}
-	if !slices.Contains(guarding, protocol.HookToolCall) {
-		s.Warnings.Warn("the extension " + e.Path + " did not start, so tools run without it")
-	}
-	s.reportError(e.Path, "start", why)
 }
 
-// guardingHooks returns the hooks that outlive the extension, and that its replacement must inherit.
-func (e *extension) guardingHooks() []string {
+// guardingHooks returns the hooks that outlive the extension, and that its replacement inherits.
+// One that was to see each result blocks the calls too.
+func (e *extension) guardingHooks() (guarding []string) {
 	e.peer.server.mu.Lock()
 	defer e.peer.server.mu.Unlock()
-	hooks := e.peer.hooksLocked()
-	var guarding []string
-	switch {
-	case slices.Contains(hooks, protocol.HookToolResult):
-		guarding = []string{protocol.HookToolCall, protocol.HookToolResult}
-	case slices.Contains(hooks, protocol.HookToolCall):
-		guarding = []string{protocol.HookToolCall}
+	for _, hook := range e.peer.registered.Hooks {
+		switch hook {
+		case protocol.HookToolCall, protocol.HookBeforeSettle:
+			guarding = append(guarding, hook)
+		case protocol.HookToolResult:
+			guarding = append(guarding, hook, protocol.HookToolCall)
+		}
 	}
-	if slices.Contains(hooks, protocol.HookBeforeSettle) {
-		guarding = append(guarding, protocol.HookBeforeSettle)
-	}
-	return guarding
+	slices.Sort(guarding)
+	return slices.Compact(guarding)
 }
 
 // stop closes the extension's input, lets it finish for as long as ctx lasts, and then kills it.
 func (e *extension) stop(ctx context.Context) {
+	defer e.started()
 	e.stopping.Store(true)
 	<-e.spawned
 	if e.process == nil {
 		return
 	}
-	if e.isRegistered() {
+	if e.isIn(running) {
 		e.peer.out.close()
 		waitUntil(ctx, e.peer.flushed)
 		e.process.Stdin.Close()

@@ -19,10 +19,7 @@ import (
 // fails is reported and skipped, except that a failing tool_call hook blocks the call,
 // and a failing tool_result hook withholds the result.
 
-var (
-	errReplaced = errors.New("it was stopped by a reload")
-	errNotBack  = errors.New("it did not come back after a reload")
-)
+var errReplaced = errors.New("it was stopped by a reload")
 
 // peersWith returns the peers that have a hook, once no extension is starting.
 // If ctx ends first, it returns those that it knows of.
@@ -40,30 +37,24 @@ func (s *Server) peersWithNow(hook string) (peers []*peer, complete bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, peer := range s.peers {
-		if slices.Contains(peer.hooksLocked(), hook) {
+		if slices.Contains(peer.registered.Hooks, hook) {
 			peers = append(peers, peer)
 		}
 	}
 	return peers, s.nextStartupLocked(extensionsOnly) == nil
 }
 
-func (p *peer) hooksLocked() []string {
-	if p.extension != nil && p.extension.inheritedHooks != nil {
-		return p.extension.inheritedHooks
-	}
-	return p.registered.Hooks
-}
-
 // hook runs the peer's hook. If a reload stops the peer first, its replacement is asked
 // instead, and if there is none, result is left as it is.
 func (p *peer) hook(ctx context.Context, name string, params, result any) error {
-	err := p.askHook(ctx, name, params, result)
+	r := &request{method: name, params: params, result: result, timeout: p.server.HookTimeout}
+	err := p.ask(ctx, r)
 	if err != errReplaced {
 		return err
 	}
 	for _, replacement := range p.server.peersWith(ctx, name) {
 		if replacement.name() == p.name() {
-			return replacement.askHook(ctx, name, params, result)
+			return replacement.ask(ctx, r)
 		}
 	}
 	if ctx.Err() != nil {
@@ -72,20 +63,9 @@ func (p *peer) hook(ctx context.Context, name string, params, result any) error 
 	return nil
 }
 
-func (p *peer) askHook(ctx context.Context, name string, params, result any) error {
-	r := &request{method: name, params: params, result: result, timeout: p.server.HookTimeout}
-	p.server.mu.Lock()
-	neverRegistered := p.extension != nil && p.extension.inheritedHooks != nil
-	p.server.mu.Unlock()
-	if neverRegistered && ctx.Err() == nil {
-		return p.reportFailure(r, errNotBack)
-	}
-	return p.ask(ctx, r)
-}
-
 // offerInput lets peers change the text of a message, or take the message.
-func offerInput(c *call, input protocol.InputParams) (protocol.InputResult, error) {
-	peers, _ := c.peer.server.peersWithNow(protocol.HookInput) // the caller has waited, if it may
+func (c *call) offerInput(input protocol.InputParams) (protocol.InputResult, error) {
+	peers, _ := c.server.peersWithNow(protocol.HookInput) // the caller has waited, if it may
 	for _, peer := range peers {
 		if peer == c.peer && peer.extension != nil {
 			continue // it wrote the message, and may be waiting for the response
@@ -112,7 +92,7 @@ func offerInput(c *call, input protocol.InputParams) (protocol.InputResult, erro
 // WaitReady waits for extensions and MCP servers to start, and then checks the set-up.
 func (s *Server) WaitReady(ctx context.Context, model *loop.Model) error {
 	s.WaitForStart(ctx)
-	return s.CheckSetup(ctx, model)
+	return cmp.Or(s.CheckSetup(ctx, model), s.checkAllStarted())
 }
 
 // BeforeAgentStart lets peers replace the run's system prompt and add messages.

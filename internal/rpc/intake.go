@@ -58,10 +58,10 @@ func (q *intake) take() *call {
 	return q.removeLocked(0)
 }
 
-// serveDuring runs wait, and meanwhile calls serve for each mayOvertake command that has
+// serveDuring runs wait, and meanwhile handles each mayOvertake command that has
 // only mayWait commands ahead of it. So get_state is answered while a prompt waits for an
 // extension: a query need not reflect prompts that are still waiting.
-func (q *intake) serveDuring(wait func(), serve func(*call)) {
+func (q *intake) serveDuring(wait func()) {
 	done := false
 	go func() {
 		wait()
@@ -73,14 +73,14 @@ func (q *intake) serveDuring(wait func(), serve func(*call)) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for !done {
-		i := slices.IndexFunc(q.calls, func(c *call) bool { return c.command.schedule != mayWait })
-		if i < 0 || q.calls[i].command.schedule != mayOvertake {
+		i := slices.IndexFunc(q.calls, func(c *call) bool { return c.schedule != mayWait })
+		if i < 0 || q.calls[i].schedule != mayOvertake {
 			q.stallLocked()
 			continue
 		}
 		c := q.removeLocked(i)
 		q.mu.Unlock()
-		serve(c)
+		c.handle()
 		q.mu.Lock()
 	}
 }

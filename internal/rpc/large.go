@@ -22,43 +22,36 @@ import (
 // ends inside a string, so that each can be masked alone.
 type pieces = iter.Seq[[]byte]
 
-func getMessages(c *call, args protocol.GetMessages) {
+func (c *call) getMessages(last int) (any, error) {
 	messages := c.agent.Messages()
-	if args.Last > 0 {
-		messages = c.agent.LastMessages(args.Last)
+	if last > 0 {
+		messages = c.agent.LastMessages(last)
 	}
 	data := listObject("messages", slices.Values(messages), (*loop.Message).AppendJSON, "}")
-	responded := c.respondWithin(outboxRoom, data)
-	if !responded {
+	if responded := c.respondWithin(outboxRoom, data); !responded {
 		c.respondInPieces(data, func() {})
 	}
+	return later{}, nil
 }
 
-func getEntries(c *call, args protocol.GetEntries) {
-	err := c.agent.Read(func(live *session.Session) error {
+func (c *call) getEntries(args *protocol.GetEntries) (any, error) {
+	data := func(s *session.Session) pieces {
+		entries := s.RawEntries(args.Since)
+		if args.IDs != nil {
+			entries = namedEntries(s, args.IDs)
+		}
+		return listObject("entries", entries, func(entry, dst []byte) []byte { return append(dst, entry...) }, closeWithLeaf(s))
+	}
+	return later{}, c.agent.Read(func(live *session.Session) error {
 		if args.Since != "" && !live.Has(args.Since) {
 			return fmt.Errorf(`field "since": the session has no entry %.40q`, args.Since)
 		}
 		if args.Since != "" && args.IDs != nil {
 			return errors.New(`give the field "since" or "ids", not both`)
 		}
-		data := func(s *session.Session) pieces {
-			appendEntry := func(entry, dst []byte) []byte { return append(dst, entry...) }
-			entries := s.RawEntries(args.Since)
-			if args.IDs != nil {
-				entries = namedEntries(s, args.IDs)
-			}
-			return listObject("entries", entries, appendEntry, closeWithLeaf(s))
-		}
-		responded := c.respondWithin(outboxRoom, data(live))
-		if !responded {
-			c.respondFromSnapshot(live, data)
-		}
+		c.respondFromSession(live, true, data)
 		return nil
 	})
-	if err != nil {
-		c.respond(nil, err)
-	}
 }
 
 // namedEntries leaves out an id that is unknown, or whose entry is damaged.
@@ -74,66 +67,49 @@ func namedEntries(s *session.Session, ids []string) pieces {
 	}
 }
 
-func getBranch(c *call, _ protocol.GetBranch) {
-	_ = c.agent.Read(func(s *session.Session) error {
-		branch := protocol.Branch{EntryIDs: nonNil(s.BranchIDs(s.Leaf()))}
-		for _, id := range slices.Backward(branch.EntryIDs) {
-			if e := s.Entry(id); e != nil && e.Message != nil && e.Message.Role == loop.RoleUser {
-				branch.LastPromptID = id
-				break
-			}
+func (c *call) sendBranch(s *session.Session) error {
+	branch := protocol.Branch{EntryIDs: nonNil(s.BranchIDs(s.Leaf()))}
+	for _, id := range slices.Backward(branch.EntryIDs) {
+		if e := s.Entry(id); e != nil && e.Message != nil && e.Message.Role == loop.RoleUser {
+			branch.LastPromptID = id
+			break
 		}
-		c.respond(branch, nil)
-		return nil
-	})
+	}
+	c.respond(branch, nil)
+	return nil
 }
 
-func getTree(c *call, _ protocol.GetTree) {
-	c.respondFromWholeSession(func(s *session.Session) pieces {
-		return between(`{"tree":`, s.TreeJSON(), closeWithLeaf(s))
-	})
-}
+func tree(s *session.Session) pieces { return between(`{"tree":`, s.TreeJSON(), closeWithLeaf(s)) }
 
-func getForkMessages(c *call, _ protocol.GetForkMessages) {
-	appendMessage := func(m protocol.ForkMessage, dst []byte) []byte { return appendValue(dst, m) }
-	c.respondFromWholeSession(func(s *session.Session) pieces {
-		return listObject("messages", forkMessages(s), appendMessage, "}")
-	})
-}
-
-func forkMessages(s *session.Session) iter.Seq[protocol.ForkMessage] {
-	return func(yield func(protocol.ForkMessage) bool) {
+func forkMessages(s *session.Session) pieces {
+	prompts := func(yield func(protocol.ForkMessage) bool) {
 		for entry := range s.Entries("") {
 			m := entry.Message
-			if m == nil || m.Role != loop.RoleUser || m.Text() == "" {
-				continue
-			}
-			if !yield(protocol.ForkMessage{EntryID: entry.ID, Text: m.Text()}) {
+			if m != nil && m.Role == loop.RoleUser && m.Text() != "" && !yield(protocol.ForkMessage{EntryID: entry.ID, Text: m.Text()}) {
 				return
 			}
 		}
 	}
+	return listObject("messages", prompts, func(m protocol.ForkMessage, dst []byte) []byte { return protocol.AppendValue(dst, m) }, "}")
 }
 
-// respondFromWholeSession is for data that reads every entry, however little it
-// keeps. Only a small file is read under the agent's lock.
-func (c *call) respondFromWholeSession(data func(*session.Session) pieces) {
-	_ = c.agent.Read(func(live *session.Session) error {
-		responded := false
+// fromWholeSession responds with data that reads every entry, however little it keeps.
+func (c *call) fromWholeSession(data func(*session.Session) pieces) (any, error) {
+	return later{}, c.agent.Read(func(live *session.Session) error {
 		file, err := os.Stat(live.Path())
-		if err != nil || file.Size() <= outboxRoom {
-			responded = c.respondWithin(outboxRoom, data(live))
-		}
-		if !responded {
-			c.respondFromSnapshot(live, data)
-		}
+		c.respondFromSession(live, err != nil || file.Size() <= outboxRoom, data)
 		return nil
 	})
 }
 
-// respondFromSnapshot must be called under the agent's lock, so that the
-// data matches the events before and after it.
-func (c *call) respondFromSnapshot(live *session.Session, data func(*session.Session) pieces) {
+// respondFromSession must be called under the agent's lock, so that the data matches the events before
+// and after it. Data that is large, or not quick to read, is read later from a snapshot.
+func (c *call) respondFromSession(live *session.Session, isQuick bool, data func(*session.Session) pieces) {
+	if isQuick {
+		if responded := c.respondWithin(outboxRoom, data(live)); responded {
+			return
+		}
+	}
 	snapshot, err := live.Snapshot()
 	if err != nil { // the file was moved, so only the agent can still read it
 		c.respondWithin(math.MaxInt, data(live))
@@ -143,7 +119,7 @@ func (c *call) respondFromSnapshot(live *session.Session, data func(*session.Ses
 		snapshot.Close()
 		if err := snapshot.Err(); err != nil {
 			// In a goroutine, since a closed outbox calls this under its lock.
-			go c.peer.server.reportError(snapshot.Path(), c.command.name, err)
+			go c.server.reportError(snapshot.Path(), c.name, err)
 		}
 	})
 }
@@ -163,11 +139,10 @@ func (c *call) respondWithin(limit int, data pieces) (responded bool) {
 
 // respondInPieces queues a response that the peer's writer will make from data.
 func (c *call) respondInPieces(data pieces, release func()) {
-	secrets := c.peer.server.Secrets
 	record := between(string(c.openResponse(true).Key("data")), data, "}")
 	masked := func(yield func([]byte) bool) {
 		for piece := range record {
-			if !yield(secrets.MaskJSON(piece)) {
+			if !yield(c.server.Secrets.MaskJSON(piece)) {
 				return
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"tau/internal/agent"
 	"tau/internal/protocol"
@@ -45,11 +46,12 @@ type peer struct {
 	writeErr error
 	alive    context.Context // ends once nothing more will be read
 	hangUp   context.CancelCauseFunc
-	requests inflight.Table[[]byte]
+	requests inflight.Table[[]byte] // that tau has sent it
 
-	// Guarded by server.mu.
-	registered    protocol.Register
-	hasRegistered bool
+	dialogs     inflight.Table[[]byte] // that it has put to the user; the client's include tau's approvals
+	openDialogs atomic.Int32
+
+	registered protocol.Register // guarded by server.mu
 }
 
 func (s *Server) newPeer(link Link) *peer {
@@ -61,11 +63,13 @@ func (s *Server) newPeer(link Link) *peer {
 		flushed: make(chan struct{}),
 	}
 	p.alive, p.hangUp = context.WithCancelCause(context.Background())
-	go func() {
-		p.writeErr = p.out.drainTo(link.Out)
-		close(p.flushed)
-	}()
 	return p
+}
+
+// write sends the peer its records until its outbox is closed.
+func (p *peer) write(to io.Writer) {
+	p.writeErr = p.out.drainTo(to)
+	close(p.flushed)
 }
 
 func (p *peer) name() string {
@@ -80,37 +84,38 @@ func (p *peer) wantsLocked(event protocol.Record) bool {
 	return slices.Contains(p.registered.Events, event.Type())
 }
 
+func (p *peer) wants(event protocol.Record) bool {
+	p.server.mu.Lock()
+	defer p.server.mu.Unlock()
+	return p.wantsLocked(event)
+}
+
 // send queues a record with its secrets masked. Unlike an event of the agent's, a response can quote
 // what never entered the conversation, such as a configuration file or an older session.
 func (p *peer) send(record []byte) { p.sendUnmasked(p.server.Secrets.MaskJSON(record)) }
 
-func (p *peer) sendUnmasked(record []byte) {
-	backlog := p.out.add(record)
-	p.checkUnread(backlog)
-}
+func (p *peer) sendUnmasked(record []byte) { p.checkUnread(p.out.add(record)) }
+
+var errStopped = errors.New("it has stopped")
 
 // serve handles the peer's commands, in order, until they end.
-func (p *peer) serve(ctx context.Context) error {
+func (p *peer) serve(ctx context.Context, from io.Reader) error {
 	cli.GrowStack()
 	readErr := make(chan error, 1)
 	go func() {
 		cli.GrowStack()
-		readErr <- p.read(ctx)
-		p.hangUp(errors.New("it has stopped"))
-		p.server.cancelDialogs(p)
+		readErr <- p.read(ctx, from)
+		p.hangUp(errStopped)
 		p.in.close()
 	}()
-	for {
-		c := p.in.take()
-		if c == nil {
-			break
-		}
-		p.handle(c)
+	for c := p.in.take(); c != nil; c = p.in.take() {
+		untilAbort := c.ctx // without the deadline that a prompt adds
+		c.handle()
 		if p.link.Serial {
 			p.background.Wait()
 			p.server.agent.WaitIdle(ctx)
 		}
-		p.waitForClient(ctx, c)
+		p.waitForClient(ctx, untilAbort, c.backpressureCtx)
 	}
 	p.background.Wait()
 	if p.link.Serial && p.queuedLast {
@@ -122,17 +127,17 @@ func (p *peer) serve(ctx context.Context) error {
 // maxClientBacklog is how far the client may fall behind before every peer waits for it.
 const maxClientBacklog = 16 << 20
 
-// waitForClient applies backpressure after each command c, so that memory stays bounded
+// waitForClient applies backpressure after each command, so that memory stays bounded
 // when the client does not read. The client's own commands wait as soon as it falls
 // behind, unless an abort command or a reply has been read after them. Other peers go on until
 // it is far behind.
-func (p *peer) waitForClient(ctx context.Context, c *call) {
+func (p *peer) waitForClient(ctx, untilAbort, untilUrgent context.Context) {
 	client := p.server.client
 	if p == client {
-		client.out.wait(c.backpressureCtx, outboxRoom)
+		client.out.wait(untilUrgent, outboxRoom)
 	}
-	client.out.wait(c.ctx, maxClientBacklog)
-	abortIsWaiting := c.ctx.Err() != nil && ctx.Err() == nil
+	client.out.wait(untilAbort, maxClientBacklog)
+	abortIsWaiting := untilAbort.Err() != nil && ctx.Err() == nil
 	if abortIsWaiting && client.out.unwritten() > maxClientBacklog {
 		// The abort command is stuck in the queue until the client reads, which it may never do.
 		// Stop the run now; the command still gets its response later.
@@ -156,21 +161,13 @@ func (p *peer) runQueued() {
 	}
 }
 
-func (p *peer) handle(c *call) {
-	if c.invalid != nil {
-		c.respond(nil, c.invalid)
-		return
-	}
-	c.command.handle(c)
-}
-
 // await runs wait, which depends on another peer, and meanwhile answers this peer's queries.
 func (p *peer) await(wait func()) {
 	if p.link.Serial {
 		wait()
 		return
 	}
-	p.in.serveDuring(wait, p.handle)
+	p.in.serveDuring(wait)
 }
 
 // notACommand is the "command" of the response to a line that could not be parsed.
@@ -178,8 +175,8 @@ const notACommand = "parse"
 
 // read puts the peer's commands in its intake. Its replies to tau's requests skip the intake,
 // because a command there may be waiting for one.
-func (p *peer) read(ctx context.Context) error {
-	lines := jsonl.NewReader(p.link.In, protocol.MaxCommandSize)
+func (p *peer) read(ctx context.Context, from io.Reader) error {
+	lines := jsonl.NewReader(from, protocol.MaxCommandSize)
 	untilAbort := newEpoch(ctx)
 	untilUrgent := newEpoch(ctx)
 	for {
@@ -191,20 +188,20 @@ func (p *peer) read(ctx context.Context) error {
 			return err
 		}
 		if !p.link.Serial {
-			if c.command.name == (protocol.Abort{}).Type() {
+			if c.name == "abort" {
 				untilAbort.renew()
 			}
-			if c.command.schedule == urgent || c.command.schedule == onRead {
+			if c.schedule == urgent || c.schedule == onRead {
 				untilUrgent.renew()
 			}
-			if c.command.schedule == onRead {
+			if c.schedule == onRead {
 				p.in.catchUp() // so that a steer sent before a reply is in time for the next turn
 			}
 		}
 		c.ctx = untilAbort.current
 		c.backpressureCtx = untilUrgent.current
-		if c.command.schedule == onRead {
-			p.handle(c)
+		if c.schedule == onRead {
+			c.takeAnswer()
 		} else {
 			p.in.put(c)
 		}
@@ -231,12 +228,11 @@ func (e *epoch) renew() {
 
 // next reads a line. If that is not a command, the call is marked invalid.
 func (p *peer) next(lines *jsonl.Reader) (*call, error) {
-	c := &call{peer: p, agent: p.server.agent}
-	var name string
+	c := &call{peer: p, server: p.server, agent: p.server.agent, name: notACommand}
 	line, err := lines.Next()
 	switch err {
 	case nil:
-		name, err = c.parse(line)
+		err = c.parse(line)
 	case jsonl.ErrTooLong:
 		err = fmt.Errorf("is too long: the limit is %d MiB", protocol.MaxCommandSize>>20)
 	case io.EOF:
@@ -245,26 +241,23 @@ func (p *peer) next(lines *jsonl.Reader) (*call, error) {
 		return nil, fmt.Errorf("reading commands: %w", err)
 	}
 	if err == nil {
-		c.command, c.invalid = p.server.lookup(name)
 		return c, nil
 	}
-	c.command.name = notACommand
 	c.invalid = fmt.Errorf("line %d %w", lines.Line(), err)
 	if p.extension == nil {
 		return c, nil
 	}
-	err = p.extension.reportGarbage(c.invalid)
-	return c, err
+	return c, p.extension.reportGarbage(c.invalid)
 }
 
-// parse keeps a line and its id, and returns its type. The handler decodes the rest.
-func (c *call) parse(line []byte) (name string, err error) {
+// parse keeps a line, its id and its type. The handler decodes the rest.
+func (c *call) parse(line []byte) error {
 	if !rawjson.Valid(line) {
-		return "", fmt.Errorf("is not JSON: %w", json.Unmarshal(line, new(struct{})))
+		return fmt.Errorf("is not JSON: %w", json.Unmarshal(line, new(struct{})))
 	}
 	c.line = bytes.Clone(line)
 	var kind []byte
-	err = rawjson.Object(c.line, func(key, value []byte) {
+	err := rawjson.Object(c.line, func(key, value []byte) {
 		switch string(key) {
 		case "id":
 			c.id = bytes.Clone(value) // a run keeps its prompts' ids, but not their lines
@@ -273,10 +266,12 @@ func (c *call) parse(line []byte) (name string, err error) {
 		}
 	})
 	if err != nil {
-		return "", errors.New("is not a JSON object")
+		return errors.New("is not a JSON object")
 	}
 	if !rawjson.IsString(kind) {
-		return "", errors.New(`needs a field "type" that is a string`)
+		return errors.New(`needs a field "type" that is a string`)
 	}
-	return rawjson.String(kind), nil
+	c.name = rawjson.String(kind)
+	c.schedule = scheduleOf(c.name)
+	return nil
 }

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,52 +13,45 @@ import (
 	"tau/internal/text/rawjson"
 )
 
-// register replaces whatever the peer had registered before.
-func register(c *call) {
-	var args protocol.Register
-	err := decode(c.line, &args)
-	if err == nil {
-		err = checkRegistration(args)
-	}
-	if err != nil {
-		refuseRegistration(c, err)
+// register replaces whatever the peer had registered before. invalid is any error from decoding args.
+func (c *call) register(args *protocol.Register, invalid error) {
+	e := c.peer.extension
+	if err := cmp.Or(invalid, checkRegistration(args)); err != nil {
+		c.respond(nil, err)
+		if e != nil {
+			e.refuse(c.line, err)
+		}
 		return
 	}
-	s := c.peer.server
-	s.mu.Lock()
-	c.peer.registered = args
-	c.peer.hasRegistered = true
-	if c.peer.extension != nil {
-		c.peer.extension.inheritedHooks = nil
+	c.server.mu.Lock()
+	c.peer.registered = *args
+	if e != nil && e.phase == starting {
+		e.phase = running
 	}
-	c.respond(nil, nil) // before any event or request that it asked for
-	s.mu.Unlock()
-	if c.peer.extension != nil {
-		c.peer.extension.started()
+	c.succeed() // before any event or request that it asked for
+	c.server.mu.Unlock()
+	if e != nil {
+		e.started()
 	} else {
-		s.Warnings.Release()
+		c.server.Warnings.Release()
 	}
 }
 
-// refuseRegistration also stops an extension. If it meant to be a guard or to check
-// answers, those hooks fail from now on, as if it had died.
-func refuseRegistration(c *call, err error) {
-	c.respond(nil, err)
-	if c.peer.extension == nil {
-		return
-	}
-	c.peer.server.mu.Lock()
-	for _, hook := range []string{protocol.HookToolCall, protocol.HookBeforeSettle} {
-		if bytes.Contains(rawjson.Get(c.line, "hooks"), []byte(hook)) {
-			c.peer.registered.Hooks = append(c.peer.registered.Hooks, hook)
+// refuse stops an extension whose registration is wrong. If it meant to be a guard,
+// those hooks fail from now on, as if it had died.
+func (e *extension) refuse(registration []byte, why error) {
+	e.peer.server.mu.Lock()
+	defer e.peer.server.mu.Unlock()
+	for _, hook := range []string{protocol.HookToolCall, protocol.HookToolResult, protocol.HookBeforeSettle} {
+		if bytes.Contains(rawjson.Get(registration, "hooks"), []byte(hook)) {
+			e.peer.registered.Hooks = append(e.peer.registered.Hooks, hook)
 		}
 	}
-	c.peer.server.mu.Unlock()
-	c.peer.extension.fail(fmt.Errorf("register: %w", err))
+	e.fail(fmt.Errorf("register: %w", why))
 }
 
-func checkRegistration(r protocol.Register) error {
-	err := errors.Join(checkNames("events", r.Events, eventNames()), checkNames("hooks", r.Hooks, protocol.Hooks()))
+func checkRegistration(r *protocol.Register) error {
+	err := errors.Join(checkNames("events", r.Events, typeNames(protocol.Events())), checkNames("hooks", r.Hooks, protocol.Hooks()))
 	if err != nil {
 		return err
 	}

@@ -27,32 +27,27 @@ var errAborted = errors.New("aborted")
 // abort or a tool's own error, is also reported as an extension_error.
 func (p *peer) ask(ctx context.Context, r *request) error {
 	reply, err := p.exchange(ctx, r)
-	if err == errAborted {
+	switch {
+	case err == errAborted:
 		return err
-	}
-	if err != nil && p.extension != nil && p.extension.replaced.Load() {
+	case err != nil && p.extension != nil && p.extension.replaced.Load():
 		return errReplaced
-	}
-	if err != nil {
-		return p.reportFailure(r, err)
-	}
-	err = errorIn(reply)
-	if err != nil && r.method == protocol.MethodTool {
-		return err
+	case err != nil && p.extension.isIn(neverStarted):
+		err = errors.New("it did not start, or did not come back after a reload")
+	case err == nil:
+		err = errorIn(reply)
+		if err != nil && r.method == protocol.MethodTool {
+			return err
+		}
 	}
 	if err == nil && r.result != nil {
 		err = decodeResult(reply, r.result)
 	}
 	if err != nil {
-		return p.reportFailure(r, err)
+		p.server.reportError(p.name(), r.method, err)
+		return fmt.Errorf("extension %s: %w", p.name(), err)
 	}
 	return nil
-}
-
-// reportFailure tells the peers that p failed at r, and returns err with its name added.
-func (p *peer) reportFailure(r *request, err error) error {
-	p.server.reportError(p.name(), r.method, err)
-	return fmt.Errorf("extension %s: %w", p.name(), err)
 }
 
 // exchange sends r and returns the reply. If none comes, it cancels r.
@@ -64,15 +59,15 @@ func (p *peer) exchange(ctx context.Context, r *request) ([]byte, error) {
 	pending := p.requests.Open(p.alive, id, 1) // progress is the whole result so far, so only the latest matters
 	defer pending.Close()
 
-	out := openRecord(nil, protocol.Request{}).String("id", id).String("method", r.method)
-	out = appendValue(out.Key("params"), r.params)
+	out := protocol.OpenRecord(nil, protocol.Request{}).String("id", id).String("method", r.method)
+	out = protocol.AppendValue(out.Key("params"), r.params)
 	p.sendUnmasked(out.Close()) // or a hook that returns its input would write the masks into it
 
 	reply, err := p.waitForReply(ctx, r, pending)
 	if err != nil {
-		p.send(appendRecord(nil, protocol.Cancel{ID: id}))
+		p.send(protocol.AppendRecord(nil, protocol.Cancel{ID: id}))
 		if p.extension != nil {
-			p.server.cancelDialogs(p)
+			p.dialogs.FailAll(err)
 		}
 	}
 	return reply, err
@@ -92,7 +87,7 @@ func (p *peer) waitForReply(ctx context.Context, r *request, pending *inflight.R
 			return reply, err
 		}
 		heldUp := p.isHeldUp()
-		if !heldUp && !wasHeldUp && !p.server.hasDialog(p) {
+		if !heldUp && !wasHeldUp && p.openDialogs.Load() == 0 {
 			return nil, fmt.Errorf("no reply within %v", r.timeout)
 		}
 		wasHeldUp = heldUp
@@ -131,8 +126,7 @@ func decodeResult(reply []byte, into any) error {
 	if result[0] != '{' {
 		return errors.New(`field "result" must be an object`)
 	}
-	err := decode(result, into)
-	if err != nil {
+	if err := protocol.Unmarshal(result, into); err != nil {
 		return err
 	}
 	return prepareResult(into)
@@ -167,20 +161,19 @@ func (s *Server) newID(prefix string) string {
 	return prefix + strconv.FormatInt(s.lastID.Add(1), 10)
 }
 
-func takeReply(c *call) {
-	wasAwaited := c.peer.requests.Reply(rawjson.String(c.id), c.line)
-	c.excuseIf(wasAwaited)
-}
-
-func takeProgress(c *call) {
-	wasAwaited := c.peer.requests.Progress(rawjson.String(c.id), c.line)
-	c.excuseIf(wasAwaited)
-}
-
-// excuseIf keeps a line that tau asked for from counting toward an extension's flood
-// limit. One that nobody awaits is no error: it lost a race with an abort or a timeout.
-func (c *call) excuseIf(wasAwaited bool) {
+// takeAnswer passes on a peer's answer to one of tau's requests or dialogs. One that nobody
+// awaits is no error: it lost a race with an abort or a timeout.
+func (c *call) takeAnswer() {
+	wasAwaited := false
+	switch id := rawjson.String(c.id); c.name {
+	case protocol.Reply{}.Type():
+		wasAwaited = c.peer.requests.Reply(id, c.line)
+	case protocol.Progress{}.Type():
+		wasAwaited = c.peer.requests.Progress(id, c.line)
+	default:
+		c.answerDialog()
+	}
 	if wasAwaited && c.peer.extension != nil {
-		c.peer.extension.meter.ExcuseLine()
+		c.peer.extension.meter.ExcuseLine() // what tau asked for is no flood
 	}
 }

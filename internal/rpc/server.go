@@ -53,7 +53,6 @@ type Config struct {
 type Server struct {
 	Config
 	agent      *agent.Agent
-	commands   []command
 	client     *peer
 	supervisor supervisor
 	lastID     atomic.Int64 // of requests and dialogs
@@ -65,9 +64,8 @@ type Server struct {
 	peers    []*peer // in load order, so the client is last
 	starting map[chan struct{}]scope
 	toolsets []agent.Toolset // of MCP servers
-	dialogs  map[string]*dialog
-	turn     int    // index of the current turn in its pass
-	scratch  []byte // reused for the record of each event
+	turn     int             // index of the current turn in its pass
+	scratch  []byte          // reused for the record of each event
 }
 
 // NewServer returns a server for a, whose events go to the client on link.
@@ -75,15 +73,13 @@ func NewServer(a *agent.Agent, link Link, config Config) *Server {
 	s := &Server{
 		Config:   config,
 		agent:    a,
-		commands: commands(),
 		starting: map[chan struct{}]scope{},
-		dialogs:  map[string]*dialog{},
 	}
-	s.supervisor.server = s
 	s.client = s.newPeer(link)
+	go s.client.write(link.Out)
 	s.peers = []*peer{s.client}
 	a.Connect(s, s)
-	s.Warnings.SendTo(s.sendWarning)
+	s.Warnings.SendTo(func(message string) bool { return s.sendToRegistered(protocol.Warning{Message: message}) })
 	return s
 }
 
@@ -100,7 +96,7 @@ func (s *Server) Run(ctx context.Context) error {
 			s.agent.Interrupt()
 		}
 		s.finished.Store(s.client.link.Headless)
-		s.supervisor.close(ctx)
+		s.closeExtensions(ctx)
 		if state := s.agent.State(); ctx.Err() == nil && s.lastSender.Load() != nil && (state.IsStreaming || state.PendingMessageCount > 0) {
 			s.lastSender.Load().noteTooLate(messageTooLate)
 		}
@@ -127,7 +123,7 @@ const messageTooLate = "sent a message that no run was left to answer"
 func (s *Server) serveClient(ctx context.Context) error {
 	finished := make(chan error, 1)
 	go func() {
-		err := s.client.serve(ctx)
+		err := s.client.serve(ctx, s.client.link.In)
 		s.agent.WaitIdle(ctx)
 		finished <- err
 	}()
@@ -185,21 +181,15 @@ func (s *Server) reportError(source, during string, err error) {
 	s.Emit(protocol.ExtensionError{ExtensionPath: source, Event: during, Error: s.Secrets.MaskText(err.Error())})
 }
 
-// sendWarning sends a warning to the peers that registered for it, and reports
-// whether the client is one of them.
-func (s *Server) sendWarning(message string) (taken bool) {
-	warning := protocol.Warning{Message: message}
+// sendToRegistered sends an event that Pi does not have, so that even the client must ask for it.
+// It reports whether the client got it.
+func (s *Server) sendToRegistered(event protocol.Record) (taken bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sendToRegisteredLocked(warning)
-	return s.client.wantsLocked(warning) && !s.client.out.isClosed()
-}
-
-// sendToRegisteredLocked sends an event that Pi does not have, so that even the client must ask for it.
-func (s *Server) sendToRegisteredLocked(event protocol.Record) {
 	for _, peer := range s.peers {
 		if peer.wantsLocked(event) {
-			peer.send(appendRecord(nil, event))
+			peer.send(protocol.AppendRecord(nil, event))
 		}
 	}
+	return s.client.wantsLocked(event) && !s.client.out.isClosed()
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"tau/internal/agent"
 	"tau/internal/export"
@@ -15,56 +14,40 @@ import (
 	"tau/jsonl/session"
 )
 
-// This file has the commands that describe or mark a session, or move to another.
+// This file has the commands that export the session, or move to another.
 
-func getLastAssistantText(c *call, _ protocol.GetLastAssistantText) {
-	c.respond(protocol.LastText{Text: c.agent.LastAnswer()}, nil)
-}
-
-func getSessionStats(c *call, _ protocol.GetSessionStats) {
-	c.respond(c.agent.Stats(), nil)
-}
-
-func exportHTML(c *call, args protocol.ExportHTML) {
-	state := c.agent.State()
-	workspace := c.agent.Workspace()
-	export := func(s *session.Session) {
-		path, err := writePage(s, workspace, args.OutputPath)
-		c.respond(protocol.Exported{Path: path}, err)
-	}
-	// A long page takes seconds, so it is made from a second reader while the agent goes on.
-	reader, err := session.Read(state.SessionFile)
-	if err != nil { // the session has no file
-		_ = c.agent.Read(func(s *session.Session) error {
-			export(s)
+// fromSnapshot responds with what slow work makes of the session as it is now, while the agent goes on.
+func (c *call) fromSnapshot(work func(*session.Session) (any, error)) (any, error) {
+	return later{}, c.agent.Read(func(live *session.Session) error {
+		snapshot, err := live.Snapshot()
+		if err != nil { // the file was moved, so only the agent can still read it
+			c.respond(work(live))
 			return nil
+		}
+		c.peer.background.Go(func() {
+			defer snapshot.Close()
+			c.respond(work(snapshot))
 		})
-		return
-	}
-	c.inBackground(func() {
-		defer reader.Close()
-		export(reader)
+		return nil
 	})
 }
 
-// writePage returns the page's path as the response gives it.
-func writePage(s *session.Session, workspace *agent.Workspace, path string) (string, error) {
-	target := fsutil.UserHome().Abs(workspace.Cwd, cmp.Or(path, export.FileName(s, export.HTML)))
-	var err error
-	if workspace.Site.Writable(target) {
-		err = writePageInSandbox(s, workspace, target)
-	} else {
-		err = export.WriteFile(target, s, export.Options{})
-	}
-	if filepath.IsLocal(path) && path[0] != '~' {
-		return path, err // Pi echoes a plain relative path
-	}
-	return target, err
+func (c *call) exportHTML(path string) (any, error) {
+	workspace := c.agent.Workspace()
+	return c.fromSnapshot(func(s *session.Session) (any, error) {
+		target := fsutil.UserHome().Abs(workspace.Cwd, cmp.Or(path, export.FileName(s, export.HTML)))
+		if !filepath.IsLocal(path) || path[0] == '~' { // Pi echoes a plain relative path
+			path = target
+		}
+		return protocol.Exported{Path: path}, writePage(s, workspace, target)
+	})
 }
 
-// writePageInSandbox writes to a place where the model may have left a symbolic link, so it
-// follows no link that the sandbox would not.
-func writePageInSandbox(s *session.Session, workspace *agent.Workspace, path string) error {
+// writePage follows no symbolic link that the model may have left and the sandbox would not follow.
+func writePage(s *session.Session, workspace *agent.Workspace, path string) error {
+	if !workspace.Site.Writable(path) {
+		return export.WriteFile(path, s, export.Options{})
+	}
 	file, err := workspace.Site.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
@@ -73,89 +56,52 @@ func writePageInSandbox(s *session.Session, workspace *agent.Workspace, path str
 	return errors.Join(err, file.Close())
 }
 
-func setSessionName(c *call, args protocol.SetSessionName) {
-	name, err := sessionName(args.Name)
-	if err == nil {
-		err = c.agent.SetName(name)
-	}
-	c.respond(nil, err)
-}
-
-func setLabel(c *call, args protocol.SetLabel) {
-	err := c.agent.SetLabel(args.EntryID, strings.TrimSpace(args.Label))
-	c.respond(nil, nameEntryField(err))
-}
-
-func appendEntry(c *call, args protocol.AppendEntry) {
-	id, err := c.agent.AppendCustom(args.CustomType, args.Data)
-	c.respond(protocol.Appended{EntryID: id}, err)
-}
-
-func newSession(c *call, args protocol.NewSession) {
-	err := c.agent.NewSession(args.ParentSession)
-	c.announceMove("new", err)
-	c.respond(protocol.Moved{}, err)
-}
-
 // switchSession also starts the extensions of the session's project, if that is another one.
-func switchSession(c *call, args protocol.SwitchSession) {
-	if args.SessionPath == "" {
-		c.respond(nil, errors.New(`field "sessionPath" is empty`))
-		return
+func (c *call) switchSession(path string) error {
+	if path == "" {
+		return errors.New(`field "sessionPath" is empty`)
 	}
-	s := c.peer.server
-	done := s.beginStartup(extensionsOnly)
+	done := c.server.beginStartup(extensionsOnly)
+	defer done()
 	before := c.agent.Workspace().Cwd
-	err := c.agent.SwitchSession(args.SessionPath)
-	c.announceMove("switch", err)
+	err := c.announceMove("switch", c.agent.SwitchSession(path))
 	if c.agent.Workspace().Cwd != before {
-		err = errors.Join(err, s.updateExtensions(s.supervisor.switchProject))
+		err = errors.Join(err, c.server.updateExtensions(keepRunning))
 	}
-	done()
-	c.respond(protocol.Moved{}, err)
+	return err
 }
 
-func fork(c *call, args protocol.Fork) {
+func (c *call) fork(args *protocol.Fork) (any, error) {
 	files := &restorer{agent: c.agent, force: args.Force}
 	text, err := c.agent.Fork(args.EntryID, files.beforeMove(args.RestoreFiles))
-	c.announceMove("fork", err)
-	c.respond(protocol.Forked{Text: text, Files: files.result}, nameEntryField(err))
+	return protocol.Forked{Text: text, Files: files.result}, c.announceMove("fork", nameEntryField(err))
 }
 
-func clone(c *call, _ protocol.Clone) {
-	err := c.agent.Clone()
-	c.announceMove("fork", err)
-	c.respond(protocol.Moved{}, err)
-}
-
-func navigateTree(c *call, args protocol.NavigateTree) {
+func (c *call) navigateTree(args *protocol.NavigateTree) (any, error) {
 	files := &restorer{agent: c.agent, force: args.Force}
 	state := c.agent.State() // the callback runs under the agent's lock, so it cannot ask
-	err := c.agent.Navigate(args, files.beforeMove(args.RestoreFiles), func(result *protocol.Navigated, err error) {
+	err := c.agent.Navigate(*args, files.beforeMove(args.RestoreFiles), func(result *protocol.Navigated, err error) {
 		if result != nil {
 			result.Files = files.result
 		}
 		if err == nil && !result.Cancelled {
-			c.peer.server.sendSessionChanged("tree", state)
+			c.server.sendSessionChanged("tree", state)
 		}
 		c.respond(result, err)
 	})
-	if err != nil {
-		c.respond(nil, nameEntryField(err))
-	}
+	return later{}, nameEntryField(err)
 }
 
-// announceMove sends session_changed, unless the move failed with err.
-func (c *call) announceMove(reason string, err error) {
+// announceMove sends session_changed, unless the move failed with err. It returns err.
+func (c *call) announceMove(reason string, err error) error {
 	if err == nil {
-		c.peer.server.sendSessionChanged(reason, c.agent.State())
+		c.server.sendSessionChanged(reason, c.agent.State())
 	}
+	return err
 }
 
 func (s *Server) sendSessionChanged(reason string, state protocol.State) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.sendToRegisteredLocked(protocol.SessionChanged{Reason: reason, SessionID: state.SessionID, SessionFile: state.SessionFile, Cwd: state.Cwd})
+	s.sendToRegistered(protocol.SessionChanged{Reason: reason, SessionID: state.SessionID, SessionFile: state.SessionFile, Cwd: state.Cwd})
 }
 
 // nameEntryField adds the name of the field to an error that is about the command's entry.

@@ -2,15 +2,13 @@ package rpc
 
 import (
 	"fmt"
-	"strings"
-	"unicode"
 
 	"tau/internal/protocol"
 )
 
-func getCommands(c *call, _ protocol.GetCommands) {
+func (c *call) getCommands() protocol.SlashCommands {
 	c.waitFor(extensionsOnly)
-	all := c.peer.server.slashCommands()
+	all := c.server.slashCommands()
 	for _, command := range c.agent.Workspace().Resources.Commands() {
 		from := command.Origin
 		all = append(all, protocol.SlashCommand{
@@ -20,7 +18,7 @@ func getCommands(c *call, _ protocol.GetCommands) {
 			},
 		})
 	}
-	c.respond(protocol.SlashCommands{Commands: nonNil(all)}, nil)
+	return protocol.SlashCommands{Commands: nonNil(all)}
 }
 
 func (s *Server) slashCommands() []protocol.SlashCommand {
@@ -33,12 +31,7 @@ func (s *Server) slashCommands() []protocol.SlashCommand {
 			source = peer.extension.SourceInfo
 		}
 		for _, spec := range peer.registered.Commands {
-			all = append(all, protocol.SlashCommand{
-				Name:        spec.Name,
-				Description: spec.Description,
-				Source:      "extension",
-				SourceInfo:  source,
-			})
+			all = append(all, protocol.SlashCommand{Name: spec.Name, Description: spec.Description, Source: "extension", SourceInfo: source})
 		}
 	}
 	return all
@@ -46,14 +39,7 @@ func (s *Server) slashCommands() []protocol.SlashCommand {
 
 // ownerOf returns the first peer that registered the slash command in text, or nil.
 func (s *Server) ownerOf(text string) (*peer, protocol.CommandParams) {
-	text, hasSlash := strings.CutPrefix(text, "/")
-	if !hasSlash {
-		return nil, protocol.CommandParams{}
-	}
-	params := protocol.CommandParams{Name: text}
-	if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
-		params = protocol.CommandParams{Name: text[:end], Args: strings.TrimSpace(text[end:])}
-	}
+	params := protocol.ParseCommand(text)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, peer := range s.peers {
@@ -68,14 +54,12 @@ func (s *Server) ownerOf(text string) (*peer, protocol.CommandParams) {
 
 // runSlashCommand responds to a prompt once owner has run it. Other commands go
 // on meanwhile, since it may be waiting for the user.
-func runSlashCommand(c *call, owner *peer, params protocol.CommandParams) {
-	if c.command.name != (protocol.Prompt{}).Type() {
-		c.respond(nil, fmt.Errorf("/%s is an extension's command: send it as a prompt", params.Name))
-		return
+func (c *call) runSlashCommand(owner *peer, params protocol.CommandParams) (any, error) {
+	if c.name != (protocol.Prompt{}).Type() {
+		return nil, fmt.Errorf("/%s is an extension's command: send it as a prompt", params.Name)
 	}
-	c.inBackground(func() {
-		timeout := toolTimeoutFactor * owner.server.HookTimeout
-		err := owner.ask(c.ctx, &request{method: protocol.MethodCommand, params: params, timeout: timeout})
-		c.respond(protocol.Accepted{Disposition: protocol.Handled}, err)
+	return c.inBackground(func() (any, error) {
+		r := &request{method: protocol.MethodCommand, params: params, timeout: toolTimeoutFactor * c.server.HookTimeout}
+		return protocol.Accepted{Disposition: protocol.Handled}, owner.ask(c.ctx, r)
 	})
 }

@@ -17,26 +17,25 @@ import (
 
 // This file has the commands about sessions that need not be the open one.
 
-func listSessions(c *call, args protocol.ListSessions) {
+func (c *call) listSessions(all bool) (any, error) {
 	list := c.agent.Workspace().ListSessions
-	c.inBackground(func() {
-		sessions, err := list(args.All)
+	return c.inBackground(func() (any, error) {
+		sessions, err := list(all)
 		if err != nil && len(sessions) > 0 { // only some folders could not be read
-			c.peer.server.Warnings.Note(err.Error())
+			c.server.Warnings.Note(err.Error())
 			err = nil
 		}
-		c.respond(protocol.Sessions{Sessions: nonNil(sessions)}, err)
+		return protocol.Sessions{Sessions: nonNil(sessions)}, err
 	})
 }
 
-func searchSessions(c *call, args protocol.SearchSessions) {
+func (c *call) searchSessions(args *protocol.SearchSessions) (any, error) {
 	words := strings.Fields(strings.ToLower(args.Query))
 	if len(words) == 0 {
-		c.respond(nil, errors.New(`field "query" is empty`))
-		return
+		return nil, errors.New(`field "query" is empty`)
 	}
 	list := c.agent.Workspace().ListSessions
-	c.inBackground(func() {
+	return c.inBackground(func() (any, error) {
 		sessions, err := list(args.All)
 		if len(sessions) > 0 { // only some folders could not be read, which list_sessions warns of
 			err = nil
@@ -47,7 +46,7 @@ func searchSessions(c *call, args protocol.SearchSessions) {
 				matches = append(matches, protocol.SessionMatch{Path: info.Path, Excerpt: excerpt})
 			}
 		}
-		c.respond(protocol.SessionMatches{Matches: matches}, err)
+		return protocol.SessionMatches{Matches: matches}, err
 	})
 }
 
@@ -110,40 +109,30 @@ func excerptAt(text string, at int) string {
 	return format.OneLine(string(runes[max(at-before, 0):min(at+after, len(runes))]))
 }
 
-func renameSession(c *call, args protocol.RenameSession) {
-	name, err := sessionName(args.Name)
-	if err != nil {
-		c.respond(nil, err)
-		return
-	}
+func (c *call) renameSession(args *protocol.RenameSession) error {
 	workspace := c.agent.Workspace()
 	path := fsutil.UserHome().Abs(workspace.Cwd, args.SessionPath)
 	if fsutil.SameFile(path, c.agent.State().SessionFile) {
-		err = c.agent.SetName(name)
-	} else {
-		err = nameStoredSession(path, name, session.NewHeader(workspace.Cwd), workspace.SessionDir)
+		return nameSession(args.Name, c.agent.SetName)
 	}
-	c.respond(nil, err)
+	return nameSession(args.Name, func(name string) error {
+		if _, err := os.Stat(path); err != nil { // Open would make a session that is missing
+			return err
+		}
+		s, err := session.Open(path, session.NewHeader(workspace.Cwd), workspace.SessionDir)
+		if err != nil {
+			return err
+		}
+		err = s.Append(&session.Entry{Type: session.TypeSessionInfo, Name: name})
+		return errors.Join(err, s.Close())
+	})
 }
 
-// sessionName puts a name on one line.
-func sessionName(given string) (string, error) {
+// nameSession puts a name on one line, and saves it unless it is empty.
+func nameSession(given string, save func(name string) error) error {
 	name := format.SessionName(given)
 	if name == "" {
-		return "", errors.New(`field "name" is empty`)
+		return errors.New(`field "name" is empty`)
 	}
-	return name, nil
-}
-
-func nameStoredSession(path, name string, fresh session.Header, dir string) error {
-	_, err := os.Stat(path) // Open would make a session that is missing
-	if err != nil {
-		return err
-	}
-	s, err := session.Open(path, fresh, dir)
-	if err != nil {
-		return err
-	}
-	err = s.Append(&session.Entry{Type: session.TypeSessionInfo, Name: name})
-	return errors.Join(err, s.Close())
+	return save(name)
 }

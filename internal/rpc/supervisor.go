@@ -2,7 +2,7 @@ package rpc
 
 import (
 	"context"
-	"maps"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -15,10 +15,8 @@ import (
 // finishTimeout is how long an extension may go on working after the session has ended.
 const finishTimeout = 5 * time.Second
 
-// A supervisor starts, replaces and stops a server's extensions and MCP servers.
+// A supervisor has a server's extensions and MCP servers. Its mutex is held while they are replaced.
 type supervisor struct {
-	server *Server
-
 	mu       sync.Mutex
 	running  []*extension
 	pool     *mcp.Pool
@@ -26,11 +24,28 @@ type supervisor struct {
 	closed   bool
 }
 
-// StartExtensions starts the extensions and MCP servers of c in the background.
-func (s *Server) StartExtensions(c ExtensionConfig) error { return s.supervisor.restart(c) }
+// An updateKind says what becomes of the programs that are running and are still wanted.
+type updateKind int
 
-// updateExtensions calls update with what the agent's current project asks for.
-func (s *Server) updateExtensions(update func(ExtensionConfig) error) error {
+const (
+	restartAll  updateKind = iota // as at a reload
+	keepRunning                   // as at a switch to another project
+)
+
+// StartExtensions starts the extensions and MCP servers of c in the background.
+func (s *Server) StartExtensions(c ExtensionConfig) error { return s.runPrograms(c, restartAll) }
+
+func (s *Server) reload() error {
+	done := s.beginStartup(extensionsOnly)
+	defer done()
+	if err := s.agent.Reload(); err != nil {
+		return err
+	}
+	return s.updateExtensions(restartAll)
+}
+
+// updateExtensions runs what the agent's current project asks for.
+func (s *Server) updateExtensions(kind updateKind) error {
 	c, err := s.FindExtensions()
 	if err != nil {
 		return err
@@ -39,107 +54,70 @@ func (s *Server) updateExtensions(update func(ExtensionConfig) error) error {
 		s.Warnings.Warn("extensions and MCP servers go on as they are, since the sandboxed model can write their files")
 		return nil
 	}
-	return update(c)
+	return s.runPrograms(c, kind)
 }
 
-// restart replaces everything that is running with the programs of c, without waiting
-// for them to start. After an error nothing has changed.
-func (s *supervisor) restart(c ExtensionConfig) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
+// runPrograms replaces the programs that are running with those of c, without waiting for them to start.
+// Unless it is the first call, the caller must have begun a start-up. After an error nothing has changed.
+func (s *Server) runPrograms(c ExtensionConfig, kind updateKind) error {
+	s.supervisor.mu.Lock()
+	defer s.supervisor.mu.Unlock()
+	if s.supervisor.closed {
 		return nil
 	}
-	found := newSearch(c, s.server.Warnings.Warn)
-	if err := found.addFlags(); err != nil {
-		return err
-	}
-	if err := c.checkMCPFlags(); err != nil {
-		return err
-	}
-	found.addFolders()
-
-	done := s.server.beginStartup(extensionsOnly)
-	defer done()
-	guards := s.remove(s.running)
-	s.running = nil
-	for _, source := range found.inLoadOrder {
-		// A guard that is no longer executable is started all the same, so that it fails and blocks.
-		if !found.notExecutable[source.Path] || guards[source.Path] != nil {
-			s.running = append(s.running, s.server.startExtension(source, c, guards[source.Path]))
-			delete(guards, source.Path)
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(guards)) {
-		s.server.Warnings.Warn("the guard " + path + " is no longer among the extensions, so tools run without it")
-	}
-	s.restartMCPLocked(c)
-	return nil
-}
-
-// switchProject stops the programs that c does not have, and starts those that it adds.
-// The rest keep running.
-func (s *supervisor) switchProject(c ExtensionConfig) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return nil
-	}
-	found := newSearch(c, s.server.Warnings.Warn)
-	leaving := map[string]*extension{}
-	for _, e := range s.running {
-		leaving[e.Path] = e
-		if e.Source == fromFlag {
+	found := &search{ExtensionConfig: c, warn: s.Warnings.Warn, loaded: map[string]*extension{}}
+	for _, e := range s.supervisor.running {
+		found.loaded[e.Path] = e
+		if kind == keepRunning && e.Source == fromFlag {
 			found.inLoadOrder = append(found.inLoadOrder, e.SourceInfo)
 		}
 	}
-	found.addFolders()
-
-	s.running = nil
-	for _, source := range found.inLoadOrder {
-		if e := leaving[source.Path]; e != nil {
-			s.running = append(s.running, e)
-			delete(leaving, source.Path)
-		} else if !found.notExecutable[source.Path] {
-			s.running = append(s.running, s.server.startExtension(source, c, nil))
+	if kind == restartAll {
+		if err := c.checkFlags(); err != nil {
+			return err
 		}
+		found.addFlags()
 	}
-	s.remove(slices.Collect(maps.Values(leaving)))
-	s.server.setExtensions(s.running)
-	if !slices.Equal(c.mcpFiles(), s.mcpFiles) {
+	found.addFolders()
+	s.replaceExtensionsLocked(found, kind)
+	if kind == restartAll || !slices.Equal(c.mcpFiles(), s.supervisor.mcpFiles) {
 		s.restartMCPLocked(c)
 	}
 	return nil
 }
 
-// remove stops extensions at once. It returns their guarding hooks, by path.
-func (s *supervisor) remove(leaving []*extension) map[string][]string {
-	guards := map[string][]string{}
-	for _, e := range leaving {
-		e.replaced.Store(true)
-		if hooks := e.guardingHooks(); hooks != nil {
-			guards[e.Path] = hooks
+func (s *Server) replaceExtensionsLocked(found *search, kind updateKind) {
+	var leaving []*extension
+	for _, e := range s.supervisor.running {
+		isWanted := slices.ContainsFunc(found.inLoadOrder, func(source protocol.SourceInfo) bool { return source.Path == e.Path })
+		if kind == restartAll || !isWanted {
+			e.replaced.Store(true)
+			leaving = append(leaving, e)
+		}
+		if kind == restartAll && !isWanted && e.guardingHooks() != nil {
+			s.Warnings.Warn("the guard " + e.Path + " is no longer among the extensions, so tools run without it")
 		}
 	}
 	stopAll(context.Background(), leaving, 0)
-	s.server.mu.Lock()
-	s.server.peers = slices.DeleteFunc(s.server.peers, func(p *peer) bool { return slices.Contains(leaving, p.extension) })
-	s.server.mu.Unlock()
-	for _, e := range leaving {
-		e.started()
-	}
-	return guards
-}
 
-// setExtensions sets the order in which hooks run.
-func (s *Server) setExtensions(inLoadOrder []*extension) {
+	s.supervisor.running = nil
+	var peers []*peer
+	var fresh []*extension
+	for _, source := range found.inLoadOrder {
+		e := found.loaded[source.Path]
+		if e == nil || kind == restartAll {
+			e = s.newExtension(source, e)
+			fresh = append(fresh, e)
+		}
+		s.supervisor.running = append(s.supervisor.running, e)
+		peers = append(peers, e.peer)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.peers = nil
-	for _, e := range inLoadOrder {
-		s.peers = append(s.peers, e.peer)
+	s.peers = append(peers, s.client) // last, so that its hooks see what the extensions made of a call
+	for _, e := range fresh {
+		go e.run(found.ExtensionConfig)
 	}
-	s.peers = append(s.peers, s.client)
 }
 
 func stopAll(ctx context.Context, extensions []*extension, timeout time.Duration) {
@@ -152,61 +130,50 @@ func stopAll(ctx context.Context, extensions []*extension, timeout time.Duration
 	stopping.Wait()
 }
 
-func (s *supervisor) restartMCPLocked(c ExtensionConfig) {
-	if s.pool != nil {
-		s.pool.Close()
+func (s *Server) restartMCPLocked(c ExtensionConfig) {
+	if s.supervisor.pool != nil {
+		s.supervisor.pool.Close()
 	}
-	s.server.clearMCPTools()
-	s.mcpFiles = c.mcpFiles()
-	config, err := mcp.LoadConfig(s.mcpFiles...)
+	s.clearMCPTools()
+	s.supervisor.mcpFiles = c.mcpFiles()
+	config, err := mcp.LoadConfig(s.supervisor.mcpFiles...)
 	if err != nil {
-		s.server.reportError("mcp.json", "start", err)
+		s.reportError("mcp.json", "start", err)
 	}
 	if !c.NoMCP {
 		for _, server := range c.MCPServers {
 			config.Add(server)
 		}
 	}
-	s.pool = mcp.Start(config, mcp.Options{
+	s.supervisor.pool = mcp.Start(config, mcp.Options{
 		Cwd:        c.Cwd,
 		Version:    cli.Version,
 		Env:        c.Env,
 		MayRestart: func() bool { return !c.Sandboxed() }, // a sandboxed model may have written its files
-		Secrets:    s.server.Secrets,
-		OnTools:    s.server.setMCPTools,
-		OnError:    func(server string, err error) { s.server.reportError("mcp:"+server, "mcp", err) },
+		Secrets:    s.Secrets,
+		OnTools:    s.setMCPTools,
+		OnError:    func(server string, err error) { s.reportError("mcp:"+server, "mcp", err) },
 	})
-	started := s.server.beginStartup(mcpToo)
-	pool := s.pool
+	started := s.beginStartup(mcpToo)
+	pool := s.supervisor.pool
 	go func() {
 		pool.Wait()
 		started()
 	}()
 }
 
-// close ends every program. An extension may first act on the events that it has
+// closeExtensions ends every program. An extension may first act on the events that it has
 // been sent, for as long as ctx lasts and at most finishTimeout.
-func (s *supervisor) close(ctx context.Context) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
+func (s *Server) closeExtensions(ctx context.Context) {
+	s.supervisor.mu.Lock()
+	defer s.supervisor.mu.Unlock()
+	s.supervisor.closed = true
 	var closing sync.WaitGroup
-	if s.pool != nil {
-		closing.Go(s.pool.Close)
+	if s.supervisor.pool != nil {
+		closing.Go(s.supervisor.pool.Close)
 	}
-	stopAll(ctx, s.running, finishTimeout)
+	stopAll(ctx, s.supervisor.running, finishTimeout)
 	closing.Wait()
-}
-
-func reload(c *call, _ protocol.Reload) {
-	s := c.peer.server
-	done := s.beginStartup(extensionsOnly)
-	err := c.agent.Reload()
-	if err == nil {
-		err = s.updateExtensions(s.supervisor.restart)
-	}
-	done()
-	c.respond(nil, err)
 }
 
 // A scope says which of the programs that are starting to wait for.
@@ -236,11 +203,7 @@ func (s *Server) beginStartup(which scope) (done func()) {
 func (s *Server) WaitForStart(ctx context.Context) { s.waitFor(ctx, mcpToo) }
 
 func (s *Server) waitFor(ctx context.Context, which scope) {
-	for ctx.Err() == nil {
-		startup := s.nextStartup(which)
-		if startup == nil {
-			return
-		}
+	for startup := s.nextStartup(which); startup != nil && ctx.Err() == nil; startup = s.nextStartup(which) {
 		waitUntil(ctx, startup)
 	}
 }
@@ -261,14 +224,15 @@ func (s *Server) nextStartupLocked(which scope) chan struct{} {
 	return nil
 }
 
-// waitFor makes the client's command wait for what extensions and MCP servers will add.
-// An extension does not wait, since it could be waiting for itself. The result is false
-// if an abort cut the wait short.
-func (c *call) waitFor(which scope) bool {
-	s := c.peer.server
-	if c.peer.extension != nil || s.nextStartup(which) == nil {
-		return true
+// waitFor makes the client's command wait for what extensions and MCP servers will add. An extension
+// does not wait, since it could be waiting for itself. It fails if an abort or --timeout cuts the wait short.
+func (c *call) waitFor(which scope) error {
+	if c.peer.extension != nil || c.server.nextStartup(which) == nil {
+		return nil
 	}
-	c.peer.await(func() { s.waitFor(c.ctx, which) })
-	return c.ctx.Err() == nil || s.nextStartup(which) == nil
+	c.peer.await(func() { c.server.waitFor(c.ctx, which) })
+	if c.ctx.Err() != nil && c.server.nextStartup(which) != nil {
+		return fmt.Errorf("%s while extensions were starting", c.howStopped())
+	}
+	return nil
 }

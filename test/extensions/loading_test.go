@@ -93,7 +93,7 @@ func TestWhatCannotRunIsNamed(t *testing.T) {
 		flags, part string
 		code        int
 	}{
-		{"", path + " is not an executable file (see chmod +x)", 0},
+		{"", path + " is not an executable file (see chmod +x)", 1},
 		{"-e " + path, "--extension: " + path + " is not an executable file", 1},
 		{"-e missing", s.Path("missing"), 1},
 		{"-ne --mcp-config missing", "--mcp-config: ", 1},
