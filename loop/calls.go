@@ -18,8 +18,7 @@ func (l *Loop) RunCalls(ctx context.Context, reply *Message) (results []*Message
 		group := calls[:l.parallelCalls(calls)]
 		calls = calls[len(group):]
 		for _, call := range group {
-			start := startOf(call)
-			l.emit(&start)
+			l.emit(new(startOf(call)))
 		}
 		messages := make([]*Message, len(group))
 		var others sync.WaitGroup

@@ -20,8 +20,7 @@ import (
 	"time"
 )
 
-// A Loop runs one conversation. Provider and Request.Model must be set, here or
-// by Prepare; the rest is optional.
+// A Loop runs one conversation. Provider and Request.Model must be set; the rest is optional.
 type Loop struct {
 	Provider Provider
 
@@ -30,16 +29,6 @@ type Loop struct {
 
 	// Emit receives the events, one at a time. The loop waits for it.
 	Emit func(Event)
-
-	// Prepare is called before each request and may replace any part of it.
-	// An error fails that turn.
-	Prepare func(ctx context.Context, req *Request) error
-
-	// Next is called after each turn that did not fail, and decides whether
-	// another follows and which new messages open it. With again true, those
-	// messages enter the transcript even if ctx has ended; with again false they
-	// are dropped. Without Next, the run goes on for as long as the model calls tools.
-	Next func(ctx context.Context, calledTools bool) (messages []*Message, again bool)
 
 	emitting sync.Mutex
 	added    []*Message
@@ -63,55 +52,37 @@ func (l *Loop) Run(ctx context.Context, prompts ...*Message) error {
 		results := l.RunCalls(ctx, reply)
 		l.emit(&TurnEnd{Message: reply, ToolResults: results})
 
-		prompts = nil
-		again := len(results) > 0
-		if l.Next != nil {
-			prompts, again = l.Next(ctx, again)
-		}
-		if !again {
+		if len(results) == 0 {
 			return nil
 		}
+		prompts = nil
 	}
 }
 
 // Ask sends the request and adds the model's reply to the transcript. The reply is
 // never nil: with an error, it holds what had arrived and says why it failed.
 func (l *Loop) Ask(ctx context.Context) (*Message, error) {
-	var err error
-	if l.Prepare != nil {
-		err = l.Prepare(ctx, &l.Request)
-	}
 	started := time.Now()
 	pending := &Message{StopReason: StopPending}
 	l.stamp(pending, started)
 	l.emit(&MessageStart{Message: pending})
 
-	var reply *Message
-	if err == nil {
-		reply, err = l.stream(ctx)
-	}
-	if reply == nil {
-		reply = &Message{}
-	}
+	reply, err := l.stream(ctx)
+	reply = cmp.Or(reply, &Message{})
 	l.stamp(reply, started)
 	reply.ThinkingLevel = cmp.Or(l.Request.ThinkingLevel, "off")
 	reply.DurationMs = millisecondsSince(started)
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
-		markFailed(ctx, reply, err)
+		reply.StopReason = StopError
+		reply.ErrorMessage = err.Error()
+	}
+	if err != nil && errors.Is(err, ctx.Err()) {
+		reply.StopReason = StopAborted
+		reply.ErrorMessage = "The run was aborted"
 	}
 	l.finish(reply)
 	return reply, err
-}
-
-func markFailed(ctx context.Context, reply *Message, err error) {
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		reply.StopReason = StopAborted
-		reply.ErrorMessage = "The run was aborted"
-		return
-	}
-	reply.StopReason = StopError
-	reply.ErrorMessage = err.Error()
 }
 
 func (l *Loop) stream(ctx context.Context) (*Message, error) {
@@ -129,21 +100,15 @@ func (l *Loop) stream(ctx context.Context) (*Message, error) {
 		update.Delta = delta
 		l.emit(&update)
 	})
-	if ctx.Err() != nil && reply != nil {
-		l.endBlocks(reply, open)
-	}
-	return reply, err
-}
-
-// endBlocks ends the blocks that an abort left open, so that a frontend can close them.
-func (l *Loop) endBlocks(reply *Message, ends []Delta) {
-	for _, end := range ends {
-		if end.Index < len(reply.Content) {
+	// After an abort, end the blocks that are still open, so that a frontend can close them.
+	for _, end := range open {
+		if ctx.Err() != nil && reply != nil && end.Index < len(reply.Content) {
 			end.Block = &reply.Content[end.Index]
 			end.Usage = reply.Usage
 			l.emit(&MessageUpdate{end})
 		}
 	}
+	return reply, err
 }
 
 // stamp fills in the fields that every reply must have, in case the provider left them out.

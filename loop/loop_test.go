@@ -175,38 +175,15 @@ func TestInterruptedReplyKeepsItsTextAndRunsNoCall(t *testing.T) {
 	}
 }
 
-func TestFailedPrepareFailsTheTurn(t *testing.T) {
-	w := watch(nil)
-	w.Request.Model = nil // Prepare was to choose it
-	w.Prepare = func(context.Context, *Request) error { return errors.New("no model") }
-	if w.Run(t.Context(), UserMessage("Go")) == nil {
-		t.Error("Run returned no error")
-	}
-	check(t, w.transcript(), "Go", "error no model")
-}
-
-func TestNextAddsMessagesAndEndsTheRun(t *testing.T) {
-	w := watch(replies(&Message{}, calling("nope")))
-	w.Next = func(_ context.Context, calledTools bool) ([]*Message, bool) {
-		return []*Message{UserMessage("More")}, !calledTools
-	}
-	w.mustRun(t)
-	check(t, w.transcript(), "stop", "More", "toolUse", `! not run: there is no tool named "nope"`)
-}
-
 func TestLongRunDoesNotHoldAllItsMessages(t *testing.T) {
-	turns, w := 0, watch(replies())
-	var end AgentEnd
-	w.Emit = func(event Event) {
-		if e, ok := event.(*AgentEnd); ok {
-			end = *e
-		}
+	var l Loop
+	for range 1500 {
+		l.Request.Messages = nil // as after a compaction
+		l.Add(UserMessage("More"))
 	}
-	w.Prepare = func(_ context.Context, req *Request) error { req.Messages = nil; return nil }
-	w.Next = func(context.Context, bool) ([]*Message, bool) { turns++; return nil, turns < 1500 }
-	w.mustRun(t)
-	if n := len(end.Messages); n != 1000 || end.Messages[n-1] != w.Request.Messages[0] {
-		t.Errorf("agent_end has %d messages, want the last 1000", n)
+	added := l.TakeAdded()
+	if n := len(added); n != 1000 || added[n-1] != l.Request.Messages[0] {
+		t.Errorf("%d messages were kept, want the last 1000", n)
 	}
 }
 

@@ -101,15 +101,12 @@ type ProviderError struct {
 
 func (e *ProviderError) Error() string { return e.Message }
 
-// A FailureKind is the cause of a [ProviderError]. It is "" for any other cause, such as a malformed request.
+// A FailureKind is a cause of a [ProviderError] that its other fields do not tell. It is "" for any other cause.
 type FailureKind string
 
 const (
-	FailureBusy      FailureKind = "busy"      // a rate limit or an overloaded server: 429, 503, 529
-	FailureTransient FailureKind = "transient" // any other failure that is worth a retry
-	FailureQuota     FailureKind = "quota"     // the credit or the quota is spent, and waiting will not restore it
-	FailureFilter    FailureKind = "filter"    // a content filter blocked the prompt or the reply
-	FailureOverflow  FailureKind = "overflow"  // the request is too large
-	FailureSchema    FailureKind = "schema"    // the server does not take a tool's schema
-	FailureKey       FailureKind = "key"       // the key is wrong, or lacks a permission
+	FailureBusy   FailureKind = "busy"   // a rate limit or an overloaded server: 429, 503, 529
+	FailureQuota  FailureKind = "quota"  // the credit or the quota is spent, and waiting will not restore it
+	FailureFilter FailureKind = "filter" // a content filter blocked the prompt or the reply
+	FailureSchema FailureKind = "schema" // the server does not take a tool's schema
 )

@@ -3,7 +3,6 @@ package provider
 import (
 	"cmp"
 	"io"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -20,8 +19,7 @@ const (
 // anthropicAPI is Anthropic's Messages API.
 type anthropicAPI struct{ *preparedRequest }
 
-func (a anthropicAPI) route(header http.Header) string {
-	setHeader(header, "x-api-key", a.key)
+func (a anthropicAPI) route(header http.Header) (path, keyHeader string) {
 	header.Set("anthropic-version", "2023-06-01")
 	a.setAffinity(header)
 	var betas []string
@@ -43,7 +41,7 @@ func (a anthropicAPI) route(header http.Header) string {
 	if !a.omits(headerBeta) {
 		setHeader(header, headerBeta, strings.Join(betas, ","))
 	}
-	return "/v1/messages"
+	return "/v1/messages", "x-api-key"
 }
 
 func (a anthropicAPI) adaptive() bool { return a.ForceAdaptiveThinking || a.SupportsMidConvoEffort }
@@ -59,249 +57,186 @@ func (a anthropicAPI) dropsStaleThinking() bool {
 const placeholderTool = `{"name":"unused_placeholder","description":"Do not call this.",` +
 	`"input_schema":{"type":"object","properties":{}},"defer_loading":true}`
 
-func (a anthropicAPI) appendHead(out rawjson.Builder) rawjson.Builder {
+func (a anthropicAPI) writeHead(w *writer) {
 	if tools := a.headTools(); len(tools) > 0 {
-		out = openArray(out, "tools")
+		w.add(`"tools":[`)
 		for i, tool := range tools {
-			out = a.appendToolMembers(openItem(out), tool)
+			w.add(`{`)
+			a.writeToolMembers(w, tool)
 			if i == len(tools)-1 && a.SupportsCacheControlOnTools {
-				out = a.appendCacheMark(out)
+				w.buf = append(w.buf, a.cacheMark()...)
 			}
-			out = out.Close()
+			w.add(`}`)
 		}
 		if a.addsToolsLater() {
-			out = append(nextItem(out), placeholderTool...)
+			w.add(placeholderTool)
 		}
-		out = closeArray(out)
+		w.add(`]`)
 	}
 	if a.hasSystem() {
-		out = closeArray(a.appendMarkedSystem(openArray(out, "system")))
+		w.add(`"system":[`)
+		a.writeMarkedSystem(w)
+		w.add(`]`)
 	}
-	return openArray(out, "messages")
+	w.add(`"messages":[`)
 }
 
-func (a anthropicAPI) appendToolMembers(out rawjson.Builder, tool loop.Tool) rawjson.Builder {
-	tool.Parameters = plainObjectSchema(tool.Parameters)
-	out = appendTool(out, tool, "input_schema")
-	if a.SupportsEagerToolInputStreaming && !a.omits(fieldEagerInput) {
-		out = out.Bool(fieldEagerInput, true)
-	}
-	return out
-}
-
-func (a anthropicAPI) appendNewTools(out rawjson.Builder, tools []loop.Tool) rawjson.Builder {
-	out = openMessage(out, "system")
-	for _, tool := range tools {
-		out = openItem(out).String("type", "tool_addition").Key("tool").Open().String("type", "tool_definition")
-		out = a.appendToolMembers(out.Key("definition").Open(), tool).Close().Close().Close()
-	}
-	return closeMessage(out)
-}
-
-func (a anthropicAPI) appendEffort(out rawjson.Builder, effort string) rawjson.Builder {
-	return appendOutputConfig(closeArray(openMessage(out, "system")), effort).Close()
-}
-
-func appendOutputConfig(out rawjson.Builder, effort string) rawjson.Builder {
-	if effort == "minimal" || effort == "" {
-		effort = "low"
-	}
-	return out.Key("output_config").Open().String("effort", effort).Close()
-}
-
-// plainObjectSchema leaves out the alternatives that the API refuses at the root.
-func plainObjectSchema(schema []byte) []byte {
-	out := make(rawjson.Builder, 0, len(schema)).Open().String("type", "object")
-	eachMember(schema, func(key, value []byte) {
-		switch string(key) {
-		case "type", "anyOf", "oneOf", "allOf":
-		default:
-			out = appendMember(out, string(key), value)
+// writeToolMembers describes a tool, without the alternatives that the API refuses at the root of a schema.
+func (a anthropicAPI) writeToolMembers(w *writer, tool loop.Tool) {
+	w.add(`"name":?,"description":?,"input_schema":{"type":"object"`, tool.Name, tool.Description)
+	eachMember(tool.Parameters, func(key, value []byte) {
+		if !slices.Contains([]string{"type", "anyOf", "oneOf", "allOf"}, string(key)) {
+			w.add(`?:?`, string(key), value)
 		}
 	})
-	return out.Close()
+	w.add(`}`)
+	if a.SupportsEagerToolInputStreaming && !a.omits(fieldEagerInput) {
+		w.add(`?:true`, fieldEagerInput)
+	}
 }
 
-func (a anthropicAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
-	if !t.isReply() {
-		out = openMessage(out, "user")
-		out = appendAnthropicBlocks(out, a.userContent(t.source))
-		return closeMessage(out)
+func (a anthropicAPI) writeNewTools(w *writer, tools []loop.Tool) {
+	w.add(`{"role":"system","content":[`)
+	for _, tool := range tools {
+		w.add(`{"type":"tool_addition","tool":{"type":"tool_definition","definition":{`)
+		a.writeToolMembers(w, tool)
+		w.add(`}}}`)
 	}
-	out = openMessage(out, "assistant")
+	w.add(`]}`)
+}
+
+func (a anthropicAPI) writeUser(w *writer, content []loop.Block, _ bool) {
+	w.add(`{"role":"user","content":[`)
+	a.writeBlocks(w, content)
+	w.add(`]}`)
+}
+
+func (anthropicAPI) writeBlocks(w *writer, content []loop.Block) {
+	for _, block := range content {
+		if block.Type == loop.BlockImage {
+			w.add(`{"type":"image","source":{"type":"base64","media_type":?,"data":?}}`, block.MimeType, block.Data)
+		} else {
+			w.add(`{"type":"text","text":?}`, block.Text)
+		}
+	}
+}
+
+func (a anthropicAPI) writeReply(w *writer, t *turn) {
+	w.add(`{"role":"assistant","content":[`)
 	for block, c := range t.blocks {
-		out = a.appendReplyBlock(out, block, c)
+		switch {
+		case c != nil:
+			w.add(`{"type":"tool_use","id":?,"name":?,"input":?}`, c.id, c.name(), c.arguments())
+		case block.Redacted:
+			w.add(`{"type":"redacted_thinking","data":?}`, block.Signature)
+		case block.Type == loop.BlockThinking && (block.Signature != "" || a.AllowEmptySignature):
+			w.add(`{"type":"thinking","thinking":?,"signature":?}`, block.Text, block.Signature)
+		case !isBlank(block.Text):
+			w.add(`{"type":"text","text":?}`, block.Text)
+		}
 	}
-	out = closeMessage(out)
+	w.add(`]}`)
 	if len(t.calls) > 0 {
-		out = a.appendResults(out, t.calls)
+		a.writeResults(w, t.calls)
 	}
-	return out
 }
 
-// openMessage starts a message and its array of content.
-func openMessage(out rawjson.Builder, role string) rawjson.Builder {
-	return openArray(openItem(out).String("role", role), "content")
-}
-
-func closeMessage(out rawjson.Builder) rawjson.Builder { return closeArray(out).Close() }
-
-func (a anthropicAPI) appendReplyBlock(out rawjson.Builder, block loop.Block, c *call) rawjson.Builder {
-	switch {
-	case c != nil:
-		out = openItem(out).String("type", "tool_use").String("id", c.id)
-		return out.String("name", c.name()).Raw("input", c.arguments()).Close()
-	case block.Redacted:
-		return openItem(out).String("type", "redacted_thinking").String("data", block.Signature).Close()
-	case block.Type == loop.BlockThinking && (block.Signature != "" || a.AllowEmptySignature):
-		out = openItem(out).String("type", "thinking")
-		return out.String("thinking", block.Text).String("signature", block.Signature).Close()
-	case isBlank(block.Text):
-		return out
-	}
-	return openItem(out).String("type", "text").String("text", block.Text).Close()
-}
-
-// appendResults writes the results of a reply's calls, which the API wants together in one user message.
-func (a anthropicAPI) appendResults(out rawjson.Builder, calls []call) rawjson.Builder {
-	out = openMessage(out, "user")
+// writeResults writes the results of a reply's calls, which the API wants together in one user message.
+func (a anthropicAPI) writeResults(w *writer, calls []call) {
+	w.add(`{"role":"user","content":[`)
 	var movedImages []loop.Block // an error result may hold only text
 	for _, c := range calls {
 		text, images := a.result(&c)
-		if c.failed() {
+		w.add(`{"type":"tool_result","tool_use_id":?`, c.id)
+		if len(images) == 0 || c.failed() {
+			w.add(`"content":?`, text)
 			movedImages = append(movedImages, images...)
-			images = nil
-		}
-		out = openItem(out).String("type", "tool_result").String("tool_use_id", c.id)
-		if len(images) == 0 {
-			out = out.String("content", text)
 		} else {
-			out = openArray(out, "content")
-			out = appendAnthropicBlocks(out, withText(text, images))
-			out = closeArray(out)
+			w.add(`"content":[`)
+			a.writeBlocks(w, withText(text, images))
+			w.add(`]`)
 		}
-		out = out.Bool("is_error", c.failed()).Close()
+		w.add(`"is_error":?}`, c.failed())
 	}
 	if len(movedImages) > 0 {
-		out = appendAnthropicBlocks(out, withText(imagesCaption, movedImages))
+		a.writeBlocks(w, withText(imagesCaption, movedImages))
 	}
-	return closeMessage(out)
+	w.add(`]}`)
 }
 
-func appendAnthropicBlocks(out rawjson.Builder, content []loop.Block) rawjson.Builder {
-	for _, block := range content {
-		out = openItem(out)
-		if block.Type == loop.BlockImage {
-			out = out.String("type", "image").Key("source").Open()
-			out = out.String("type", "base64").String("media_type", block.MimeType).String("data", block.Data).Close()
-		} else {
-			out = out.String("type", "text").String("text", block.Text)
-		}
-		out = out.Close()
-	}
-	return out
-}
-
-// cacheMarkAt finds the end of the last block.
-func (anthropicAPI) cacheMarkAt(encoded []byte) int { return len(encoded) - len("}]}") }
-
-func (a anthropicAPI) appendOptions(out rawjson.Builder) rawjson.Builder {
-	out = out.String("model", a.wireModel()).Bool("stream", true)
+func (a anthropicAPI) writeOptions(w *writer) {
+	w.add(`"model":?,"stream":true`, a.wireModel())
 	limit := a.fitOutput(cmp.Or(a.outputCap(), anthropicDefaultCap))
 	switch {
 	case a.turnsThinkingOff():
-		out = out.Key("thinking").Open().String("type", "disabled").Close()
+		w.add(`"thinking":{"type":"disabled"}`)
 	case a.thinks() && a.adaptive(), a.dropsStaleThinking():
-		out = a.appendAdaptiveThinking(out)
+		a.writeAdaptiveThinking(w)
 	case a.thinks():
 		// Thinking counts towards the cap, and must not eat the answer's share.
 		budget := max(a.thinkingBudget(), anthropicMinBudget)
 		limit = a.fitOutput(limit + budget)
 		budget = min(budget, limit-minAnswerTokens)
 		if budget >= anthropicMinBudget {
-			out = out.Key("thinking").Open().String("type", "enabled")
-			out = out.Int("budget_tokens", budget).String("display", "summarized").Close()
+			w.add(`"thinking":{"type":"enabled","budget_tokens":?,"display":"summarized"}`, budget)
 		}
 	}
-	return a.appendCap(out, "max_tokens", limit)
+	a.writeCap(w, "max_tokens", limit)
 }
 
-func (a anthropicAPI) appendAdaptiveThinking(out rawjson.Builder) rawjson.Builder {
-	out = out.Key("thinking").Open().String("type", "adaptive").String("display", "summarized")
+func (a anthropicAPI) writeAdaptiveThinking(w *writer) {
+	w.add(`"thinking":{"type":"adaptive","display":"summarized"`)
 	if a.dropsStaleThinking() {
-		out = out.Key("block_binding").Open().String("prefix_mismatch_behavior", "drop_block").Close()
+		w.add(`"block_binding":{"prefix_mismatch_behavior":"drop_block"}`)
 	}
 	effort := a.effort("")
 	if a.sendsEffortLater() {
 		effort = "low" // an organization can cap the effort, and then refuses a request that names a higher one anywhere
 	}
-	return appendOutputConfig(out.Close(), effort)
+	w.add(`},"output_config":{"effort":?}`, anthropicEffort(effort))
+}
+
+// anthropicEffort raises an effort to the lowest that the API has.
+func anthropicEffort(effort string) string {
+	if effort == "minimal" || effort == "" {
+		return "low"
+	}
+	return effort
 }
 
 // An anthropicDecoder reads the events of the Messages API.
 type anthropicDecoder struct {
 	*reply
-	open        map[string]*anthropicBlock // by index
-	explanation string
-	stopped     bool
-}
-
-type anthropicBlock struct {
-	*part
-	signature []byte
-	input     []byte // some imitators give a call's arguments whole, at its start
+	blocks  map[string]*part // by index
+	stopped bool
 }
 
 func (anthropicAPI) newDecoder(r *reply) decoder {
-	return &anthropicDecoder{reply: r, open: make(map[string]*anthropicBlock)}
+	return &anthropicDecoder{reply: r, blocks: make(map[string]*part)}
 }
 
-func (d *anthropicDecoder) event(data []byte) error {
-	var kind, index, payload, usage, failure []byte
-	err := rawjson.Object(data, func(key, value []byte) {
-		switch string(key) {
-		case "type":
-			kind = value
-		case "index":
-			index = value
-		case "delta", "content_block", "message":
-			payload = value
-		case "usage":
-			usage = value
-		case "error":
-			failure = value
-		}
-	})
-	if err != nil {
-		return err
-	}
-	if !rawjson.IsNull(failure) {
-		return serverError(0, data)
-	}
-	switch string(kind) {
+func (d *anthropicDecoder) decode(e *event) error {
+	switch string(e.kind) {
 	case `"content_block_delta"`:
-		d.delta(d.open[string(index)], payload)
+		if p := d.blocks[string(e.index)]; p != nil {
+			eachMember(e.payload, func(key, value []byte) { d.addMember(p, key, value) })
+		}
 	case `"content_block_start"`:
-		d.startBlock(string(index), payload)
+		d.startBlock(string(e.index), e.payload)
 	case `"content_block_stop"`:
-		d.endBlock(d.open[string(index)])
+		d.end(d.blocks[string(e.index)])
 	case `"message_start"`:
-		d.setResponseID(rawjson.Get(payload, "id"), rawjson.Get(payload, "model"))
-		if backend := rawjson.StringAt(payload, "provider"); backend != "" {
-			d.message.ResponseProvider = backend
-		}
-		d.usage(rawjson.Get(payload, "usage"))
+		d.setResponseID(rawjson.Get(e.payload, "id"), rawjson.Get(e.payload, "model"))
+		d.message.ResponseProvider = cmp.Or(rawjson.StringAt(e.payload, "provider"), d.message.ResponseProvider)
+		d.usage(rawjson.Get(e.payload, "usage"))
 	case `"message_delta"`:
-		if reason := rawjson.StringAt(payload, "stop_reason"); reason != "" {
+		if reason := rawjson.StringAt(e.payload, "stop_reason"); reason != "" {
 			d.message.RawStopReason = reason
-			d.explanation = rawjson.StringAt(rawjson.Get(payload, "stop_details"), "explanation")
+			d.explanation = rawjson.String(valueAt(e.payload, "stop_details", "explanation"))
 		}
-		d.usage(usage)
+		d.usage(e.usage)
 	case `"message_stop"`:
 		d.stopped = true
-		for _, index := range slices.Sorted(maps.Keys(d.open)) {
-			d.endBlock(d.open[index])
-		}
 		return io.EOF
 	}
 	return nil
@@ -322,44 +257,26 @@ func (d *anthropicDecoder) startBlock(index string, content []byte) {
 	default:
 		return
 	}
-	d.endBlock(d.open[index])
-	b := &anthropicBlock{part: d.start(block)}
-	d.open[index] = b
+	d.end(d.blocks[index])
+	p := d.start(block)
+	d.blocks[index] = p
 	eachMember(content, func(key, value []byte) {
-		if string(key) == "input" && len(value) > len("{}") {
-			b.input = append(b.input, value...)
-			d.size += len(value)
+		if string(key) == "input" && len(value) > len("{}") && value[0] == '{' {
+			d.grow(p, value) // some imitators give a call's arguments whole, at its start
 		} else if hasText(value) {
-			d.addMember(b, key, value)
+			d.addMember(p, key, value)
 		}
 	})
 }
 
-func (d *anthropicDecoder) delta(b *anthropicBlock, delta []byte) {
-	if b != nil {
-		eachMember(delta, func(key, value []byte) { d.addMember(b, key, value) })
-	}
-}
-
-func (d *anthropicDecoder) addMember(b *anthropicBlock, key, value []byte) {
+func (d *anthropicDecoder) addMember(p *part, key, value []byte) {
 	switch string(key) {
 	case "text", "thinking", "partial_json":
-		d.growJSON(b.part, value)
+		d.growJSON(p, value)
 	case "signature":
 		d.size += len(value)
-		b.signature = rawjson.AppendText(b.signature, value)
+		p.signature = rawjson.AppendText(p.signature, value)
 	}
-}
-
-func (d *anthropicDecoder) endBlock(b *anthropicBlock) {
-	if b == nil || b.ended {
-		return
-	}
-	if b.received.Len() == 0 && b.input != nil {
-		d.grow(b.part, b.input)
-	}
-	d.sign(b.part, string(b.signature))
-	d.end(b.part)
 }
 
 // usage overwrites only the counts that are present.
@@ -379,19 +296,18 @@ func (d *anthropicDecoder) usage(usage []byte) {
 		case "cache_creation_input_tokens":
 			u.CacheWrite = tokens(value)
 		case "cache_creation":
-			u.CacheWrite1h = tokensAt(value, "ephemeral_1h_input_tokens")
+			u.CacheWrite1h = tokens(value, "ephemeral_1h_input_tokens")
 		case "output_tokens_details":
-			u.Reasoning = tokensAt(value, "thinking_tokens")
+			u.Reasoning = tokens(value, "thinking_tokens")
 		}
 	})
 	u.CacheWrite1h = min(u.CacheWrite1h, u.CacheWrite)
-	d.price()
-	d.useReportedCost(usage)
+	d.price(usage)
 }
 
 func (d *anthropicDecoder) finish() error {
 	if !d.stopped {
 		return io.ErrUnexpectedEOF
 	}
-	return d.setStopReason(cmp.Or(d.message.RawStopReason, "end_turn"), d.explanation)
+	return d.setStopReason(cmp.Or(d.message.RawStopReason, "end_turn"))
 }

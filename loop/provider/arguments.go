@@ -83,7 +83,7 @@ func startsEscape(rest string) bool {
 // arguments, or all of them again after their pieces. Objects that disagree on a
 // key may be two calls, and are not merged.
 func mergeObjects(text []byte) (object []byte, ok bool) {
-	merged := rawjson.Builder(nil).Open()
+	merged := newObject()
 	earlier := make(map[string][]byte)
 	found := false
 	for {
@@ -94,7 +94,7 @@ func mergeObjects(text []byte) (object []byte, ok bool) {
 		text = text[len(value):]
 		switch {
 		case err == io.EOF && found:
-			return compactObject(merged.Close())
+			return compactObject(merged.closeObject())
 		case err != nil:
 			return nil, false
 		case string(value) == "null" || string(value) == `""`:
@@ -108,7 +108,7 @@ func mergeObjects(text []byte) (object []byte, ok bool) {
 			if old, repeated := earlier[string(key)]; repeated {
 				agrees = agrees && sameValue(old, member)
 			} else {
-				merged = appendMember(merged, string(key), member)
+				merged.add(`?:?`, string(key), member)
 			}
 		})
 		if !agrees {

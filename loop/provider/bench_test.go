@@ -91,7 +91,7 @@ func BenchmarkRequestBody(b *testing.B) {
 				for b.Loop() {
 					c := client()
 					q, _ := c.prepare(req)
-					c.body(q, newWireAPI(f.api, q))
+					q.body()
 				}
 			})
 		}

@@ -3,9 +3,7 @@ package provider
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"slices"
-	"sync"
 
 	"tau/internal/text/format"
 	"tau/internal/text/rawjson"
@@ -15,53 +13,50 @@ import (
 // bytesPerToken is for estimating a request's tokens.
 const bytesPerToken = 4
 
-// body returns the request's JSON in pieces, most of which are the cache's own
-// and are sent without being copied.
-func (c *Client) body(q *preparedRequest, api wireAPI) [][]byte {
-	head := api.appendHead(make(rawjson.Builder, 0, headSize(q)).Open())
-	conversation := q.turns()
-	turns := c.encodings.encode(q, api, conversation)
-	q.inputTokens = estimateInput(len(head), turns)
-	q.mostlyHistory = isMostlyHistory(len(head), turns)
+// body returns the request's JSON in pieces, most of which were encoded for an earlier
+// request and are sent without being copied.
+func (q *preparedRequest) body() [][]byte {
+	head := &writer{buf: append(make([]byte, 0, q.headSize()), '{')}
+	q.api.writeHead(head)
+	q.headTokens = len(head.buf) / bytesPerToken
+	q.sentTurns = q.encode(q.turns())
+	q.inputTokens = q.estimateInput()
 
-	pieces := append(make([][]byte, 0, len(turns)+8), head)
-	previousEnd := distantPreviousEnd(turns)
-	for i, t := range turns {
-		at := -1
-		if q.writesCache() && (i == len(turns)-1 || i == previousEnd) {
-			at = api.cacheMarkAt(t.json)
-		}
-		if at >= 0 {
-			// The mark starts with the byte before it, which tells the builder whether to write a comma.
-			pieces = append(pieces, t.json[:at-1], q.appendCacheMark(rawjson.Builder{t.json[at-1]}), t.json[at:])
+	pieces := append(make([][]byte, 0, len(q.sentTurns)+8), head.buf)
+	previousEnd := distantPreviousEnd(q.sentTurns)
+	for i, t := range q.sentTurns {
+		if i == len(q.sentTurns)-1 || i == previousEnd {
+			pieces = append(pieces, q.withCacheMark(t.json)...)
 		} else {
 			pieces = append(pieces, t.json)
 		}
-		if tools := conversation[i].newTools; len(tools) > 0 {
-			pieces = append(pieces, api.(updater).appendNewTools(nil, tools))
+		if len(t.newTools) > 0 {
+			var w writer
+			q.api.(toolAdder).writeNewTools(&w, t.newTools)
+			pieces = append(pieces, w.buf)
 		}
 	}
-	if head[len(head)-1] == '[' { // the first item of an array has no comma before it
+	if bytes.HasSuffix(head.buf, []byte("[")) { // the first item of an array has no comma before it
 		pieces[1] = pieces[1][len(","):]
 	}
-	q.sentOptions = q.options(api)
-	if q.continuation != "" {
-		q.sentOptions = overlay(q.sentOptions, rawjson.Builder(nil).Open().String("continuationToken", q.continuation).Close())
-	}
-	pieces = append(pieces, slices.Concat([]byte(q.appendLevel(nil, api, q.level())), []byte("],"), q.sentOptions[len("{"):]))
+	var level writer
+	q.writeLevel(&level, q.level())
+	q.sentOptions = q.options()
+	q.sentBody = append(pieces, slices.Concat(level.buf, []byte("],"), q.sentOptions[len("{"):]))
+	return q.sentBody
+}
 
-	q.sentBody = pieces
-	q.sentBytes = 0
+func totalLength(pieces [][]byte) (length int) {
 	for _, piece := range pieces {
-		q.sentBytes += len(piece)
+		length += len(piece)
 	}
-	return pieces
+	return length
 }
 
 // distantPreviousEnd returns the turn that the previous request ended in, if that needs a cache mark of its own,
 // and otherwise -1. Anthropic looks for an earlier cache entry only within 20 blocks of a mark, and a reply
 // with many calls, together with their results, is longer than that.
-func distantPreviousEnd(turns []*encodedTurn) int {
+func distantPreviousEnd(turns []turn) int {
 	const reach = 16 // leaves room for the items of updates
 	blocks := 0
 	for i, t := range slices.Backward(turns) {
@@ -77,8 +72,10 @@ func distantPreviousEnd(turns []*encodedTurn) int {
 }
 
 // options returns the members that follow the messages, as an object.
-func (q *preparedRequest) options(api wireAPI) []byte {
-	options := []byte(api.appendOptions(make(rawjson.Builder, 0, 256).Open()).Close())
+func (q *preparedRequest) options() []byte {
+	w := newObject()
+	q.api.writeOptions(w)
+	options := w.closeObject()
 	if len(q.omitted) > 0 {
 		options = q.withoutOmitted("", options)
 	}
@@ -87,25 +84,13 @@ func (q *preparedRequest) options(api wireAPI) []byte {
 	}
 	if q.Model.API == APIGemini {
 		config := overlay(rawjson.Get(options, "generationConfig"), q.SamplingParams)
-		return rawjson.Builder(nil).Open().Raw("generationConfig", config).Close()
+		return overlay(options, fmt.Appendf(nil, `{"generationConfig":%s}`, config))
 	}
 	return overlay(options, q.SamplingParams)
 }
 
-// overlay returns the members of both objects. Those of top replace those of base.
-func overlay(base, top []byte) []byte {
-	out := rawjson.Builder(nil).Open()
-	eachMember(base, func(key, value []byte) {
-		if rawjson.Get(top, string(key)) == nil {
-			out = appendMember(out, string(key), value)
-		}
-	})
-	eachMember(top, func(key, value []byte) { out = appendMember(out, string(key), rawjson.AppendRaw(nil, value)) })
-	return out.Close()
-}
-
 // headSize guesses high, so that the head is allocated once.
-func headSize(q *preparedRequest) int {
+func (q *preparedRequest) headSize() int {
 	const wrapping = 192
 	size := len(q.System) + wrapping
 	for _, tool := range q.Tools {
@@ -116,10 +101,10 @@ func headSize(q *preparedRequest) int {
 
 // estimateInput starts from the server's latest count, unless a compaction has
 // made that stale, and guesses the rest from its size.
-func estimateInput(headBytes int, turns []*encodedTurn) int {
-	tokens := headBytes / bytesPerToken
+func (q *preparedRequest) estimateInput() int {
+	tokens := q.headTokens
 	compactedAt := int64(-1)
-	for _, t := range turns {
+	for _, t := range q.sentTurns {
 		m := t.source
 		if m.Role == loop.RoleCompactionSummary {
 			compactedAt = m.Timestamp
@@ -132,84 +117,63 @@ func estimateInput(headBytes int, turns []*encodedTurn) int {
 	return tokens
 }
 
-func isMostlyHistory(headBytes int, turns []*encodedTurn) bool {
+// isMostlyHistory reports whether the turns up to the last reply are over half of the input.
+func (q *preparedRequest) isMostlyHistory() bool {
 	tokens := 0
 	history := 0
-	for _, t := range turns {
+	for _, t := range q.sentTurns {
 		tokens += t.tokens
 		if t.isReply() {
 			history = tokens
 		}
 	}
-	return history > (headBytes/bytesPerToken+tokens)/2
+	return history > (q.headTokens+tokens)/2
 }
 
-// An encodingCache keeps the encoded turns of the current conversation.
-type encodingCache struct {
-	mu       sync.Mutex
-	turns    map[*loop.Message]*encodedTurn
-	requests int
+// An encoding is the turns of one request, with their JSON.
+type encoding struct {
+	settings string // all about the model and the server that the JSON depends on
+	turns    []turn
 }
 
-type encodedTurn struct {
-	turn
-	encodingKey string // all about the model that the encoding depends on
-	json        []byte // array items, each after a comma
-	tokens      int
-
-	lastRequest    int
-	inConversation bool
-}
-
-// encode returns the request's turns, encoding those it has not met, and forgets
-// those that are no longer sent. A request without a reply in it may be a one-off,
-// such as a summary, so it displaces only others of its kind.
-func (c *encodingCache) encode(q *preparedRequest, api wireAPI, turns []turn) []*encodedTurn {
-	isConversation := slices.ContainsFunc(turns, func(t turn) bool { return t.isReply() })
+// encode gives each turn its JSON. A request usually starts with the turns of the latest one, and takes theirs.
+func (q *preparedRequest) encode(turns []turn) []turn {
 	m := q.Model
-	encodingKey := fmt.Sprintln(m.API, m.Provider, m.ID, m.BaseURL, m.Reasoning, m.Input, string(m.Compat),
+	settings := fmt.Sprintln(m.API, m.Provider, m.ID, m.BaseURL, m.Reasoning, m.Input, string(m.Compat),
 		q.OneOff, q.omitted, q.alternateRoles, q.signAllCalls, q.sendsEffortLater())
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.turns == nil {
-		c.turns = make(map[*loop.Message]*encodedTurn)
+	var known []turn
+	if latest := q.memory.latest.Load(); latest != nil && latest.settings == settings {
+		known = latest.turns
 	}
-	c.requests++
-	encoded := make([]*encodedTurn, len(turns))
-	var scratch rawjson.Builder
-	unused := len(c.turns)
+	w := new(writer)
 	for i := range turns {
 		t := &turns[i]
-		entry := c.turns[t.source]
-		if entry != nil && entry.lastRequest != c.requests {
-			unused--
+		if i < len(known) && t.equal(&known[i]) {
+			t.json = known[i].json
+			t.tokens = known[i].tokens
+			continue
 		}
-		if entry == nil || entry.encodingKey != encodingKey || !entry.equal(t) {
-			scratch = scratch[:0]
-			if t.ownModel {
-				scratch = q.appendLevel(scratch, api, t.source.ThinkingLevel)
-			}
-			scratch = api.appendTurn(scratch, t)
-			entry = &encodedTurn{turn: *t, encodingKey: encodingKey, json: bytes.Clone(scratch)}
-			entry.calls = slices.Clone(t.calls) // or it would keep the calls of this whole request alive
-			entry.tokens = estimateTurn(t, len(scratch))
-			c.turns[t.source] = entry
+		w.buf = w.buf[:0]
+		if t.ownModel {
+			q.writeLevel(w, t.source.ThinkingLevel)
 		}
-		entry.lastRequest = c.requests
-		entry.inConversation = entry.inConversation || isConversation
-		encoded[i] = entry
+		if t.isReply() {
+			q.api.writeReply(w, t)
+		} else {
+			q.api.writeUser(w, q.userContent(t.source), t.afterResults)
+		}
+		t.json = bytes.Clone(w.buf)
+		t.tokens = estimateTurn(t)
 	}
-	if unused > 0 {
-		maps.DeleteFunc(c.turns, func(_ *loop.Message, entry *encodedTurn) bool {
-			return entry.lastRequest != c.requests && (isConversation || !entry.inConversation)
-		})
+	if !q.OneOff {
+		q.memory.latest.Store(&encoding{settings, turns})
 	}
-	return encoded
+	return turns
 }
 
 // estimateTurn goes by encoded size, except that an image costs a flat amount.
-func estimateTurn(t *turn, size int) int {
+func estimateTurn(t *turn) int {
+	size := len(t.json)
 	discountImages := func(m *loop.Message) {
 		for i := range m.Content {
 			if block := &m.Content[i]; block.Type == loop.BlockImage && len(block.Data) < size {
@@ -226,11 +190,10 @@ func estimateTurn(t *turn, size int) int {
 	return size / bytesPerToken
 }
 
-// appendTool adds the members that describe a tool in most APIs.
-func appendTool(out rawjson.Builder, tool loop.Tool, schemaKey string) rawjson.Builder {
-	schema := []byte(tool.Parameters)
-	if rawjson.IsNull(schema) {
-		schema = []byte(`{"type":"object","properties":{}}`)
+// schemaOf returns a tool's schema. Every API wants one, even for a tool without parameters.
+func schemaOf(tool loop.Tool) []byte {
+	if rawjson.IsNull(tool.Parameters) {
+		return []byte(`{"type":"object","properties":{}}`)
 	}
-	return out.String("name", tool.Name).String("description", tool.Description).Raw(schemaKey, schema)
+	return tool.Parameters
 }

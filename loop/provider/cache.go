@@ -1,13 +1,13 @@
 package provider
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
 	"slices"
 	"strings"
 
-	"tau/internal/text/rawjson"
 	"tau/loop"
 )
 
@@ -23,14 +23,11 @@ func (q *preparedRequest) splitSystem() (shared, rest string) {
 	return q.System[:at], q.System[at:]
 }
 
-// appendMarkedSystem adds the system prompt as text blocks, with a cache mark at the end of the shared part.
-func (q *preparedRequest) appendMarkedSystem(out rawjson.Builder) rawjson.Builder {
+// writeMarkedSystem writes the system prompt as text blocks, with a cache mark at the end of the shared part.
+func (q *preparedRequest) writeMarkedSystem(w *writer) {
 	shared, rest := q.splitSystem()
-	out = q.appendCacheMark(openItem(out).String("type", "text").String("text", shared)).Close()
-	if rest != "" {
-		out = openItem(out).String("type", "text").String("text", rest).Close()
-	}
-	return out
+	w.add(`{"type":"text","text":?`+q.cacheMark()+`}`, shared)
+	w.addIfSet(`{"type":"text","text":?}`, rest)
 }
 
 // cacheKey returns the prompt_cache_key, by which a provider sends a request to the machine that has its cache.
@@ -44,12 +41,10 @@ func (q *preparedRequest) cacheKey() string {
 	return strings.ToValidUTF8(q.SessionID[:min(len(q.SessionID), maxCacheKey)], "")
 }
 
-// An updater is a wire API that can take new tools and a thinking level among the messages, at least for some models.
-type updater interface {
-	// appendNewTools adds the item that offers tools from that point of the conversation on.
-	appendNewTools(out rawjson.Builder, tools []loop.Tool) rawjson.Builder
-	// appendEffort adds the item that sets the thinking level of the next reply.
-	appendEffort(out rawjson.Builder, effort string) rawjson.Builder
+// A toolAdder is a wire API that can take new tools among the messages, at least for some models.
+type toolAdder interface {
+	// writeNewTools writes the item that offers tools from that point of the conversation on.
+	writeNewTools(w *writer, tools []loop.Tool)
 }
 
 // takesUpdates reports whether settings may go among the messages. A gateway can refuse what the model itself takes.
@@ -94,40 +89,54 @@ func (q *preparedRequest) sendsEffortLater() bool {
 	return q.SupportsMidConvoEffort && q.thinks() && q.takesUpdates() && (q.Model.API == APIAnthropic || q.Model.API == APIResponses)
 }
 
-// appendLevel adds the item that sets a reply's thinking level, if the model takes one.
-func (q *preparedRequest) appendLevel(out rawjson.Builder, api wireAPI, level string) rawjson.Builder {
-	if !q.sendsEffortLater() || level == "" || level == "off" {
-		return out
+// writeLevel writes the item that sets the next reply's thinking level, if the model takes one.
+func (q *preparedRequest) writeLevel(w *writer, level string) {
+	switch effort := q.levelName(level, level); {
+	case !q.sendsEffortLater() || level == "" || level == "off":
+	case q.Model.API == APIAnthropic:
+		w.add(`{"role":"system","content":[],"output_config":{"effort":?}}`, anthropicEffort(effort))
+	default:
+		w.add(`{"type":"configuration_update","reasoning":{"effort":?}}`, effort)
 	}
-	return api.(updater).appendEffort(out, q.levelName(level, level))
 }
 
-// writesCache reports whether to ask for a prompt cache, which costs extra to write.
-func (q *preparedRequest) writesCache() bool { return !q.OneOff && !q.omits(fieldCacheControl) }
-
-// appendCacheOptions tells OpenAI how long to keep its cache, or not to write one.
-func (q *preparedRequest) appendCacheOptions(out rawjson.Builder) rawjson.Builder {
+// writeCacheOptions tells OpenAI how long to keep its cache, or not to write one.
+func (q *preparedRequest) writeCacheOptions(w *writer) {
 	switch {
 	case q.SupportsExplicitPromptCacheMode && q.OneOff: // only marked parts are cached, and none is marked
-		return out.Key("prompt_cache_options").Open().String("mode", "explicit").Close()
+		w.add(`"prompt_cache_options":{"mode":"explicit"}`)
 	case q.SupportsExplicitPromptCacheMode && q.longCache:
-		return out.Key("prompt_cache_options").Open().String("ttl", "12h").Close()
+		w.add(`"prompt_cache_options":{"ttl":"12h"}`)
 	case q.longCache:
-		return out.String("prompt_cache_retention", "24h")
+		w.add(`"prompt_cache_retention":"24h"`)
 	}
-	return out
 }
 
-// appendCacheMark adds the member that makes Anthropic cache all up to here.
-func (q *preparedRequest) appendCacheMark(out rawjson.Builder) rawjson.Builder {
-	if !q.writesCache() {
-		return out
+// cacheMark returns the member, with a comma before it, that makes Anthropic cache all up to there.
+// It returns "" if the API takes no marks, or if the cache is not worth the extra price of writing it.
+func (q *preparedRequest) cacheMark() string {
+	takesMarks := q.Model.API == APIAnthropic || q.isChat() && q.CacheControlFormat == "anthropic"
+	switch {
+	case !takesMarks || q.OneOff || q.omits(fieldCacheControl):
+		return ""
+	case q.longCache:
+		return `,"cache_control":{"type":"ephemeral","ttl":"1h"}`
 	}
-	out = out.Key(fieldCacheControl).Open().String("type", "ephemeral")
-	if q.longCache {
-		out = out.String("ttl", "1h")
+	return `,"cache_control":{"type":"ephemeral"}`
+}
+
+// withCacheMark returns an encoded turn in pieces, with the cache mark, if any, in its last block.
+func (q *preparedRequest) withCacheMark(encoded []byte) [][]byte {
+	mark := q.cacheMark()
+	at := len(encoded) - len("}]}")
+	if mark != "" && q.isChat() {
+		// Only a text part takes the mark. Quotes in its text are escaped, so only the part itself can match.
+		at = bytes.LastIndex(encoded, []byte(`,"type":"text"}`))
 	}
-	return out.Close()
+	if mark == "" || at < 0 {
+		return [][]byte{encoded}
+	}
+	return [][]byte{encoded[:at], []byte(mark), encoded[at:]}
 }
 
 // setAffinity names the session, so that a gateway can send it to a warm cache.

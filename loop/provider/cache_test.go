@@ -7,7 +7,6 @@ import (
 	"sync"
 	"testing"
 
-	"tau/internal/text/rawjson"
 	"tau/loop"
 	"tau/test/assert"
 	"tau/test/tautest"
@@ -113,17 +112,25 @@ type turnCounter struct {
 	count *int
 }
 
-func (c turnCounter) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
+func (c turnCounter) writeUser(w *writer, content []loop.Block, afterResults bool) {
 	*c.count++
-	return c.wireAPI.appendTurn(out, t)
+	c.wireAPI.writeUser(w, content, afterResults)
+}
+
+func (c turnCounter) writeReply(w *writer, t *turn) {
+	*c.count++
+	c.wireAPI.writeReply(w, t)
 }
 
 func TestEachMessageIsEncodedOnce(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f wireFormat) {
 		client := newClient()
 		encodings := func(messages ...*loop.Message) (count int) {
-			q, _ := client.prepare(f.request("", messages...))
-			client.body(q, turnCounter{newWireAPI(f.api, q), &count})
+			req := f.request("", messages...)
+			req.OneOff = len(messages) == 1 // a summary
+			q, _ := client.prepare(req)
+			q.api = turnCounter{q.api, &count}
+			q.body()
 			return count
 		}
 		var history []*loop.Message
@@ -134,7 +141,7 @@ func TestEachMessageIsEncodedOnce(t *testing.T) {
 			assert.Equal(t, "turns encoded for a summary", encodings(loop.UserMessage("Sum up")), 1)
 		}
 		encodings(history[len(history)-3:]...)
-		assert.Equal(t, "turns remembered after a compaction", len(client.encodings.turns), 2)
+		assert.Equal(t, "turns remembered after a compaction", len(client.ownMemory.latest.Load().turns), 2)
 	})
 }
 

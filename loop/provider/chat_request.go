@@ -1,8 +1,9 @@
 package provider
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,130 +15,133 @@ import (
 // chatAPI is OpenAI's chat completions API, as its many imitators speak it too.
 type chatAPI struct{ *preparedRequest }
 
-func (a chatAPI) route(header http.Header) string {
-	a.setBearer(header)
+func (q *preparedRequest) isChat() bool { return q.Model.API == APIChat || q.Model.API == APIMistral }
+
+func (a chatAPI) route(header http.Header) (path, keyHeader string) {
 	a.setAffinity(header)
 	if a.Model.API == APIMistral {
-		return "/v1/chat/completions"
+		return "/v1/chat/completions", "Authorization"
 	}
-	return "/chat/completions"
+	return "/chat/completions", "Authorization"
 }
 
-func (a chatAPI) marksCache() bool { return a.CacheControlFormat == "anthropic" && a.writesCache() }
-
-func (a chatAPI) appendHead(out rawjson.Builder) rawjson.Builder {
+func (a chatAPI) writeHead(w *writer) {
 	isResult := func(m *loop.Message) bool { return m.Role == loop.RoleToolResult }
 	tools := a.headTools()
 	if len(tools) > 0 || a.RequiresToolsWithToolHistory && slices.ContainsFunc(a.Messages, isResult) {
-		out = a.appendTools(out, tools, a.marksCache())
+		a.writeTools(w, tools, a.cacheMark())
 	}
-	out = openArray(out, "messages")
-	if !a.hasSystem() {
-		return out
+	w.add(`"messages":[`)
+	switch {
+	case !a.hasSystem():
+	case a.cacheMark() == "":
+		w.add(`{"role":?,"content":?}`, a.systemRole(), a.System)
+	default:
+		w.add(`{"role":?,"content":[`, a.systemRole())
+		a.writeMarkedSystem(w)
+		w.add(`]}`)
 	}
-	out = openItem(out).String("role", a.systemRole())
-	if !a.marksCache() {
-		return out.String("content", a.System).Close()
-	}
-	return closeMessage(a.appendMarkedSystem(openArray(out, "content")))
 }
 
-// appendNewTools writes the system message in which Kimi's models take later tools.
-func (a chatAPI) appendNewTools(out rawjson.Builder, tools []loop.Tool) rawjson.Builder {
-	return a.appendTools(openItem(out).String("role", "system"), tools, false).Close()
+// writeNewTools writes the system message in which Kimi's models take later tools.
+func (a chatAPI) writeNewTools(w *writer, tools []loop.Tool) {
+	w.add(`{"role":"system"`)
+	a.writeTools(w, tools, "")
+	w.add(`}`)
 }
 
-func (chatAPI) appendEffort(out rawjson.Builder, _ string) rawjson.Builder { return out }
-
-// hasSystem reports whether a system prompt is sent in its own place.
-func (q *preparedRequest) hasSystem() bool { return !isBlank(q.System) && !q.noSystemRole }
-
-func (q *preparedRequest) systemRole() string {
-	if q.Model.Reasoning && q.SupportsDeveloperRole && !q.noDeveloperRole {
-		return "developer"
-	}
-	return "system"
-}
-
-func (a chatAPI) appendTools(out rawjson.Builder, tools []loop.Tool, markLast bool) rawjson.Builder {
-	out = openArray(out, "tools")
+func (a chatAPI) writeTools(w *writer, tools []loop.Tool, lastMark string) {
+	w.add(`"tools":[`)
 	for i, tool := range tools {
-		out = openItem(out).String("type", "function").Key("function").Open()
-		out = appendTool(out, tool, "parameters")
+		w.add(`{"type":"function","function":{"name":?,"description":?,"parameters":?`, tool.Name, tool.Description, schemaOf(tool))
 		if a.SupportsStrictMode && !a.omits(fieldStrict) {
-			out = out.Bool(fieldStrict, false)
+			w.add(`?:false`, fieldStrict)
 		}
-		out = out.Close()
-		if markLast && i == len(tools)-1 {
-			out = a.appendCacheMark(out)
+		if i == len(tools)-1 {
+			w.add(`}` + lastMark + `}`)
+		} else {
+			w.add(`}}`)
 		}
-		out = out.Close()
 	}
-	return closeArray(out)
+	w.add(`]`)
 }
 
-func (a chatAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
-	if !t.isReply() {
-		return a.appendUser(out, a.userContent(t.source), t.afterResults)
+func (a chatAPI) writeUser(w *writer, content []loop.Block, afterResults bool) {
+	if afterResults && (a.RequiresAssistantAfterToolResult || a.alternateRoles) {
+		w.add(`{"role":"assistant","content":?}`, acknowledgement)
 	}
-	out = a.appendAssistant(out, t)
-	var attached []loop.Block
+	w.add(`{"role":"user"`)
+	a.endWithContent(w, content)
+}
+
+// endWithContent ends a message. It writes lone text as a string, which every server takes.
+// A cache mark needs an array, and a message keeps that shape after the mark moves on.
+func (a chatAPI) endWithContent(w *writer, content []loop.Block) {
+	if len(content) == 1 && content[0].Type == loop.BlockText && a.cacheMark() == "" {
+		w.add(`"content":?}`, content[0].Text)
+		return
+	}
+	w.add(`"content":[`)
+	for _, block := range content {
+		if block.Type == loop.BlockImage {
+			w.add(`{"type":"image_url","image_url":{"url":?}}`, dataURL(block))
+		} else {
+			w.add(`{"text":?,"type":"text"}`, block.Text) // withCacheMark relies on this order
+		}
+	}
+	w.add(`]}`)
+}
+
+func (a chatAPI) writeReply(w *writer, t *turn) {
+	w.add(`{"role":"assistant"`)
+	a.writeAnswer(w, t)
+	if len(t.calls) > 0 {
+		a.writeCalls(w, t)
+	}
+	w.add(`}`)
+
+	var movedImages []loop.Block
 	for _, c := range t.calls {
 		text, images := a.result(&c)
 		if a.vendor != "mistral" { // the others take only text in a result
-			attached = append(attached, images...)
+			movedImages = append(movedImages, images...)
 			images = nil
 		}
-		out = openItem(out).String("role", "tool").String("tool_call_id", c.id)
+		w.add(`{"role":"tool","tool_call_id":?`, c.id)
 		if a.RequiresToolResultName {
-			out = out.String("name", c.name())
+			w.add(`"name":?`, c.name())
 		}
-		out = a.appendContent(out, withText(text, images)).Close()
+		a.endWithContent(w, withText(text, images))
 	}
-	if len(attached) > 0 {
-		out = a.appendUser(out, withText(imagesCaption, attached), true)
+	if len(movedImages) > 0 {
+		a.writeUser(w, withText(imagesCaption, movedImages), true)
 	}
-	return out
 }
 
-func (a chatAPI) appendUser(out rawjson.Builder, content []loop.Block, afterResults bool) rawjson.Builder {
-	if afterResults && (a.RequiresAssistantAfterToolResult || a.alternateRoles) {
-		out = openItem(out).String("role", "assistant").String("content", acknowledgement).Close()
-	}
-	return a.appendContent(openItem(out).String("role", "user"), content).Close()
-}
-
-// appendContent writes lone text as a string, which every server takes. A cache
-// mark needs an array, and a message keeps that shape after the mark moves on.
-func (a chatAPI) appendContent(out rawjson.Builder, content []loop.Block) rawjson.Builder {
-	if len(content) == 1 && content[0].Type == loop.BlockText && !a.marksCache() {
-		return out.String("content", content[0].Text)
-	}
-	out = openArray(out, "content")
-	for _, block := range content {
-		out = openItem(out)
-		if block.Type == loop.BlockImage {
-			out = out.String("type", "image_url").Key("image_url").Open().String("url", dataURL(block)).Close()
-		} else {
-			out = out.String("text", block.Text).String("type", "text")
+// writeCalls writes a reply's calls, and gives Gemini back the signature that it sent with each.
+func (a chatAPI) writeCalls(w *writer, t *turn) {
+	w.add(`"tool_calls":[`)
+	for i, c := range t.calls {
+		w.add(`{"id":?,"type":"function","function":{"name":?,"arguments":?}`, c.id, c.name(), string(c.arguments()))
+		signature := c.block.Signature
+		if !t.ownModel || strings.HasPrefix(signature, "{") { // old sessions of Pi's keep OpenRouter's details here
+			signature = ""
 		}
-		out = out.Close()
+		if signature == "" && i == 0 && a.signAllCalls {
+			signature = placeholderSignature
+		}
+		if signature != "" && !a.omits(fieldExtraContent) {
+			w.add(`?:{"google":{"thought_signature":?}}`, fieldExtraContent, signature)
+		}
+		w.add(`}`)
 	}
-	return closeArray(out)
+	w.add(`]`)
 }
 
-// cacheMarkAt finds the last text part. Quotes in its text are escaped, so only
-// the part itself can match.
-func (a chatAPI) cacheMarkAt(encoded []byte) int {
-	if !a.marksCache() {
-		return -1
-	}
-	return bytes.LastIndex(encoded, []byte(`,"type":"text"}`))
-}
-
-func (a chatAPI) appendAssistant(out rawjson.Builder, t *turn) rawjson.Builder {
+// answerOf returns a reply's text and thinking. The thinking's signature is the field or tag that it
+// came in, or OpenRouter's reasoning_details. Thinking that must go back inside the text is part of that.
+func (a chatAPI) answerOf(t *turn) (text, thinking, signature string) {
 	var texts, thoughts []string
-	var signature string
 	for block := range t.blocks {
 		switch block.Type {
 		case loop.BlockText:
@@ -147,205 +151,154 @@ func (a chatAPI) appendAssistant(out rawjson.Builder, t *turn) rawjson.Builder {
 			signature = block.Signature
 		}
 	}
-	out = openItem(out).String("role", "assistant")
-	out = a.appendAnswer(out, strings.Join(texts, ""), strings.Join(thoughts, "\n"), signature)
-	if len(t.calls) > 0 {
-		out = openArray(out, "tool_calls")
-		for i, c := range t.calls {
-			out = openItem(out).String("id", c.id).String("type", "function")
-			out = out.Key("function").Open().String("name", c.name()).String("arguments", string(c.arguments())).Close()
-			out = a.appendCallSignature(out, t, i).Close()
-		}
-		out = closeArray(out)
+	text = strings.Join(texts, "")
+	thinking = strings.Join(thoughts, "\n")
+	switch {
+	case slices.Contains(thinkingTags(), signature):
+		return signature + thinking + closingTag(signature) + "\n\n" + text, "", ""
+	case a.RequiresThinkingAsText && !isBlank(thinking):
+		return strings.TrimSpace(thinking + "\n\n" + text), "", ""
 	}
-	return out.Close()
+	return text, thinking, signature
 }
 
-// appendCallSignature gives Gemini back the signature that it sent with a call.
-func (a chatAPI) appendCallSignature(out rawjson.Builder, t *turn, index int) rawjson.Builder {
-	signature := t.calls[index].block.Signature
-	if !t.ownModel || strings.HasPrefix(signature, "{") { // old sessions of Pi's keep OpenRouter's details here
-		signature = ""
-	}
-	if signature == "" && index == 0 && a.signAllCalls {
-		signature = placeholderSignature
-	}
-	if signature == "" || a.omits(fieldExtraContent) {
-		return out
-	}
-	out = out.Key(fieldExtraContent).Open()
-	return out.Key("google").Open().String("thought_signature", signature).Close().Close()
-}
-
-// appendAnswer adds a reply's text and thinking. The thinking's signature is the
-// field or tag that it came in, or OpenRouter's reasoning_details.
-func (a chatAPI) appendAnswer(out rawjson.Builder, text, thinking, signature string) rawjson.Builder {
-	if slices.Contains(thinkingTags(), signature) {
-		text = signature + thinking + closingTag(signature) + "\n\n" + text
-		thinking = ""
-	}
-	if a.RequiresThinkingAsText && !isBlank(thinking) {
-		text = strings.TrimSpace(thinking + "\n\n" + text)
-		thinking = ""
-		signature = ""
-	}
+func (a chatAPI) writeAnswer(w *writer, t *turn) {
+	text, thinking, signature := a.answerOf(t)
 	switch {
 	case a.vendor == "mistral" && !isBlank(thinking):
-		return appendMistralAnswer(out, text, thinking)
-	case a.RequiresNonNullAssistantContent || a.RequiresAssistantAfterToolResult:
-		out = out.String("content", text)
+		w.add(`"content":[{"type":"thinking","thinking":[{"type":"text","text":?}]}`, thinking)
+		w.addIfSet(`{"type":"text","text":?}`, text)
+		w.add(`]`)
+		return
+	case text != "" || a.RequiresNonNullAssistantContent || a.RequiresAssistantAfterToolResult:
+		w.add(`"content":?`, text)
 	default:
-		out = out.NullString("content", text)
+		w.add(`"content":null`)
 	}
 	if a.omits(fieldPastThinking) {
-		return out
+		return
 	}
 	if strings.HasPrefix(signature, "[") && json.Valid([]byte(signature)) {
-		out = out.Raw("reasoning_details", []byte(signature))
+		w.add(`"reasoning_details":?`, []byte(signature))
 	} else if reasoningRank(signature) >= 0 {
-		out = out.String(signature, thinking)
+		w.add(`?:?`, signature, thinking)
 	}
 	if a.RequiresReasoningContentOnAssistantMessages && a.Model.Reasoning && signature != "reasoning_content" {
-		out = out.String("reasoning_content", "")
+		w.add(`"reasoning_content":""`)
 	}
-	return out
 }
 
-func appendMistralAnswer(out rawjson.Builder, text, thinking string) rawjson.Builder {
-	out = openArray(out, "content")
-	out = openItem(out).String("type", "thinking")
-	out = openArray(out, "thinking")
-	out = openItem(out).String("type", "text").String("text", thinking).Close()
-	out = closeArray(out).Close()
-	if text != "" {
-		out = openItem(out).String("type", "text").String("text", text).Close()
-	}
-	return closeArray(out)
-}
-
-func (a chatAPI) appendOptions(out rawjson.Builder) rawjson.Builder {
-	out = out.String("model", a.wireModel()).Bool("stream", true)
+func (a chatAPI) writeOptions(w *writer) {
+	w.add(`"model":?,"stream":true`, a.wireModel())
 	if a.SupportsUsageInStreaming {
-		out = out.Key("stream_options").Open().Bool("include_usage", true).Close()
+		w.add(`"stream_options":{"include_usage":true}`)
 	}
 	if a.SupportsStore {
-		out = out.Bool("store", false)
+		w.add(`"store":false`)
 	}
 	if limit := a.outputCap(); limit > 0 {
-		out = a.appendCap(out, a.capKey(), limit)
+		a.writeCap(w, a.capKey(), limit)
 	}
 	if a.PromptCacheKeyMode == "enabled" {
-		out = out.OptString("prompt_cache_key", a.cacheKey())
+		w.addIfSet(`"prompt_cache_key":?`, a.cacheKey())
 	}
 	if a.vendor == "openai" {
-		out = a.appendCacheOptions(out)
+		a.writeCacheOptions(w)
 	}
 	if !rawjson.IsNull(a.OpenRouterRouting) {
-		out = out.Raw("provider", a.OpenRouterRouting)
+		w.add(`"provider":?`, []byte(a.OpenRouterRouting))
 	}
-	return a.appendThinking(out)
+	if a.Model.Reasoning {
+		a.writeThinking(w)
+	}
 }
 
-func knownThinkingFormat(format string) bool {
-	switch format {
-	case "openai", "openrouter", "deepseek", "together", "zai", "qwen", "qwen-chat-template", "chat-template",
-		"string-thinking", "mistral", "baseten":
-		return true
-	}
-	return false
-}
+// thinkingFormats lists the values of compat.thinkingFormat.
+const thinkingFormats = "openai openrouter deepseek together zai qwen qwen-chat-template chat-template string-thinking mistral baseten"
 
-// appendThinking sets the thinking level in the server's own way.
-func (a chatAPI) appendThinking(out rawjson.Builder) rawjson.Builder {
-	if !a.Model.Reasoning {
-		return out
-	}
+// writeThinking sets the thinking level in the server's own way.
+func (a chatAPI) writeThinking(w *writer) {
 	on := a.thinks()
 	if budget := a.cappedBudget(); budget > 0 && a.ThinkingTokenBudgetField != "" {
-		out = out.Int(a.ThinkingTokenBudgetField, budget)
+		w.add(`?:?`, a.ThinkingTokenBudgetField, budget)
 	}
 	switch a.ThinkingFormat {
 	case "openrouter":
-		if effort := a.effort("none"); effort != "" {
-			out = out.Key("reasoning").Open().String("effort", effort).Close()
-		}
-		return out
+		w.addIfSet(`"reasoning":{"effort":?}`, a.effort("none"))
+		return
 	case "string-thinking":
-		return out.OptString("thinking", a.effort("none"))
+		w.addIfSet(`"thinking":?`, a.effort("none"))
+		return
 	case "qwen-chat-template":
-		out = out.Key("chat_template_kwargs").Open()
-		return out.Bool("enable_thinking", on).Bool("preserve_thinking", true).Close()
+		w.add(`"chat_template_kwargs":{"enable_thinking":?,"preserve_thinking":true}`, on)
+		return
 	case "chat-template":
-		return a.appendTemplateArguments(out, "chat_template_kwargs", a.ChatTemplateKwargs)
-	case "baseten":
-		out = a.appendTemplateArguments(out, "chat_template_args", a.ChatTemplateArgs)
+		a.writeTemplateArguments(w, "chat_template_kwargs", a.ChatTemplateKwargs)
+		return
 	case "mistral":
-		return a.appendMistralThinking(out)
+		a.writeMistralThinking(w)
+		return
+	case "baseten":
+		a.writeTemplateArguments(w, "chat_template_args", a.ChatTemplateArgs)
 	case "deepseek", "zai":
-		out = a.appendThinkingSwitch(out)
+		a.writeThinkingSwitch(w)
 	case "together":
-		out = out.Key("reasoning").Open().Bool("enabled", on).Close()
+		w.add(`"reasoning":{"enabled":?}`, on)
 	case "qwen":
-		out = out.Bool("enable_thinking", on)
+		w.add(`"enable_thinking":?`, on)
 	}
 	if a.SupportsReasoningEffort && (on || a.ThinkingFormat == "openai" || a.ThinkingFormat == "baseten") {
-		out = out.OptString("reasoning_effort", a.effort(""))
+		w.addIfSet(`"reasoning_effort":?`, a.effort(""))
 	}
-	return out
 }
 
 func (a chatAPI) cappedBudget() int {
 	if !a.thinks() {
 		return 0
 	}
-	if limit := a.outputCap(); limit > 0 {
-		return min(a.thinkingBudget(), limit-minAnswerTokens)
-	}
-	return a.thinkingBudget()
+	return min(a.thinkingBudget(), cmp.Or(a.outputCap(), math.MaxInt)-minAnswerTokens)
 }
 
-func (a chatAPI) appendThinkingSwitch(out rawjson.Builder) rawjson.Builder {
+func (a chatAPI) writeThinkingSwitch(w *writer) {
 	switch {
 	case a.thinks() && a.ThinkingFormat == "zai":
-		return out.Key("thinking").Open().String("type", "enabled").Bool("clear_thinking", false).Close()
+		w.add(`"thinking":{"type":"enabled","clear_thinking":false}`)
 	case a.thinks():
-		return out.Key("thinking").Open().String("type", "enabled").Close()
+		w.add(`"thinking":{"type":"enabled"}`)
 	case a.turnsThinkingOff():
-		return out.Key("thinking").Open().String("type", "disabled").Close()
+		w.add(`"thinking":{"type":"disabled"}`)
 	}
-	return out
 }
 
-// appendMistralThinking gives an effort to models that list their levels; the
+// writeMistralThinking gives an effort to models that list their levels; the
 // others only have a mode.
-func (a chatAPI) appendMistralThinking(out rawjson.Builder) rawjson.Builder {
+func (a chatAPI) writeMistralThinking(w *writer) {
 	switch {
 	case !a.thinks():
-		return out.OptString("reasoning_effort", a.effort(""))
+		w.addIfSet(`"reasoning_effort":?`, a.effort(""))
 	case len(a.Model.ThinkingLevelMap) == 0:
-		return out.String("prompt_mode", "reasoning")
+		w.add(`"prompt_mode":"reasoning"`)
+	default:
+		w.add(`"reasoning_effort":?`, a.levelName(a.ThinkingLevel, "high"))
 	}
-	return out.String("reasoning_effort", a.levelName(a.ThinkingLevel, "high"))
 }
 
-// appendTemplateArguments sends chatTemplateKwargs, in which {"$var": NAME}
+// writeTemplateArguments sends chatTemplateKwargs, in which {"$var": NAME}
 // stands for thinking.enabled, thinking.budget or thinking.effort.
-func (a chatAPI) appendTemplateArguments(out rawjson.Builder, field string, arguments []byte) rawjson.Builder {
-	out = out.Key(field).Open()
+func (a chatAPI) writeTemplateArguments(w *writer, field string, arguments []byte) {
+	w.add(`?:{`, field)
 	eachMember(arguments, func(name, value []byte) {
-		key := toName(string(name))
-		variable := rawjson.StringAt(value, "$var")
-		switch {
+		switch key, variable := string(name), rawjson.StringAt(value, "$var"); {
 		case variable == "":
-			out = out.Raw(key, value)
+			w.add(`?:?`, key, value)
 		case !a.thinks() && rawjson.Bool(rawjson.Get(value, "omitWhenOff")):
 		case variable == "thinking.enabled":
-			out = out.Bool(key, a.thinks())
-		case variable != "thinking.budget":
-			out = out.OptString(key, a.effort(""))
-		case a.cappedBudget() > 0:
-			out = out.Int(key, a.cappedBudget())
+			w.add(`?:?`, key, a.thinks())
+		case variable == "thinking.budget" && a.cappedBudget() > 0:
+			w.add(`?:?`, key, a.cappedBudget())
+		case variable != "thinking.budget" && a.effort("") != "":
+			w.add(`?:?`, key, a.effort(""))
 		}
 	})
-	return out.Close()
+	w.add(`}`)
 }

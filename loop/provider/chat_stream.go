@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"io"
 	"slices"
 	"strings"
 
@@ -20,48 +19,23 @@ type chatDecoder struct {
 	thinking      *part
 	calls         []streamedCall
 	tags          tagReader
-	details       reasoningDetails
+	details       []*reasoningDetail
 	reason        string
 	backendReason string // OpenRouter's native_finish_reason
 }
 
 func (chatAPI) newDecoder(r *reply) decoder { return &chatDecoder{reply: r} }
 
-func (d *chatDecoder) event(data []byte) error {
-	var id, model, backend, choices, usage, failure []byte
-	err := rawjson.Object(data, func(key, value []byte) {
-		switch string(key) {
-		case "id":
-			id = value
-		case "model":
-			model = value
-		case "provider":
-			backend = value
-		case "choices":
-			choices = value
-		case "service_tier":
-			d.setServiceTier(value)
-		case "usage":
-			usage = value
-		case "error":
-			failure = value
-		}
-	})
-	if err != nil {
-		return err
-	}
-	d.setResponseID(id, model)
+func (d *chatDecoder) decode(e *event) error {
+	d.setResponseID(e.id, e.model)
 	if d.message.ResponseProvider == "" {
-		d.message.ResponseProvider = rawjson.String(backend)
+		d.message.ResponseProvider = rawjson.String(e.backend)
 	}
-	d.usage(usage)
-	if len(choices) > len("[]") {
-		err = d.choice(choices[1:]) // the first; we never ask for more
+	if d.serviceTier == "" {
+		d.serviceTier = rawjson.String(e.serviceTier)
 	}
-	if !rawjson.IsNull(failure) && len(failure) > len("{}") {
-		return serverError(0, data)
-	}
-	return err
+	d.usage(e.usage)
+	return d.choice(e.choice)
 }
 
 func (d *chatDecoder) choice(choice []byte) (err error) {
@@ -112,10 +86,7 @@ func (d *chatDecoder) delta(delta []byte) {
 	if thought != nil {
 		d.growJSON(d.thinkingPart(thoughtField), thought)
 	}
-	eachItem(details, func(piece []byte) {
-		d.thinkingPart(nil)
-		d.size += d.details.add(piece)
-	})
+	eachItem(details, d.addDetail)
 	d.content(content)
 	if len(calls) > len("[]") && d.tags.state == beforeTag {
 		d.releaseHeld() // so that text stays before the calls
@@ -172,42 +143,36 @@ func (d *chatDecoder) usage(usage []byte) {
 	if rawjson.IsNull(usage) {
 		return
 	}
-	prompt := tokensAt(usage, "prompt_tokens")
-	details := rawjson.Get(usage, "prompt_tokens_details")
+	prompt := tokens(usage, "prompt_tokens")
 	u := d.message.Usage
 	u.CacheRead = cmp.Or(
-		tokensAt(details, "cached_tokens"),
-		tokensAt(usage, "prompt_cache_hit_tokens"),
-		tokensAt(usage, "cached_tokens"),
+		tokens(usage, "prompt_tokens_details", "cached_tokens"),
+		tokens(usage, "prompt_cache_hit_tokens"),
+		tokens(usage, "cached_tokens"),
 	)
-	u.CacheWrite = tokensAt(details, "cache_write_tokens")
+	u.CacheWrite = tokens(usage, "prompt_tokens_details", "cache_write_tokens")
 	u.Input = max(0, prompt-u.CacheRead-u.CacheWrite)
-	u.Output = tokensAt(usage, "completion_tokens")
-	outputDetails := rawjson.Get(usage, "completion_tokens_details")
-	u.Reasoning = cmp.Or(tokensAt(outputDetails, "reasoning_tokens"), tokensAt(usage, "reasoning_tokens"))
-	if tokensAt(usage, "total_tokens") == prompt+u.Output+u.Reasoning { // xAI counts reasoning apart
+	u.Output = tokens(usage, "completion_tokens")
+	u.Reasoning = cmp.Or(tokens(usage, "completion_tokens_details", "reasoning_tokens"), tokens(usage, "reasoning_tokens"))
+	if tokens(usage, "total_tokens") == prompt+u.Output+u.Reasoning { // xAI counts reasoning apart
 		u.Output += u.Reasoning
 	}
-	d.price()
-	d.useReportedCost(usage)
+	d.price(usage)
 }
 
 func (d *chatDecoder) finish() error {
-	if d.thinking != nil {
-		d.thinking.Signature = d.details.signature(d.thinking.Signature)
+	if len(d.details) > 0 {
+		d.thinking.signature = rawjson.AppendArray(nil, d.details, (*reasoningDetail).appendJSON)
 	}
 	d.releaseHeld()
-	if d.reason == "" {
-		if d.SupportsFinishReason || len(d.parts) == 0 {
-			return io.ErrUnexpectedEOF
-		}
+	if d.reason == "" && !d.SupportsFinishReason && len(d.parts) > 0 {
 		return nil
 	}
 	// OpenRouter passes off a garbled Gemini reply as a clean, empty one.
 	if d.text == nil && len(d.calls) == 0 && strings.EqualFold(d.backendReason, "malformed_response") {
-		return stoppedEarly(d.message.RawStopReason, "")
+		return d.stoppedEarly()
 	}
-	return d.setStopReason(d.reason, "")
+	return d.setStopReason(d.reason)
 }
 
 // A streamedCall is a call with the index and id that its chunks go by.
@@ -252,7 +217,7 @@ func (d *chatDecoder) call(chunk []byte) {
 	} else if hasText(name) {
 		c.Name = d.joinName(c.Name, rawjson.String(name))
 	}
-	d.sign(c.part, rawjson.StringAt(rawjson.Get(extra, "google"), "thought_signature"))
+	d.sign(c.part, rawjson.String(valueAt(extra, "google", "thought_signature")))
 	if hasText(arguments) {
 		c.pieces++
 	}

@@ -2,7 +2,7 @@ package provider
 
 import (
 	"bytes"
-	"cmp"
+	"slices"
 	"strings"
 
 	"tau/internal/text/rawjson"
@@ -105,99 +105,62 @@ func (d *chatDecoder) releaseHeld() {
 // reasoningRank orders the fields that thinking arrives in, best first. It is -1
 // for any other field.
 func reasoningRank(field string) int {
-	switch field {
-	case "reasoning_content":
-		return 0
-	case "reasoning":
-		return 1
-	case "reasoning_text":
-		return 2
-	}
-	return -1
+	return slices.Index([]string{"reasoning_content", "reasoning", "reasoning_text"}, field)
 }
 
-// reasoningDetails collects OpenRouter's reasoning_details, which go back to it
-// with the pieces of each text or summary joined.
-type reasoningDetails []*reasoningDetail
-
+// A reasoningDetail is an item of OpenRouter's reasoning_details. They go back to it with the
+// pieces of each text or summary joined.
 type reasoningDetail struct {
-	kind   []byte // this and the next four are raw JSON
-	index  []byte
-	id     []byte
-	format []byte
-	signed []byte
-	text   []byte // decoded
-	whole  []byte // a detail that has no text, as it came
+	object    []byte // the members so far; the one with the text is stale
+	textField string // the member that streams, or "" if the detail comes whole
+	text      []byte
 }
 
-// textField names the member that a kind of detail streams its text in, or is "".
-func textField(kind []byte) string {
-	switch string(kind) {
+// addDetail adds a piece to the latest detail, or starts a new one with it.
+func (d *chatDecoder) addDetail(piece []byte) {
+	d.thinkingPart(nil)
+	var field string
+	switch string(rawjson.Get(piece, "type")) {
+	case "":
+		return
 	case `"reasoning.text"`:
-		return "text"
+		field = "text"
 	case `"reasoning.summary"`:
-		return "summary"
+		field = "summary"
 	}
-	return ""
-}
-
-// add takes in a piece, and returns about how many bytes of it were kept.
-func (d *reasoningDetails) add(piece []byte) (kept int) {
-	kind := rawjson.Get(piece, "type")
-	index := rawjson.Get(piece, "index")
-	field := textField(kind)
-	if field == "" {
-		if whole, ok := compactObject(piece); ok && kind != nil {
-			*d = append(*d, &reasoningDetail{whole: whole})
-		}
-		return len(piece)
+	if n := len(d.details); n == 0 || !d.details[n-1].continuesWith(field, rawjson.Get(piece, "index")) {
+		object, _ := compactObject(piece)
+		d.details = append(d.details, &reasoningDetail{object: object, textField: field})
+		d.size += len(piece)
 	}
-	if n := len(*d); n == 0 || !(*d)[n-1].continuesWith(kind, index) {
-		*d = append(*d, &reasoningDetail{kind: bytes.Clone(kind)})
-		kept = len(piece)
-	}
-	last := (*d)[len(*d)-1]
+	last := d.details[len(d.details)-1]
 	eachMember(piece, func(key, value []byte) {
 		switch string(key) {
 		case field:
 			last.text = rawjson.AppendText(last.text, value)
-			kept += len(value)
-		case "index":
-			keepFirst(&last.index, value)
-		case "id":
-			keepFirst(&last.id, value)
-		case "format":
-			keepFirst(&last.format, value)
-		case "signature":
-			keepFirst(&last.signed, value)
+			d.size += len(value)
+		case "id", "format", "signature": // any piece may be the first to have one
+			if hasText(value) && !hasText(rawjson.Get(last.object, string(key))) {
+				last.object = withMember(last.object, string(key), rawjson.String(value))
+				d.size += len(value)
+			}
 		}
 	})
-	return kept
 }
 
-func (d *reasoningDetail) continuesWith(kind, index []byte) bool {
-	return bytes.Equal(d.kind, kind) && (d.index == nil || rawjson.IsNull(index) || bytes.Equal(d.index, index))
-}
-
-func keepFirst(kept *[]byte, value []byte) {
-	if *kept == nil && !rawjson.IsNull(value) && string(value) != `""` {
-		*kept = bytes.Clone(value)
-	}
+func (d *reasoningDetail) continuesWith(textField string, index []byte) bool {
+	own := rawjson.Get(d.object, "index")
+	return textField != "" && textField == d.textField && (rawjson.IsNull(own) || rawjson.IsNull(index) || bytes.Equal(own, index))
 }
 
 func (d *reasoningDetail) appendJSON(dst []byte) []byte {
-	if d.whole != nil {
-		return append(dst, d.whole...)
+	if d.textField == "" {
+		return rawjson.AppendRaw(dst, d.object)
 	}
-	return rawjson.Builder(dst).Open().Raw("type", d.kind).String(textField(d.kind), string(d.text)).
-		OptRaw("id", d.id).OptRaw("format", d.format).OptRaw("index", d.index).OptRaw("signature", d.signed).Close()
+	return append(dst, withMember(d.object, d.textField, string(d.text))...)
 }
 
-// signature returns the details as a thinking block stores them, else fallback.
-func (d reasoningDetails) signature(fallback string) string {
-	var encoded []byte
-	if len(d) > 0 {
-		encoded = rawjson.AppendArray(nil, d, (*reasoningDetail).appendJSON)
-	}
-	return cmp.Or(string(encoded), fallback)
+// withMember returns object with a string member added or replaced.
+func withMember(object []byte, key, text string) []byte {
+	return overlay(object, rawjson.Builder(nil).Open().String(key, text).Close())
 }

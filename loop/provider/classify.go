@@ -2,12 +2,12 @@ package provider
 
 import (
 	"cmp"
+	"io"
 	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"tau/loop"
 )
@@ -108,11 +108,11 @@ func causeOfCode(codes string, applies func(knownError) bool) cause {
 
 // matchMessage returns the cause in the first row of knownMessages that applies and matches, and keeps its captures.
 func (r *refusal) matchMessage(applies func(knownError) bool) cause {
-	for i, known := range &knownMessages {
+	for _, known := range &knownMessages {
 		if !applies(known) {
 			continue
 		}
-		pattern := messagePatterns[i].compile(known.text)
+		pattern := compileMessage(known.text)
 		match := pattern.FindStringSubmatch(r.text)
 		if match == nil {
 			continue
@@ -145,24 +145,14 @@ func (r *refusal) keepCapture(name, text string) {
 	}
 }
 
-// messagePatterns holds the rows of knownMessages, each compiled when it is first needed.
-var messagePatterns [len(knownMessages)]messagePattern
-
-type messagePattern struct {
-	once     sync.Once
-	compiled *regexp.Regexp
-}
-
-func (p *messagePattern) compile(text string) *regexp.Regexp {
-	p.once.Do(func() {
-		const number = `>\d+(?:,\d{3})*)`
-		p.compiled = regexp.MustCompile(strings.NewReplacer(
-			" ", `\s*`, `\*`, `(?s:.{0,120}?)`, `\{field\}`, `(?P<field>[\w.\[\]]*\w)`,
-			`\{limit\}`, `(?P<limit`+number, `\{over\}`, `(?P<over`+number,
-			`\{input\}`, `(?P<input`+number, `\{total\}`, `(?P<total`+number,
-		).Replace(regexp.QuoteMeta(strings.ToLower(text))))
-	})
-	return p.compiled
+// compileMessage turns the text of a row of knownMessages into a pattern. Refusals are too rare to keep it.
+func compileMessage(text string) *regexp.Regexp {
+	const number = `>\d+(?:,\d{3})*)`
+	return regexp.MustCompile(strings.NewReplacer(
+		" ", `\s*`, `\*`, `(?s:.{0,120}?)`, `\{field\}`, `(?P<field>[\w.\[\]]*\w)`,
+		`\{limit\}`, `(?P<limit`+number, `\{over\}`, `(?P<over`+number,
+		`\{input\}`, `(?P<input`+number, `\{total\}`, `(?P<total`+number,
+	).Replace(regexp.QuoteMeta(strings.ToLower(text))))
 }
 
 func normalizeMessage(message string) string {
@@ -180,8 +170,6 @@ func (r *refusal) setOutcome(status int) {
 	switch r.cause {
 	case busy, inputRateLimit:
 		r.Kind = loop.FailureBusy
-	case transient, brokenCall:
-		r.Kind = loop.FailureTransient
 	case quotaSpent, capOverCredit:
 		r.Kind = loop.FailureQuota
 	case zeroQuota:
@@ -191,12 +179,10 @@ func (r *refusal) setOutcome(status int) {
 		r.Kind = loop.FailureFilter
 	case badSchema:
 		r.Kind = loop.FailureSchema
-	case badKey:
-		r.Kind = loop.FailureKey
 	case overflow, overflowWithCap:
 		r.markOverflow()
 	}
-	r.Retryable = r.Kind == loop.FailureBusy || r.Kind == loop.FailureTransient
+	r.Retryable = r.Kind == loop.FailureBusy || r.cause == transient || r.cause == brokenCall
 
 	// A gateway may pass on its backend's overflow as a failure of its own. The status still
 	// decides that the request is retried; a compaction is only the last resort.
@@ -209,7 +195,6 @@ func (r *refusal) setOutcome(status int) {
 }
 
 func (r *refusal) markOverflow() {
-	r.Kind = cmp.Or(r.Kind, loop.FailureOverflow)
 	r.Overflow = true
 	r.Window = r.limit
 }
@@ -219,7 +204,8 @@ func (q *preparedRequest) suspectOverflow(r *refusal) {
 	switch window := q.window(); r.cause {
 	case unexplained:
 		// If a compaction has little to take away, the images are ruled out first.
-		imagesFirst := len(q.shownImages()) > 0 && !q.mostlyHistory
+		images, _ := q.shownImages()
+		imagesFirst := len(images) > 0 && !q.isMostlyHistory()
 		if window > 0 && q.inputTokens > window*6/10 && !imagesFirst {
 			r.markOverflow()
 		}
@@ -232,16 +218,17 @@ func (q *preparedRequest) suspectOverflow(r *refusal) {
 	}
 }
 
-// setStopReason records how the reply ended, or fails if reason leaves no usable reply.
-func (r *reply) setStopReason(reason, explanation string) error {
+// setStopReason records how the reply ended. It fails if the server gave no reason, or one that leaves no usable reply.
+func (r *reply) setStopReason(reason string) error {
 	switch {
-	case isStop(reason, normalStops):
-		return nil
+	case reason == "":
+		return io.ErrUnexpectedEOF
 	case isStop(reason, lengthStops):
 		r.message.StopReason = loop.StopLength
-		return nil
+	case !isStop(reason, normalStops):
+		return r.stoppedEarly()
 	}
-	return stoppedEarly(r.message.RawStopReason, explanation)
+	return nil
 }
 
 // isStop reports whether reason, or a part of it between dots, is in a list of known stop reasons.
@@ -254,19 +241,16 @@ func isStop(reason, known string) bool {
 func foldName(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
 
 // stoppedEarly returns the error for a stop reason that leaves no usable reply.
-func stoppedEarly(reason, explanation string) error {
-	err := &loop.ProviderError{Message: "the provider stopped the reply: " + reason}
-	if explanation != "" {
-		err.Message += ": " + explanation
-	}
+func (r *reply) stoppedEarly() error {
+	reason := r.message.RawStopReason
+	err := &loop.ProviderError{Message: strings.TrimSuffix("the provider stopped the reply: "+reason+": "+r.explanation, ": ")}
 	switch {
 	case isStop(reason, overflowStops):
-		err.Kind = loop.FailureOverflow
 		err.Overflow = true
 	case isStop(reason, filterStops):
 		err.Kind = loop.FailureFilter
 	case isStop(reason, transientStops):
-		return retryable(err.Message)
+		err.Retryable = true
 	}
 	return err
 }

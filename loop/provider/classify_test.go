@@ -166,7 +166,7 @@ func TestStopWords(t *testing.T) {
 				&anthropic: anthropicEnd(`{"stop_reason":"` + reason + `"}`),
 				&gemini:    `{"candidates":[{"finishReason":"` + reason + `"}]}`,
 			} {
-				got, err := f.decode(t.Context(), strings.NewReader(f.begin("Hi")+eventsOf(end)), discardDelta)
+				got, err := f.decode(t.Context(), strings.NewReader(f.begin("Hi")+eventsOf(end)), nil)
 				if err != nil {
 					got.StopReason = loop.StopError
 				}
@@ -187,7 +187,7 @@ func FuzzRefusal(f *testing.F) {
 		q, _ := newClient().prepare(wireFormat.request("", append(toolTurn(t, wireFormat), look, look)...))
 		var tried fixLog
 		for requests := 1; ; requests++ {
-			body := bytes.Join(newClient().body(q, newWireAPI(wireFormat.api, q)), nil)
+			body := bytes.Join(q.body(), nil)
 			if !json.Valid(body) || requests > 25 {
 				t.Fatalf("request %d: %s", requests, body)
 			}
@@ -208,16 +208,16 @@ func TestEachKindOfFailure(t *testing.T) {
 		{503, "", loop.FailureBusy},
 		{529, "", loop.FailureBusy},
 		{0, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, loop.FailureBusy},
-		{500, complaint("image service timed out, please retry"), loop.FailureTransient},
-		{0, complaint("image service timed out, please retry"), loop.FailureTransient},
+		{500, complaint("image service timed out, please retry"), ""},
+		{0, complaint("image service timed out, please retry"), ""},
 		{402, "", loop.FailureQuota},
 		{429, `{"error":{"message":"Pay","code":"insufficient_quota"}}`, loop.FailureQuota},
 		{400, complaint("Your credit balance is too low to access the Anthropic API."), loop.FailureQuota},
 		{400, `{"error":{"message":"The response was filtered","code":"content_filter","param":"prompt"}}`, loop.FailureFilter},
 		{403, complaint(`m requires moderation on OpenRouter. Your input was flagged for "violence".`), loop.FailureFilter},
-		{413, "", loop.FailureOverflow},
-		{401, "", loop.FailureKey},
-		{400, complaint("API key not valid. Please pass a valid API key."), loop.FailureKey},
+		{413, "", ""},
+		{401, "", ""},
+		{400, complaint("API key not valid. Please pass a valid API key."), ""},
 		{400, complaint("out of cheese"), ""},
 	} {
 		assert.Equal(t, fmt.Sprint(test.status, test.body), serverError(test.status, []byte(test.body)).Kind, test.want)

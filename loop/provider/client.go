@@ -15,16 +15,18 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"tau/internal/secret"
-	"tau/internal/text/rawjson"
 	"tau/loop"
 )
 
@@ -44,11 +46,13 @@ const (
 type Client struct {
 	// APIKey goes to the model's base URL and nowhere else. It is masked in errors.
 	APIKey string
+	// KeyHeader names the header that carries the key, if it is not the API's usual one.
+	// In a header whose name ends in "Authorization", the key is a bearer token.
+	KeyHeader string
 	// Headers replace the client's own of the same name; "" removes one.
 	Headers map[string]string
 	// IdleTimeout is how long the server may send no content; keep-alives do not count.
-	// Zero means five
-	// minutes, and a negative value for ever.
+	// Zero means five minutes, and a negative value means no limit.
 	IdleTimeout time.Duration
 	// ThinkingBudgets overrides the tokens that a thinking level may spend, for
 	// models that take a budget.
@@ -57,38 +61,43 @@ type Client struct {
 	LongCache bool
 	// HTTPClient sends the requests; nil means one with the default transport,
 	// which obeys the proxy variables. Its redirect policy is not used: following
-	// a redirect could take the key to another host. Each request has a GetBody,
-	// so a transport can read the body to sign it.
+	// a redirect could take the key to another host.
 	HTTPClient *http.Client
+	// Edit, if set, may change the address and headers of each finished request, and returns
+	// the body to send. It is for a cloud that serves an API at its own paths, or wants a signature.
+	Edit func(request *http.Request, body []byte) []byte
 
 	// Warn, if set, is told in one line of each change that the client makes to
 	// its requests because the server refused them, such as a lower output cap or
 	// an optional field left out.
 	Warn func(text string)
 
-	// Memory, if set, replaces the client's own, so that a client with a
-	// fresh key keeps the workarounds that the last one found.
-	Memory *Memory
+	// Memory, if set, replaces the client's own, so that several clients can share one.
+	Memory    *Memory
+	ownMemory Memory
+}
 
-	encodings      encodingCache
-	ownWorkarounds Memory
+// A Memory keeps the encoded turns of the latest request, and the workarounds that each server and model has
+// turned out to need. The zero value is empty, and it is safe for concurrent use.
+type Memory struct {
+	latest      atomic.Pointer[encoding]
+	workarounds sync.Map // by workaroundKey
 }
 
 // A wireAPI writes one request in an API's format and reads its reply. The body
 // is head, turns, tail. Whatever may differ between the requests of a
 // conversation goes in the tail, so that each starts with the bytes of the last.
 type wireAPI interface {
-	// route returns the path below the base URL, and sets the API's headers.
-	route(header http.Header) string
-	// appendHead adds the tools and system prompt, and opens the message array.
-	appendHead(out rawjson.Builder) rawjson.Builder
-	// appendTurn adds the turn's items to that array.
-	appendTurn(out rawjson.Builder, t *turn) rawjson.Builder
-	// cacheMarkAt returns where in an encoded turn a cache_control member fits,
-	// or -1 if the API needs none.
-	cacheMarkAt(encoded []byte) int
-	// appendOptions adds the model and options, which make the tail.
-	appendOptions(out rawjson.Builder) rawjson.Builder
+	// route sets the API's own headers, and returns the path below the base URL and the usual header for the key.
+	route(header http.Header) (path, keyHeader string)
+	// writeHead writes the tools and system prompt, and opens the message array.
+	writeHead(w *writer)
+	// writeUser writes a user's message as an item of that array.
+	writeUser(w *writer, content []loop.Block, afterResults bool)
+	// writeReply writes a past reply and the results of its calls.
+	writeReply(w *writer, t *turn)
+	// writeOptions writes the model and options, which make the tail.
+	writeOptions(w *writer)
 	newDecoder(r *reply) decoder
 }
 
@@ -112,14 +121,11 @@ func newWireAPI(api string, q *preparedRequest) wireAPI {
 // Stream implements [loop.Provider]. Its error is the context's or a
 // [*loop.ProviderError]. A caller that wants only the whole reply may pass a nil emit.
 func (c *Client) Stream(ctx context.Context, req *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
-	if emit == nil {
-		emit = discardDelta
-	}
 	q, err := c.prepare(req)
 	if err != nil {
-		return nil, &loop.ProviderError{Message: err.Error()}
+		return nil, fatal(err.Error())
 	}
-	message, err := c.sendWithFixes(ctx, q, emit)
+	message, err := q.sendWithFixes(ctx, emit)
 	if failure, ok := errors.AsType[*loop.ProviderError](err); ok {
 		failure.Message = oneShortLine(c.maskCredentials(failure.Message))
 		return message, failure
@@ -129,12 +135,12 @@ func (c *Client) Stream(ctx context.Context, req *loop.Request, emit func(loop.D
 
 // sendWithFixes sends q, and sends it again for as long as a refusal can be answered by changing it.
 // It remembers the changes only if they helped. Waiting and retrying are left to the caller.
-func (c *Client) sendWithFixes(ctx context.Context, q *preparedRequest, emit func(loop.Delta)) (*loop.Message, error) {
+func (q *preparedRequest) sendWithFixes(ctx context.Context, emit func(loop.Delta)) (*loop.Message, error) {
 	var log fixLog
 	var refusedUsage loop.Usage
 	var previous *refusal
 	for {
-		message, err := c.send(ctx, q, emit)
+		message, err := q.send(ctx, emit)
 		r, refused := errors.AsType[*refusal](err)
 		if refused && len(message.Content) == 0 {
 			q.suspectOverflow(r)
@@ -150,24 +156,23 @@ func (c *Client) sendWithFixes(ctx context.Context, q *preparedRequest, emit fun
 		movedOn := refused && previous != nil && r.Message != previous.Message &&
 			(r.Overflow && !previous.Overflow || r.Retryable && !previous.Retryable)
 		if len(log.changes) > 0 && (err == nil || len(message.Content) > 0 || movedOn) {
-			c.memory().store(q.Model, q.workarounds)
-			c.warnOfChanges(q.Model, log.changes)
+			q.memory.workarounds.Store(q.workaroundKey(), q.workarounds)
+			q.warnOf(log.changes)
 		}
 		if q.capIsCreditLimit && message.StopReason == loop.StopLength {
 			q.maxOutput = 0 // the cap now cuts replies short, and the account may have been topped up
 			q.capIsCreditLimit = false
-			c.memory().store(q.Model, q.workarounds)
+			q.memory.workarounds.Store(q.workaroundKey(), q.workarounds)
 		}
 		return message, err
 	}
 }
 
-func (c *Client) warnOfChanges(model *loop.Model, changes []string) {
-	if c.Warn == nil {
-		return
-	}
+func (q *preparedRequest) warnOf(changes []string) {
 	for _, change := range changes {
-		c.Warn(oneShortLine(model.Provider + "/" + model.ID + " refused " + change))
+		if q.client.Warn != nil {
+			q.client.Warn(oneShortLine(q.Model.Provider + "/" + q.Model.ID + " refused " + change))
+		}
 	}
 }
 
@@ -181,15 +186,14 @@ func (c *Client) maskCredentials(text string) string {
 	return credentials.MaskText(text)
 }
 
-func discardDelta(loop.Delta) {}
-
 // A preparedRequest is a request, together with the settings and workarounds that decide how it is encoded.
 type preparedRequest struct {
 	*loop.Request
 	compat
 	workarounds
-	key       string
-	budgets   map[string]int
+	client    *Client
+	memory    *Memory
+	api       wireAPI
 	longCache bool
 
 	pinnedBackend string // the Hugging Face backend to ask for
@@ -197,12 +201,12 @@ type preparedRequest struct {
 	continuation  string // Gemini's token for the rest of the reply, or ""
 
 	// Known once the body is written.
-	inputTokens   int  // an estimate
-	mostlyHistory bool // earlier turns are over half of the input
-	sentBody      [][]byte
-	sentBytes     int
-	sentOptions   []byte // as an object
-	sentCap       int    // 0 if there was none
+	sentTurns   []turn
+	sentBody    [][]byte
+	sentOptions []byte // as an object
+	sentCap     int    // 0 if there was none
+	headTokens  int    // an estimate, for the tools and the system prompt
+	inputTokens int    // an estimate, for all of the input
 }
 
 // prepare checks req, and adds the model's switches and the workarounds that are known for its server.
@@ -218,14 +222,11 @@ func (c *Client) prepare(req *loop.Request) (*preparedRequest, error) {
 	if err != nil {
 		return nil, fmt.Errorf("model %s/%s: %w", model.Provider, model.ID, err)
 	}
-	q := &preparedRequest{
-		Request:     req,
-		compat:      switches,
-		key:         strings.TrimSpace(c.APIKey),
-		budgets:     c.ThinkingBudgets,
-		longCache:   c.LongCache && !req.OneOff && switches.SupportsLongCacheRetention,
-		workarounds: c.memory().load(model),
-	}
+	q := &preparedRequest{Request: req, compat: switches, client: c, memory: cmp.Or(c.Memory, &c.ownMemory)}
+	q.api = newWireAPI(model.API, q)
+	q.longCache = c.LongCache && !req.OneOff && q.SupportsLongCacheRetention
+	remembered, _ := q.memory.workarounds.Load(q.workaroundKey())
+	q.workarounds, _ = remembered.(workarounds)
 	if q.vendor == "huggingface" && !strings.Contains(model.ID, ":") {
 		q.pinnedBackend = q.lastBackend()
 	}

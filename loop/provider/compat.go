@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"tau/internal/text/rawjson"
@@ -39,7 +40,7 @@ type compat struct {
 	SupportsStrictMode       bool   // send strict: false with each tool
 	SupportsFinishReason     bool   // a stream without finish_reason counts as cut
 	MaxTokensField           string // max_completion_tokens or max_tokens
-	ThinkingFormat           string // see knownThinkingFormat
+	ThinkingFormat           string // one of thinkingFormats
 	ThinkingTokenBudgetField string // the field that takes the thinking budget
 	CacheControlFormat       string // "anthropic" adds cache marks
 	// For the format chat-template. {"$var": NAME} in it stands for
@@ -83,23 +84,14 @@ func compatOf(model *loop.Model) (compat, error) {
 	if c.MaxTokensField != "max_tokens" && c.MaxTokensField != "max_completion_tokens" {
 		return c, errors.New("compat.maxTokensField must be max_tokens or max_completion_tokens")
 	}
-	if strings.ContainsFunc(c.ThinkingTokenBudgetField, isNotNameRune) {
-		return c, errors.New("compat.thinkingTokenBudgetField must be a plain field name")
-	}
-	if err := checkSamplingParams(c.SamplingParams); err != nil {
-		return c, err
-	}
-	if !knownThinkingFormat(c.ThinkingFormat) {
+	if !slices.Contains(strings.Fields(thinkingFormats), c.ThinkingFormat) {
 		return c, fmt.Errorf("compat.thinkingFormat %q is not supported", c.ThinkingFormat)
 	}
-	return c, nil
+	return c, checkSamplingParams(c.SamplingParams)
 }
 
 func checkSamplingParams(params []byte) error {
-	if rawjson.IsNull(params) {
-		return nil
-	}
-	if params[0] != '{' {
+	if !rawjson.IsNull(params) && params[0] != '{' {
 		return errors.New("samplingParams must be a JSON object")
 	}
 	for _, name := range []string{"messages", "input", "system", "tools", "stream"} {

@@ -27,9 +27,7 @@ const (
 
 func fatal(message string) error { return &loop.ProviderError{Message: message} }
 
-func retryable(message string) error {
-	return &loop.ProviderError{Message: message, Kind: loop.FailureTransient, Retryable: true}
-}
+func retryable(message string) error { return &loop.ProviderError{Message: message, Retryable: true} }
 
 // incompleteStream explains a stream that ended before its end marker.
 func incompleteStream(cause error, stray []byte, started bool) error {
@@ -62,10 +60,7 @@ func networkError(host string, err error) error {
 		err = wrapper.Err
 	}
 	message := fmt.Sprintf("the connection to %s failed: %v", host, err)
-	if permanent {
-		return fatal(message)
-	}
-	return retryable(message)
+	return &loop.ProviderError{Message: message, Retryable: !permanent}
 }
 
 // httpError classifies a response that is not a success, and adds the server's advice on when to retry.
@@ -90,9 +85,7 @@ func httpError(response *http.Response, body io.Reader) error {
 	if parseErr == nil && !err.Overflow {
 		err.Retryable = advice
 	}
-	if err.Retryable {
-		err.Kind = cmp.Or(err.Kind, loop.FailureTransient)
-	} else if err.Kind == loop.FailureBusy || err.Kind == loop.FailureTransient {
+	if !err.Retryable && err.Kind == loop.FailureBusy {
 		err.Kind = ""
 	}
 	return err

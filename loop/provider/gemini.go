@@ -1,7 +1,7 @@
 package provider
 
 import (
-	"io"
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -17,9 +17,8 @@ const minProBudget = 128
 // geminiAPI is Google's Gemini API.
 type geminiAPI struct{ *preparedRequest }
 
-func (a geminiAPI) route(header http.Header) string {
-	setHeader(header, "x-goog-api-key", a.key)
-	return "/models/" + strings.TrimPrefix(a.Model.ID, "models/") + ":streamGenerateContent?alt=sse"
+func (a geminiAPI) route(http.Header) (path, keyHeader string) {
+	return "/models/" + strings.TrimPrefix(a.Model.ID, "models/") + ":streamGenerateContent?alt=sse", "x-goog-api-key"
 }
 
 // isGemini3 reports whether the model is Gemini 3 or later, which has call ids,
@@ -27,140 +26,130 @@ func (a geminiAPI) route(header http.Header) string {
 func (a geminiAPI) isGemini3() bool {
 	_, version, _ := strings.Cut(strings.ToLower(a.Model.ID), "gemini-")
 	version = strings.TrimPrefix(version, "live-")
-	if version == "" {
-		return false
-	}
-	if isDigit := '0' <= version[0] && version[0] <= '9'; isDigit {
+	if version != "" && '0' <= version[0] && version[0] <= '9' {
 		return version[0] >= '3'
 	}
 	return strings.HasSuffix(version, "-latest")
 }
 
-func (a geminiAPI) appendHead(out rawjson.Builder) rawjson.Builder {
+func (a geminiAPI) writeHead(w *writer) {
 	if len(a.Tools) > 0 {
-		out = openItem(openArray(out, "tools"))
-		out = openArray(out, "functionDeclarations")
+		w.add(`"tools":[{"functionDeclarations":[`)
 		for _, tool := range a.Tools {
-			out = appendTool(openItem(out), tool, "parametersJsonSchema").Close()
+			w.add(`{"name":?,"description":?,"parametersJsonSchema":?}`, tool.Name, tool.Description, schemaOf(tool))
 		}
-		out = closeArray(out).Close()
-		out = closeArray(out)
+		w.add(`]}]`)
 	}
 	if a.hasSystem() {
-		out = appendGeminiParts(out.Key("systemInstruction").Open(), withText(a.System, nil)).Close()
+		w.add(`"systemInstruction":{"parts":[{"text":?}]}`, a.System)
 	}
-	return openArray(out, "contents")
+	w.add(`"contents":[`)
 }
 
-func (a geminiAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
-	if !t.isReply() {
-		return appendGeminiUser(out, a.userContent(t.source))
+func (a geminiAPI) writeUser(w *writer, content []loop.Block, _ bool) {
+	w.add(`{"role":"user"`)
+	a.writeParts(w, content)
+	w.add(`}`)
+}
+
+func (geminiAPI) writeParts(w *writer, content []loop.Block) {
+	w.add(`"parts":[`)
+	for _, block := range content {
+		if block.Type == loop.BlockImage {
+			w.add(`{"inlineData":{"mimeType":?,"data":?}}`, block.MimeType, block.Data)
+		} else {
+			w.add(`{"text":?}`, block.Text)
+		}
 	}
-	out = openArray(openItem(out).String("role", "model"), "parts")
+	w.add(`]`)
+}
+
+func (a geminiAPI) writeReply(w *writer, t *turn) {
+	w.add(`{"role":"model","parts":[`)
 	for block, c := range t.blocks {
-		out = openItem(out)
 		switch {
 		case c != nil:
-			out = a.openFunction(out, "functionCall", c).Raw("args", c.arguments()).Close()
+			w.add(`{"functionCall":{"name":?`, c.name())
+			a.writeCallID(w, c)
+			w.add(`"args":?}`, c.arguments())
 			if block.Signature == "" && c == &t.calls[0] && a.isGemini3() {
 				block.Signature = placeholderSignature
 			}
 		case block.Type == loop.BlockThinking:
-			out = out.Bool("thought", true).String("text", block.Text)
+			w.add(`{"thought":true,"text":?`, block.Text)
 		default:
-			out = out.String("text", block.Text)
+			w.add(`{"text":?`, block.Text)
 		}
-		out = out.OptString("thoughtSignature", block.Signature).Close()
+		w.addIfSet(`"thoughtSignature":?`, block.Signature)
+		w.add(`}`)
 	}
-	out = closeMessage(out)
+	w.add(`]}`)
 	if len(t.calls) > 0 {
-		out = a.appendResults(out, t.calls)
+		a.writeResults(w, t.calls)
 	}
-	return out
 }
 
-func (a geminiAPI) openFunction(out rawjson.Builder, key string, c *call) rawjson.Builder {
-	out = out.Key(key).Open().String("name", c.name())
+func (a geminiAPI) writeCallID(w *writer, c *call) {
 	if a.isGemini3() {
-		out = out.String("id", c.id)
+		w.add(`"id":?`, c.id)
 	}
-	return out
 }
 
-func (a geminiAPI) appendResults(out rawjson.Builder, calls []call) rawjson.Builder {
-	out = openArray(openItem(out).String("role", "user"), "parts")
+func (a geminiAPI) writeResults(w *writer, calls []call) {
+	w.add(`{"role":"user","parts":[`)
 	var movedImages []loop.Block
 	for _, c := range calls {
 		text, images := a.result(&c)
-		outcome := "output"
+		w.add(`{"functionResponse":{"name":?`, c.name())
+		a.writeCallID(w, &c)
 		if c.failed() {
-			outcome = "error"
+			w.add(`"response":{"error":?}`, text)
+		} else {
+			w.add(`"response":{"output":?}`, text)
 		}
-		out = a.openFunction(openItem(out), "functionResponse", &c)
-		out = out.Key("response").Open().String(outcome, text).Close()
 		if len(images) > 0 && a.isGemini3() {
-			out = appendGeminiParts(out, images)
+			a.writeParts(w, images)
 		} else {
 			movedImages = append(movedImages, images...)
 		}
-		out = out.Close().Close()
+		w.add(`}}`)
 	}
-	out = closeMessage(out)
+	w.add(`]}`)
 	if len(movedImages) > 0 {
-		out = appendGeminiUser(out, withText(imagesCaption, movedImages))
+		a.writeUser(w, withText(imagesCaption, movedImages), true)
 	}
-	return out
 }
 
-func appendGeminiUser(out rawjson.Builder, content []loop.Block) rawjson.Builder {
-	out = openItem(out).String("role", "user")
-	return appendGeminiParts(out, content).Close()
-}
-
-func appendGeminiParts(out rawjson.Builder, content []loop.Block) rawjson.Builder {
-	out = openArray(out, "parts")
-	for _, block := range content {
-		out = openItem(out)
-		if block.Type == loop.BlockImage {
-			out = out.Key("inlineData").Open().String("mimeType", block.MimeType).String("data", block.Data).Close()
-		} else {
-			out = out.String("text", block.Text)
-		}
-		out = out.Close()
-	}
-	return closeArray(out)
-}
-
-func (geminiAPI) cacheMarkAt([]byte) int { return -1 }
-
-func (a geminiAPI) appendOptions(out rawjson.Builder) rawjson.Builder {
-	out = out.Key("generationConfig").Open()
+func (a geminiAPI) writeOptions(w *writer) {
+	w.add(`"generationConfig":{`)
 	if limit := a.outputCap(); limit > 0 {
-		out = a.appendCap(out, "maxOutputTokens", limit)
+		a.writeCap(w, "maxOutputTokens", limit)
 	}
 	if a.Model.Reasoning {
-		out = a.appendThinking(out.Key("thinkingConfig").Open()).Close()
+		a.writeThinking(w)
 	}
-	return out.Close()
+	w.add(`}`)
+	w.addIfSet(`"continuationToken":?`, a.continuation)
 }
 
-// appendThinking sets a thinking level on Gemini 3 and later, and a token budget on older models.
-func (a geminiAPI) appendThinking(out rawjson.Builder) rawjson.Builder {
+// writeThinking sets a thinking level on Gemini 3 and later, and a token budget on older models.
+func (a geminiAPI) writeThinking(w *writer) {
+	w.add(`"thinkingConfig":{`)
 	takesLevel := a.isGemini3() || containsAny(strings.ToLower(a.Model.ID), "gemma-4", "gemma4")
 	switch {
 	case a.thinks() && takesLevel:
-		return out.Bool("includeThoughts", true).String("thinkingLevel", strings.ToUpper(a.effort("")))
+		w.add(`"includeThoughts":true,"thinkingLevel":?`, strings.ToUpper(a.effort("")))
 	case a.thinks():
-		return out.Bool("includeThoughts", true).Int("thinkingBudget", a.budget())
+		w.add(`"includeThoughts":true,"thinkingBudget":?`, a.budget())
 	case a.alwaysThinks():
-		return out.Int("thinkingBudget", minProBudget)
+		w.add(`"thinkingBudget":?`, minProBudget)
 	case a.turnsThinkingOff():
-		return out.Int("thinkingBudget", 0)
+		w.add(`"thinkingBudget":0`)
 	case takesLevel:
 		lowest := a.Model.ThinkingLevels()[0]
-		return out.String("thinkingLevel", strings.ToUpper(a.levelName(lowest, lowest)))
+		w.add(`"thinkingLevel":?`, strings.ToUpper(a.levelName(lowest, lowest)))
 	}
-	return out
+	w.add(`}`)
 }
 
 // alwaysThinks reports whether the model is Gemini 2.5 Pro, which refuses a budget of 0.
@@ -171,7 +160,7 @@ func (a geminiAPI) budget() int {
 	const modelDecides = -1
 	level := a.budgetLevel()
 	id := a.Model.ID
-	if budget, ok := a.budgets[level]; ok {
+	if budget, ok := a.client.ThinkingBudgets[level]; ok {
 		if a.alwaysThinks() && budget != modelDecides {
 			return max(budget, minProBudget)
 		}
@@ -196,8 +185,7 @@ func (a geminiAPI) budget() int {
 // block, and a call arrives whole.
 type geminiDecoder struct {
 	*reply
-	current     *part
-	explanation string
+	current *part
 
 	token         string     // the latest with which the reply can be continued
 	continuations int        // how many responses came before this one
@@ -206,38 +194,13 @@ type geminiDecoder struct {
 
 func (geminiAPI) newDecoder(r *reply) decoder { return &geminiDecoder{reply: r} }
 
-func (d *geminiDecoder) event(data []byte) error {
-	var id, model, candidates, usage, feedback, failure []byte
-	err := rawjson.Object(data, func(key, value []byte) {
-		switch string(key) {
-		case "responseId":
-			id = value
-		case "modelVersion":
-			model = value
-		case "candidates":
-			candidates = value
-		case "usageMetadata":
-			usage = value
-		case "promptFeedback":
-			feedback = value
-		case "error":
-			failure = value
-		}
-	})
-	if err != nil {
-		return err
+func (d *geminiDecoder) decode(e *event) error {
+	d.setResponseID(e.id, e.model)
+	if !rawjson.IsNull(e.usage) {
+		d.usage(e.usage)
 	}
-	if !rawjson.IsNull(failure) {
-		return serverError(0, data)
-	}
-	d.setResponseID(id, model)
-	if !rawjson.IsNull(usage) {
-		d.usage(usage)
-	}
-	if len(candidates) > len("[]") {
-		eachMember(candidates[1:], d.candidateMember) // the first; we never ask for more
-	}
-	if reason := rawjson.StringAt(feedback, "blockReason"); reason != "" {
+	eachMember(e.choice, d.candidateMember)
+	if reason := rawjson.StringAt(e.feedback, "blockReason"); reason != "" {
 		d.message.RawStopReason = reason
 		return &loop.ProviderError{Message: "the provider blocked the prompt: " + reason, Kind: loop.FailureFilter}
 	}
@@ -249,9 +212,7 @@ func (d *geminiDecoder) candidateMember(key, value []byte) {
 	case "content":
 		eachItem(rawjson.Get(value, "parts"), d.addPart)
 	case "finishReason":
-		if hasText(value) {
-			d.message.RawStopReason = rawjson.String(value)
-		}
+		d.message.RawStopReason = cmp.Or(rawjson.String(value), d.message.RawStopReason)
 	case "continuationToken":
 		d.token = rawjson.String(value)
 	case "finishMessage":
@@ -328,7 +289,7 @@ func (d *geminiDecoder) usage(usage []byte) {
 	})
 	u.Input = max(0, prompt-u.CacheRead)
 	u.Output = answer + u.Reasoning
-	d.price()
+	d.price(usage)
 	if d.continuations > 0 {
 		// Each response bills the input again, but the context holds it once.
 		u.Input = 0
@@ -342,14 +303,11 @@ func (d *geminiDecoder) usage(usage []byte) {
 const maxContinuations = 100
 
 func (d *geminiDecoder) finish() error {
-	if d.message.RawStopReason == "" {
-		return io.ErrUnexpectedEOF
-	}
 	if d.message.RawStopReason == "CONTINUATION" && d.token != d.continuation && d.token != "" && d.continuations < maxContinuations {
 		d.continuation = d.token
 		d.continuations++
 		d.earlier = *d.message.Usage
 		return errUnfinished
 	}
-	return d.setStopReason(d.message.RawStopReason, d.explanation)
+	return d.setStopReason(d.message.RawStopReason)
 }

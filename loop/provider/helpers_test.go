@@ -113,7 +113,7 @@ func decodeFor(ctx context.Context, req *loop.Request, stream io.Reader, emit fu
 		return nil, err
 	}
 	r := newReply(q, emit)
-	if err = r.read(ctx, stream, newWireAPI(req.Model.API, q).newDecoder(r)); err != nil {
+	if err = r.read(ctx, stream, q.api.newDecoder(r)); err != nil {
 		r.keepPartial()
 	}
 	return r.message, err

@@ -35,6 +35,10 @@ type turn struct {
 	afterResults bool // the turn before ends in tool results
 
 	newTools []loop.Tool // offered from the end of this turn on; they are not part of its cached encoding
+
+	// Known once the turn is encoded.
+	json   []byte // array items, each after a comma
+	tokens int    // an estimate
 }
 
 func (t *turn) isReply() bool { return t.source.Role == loop.RoleAssistant }
@@ -244,7 +248,7 @@ func describeCommand(m *loop.Message) string {
 func (q *preparedRequest) supportedContent(content []loop.Block) (blocks []loop.Block) {
 	for _, block := range content {
 		switch {
-		case block.Type == loop.BlockImage && !slices.Contains(q.Model.Input, "image"):
+		case block.Type == loop.BlockImage && !q.seesImages():
 			blocks = append(blocks, loop.Text(imageOmitted))
 		case block.Type == loop.BlockImage, block.Type == loop.BlockText && !isBlank(block.Text):
 			blocks = append(blocks, block)
@@ -288,7 +292,7 @@ func (q *preparedRequest) joinUserTurns(turns []turn) (joined []turn) {
 			joined[last].source = q.joinMessages(joined[last].source, t.source)
 			joined[last].newTools = t.newTools
 			continue
-		case t.afterResults && q.Model.API != APIChat && q.Model.API != APIMistral:
+		case t.afterResults && !q.isChat():
 			// Here results are the user's too. Chat completions adds this reply itself.
 			noted := &loop.Message{Role: loop.RoleAssistant, Content: []loop.Block{loop.Text(acknowledgement)}}
 			joined = append(joined, turn{source: noted, position: -len(joined)})

@@ -30,7 +30,7 @@ func encoded(t testing.TB, c *Client, req *loop.Request) tautest.Record {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return slices.Concat(c.body(q, newWireAPI(req.Model.API, q))...)
+	return slices.Concat(q.body()...)
 }
 
 // toolTurn returns a prompt with an image, the model's signed reply with two

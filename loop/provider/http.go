@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -30,15 +30,14 @@ const (
 var errUnfinished = errors.New("the reply goes on in another response")
 
 // send asks for one reply. It always returns a message.
-func (c *Client) send(ctx context.Context, q *preparedRequest, emit func(loop.Delta)) (*loop.Message, error) {
-	api := newWireAPI(q.Model.API, q)
+func (q *preparedRequest) send(ctx context.Context, emit func(loop.Delta)) (*loop.Message, error) {
 	r := newReply(q, emit)
-	d := api.newDecoder(r)
+	d := q.api.newDecoder(r)
 	q.continuation = ""
-	err := c.exchange(ctx, api, d, r)
+	err := r.exchange(ctx, d)
 	for err == errUnfinished {
 		r.message.RawStopReason = ""
-		err = c.exchange(ctx, api, d, r)
+		err = r.exchange(ctx, d)
 	}
 	if err != nil {
 		r.keepPartial()
@@ -47,68 +46,57 @@ func (c *Client) send(ctx context.Context, q *preparedRequest, emit func(loop.De
 }
 
 // exchange makes one HTTP request, and adds what comes back to r.
-func (c *Client) exchange(ctx context.Context, api wireAPI, d decoder, r *reply) error {
+func (r *reply) exchange(ctx context.Context, d decoder) error {
 	requestCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	idle := &idleTimer{limit: cmp.Or(c.IdleTimeout, defaultIdleTimeout), expire: cancel}
-	var connection net.Conn
-	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { connection = got.Conn }}
-
-	request, err := c.newRequest(httptrace.WithClientTrace(requestCtx, trace), r.preparedRequest, api)
+	request, err := r.newRequest()
 	if err != nil {
-		return &loop.ProviderError{Message: err.Error()}
+		return fatal(err.Error())
 	}
-	idle.start(idle.limit)
-	response, err := post(c.httpClient(), request)
-	idle.stop()
+	limit := cmp.Or(r.client.IdleTimeout, defaultIdleTimeout)
+	if limit < 0 {
+		limit = math.MaxInt64
+	}
+	idle := time.AfterFunc(limit, cancel)
+	defer idle.Stop()
+	response, connection, err := r.client.post(requestCtx, request)
 	if err == nil {
 		defer response.Body.Close()
-		err = receive(ctx, response, idle, d, r)
+		err = r.receive(ctx, response, &idleReader{Reader: response.Body, timer: idle, limit: limit, progress: r.progress}, d)
 	}
-	if err == nil || err == errUnfinished {
+	_, classified := errors.AsType[*loop.ProviderError](err)
+	switch {
+	case err == nil || err == errUnfinished:
 		return err
+	case ctx.Err() != nil || classified:
+		return cmp.Or(ctx.Err(), err)
+	case requestCtx.Err() == nil:
+		return networkError(request.URL.Host, err)
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if connection != nil {
+		connection.Close() // or HTTP/2 would send the retry down the same dead connection
 	}
-	if _, classified := errors.AsType[*loop.ProviderError](err); classified {
-		return err
-	}
-	if requestCtx.Err() != nil {
-		if connection != nil {
-			connection.Close() // or HTTP/2 would send the retry down the same dead connection
-		}
-		return retryable(fmt.Sprintf("timed out: %s sent nothing for %v, not counting keep-alives", request.URL.Host, idle.limit))
-	}
-	return networkError(request.URL.Host, err)
+	return retryable(fmt.Sprintf("timed out: %s sent nothing for %v, not counting keep-alives", request.URL.Host, limit))
 }
 
-// httpClient returns the client to send with, made to refuse redirects.
-func (c *Client) httpClient() *http.Client {
-	var client http.Client
-	if c.HTTPClient != nil {
-		client = *c.HTTPClient
-	}
+// post sends request, and also returns the connection that it used, if any. It follows no redirect. It sends once more
+// if a kept connection fails before any answer: llama-server hangs up after a stream without saying that it will.
+func (c *Client) post(ctx context.Context, request *http.Request) (*http.Response, net.Conn, error) {
+	client := *cmp.Or(c.HTTPClient, new(http.Client))
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &client
-}
-
-// post sends once more if a kept connection fails before any answer: llama-server
-// hangs up after a stream without saying that it will.
-func post(client *http.Client, request *http.Request) (*http.Response, error) {
-	var reused atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(conn httptrace.GotConnInfo) { reused.Store(conn.Reused) }}
-	response, err := client.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
-	if err == nil || !reused.Load() || request.Context().Err() != nil {
-		return response, err
+	var got httptrace.GotConnInfo
+	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { got = info }}
+	request = request.WithContext(httptrace.WithClientTrace(ctx, trace))
+	response, err := client.Do(request)
+	if err != nil && got.Reused && ctx.Err() == nil {
+		client.CloseIdleConnections()
+		request.Body, _ = request.GetBody()
+		response, err = client.Do(request)
 	}
-	client.CloseIdleConnections()
-	request.Body, _ = request.GetBody()
-	return client.Do(request)
+	return response, got.Conn, err
 }
 
-func receive(ctx context.Context, response *http.Response, idle *idleTimer, d decoder, r *reply) error {
-	body := &idleReader{Reader: response.Body, idle: idle, progress: r.progress}
+func (r *reply) receive(ctx context.Context, response *http.Response, body *idleReader, d decoder) error {
 	r.message.ResponseProvider = response.Header.Get("x-inference-provider")
 	if response.StatusCode/100 != 2 {
 		return httpError(response, body)
@@ -116,35 +104,42 @@ func receive(ctx context.Context, response *http.Response, idle *idleTimer, d de
 	if err := r.read(ctx, body, d); err != nil {
 		return err
 	}
-	deadline := time.AfterFunc(drainTimeout, idle.expire)
-	defer deadline.Stop()
+	body.timer.Reset(drainTimeout)
 	_, _ = io.Copy(io.Discard, response.Body) // failing costs only the connection
 	return nil
 }
 
-func (c *Client) newRequest(ctx context.Context, q *preparedRequest, api wireAPI) (*http.Request, error) {
+func (q *preparedRequest) newRequest() (*http.Request, error) {
 	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "User-Agent": {"tau"}}
-	route := api.route(header)
+	route, keyHeader := q.api.route(header)
 	address, err := endpoint(q.Model, route)
 	if err != nil {
 		return nil, err
 	}
-	for name, value := range c.Headers {
+	keyHeader = cmp.Or(q.client.KeyHeader, keyHeader)
+	key := strings.TrimSpace(q.client.APIKey)
+	if key != "" && strings.HasSuffix(keyHeader, "Authorization") {
+		key = "Bearer " + key
+	}
+	setHeader(header, keyHeader, key)
+	for name, value := range q.client.Headers {
 		setHeader(header, name, strings.TrimSpace(value))
 	}
 	if err := checkHeader(header); err != nil {
 		return nil, err
 	}
 	request := &http.Request{Method: http.MethodPost, URL: address, Header: header, Host: header.Get("Host")}
-	pieces := c.body(q, api)
-	request.ContentLength = int64(q.sentBytes)
+	pieces := q.body()
+	if q.client.Edit != nil {
+		pieces = [][]byte{q.client.Edit(request, slices.Concat(pieces...))}
+	}
+	request.ContentLength = int64(totalLength(pieces))
 	// GetBody lets the transport send again when a kept connection turns out closed.
 	request.GetBody = func() (io.ReadCloser, error) {
-		unread := net.Buffers(slices.Clone(pieces))
-		return io.NopCloser(&unread), nil
+		return io.NopCloser(new(net.Buffers(slices.Clone(pieces)))), nil
 	}
 	request.Body, _ = request.GetBody()
-	return request.WithContext(ctx), nil
+	return request, nil
 }
 
 // checkHeader names a header that cannot be sent. It never quotes the value, which may be a key.
@@ -185,37 +180,17 @@ func setHeader(header http.Header, name, value string) {
 	}
 }
 
-// An idleTimer ends a request whose reply has stopped growing. It runs only while we wait
-// for the server, so a slow reader of deltas never trips it.
-type idleTimer struct {
-	limit  time.Duration
-	expire func()
-	timer  *time.Timer
-}
-
-func (w *idleTimer) start(left time.Duration) {
-	if w.timer != nil {
-		w.timer.Reset(left)
-	} else if w.limit > 0 {
-		w.timer = time.AfterFunc(left, w.expire)
-	}
-}
-
-func (w *idleTimer) stop() {
-	if w.timer != nil {
-		w.timer.Stop()
-	}
-}
-
-// An idleReader adds up its waits since the reply last grew. Comments, pings and empty deltas do
+// An idleReader lets a timer end a request whose reply has stopped growing. Comments, pings and empty deltas do
 // not count as growth, because a proxy may send them for ever after the model behind it has died.
+// The timer runs only while we wait for the server, so a slow reader of deltas never trips it.
 type idleReader struct {
 	io.Reader
-	idle     *idleTimer
+	timer    *time.Timer
+	limit    time.Duration
 	progress func() int // changes when the reply grows
 
 	lastProgress int
-	waited       time.Duration
+	waited       time.Duration // since the reply last grew
 }
 
 func (r *idleReader) Read(p []byte) (int, error) {
@@ -224,9 +199,9 @@ func (r *idleReader) Read(p []byte) (int, error) {
 		r.waited = 0
 	}
 	began := time.Now()
-	r.idle.start(r.idle.limit - r.waited)
+	r.timer.Reset(r.limit - r.waited)
 	n, err := r.Reader.Read(p)
-	r.idle.stop()
+	r.timer.Stop()
 	r.waited += time.Since(began)
 	return n, err
 }

@@ -126,7 +126,8 @@ func TestIdleWatchCountsOnlyWaitsForTheServer(t *testing.T) {
 		reads := 0
 		body := &idleReader{
 			Reader:   from,
-			idle:     &idleTimer{limit: time.Minute, expire: func() { server.CloseWithError(context.Canceled) }},
+			timer:    time.AfterFunc(time.Minute, func() { server.CloseWithError(context.Canceled) }),
+			limit:    time.Minute,
 			progress: func() int { reads++; return reads },
 		}
 		go func() {

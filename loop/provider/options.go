@@ -1,11 +1,6 @@
 package provider
 
-import (
-	"cmp"
-	"net/http"
-
-	"tau/internal/text/rawjson"
-)
+import "cmp"
 
 const (
 	minAnswerTokens = 1024  // left for the answer, however full the window or large the budget
@@ -56,7 +51,7 @@ func (q *preparedRequest) budgetLevel() string {
 // thinkingBudget returns the tokens that the thinking level may spend.
 func (q *preparedRequest) thinkingBudget() int {
 	level := q.budgetLevel()
-	if budget, ok := q.budgets[level]; ok {
+	if budget, ok := q.client.ThinkingBudgets[level]; ok {
 		return budget
 	}
 	switch level {
@@ -101,10 +96,10 @@ func (q *preparedRequest) window() int {
 	return q.Model.ContextWindow
 }
 
-// appendCap adds the output cap, and records it in case the server refuses it.
-func (q *preparedRequest) appendCap(out rawjson.Builder, key string, tokens int) rawjson.Builder {
+// writeCap writes the output cap, and records it in case the server refuses it.
+func (q *preparedRequest) writeCap(w *writer, key string, tokens int) {
 	q.sentCap = tokens
-	return out.Int(key, tokens)
+	w.add(`?:?`, key, tokens)
 }
 
 // capKey returns the name of the output cap in chat completions.
@@ -115,8 +110,12 @@ func (q *preparedRequest) capKey() string {
 	return "max_completion_tokens"
 }
 
-func (q *preparedRequest) setBearer(header http.Header) {
-	if q.key != "" {
-		header.Set("Authorization", "Bearer "+q.key)
+// hasSystem reports whether a system prompt is sent in its own place.
+func (q *preparedRequest) hasSystem() bool { return !isBlank(q.System) && !q.noSystemRole }
+
+func (q *preparedRequest) systemRole() string {
+	if q.Model.Reasoning && q.SupportsDeveloperRole && !q.noDeveloperRole {
+		return "developer"
 	}
+	return "system"
 }

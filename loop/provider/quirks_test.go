@@ -128,7 +128,7 @@ func TestAToolNameMayComeInPieces(t *testing.T) {
 		for piece := range strings.FieldsSeq(test.pieces) {
 			deltas = append(deltas, chatDelta(`{"tool_calls":[{`+test.place+`"function":{"name":"`+piece+`"}}]}`))
 		}
-		reply, err := chat.decode(t.Context(), strings.NewReader(eventsOf(deltas...)+eventsOf(chat.close)), discardDelta)
+		reply, err := chat.decode(t.Context(), strings.NewReader(eventsOf(deltas...)+eventsOf(chat.close)), nil)
 		assert.NoError(t, err)
 		for _, call := range reply.ToolCalls() {
 			got = append(got, call.Name)
@@ -165,7 +165,7 @@ func TestGeminiGoesOnFromItsContinuationToken(t *testing.T) {
 
 func TestGeminisBrokenCallsAreRetried(t *testing.T) {
 	for _, reason := range []string{"UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "MALFORMED_FUNCTION_CALL"} {
-		_, err := gemini.decode(t.Context(), strings.NewReader(eventsOf(`{"candidates":[{"finishReason":"`+reason+`"}]}`)), discardDelta)
+		_, err := gemini.decode(t.Context(), strings.NewReader(eventsOf(`{"candidates":[{"finishReason":"`+reason+`"}]}`)), nil)
 		assert.Equal(t, reason, verdict(failure(t, err, reason)), "retry")
 	}
 }

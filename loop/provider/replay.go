@@ -28,34 +28,26 @@ type replay struct {
 }
 
 func (p *replay) Stream(ctx context.Context, req *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
-	if emit == nil {
-		emit = discardDelta
-	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	next := int(p.played.Add(1)) - 1
 	if next >= len(p.replies) {
-		return nil, &loop.ProviderError{Message: "the replay has no more replies"}
+		return nil, fatal("the replay has no more replies")
 	}
 	recorded := p.replies[next]
-	message := &loop.Message{
-		Role:       loop.RoleAssistant,
-		API:        req.Model.API,
-		Provider:   req.Model.Provider,
-		Model:      req.Model.ID,
-		StopReason: cmp.Or(recorded.StopReason, loop.StopDone),
-		Usage:      &loop.Usage{Cost: loop.Cost{Free: true}},
-	}
-	message.RawStopReason = cmp.Or(recorded.RawStopReason, string(message.StopReason))
-	for _, block := range recorded.Content {
+	r := newReply(&preparedRequest{Request: req}, emit)
+	r.message.Usage.Cost.Free = true
+	r.message.StopReason = cmp.Or(recorded.StopReason, loop.StopDone)
+	r.message.RawStopReason = cmp.Or(recorded.RawStopReason, string(r.message.StopReason))
+	for i, block := range recorded.Content {
 		if err := ctx.Err(); err != nil {
-			return message, err
+			return r.message, err
 		}
-		replayBlock(len(message.Content), block, emit)
-		message.Content = append(message.Content, block)
+		replayBlock(i, block, r.emit)
+		r.message.Content = append(r.message.Content, block)
 	}
-	return message, nil
+	return r.message, nil
 }
 
 func replayBlock(index int, block loop.Block, emit func(loop.Delta)) {

@@ -17,207 +17,164 @@ const responsesMinCap = 16
 // responsesAPI is OpenAI's Responses API, used without server-side storage.
 type responsesAPI struct{ *preparedRequest }
 
-func (a responsesAPI) route(header http.Header) string {
-	a.setBearer(header)
+func (a responsesAPI) route(header http.Header) (path, keyHeader string) {
 	a.setAffinity(header)
-	return "/responses"
+	return "/responses", "Authorization"
 }
 
-func (a responsesAPI) appendHead(out rawjson.Builder) rawjson.Builder {
+func (a responsesAPI) writeHead(w *writer) {
 	if tools := a.headTools(); len(tools) > 0 {
-		out = a.appendTools(out, tools)
+		a.writeTools(w, tools)
 	}
-	out = openArray(out, "input")
-	if !a.hasSystem() {
-		return out
+	w.add(`"input":[`)
+	switch shared, rest := a.splitSystem(); {
+	case !a.hasSystem():
+	case rest == "" || !a.SupportsExplicitPromptCacheMode || a.omits(fieldBreakpoint):
+		w.add(`{"role":?,"content":?}`, a.systemRole(), a.System)
+	default:
+		// These models reuse a cache entry only at a breakpoint, and the one that they add themselves is at the very end.
+		w.add(`{"role":?,"content":[{"type":"input_text","text":?,?:{"mode":"explicit"}}`, a.systemRole(), shared, fieldBreakpoint)
+		w.add(`{"type":"input_text","text":?}]}`, rest)
 	}
-	shared, rest := a.splitSystem()
-	if rest == "" || !a.SupportsExplicitPromptCacheMode || a.omits(fieldBreakpoint) {
-		return openItem(out).String("role", a.systemRole()).String("content", a.System).Close()
-	}
-	// These models reuse a cache entry only at a breakpoint, and the one that they add themselves is at the very end.
-	out = openItem(openMessage(out, a.systemRole())).String("type", "input_text").String("text", shared)
-	out = out.Key(fieldBreakpoint).Open().String("mode", "explicit").Close().Close()
-	return closeMessage(appendInputs(out, withText(rest, nil)))
 }
 
-func (a responsesAPI) appendTools(out rawjson.Builder, tools []loop.Tool) rawjson.Builder {
-	out = openArray(out, "tools")
+func (a responsesAPI) writeTools(w *writer, tools []loop.Tool) {
+	w.add(`"tools":[`)
 	for _, tool := range tools {
-		out = appendTool(openItem(out).String("type", "function"), tool, "parameters")
+		w.add(`{"type":"function","name":?,"description":?,"parameters":?`, tool.Name, tool.Description, schemaOf(tool))
 		if !a.omits(fieldStrict) {
-			out = out.Bool(fieldStrict, false)
+			w.add(`?:false`, fieldStrict)
 		}
-		out = out.Close()
+		w.add(`}`)
 	}
-	return closeArray(out)
+	w.add(`]`)
 }
 
-func (a responsesAPI) appendNewTools(out rawjson.Builder, tools []loop.Tool) rawjson.Builder {
-	return a.appendTools(openItem(out).String("type", "additional_tools").String("role", "developer"), tools).Close()
+func (a responsesAPI) writeNewTools(w *writer, tools []loop.Tool) {
+	w.add(`{"type":"additional_tools","role":"developer"`)
+	a.writeTools(w, tools)
+	w.add(`}`)
 }
 
-func (a responsesAPI) appendEffort(out rawjson.Builder, effort string) rawjson.Builder {
-	out = openItem(out).String("type", "configuration_update")
-	return out.Key("reasoning").Open().String("effort", effort).Close().Close()
+func (a responsesAPI) writeUser(w *writer, content []loop.Block, _ bool) {
+	w.add(`{"role":"user","content":[`)
+	a.writeBlocks(w, content)
+	w.add(`]}`)
 }
 
-func (a responsesAPI) appendTurn(out rawjson.Builder, t *turn) rawjson.Builder {
-	if !t.isReply() {
-		out = openMessage(out, "user")
-		out = appendInputs(out, a.userContent(t.source))
-		return closeMessage(out)
+func (responsesAPI) writeBlocks(w *writer, content []loop.Block) {
+	for _, block := range content {
+		if block.Type == loop.BlockImage {
+			w.add(`{"type":"input_image","detail":"auto","image_url":?}`, dataURL(block))
+		} else {
+			w.add(`{"type":"input_text","text":?}`, block.Text)
+		}
 	}
-	out = appendOutputItems(out, t)
+}
+
+func (a responsesAPI) writeReply(w *writer, t *turn) {
+	writeOutputItems(w, t)
 	for _, c := range t.calls {
-		out = openItem(out).String("type", "function_call_output").String("call_id", c.id)
 		text, images := a.result(&c)
 		if len(images) == 0 {
-			out = out.String("output", text)
+			w.add(`{"type":"function_call_output","call_id":?,"output":?}`, c.id, text)
 		} else {
-			out = openArray(out, "output")
-			out = appendInputs(out, withText(text, images))
-			out = closeArray(out)
-		}
-		out = out.Close()
-	}
-	return out
-}
-
-func appendInputs(out rawjson.Builder, content []loop.Block) rawjson.Builder {
-	for _, block := range content {
-		out = openItem(out)
-		if block.Type == loop.BlockImage {
-			out = out.String("type", "input_image").String("detail", "auto").String("image_url", dataURL(block)).Close()
-		} else {
-			out = out.String("type", "input_text").String("text", block.Text).Close()
+			w.add(`{"type":"function_call_output","call_id":?,"output":[`, c.id)
+			a.writeBlocks(w, withText(text, images))
+			w.add(`]}`)
 		}
 	}
-	return out
 }
 
-// appendOutputItems writes a past reply as the items that the API produced for it.
-func appendOutputItems(out rawjson.Builder, t *turn) rawjson.Builder {
-	end := len(out) // the API refuses a reasoning item that nothing follows
+// writeOutputItems writes a past reply as the items that the API produced for it.
+func writeOutputItems(w *writer, t *turn) {
+	end := len(w.buf) // the API refuses a reasoning item that nothing follows
 	for block, c := range t.blocks {
 		switch {
 		case c != nil:
-			out = openItem(out).String("type", "function_call")
+			w.add(`{"type":"function_call"`)
 			callID, itemID, _ := strings.Cut(block.ID, "|")
 			if t.ownModel && callID == c.id && strings.HasPrefix(itemID, "fc_") {
-				out = out.String("id", itemID)
+				w.add(`"id":?`, itemID)
 			}
-			out = out.String("call_id", c.id).String("name", c.name()).
-				String("arguments", string(c.arguments())).String("status", "completed").Close()
-			end = len(out)
+			w.add(`"call_id":?,"name":?,"arguments":?,"status":"completed"}`, c.id, c.name(), string(c.arguments()))
+			end = len(w.buf)
 		case block.Type == loop.BlockText:
-			out = appendOutputMessage(out, t, block)
-			end = len(out)
+			writeOutputMessage(w, t, block)
+			end = len(w.buf)
 		case strings.HasPrefix(block.Signature, "{") && json.Valid([]byte(block.Signature)):
-			out = rawjson.AppendRaw(nextItem(out), []byte(block.Signature))
+			w.add(`?`, []byte(block.Signature))
 		}
 	}
-	return out[:end]
+	w.buf = w.buf[:end]
 }
 
-func appendOutputMessage(out rawjson.Builder, t *turn, block loop.Block) rawjson.Builder {
-	id := block.Signature // old sessions store the bare id
-	var phase string
-	if signature := []byte(block.Signature); strings.HasPrefix(id, "{") {
-		id = rawjson.StringAt(signature, "id")
-		phase = rawjson.StringAt(signature, "phase")
+func writeOutputMessage(w *writer, t *turn, block loop.Block) {
+	signature := []byte(block.Signature)
+	id := cmp.Or(rawjson.StringAt(signature, "id"), block.Signature) // old sessions store the bare id
+	// The API's schema requires an id.
+	if id == "" || id != toName(id) {
+		id = "msg_" + derivedID(strconv.Itoa(t.position)+":"+strconv.Itoa(len(w.buf)))
 	}
-	if id == "" || id != toName(id) { // the API's schema requires one
-		id = "msg_" + derivedID(strconv.Itoa(t.position)+":"+strconv.Itoa(len(out)))
-	}
-	out = openItem(out).String("type", "message").String("role", "assistant").
-		String("id", id).String("status", "completed").OptString("phase", phase)
-	out = openItem(openArray(out, "content"))
-	out = out.String("type", "output_text").String("text", block.Text).Raw("annotations", []byte("[]")).Close()
-	return closeMessage(out)
+	w.add(`{"type":"message","role":"assistant","id":?,"status":"completed"`, id)
+	w.addIfSet(`"phase":?`, rawjson.StringAt(signature, "phase"))
+	w.add(`"content":[{"type":"output_text","text":?,"annotations":[]}]}`, block.Text)
 }
 
-func (responsesAPI) cacheMarkAt([]byte) int { return -1 }
-
-func (a responsesAPI) appendOptions(out rawjson.Builder) rawjson.Builder {
-	out = out.String("model", a.wireModel()).Bool("stream", true).Bool("store", false)
+func (a responsesAPI) writeOptions(w *writer) {
+	w.add(`"model":?,"stream":true,"store":false`, a.wireModel())
 	if limit := a.outputCap(); limit > 0 && a.SupportsMaxOutputTokens {
-		out = a.appendCap(out, "max_output_tokens", max(limit, responsesMinCap))
+		a.writeCap(w, "max_output_tokens", max(limit, responsesMinCap))
 	}
 	if a.PromptCacheKeyMode != "disabled" {
-		out = out.OptString("prompt_cache_key", a.cacheKey())
+		w.addIfSet(`"prompt_cache_key":?`, a.cacheKey())
 	}
-	out = a.appendCacheOptions(out)
-	if effort := a.effort("none"); effort != "" {
-		if a.sendsEffortLater() {
-			effort = "medium"
-		}
-		out = out.Key("reasoning").Open().String("effort", effort)
-		if a.thinks() {
-			out = out.String("summary", "auto")
-		}
-		out = out.Close()
+	a.writeCacheOptions(w)
+	effort := a.effort("none")
+	switch {
+	case a.sendsEffortLater():
+		w.add(`"reasoning":{"effort":"medium","summary":"auto"}`)
+	case a.thinks():
+		w.addIfSet(`"reasoning":{"effort":?,"summary":"auto"}`, effort)
+	default:
+		w.addIfSet(`"reasoning":{"effort":?}`, effort)
 	}
 	// With nothing stored, reasoning can only be sent back in its encrypted form.
-	if a.Model.Reasoning && a.effort("none") != "none" {
-		out = out.Raw("include", []byte(`["reasoning.encrypted_content"]`))
+	if a.Model.Reasoning && effort != "none" {
+		w.add(`"include":["reasoning.encrypted_content"]`)
 	}
-	return out
 }
 
 // A responsesDecoder reads the events of the Responses API. They name their item
 // by output_index or, from llama.cpp, only by id.
 type responsesDecoder struct {
 	*reply
-	items    map[string]*part // by raw index and by raw id
-	status   string
-	cutShort string // why the response is incomplete
+	items map[string]*part // by raw index and by raw id
 }
 
 func (responsesAPI) newDecoder(r *reply) decoder {
 	return &responsesDecoder{reply: r, items: make(map[string]*part)}
 }
 
-func (d *responsesDecoder) event(data []byte) error {
-	var kind, index, itemID, payload, failure []byte
-	err := rawjson.Object(data, func(key, value []byte) {
-		switch string(key) {
-		case "type":
-			kind = value
-		case "output_index":
-			index = value
-		case "item_id":
-			itemID = value
-		case "delta", "item", "response":
-			payload = value
-		case "error":
-			failure = value
-		}
-	})
-	if err != nil {
-		return err
-	}
-	if string(kind) == `"error"` || !rawjson.IsNull(failure) {
-		return serverError(0, data)
-	}
-	switch string(kind) {
+func (d *responsesDecoder) decode(e *event) error {
+	switch string(e.kind) {
 	case `"response.output_text.delta"`, `"response.refusal.delta"`, `"response.function_call_arguments.delta"`,
 		`"response.reasoning_summary_text.delta"`, `"response.reasoning_text.delta"`:
-		if p := d.find(index, itemID); p != nil {
-			d.growJSON(p, payload)
+		if p := d.find(e.index, e.itemID); p != nil {
+			d.growJSON(p, e.payload)
 		}
 	case `"response.reasoning_summary_part.added"`:
-		if p := d.find(index, itemID); p != nil && p.received.Len() > 0 {
+		if p := d.find(e.index, e.itemID); p != nil && p.received.Len() > 0 {
 			d.grow(p, []byte("\n\n"))
 		}
 	case `"response.output_item.added"`:
-		d.startItem(index, payload)
+		d.startItem(e.index, e.payload)
 	case `"response.output_item.done"`:
-		d.endItem(index, payload)
+		d.endItem(e.index, e.payload)
 	case `"response.created"`:
-		d.setResponseID(rawjson.Get(payload, "id"), rawjson.Get(payload, "model"))
+		d.setResponseID(rawjson.Get(e.payload, "id"), rawjson.Get(e.payload, "model"))
 	case `"response.completed"`, `"response.incomplete"`, `"response.failed"`:
-		return d.finishResponse(strings.TrimPrefix(rawjson.String(kind), "response."), payload)
+		return d.finishResponse(strings.TrimPrefix(rawjson.String(e.kind), "response."), e.payload)
 	}
 	return nil
 }
@@ -306,12 +263,9 @@ func (d *responsesDecoder) finishResponse(outcome string, response []byte) error
 	if len(d.parts) == 0 { // a server that streamed no items
 		eachItem(rawjson.Get(response, "output"), func(item []byte) { d.endItem(nil, item) })
 	}
-	d.status = cmp.Or(rawjson.StringAt(response, "status"), outcome)
-	d.message.RawStopReason = d.status
-	d.cutShort = rawjson.StringAt(rawjson.Get(response, "incomplete_details"), "reason")
-	if d.cutShort != "" {
-		d.message.RawStopReason += "." + d.cutShort
-	}
+	status := cmp.Or(rawjson.StringAt(response, "status"), outcome)
+	whyIncomplete := rawjson.String(valueAt(response, "incomplete_details", "reason"))
+	d.message.RawStopReason = strings.TrimSuffix(status+"."+whyIncomplete, ".")
 	if failure := rawjson.Get(response, "error"); !rawjson.IsNull(failure) {
 		return serverError(0, failure)
 	}
@@ -321,24 +275,13 @@ func (d *responsesDecoder) finishResponse(outcome string, response []byte) error
 func (d *responsesDecoder) usage(usage []byte) {
 	details := rawjson.Get(usage, "input_tokens_details")
 	u := d.message.Usage
-	u.CacheRead = tokensAt(details, "cached_tokens")
-	u.CacheWrite = tokensAt(details, "cache_write_tokens")
-	u.CacheWrite1h = min(u.CacheWrite, tokensAt(rawjson.Get(details, "cache_write_tokens_details"), "ttl_12h_tokens"))
-	u.Input = max(0, tokensAt(usage, "input_tokens")-u.CacheRead-u.CacheWrite)
-	u.Output = tokensAt(usage, "output_tokens")
-	u.Reasoning = tokensAt(rawjson.Get(usage, "output_tokens_details"), "reasoning_tokens")
-	d.price()
-	d.useReportedCost(usage)
+	u.CacheRead = tokens(details, "cached_tokens")
+	u.CacheWrite = tokens(details, "cache_write_tokens")
+	u.CacheWrite1h = min(u.CacheWrite, tokens(details, "cache_write_tokens_details", "ttl_12h_tokens"))
+	u.Input = max(0, tokens(usage, "input_tokens")-u.CacheRead-u.CacheWrite)
+	u.Output = tokens(usage, "output_tokens")
+	u.Reasoning = tokens(usage, "output_tokens_details", "reasoning_tokens")
+	d.price(usage)
 }
 
-func (d *responsesDecoder) finish() error {
-	switch {
-	case d.status == "":
-		return io.ErrUnexpectedEOF
-	case d.cutShort == "max_output_tokens":
-		d.message.StopReason = loop.StopLength
-	case d.status != "completed":
-		return stoppedEarly(d.message.RawStopReason, "")
-	}
-	return nil
-}
+func (d *responsesDecoder) finish() error { return d.setStopReason(d.message.RawStopReason) }

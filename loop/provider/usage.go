@@ -5,8 +5,8 @@ import (
 	"tau/loop"
 )
 
-// price totals the reply's counts and works out their cost.
-func (r *reply) price() {
+// price totals the reply's counts and works out their cost. usage is the server's report of them.
+func (r *reply) price(usage []byte) {
 	u := r.message.Usage
 	input := u.Input + u.CacheRead + u.CacheWrite
 	u.TotalTokens = input + u.Output
@@ -33,12 +33,8 @@ func (r *reply) price() {
 		Free:       r.Model.Cost.Free,
 	}
 	u.Cost.Total = u.Cost.Input + u.Cost.Output + u.Cost.CacheRead + u.Cost.CacheWrite
-}
-
-// setServiceTier notes the first tier that a chunk names.
-func (r *reply) setServiceTier(value []byte) {
-	if r.serviceTier == "" {
-		r.serviceTier = rawjson.String(value)
+	if r.vendor == "openrouter" {
+		r.useReportedCost(usage)
 	}
 }
 
@@ -61,13 +57,10 @@ func (r *reply) tierFactor() float64 {
 // useReportedCost prefers OpenRouter's bill to the catalog's prices. With the user's own
 // upstream key, that bill is only the fee, and the upstream cost comes on top.
 func (r *reply) useReportedCost(usage []byte) {
-	if r.vendor != "openrouter" {
-		return
-	}
 	bill := rawjson.Get(usage, "cost")
 	total := rawjson.Float(bill)
 	if rawjson.Bool(rawjson.Get(usage, "is_byok")) {
-		bill = rawjson.Get(rawjson.Get(usage, "cost_details"), "upstream_inference_cost")
+		bill = valueAt(usage, "cost_details", "upstream_inference_cost")
 		total += rawjson.Float(bill)
 	}
 	if !rawjson.IsNull(bill) && !rawjson.IsString(bill) && total >= 0 {
@@ -76,7 +69,5 @@ func (r *reply) useReportedCost(usage []byte) {
 	}
 }
 
-// tokens reads a count, which is never negative.
-func tokens(value []byte) int { return max(0, rawjson.Int(value)) }
-
-func tokensAt(object []byte, key string) int { return tokens(rawjson.Get(object, key)) }
+// tokens reads the count at a path in value. It is never negative.
+func tokens(value []byte, path ...string) int { return max(0, rawjson.Int(valueAt(value, path...))) }

@@ -46,7 +46,7 @@ func (q *preparedRequest) omitField(r *refusal) string {
 		if path == "" || q.omits(path) {
 			continue
 		}
-		if path == q.capKey() && !q.swapCapKey && (q.Model.API == APIChat || q.Model.API == APIMistral) {
+		if path == q.capKey() && !q.swapCapKey && q.isChat() {
 			q.swapCapKey = true
 			return "the field " + path + "; it is sent as " + q.capKey()
 		}
@@ -54,7 +54,7 @@ func (q *preparedRequest) omitField(r *refusal) string {
 		if setsThinkingLevel(path) {
 			o.level = q.level()
 		}
-		q.omitted = append(q.omitted, o)
+		q.omitted = append(slices.Clip(q.omitted), o) // other requests may share the old list
 		return "the field " + path + "; it is left out"
 	}
 	return ""
@@ -108,7 +108,7 @@ func (q *preparedRequest) isUsersOption(path string) bool {
 
 func (q *preparedRequest) isOptional(name string) bool {
 	switch name {
-	case "model", "stream", "generationConfig", "type", "enabled", "budget_tokens", "mode":
+	case "model", "stream", "generationConfig", "continuationToken", "type", "enabled", "budget_tokens", "mode":
 		return false
 	case "max_tokens":
 		return q.Model.API != APIAnthropic
@@ -118,7 +118,7 @@ func (q *preparedRequest) isOptional(name string) bool {
 
 // withoutOmitted returns an object of options without those that were refused.
 func (q *preparedRequest) withoutOmitted(prefix string, object []byte) []byte {
-	out := rawjson.Builder(nil).Open()
+	w := newObject()
 	eachMember(object, func(key, value []byte) {
 		path := prefix + string(key)
 		if q.omits(path) {
@@ -130,9 +130,9 @@ func (q *preparedRequest) withoutOmitted(prefix string, object []byte) []byte {
 				return
 			}
 		}
-		out = appendMember(out, string(key), value)
+		w.add(`?:?`, string(key), value)
 	})
-	return out.Close()
+	return w.closeObject()
 }
 
 func containsAny(text string, parts ...string) bool {

@@ -27,62 +27,50 @@ func keyOf(m *loop.Message, block int) imageKey {
 	return imageKey{timestamp: m.Timestamp, callID: m.ToolCallID, block: block, size: len(data), end: end}
 }
 
-// A shownImage is an image that a request holds.
-type shownImage struct {
-	key     imageKey
-	message int  // its index
-	fresh   bool // no reply has followed it
-}
-
-// shownImages returns the images that the workarounds let through, oldest first.
-func (q *preparedRequest) shownImages() (shown []shownImage) {
-	if !slices.Contains(q.Model.Input, "image") {
-		return nil
-	}
-	fresh := true
-	for i, m := range slices.Backward(q.Messages) {
-		if isReply(m) {
-			fresh = false
-		}
-		for j := range slices.Backward(m.Content) {
-			full := q.imageLimit > 0 && len(shown)+1 >= q.imageLimit
-			if m.Content[j].Type == loop.BlockImage && !full && !q.hiddenImages[keyOf(m, j)] {
-				shown = append(shown, shownImage{key: keyOf(m, j), message: i, fresh: fresh})
+// shownImages returns the images that the workarounds let through, which are always the latest ones, newest first.
+// It also returns how many of them are fresh, which means that no reply has followed them.
+func (q *preparedRequest) shownImages() (shown []imageKey, fresh int) {
+	answered := false
+	for _, m := range slices.Backward(q.Messages) {
+		answered = answered || isReply(m)
+		for i, block := range slices.Backward(m.Content) {
+			if block.Type != loop.BlockImage {
+				continue
+			}
+			if !q.seesImages() || keyOf(m, i) == q.lastHiddenImage || len(shown)+1 == q.imageLimit {
+				return shown, fresh
+			}
+			shown = append(shown, keyOf(m, i))
+			if !answered {
+				fresh++
 			}
 		}
 	}
-	slices.Reverse(shown)
-	return shown
+	return shown, fresh
 }
 
-// promptStart returns the index of the first user message that this request is to answer, or the
-// number of messages. A prompt that failed, and that the user followed with another, is not one.
-func (q *preparedRequest) promptStart() int {
-	start := len(q.Messages)
-	for i, m := range slices.Backward(q.Messages) {
-		if isReply(m) || m.Failed() && start < len(q.Messages) {
+func (q *preparedRequest) seesImages() bool { return slices.Contains(q.Model.Input, "image") }
+
+// requiredImages returns how many of the latest images the request must not go without: those from the first
+// user message that it is to answer on. A prompt that failed, and that the user followed with another, is not one.
+func (q *preparedRequest) requiredImages() (required int) {
+	images := 0
+	foundPrompt := false
+	for _, m := range slices.Backward(q.Messages) {
+		if !q.RequirePromptImages || isReply(m) || m.Failed() && foundPrompt {
 			break
 		}
-		if m.Role == loop.RoleUser {
-			start = i
-		}
-	}
-	return start
-}
-
-// requiredImages returns how many of the latest images the request must not go without.
-func (q *preparedRequest) requiredImages() (count int) {
-	if !q.RequirePromptImages {
-		return 0
-	}
-	for _, m := range q.Messages[q.promptStart():] {
 		for _, block := range m.Content {
 			if block.Type == loop.BlockImage {
-				count++
+				images++
 			}
 		}
+		if m.Role == loop.RoleUser {
+			foundPrompt = true
+			required = images
+		}
 	}
-	return count
+	return required
 }
 
 // checkRequiredImages fails if the model is already known not to take the prompt's images.
@@ -91,7 +79,7 @@ func (q *preparedRequest) checkRequiredImages() error {
 	switch {
 	case required == 0:
 		return nil
-	case !slices.Contains(q.Model.Input, "image"):
+	case !q.seesImages():
 		return fmt.Errorf(`the prompt has an image, and %s/%s takes only text; choose another model or, if this one `+
 			`does see images, give it "input": ["text", "image"] in models.json`, q.Model.Provider, q.Model.ID)
 	case q.imageLimit > 0 && required >= q.imageLimit:
@@ -102,24 +90,23 @@ func (q *preparedRequest) checkRequiredImages() error {
 
 // withoutHiddenImages returns the messages with a note in place of each image that is not shown.
 func (q *preparedRequest) withoutHiddenImages() []*loop.Message {
-	if len(q.hiddenImages) == 0 && q.imageLimit == 0 {
+	if q.lastHiddenImage == (imageKey{}) && q.imageLimit == 0 {
 		return q.Messages
 	}
-	shown := make(map[[2]int]bool)
-	for _, image := range q.shownImages() {
-		shown[[2]int{image.message, image.key.block}] = true
-	}
+	shown, _ := q.shownImages()
+	images := 0
 	messages := slices.Clone(q.Messages)
-	for i, m := range q.Messages {
-		for j := range m.Content {
-			if m.Content[j].Type != loop.BlockImage || shown[[2]int{i, j}] {
+	for i, m := range slices.Backward(q.Messages) {
+		for j, block := range slices.Backward(m.Content) {
+			if block.Type != loop.BlockImage {
 				continue
 			}
-			if messages[i] == m {
-				messages[i] = new(*m)
-				messages[i].Content = slices.Clone(m.Content)
+			images++
+			if images > len(shown) {
+				messages[i] = new(*messages[i])
+				messages[i].Content = slices.Clone(messages[i].Content)
+				messages[i].Content[j] = loop.Text(imageRefused)
 			}
-			messages[i].Content[j] = loop.Text(imageRefused)
 		}
 	}
 	return messages
@@ -129,12 +116,11 @@ func (q *preparedRequest) withoutHiddenImages() []*loop.Message {
 // which one, so the old ones go first, and the fresh ones only if that is not enough.
 // Required images never go, so the refusal then stands.
 func (q *preparedRequest) hideImages(r *refusal) string {
-	shown := q.shownImages()
+	shown, fresh := q.shownImages()
 	required := q.requiredImages()
 	if len(shown) <= required || !q.mayBlameImages(r, shown) {
 		return ""
 	}
-	fresh := len(slices.DeleteFunc(slices.Clone(shown), func(image shownImage) bool { return !image.fresh }))
 	keep := required
 	if fresh < len(shown) {
 		keep = max(keep, fresh)
@@ -154,29 +140,15 @@ func (q *preparedRequest) hideImages(r *refusal) string {
 	case r.Overflow:
 		keep = max(keep, fresh/4)
 	}
-	q.hideThrough(shown[len(shown)-keep-1])
+	q.lastHiddenImage = shown[keep]
 	if keep == 0 {
 		return "images; a note stands in for those so far"
 	}
 	return "images; a note stands in for the older ones"
 }
 
-// hideThrough hides last and every image before it.
-func (q *preparedRequest) hideThrough(last shownImage) {
-	if q.hiddenImages == nil {
-		q.hiddenImages = make(map[imageKey]bool)
-	}
-	for i, m := range q.Messages[:last.message+1] {
-		for j := range m.Content {
-			if m.Content[j].Type == loop.BlockImage && (i < last.message || j <= last.key.block) {
-				q.hiddenImages[keyOf(m, j)] = true
-			}
-		}
-	}
-}
-
 // mayBlameImages reports whether a request without some of the shown images is worth a try.
-func (q *preparedRequest) mayBlameImages(r *refusal, shown []shownImage) bool {
+func (q *preparedRequest) mayBlameImages(r *refusal, shown []imageKey) bool {
 	switch {
 	case r.cause == badImage || r.cause == tooManyImages || r.cause == noImages:
 		return true
@@ -185,9 +157,9 @@ func (q *preparedRequest) mayBlameImages(r *refusal, shown []shownImage) bool {
 	case r.Overflow: // images reach a limit in bytes long before the window is full
 		imageBytes := 0
 		for _, image := range shown {
-			imageBytes += image.key.size
+			imageBytes += image.size
 		}
-		return !containsAny(r.text, "token", "context") && imageBytes > q.sentBytes/2
+		return !containsAny(r.text, "token", "context") && imageBytes > totalLength(q.sentBody)/2
 	case r.cause == unknownCause && r.Status != http.StatusNotFound:
 		return q.wasRefusedBefore(r) // the session is stuck, and only a try can tell why
 	}

@@ -1,12 +1,9 @@
 package provider
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"tau/loop"
 )
@@ -30,40 +27,13 @@ type workarounds struct {
 	omitted    []omission
 	swapCapKey bool // use the other one of max_tokens and max_completion_tokens
 
-	hiddenImages map[imageKey]bool
-	imageLimit   int // the smallest number of images that was refused as too many; 0 if unknown
+	lastHiddenImage imageKey // a note stands in for this image, and for all before it
+	imageLimit      int      // the smallest number of images that was refused as too many; 0 if unknown
 }
 
-// A Memory keeps the workarounds that each server and model has turned out to need.
-// The zero value is empty, and it is safe for concurrent use.
-type Memory struct {
-	mu      sync.Mutex
-	byModel map[workaroundKey]workarounds
-}
-
-type workaroundKey struct{ baseURL, api, model string }
-
-func (c *Client) memory() *Memory {
-	return cmp.Or(c.Memory, &c.ownWorkarounds)
-}
-
-// load returns a copy that the caller may change.
-func (m *Memory) load(model *loop.Model) workarounds {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	w := m.byModel[workaroundKey{model.BaseURL, model.API, model.ID}]
-	w.omitted = slices.Clone(w.omitted)
-	w.hiddenImages = maps.Clone(w.hiddenImages)
-	return w
-}
-
-func (m *Memory) store(model *loop.Model, w workarounds) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.byModel == nil {
-		m.byModel = make(map[workaroundKey]workarounds)
-	}
-	m.byModel[workaroundKey{model.BaseURL, model.API, model.ID}] = w
+// workaroundKey names the server and model that the workarounds are for.
+func (q *preparedRequest) workaroundKey() [3]string {
+	return [3]string{q.Model.BaseURL, q.Model.API, q.Model.ID}
 }
 
 // fixes lists the kinds of change that can answer a refusal, and how often each is tried for one reply.
