@@ -109,4 +109,6 @@ const (
 	FailureQuota  FailureKind = "quota"  // the credit or the quota is spent, and waiting will not restore it
 	FailureFilter FailureKind = "filter" // a content filter blocked the prompt or the reply
 	FailureSchema FailureKind = "schema" // the server does not take a tool's schema
+
+	FailureTransient FailureKind = "transient"
 )

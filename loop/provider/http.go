@@ -104,8 +104,10 @@ func (r *reply) receive(ctx context.Context, response *http.Response, body *idle
 	if err := r.read(ctx, body, d); err != nil {
 		return err
 	}
-	body.timer.Reset(drainTimeout)
-	_, _ = io.Copy(io.Discard, response.Body) // failing costs only the connection
+	if !body.ended {
+		body.timer.Reset(drainTimeout)
+		_, _ = io.Copy(io.Discard, response.Body) // failing costs only the connection
+	}
 	return nil
 }
 
@@ -191,6 +193,7 @@ type idleReader struct {
 
 	lastProgress int
 	waited       time.Duration // since the reply last grew
+	ended        bool
 }
 
 func (r *idleReader) Read(p []byte) (int, error) {
@@ -203,5 +206,6 @@ func (r *idleReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
 	r.timer.Stop()
 	r.waited += time.Since(began)
+	r.ended = err == io.EOF
 	return n, err
 }

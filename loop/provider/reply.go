@@ -20,6 +20,9 @@ type reply struct {
 	parts   []*part
 	callIDs map[string]bool
 	size    int
+
+	// These are reused, so that a delta allocates nothing.
+	event   event
 	scratch []byte
 
 	serviceTier string

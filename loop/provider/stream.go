@@ -78,10 +78,9 @@ func (e *event) setMember(key, value []byte) {
 // read decodes the stream and completes the message.
 func (r *reply) read(ctx context.Context, body io.Reader, d decoder) error {
 	events := sse.NewReader(body)
-	e := new(event) // reused, so that an event allocates nothing
 	var cause error // of the stream's end; io.EOF if it was a proper one
 	for cause == nil && ctx.Err() == nil {
-		cause = decodeNext(events, d, e)
+		cause = decodeNext(events, d, &r.event)
 		if r.size > maxReplyBytes || len(r.parts) > maxBlocks {
 			return fatal(fmt.Sprintf("the reply is over %d MiB or %d blocks long", maxReplyBytes>>20, maxBlocks))
 		}
