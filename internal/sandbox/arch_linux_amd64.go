@@ -7,6 +7,7 @@ const (
 	sysOpen           = syscall.SYS_OPEN
 	sysChown          = syscall.SYS_CHOWN
 	sysLchown         = syscall.SYS_LCHOWN
+	sysRename         = syscall.SYS_RENAME
 	sysProcessVMReadv = 310
 	sysSeccomp        = 317
 )

@@ -23,18 +23,17 @@ type cache struct {
 	Downloads bool
 }
 
-// notCached returns the paths of the programs and settings that Cargo, Maven and Gradle keep beside
-// their caches. They get no layer, so that a write to one fails rather than seeming to last.
-func (p *plan) notCached() (paths []string) {
+// notCached returns the paths of the programs and settings that Go, Cargo, Maven and Gradle keep
+// beside their caches. A write to one must last or fail, so they are never thrown away with a cache.
+func (c cache) notCached() (paths []string) {
 	names := map[string]string{
+		"GOPATH":           "../bin ../src",
 		"CARGO_HOME":       "bin config config.toml env",
 		"MAVEN_OPTS":       "settings.xml settings-security.xml toolchains.xml",
 		"GRADLE_USER_HOME": "gradle.properties init.d init.gradle init.gradle.kts",
 	}
-	for _, c := range p.Caches {
-		for name := range strings.FieldsSeq(names[c.Variable]) {
-			paths = append(paths, filepath.Join(c.Path, name))
-		}
+	for name := range strings.FieldsSeq(names[c.Variable]) {
+		paths = append(paths, filepath.Join(c.Path, name))
 	}
 	return paths
 }
@@ -44,38 +43,30 @@ func (p *Policy) caches() []cache {
 	goEnvFile := cmp.Or(p.getenv("GOENV"), cmp.Or(p.getenv("XDG_CONFIG_HOME"), home+"/.config")+"/go/env")
 	goEnv, _ := settings.ReadFile(goEnvFile, 64<<10) // what "go env -w" has set, if anything
 	getGoEnv := cli.Getenv(strings.Split(string(goEnv), "\n"))
-	locate := func(variable, usual string) string {
-		return cmp.Or(p.getenv(variable), p.getenv(strings.ToUpper(variable)), getGoEnv(variable), usual)
+	locate := func(variable, usual string, downloads bool) cache {
+		return cache{variable, cmp.Or(p.getenv(variable), p.getenv(strings.ToUpper(variable)), getGoEnv(variable), usual), downloads}
 	}
-	shared := locate("XDG_CACHE_HOME", home+"/.cache")
-	goPath, _, _ := strings.Cut(locate("GOPATH", home+"/go"), ":")
-	all := []cache{
-		{"XDG_CACHE_HOME", shared, false},
-		{"GOCACHE", shared + "/go-build", false},
-		{"YARN_CACHE_FOLDER", shared + "/yarn", false},
-		{"PIP_CACHE_DIR", shared + "/pip", false},
-		{"UV_CACHE_DIR", shared + "/uv", false},
-		{"CCACHE_DIR", shared + "/ccache", false},
-		{"npm_config_cache", home + "/.npm", false},
-		{"", home + "/.cache", true}, // not every program obeys XDG_CACHE_HOME
-		{"", goPath + "/pkg", true},  // has the checksum database beside the modules
-		{"GOMODCACHE", goPath + "/pkg/mod", true},
-		{"CARGO_HOME", home + "/.cargo", true},
-		{"GRADLE_USER_HOME", home + "/.gradle", true},
+	shared := locate("XDG_CACHE_HOME", home+"/.cache", false)
+	cargo := locate("CARGO_HOME", home+"/.cargo", true)
+	goPath, _, _ := strings.Cut(locate("GOPATH", home+"/go", true).Path, ":")
+	return []cache{
+		shared,
+		locate("GOCACHE", shared.Path+"/go-build", false),
+		locate("YARN_CACHE_FOLDER", shared.Path+"/yarn", false),
+		locate("PIP_CACHE_DIR", shared.Path+"/pip", false),
+		locate("UV_CACHE_DIR", shared.Path+"/uv", false),
+		locate("CCACHE_DIR", shared.Path+"/ccache", false),
+		locate("npm_config_cache", home+"/.npm", false),
+		{"", home + "/.cache", true},      // not every program obeys XDG_CACHE_HOME
+		{"GOPATH", goPath + "/pkg", true}, // has the checksum database beside the modules
+		locate("GOMODCACHE", goPath+"/pkg/mod", true),
+		cargo,
+		locate("GRADLE_USER_HOME", home+"/.gradle", true),
 		{"MAVEN_OPTS", home + "/.m2", true},
 		// CI often mounts a volume on one of these, and then the folder above it can have no layer.
-		{"", locate("CARGO_HOME", home+"/.cargo") + "/registry", true},
+		{"", cargo.Path + "/registry", true},
 		{"", home + "/.m2/repository", true},
 	}
-	if !fsutil.Exists(goPath) {
-		all = append(all, cache{"GOPATH", goPath, true})
-	}
-	for i, c := range all {
-		if c.Variable != "MAVEN_OPTS" {
-			all[i].Path = locate(c.Variable, c.Path)
-		}
-	}
-	return slices.DeleteFunc(all, func(c cache) bool { return !filepath.IsAbs(c.Path) }) // such as GOCACHE=off
 }
 
 // addCaches lists the folders that may get a layer. It comes after all other rules.
@@ -83,23 +74,20 @@ func (s *Sandbox) addCaches() {
 	p := &s.plan
 	home := fsutil.RealPath(s.policy.getenv("HOME"))
 	for _, c := range s.policy.caches() {
-		real, err := s.reveal(c.Path)
-		if err == nil {
-			c.Path = real
-			p.Caches = append(p.Caches, c)
+		path, err := s.reveal(c.Path)
+		if err != nil || !filepath.IsAbs(c.Path) { // such as GOCACHE=off
+			continue
 		}
-	}
-	for _, c := range p.Caches {
-		path := c.Path
+		c.Path = path
+		p.Caches = append(p.Caches, c)
+		p.NotCached = append(p.NotCached, c.notCached()...)
 		// A variable may name a folder that is much more than a cache.
-		holdsMore := fsutil.Contains(path, home) || fsutil.Contains(path, realTmp()) || path == p.Cwd ||
-			slices.ContainsFunc(p.SessionFolders, func(dir string) bool { return fsutil.Contains(path, dir) })
+		holdsMore := path == p.Cwd || holdsAny(path, append([]string{home, realTmp()}, p.SessionFolders...))
 		if isDir(path) && !holdsMore && p.Rules.at(path) == readable && !p.inWritable(path) {
-			p.Layers = append(p.Layers, path)
+			p.Layers = appendNew(p.Layers, path)
 		}
 	}
 	slices.Sort(p.Layers) // outer folders first
-	p.Layers = slices.Compact(p.Layers)
 }
 
 // moveCaches runs in the child, once it knows which layers it has. It points the
@@ -121,6 +109,10 @@ func (p *plan) moveCaches() {
 			os.Setenv(c.Variable, strings.TrimSpace("-Dmaven.repo.local="+empty+" "+os.Getenv(c.Variable)))
 		default:
 			os.Setenv(c.Variable, empty)
+			for _, real := range c.notCached() { // an install then goes to the real place, or fails
+				os.MkdirAll(empty, 0o700)
+				os.Symlink(real, filepath.Join(empty, filepath.Base(real)))
+			}
 		}
 	}
 }

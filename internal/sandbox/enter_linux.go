@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"strconv"
 	"syscall"
 	"unsafe"
+
+	"tau/internal/sys/cli"
 )
 
 const (
@@ -56,15 +59,25 @@ func Enter(args []string) (*Inside, error) {
 	}
 	_, err := os.Stdout.WriteString("\n") // launch waits for this
 	p.noteCommitted()
-	return &Inside{plan: p, takeRefusals: takeRefusals}, err
+	// Neither a command's stray "pkill" nor a write to a dead tau must end this process. The signals are
+	// caught rather than ignored, because commands would inherit an ignored signal and could not be stopped.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
+	inside := &Inside{p}
+	go func() {
+		if cli.WaitForHangup(os.Stdout) { // tau was killed
+			inside.Leave()
+			os.Exit(1)
+		}
+	}()
+	return inside, err
 }
 
 // A child is the new process while it confines itself. It updates its plan to say what it achieved.
 type child struct {
 	*plan
-	goAhead    goAhead
-	handover   handover
-	allThreads bool // it can restrict all its threads at once
+	noSupervision string // from the go-ahead: why tau cannot make connections for it, or ""
+	handover      handover
+	allThreads    bool // it can restrict all its threads at once
 }
 
 // confine restricts the whole process. Where the kernel or cgo allows restricting only one
@@ -85,12 +98,7 @@ func (c *child) confine() error {
 		return err
 	}
 	c.moveCaches()
-	if c.Namespaces {
-		// The end of PID 1 is the end of every process in the namespace.
-		prctl(syscall.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL))
-	} else {
-		prctl(prSetChildSubreaper, 1)
-	}
+	prctl(prSetChildSubreaper, 1) // so that [Inside.Leave] finds every process
 	if c.allThreads {
 		return nil
 	}
@@ -121,16 +129,20 @@ func closeInheritedFiles() error {
 // threads can be bound at once.
 func (c *child) dropPrivileges() error {
 	header := struct{ version, pid uint32 }{version: 0x20080522}
-	var none [2]struct{ effective, permitted, inheritable uint32 }
+	var kept [2]struct{ effective, permitted, inheritable uint32 }
+	if len(c.ForeignUsers) > 0 {
+		kept[0].permitted = 1<<capDacOverride | 1<<capFowner
+		kept[0].effective = kept[0].permitted
+	}
 	errno := syscall.ENOTSUP // as with cgo
 	if c.Landlock >= landlockThreads {
 		_, _, errno = syscall.AllThreadsSyscall(syscall.SYS_CAPSET,
-			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&kept)), 0)
 	}
 	c.allThreads = errno == 0
 	if errno == syscall.ENOTSUP {
 		_, _, errno = syscall.RawSyscall(syscall.SYS_CAPSET,
-			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&kept)), 0)
 	}
 	if errno != 0 {
 		return failure("capset", errno)

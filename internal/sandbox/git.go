@@ -72,7 +72,7 @@ func (r repository) protect(p *plan, allowed []string) {
 	for _, dir := range slices.Compact(append(submoduleFolders(r.common), r.common, r.own)) {
 		if !fsutil.Exists(filepath.Join(dir, "commondir")) {
 			os.Mkdir(filepath.Join(dir, "hooks"), 0o777) // so that a read-only mount can cover it
-			p.commonDirFiles = append(p.commonDirFiles, filepath.Join(dir, "commondir"))
+			p.CommonDirFiles = append(p.CommonDirFiles, filepath.Join(dir, "commondir"))
 		}
 		r.reserveWorktreeConfig(dir)
 		for _, name := range []string{"hooks", "config", "config.worktree", "commondir", "gitdir"} {
@@ -80,7 +80,10 @@ func (r repository) protect(p *plan, allowed []string) {
 		}
 	}
 	if r.own != r.common {
-		paths = append(paths, r.mainWorktreeState()...)
+		p.SharedGit = r.common
+		for name := range strings.FieldsSeq(mainWorktreeState) {
+			paths = append(paths, filepath.Join(r.common, name))
+		}
 	}
 	var protected []string
 	for _, path := range append(paths, r.hooksAndConfigOutside()...) {
@@ -101,16 +104,9 @@ func (r repository) protect(p *plan, allowed []string) {
 	}
 }
 
-// mainWorktreeState returns the files of the main worktree, which lie among the shared ones.
-func (r repository) mainWorktreeState() []string {
-	const names = `index HEAD ORIG_HEAD MERGE_HEAD MERGE_MSG CHERRY_PICK_HEAD REVERT_HEAD BISECT_LOG BISECT_START
-		logs/HEAD info/sparse-checkout rebase-merge rebase-apply sequencer modules`
-	var paths []string
-	for name := range strings.FieldsSeq(names) {
-		paths = append(paths, filepath.Join(r.common, name))
-	}
-	return paths
-}
+// mainWorktreeState names the files of the main worktree, which lie among the shared ones.
+const mainWorktreeState = `index HEAD ORIG_HEAD MERGE_HEAD MERGE_MSG CHERRY_PICK_HEAD REVERT_HEAD BISECT_LOG BISECT_START
+	logs/HEAD info/sparse-checkout rebase-merge rebase-apply sequencer modules`
 
 // hooksAndConfigOutside returns the hooks and config that lie outside the git folder: by
 // core.hooksPath, as husky has them, by include.path, or through a link.
@@ -152,13 +148,14 @@ func (r repository) reserveWorktreeConfig(dir string) {
 	}
 }
 
-// removeCommonDirFiles runs after the sandbox has ended. A commondir file makes git take
-// its hooks and config from another folder. A mount cannot prevent one, because it needs a
-// file to cover, and even an empty commondir file breaks git.
+// removeCommonDirFiles runs after each call and when the sandbox ends, even if tau was
+// killed. A commondir file makes git take its hooks and config from another folder. A
+// mount cannot prevent one, because it needs a file to cover, and even an empty commondir
+// file breaks git.
 func (p *plan) removeCommonDirFiles(warn func(string)) {
-	for _, path := range p.commonDirFiles {
+	for _, path := range p.CommonDirFiles {
 		// A link that the model made on the way is not followed.
-		if fsutil.RealPath(filepath.Dir(path)) != filepath.Dir(path) {
+		if !fsutil.Exists(path) || fsutil.RealPath(filepath.Dir(path)) != filepath.Dir(path) {
 			continue
 		}
 		err := os.Remove(path)
@@ -168,15 +165,9 @@ func (p *plan) removeCommonDirFiles(warn func(string)) {
 	}
 }
 
-// gitSettings keeps "git gc", also the automatic one, from failing on the other
+// keepOtherWorktrees keeps "git gc", also the automatic one, from failing on the other
 // worktrees' logs, which are read-only.
-func (p *plan) gitSettings(inherited string) []string {
-	if !p.hasWorktrees {
-		return nil
-	}
-	const settings = " 'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never'"
-	return []string{"GIT_CONFIG_PARAMETERS=" + strings.TrimSpace(inherited+settings)}
-}
+const keepOtherWorktrees = " 'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never'"
 
 // submoduleFolders returns the git folders that lie in a git folder.
 func submoduleFolders(gitDir string) []string {

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"tau/internal/sys/fsutil"
 )
@@ -83,6 +85,57 @@ func (s *Sandbox) noteHiddenLogins() {
 			p.HiddenLogins = append(p.HiddenLogins, "~/"+name)
 			p.Notes = append(p.Notes, fmt.Sprintf("the sandbox hides ~/%s, so commands will not use the registries "+
 				"or logins in it; --allow-read ~/%[1]s shows it", name))
+		}
+	}
+}
+
+// addForeignFiles is for root with another user's files in a writable folder, as in a container
+// with a project mounted. Without its capabilities, root obeys a file's mode like anybody else.
+// With them it can also read private files, so it keeps them only under --allow-weaker.
+func (s *Sandbox) addForeignFiles() error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	p := &s.plan
+	for path, owner := range p.foreignFiles {
+		if !s.policy.AllowWeaker {
+			s.policy.Warn(fmt.Sprintf("the tools cannot write in %s: it belongs to user %d, and root has no special "+
+				"rights in the sandbox; run tau as that user, or let root keep them with --allow-weaker", path, owner.Uid))
+			break
+		}
+		p.ForeignUsers = appendNew(p.ForeignUsers, int(owner.Uid))
+		p.foreignGroups = appendNew(p.foreignGroups, int(owner.Gid))
+		p.Weakened = []string{"so that root can write other users' files in the workspace, it can also read their private ones"}
+	}
+	return nil
+}
+
+// foreignFiles yields the files in writable folders that root cannot write because another user
+// owns them. So that the start stays quick, it looks only at the files nearest to the top.
+func (p *plan) foreignFiles(yield func(path string, owner *syscall.Stat_t) bool) {
+	const mostFiles = 1000
+	queue := slices.Clone(p.Roots)
+	for i := 0; i < len(queue); i++ {
+		path := queue[i]
+		info, err := os.Lstat(path)
+		if err != nil || p.Rules.at(path) != writable {
+			continue
+		}
+		stat := info.Sys().(*syscall.Stat_t)
+		isOpen := info.Mode()&0o002 != 0 || info.Mode()&0o020 != 0 && int(stat.Gid) == os.Getegid()
+		if stat.Uid != 0 && !isOpen && !yield(path, stat) {
+			return
+		}
+		// In a sticky folder such as /tmp, other users' files are to be expected.
+		if !info.IsDir() || info.Mode()&fs.ModeSticky != 0 || len(queue) >= mostFiles {
+			continue
+		}
+		if dir, err := os.Open(path); err == nil {
+			names, _ := dir.Readdirnames(mostFiles - len(queue))
+			dir.Close()
+			for _, name := range names {
+				queue = append(queue, filepath.Join(path, name))
+			}
 		}
 	}
 }

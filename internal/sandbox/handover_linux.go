@@ -16,14 +16,8 @@ const (
 	controlFd = 4 // a socket to tau, for the go-ahead, the handover, and then the proxy's refusals
 )
 
-// A goAhead tells the child that the ruleset is complete.
-type goAhead struct {
-	// NoSupervision says why tau cannot make connections for the child, or is "".
-	NoSupervision string
-}
-
-// A handover is the child's answer. It comes with the descriptors that tau is to serve
-// from outside: a listener for each target, then the seccomp listener if there is to be a
+// A handover is the child's answer to tau's go-ahead. It comes with the descriptors that tau is to
+// serve from outside: a listener for each target, then the seccomp listener if there is to be a
 // supervisor, and then the sock_diag socket if that is to supervise sockets.
 type handover struct {
 	Targets       []proxy.Grant // where each listener leads; the zero value is the proxy

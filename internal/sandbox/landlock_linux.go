@@ -73,8 +73,6 @@ type ruleset struct {
 	fd      uintptr
 	handled uint64
 	err     error
-
-	hiddenFolders []string // those that exist, and must not be listed
 }
 
 // handledRights are those that the ruleset denies where no rule grants them.
@@ -108,17 +106,7 @@ func (p *plan) newRuleset() (*ruleset, error) {
 func (r *ruleset) fill() error {
 	p := r.plan
 	// Root could read any file from the disk's device.
-	unreadable := []string{"/dev"}
-	for path, rule := range p.Rules {
-		if rule != hidden || p.hiddenByMountOnly(path) {
-			continue
-		}
-		unreadable = append(unreadable, path)
-		if !p.Namespaces && isDir(path) {
-			r.hiddenFolders = append(r.hiddenFolders, path)
-		}
-	}
-	unreadable = append(unreadable, p.SessionFolders...)
+	unreadable := slices.Concat([]string{"/dev"}, p.SessionFolders, slices.DeleteFunc(p.Rules.hiddenPaths(), p.hiddenByMountOnly))
 	r.allowReading("/", unreadable)
 	for path, rule := range p.Rules {
 		switch rule {
@@ -154,7 +142,7 @@ func (c *child) applyLandlock() error {
 	if r.err != nil {
 		return r.err
 	}
-	if _, err := receiveMessage(controlFd, &c.goAhead); err != nil {
+	if _, err := receiveMessage(controlFd, &c.noSupervision); err != nil {
 		return fmt.Errorf("waiting for the rules: %w", err)
 	}
 	const allThreads = 8
@@ -194,8 +182,8 @@ func (r *ruleset) allowReading(path string, unreadable []string) {
 	if path == "/dev" || r.plan.Rules[path] == hidden {
 		return
 	}
-	isBelow := func(folder string) bool { return fsutil.Contains(path, folder) }
-	if !r.plan.Namespaces && !slices.ContainsFunc(r.hiddenFolders, isBelow) {
+	isHiddenFolder := func(other string) bool { return r.plan.Rules[other] == hidden && isDir(other) }
+	if !r.plan.Namespaces && !slices.ContainsFunc(below, isHiddenFolder) { // the right to list would extend to it
 		r.allow(path, mayList, syscall.O_NOFOLLOW)
 	}
 	entries, _ := os.ReadDir(path)

@@ -145,8 +145,8 @@ func (p *plan) mountLayer(path, dir string) error {
 		return err
 	}
 	err = errors.Join(os.Symlink(path, "real"), os.Mkdir("hidden", 0o700), os.Mkdir("upper", 0o755), os.Mkdir("work", 0o700))
-	for other, rule := range p.Rules {
-		if rule == hidden && fsutil.Contains(path, other) && p.Rules.at(filepath.Dir(other)) != hidden {
+	for _, other := range p.Rules.hiddenPaths() {
+		if fsutil.Contains(path, other) && p.Rules.at(filepath.Dir(other)) != hidden {
 			err = errors.Join(err, whiteOut(path, other))
 		}
 	}
@@ -158,7 +158,7 @@ func (p *plan) mountLayer(path, dir string) error {
 	if err := syscall.Mount("overlay", dir, "overlay", plainMount, options); err != nil {
 		return os.NewSyscallError("overlay mount", err)
 	}
-	for _, other := range p.notCached() {
+	for _, other := range p.NotCached {
 		if fsutil.Contains(path, other) && !fsutil.Exists(other) && p.Rules.at(filepath.Dir(other)) == readable {
 			err = errors.Join(err, forbidCreating(dir+other[len(path):]))
 		}

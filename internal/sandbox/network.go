@@ -3,7 +3,6 @@ package sandbox
 import (
 	"fmt"
 	"slices"
-	"sync"
 
 	"tau/internal/sandbox/proxy"
 	"tau/internal/sessions"
@@ -15,48 +14,32 @@ const maxRefusedHosts = 100
 // maxForwardedPorts keeps their listeners, two for each, within one handover.
 const maxForwardedPorts = 100
 
-// A hostLog collects the hosts that the proxy has reported, until the session records them.
-type hostLog struct {
-	mu      sync.Mutex
-	pending sessions.Network
-	seen    map[hostOutcome]bool
-}
-
-type hostOutcome struct {
-	target  proxy.Grant
-	refused bool
-}
-
-// add reports whether the outcome is new since the last [Sandbox.TakeHosts].
-func (l *hostLog) add(outcome hostOutcome) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// logHost keeps a host that the proxy has reported, until the session records it.
+func (s *Sandbox) logHost(host string, refused bool) {
+	s.hostsMu.Lock()
+	defer s.hostsMu.Unlock()
+	list := &s.hosts.Reached
+	event := sessions.Network{Reached: []string{host}}
+	if refused {
+		list = &s.hosts.Refused
+		event = sessions.Network{Refused: event.Reached}
+	}
 	switch {
-	case l.seen[outcome]:
-		return false
-	case !outcome.refused:
-		l.pending.Reached = append(l.pending.Reached, outcome.target.String())
-	case len(l.pending.Refused) < maxRefusedHosts:
-		l.pending.Refused = append(l.pending.Refused, outcome.target.String())
+	case slices.Contains(*list, host):
+	case refused && len(*list) >= maxRefusedHosts:
+		s.hosts.Omitted++
 	default:
-		l.pending.Omitted++
-		return false
+		*list = append(*list, host)
+		s.policy.Log("network: " + event.String())
 	}
-	if l.seen == nil {
-		l.seen = map[hostOutcome]bool{}
-	}
-	l.seen[outcome] = true
-	return true
 }
 
 // TakeHosts returns the hosts that were reached or refused since the last call, and whether there are any.
 func (s *Sandbox) TakeHosts() (sessions.Network, bool) {
-	l := &s.hosts
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	taken := l.pending
-	l.pending = sessions.Network{}
-	l.seen = nil
+	s.hostsMu.Lock()
+	defer s.hostsMu.Unlock()
+	taken := s.hosts
+	s.hosts = sessions.Network{}
 	return taken, len(taken.Reached)+len(taken.Refused) > 0
 }
 
@@ -68,9 +51,7 @@ func (s *Sandbox) addHosts() error {
 		if err != nil {
 			return fmt.Errorf("--allow-host %s: %w", text, err)
 		}
-		if !slices.Contains(s.plan.Hosts, grant) {
-			s.plan.Hosts = append(s.plan.Hosts, grant)
-		}
+		s.plan.Hosts = appendNew(s.plan.Hosts, grant)
 		if grant.IsLocal() {
 			forwarded++
 		}

@@ -7,13 +7,11 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"unsafe"
 
 	"tau/internal/sandbox/proxy"
-	"tau/internal/sessions"
 )
 
 // arrangeNetwork runs in the child's new network namespace. It opens the listeners
@@ -35,13 +33,11 @@ func (c *child) arrangeNetwork() error {
 	if err != nil {
 		return err
 	}
-	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"} {
-		os.Setenv(name, "http://"+address)
-		os.Setenv(strings.ToLower(name), "http://"+address)
-	}
 	// npm prefers its own settings, which may name a proxy that cannot be reached from here.
-	os.Setenv("npm_config_proxy", "http://"+address)
-	os.Setenv("npm_config_https_proxy", "http://"+address)
+	const variables = "HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy npm_config_proxy npm_config_https_proxy"
+	for name := range strings.FieldsSeq(variables) {
+		os.Setenv(name, "http://"+address)
+	}
 	for _, name := range []string{"NO_PROXY", "no_proxy", "npm_config_noproxy"} {
 		os.Setenv(name, "localhost,127.0.0.1,::1")
 	}
@@ -65,14 +61,20 @@ func (c *child) listen(address string, target proxy.Grant) (string, error) {
 }
 
 // serveNetwork runs in tau, and serves the child's listeners until ctx ends.
-func (p *Process) serveNetwork(ctx context.Context, h *handover) error {
-	server := &proxy.Proxy{
-		Grants: p.box.plan.Hosts, Upstream: http.ProxyFromEnvironment, Lookup: net.DefaultResolver.LookupNetIP,
-		Report: p.reportHost,
+func (s *Sandbox) serveNetwork(ctx context.Context, child *launched) error {
+	report := func(target proxy.Grant, refusal error) {
+		// The tools' server adds a refusal to the command's result, since many clients print only a status.
+		if refusal != nil {
+			sendWithoutWaiting(child.control, refusal.Error())
+		}
+		s.logHost(target.String(), refusal != nil)
 	}
-	for i, target := range h.Targets {
-		listener, err := net.FileListener(h.files[i])
-		h.files[i].Close()
+	server := &proxy.Proxy{
+		Grants: s.plan.Hosts, Upstream: http.ProxyFromEnvironment, Lookup: net.DefaultResolver.LookupNetIP, Report: report,
+	}
+	for i, target := range child.Targets {
+		listener, err := net.FileListener(child.files[i])
+		child.files[i].Close()
 		switch {
 		case err != nil:
 			return err
@@ -83,19 +85,6 @@ func (p *Process) serveNetwork(ctx context.Context, h *handover) error {
 		}
 	}
 	return nil
-}
-
-// reportHost logs a request for the session. A refusal also goes to the tools' server,
-// which adds it to the result of the command, since many clients print only a status.
-func (p *Process) reportHost(target proxy.Grant, refusal error) {
-	event := sessions.Network{Reached: []string{target.String()}}
-	if refusal != nil {
-		event = sessions.Network{Refused: event.Reached}
-		sendWithoutWaiting(p.control, refusal.Error())
-	}
-	if p.box.hosts.add(hostOutcome{target, refusal != nil}) {
-		p.box.policy.Log("network: " + event.String())
-	}
 }
 
 // sendWithoutWaiting drops the message if the socket is full or closed.
@@ -117,8 +106,8 @@ func takeRefusals() []string {
 		if err != nil || n == 0 {
 			return refusals
 		}
-		if text := string(buffer[:n]); len(refusals) < most && !slices.Contains(refusals, text) {
-			refusals = append(refusals, text)
+		if len(refusals) < most {
+			refusals = appendNew(refusals, string(buffer[:n]))
 		}
 	}
 }

@@ -56,13 +56,21 @@ func (s *Sandbox) OpenFile(path string, flags int, perm os.FileMode) (*os.File, 
 	return file, nil
 }
 
-// MaskLog passes a finished log in the sandbox's temp folder through mask. The
-// process that wrote it knows no key, so it could not mask them.
-func (s *Sandbox) MaskLog(path string, mask func(io.Writer) io.WriteCloser) error {
-	folder := s.scratch.Load()
-	if folder == nil || filepath.Dir(path) != folder.tempDir() {
-		return nil
+// AfterCall tidies up after a call of a tool, which may have saved its output in a log. The process
+// that wrote the log knows no key, so they are masked now. It does nothing if s is nil.
+func (s *Sandbox) AfterCall(log string) {
+	if s == nil {
+		return
 	}
+	s.plan.removeCommonDirFiles(s.policy.Warn)
+	if folder := s.scratch.Load(); folder != nil && filepath.Dir(log) == folder.tempDir() {
+		if err := s.maskLog(folder, log); err != nil {
+			s.policy.Warn("keys are not masked in " + log + ": " + err.Error())
+		}
+	}
+}
+
+func (s *Sandbox) maskLog(folder *scratch, path string) error {
 	log, err := openWithoutLinks(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
@@ -79,7 +87,7 @@ func (s *Sandbox) MaskLog(path string, mask func(io.Writer) io.WriteCloser) erro
 	}
 	defer os.Remove(masked.Name())
 	defer masked.Close()
-	filter := mask(masked)
+	filter := s.policy.Secrets.Writer(masked)
 	if _, err := io.Copy(filter, io.LimitReader(log, info.Size())); err != nil {
 		return err
 	}

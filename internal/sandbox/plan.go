@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,11 +53,12 @@ type plan struct {
 	SessionFolders []string
 	SessionName    string
 
-	Tmp     string            // the folder to make private, or "" if the tools need the real one
-	Visible []string          // paths that stay in place, read-only, if they lie in Tmp
-	Links   map[string]string // links to recreate, in case they lie in a covered folder
-	Caches  []cache
-	Layers  []string // the folders that may get a throwaway layer, and then those that got one
+	Tmp       string            // the folder to make private, or "" if the tools need the real one
+	Visible   []string          // paths that stay in place, read-only, if they lie in Tmp
+	Links     map[string]string // links to recreate, in case they lie in a covered folder
+	Caches    []cache
+	NotCached []string // programs and settings beside the caches, a write to which must fail
+	Layers    []string // the folders that may get a throwaway layer, and then those that got one
 
 	Hosts         []proxy.Grant
 	Shown         []string // by --allow-read
@@ -70,8 +72,12 @@ type plan struct {
 	Notes        []string // what is stricter or slower than the user may expect
 	OpensGit     bool     // the user has allowed writing some of its hooks or config
 
-	commonDirFiles []string // where a commondir file is removed if the tools create one
+	CommonDirFiles []string // where a commondir file is removed if the tools create one
+	SharedGit      string   // from a linked worktree, the git folder that it shares with the main one
 	hasWorktrees   bool     // there are linked worktrees
+
+	// Root keeps the capabilities to change files of these owners; see [Sandbox.addForeignFiles].
+	ForeignUsers, foreignGroups []int
 }
 
 func (p *plan) tempDir() string { return filepath.Join(p.Scratch, "tmp") }
@@ -86,6 +92,16 @@ func (p *plan) blank() string { return filepath.Join(p.Scratch, "blank") }
 // inAny reports whether path is in one of the folders.
 func inAny(dirs []string, path string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return fsutil.Contains(dir, path) })
+}
+
+// holdsAny reports whether one of the paths is in the folder.
+func holdsAny(dir string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return fsutil.Contains(dir, path) })
+}
+
+// hiddenPaths returns the paths that have a rule of their own which hides them.
+func (r rules) hiddenPaths() []string {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(r)), func(path string) bool { return r[path] != hidden })
 }
 
 // inWritable reports whether Landlock alone would let the tools write at path.
@@ -124,4 +140,12 @@ func (p *plan) isSessionFile(dir, name string) bool {
 func isDir(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.IsDir()
+}
+
+// appendNew appends an item unless the list has it already.
+func appendNew[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
 }

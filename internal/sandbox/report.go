@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"tau/internal/protocol"
+	"tau/internal/sandbox/proxy"
 	"tau/internal/sys/fsutil"
 )
 
@@ -25,15 +26,15 @@ const howToGetNamespaces = "on Ubuntu, sudo sysctl kernel.apparmor_restrict_unpr
 
 // DescribeWeakened returns the warning for a sandbox that enforces less than it should.
 func DescribeWeakened(state *protocol.SandboxState) string {
-	return "the sandbox is weakened: " + strings.Join(state.Weakened, "; ") + ". To get the full sandbox: " +
-		howToGetNamespaces + ". --allow-weaker lets --strict accept this one."
+	text := "the sandbox is weakened: " + strings.Join(state.Weakened, "; ")
+	if state.Namespaces {
+		return text
+	}
+	return text + ". To get the full sandbox: " + howToGetNamespaces + ". --allow-weaker lets --strict accept this one."
 }
 
-// weaknesses lists what the plan cannot enforce. The reason is why it has no namespaces.
+// weaknesses lists what cannot be enforced without namespaces. The reason is why there are none.
 func (p *plan) weaknesses(reason string) []string {
-	if p.Namespaces {
-		return nil
-	}
 	list := []string{
 		"there are no user namespaces (" + reason + "), so the tools share /dev/shm and terminals with you",
 		"/tmp is read-only, build caches start empty, and tests cannot listen on a loopback without --allow-net",
@@ -49,35 +50,24 @@ func (p *plan) weaknesses(reason string) []string {
 	return list
 }
 
-// Inside describes a sandbox to the process that runs in it.
-type Inside struct {
-	plan         plan
-	takeRefusals func() []string // what the proxy has refused since the last call
-}
-
-// State is what get_state shows.
-func (in *Inside) State() *protocol.SandboxState {
-	p := &in.plan
-	notes := p.Notes
-	if p.NoUnixSockets != "" {
-		notes = append(notes, "commands in the sandbox get no Unix sockets, because before Linux 7.1 tau must "+
-			"supervise them, and cannot here ("+p.NoUnixSockets+")")
+// Describe returns what get_state shows, and a text for the system prompt.
+func (in *Inside) Describe() (*protocol.SandboxState, string) {
+	if in == nil {
+		return nil, ""
 	}
-	return &protocol.SandboxState{
+	p := &in.plan
+	state := &protocol.SandboxState{
 		Mode: p.Mode, Status: protocol.ToolsOn, Network: p.Network, Namespaces: p.Namespaces,
 		Landlock: p.Landlock, Writable: p.Roots, Weakened: p.Weakened,
-		Hosts: p.hostNames(), Readable: p.Shown, Sockets: p.Sockets, Notes: notes,
+		Hosts: hostNames(p.Hosts), Readable: p.Shown, Sockets: p.Sockets, Notes: p.Notes,
 	}
-}
-
-// Description describes the sandbox for the system prompt.
-func (in *Inside) Description() string {
-	p := &in.plan
 	text := "Your tools run in a sandbox. " + p.describeWriting() + " " + p.describeReading() + " " + p.describeNetwork()
 	if p.NoUnixSockets != "" {
 		text += " " + p.describeSockets()
+		state.Notes = append(state.Notes, "commands in the sandbox get no Unix sockets, because before Linux 7.1 tau must "+
+			"supervise them, and cannot here ("+p.NoUnixSockets+")")
 	}
-	return text
+	return state, text
 }
 
 func (p *plan) describeWriting() string {
@@ -110,20 +100,13 @@ func (p *plan) describeNetwork() string {
 	if !p.Namespaces {
 		return "There is no network."
 	}
-	var forwarded, proxied []string
-	for _, grant := range p.Hosts {
-		if grant.IsLocal() {
-			forwarded = append(forwarded, grant.String())
-		} else {
-			proxied = append(proxied, grant.String())
-		}
-	}
 	text := "The network is only a private loopback."
-	if len(forwarded) > 0 {
-		text += " These ports are forwarded to the user's machine: " + strings.Join(forwarded, ", ") + "."
+	isProxied := func(grant proxy.Grant) bool { return !grant.IsLocal() }
+	if ports := slices.DeleteFunc(slices.Clone(p.Hosts), isProxied); len(ports) > 0 {
+		text += " These ports are forwarded to the user's machine: " + strings.Join(hostNames(ports), ", ") + "."
 	}
-	if len(proxied) > 0 {
-		text += " The proxy in $HTTPS_PROXY reaches these hosts: " + strings.Join(proxied, ", ") + "."
+	if hosts := slices.DeleteFunc(slices.Clone(p.Hosts), proxy.Grant.IsLocal); len(hosts) > 0 {
+		text += " The proxy in $HTTPS_PROXY reaches these hosts: " + strings.Join(hostNames(hosts), ", ") + "."
 	}
 	return text
 }
@@ -135,23 +118,23 @@ func (p *plan) describeSockets() string {
 	return "You cannot create Unix datagram sockets on this kernel."
 }
 
-func (p *plan) hostNames() []string {
-	var names []string
-	for _, grant := range p.Hosts {
+func hostNames(grants []proxy.Grant) (names []string) {
+	for _, grant := range grants {
 		names = append(names, grant.String())
 	}
 	return names
 }
 
-// Explain returns a note for a tool's text if that shows a refusal, or "". The
+// Explain returns a paragraph to append to a tool's text if that shows a refusal, or "". The
 // kernel does not say who refused, so this goes by the usual messages.
 func (in *Inside) Explain(tool, text string, failed bool) string {
-	if !failed && tool != "bash" {
+	if in == nil || !failed && tool != "bash" {
 		return ""
 	}
-	if len(in.plan.Hosts) > 0 && tool == "bash" {
-		if refusals := in.takeRefusals(); len(refusals) > 0 {
-			return "The sandbox refused a connection: " + strings.Join(refusals, ". ") + "."
+	p := &in.plan
+	if len(p.Hosts) > 0 && tool == "bash" {
+		if refusals := takeRefusals(); len(refusals) > 0 {
+			return "\n\n[The sandbox refused a connection: " + strings.Join(refusals, ". ") + ".]"
 		}
 	}
 	// A command that went on after a refusal has it at the end of a line, unlike most source code.
@@ -164,12 +147,12 @@ func (in *Inside) Explain(tool, text string, failed bool) string {
 		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(lower, sign+end) })
 	}
 	isMissing := strings.Contains(lower, "no such file") || strings.Contains(lower, "does not exist")
-	limits := in.plan.limitsShown(tool, shows, isMissing && in.namesHiddenFolder(text))
+	limits := p.limitsShown(tool, shows, isMissing && p.namesHiddenFolder(text))
 	switch {
 	case len(limits) > 0:
-		return "The sandbox refuses some actions. " + strings.Join(limits, " ")
-	case isMissing && in.namesPrivateTmp(text):
-		return "The sandbox has a private /tmp. The user can show a file of the real one with --allow-read."
+		return "\n\n[The sandbox refuses some actions. " + strings.Join(limits, " ") + "]"
+	case isMissing && p.namesPrivateTmp(text):
+		return "\n\n[The sandbox has a private /tmp. The user can show a file of the real one with --allow-read.]"
 	}
 	return ""
 }
@@ -189,7 +172,7 @@ func (p *plan) limitsShown(tool string, shows func(signs ...string) bool, misses
 	if isDenied || missesHiddenPath {
 		limits = append(limits, p.describeReading())
 	}
-	if (isDenied || isForbidden) && os.Geteuid() == 0 {
+	if (isDenied || isForbidden) && os.Geteuid() == 0 && len(p.ForeignUsers) == 0 {
 		limits = append(limits, "Root has no special rights here, so a file's owner and mode apply, even in the workspace.")
 	}
 	if isForbidden && p.Landlock < landlockSockets {
@@ -207,18 +190,14 @@ func (p *plan) limitsShown(tool string, shows func(signs ...string) bool, misses
 }
 
 // namesHiddenFolder reports whether text has a path in a hidden folder, which may look empty.
-func (in *Inside) namesHiddenFolder(text string) bool {
-	for path, rule := range in.plan.Rules {
-		if rule == hidden && strings.Contains(text, filepath.Base(path)+"/") && !fsutil.Contains(path, in.plan.Scratch) {
-			return true
-		}
-	}
-	return false
+func (p *plan) namesHiddenFolder(text string) bool {
+	return slices.ContainsFunc(p.Rules.hiddenPaths(), func(path string) bool {
+		return strings.Contains(text, filepath.Base(path)+"/") && !fsutil.Contains(path, p.Scratch)
+	})
 }
 
 // namesPrivateTmp reports whether text has a path in /tmp that is outside the project and $TMPDIR.
-func (in *Inside) namesPrivateTmp(text string) bool {
-	p := &in.plan
+func (p *plan) namesPrivateTmp(text string) bool {
 	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`'"():`, r) }
 	for word := range strings.FieldsFuncSeq(text, isSeparator) {
 		if strings.HasPrefix(word, "../") {

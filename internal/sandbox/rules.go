@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"tau/internal/sys/fsutil"
 )
@@ -30,7 +29,7 @@ func (s *Sandbox) addRules() error {
 		s.allowWrite(repo.common)
 	}
 	steps := []func() error{
-		s.addWritablePaths, s.hideAgentDir, s.hideSessions, s.hideCredentials, s.addHiddenPaths,
+		s.addWritablePaths, s.hideAgentDir, s.hideSessions, s.addForeignFiles, s.hideCredentials, s.addHiddenPaths,
 		s.addReadablePaths, s.addSockets, s.addHosts, s.protectLedger,
 	}
 	for _, step := range steps {
@@ -91,52 +90,6 @@ func (s *Sandbox) allowWrite(path string) {
 		s.plan.Roots = append(s.plan.Roots, path)
 		s.plan.Rules[path] = writable
 	}
-}
-
-// warnOfForeignFiles is for root with another user's files in a writable folder, as in a
-// container with a project mounted. Without its capabilities, root obeys a file's mode like
-// anybody else. Keeping them would let commands read every user's private files.
-func (s *Sandbox) warnOfForeignFiles() {
-	if os.Geteuid() != 0 {
-		return
-	}
-	for _, root := range s.plan.Roots {
-		if path, owner := s.plan.findForeignFile(root); path != "" {
-			s.policy.Warn(fmt.Sprintf("the tools cannot write in %s: it belongs to user %d, and root has no special "+
-				"rights in the sandbox; run tau as that user, or give the files to root with chown -R", path, owner))
-		}
-	}
-}
-
-// findForeignFile returns a file that root cannot write because another user owns it, or "".
-// So that the start stays quick, it looks only at the files nearest to the top.
-func (p *plan) findForeignFile(top string) (path string, owner uint32) {
-	const mostFiles = 1000
-	queue := []string{top}
-	for i := 0; i < len(queue); i++ {
-		path := queue[i]
-		info, err := os.Lstat(path)
-		if err != nil || p.Rules.at(path) != writable {
-			continue
-		}
-		stat := info.Sys().(*syscall.Stat_t)
-		isOpen := info.Mode()&0o002 != 0 || info.Mode()&0o020 != 0 && int(stat.Gid) == os.Getegid()
-		if stat.Uid != 0 && !isOpen {
-			return path, stat.Uid
-		}
-		// In a sticky folder such as /tmp, other users' files are to be expected.
-		if !info.IsDir() || info.Mode()&fs.ModeSticky != 0 || len(queue) >= mostFiles {
-			continue
-		}
-		if dir, err := os.Open(path); err == nil {
-			names, _ := dir.Readdirnames(mostFiles - len(queue))
-			dir.Close()
-			for _, name := range names {
-				queue = append(queue, filepath.Join(path, name))
-			}
-		}
-	}
-	return "", 0
 }
 
 // userHides reports whether --hide names path, and not just a folder around the project.
@@ -311,7 +264,7 @@ func (s *Sandbox) protectLedger() error {
 
 func (s *Sandbox) hideCredentials() error {
 	const what = "the credential store"
-	for _, path := range s.policy.credentialStores() {
+	for _, path := range s.policy.credentialStores(s.plan.ForeignUsers) {
 		if fsutil.Contains("/proc", path) { // such as a pipe of tau's, which no command can reach
 			continue
 		}

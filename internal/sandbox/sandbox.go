@@ -14,6 +14,8 @@ package sandbox
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"sync"
 	"sync/atomic"
 
 	"tau/internal/secret"
@@ -55,9 +57,19 @@ type Sandbox struct {
 
 	env      []string
 	withheld []string // the names of the variables that env lacks
-	hosts    hostLog
+
+	hostsMu sync.Mutex
+	hosts   sessions.Network // since the last [Sandbox.TakeHosts]
 
 	scratch atomic.Pointer[scratch] // nil until it has started
+}
+
+// A Process is a running server of the tools.
+type Process struct {
+	Stdin  io.WriteCloser
+	Stdout io.Reader
+	// Stop ends the process and says how it ended. It may be called again.
+	Stop func() (how string)
 }
 
 // New checks the policy against the kernel and the files, and starts nothing.
@@ -72,7 +84,6 @@ func New(policy Policy) (*Sandbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the sandbox: %w", err)
 	}
-	s.warnOfForeignFiles()
 	s.env, s.withheld = policy.environment()
 	return s, nil
 }

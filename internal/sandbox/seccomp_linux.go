@@ -23,7 +23,7 @@ type filter = []syscall.SockFilter
 func (c *child) applySeccomp() error {
 	var diag *os.File
 	if c.Landlock < landlockSockets {
-		c.NoUnixSockets = c.goAhead.NoSupervision
+		c.NoUnixSockets = c.noSupervision
 	}
 	if c.supervisesSockets() {
 		var err error
@@ -32,7 +32,7 @@ func (c *child) applySeccomp() error {
 			c.NoUnixSockets = err.Error()
 		}
 	}
-	supervised := c.supervisesSockets() || os.Geteuid() == 0
+	supervised := c.supervisesSockets() || os.Geteuid() == 0 || c.SharedGit != ""
 	listener, err := c.installFilter(supervised)
 	if err != nil && supervised { // a process can have one supervisor, and a container may be using it
 		if c.supervisesSockets() {
@@ -95,6 +95,9 @@ func (p *plan) seccompProgram(supervised bool) filter {
 	}
 	if supervised && os.Geteuid() == 0 {
 		program = append(program, chownFilter(askSupervisor())...)
+	}
+	if supervised && p.SharedGit != "" {
+		program = slices.Concat(program, when(sysRename, askSupervisor()), when(syscall.SYS_RENAMEAT, askSupervisor()))
 	}
 	// In a user namespace the ids of others are invalid, where programs expect them to be forbidden.
 	if p.Namespaces {

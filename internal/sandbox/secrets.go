@@ -5,6 +5,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tau/internal/sys/cli"
@@ -30,8 +31,8 @@ const (
 
 func (p *Policy) getenv(name string) string { return cli.Getenv(p.Env)(name) }
 
-// credentialStores returns real paths, which need not exist.
-func (p *Policy) credentialStores() []string {
+// credentialStores returns the real paths of the user's stores and those of other users. They need not exist.
+func (p *Policy) credentialStores(otherUsers []int) []string {
 	var paths []string
 	add := func(dir string, names ...string) {
 		if !filepath.IsAbs(dir) {
@@ -49,18 +50,19 @@ func (p *Policy) credentialStores() []string {
 	if os.Geteuid() == 0 {
 		add("/etc", strings.Fields(storesOfRoot)...)
 	}
-	getenv := cli.Getenv(p.Env)
-	homes := []string{getenv("HOME")}
-	if account, err := user.Current(); err == nil { // CI often points $HOME elsewhere, but the keys stay here
-		homes = append(homes, account.HomeDir)
+	homes := []string{p.getenv("HOME")}
+	for _, id := range append(otherUsers, os.Getuid()) { // CI often points $HOME elsewhere, but the keys stay
+		if account, err := user.LookupId(strconv.Itoa(id)); err == nil {
+			homes = appendNew(homes, account.HomeDir)
+		}
 	}
-	for _, home := range slices.Compact(homes) {
+	for _, home := range homes {
 		add(home, strings.Fields(storesInHome)...)
 		add(home+"/.config", strings.Fields(storesInConfig)...)
 	}
-	add(getenv("XDG_CONFIG_HOME"), strings.Fields(storesInConfig)...)
+	add(p.getenv("XDG_CONFIG_HOME"), strings.Fields(storesInConfig)...)
 	for name := range strings.FieldsSeq(storeVariables) {
-		for _, path := range filepath.SplitList(getenv(name)) {
+		for _, path := range filepath.SplitList(p.getenv(name)) {
 			add(path, ".")
 		}
 	}

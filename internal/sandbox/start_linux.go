@@ -8,12 +8,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -25,180 +25,41 @@ import (
 // stopGrace is how long the server gets to end its commands.
 const stopGrace = 400 * time.Millisecond
 
-// A Process is a running sandbox. Reads and writes go to the server in it.
-type Process struct {
-	cmd     *exec.Cmd
-	stdin   io.WriteCloser
-	stdout  *os.File
-	stderr  proc.Tail
-	control *os.File // the other end of the child's controlFd
-	exited  chan struct{}
-
-	box         *Sandbox
-	scratch     *scratch
-	stopNetwork context.CancelFunc
-	sweeping    sync.WaitGroup
-	stopping    sync.Once
-}
-
-// Start returns once the process is confined. The caller must stop it.
+// Start returns once the process is confined. The caller must stop it, which ends all that
+// runs in the sandbox and removes its scratch folder.
 func (s *Sandbox) Start() (*Process, error) {
 	folder, err := newScratch(s.policy.getenv("TMPDIR"))
 	if err != nil {
 		return nil, refusal(err)
 	}
 	bounds := s.plan.withScratch(folder.path())
-	p, h, err := s.startStrongest(&bounds)
+	child, err := s.startStrongest(&bounds)
 	if err != nil {
 		folder.remove()
 		return nil, refusal(err)
 	}
-	p.box = s
-	p.scratch = folder
 	s.scratch.Store(folder)
-	p.sweeping.Go(folder.sweep)
-	if err := p.serve(&bounds, h); err != nil {
-		p.Stop()
+	var sweeping sync.WaitGroup
+	sweeping.Go(folder.sweep)
+	ctx, stopNetwork := context.WithCancel(context.Background())
+	child.Stop = sync.OnceValue(func() string {
+		how := child.end()
+		stopNetwork()
+		s.plan.removeCommonDirFiles(s.policy.Warn)
+		sweeping.Wait()
+		folder.remove()
+		return how
+	})
+	startSupervisor(&bounds, child.files[len(child.Targets):])
+	err = s.serveNetwork(ctx, child)
+	if len(bounds.Sockets) > 0 && child.NoUnixSockets != "" {
+		err = fmt.Errorf("--allow-socket cannot be enforced on this machine (%s)", child.NoUnixSockets)
+	}
+	if err != nil {
+		child.Stop()
 		return nil, refusal(err)
 	}
-	return p, nil
-}
-
-// serve starts the parts of the sandbox that run in tau: the proxy and the supervisor.
-func (p *Process) serve(bounds *plan, h *handover) error {
-	ctx, cancel := context.WithCancel(context.Background())
-	p.stopNetwork = cancel
-	if rest := h.files[len(h.Targets):]; len(rest) > 0 {
-		s := &supervisor{plan: bounds, calls: rest[0]}
-		if len(rest) > 1 {
-			s.sockets = newSocketTable(rest[1], bounds.Sockets)
-		}
-		go s.run()
-	}
-	if len(bounds.Sockets) > 0 && h.NoUnixSockets != "" {
-		return fmt.Errorf("--allow-socket cannot be enforced on this machine (%s)", h.NoUnixSockets)
-	}
-	return p.serveNetwork(ctx, h)
-}
-
-// startStrongest learns whether namespaces work by trying them, and updates the plan.
-// Some systems refuse to make them, and others refuse the mounts inside.
-func (s *Sandbox) startStrongest(p *plan) (*Process, *handover, error) {
-	env := slices.Concat(s.env, p.tempVariables(), p.gitSettings(cli.Getenv(s.env)("GIT_CONFIG_PARAMETERS")))
-	why := errors.New("TAU_SANDBOX_NAMESPACES is 0")
-	if s.policy.getenv("TAU_SANDBOX_NAMESPACES") != "0" {
-		p.Namespaces = true
-		process, h, err := launch(*p, env)
-		if err == nil {
-			return process, h, nil
-		}
-		why = err
-	}
-	if s.whyNamespaces != "" {
-		return nil, nil, fmt.Errorf("%s, and there are none (%w); %s", s.whyNamespaces, why, howToGetNamespaces)
-	}
-	p.Namespaces = false
-	p.Tmp = ""
-	p.Layers = nil
-	p.Weakened = p.weaknesses(why.Error())
-	// Java ignores TMPDIR, and /tmp is now read-only. The user's own options come last, so they win.
-	javaOptions := `-Djava.io.tmpdir="` + p.tempDir() + `" ` + cli.Getenv(s.env)("JAVA_TOOL_OPTIONS")
-	return launch(*p, append(env, "JAVA_TOOL_OPTIONS="+javaOptions))
-}
-
-func (p *plan) tempVariables() []string {
-	temp := p.tempDir()
-	return []string{"TMPDIR=" + temp, "TMP=" + temp, "TEMP=" + temp, "GOTMPDIR=" + temp, "TMPPREFIX=" + temp + "/zsh"}
-}
-
-// launch starts the child and returns once it is confined.
-func launch(p plan, env []string) (*Process, *handover, error) {
-	rules, err := p.newRuleset()
-	if err != nil {
-		return nil, nil, err
-	}
-	rulesFile := os.NewFile(rules.fd, "ruleset")
-	defer rulesFile.Close()
-	process, err := spawn(p, env, rulesFile)
-	if err != nil {
-		return nil, nil, err
-	}
-	h := new(handover)
-	rulesErr := rules.fill()
-	if rulesErr != nil || process.shakeHands(h) != nil {
-		process.control.Close()
-		process.stdin.Close()
-		<-process.exited
-		process.stdout.Close()
-		return nil, nil, cmp.Or(rulesErr, errors.New(process.ending()))
-	}
-	return process, h, nil
-}
-
-// shakeHands lets the child restrict itself, and waits until it has.
-func (p *Process) shakeHands(h *handover) error {
-	var ahead goAhead
-	// Docker's seccomp profile, or a strict ptrace policy, refuses what the supervisor needs.
-	if fd, err := copyDescriptor(p.cmd.Process.Pid, rulesetFd); err == nil {
-		syscall.Close(fd)
-	} else {
-		ahead.NoSupervision = err.Error()
-	}
-	err := sendMessage(int(p.control.Fd()), ahead, nil)
-	if err == nil {
-		h.files, err = receiveMessage(int(p.control.Fd()), h)
-	}
-	if err == nil {
-		_, err = p.stdout.Read(make([]byte, 1))
-	}
-	return err
-}
-
-func spawn(p plan, env []string, rules *os.File) (*Process, error) {
-	stdout, childOut, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer childOut.Close()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_SEQPACKET|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		stdout.Close()
-		return nil, os.NewSyscallError("socketpair", err)
-	}
-	childControl := os.NewFile(uintptr(pair[1]), "control")
-	defer childControl.Close()
-	process := &Process{stdout: stdout, control: os.NewFile(uintptr(pair[0]), "control"), exited: make(chan struct{})}
-	process.cmd = &exec.Cmd{
-		Path: ownProgram, Args: []string{programName}, Dir: "/", Env: append(env, planVariable+"="+p.encode()),
-		Stdout: childOut, Stderr: &process.stderr, ExtraFiles: []*os.File{rules, childControl},
-		WaitDelay: stopGrace, SysProcAttr: p.attributes(),
-	}
-	process.stdin, err = process.cmd.StdinPipe()
-	if err == nil {
-		err = process.cmd.Start()
-	}
-	if err != nil {
-		stdout.Close()
-		process.control.Close()
-		return nil, cloneError(err)
-	}
-	go func() {
-		process.cmd.Wait()
-		close(process.exited)
-	}()
-	return process, nil
-}
-
-func cloneError(err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return fmt.Errorf("clone: %w", errno)
-	}
-	return err
-}
-
-func (p plan) encode() string {
-	encoded, _ := json.Marshal(p) // plain fields cannot fail
-	return string(encoded)
+	return &child.Process, nil
 }
 
 // withScratch hides the other sandboxes' folders and opens this one's.
@@ -210,9 +71,101 @@ func (p plan) withScratch(path string) plan {
 	return p
 }
 
-// attributes does not tie the child to us as package proc would. It ends when
-// its input does, and must live long enough to end what it started.
-func (p plan) attributes() *syscall.SysProcAttr {
+// startStrongest learns whether namespaces work by trying them, and updates the plan.
+// Some systems refuse to make them, and others refuse the mounts inside.
+func (s *Sandbox) startStrongest(p *plan) (*launched, error) {
+	getenv := cli.Getenv(s.env)
+	temp := p.tempDir()
+	env := append(slices.Clip(s.env), "TMPDIR="+temp, "TMP="+temp, "TEMP="+temp, "GOTMPDIR="+temp, "TMPPREFIX="+temp+"/zsh")
+	if p.hasWorktrees {
+		env = append(env, "GIT_CONFIG_PARAMETERS="+strings.TrimSpace(getenv("GIT_CONFIG_PARAMETERS")+keepOtherWorktrees))
+	}
+	why := errors.New("TAU_SANDBOX_NAMESPACES is 0")
+	if s.policy.getenv("TAU_SANDBOX_NAMESPACES") != "0" {
+		p.Namespaces = true
+		child, err := launch(p, env)
+		if err == nil {
+			return child, nil
+		}
+		why = err
+	}
+	if s.whyNamespaces != "" {
+		return nil, fmt.Errorf("%s, and there are none (%w); %s", s.whyNamespaces, why, howToGetNamespaces)
+	}
+	p.Namespaces = false
+	p.Tmp = ""
+	p.Layers = nil
+	p.SharedGit = ""
+	p.Weakened = append(p.Weakened, p.weaknesses(why.Error())...)
+	// Java ignores TMPDIR, and /tmp is now read-only. The user's own options come last, so they win.
+	return launch(p, append(env, `JAVA_TOOL_OPTIONS=-Djava.io.tmpdir="`+temp+`" `+getenv("JAVA_TOOL_OPTIONS")))
+}
+
+// A launched is tau's side of the child process.
+type launched struct {
+	Process
+	handover
+	cmd     *exec.Cmd
+	stderr  proc.Tail
+	control *os.File // the other end of the child's controlFd
+}
+
+// launch starts the child and returns once it is confined.
+func launch(p *plan, env []string) (*launched, error) {
+	rules, err := p.newRuleset()
+	if err != nil {
+		return nil, err
+	}
+	rulesFile := os.NewFile(rules.fd, "ruleset")
+	defer rulesFile.Close()
+	child, err := spawn(p, env, rulesFile)
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = fmt.Errorf("clone: %w", errno)
+	}
+	if err != nil {
+		return nil, err
+	}
+	rulesErr := rules.fill()
+	if rulesErr != nil || child.shakeHands() != nil {
+		return nil, cmp.Or(rulesErr, errors.New(child.end()))
+	}
+	return child, nil
+}
+
+func spawn(p *plan, env []string, rules *os.File) (*launched, error) {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_SEQPACKET|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	childControl := os.NewFile(uintptr(pair[1]), "control")
+	defer childControl.Close()
+	child := &launched{control: os.NewFile(uintptr(pair[0]), "control")}
+	child.cmd = &exec.Cmd{
+		Path: ownProgram, Args: []string{programName}, Dir: "/", Env: append(env, planVariable+"="+p.encode()),
+		Stderr: &child.stderr, ExtraFiles: []*os.File{rules, childControl},
+		WaitDelay: stopGrace, SysProcAttr: p.attributes(),
+	}
+	child.Stdin, err = child.cmd.StdinPipe()
+	if err == nil {
+		child.Stdout, err = child.cmd.StdoutPipe()
+	}
+	if err == nil {
+		err = child.cmd.Start()
+	}
+	if err != nil {
+		child.control.Close()
+	}
+	return child, err
+}
+
+func (p *plan) encode() string {
+	encoded, _ := json.Marshal(p) // plain fields cannot fail
+	return string(encoded)
+}
+
+// attributes does not tie the child to us as package proc would. It notices
+// tau's death itself, and must live long enough to clean up.
+func (p *plan) attributes() *syscall.SysProcAttr {
 	attributes := &syscall.SysProcAttr{Setpgid: true}
 	if !p.Namespaces {
 		return attributes
@@ -221,44 +174,47 @@ func (p plan) attributes() *syscall.SysProcAttr {
 	if !p.Network {
 		attributes.Cloneflags |= syscall.CLONE_NEWNET
 	}
-	attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
-	attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-	// The child needs these to set up its namespaces, and drops them all. An overlay keeps
+	attributes.UidMappings = sameIDs(os.Geteuid(), p.ForeignUsers)
+	attributes.GidMappings = sameIDs(os.Getegid(), p.foreignGroups)
+	// The child needs these to set up its namespaces, and then drops them. An overlay keeps
 	// the first three for its own bookkeeping.
 	attributes.AmbientCaps = []uintptr{capChown, capDacOverride, capFowner, capNetBindService, capNetAdmin, capSysAdmin}
 	return attributes
 }
 
-func (p *Process) Read(data []byte) (int, error)  { return p.stdout.Read(data) }
-func (p *Process) Write(data []byte) (int, error) { return p.stdin.Write(data) }
-
-// CloseInput tells the server that no more requests come.
-func (p *Process) CloseInput() { p.stdin.Close() }
-
-// Stop ends the sandbox and all in it, removes its scratch folder, and says how
-// it ended. It may be called again.
-func (p *Process) Stop() string {
-	p.stopping.Do(func() {
-		p.stdin.Close()
-		select {
-		case <-p.exited:
-		case <-time.After(stopGrace):
-			p.cmd.Process.Kill()
-			<-p.exited
-		}
-		p.stdout.Close()
-		p.stopNetwork()
-		p.control.Close()
-		p.box.plan.removeCommonDirFiles(p.box.policy.Warn)
-		p.sweeping.Wait()
-		p.scratch.remove()
-	})
-	return p.ending()
+// sameIDs gives users or groups the same ids inside as outside. A capability works only on their files.
+func sameIDs(own int, others []int) (mappings []syscall.SysProcIDMap) {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(append(others, own)))) {
+		mappings = append(mappings, syscall.SysProcIDMap{ContainerID: id, HostID: id, Size: 1})
+	}
+	return mappings
 }
 
-func (p *Process) ending() string {
-	if stderr := p.stderr.String(); stderr != "" {
-		return stderr
+// shakeHands lets the child restrict itself, and waits until it has.
+func (l *launched) shakeHands() error {
+	noSupervision := "" // why tau cannot make connections for the child
+	// Docker's seccomp profile, or a strict ptrace policy, refuses what the supervisor needs.
+	if fd, err := copyDescriptor(l.cmd.Process.Pid, rulesetFd); err == nil {
+		syscall.Close(fd)
+	} else {
+		noSupervision = err.Error()
 	}
-	return p.cmd.ProcessState.String()
+	err := sendMessage(int(l.control.Fd()), noSupervision, nil)
+	if err == nil {
+		l.files, err = receiveMessage(int(l.control.Fd()), &l.handover)
+	}
+	if err == nil {
+		_, err = l.Stdout.Read(make([]byte, 1))
+	}
+	return err
+}
+
+// end waits for the child to exit, kills it if it is slow to, and says how it ended.
+func (l *launched) end() string {
+	l.control.Close()
+	l.Stdin.Close()
+	deadline := time.AfterFunc(stopGrace, func() { l.cmd.Process.Kill() })
+	defer deadline.Stop()
+	l.cmd.Wait()
+	return cmp.Or(l.stderr.String(), l.cmd.ProcessState.String())
 }

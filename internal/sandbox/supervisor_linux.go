@@ -30,13 +30,13 @@ const (
 	maxPendingCalls = 512
 
 	// letKernelRun is an answer that passes the call on to the kernel. The caller can
-	// change the call's arguments first, so it is only for calls that need no check.
+	// change the call's arguments first, so it must not follow a check that keeps an attacker out.
 	letKernelRun = ^syscall.Errno(0)
 )
 
 // A supervisor runs in tau, outside the sandbox. It answers the system calls that
-// the seccomp filter cannot decide: connect and listen before Linux 7.1, and chown
-// for root. If it ends, those calls fail.
+// the seccomp filter cannot decide: connect and listen before Linux 7.1, chown for
+// root, and rename in a linked worktree. If it ends, those calls fail.
 type supervisor struct {
 	plan    *plan
 	calls   *os.File     // the filter's listener
@@ -52,6 +52,18 @@ type call struct {
 	_      uint32
 	_      uint64
 	args   [6]uint64
+}
+
+// startSupervisor takes the descriptors that follow the listeners in a [handover], if there are any.
+func startSupervisor(p *plan, files []*os.File) {
+	if len(files) == 0 {
+		return
+	}
+	s := &supervisor{plan: p, calls: files[0]}
+	if len(files) > 1 {
+		s.sockets = newSocketTable(files[1], p.Sockets)
+	}
+	go s.run()
 }
 
 // run returns when every process of the sandbox has ended.
@@ -104,8 +116,16 @@ func (s *supervisor) answer(c *call) {
 		err = s.connect(c)
 	case syscall.SYS_LISTEN:
 		err = s.listen(c)
-	default:
-		err = s.chown(c)
+	case sysRename:
+		err = s.rename(c, -1, c.args[1])
+	case syscall.SYS_RENAMEAT:
+		err = s.rename(c, int(int32(c.args[2])), c.args[3])
+	case syscall.SYS_FCHOWN:
+		err = s.chown(c, int(int32(c.args[0])), 0, true)
+	case syscall.SYS_FCHOWNAT:
+		err = s.chown(c, int(int32(c.args[0])), c.args[1], c.args[4]&atNoFollow == 0)
+	case sysChown, sysLchown:
+		err = s.chown(c, -1, c.args[0], c.number == sysChown)
 	}
 	response := struct { // struct seccomp_notif_resp
 		id      uint64
@@ -125,25 +145,8 @@ func (s *supervisor) answer(c *call) {
 // chown lets root unpack or copy another user's files. Programs such as tar and cp
 // expect root to be able to give a file away, and fail if it cannot. Here the call
 // succeeds for a file that the tools may write, and the file stays root's.
-func (s *supervisor) chown(c *call) error {
-	dir := -1
-	var pathAddress, flags uint64
-	switch c.number {
-	case syscall.SYS_FCHOWN:
-		dir = int(int32(c.args[0]))
-	case syscall.SYS_FCHOWNAT:
-		dir = int(int32(c.args[0]))
-		pathAddress = c.args[1]
-		flags = c.args[4]
-	case sysLchown:
-		pathAddress = c.args[0]
-		flags = atNoFollow
-	default:
-		pathAddress = c.args[0]
-	}
-	memory, _ := c.read(pathAddress, syscall.PathMax) // fchown has no path
-	path, _, _ := bytes.Cut(memory, []byte{0})
-	file, err := c.open(dir, string(path), flags&atNoFollow == 0)
+func (s *supervisor) chown(c *call, dir int, pathAddress uint64, follow bool) error {
+	file, err := c.open(dir, c.readPath(pathAddress), follow)
 	if err != nil {
 		return letKernelRun
 	}
@@ -165,6 +168,25 @@ func (s *supervisor) isWritable(file *os.File) bool {
 	return err == nil && (s.plan.Rules.at(path) == writable || fsutil.Contains(sharedMemory, path))
 }
 
+// rename keeps git from replacing a read-only file of the folder that worktrees share, such as the
+// main worktree's index. A mount over the file stops that too, but is lost when the user's own git
+// replaces the file. Git changes these files only by renaming a lock file over them.
+func (s *supervisor) rename(c *call, dir int, targetAddress uint64) error {
+	folder, name := filepath.Split(c.readPath(targetAddress))
+	if s.plan.Rules.at(filepath.Join(s.plan.SharedGit, name)) == writable {
+		return letKernelRun
+	}
+	file, err := c.open(dir, folder, true)
+	if err != nil {
+		return letKernelRun
+	}
+	defer file.Close()
+	if fsutil.SameFile(procPath(file), s.plan.SharedGit) {
+		return syscall.EROFS
+	}
+	return letKernelRun
+}
+
 // procPath returns a path that leads to an open file, whatever has happened to its name.
 func procPath(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(file.Fd())) }
 
@@ -181,6 +203,13 @@ func (c *call) read(address uint64, size int) ([]byte, error) {
 		return nil, errno
 	}
 	return data[:n], nil
+}
+
+// readPath returns the string at an address of the caller's, or "".
+func (c *call) readPath(address uint64) string {
+	memory, _ := c.read(address, syscall.PathMax)
+	path, _, _ := bytes.Cut(memory, []byte{0})
+	return string(path)
 }
 
 // open returns a handle on the file that path names for the caller. A relative path

@@ -4,7 +4,6 @@ package sandbox
 
 import (
 	"errors"
-	"io"
 	"os"
 )
 
@@ -17,11 +16,7 @@ func openWithoutLinks(string, int, os.FileMode) (*os.File, error) { return nil, 
 // Enter has nothing to do here.
 func Enter(args []string) (*Inside, error) { return nil, nil }
 
-// A Process is a running sandbox, of which there is none here.
-type Process struct{ io.ReadWriter }
-
 // Start is never reached, since [New] fails.
 func (s *Sandbox) Start() (*Process, error) { return nil, refusal(errUnsupported) }
 
-func (*Process) CloseInput()  {}
-func (*Process) Stop() string { return "" }
+func takeRefusals() []string { return nil }

@@ -27,7 +27,7 @@ func (p *plan) view() rules {
 	for _, layer := range p.Layers {
 		view[layer] = layered
 	}
-	for _, path := range append(p.notCached(), p.GitRoot, p.Cwd) { // a write to these must last or fail
+	for _, path := range append(p.NotCached, p.GitRoot, p.Cwd) { // a write to these must last or fail
 		if view.at(path) == layered {
 			view[path] = readable
 		}
@@ -61,11 +61,7 @@ func (p *plan) arrangeTmp(view rules) {
 // allows everything beneath /tmp, and a mount over a file is lost when the file is
 // replaced from outside. So a folder with hidden files is rebuilt from its other entries.
 func (p *plan) showAroundHidden(view rules, path string) {
-	hasHidden := slices.ContainsFunc(p.SessionFolders, func(dir string) bool { return fsutil.Contains(path, dir) })
-	for other, rule := range p.Rules {
-		hasHidden = hasHidden || rule == hidden && fsutil.Contains(path, other)
-	}
-	if !hasHidden || !isDir(path) {
+	if !isDir(path) || !holdsAny(path, append(p.Rules.hiddenPaths(), p.SessionFolders...)) {
 		view[path] = readable
 		return
 	}

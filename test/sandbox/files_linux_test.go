@@ -119,6 +119,19 @@ func TestNewProgramsAndSettingsBesideACacheAreRefused(t *testing.T) {
 	})
 }
 
+func TestAnInstallBesideAMissingCacheLastsOrFails(t *testing.T) {
+	onEachMachine(t, newest, func(w *world) {
+		const install = `mkdir -p $d/bin && echo kept >$d/bin/tool`
+		tau := w.start("--sandbox", "workspace")
+		tau.works("mkdir -p $CARGO_HOME/registry $GOPATH/pkg/sumdb $GRADLE_USER_HOME/caches")
+		tau.fails("d=$CARGO_HOME; " + install)
+		tau.fails("d=$GOPATH; " + install)
+		tau.fails("echo x >$GRADLE_USER_HOME/gradle.properties")
+		w.start("--sandbox", "workspace", "--allow-write", "~/go/bin").works("d=$GOPATH; mkdir -p $d/pkg/sumdb && " + install)
+		assert.Equal(w.T, "the installed program", w.Read(w.Home+"/go/bin/tool"), "kept\n")
+	})
+}
+
 func TestCachesAreFoundWhereTheUserKeepsThem(t *testing.T) {
 	w := newWorld(t, best)
 	inTmp := w.folderIn("/tmp")
@@ -258,4 +271,20 @@ func TestRootIsToldOfAnotherUsersFilesInTheWorkspace(t *testing.T) {
 	text := w.start("--sandbox", "workspace").fails("echo x >src/theirs")
 	assert.Contains(t, text, "Root has no special rights")
 	assert.Lacks(t, text, "--allow-host")
+}
+
+func TestRootWritesAnotherUsersProjectUnderAllowWeaker(t *testing.T) {
+	for _, m := range []machine{{false, true, best.landlock}, {false, false, 4}} {
+		t.Run(m.String(), func(t *testing.T) {
+			w := newWorld(t, m)
+			w.Write(w.Home+"/.netrc", treasure)
+			w.outside("mkdir src ../other; touch src/theirs ../other/theirs; chown -R 1234:1234 . ../other; chown 1235 src")
+			tau := w.start("--strict", "--sandbox", "workspace", "--allow-weaker")
+			tau.works("echo x >src/theirs && chmod +x src/theirs && touch new src/new")
+			tau.fails("echo x >../other/theirs || touch ../other/new || grep treasure ~/.netrc")
+			assert.Equal(t, "namespaces", tau.Must("get_state").Bool("sandbox.namespaces"), m.namespaces)
+			assert.Contains(t, tau.Stderr(), "it can also read their private ones")
+			assert.Equal(t, "the owner", w.outside("stat -c %u src/theirs"), "1234")
+		})
+	}
 }

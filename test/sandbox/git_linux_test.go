@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"tau/test/assert"
@@ -113,15 +114,42 @@ func TestAllowWriteOpensThePartOfGitThatItNames(t *testing.T) {
 }
 
 func TestTheMainWorktreesStateIsReadOnlyFromALinkedOne(t *testing.T) {
-	w := newWorld(t, best)
-	w.need("git")
-	w.outside("git init -q -b main; " + commit + "; git branch spare; git worktree add -q ../job; echo x >staged; git add staged")
-	tau := w.start("--sandbox", "workspace", "--cwd", "../job")
-	for _, command := range []string{"reset", "reset --hard", "rm --cached staged", "read-tree --empty", "symbolic-ref HEAD refs/heads/spare"} {
-		tau.fails("git -C ../project " + command)
-	}
-	tau.works("git -C ../project status && " + commit)
-	assert.Equal(t, "status", w.outside("git status --short --branch"), "## main\nA  staged")
+	onEachMachine(t, []int{4, best.landlock}, func(w *world) {
+		if !w.namespaces {
+			w.Skip("it needs namespaces")
+		}
+		w.need("git")
+		w.outside("git init -q -b main; " + commit + "; git branch spare; git worktree add -q ../job; echo x >staged; git add staged")
+		tau := w.start("--sandbox", "workspace", "--cwd", "../job")
+		for range 2 {
+			for _, command := range []string{
+				"reset", "reset --hard", "rm --cached staged", "read-tree --empty", "symbolic-ref HEAD refs/heads/spare", "config alias.x y",
+			} {
+				tau.fails("git -C ../project " + command)
+			}
+			tau.works("git -C ../project status && mkdir -p d && touch d/a && mv d/a d/index && git add d && " + commit)
+			assert.Equal(w.T, "status", w.outside("git status --short --branch"), "## main\nA  staged")
+			// The user's own git replaces the index, HEAD and the config.
+			w.outside("git reset -q; git add staged; git symbolic-ref HEAD refs/heads/main; git config color.ui never")
+		}
+		tau.works("git pack-refs --all && git branch -D spare")
+	})
+}
+
+func TestNoCommondirFileOutlastsAKilledTau(t *testing.T) {
+	onEachMachine(t, newest, func(w *world) {
+		w.need("git")
+		w.outside("git init -q")
+		tau := w.start("--sandbox", "workspace")
+		tau.works("echo .. >.git/commondir")
+		w.outside("[ ! -e .git/commondir ]")
+		tau.Post("bash", "command", "echo .. >.git/commondir; echo made; while :; do echo .. >.git/commondir; sleep 0.01; done")
+		tau.Wait("bash_execution_update")
+		tau.Signal(syscall.SIGKILL)
+		tau.ExitCode()
+		assert.Eventually(w.T, "no process is left", func() bool { return len(w.processes()) == 0 })
+		w.outside("[ ! -e .git/commondir ]")
+	})
 }
 
 func TestAHiddenFileThatGitHasIsNamedAtTheStart(t *testing.T) {

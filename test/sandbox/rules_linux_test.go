@@ -254,6 +254,15 @@ func TestHidingInsideTheWorkspace(t *testing.T) {
 	})
 }
 
+func TestAHiddenFileThatTheUserReplacesStopsTheSandbox(t *testing.T) {
+	w := newWorld(t, best)
+	w.Write(".env", treasure)
+	tau := w.start("--sandbox", "workspace", "--hide", ".env")
+	tau.fails("cat .env")
+	w.outside("cp .env saved; mv saved .env")
+	assert.Contains(t, tau.fails("cat .env"), ".env was replaced from outside")
+}
+
 func TestHidingAFolderAroundTheProject(t *testing.T) {
 	onEachMachine(t, newest, func(w *world) {
 		w.Write(w.Dir+"/src/one/file", "open")

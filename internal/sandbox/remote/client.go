@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os/exec"
 	"sync/atomic"
 	"time"
 
+	"tau/internal/sandbox"
 	"tau/internal/sys/inflight"
 	"tau/internal/sys/proc"
 	"tau/jsonl"
@@ -30,72 +30,48 @@ var (
 	errAborted = errors.New("the call was aborted")
 	errOverdue = errors.New("the command timed out")
 	errStalled = errors.New("the call timed out, because the tools' process has stopped answering")
+	errClosed  = errors.New("the tools' process was stopped")
 )
 
-// ErrClosed is why calls fail after [Client.Close].
-var ErrClosed = errors.New("the tools' process was stopped")
-
-// A Peer is a process that runs a [Server].
-type Peer interface {
-	io.ReadWriter
-	// Stop ends the process and says how it ended. It may be called again.
-	Stop() (how string)
-}
-
-// A Client runs tools in a peer. Once the peer has failed, so does every call.
+// A Client runs tools in a peer, which is a process that serves them. Once the peer has failed,
+// so does every call.
 type Client struct {
-	started  chan struct{} // closed when the start is over, however it went
-	hello    Hello
-	startErr error // why it never started
+	started chan struct{}         // closed when the start is over, however it went
+	hello   atomic.Pointer[Hello] // nil unless the peer has started
 
 	alive   context.Context // its cause is why calls fail
 	fail    context.CancelCauseFunc
 	stopped chan struct{}
 
-	outgoing chan []byte
-	requests inflight.Table[record]
+	lines    chan []byte // to send
+	requests inflight.Table[incoming]
 	isHeld   atomic.Bool // reading waits for a caller to take an update
 }
 
 // Connect returns at once, and starts the peer in the background.
-func Connect(start func() (Peer, error)) *Client {
-	c := &Client{started: make(chan struct{}), stopped: make(chan struct{}), outgoing: make(chan []byte, 32)}
+func Connect(start func() (*sandbox.Process, error)) *Client {
+	c := &Client{started: make(chan struct{}), stopped: make(chan struct{}), lines: make(chan []byte, 32)}
 	c.alive, c.fail = context.WithCancelCause(context.Background())
 	go c.run(start)
 	go c.greet()
 	return c
 }
 
-func (c *Client) run(start func() (Peer, error)) {
+// run starts the peer and writes to it, until the client fails.
+func (c *Client) run(start func() (*sandbox.Process, error)) {
 	defer close(c.stopped)
 	peer, err := start()
 	if err != nil {
 		c.fail(err)
 		return
 	}
-	go c.write(peer)
+	defer peer.Stop()
+	context.AfterFunc(c.alive, func() { peer.Stdin.Close() }) // which ends a write that has stalled
 	go c.read(peer)
-	<-c.alive.Done()
-	peer.Stop()
-}
-
-func (c *Client) greet() {
-	defer close(c.started)
-	timer := time.AfterFunc(helloTimeout, func() {
-		c.fail(fmt.Errorf("the tools' process did not answer in %.0f s", helloTimeout.Seconds()))
-	})
-	defer timer.Stop()
-	c.startErr = c.request(context.Background(), methodHello, struct{}{}, &c.hello, nil)
-	if c.startErr != nil {
-		c.fail(c.startErr)
-	}
-}
-
-func (c *Client) write(peer Peer) {
 	for {
 		select {
-		case line := <-c.outgoing:
-			if _, err := peer.Write(line); err != nil {
+		case line := <-c.lines:
+			if _, err := peer.Stdin.Write(line); err != nil {
 				c.fail(fmt.Errorf("the tools' process is gone: %s", peer.Stop()))
 			}
 		case <-c.alive.Done():
@@ -104,8 +80,22 @@ func (c *Client) write(peer Peer) {
 	}
 }
 
-func (c *Client) read(peer Peer) {
-	lines := jsonl.NewReader(peer, maxRecord)
+func (c *Client) greet() {
+	defer close(c.started)
+	timer := time.AfterFunc(helloTimeout, func() {
+		c.fail(fmt.Errorf("the tools' process did not answer in %.0f s", helloTimeout.Seconds()))
+	})
+	defer timer.Stop()
+	var hello Hello
+	if err := c.request(context.Background(), methodHello, struct{}{}, &hello, nil); err != nil {
+		c.fail(err)
+		return
+	}
+	c.hello.Store(&hello)
+}
+
+func (c *Client) read(peer *sandbox.Process) {
+	lines := jsonl.NewReader(peer.Stdout, maxRecord)
 	for {
 		line, err := lines.Next()
 		if err == jsonl.ErrTooLong {
@@ -119,67 +109,38 @@ func (c *Client) read(peer Peer) {
 		// A login shell may print something, such as a window title, and leave its line open.
 		start := max(0, bytes.Index(line, []byte(`{"`)))
 		r := parseRecord(line[start:])
-		switch r.kind { // anything else, such as the greeting of a login shell, is ignored
-		case kindReply:
-			c.requests.Reply(r.id, r)
-		case kindProgress:
+		switch r.Type { // anything else, such as the greeting of a login shell, is ignored
+		case "reply":
+			c.requests.Reply(r.ID, r)
+		case "progress":
 			c.isHeld.Store(true)
-			c.requests.Progress(r.id, r)
+			c.requests.Progress(r.ID, r)
 			c.isHeld.Store(false)
 		}
 	}
 }
 
-// Wait returns the server's description of itself, or why it did not start.
-func (c *Client) Wait(ctx context.Context) (Hello, error) {
-	select {
-	case <-c.started:
-		return c.hello, c.startErr
-	case <-ctx.Done():
-		return Hello{}, context.Cause(ctx)
+// Wait returns the peer's description of itself, or why it did not start.
+func (c *Client) Wait() (*Hello, error) {
+	<-c.started
+	if hello := c.hello.Load(); hello != nil {
+		return hello, nil
 	}
-}
-
-// Status is [Client.Wait] without the wait: hello is nil until the peer has
-// started, and err is set once it has failed.
-func (c *Client) Status() (hello *Hello, err error) {
-	select {
-	case <-c.started:
-		if c.startErr == nil {
-			hello = &c.hello
-		}
-	default:
-	}
-	return hello, context.Cause(c.alive)
-}
-
-// WaitForEnd returns why calls fail, once they do.
-func (c *Client) WaitForEnd() error {
-	<-c.alive.Done()
-	return context.Cause(c.alive)
+	return nil, context.Cause(c.alive)
 }
 
 // Close stops the peer and waits for that.
 func (c *Client) Close() {
-	c.fail(ErrClosed)
+	c.fail(errClosed)
 	<-c.stopped
 }
 
-// Call asks for one of the server's [Handler]s. Params and result cross as JSON.
-func (c *Client) Call(ctx context.Context, method string, params, result any) error {
-	return c.request(ctx, method, params, result, nil)
-}
-
-// request calls onProgress on the caller's goroutine, and the peer waits for it.
-func (c *Client) request(ctx context.Context, method string, params, result any, onProgress func(json.RawMessage)) error {
-	encoded, err := json.Marshal(params)
-	if err != nil {
-		return err
-	}
+// request calls onProgress, which may be nil, on the caller's goroutine, and the peer waits for it.
+func (c *Client) request(ctx context.Context, method string, params, result any, onProgress func(incoming)) error {
 	id := c.requests.NewID()
-	line := record{kind: kindRequest, id: id, method: method, params: encoded}.line()
-	if len(line) > maxRecord {
-		return fmt.Errorf("cannot send the call: %w", errTooLarge)
+	line, err := outgoing{Type: "request", ID: id, Method: method, Params: params}.line()
+	if err != nil {
+		return fmt.Errorf("cannot send the call: %w", err)
 	}
 	if ctx.Err() != nil {
 		return errAborted
@@ -194,26 +155,39 @@ func (c *Client) request(ctx context.Context, method string, params, result any,
 		watch := time.AfterFunc(probeAfter, func() { giveUp(c.waitForStall(ctx)) })
 		defer watch.Stop()
 	}
+	if err := c.send(ctx, line); err != nil {
+		return err
+	}
+	reply, err := request.Wait(ctx, 0, onProgress)
+	if err != nil && ctx.Err() != nil { // wait a moment longer: the reply to a cancelled command has its output so far
+		cancel, _ := outgoing{Type: "cancel", ID: id}.line()
+		go c.send(context.Background(), cancel)
+		unconfirmed := fmt.Errorf("%w, but the tools' process has not confirmed that it stopped", whyEnded(ctx))
+		grace, stop := context.WithTimeoutCause(context.Background(), cancelTimeout, unconfirmed)
+		defer stop()
+		reply, err = request.Wait(grace, 0, onProgress)
+	}
+	switch {
+	case err != nil:
+		return err
+	case reply.Error != "":
+		return errors.New(reply.Error)
+	}
+	if err := json.Unmarshal(reply.Result, result); err != nil {
+		return fmt.Errorf("the tools' process gave a malformed reply: %w", err)
+	}
+	return nil
+}
+
+func (c *Client) send(ctx context.Context, line []byte) error {
 	select {
-	case c.outgoing <- line:
+	case c.lines <- line:
+		return nil
 	case <-c.alive.Done():
 		return context.Cause(c.alive)
 	case <-ctx.Done():
 		return whyEnded(ctx)
 	}
-	reply, err := c.await(ctx, id, request, onProgress)
-	switch {
-	case err != nil:
-		return err
-	case reply.failure != "":
-		return errors.New(reply.failure)
-	case result == nil:
-		return nil
-	}
-	if err := json.Unmarshal(reply.result, result); err != nil {
-		return fmt.Errorf("the tools' process gave a malformed reply: %w", err)
-	}
-	return nil
 }
 
 // withTimeout is like [context.WithTimeoutCause], but leaves out the time in which tau is suspended or
@@ -241,7 +215,7 @@ func (c *Client) withTimeout(ctx context.Context, left time.Duration, cause erro
 func (c *Client) waitForStall(ctx context.Context) error {
 	for {
 		probe, stop := c.withTimeout(ctx, probeTimeout, errStalled)
-		err := c.request(probe, methodHello, struct{}{}, nil, nil)
+		err := c.request(probe, methodHello, struct{}{}, new(Hello), nil)
 		stop()
 		if errors.Is(err, errStalled) {
 			return errStalled
@@ -262,34 +236,8 @@ func whyEnded(ctx context.Context) error {
 	return errAborted
 }
 
-// await goes on for a moment after ctx ends, because the reply to a cancelled
-// command has its output so far.
-func (c *Client) await(ctx context.Context, id string, request *inflight.Request[record], onProgress func(json.RawMessage)) (record, error) {
-	report := func(update record) {
-		if onProgress != nil {
-			onProgress(update.result)
-		}
-	}
-	reply, err := request.Wait(ctx, 0, report)
-	if err == nil || ctx.Err() == nil {
-		return reply, err
-	}
-	go c.sendCancel(id)
-	unconfirmed := fmt.Errorf("%w, but the tools' process has not confirmed that it stopped", whyEnded(ctx))
-	grace, stop := context.WithTimeoutCause(context.Background(), cancelTimeout, unconfirmed)
-	defer stop()
-	return request.Wait(grace, 0, report)
-}
-
-func (c *Client) sendCancel(id string) {
-	select {
-	case c.outgoing <- record{kind: kindCancel, id: id}.line():
-	case <-c.alive.Done():
-	}
-}
-
-// StartCommand starts a shell command line that leads to a [Server].
-func StartCommand(line, dir string, env []string) (Peer, error) {
+// StartCommand starts a shell command line that leads to "tau --mode tools".
+func StartCommand(line, dir string, env []string) (*sandbox.Process, error) {
 	cmd := exec.Command("/bin/sh", "-c", line)
 	cmd.Dir = dir
 	cmd.Env = env
@@ -297,12 +245,6 @@ func StartCommand(line, dir string, env []string) (Peer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the tools' process: %w", err)
 	}
-	return command{child}, nil
+	stop := func() string { return child.StopAndExplain(nil).Error() }
+	return &sandbox.Process{Stdin: child.Stdin, Stdout: child.Stdout, Stop: stop}, nil
 }
-
-type command struct{ child *proc.Piped }
-
-func (c command) Read(data []byte) (int, error)  { return c.child.Stdout.Read(data) }
-func (c command) Write(data []byte) (int, error) { return c.child.Stdin.Write(data) }
-
-func (c command) Stop() string { return c.child.StopAndExplain(nil).Error() }

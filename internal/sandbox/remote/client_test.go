@@ -13,34 +13,43 @@ import (
 	"testing/synctest"
 	"time"
 
+	"tau/internal/sandbox"
 	"tau/internal/tools"
 	"tau/loop"
 	"tau/test/assert"
 )
 
-// A pipePeer is a server in this process.
-type pipePeer struct {
-	*io.PipeReader
-	*io.PipeWriter
-}
-
-func (p pipePeer) Stop() string {
-	p.PipeWriter.Close()
-	p.PipeReader.Close()
-	return "stopped"
-}
-
-func connect(t *testing.T, server *Server) *Client {
+// pipeTo returns a client whose peer is a function in this process.
+func pipeTo(t *testing.T, peer func(requests io.Reader, replies io.Writer)) *Client {
 	requests, toServer := io.Pipe()
 	fromServer, replies := io.Pipe()
-	go server.Serve(context.Background(), requests, replies)
-	client := Connect(func() (Peer, error) { return pipePeer{fromServer, toServer}, nil })
+	go peer(requests, replies)
+	stop := func() string {
+		toServer.Close()
+		fromServer.Close()
+		return "stopped"
+	}
+	client := Connect(func() (*sandbox.Process, error) {
+		return &sandbox.Process{Stdin: toServer, Stdout: fromServer, Stop: stop}, nil
+	})
 	t.Cleanup(client.Close)
 	return client
 }
 
+func connect(t *testing.T, s *server) *Client {
+	return pipeTo(t, func(requests io.Reader, replies io.Writer) {
+		s.out = replies
+		s.serve(context.Background(), requests)
+	})
+}
+
+func encode(r outgoing) []byte {
+	line, _ := r.line()
+	return line
+}
+
 func script(t *testing.T, line string) *Client {
-	client := Connect(func() (Peer, error) { return StartCommand(line, t.TempDir(), nil) })
+	client := Connect(func() (*sandbox.Process, error) { return StartCommand(line, t.TempDir(), nil) })
 	t.Cleanup(client.Close)
 	return client
 }
@@ -52,7 +61,7 @@ func runBash(ctx context.Context, c *Client, command string, progress func(loop.
 }
 
 func TestAnAbortedCommandKeepsItsOutput(t *testing.T) {
-	client := connect(t, &Server{Tools: tools.Config{Cwd: t.TempDir()}})
+	client := connect(t, &server{tools: tools.Config{Cwd: t.TempDir()}})
 	ctx, abort := context.WithCancel(t.Context())
 	defer abort()
 	result, err := runBash(ctx, client, "echo so far; sleep 60", func(partial loop.ToolResult) {
@@ -72,8 +81,8 @@ func TestFurtherRequestsAreTheSameHereAndThere(t *testing.T) {
 		},
 		"fail": func(context.Context, string, json.RawMessage) (any, error) { return nil, errors.New("no luck") },
 	}
-	client := connect(t, &Server{Tools: tools.Config{Cwd: "/there"}, Handlers: handlers})
-	for _, call := range []func(context.Context, string, any, any) error{client.Call, Local{"/there", handlers}.Call} {
+	client := connect(t, &server{tools: tools.Config{Cwd: "/there"}, handlers: handlers})
+	for _, call := range []func(context.Context, string, any, any) error{Site{client: client}.Call, Site{config: Config{Cwd: "/there", Handlers: handlers}}.Call} {
 		var got string
 		if err := call(t.Context(), "echo", 12, &got); err != nil || got != "/there12" {
 			t.Errorf("got %q, %v", got, err)
@@ -81,7 +90,7 @@ func TestFurtherRequestsAreTheSameHereAndThere(t *testing.T) {
 		if err := call(t.Context(), "fail", nil, nil); err == nil || err.Error() != "no luck" {
 			t.Errorf("got %v", err)
 		}
-		if err := call(t.Context(), "other", nil, nil); err == nil || !strings.Contains(err.Error(), `no method "other"`) {
+		if err := call(t.Context(), "other", params{}, nil); err == nil || !strings.Contains(err.Error(), `no method "other"`) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -90,8 +99,8 @@ func TestFurtherRequestsAreTheSameHereAndThere(t *testing.T) {
 func TestARequestFromEchoIsAnswered(t *testing.T) {
 	var out strings.Builder
 	in := `nonsense` + "\r\n" + `{"type":"request","id":"a","method":"bash","params":{"command":"sleep 0.05; echo hi"}}`
-	server := &Server{Tools: tools.Config{Cwd: t.TempDir()}}
-	err := server.Serve(t.Context(), strings.NewReader(in), &out)
+	s := &server{tools: tools.Config{Cwd: t.TempDir()}, out: &out}
+	err := s.serve(t.Context(), strings.NewReader(in))
 	for _, want := range []string{"line 1 is not a request", `{"type":"reply","id":"a","result":{"output":"hi\n"`} {
 		if err != nil || !strings.Contains(out.String(), want) {
 			t.Errorf("got %s, %v; want %s", &out, err, want)
@@ -109,7 +118,7 @@ func TestCallsFailWithTheReason(t *testing.T) {
 		greet + `head -c 70000000 /dev/zero; echo; read x`:                                            "64 MiB",
 	} {
 		client := script(t, line)
-		client.Wait(t.Context())
+		client.Wait()
 		_, err := runBash(t.Context(), client, "true", nil)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", line, err, want)
@@ -117,41 +126,24 @@ func TestCallsFailWithTheReason(t *testing.T) {
 	}
 }
 
-func FuzzRecord(f *testing.F) {
-	f.Add([]byte(`{"type":"reply","id":"1","result":{"content":[]},"error":"x"}`))
-	f.Fuzz(func(t *testing.T, line []byte) {
-		r := parseRecord(line)
-		r.params = nil
-		r.result = nil
-		again := parseRecord(r.line())
-		if again.kind == kindReply != (r.kind == kindReply) || !json.Valid(r.line()) {
-			t.Errorf("%+v became %+v", r, again)
-		}
-	})
-}
-
 // connectToFake returns a client whose peer passes each record to respond.
-func connectToFake(t *testing.T, respond func(r record, replies io.Writer)) *Client {
-	requests, toServer := io.Pipe()
-	fromServer, replies := io.Pipe()
-	go func() {
+func connectToFake(t *testing.T, respond func(r incoming, replies io.Writer)) *Client {
+	client := pipeTo(t, func(requests io.Reader, replies io.Writer) {
 		for lines := bufio.NewScanner(requests); lines.Scan(); {
 			respond(parseRecord(lines.Bytes()), replies)
 		}
-	}()
-	client := Connect(func() (Peer, error) { return pipePeer{fromServer, toServer}, nil })
-	t.Cleanup(client.Close)
-	_, err := client.Wait(t.Context())
+	})
+	_, err := client.Wait()
 	assert.NoError(t, err)
 	return client
 }
 
 // connectToStalled returns a client whose peer answers only the first greetings.
 func connectToStalled(t *testing.T, greetings int) *Client {
-	return connectToFake(t, func(r record, replies io.Writer) {
-		if r.method == methodHello && greetings > 0 {
+	return connectToFake(t, func(r incoming, replies io.Writer) {
+		if r.Method == methodHello && greetings > 0 {
 			greetings--
-			replies.Write(record{kind: kindReply, id: r.id, result: []byte("{}")}.line())
+			replies.Write(encode(outgoing{Type: "reply", ID: r.ID, Result: Hello{}}))
 		}
 	})
 }
@@ -185,15 +177,15 @@ func TestAStalledPeerCannotHoldACallForEver(t *testing.T) {
 
 func TestASlowReaderOfProgressIsNoStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := connectToFake(t, func(r record, replies io.Writer) {
-			if r.method == "talk" {
-				replies.Write(bytes.Repeat(record{kind: kindProgress, id: r.id}.line(), 3))
+		client := connectToFake(t, func(r incoming, replies io.Writer) {
+			if r.Method == "talk" {
+				replies.Write(bytes.Repeat(encode(outgoing{Type: "progress", ID: r.ID}), 3))
 			}
-			replies.Write(record{kind: kindReply, id: r.id, result: []byte("{}")}.line())
+			replies.Write(encode(outgoing{Type: "reply", ID: r.ID, Result: Hello{}}))
 		})
 		ctx, stop := client.withTimeout(t.Context(), 15*time.Minute, errOverdue)
 		defer stop()
-		assert.NoError(t, client.request(ctx, "talk", nil, nil, func(json.RawMessage) { time.Sleep(10 * time.Minute) }))
+		assert.NoError(t, client.request(ctx, "talk", nil, new(Hello), func(incoming) { time.Sleep(10 * time.Minute) }))
 		assert.NoError(t, ctx.Err())
 	})
 }

@@ -2,7 +2,7 @@
 // this process, in a sandbox, or behind the command of --tools-in. The agent calls a
 // [Site] and does not need to know which.
 //
-// Outside this process a [Server] runs the tools and a [Client] talks to it, with the same
+// Outside this process a server runs the tools and a [Client] talks to it, with the same
 // request, progress, reply and cancel records that extensions use. The client ignores
 // everything else that the server writes. If the server dies, calls fail; they never run
 // in this process instead.
@@ -12,6 +12,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -56,21 +57,26 @@ type Site struct {
 
 // Open starts the site in the background. It waits only where the start itself
 // decides whether the sandbox must be refused. The caller must close the site.
-func Open(config Config) (Site, error) {
-	s := Site{config: config}
+func Open(config Config) (s Site, err error) {
+	s.config = config
 	switch {
 	case config.Restrictions.ToolsIn:
-		s.connect(func() (Peer, error) {
-			return StartCommand(config.Flags.Command, config.Cwd, withoutKeys(config.Env, config.Secrets))
+		env := slices.DeleteFunc(slices.Clone(config.Env), func(pair string) bool {
+			_, value, _ := strings.Cut(pair, "=")
+			return config.Secrets.HoldsKey(value)
 		})
+		s.client = Connect(func() (*sandbox.Process, error) { return StartCommand(config.Flags.Command, config.Cwd, env) })
 	case config.Restrictions.Sandboxed():
-		box, err := sandbox.New(config.policy())
+		s.box, err = sandbox.New(config.policy())
 		if err != nil {
 			return Site{}, err
 		}
-		s.box = box
-		s.connect(func() (Peer, error) { return box.Start() })
+		s.client = Connect(s.box.Start)
+	default:
+		return s, nil
 	}
+	s.warned = make(chan struct{})
+	go s.reportFailures()
 	if s.box != nil && s.box.MayRefuse() {
 		if _, err := s.Wait(context.Background()); err != nil {
 			s.Close()
@@ -99,35 +105,20 @@ func (s Site) MasksOwnSecrets() bool {
 	return s.client != nil && (s.box == nil || len(s.config.Flags.AllowEnv) > 0)
 }
 
-func withoutKeys(env []string, secrets *secret.Set) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
-		_, value, _ := strings.Cut(pair, "=")
-		return secrets.HoldsKey(value)
-	})
-}
-
-func (s *Site) connect(start func() (Peer, error)) {
-	s.client = Connect(start)
-	s.warned = make(chan struct{})
-	go s.reportFailures()
-}
-
 // reportFailures warns if the site is weakened, unreachable or dies later. A sandbox that
 // does not start needs no warning, because it fails each run.
 func (s Site) reportFailures() {
-	hello, err := s.client.Wait(context.Background())
+	hello, err := s.client.Wait()
 	switch {
-	case err != nil && s.box == nil && err != ErrClosed:
+	case err != nil && s.box == nil && err != errClosed:
 		s.config.Warn("--tools-in: every call will fail: " + err.Error())
-	case hello.Sandbox != nil:
+	case err == nil && hello.Sandbox != nil:
 		s.reportSandbox(hello.Sandbox)
 	}
 	close(s.warned)
-	if err != nil {
-		return
-	}
-	if err := s.client.WaitForEnd(); err != ErrClosed {
-		s.config.Warn("every call will fail from now on: " + err.Error())
+	<-s.client.alive.Done()
+	if cause := context.Cause(s.client.alive); err == nil && cause != errClosed {
+		s.config.Warn("every call will fail from now on: " + cause.Error())
 	}
 }
 
@@ -157,7 +148,7 @@ func (s Site) Wait(ctx context.Context) (description string, err error) {
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
-	hello, err := s.client.Wait(ctx)
+	hello, err := s.client.Wait()
 	switch {
 	case err != nil && s.box != nil:
 		return "", err
@@ -218,20 +209,22 @@ func (s Site) Tools(config tools.Config) []loop.Tool {
 	}
 	all := s.client.Tools(config)
 	for i, tool := range all {
-		all[i] = s.maskingLogs(tool)
+		all[i].Run = func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
+			result, err := tool.Run(ctx, call)
+			s.box.AfterCall(rawjson.StringAt(result.Details, "fullOutputPath"))
+			return result, err
+		}
 	}
 	return all
 }
 
 // RunShell is [tools.RunShell] at the site.
-func (s Site) RunShell(
-	ctx context.Context, config tools.Config, command string, onOutput func(string),
-) (tools.ShellResult, error) {
+func (s Site) RunShell(ctx context.Context, config tools.Config, command string, onOutput func(string)) (tools.ShellResult, error) {
 	if s.client == nil {
 		return tools.RunShell(ctx, config, command, onOutput)
 	}
 	result, err := s.client.RunShell(ctx, config, command, onOutput)
-	s.maskLog(result.FullOutputPath)
+	s.box.AfterCall(result.FullOutputPath)
 	return result, err
 }
 
@@ -240,33 +233,41 @@ func (s Site) Path(ctx context.Context, tool string, arguments json.RawMessage) 
 	if !s.config.Restrictions.ToolsIn {
 		return tools.Config{Cwd: s.config.Cwd}.Path(tool, arguments), nil
 	}
-	return s.client.Path(ctx, tool, arguments)
+	var result pathResult
+	err := s.Call(ctx, methodPath, params{ToolCall: protocol.ToolCall{ToolName: tool, Args: arguments}}, &result)
+	return result.Path, err
 }
 
 // Preview is [tools.Config.Preview] at the site, so it reads only what the tools can read.
 func (s Site) Preview(ctx context.Context, call protocol.ToolCall) (effect protocol.Effect, err error) {
-	if s.client == nil {
-		return tools.Config{Cwd: s.config.Cwd}.Preview(ctx, call.ToolName, call.Args)
-	}
-	err = s.client.Call(ctx, methodPreview, toolParams{ToolCall: call}, &effect)
+	err = s.Call(ctx, methodPreview, params{ToolCall: call}, &effect)
 	return effect, err
 }
 
 // StillRunning is [tools.Jobs.StillRunning] at the site.
 func (s Site) StillRunning(ctx context.Context, commands []tools.SlowCommand) (running []tools.SlowCommand, err error) {
-	if s.client == nil {
-		return s.config.Jobs.StillRunning(ctx, commands), nil
-	}
-	err = s.client.Call(ctx, methodRunning, commands, &running)
+	err = s.Call(ctx, methodRunning, params{Slow: commands}, &running)
 	return running, err
 }
 
-// Call runs one of the handlers at the site.
+// Call makes a request of the server at the site, such as for one of its handlers.
+// Params and result cross as JSON.
 func (s Site) Call(ctx context.Context, method string, params, result any) error {
-	if s.client == nil {
-		return Local{Cwd: s.config.Cwd, Handlers: s.config.Handlers}.Call(ctx, method, params, result)
+	if s.client != nil {
+		return s.client.request(ctx, method, params, result, nil)
 	}
-	return s.client.Call(ctx, method, params, result)
+	encoded, err := json.Marshal(params)
+	if err != nil {
+		return err
+	}
+	here := server{tools: tools.Config{Cwd: s.config.Cwd, Jobs: s.config.Jobs}, handlers: s.config.Handlers}
+	answer, err := here.handle(ctx, method, encoded, nil)
+	if err != nil {
+		return err
+	}
+	// In this process the answer has the type that the caller wants, or is a pointer to that.
+	reflect.ValueOf(result).Elem().Set(reflect.Indirect(reflect.ValueOf(answer)))
+	return nil
 }
 
 // Flags returns the flags that put the tools of another tau under the same restrictions.
@@ -312,18 +313,17 @@ func (s Site) State() (box *protocol.SandboxState, toolsIn *protocol.ToolsInStat
 	if s.client == nil {
 		return nil, nil
 	}
-	hello, err := s.client.Status()
 	far := protocol.ToolsInState{Status: protocol.ToolsStarting}
 	if s.box != nil {
 		box = &protocol.SandboxState{Mode: s.config.Restrictions.Mode, Network: s.config.Flags.AllowNet}
 	}
-	if hello != nil {
+	if hello := s.client.hello.Load(); hello != nil {
 		far = protocol.ToolsInState{Status: protocol.ToolsOn, Cwd: hello.Cwd}
 		if hello.Sandbox != nil {
 			box = new(*hello.Sandbox)
 		}
 	}
-	if err != nil {
+	if err := context.Cause(s.client.alive); err != nil {
 		far.Status = protocol.ToolsFailed
 		far.Error = err.Error()
 	}
@@ -335,24 +335,4 @@ func (s Site) State() (box *protocol.SandboxState, toolsIn *protocol.ToolsInStat
 		return box, nil
 	}
 	return box, &far
-}
-
-// maskingLogs makes a sandbox's tool mask the keys in the log of a long output.
-func (s Site) maskingLogs(tool loop.Tool) loop.Tool {
-	run := tool.Run
-	tool.Run = func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-		result, err := run(ctx, call)
-		s.maskLog(rawjson.StringAt(result.Details, "fullOutputPath"))
-		return result, err
-	}
-	return tool
-}
-
-func (s Site) maskLog(path string) {
-	if s.box == nil || path == "" {
-		return
-	}
-	if err := s.box.MaskLog(path, s.config.Secrets.Writer); err != nil {
-		s.config.Warn("keys are not masked in " + path + ": " + err.Error())
-	}
 }

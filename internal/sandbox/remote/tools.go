@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"tau/internal/protocol"
 	"tau/internal/tools"
@@ -14,67 +15,63 @@ import (
 // and its environment count.
 func (c *Client) Tools(config tools.Config) []loop.Tool {
 	all := tools.Builtin(config)
-	for i := range all {
-		name := all[i].Name
+	for i, tool := range all {
 		all[i].Run = func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-			params := toolParams{ToolCall: protocol.ToolCall{ToolCallID: call.ID, ToolName: name, Args: call.Arguments}}
-			if name == "bash" {
-				params.shell = shellOf(config)
-			}
-			if limit := config.BashLimit(call.Arguments); name == "bash" && limit > 0 {
-				var cancel func()
-				ctx, cancel = c.withTimeout(ctx, limit+deadlineGrace, errOverdue)
-				defer cancel()
-			}
-			return c.runTool(ctx, params, call.Progress)
+			call.Name = tool.Name
+			return c.runTool(ctx, config, call)
 		}
 	}
 	return all
 }
 
-func shellOf(config tools.Config) shell {
-	s := shell{Path: config.ShellPath, Prefix: config.ShellPrefix, WaitMs: config.CommandWait.Milliseconds()}
-	if config.Env != nil {
-		s.Env = config.Env()
+func (c *Client) runTool(ctx context.Context, config tools.Config, call loop.ToolCall) (loop.ToolResult, error) {
+	p := params{ToolCall: protocol.ToolCall{ToolCallID: call.ID, ToolName: call.Name, Args: call.Arguments}}
+	if call.Name == "bash" {
+		p = p.withShell(config)
 	}
-	return s
-}
-
-func (c *Client) runTool(ctx context.Context, params toolParams, progress func(loop.ToolResult)) (loop.ToolResult, error) {
+	if limit := config.BashLimit(call.Arguments); call.Name == "bash" && limit > 0 {
+		var cancel func()
+		ctx, cancel = c.withTimeout(ctx, limit+deadlineGrace, errOverdue)
+		defer cancel()
+	}
 	var result loop.ToolResult
-	err := c.request(ctx, methodTool, params, &result, func(update json.RawMessage) {
+	err := c.request(ctx, methodTool, p, &result, func(update incoming) {
 		var partial loop.ToolResult
-		err := json.Unmarshal(update, &partial)
+		err := json.Unmarshal(update.Result, &partial)
 		if err == nil && isTextAndImages(partial.Content) {
-			progress(partial)
+			call.Progress(partial)
 		}
 	})
+	if err == nil && !isTextAndImages(result.Content) {
+		err = errors.New("the tools' process gave a malformed reply: not text or images")
+	}
 	if err != nil {
 		return loop.ToolResult{}, err
-	}
-	if !isTextAndImages(result.Content) {
-		return loop.ToolResult{}, errors.New("the tools' process gave a malformed reply: not text or images")
 	}
 	return result, nil
 }
 
-func isTextAndImages(content []loop.Block) bool {
-	for _, block := range content {
-		if block.Type != loop.BlockText && block.Type != loop.BlockImage {
-			return false
-		}
+func (p params) withShell(config tools.Config) params {
+	p.ShellPath = config.ShellPath
+	p.ShellPrefix = config.ShellPrefix
+	p.WaitMs = config.CommandWait.Milliseconds()
+	if config.Env != nil {
+		p.Env = config.Env()
 	}
-	return content != nil
+	return p
+}
+
+func isTextAndImages(content []loop.Block) bool {
+	isOther := func(block loop.Block) bool { return block.Type != loop.BlockText && block.Type != loop.BlockImage }
+	return content != nil && !slices.ContainsFunc(content, isOther)
 }
 
 // RunShell is [tools.RunShell], run by the peer.
-func (c *Client) RunShell(
-	ctx context.Context, config tools.Config, command string, onOutput func(chunk string),
-) (tools.ShellResult, error) {
+func (c *Client) RunShell(ctx context.Context, config tools.Config, command string, onOutput func(string)) (tools.ShellResult, error) {
 	var result tools.ShellResult
-	err := c.request(ctx, methodUserShell, userShellParams{command, shellOf(config)}, &result, func(update json.RawMessage) {
+	err := c.request(ctx, methodUserShell, params{Command: command}.withShell(config), &result, func(update incoming) {
 		var chunk userShellChunk
-		err := json.Unmarshal(update, &chunk)
+		err := json.Unmarshal(update.Result, &chunk)
 		if err == nil && onOutput != nil {
 			onOutput(chunk.Delta)
 		}
@@ -83,12 +80,4 @@ func (c *Client) RunShell(
 		return tools.ShellResult{Cancelled: true}, nil
 	}
 	return result, err
-}
-
-// Path is [tools.Config.Path], asked of the peer.
-func (c *Client) Path(ctx context.Context, tool string, arguments json.RawMessage) (string, error) {
-	var result pathResult
-	params := toolParams{ToolCall: protocol.ToolCall{ToolName: tool, Args: arguments}}
-	err := c.Call(ctx, methodPath, params, &result)
-	return result.Path, err
 }
