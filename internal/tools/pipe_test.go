@@ -7,6 +7,7 @@ import (
 	"os"
 	"testing"
 
+	"tau/internal/sandbox"
 	"tau/internal/sandbox/remote"
 	"tau/internal/tools"
 	"tau/loop"
@@ -32,10 +33,10 @@ func connect(t testing.TB, config tools.Config) *remote.Client {
 		defer os.Remove(config.Cwd) // the test wants it gone, and the process needs it to start
 	}
 	env := append(os.Environ(), "TAU="+tautest.Binary(t, "tau"), "TAU_AGENT_DIR="+t.TempDir())
-	client := remote.Connect(func() (remote.Peer, error) {
+	client := remote.Connect(func() (*sandbox.Process, error) {
 		return remote.StartCommand(`exec "$TAU" --mode tools`, config.Cwd, env)
 	})
 	t.Cleanup(client.Close)
-	client.Wait(t.Context()) // a failure shows in the call
+	client.Wait() // a failure shows in the call
 	return client
 }
