@@ -21,8 +21,7 @@ func (arg Argument) isCommand() bool {
 // IsOwnCommand reports whether the frontend would run text itself rather than send it as a prompt.
 func IsOwnCommand(text string) bool {
 	name, _ := splitCommand(text)
-	_, found := findBuiltin(new(app).builtins(), name)
-	return found || strings.HasPrefix(text, "!")
+	return findCommand(new(app).builtins(), name).run != nil || strings.HasPrefix(text, "!")
 }
 
 // runArguments runs each command-line argument once those before it have taken effect.
@@ -43,7 +42,7 @@ func (a *app) runArguments() {
 // nextArgumentIsDue reports whether the next argument can run now.
 // A prompt can be queued as a follow-up during a run, but a command waits for the run to end.
 func (a *app) nextArgumentIsDue() bool {
-	if len(a.input.arguments) == 0 || a.console.quit || a.agent.pending > 0 || len(a.dialogs.open) > 0 || a.console.hold.active() {
+	if len(a.input.arguments) == 0 || a.console.quit || a.status.pending > 0 || len(a.dialogs.open) > 0 || a.console.hold.active() {
 		return false
 	}
 	return !a.input.arguments[0].isCommand() || !a.status.busy()
@@ -55,6 +54,6 @@ func (a *app) runNextArgument() {
 	if next.Typed {
 		a.commands.run(next.Message.Text(), followUp)
 	} else {
-		a.sender.sendMessage(next.Message, a.input.editableText(next.Message), followUp)
+		a.commands.sendMessage(next.Message, a.input.editableText(next.Message), followUp)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"tau/internal/protocol"
-	"tau/internal/sys/fsutil"
 	"tau/internal/terminal/render"
 	"tau/internal/text/format"
 )
@@ -18,8 +17,8 @@ const maxDeletedListed = 100
 // showDiff prints the agent's net change on this branch, in the files that filter selects.
 func (s *sessionCommands) showDiff(filter string) {
 	filter = unquote(strings.TrimPrefix(filter, "@"))
-	ask(s.agent, protocol.GetChanges{}, func(changes protocol.Changes) {
-		files, summary := changes.Select(filter, s.workspace.cwd(), fsutil.HomeDir(s.workspace.getenv("HOME")))
+	ask(s.ui, protocol.GetChanges{}, func(changes protocol.Changes) {
+		files, summary := changes.Select(filter, s.workspace.cwd, s.workspace.home)
 		for _, file := range files {
 			s.printPatch(file, filter != "")
 		}
@@ -46,19 +45,19 @@ func (s *sessionCommands) printPatch(file protocol.ChangedFile, whole bool) {
 }
 
 // undo takes back the last prompt, with its replies and its changes to the files.
-func (s *sessionCommands) undo(string) {
+func (s *sessionCommands) undo() {
 	if !s.status.busy() {
 		s.undoLastPrompt()
 		return
 	}
-	s.agent.dequeue()
-	fetch(s.agent, protocol.Abort{}, func(struct{}) { s.undoLastPrompt() })
+	s.dequeue()
+	fetch(s.ui, protocol.Abort{}, func(struct{}) { s.undoLastPrompt() })
 }
 
 // undoLastPrompt moves to just before the last prompt and restores the files. It asks first if that would
 // overwrite edits that the user has made since.
 func (s *sessionCommands) undoLastPrompt() {
-	fetch(s.agent, protocol.GetBranch{}, func(branch protocol.Branch) {
+	fetch(s.ui, protocol.GetBranch{}, func(branch protocol.Branch) {
 		id := branch.LastPromptID
 		if id == "" {
 			s.transcript.note("There is no prompt to take back.")
@@ -86,7 +85,7 @@ func (s *sessionCommands) showUndo(arrived protocol.Navigated, plan *protocol.Re
 	}
 	s.input.prepend(arrived.EditorText)
 	s.workspace.filesChanged()
-	s.agent.refresh()
+	s.refresh()
 	s.transcript.note("Took back the last prompt; /tree returns to it.")
 	if arrived.Files == nil && len(plan.Conflicts) == 0 {
 		arrived.Files = plan // it changes no file, and its notes say why
@@ -100,7 +99,7 @@ type fileChoice struct{ restore, force bool }
 
 // planRestore asks what restoring the files to an entry would do, without doing it.
 func (s *sessionCommands) planRestore(entryID string, then func(*protocol.Restored)) {
-	fetch(s.agent, protocol.GetChanges{Stat: true, RestoreTo: entryID}, func(changes protocol.Changes) {
+	fetch(s.ui, protocol.GetChanges{Stat: true, RestoreTo: entryID}, func(changes protocol.Changes) {
 		then(changes.Restore)
 	})
 }
@@ -117,7 +116,7 @@ func (s *sessionCommands) offerFiles(entryID string, then func(fileChoice)) {
 		case len(plan.Restored) > 0:
 			title := "These were different at that point: " + format.List(plan.Restored, maxListed, render.Summary)
 			answer := func(choice string) { then(fileChoice{restore: choice == bring}) }
-			s.dialogs.choose(title, answer, bring, leaveFiles)
+			s.dialogs.pick(title, choices(bring, leaveFiles), "", answer)
 		default:
 			then(fileChoice{})
 		}
@@ -128,7 +127,7 @@ func (s *sessionCommands) askAboutConflicts(plan *protocol.Restored, then func(f
 	const force = "Restore the files anyway, and keep a copy of mine"
 	title := plan.ConflictHeading() + ": " + format.List(plan.Conflicts, maxListed, render.Summary)
 	answer := func(choice string) { then(fileChoice{restore: choice == force, force: choice == force}) }
-	s.dialogs.choose(title, answer, leaveFiles, force)
+	s.dialogs.pick(title, choices(leaveFiles, force), "", answer)
 }
 
 // reportRestored says what a move did to the files, if it restored any. wayBack says how to take that back.

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"tau/internal/protocol"
-	"tau/internal/terminal/editor"
 	"tau/loop"
 )
 
@@ -24,10 +23,11 @@ func TestAnAbbreviationTakesAnArgumentIfItFitsOneCommand(t *testing.T) {
 
 func TestAnOverridableBuiltinTakesNoAbbreviationFromAnotherCommand(t *testing.T) {
 	r := newRig(t)
-	r.commands.fromAgent = []editor.Item{commandItem("outline", "")}
+	r.commands.load(func() {})
+	r.answer("get_commands", `{"commands":[{"name":"outline"}]}`)
 	for typed, want := range map[string]string{"ou": "outline", "ex": "export", "log": "login", "logo": "logout"} {
 		for _, hasArgument := range []bool{false, true} {
-			if got := r.commands.resolve(typed, hasArgument); got != want {
+			if got := r.commands.resolve(typed, hasArgument).name; got != want {
 				t.Errorf("/%s is /%s", typed, got)
 			}
 		}
@@ -110,8 +110,8 @@ func TestCancellingResumeStartsNoRun(t *testing.T) {
 
 func TestATildeAloneIsTheHomeFolder(t *testing.T) {
 	r := newRig(t)
-	r.workspace.getenv = func(string) string { return "/home/me" }
-	for typed, want := range map[string]string{"~": "/home/me", "~/a": "/home/me/a", "~a": r.workspace.startDir + "/~a"} {
+	r.workspace.home = "/home/me"
+	for typed, want := range map[string]string{"~": "/home/me", "~/a": "/home/me/a", "~a": r.workspace.cwd + "/~a"} {
 		if got := r.workspace.fullPath(typed); got != want {
 			t.Errorf("%s is %s", typed, got)
 		}
@@ -124,7 +124,7 @@ func TestALongTitleLeavesRoomForTheSessionsFolder(t *testing.T) {
 	r.answer("get_state", `{}`)
 	r.answer("get_session_stats", `{}`)
 	r.answer("list_sessions", `{"sessions":[{"path":"/s.jsonl","cwd":"/code/project","name":"`+strings.Repeat("long ", 20)+`"}]}`)
-	if row := r.dialogs.open[0].list().Rows(80, 1)[0].Truncate(80).String(); !strings.Contains(row, "/code/project") {
+	if row := r.dialogs.open[0].list.Rows(80, 1)[0].Truncate(80).String(); !strings.Contains(row, "/code/project") {
 		t.Errorf("the row is %q", row)
 	}
 }

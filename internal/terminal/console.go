@@ -20,46 +20,41 @@ import (
 type console struct {
 	ctx       context.Context
 	workspace *workspace
-	in, out   *os.File
+	opts      *Options
 	term      *screen.Terminal
 	keyboard  *keyboard
 	hold      keyHold
 	signals   chan os.Signal
 	finished  chan func() // background work sends its last step here, to be run by the event loop
 
-	bell          bool
-	editorCommand string
-
 	lent bool  // the user's editor has the terminal
 	quit bool  // the event loop is to end
 	err  error // why the terminal failed
 }
 
-func newConsole(ctx context.Context, opts Options, workspace *workspace) *console {
+func newConsole(ctx context.Context, opts *Options, workspace *workspace) *console {
 	return &console{
-		ctx:           ctx,
-		workspace:     workspace,
-		in:            opts.In,
-		out:           opts.Out,
-		term:          screen.NewTerminal(opts.In, opts.Out, screen.ModeOf(opts.Getenv)),
-		keyboard:      newKeyboard(opts.In),
-		signals:       make(chan os.Signal, 8),
-		finished:      make(chan func()),
-		bell:          opts.Bell,
-		editorCommand: cmp.Or(opts.ExternalEditor, opts.Getenv("VISUAL"), opts.Getenv("EDITOR"), "vi"),
+		ctx:       ctx,
+		workspace: workspace,
+		opts:      opts,
+		term:      screen.NewTerminal(opts.In, opts.Out, screen.ModeOf(opts.Getenv)),
+		keyboard:  &keyboard{in: opts.In, input: make(chan []byte, 1)},
+		signals:   make(chan os.Signal, 8),
+		finished:  make(chan func()),
 	}
 }
 
 // open puts the terminal in raw mode and starts to catch signals. The caller must call restore.
-func (c *console) open(signals ...os.Signal) (restore func(), err error) {
-	signal.Notify(c.signals, signals...)
+func (c *console) open() (restore func(), err error) {
+	signal.Notify(c.signals, syscall.SIGWINCH, syscall.SIGCONT, syscall.SIGINT, syscall.SIGQUIT)
 	if err := c.term.Enter(); err != nil {
 		signal.Stop(c.signals)
 		return nil, err
 	}
+	catchStop(c.signals)
 	releaseGuard := c.term.Guard()
 	return func() {
-		c.term.Leave()
+		c.lend()
 		releaseGuard()
 		signal.Stop(c.signals)
 	}, nil
@@ -87,9 +82,21 @@ func (c *console) background(work func() (finish func())) {
 	}()
 }
 
+// holdKeysDuring is like background, for work that the next keys must not overtake.
+func (c *console) holdKeysDuring(work func() (finish func())) {
+	release := c.hold.begin()
+	c.background(func() func() {
+		finish := work()
+		return func() {
+			finish()
+			release()
+		}
+	})
+}
+
 // ring sounds the bell, unless the user has turned it off.
 func (c *console) ring() {
-	if c.bell {
+	if c.opts.Bell {
 		c.term.Ring()
 	}
 }
@@ -150,10 +157,11 @@ func (c *console) editExternally(field *editor.Editor, fail func(reason string))
 		return
 	}
 	text := field.Text()
+	command := cmp.Or(c.opts.ExternalEditor, c.opts.Getenv("VISUAL"), c.opts.Getenv("EDITOR"), "vi")
 	c.lend()
 	c.lent = true
 	c.background(func() func() {
-		edited, err := c.runEditor(text)
+		edited, err := c.runEditor(command, text)
 		return func() {
 			for len(c.signals) > 0 { // they were meant for the editor
 				<-c.signals
@@ -161,7 +169,7 @@ func (c *console) editExternally(field *editor.Editor, fail func(reason string))
 			c.lent = false
 			c.reclaim()
 			if err != nil {
-				fail("The editor (" + c.editorCommand + ") failed, so the text is unchanged: " + err.Error())
+				fail("The editor (" + command + ") failed, so the text is unchanged: " + err.Error())
 			} else {
 				field.SetText(edited)
 			}
@@ -170,7 +178,7 @@ func (c *console) editExternally(field *editor.Editor, fail func(reason string))
 }
 
 // runEditor lets the user edit text in a temporary file, and returns the result without its final line break.
-func (c *console) runEditor(text string) (string, error) {
+func (c *console) runEditor(command, text string) (string, error) {
 	file, err := os.CreateTemp("", "tau-prompt-*.md")
 	if err != nil {
 		return "", err
@@ -182,10 +190,10 @@ func (c *console) runEditor(text string) (string, error) {
 		return "", err
 	}
 	// As in git, the setting is a shell command, so it can have flags and quotes.
-	cmd := exec.CommandContext(c.ctx, "/bin/sh", "-c", "exec "+c.editorCommand+` "$1"`, "sh", file.Name())
-	cmd.Stdin = c.in
-	cmd.Stdout = c.out
-	cmd.Stderr = c.out
+	cmd := exec.CommandContext(c.ctx, "/bin/sh", "-c", "exec "+command+` "$1"`, "sh", file.Name())
+	cmd.Stdin = c.opts.In
+	cmd.Stdout = c.opts.Out
+	cmd.Stderr = c.opts.Out
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // lets it restore the terminal
 	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); err != nil {

@@ -1,42 +1,61 @@
 package terminal
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"tau/internal/protocol"
 	"tau/internal/terminal/editor"
 	"tau/internal/terminal/render"
 	"tau/internal/terminal/screen"
 	"tau/internal/text/format"
 )
 
-// A dialog asks one question in place of the editor. It has a picker, a text field or a list of answers.
+// A dialog asks one question in place of the editor. The answer is the text in its field, or else an item of its
+// list. In that case the field narrows the list.
 type dialog struct {
-	id      string // the id of the agent's request as JSON, or "" if the user opened the dialog
-	title   string
-	body    string
-	picker  *editor.Picker
-	field   *editor.Editor
-	answers *answerList
-	help    string // shown after the usual keys on the last row
+	title, body string
+	field       editor.Editor
+	list        *editor.List
+	help        string // shown after the usual keys on the last row
 
-	// draw, if not nil, draws the question in place of title and body.
-	draw     func(width int) (title, body []screen.Line)
-	printed  bool        // the question did not fit in the live rows, so it was printed
-	reminder screen.Line // stands for a printed question in the live rows
-	callID   string      // the tool call that waits for the answer, if any
-	yesOrNo  bool        // the last choice is No
+	answer  func(value string)
+	cancel  func()                        // may be nil
+	narrow  func(typed string)            // refills the list after a change of the field
+	keys    map[string]func()             // extra keys, each of which closes the dialog first
+	actions map[string]func(value string) // likewise, for keys that act on the selected item
 
-	answer func(value string)
-	cancel func() // may be nil
-	// Extra keys, each of which closes the dialog first. An action is given the selected item's value.
-	keys    map[string]func()
-	actions map[string]func(value string)
+	// These are for a question from the agent.
+	id       string             // of its request, as JSON
+	callID   string             // the tool call that waits for the answer, if any
+	approval *protocol.Approval // shown in place of title and body
+	yesOrNo  bool               // the last choice is No
 
-	// search, if not nil, looks for more items after each change of the picker's filter.
-	search    func()
-	searching bool
-	held      []editor.Key // an Enter that waits for the search's results, and the keys typed after it
+	reminder  screen.Line  // stands for the question, once that has been printed because it did not fit
+	searching bool         // more items are being looked for
+	held      []editor.Key // an Enter that waits for those items, and the keys typed after it
+}
+
+// newPicker returns a dialog in which to choose one of items, starting at the one whose value is current.
+func newPicker(title string, items []editor.Item, current string, answer func(string)) *dialog {
+	d := &dialog{title: title, list: editor.NewList(items, current), answer: answer}
+	d.narrow = func(typed string) {
+		d.list = &editor.List{Items: editor.Filter(items, typed)}
+		if strings.TrimSpace(typed) == "" && d.yesOrNo { // a stray space must not select Yes
+			d.list.Selected = len(items) - 1
+		}
+	}
+	return d
+}
+
+// choices returns a picker's items whose values are their labels.
+func choices(labels ...string) (items []editor.Item) {
+	for _, label := range labels {
+		items = append(items, editor.Item{Label: render.Visible(label), Value: label})
+	}
+	return items
 }
 
 // A dialogQueue shows dialogs one at a time.
@@ -49,21 +68,26 @@ type dialogQueue struct {
 	waiting []*dialog // questions from the agent, which wait for a pause in the user's typing
 }
 
-// pick asks the user to choose one of items, starting at the one whose value is current.
-func (q *dialogQueue) pick(title string, items []editor.Item, current string, answer func(string)) {
-	q.show(&dialog{title: title, picker: editor.NewPicker(items, current), answer: answer})
+// pick shows a picker, and returns it so that the caller can add to it.
+func (q *dialogQueue) pick(title string, items []editor.Item, current string, answer func(string)) *dialog {
+	return q.show(newPicker(title, items, current, answer))
 }
 
-// choose asks the user to choose one of a few fixed labels, starting at the first.
-func (q *dialogQueue) choose(title string, answer func(string), labels ...string) {
-	q.show(&dialog{title: title, picker: shortPicker(labels[0], labels...), answer: answer})
+// askText is like pick, for a dialog in which to edit text.
+func (q *dialogQueue) askText(title, text string, answer func(string)) *dialog {
+	d := &dialog{title: title, answer: answer}
+	d.field.SetText(text)
+	return q.show(d)
 }
 
-func (q *dialogQueue) show(d *dialog) { q.open = append(q.open, d) }
+func (q *dialogQueue) show(d *dialog) *dialog {
+	q.open = append(q.open, d)
+	return d
+}
 
 // askedCall returns the id of the tool call that the shown dialog asks to approve, or "".
 func (q *dialogQueue) askedCall() string {
-	if len(q.open) == 0 || q.open[0].answers == nil {
+	if len(q.open) == 0 || q.open[0].approval == nil {
 		return ""
 	}
 	return q.open[0].callID
@@ -84,7 +108,7 @@ func (q *dialogQueue) enqueue(d *dialog) {
 // guardAgainstStrayEnter selects No if the editor has text, so that an Enter meant for it approves nothing.
 func (q *dialogQueue) guardAgainstStrayEnter(d *dialog) {
 	if d.yesOrNo && !q.input.Empty() {
-		d.list().Selected = len(d.list().Items) - 1
+		d.list.Selected = len(d.list.Items) - 1
 	}
 }
 
@@ -109,126 +133,127 @@ func (q *dialogQueue) withdraw(id string) {
 	q.waiting = slices.DeleteFunc(q.waiting, withdrawn)
 }
 
-// handleKey gives a key to the dialog that is shown. The dialog is closed before its callback runs, so the
-// callback can open the next one.
+// handleKey gives a key to the dialog that is shown.
 func (q *dialogQueue) handleKey(key editor.Key) {
 	d := q.open[0]
-	if key.Name == "ctrl+g" && d.field != nil && !d.field.Secret {
-		q.console.editExternally(d.field, q.transcript.fail)
-		return
+	action := d.actions[key.Name]
+	if key.Name == "enter" {
+		action = d.answer
 	}
-	if d.mustWaitForSearch(key) {
-		d.held = append(d.held, key)
-		return
+	switch {
+	case key.Name == "esc" || key.Name == "ctrl+c" || key.Name == "ctrl+d" && d.field.Empty():
+		q.close(d.cancel)
+	case d.searching && (len(d.held) > 0 || action != nil && len(d.list.Items) == 0):
+		d.held = append(d.held, key) // an Enter right after a filter is meant for what the search will find
+	case d.keys[key.Name] != nil:
+		q.close(d.keys[key.Name])
+	case d.list != nil && action != nil:
+		if item, ok := d.list.Current(); ok {
+			q.close(func() { action(item.Value) })
+		}
+	case d.list != nil:
+		d.moveOrNarrow(key)
+	case key.Name == "enter":
+		continued := d.field.ContinueLine()
+		if !continued {
+			q.close(func() { d.answer(d.field.Text()) })
+		}
+	case key.Name == "ctrl+g" && !d.field.Secret:
+		q.console.editExternally(&d.field, q.transcript.fail)
+	default:
+		d.field.Handle(key)
 	}
-	finish, done := d.handle(key)
-	if !done {
-		return
-	}
+}
+
+// close closes the dialog that is shown, and then calls finish, which may be nil or may open the next one.
+func (q *dialogQueue) close(finish func()) {
 	q.open = q.open[1:]
 	if finish != nil {
 		finish()
 	}
 }
 
-// mustWaitForSearch reports whether key has to wait for the running search. An Enter that is typed right after a
-// filter is meant for what the search will find.
-func (d *dialog) mustWaitForSearch(key editor.Key) bool {
-	if !d.searching || key.Name == "esc" || key.Name == "ctrl+c" {
-		return false
+func (d *dialog) moveOrNarrow(key editor.Key) {
+	moved := d.list.Handle(key)
+	if moved {
+		return
 	}
-	chooses := key.Name == "enter" || d.actions[key.Name] != nil
-	return len(d.held) > 0 || chooses && !d.picker.HasCloseMatch()
+	before := d.field.Text()
+	d.field.Handle(key)
+	if typed := d.field.Text(); typed != before {
+		d.narrow(typed)
+	}
 }
 
-// handle applies key. If that ends the dialog, it returns the callback to run once the dialog is closed.
-func (d *dialog) handle(key editor.Key) (finish func(), done bool) {
-	switch {
-	case key.Name == "esc" || key.Name == "ctrl+c" || key.Name == "ctrl+d" && (d.field == nil || d.field.Empty()):
-		return d.cancel, true
-	case d.keys[key.Name] != nil:
-		return d.keys[key.Name], true
-	case d.actions[key.Name] != nil:
-		item, ok := d.picker.Current()
-		return func() { d.actions[key.Name](item.Value) }, ok
-	case key.Name == "enter" && d.list() != nil:
-		item, ok := d.list().Current()
-		return func() { d.answer(item.Value) }, ok
-	case key.Name == "enter":
-		continued := d.field.ContinueLine()
-		return func() { d.answer(d.field.Text()) }, !continued
-	case d.answers != nil:
-		d.answers.handle(key)
-	case d.picker != nil:
-		before := d.picker.Query()
-		d.picker.Handle(key)
-		if d.search != nil && d.picker.Query() != before {
-			d.search()
-		}
-	default:
-		d.field.Handle(key)
-	}
-	return nil, false
-}
-
-// list returns the choices, or nil if the dialog has a text field.
-func (d *dialog) list() *editor.List {
-	switch {
-	case d.answers != nil:
-		return &d.answers.List
-	case d.picker != nil:
-		return &d.picker.List
-	}
-	return nil
-}
-
-func (d *dialog) question(width int) (title, body []screen.Line) {
-	if d.draw != nil {
-		return d.draw(width)
-	}
-	if d.body != "" {
-		body = screen.Paragraphs(screen.Plain, render.Visible(d.body), width)
-	}
-	return screen.Paragraphs(screen.Bold, render.Visible(d.title), width), body
-}
-
-// frame lays out the question, the choices or the field, and the keys. No part of a question is ever left out:
-// one that does not fit is printed once, where the user can scroll through it. So is every question on a dumb terminal.
-func (d *dialog) frame(term *screen.Terminal, width, height int) screen.Frame {
-	const (
-		belowQuestion = 10 // the rows that are kept for the choices and the keys
-		maxListRows   = 13
-	)
-	var frame screen.Frame
-	if !d.printed {
-		title, body := d.question(width)
-		frame.Rows = append(title, body...)
-		d.printed = term.Dumb() || len(frame.Rows) > max(height-belowQuestion, 1)
-		if list := d.list(); term.Dumb() && list != nil {
-			frame.Rows = append(frame.Rows, list.Rows(width, 20)...)
-		}
-		if d.printed {
-			term.Print(append([]screen.Line{nil}, frame.Rows...)...)
-			d.reminder = slices.Concat(title[0], screen.Text(screen.Yellow, " ↑ "+format.Plural(len(frame.Rows), "row")+" above"))
-		} else if d.answers != nil {
-			frame.Rows = append(frame.Rows, nil)
-		}
-	}
-	if d.printed {
-		frame.Rows = d.reminder.Wrap(width)
-	}
-	room := max(min(height-len(frame.Rows)-3, maxListRows), 1)
-	switch {
-	case d.answers != nil:
-		frame.Append(d.answers.frame(width))
-	case d.picker != nil:
-		frame.Append(d.picker.Frame(gutter(screen.Cyan), width, room))
-	default:
+// frame lays out the dialog that is shown: its question, its field and list, and its keys.
+func (q *dialogQueue) frame(width, height int) screen.Frame {
+	const maxAnswerRows = 13
+	d := q.open[0]
+	frame := screen.Frame{Rows: q.questionRows(d, width, height)}
+	room := max(min(height-len(frame.Rows)-3, maxAnswerRows), 1)
+	if d.list != nil {
+		frame.Append(d.listFrame(width, room))
+	} else {
 		frame.Append(d.field.Frame(gutter(screen.Cyan), width, room))
+	}
+	if d.approval != nil {
+		frame.Rows = append(frame.Rows, nil) // keeps the help for the keys apart from the answers' details
 	}
 	indent := screen.Text(screen.Plain, "  ")
 	helpRows := screen.Text(screen.Dim, d.keysHelp()).Wrap(width - indent.Width())
 	frame.Rows = append(frame.Rows, screen.Indent(helpRows[:min(len(helpRows), 2)], indent, indent)...)
+	return frame
+}
+
+// questionRows never leaves out a part of a question. One that does not fit is printed once, where the user can
+// scroll through it. So is every question on a dumb terminal.
+func (q *dialogQueue) questionRows(d *dialog, width, height int) []screen.Line {
+	const belowQuestion = 10 // the rows that are kept for the choices and the keys
+	if d.reminder != nil {
+		return d.reminder.Wrap(width)
+	}
+	rows := screen.Paragraphs(screen.Bold, render.Visible(d.title), width)
+	if d.approval != nil {
+		rows = render.Approval(*d.approval, q.console.workspace.cwd, width)
+	} else if d.body != "" {
+		rows = append(rows, screen.Paragraphs(screen.Plain, render.Visible(d.body), width)...)
+	}
+	dumb := q.console.term.Dumb()
+	if dumb && d.list != nil {
+		rows = append(rows, d.list.Rows(width, 20)...)
+	}
+	if !dumb && len(rows) <= max(height-belowQuestion, 1) {
+		if d.approval != nil {
+			rows = append(rows, nil)
+		}
+		return rows
+	}
+	q.transcript.print(rows...)
+	d.reminder = slices.Concat(rows[0], screen.Text(screen.Yellow, " ↑ "+format.Plural(len(rows), "row")+" above"))
+	return d.reminder.Wrap(width)
+}
+
+// shortList is the most items that are offered with no field above them, until something is typed.
+const shortList = 5
+
+// listFrame lays out the field, and the list below it.
+func (d *dialog) listFrame(width, height int) screen.Frame {
+	const maxFieldRows = 3
+	count := len(d.list.Items)
+	if d.field.Empty() && count > 0 && count <= min(shortList, height) {
+		return screen.Frame{Rows: d.list.Rows(width, height), Row: d.list.Selected}
+	}
+	frame := d.field.Frame(gutter(screen.Cyan), width, maxFieldRows)
+	height = max(height-len(frame.Rows), 1)
+	if count > height {
+		frame.Rows[0] = frame.Rows[0].Add(screen.Dim, fmt.Sprintf("   %d/%d", d.list.Selected+1, count))
+	}
+	frame.Rows = append(frame.Rows, d.list.Rows(width, height)...)
+	if item, ok := d.list.Current(); !ok {
+		frame.Rows = append(frame.Rows, screen.Text(screen.Dim, "  none found"))
+	} else if item.Preview != "" {
+		frame.Rows = append(frame.Rows, screen.Text(screen.Italic, "  "+item.Preview))
+	}
 	return frame
 }
 
@@ -239,34 +264,11 @@ func (d *dialog) keysHelp() string {
 		help = "Enter accepts · Esc stops the run"
 	case d.searching:
 		help = "Searching · " + help
-	case d.search != nil:
-		help = "Type to search · " + help
-	case d.picker != nil && !d.picker.Short:
+	case d.list != nil && len(d.list.Items) > shortList:
 		help = "Type to filter · " + help
 	}
 	if d.help != "" {
 		help += " · " + d.help
 	}
 	return help
-}
-
-// shortPicker returns a picker for a few fixed choices, which needs no box for a filter.
-func shortPicker(current string, labels ...string) *editor.Picker {
-	picker := editor.NewPicker(choices(labels...), current)
-	picker.Short = true
-	return picker
-}
-
-// choices returns a picker's items whose values are their labels.
-func choices(labels ...string) (items []editor.Item) {
-	for _, label := range labels {
-		items = append(items, editor.Item{Label: render.Visible(label), Value: label})
-	}
-	return items
-}
-
-func fieldWith(text string) *editor.Editor {
-	field := new(editor.Editor)
-	field.SetText(text)
-	return field
 }

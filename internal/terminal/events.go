@@ -29,7 +29,10 @@ func (a *app) handleRecord(record protocol.Incoming) {
 	}
 	switch e := decoded.(type) {
 	case *protocol.Response:
-		a.agent.handleResponse(e)
+		delivered := a.client.Deliver(e)
+		if !delivered && !e.Success {
+			a.transcript.fail(e.Error)
+		}
 	case *protocol.AgentStart:
 		a.status.startClock()
 		a.status.running = true
@@ -39,8 +42,8 @@ func (a *app) handleRecord(record protocol.Incoming) {
 	case *protocol.TurnStart:
 		a.status.activity = "Working"
 	case *protocol.TurnEnd:
-		a.workspace.branch = branchCache{}
-		a.agent.refreshStats()
+		a.workspace.filesChanged()
+		ask(a.ui, protocol.GetSessionStats{}, a.setStats)
 	case *protocol.MessageUpdate:
 		a.messageUpdate(e.Delta)
 	case *protocol.MessageEnd:
@@ -65,7 +68,7 @@ func (a *app) handleRecord(record protocol.Incoming) {
 	case *protocol.CompactionEnd:
 		a.compacted(e)
 	case *protocol.SessionInfoChanged, *protocol.ThinkingLevelChanged:
-		a.agent.refresh()
+		a.refresh()
 	case *protocol.ModeChanged:
 		a.status.Mode = e.Mode
 		a.transcript.afterHistory(func() { a.transcript.note(describeMode(e.Mode)) })
@@ -113,7 +116,7 @@ func (a *app) compacted(e *protocol.CompactionEnd) {
 	default:
 		a.transcript.fail(e.ErrorMessage)
 	}
-	a.agent.refreshStats()
+	ask(a.ui, protocol.GetSessionStats{}, a.setStats)
 }
 
 // longRun is how long a run must take before its end rings the bell.
@@ -138,9 +141,9 @@ func (a *app) settled(e *protocol.AgentSettled) {
 		a.console.ring()
 	}
 	a.workspace.filesChanged()
-	a.agent.refreshThen(func() {
+	a.refreshThen(func() {
 		if a.console.term.Dumb() { // it has no footer
-			a.transcript.print(a.footer.modelRow())
+			a.transcript.print(a.status.modelRow())
 		}
 	})
 }

@@ -6,14 +6,13 @@ import (
 	"strings"
 
 	"tau/internal/protocol"
-	"tau/internal/terminal/editor"
 	"tau/internal/terminal/screen"
 )
 
 // extensionUI shows what extensions ask for: questions, notices, a window title, status texts and widgets.
 // The agent's own questions about a call (approval.go) arrive as the same kind of request.
 type extensionUI struct {
-	ui
+	*ui
 	title    string
 	statuses map[string]string
 	widgets  map[string]widget
@@ -35,7 +34,8 @@ func (e *extensionUI) handle(request *protocol.UIRequest) {
 	case "notify":
 		e.notify(request.NotifyType, request.Message)
 	case "setStatus":
-		e.setStatus(request.StatusKey, request.StatusText)
+		e.statuses[request.StatusKey] = request.StatusText
+		maps.DeleteFunc(e.statuses, func(_, text string) bool { return text == "" })
 	case "setWidget":
 		e.setWidget(request)
 	case "setTitle":
@@ -58,36 +58,39 @@ func (e *extensionUI) notify(level, message string) {
 
 // dialogFor returns the dialog that asks a question and sends the answer back.
 func (e *extensionUI) dialogFor(request *protocol.UIRequest) *dialog {
-	d := &dialog{id: string(request.ID), title: request.Title, body: request.Message, callID: e.transcript.runningCallID()}
-	d.cancel = func() { e.cancel(d, request) }
-	d.answer = func(value string) { e.sendAnswer(d, protocol.UIResponse{ID: request.ID, Value: &value}) }
-	switch {
-	case request.Approval != nil:
-		e.askApproval(d, request)
+	d := &dialog{title: request.Title}
+	switch request.Method {
+	case "select":
+		d = newPicker(request.Title, choices(request.Options...), "", nil)
+	case "confirm":
+		d = newPicker(request.Title, choices("Yes", "No"), "", nil)
 		d.yesOrNo = true
-	case request.Method == "select":
-		const mostWithoutFilter = 5
-		d.picker = editor.NewPicker(choices(request.Options...), "")
-		d.picker.Short = len(request.Options) <= mostWithoutFilter
-	case request.Method == "confirm":
-		d.picker = shortPicker("Yes", "Yes", "No")
-		d.yesOrNo = true
-		d.answer = func(value string) {
-			e.sendAnswer(d, protocol.UIResponse{ID: request.ID, Confirmed: new(value == "Yes")})
-		}
-	case request.Method == "input":
-		d.field = fieldWith("")
+	case "input":
 		d.help = request.Placeholder
-	case request.Method == "editor":
-		d.field = fieldWith(request.Prefill)
+	case "editor":
+		d.field.SetText(request.Prefill)
 		d.help = "Ctrl+J adds a line"
+	}
+	d.id = string(request.ID)
+	d.body = request.Message
+	d.callID = e.transcript.runningCallID()
+	d.cancel = func() { e.cancel(d, request) }
+	d.answer = func(value string) {
+		if request.Method == "confirm" {
+			e.sendAnswer(d, protocol.UIResponse{ID: request.ID, Confirmed: new(value == "Yes")})
+		} else {
+			e.sendAnswer(d, protocol.UIResponse{ID: request.ID, Value: &value})
+		}
+	}
+	if request.Approval != nil {
+		e.askApproval(d, request)
 	}
 	return d
 }
 
 // sendAnswer opens the dialog again if the answer cannot be sent, as when it is too long.
 func (e *extensionUI) sendAnswer(d *dialog, answer protocol.UIResponse) {
-	if err := e.agent.client.Send(answer); err != nil {
+	if err := e.client.Send(answer); err != nil {
 		e.transcript.fail("Cannot send the answer: " + err.Error())
 		e.dialogs.show(d)
 	}
@@ -96,22 +99,14 @@ func (e *extensionUI) sendAnswer(d *dialog, answer protocol.UIResponse) {
 // cancel closes a question without an answer. If a tool call is waiting for it, the run is stopped first.
 // Otherwise the model would be told that the call was refused, and would try another way.
 func (e *extensionUI) cancel(d *dialog, request *protocol.UIRequest) {
-	send := func(*protocol.Response) { e.agent.client.Send(protocol.UIResponse{ID: request.ID, Cancelled: true}) }
+	send := func(*protocol.Response) { e.client.Send(protocol.UIResponse{ID: request.ID, Cancelled: true}) }
 	if d.callID == "" {
 		send(nil)
 		return
 	}
 	e.input.cancelArguments()
-	e.agent.dequeue()
-	e.agent.call(protocol.Abort{}, send)
-}
-
-func (e *extensionUI) setStatus(key, text string) {
-	if text == "" {
-		delete(e.statuses, key)
-		return
-	}
-	e.statuses[key] = text
+	e.dequeue()
+	e.call(protocol.Abort{}, send)
 }
 
 func (e *extensionUI) setWidget(request *protocol.UIRequest) {

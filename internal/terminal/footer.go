@@ -13,16 +13,9 @@ import (
 	"tau/internal/text/format"
 )
 
-// A footer draws the two rows under the editor.
-type footer struct {
-	status    *status
-	workspace *workspace
-}
-
-// modelRow shows the mode, the model, the context used and the cost. The most useful parts come first,
+// modelRow is the footer's first row. It shows the mode, the model, the context used and the cost. The most useful parts come first,
 // because a narrow window cuts off the end.
-func (f *footer) modelRow() screen.Line {
-	s := f.status
+func (s *status) modelRow() screen.Line {
 	if s.noModel() {
 		return screen.Text(screen.Dim, "no model · /login sets one up")
 	}
@@ -77,19 +70,19 @@ func contextUsed(usage *protocol.ContextUsage) (screen.Style, string) {
 // minFolderWidth is the fewest columns in which the folder is worth showing.
 const minFolderWidth = 6
 
-// folderRow shows where the tools work and what confines them. The confinement matters most,
+// folderRow is the footer's second row. It shows where the tools work and what confines them. The confinement matters most,
 // so the folder and the branch are shortened to make room for it.
-func (f *footer) folderRow(width int) screen.Line {
-	folder := f.workspace.shortPath(f.workspace.cwd())
+func (u *ui) folderRow(width int) screen.Line {
+	folder := u.workspace.shortPath(u.workspace.cwd)
 	branch := ""
 	var confinement screen.Line
-	if remote := f.status.ToolsIn; remote != nil {
+	if remote := u.status.ToolsIn; remote != nil {
 		folder = render.Visible(cmp.Or(remote.Cwd, "?"))
 		confinement = confinement.Add(screen.Dim, " · ").Add(describeToolsIn(remote))
-	} else if name := f.workspace.branch.of(f.workspace.cwd()); name != "" {
+	} else if name := u.workspace.branch(); name != "" {
 		branch = " (" + render.Visible(name) + ")"
 	}
-	if box := f.status.Sandbox; box != nil {
+	if box := u.status.Sandbox; box != nil {
 		confinement = confinement.Add(screen.Dim, " · ").Add(describeSandbox(box))
 	}
 	indent := screen.Text(screen.Plain, "  ")

@@ -17,13 +17,9 @@ type keyboard struct {
 	timeout <-chan time.Time // fires when unfinished input should be flushed
 
 	in      io.Reader
-	buffer  []byte
+	buffer  [16 << 10]byte
 	reading bool
 	decoder editor.Decoder
-}
-
-func newKeyboard(in io.Reader) *keyboard {
-	return &keyboard{in: in, input: make(chan []byte, 1), buffer: make([]byte, 16<<10)}
 }
 
 // listen starts a read, unless the last one has not yet been decoded.
@@ -33,7 +29,7 @@ func (k *keyboard) listen() {
 	}
 	k.reading = true
 	go func() {
-		n, _ := k.in.Read(k.buffer)
+		n, _ := k.in.Read(k.buffer[:])
 		if n > 0 {
 			k.input <- k.buffer[:n]
 		} else {

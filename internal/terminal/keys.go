@@ -12,10 +12,9 @@ import (
 
 func (a *app) handleKeys(keys []editor.Key) {
 	for _, key := range keys {
-		if a.console.quit {
-			return
+		if !a.console.quit {
+			a.handleKey(key)
 		}
-		a.handleKey(key)
 	}
 }
 
@@ -24,23 +23,20 @@ func (a *app) handleKey(key editor.Key) {
 	if key.Name == "ctrl+j" && a.console.term.Dumb() { // such terminals often send whole lines
 		key.Name = "enter"
 	}
-	armed := a.quitArmed
-	a.quitArmed = false
 	a.status.hint = ""
-	if key.Name != "esc" {
-		a.escapedAt = time.Time{}
-	}
 	switch {
 	case key.Name == "ctrl+z":
 		a.console.suspend()
 	case len(a.dialogs.open) > 0:
+		a.previousKey = ""
 		a.dialogs.handleKey(key)
 	case a.console.hold.active() && key.Name != "ctrl+c": // Ctrl+C must work even if the keys are never released
 		a.console.hold.keys = append(a.console.hold.keys, key)
-	case key.Name == "ctrl+c" && armed, key.Name == "ctrl+d" && a.input.Empty():
-		a.console.quit = true
+	case key.Name == "ctrl+c" && a.previousKey == "ctrl+c", key.Name == "ctrl+d" && a.input.Empty():
+		a.quit()
 	default:
 		a.inputKey(key)
+		a.previousKey = key.Name
 	}
 }
 
@@ -50,10 +46,12 @@ func (a *app) inputKey(key editor.Key) {
 	if taken {
 		return
 	}
-	taken = a.shortcut(key.Name)
-	if taken {
-		a.menu.close()
-		return
+	for _, s := range a.shortcuts {
+		if s.run != nil && strings.EqualFold(s.key, key.Name) {
+			s.run()
+			a.menu.close()
+			return
+		}
 	}
 	key = a.input.mentionDropped(key)
 	taken = a.input.Handle(key)
@@ -63,54 +61,51 @@ func (a *app) inputKey(key editor.Key) {
 	}
 }
 
-// shortcut runs the action that is bound to key, and reports whether there is one.
-func (a *app) shortcut(key string) bool {
-	switch key {
-	case "enter", "ctrl+enter":
-		a.submit(steer)
-	case "alt+enter":
-		a.submit(followUp)
-	case "esc":
-		a.escape()
-	case "ctrl+c":
-		if a.input.Empty() {
-			a.sender.interrupt()
-		}
-		a.input.SetText("")
-		a.status.hint = "Ctrl+C again quits"
-		a.quitArmed = true
-	case "alt+up":
-		a.agent.dequeue()
-	case "ctrl+g":
-		a.console.editExternally(&a.input.Editor, a.transcript.fail)
-	case "ctrl+r":
-		a.searchHistory()
-	case "ctrl+l":
-		a.models.pickModel("")
-	case "ctrl+p":
-		a.models.cycle(protocol.CycleModel{}, "There is no other model")
-	case "shift+tab":
-		a.models.cycle(protocol.CycleThinkingLevel{}, "This model does not think")
-	case "ctrl+o":
-		a.status.hint = a.transcript.toggleExpanded()
-	case "alt+o":
-		a.info.pickCall("")
-	case "alt+r":
-		a.info.reprintReply("")
-	case "ctrl+v":
-		a.clipboard.paste()
-	case "ctrl+x":
-		a.clipboard.copyReply("")
-	case "ctrl+t":
-		a.transcript.hideThinking = !a.transcript.hideThinking
-		a.status.hint = "Thinking is shown from now on"
-		if a.transcript.hideThinking {
-			a.status.hint = "Thinking is hidden from now on"
-		}
-	default:
-		return false
+// A shortcut is a key that /hotkeys lists. Its run is nil if the editor, the menu or handleKey deals with it.
+type shortcut struct {
+	key, description string
+	run              func()
+}
+
+func (a *app) shortcutTable() []shortcut {
+	return []shortcut{
+		{"Enter", "Send; while the agent works, steer it", func() { a.submit(steer) }},
+		{"Alt+Enter", "Queue a follow-up for when it is done", func() { a.submit(followUp) }},
+		{"Esc", "Stop, and take queued messages back; twice, open the tree", a.escape},
+		{"Alt+Up", "Take queued messages back", a.dequeue},
+		{"Shift+Enter", `New line; also Ctrl+J, or \ then Enter`, nil},
+		{"Tab", "Complete a /command or an @path", nil},
+		{"Ctrl+R", "Search earlier prompts; Up recalls them", a.searchHistory},
+		{"Ctrl+V", "Paste an image or text", a.paste},
+		{"Ctrl+G", "Write in $EDITOR", func() { a.console.editExternally(&a.input.Editor, a.transcript.fail) }},
+		{"Ctrl+L", "Choose a model", func() { a.models.pickModel("") }},
+		{"Ctrl+P", "Take the next model", func() { a.models.cycle(protocol.CycleModel{}, "There is no other model") }},
+		{"Shift+Tab", "Take the next thinking level", func() { a.models.cycle(protocol.CycleThinkingLevel{}, "This model does not think") }},
+		{"Ctrl+O", "Expand or fold tool output", func() { a.status.hint = a.transcript.toggleExpanded() }},
+		{"Alt+O", "Show an earlier call in full", a.pickCall},
+		{"Ctrl+T", "Hide or show thinking", a.toggleThinking},
+		{"Ctrl+X", "Copy the last reply", a.copyReply},
+		{"Alt+R", "Print the last reply again", a.reprintReply},
+		{"!cmd, !!cmd", "Run a command, in or out of the model's sight", nil},
+		{"Ctrl+C", "Clear the editor; twice, quit", a.clearOrInterrupt},
+		{"Ctrl+D, Ctrl+Z", "Quit, suspend", nil},
 	}
-	return true
+}
+
+func (a *app) clearOrInterrupt() {
+	if a.input.Empty() {
+		a.commands.interrupt()
+	}
+	a.input.SetText("")
+	a.status.hint = "Ctrl+C again quits"
+}
+
+func (a *app) toggleThinking() {
+	a.transcript.hideThinking = !a.transcript.hideThinking
+	a.status.hint = "Thinking is shown from now on"
+	if a.transcript.hideThinking {
+		a.status.hint = "Thinking is hidden from now on"
+	}
 }
 
 // doublePress is the longest pause between the two presses of Esc Esc.
@@ -120,10 +115,9 @@ const doublePress = 500 * time.Millisecond
 func (a *app) escape() {
 	switch {
 	case a.status.busy():
-		a.sender.interrupt()
+		a.commands.interrupt()
 	case !a.input.Empty():
-	case time.Since(a.escapedAt) < doublePress:
-		a.escapedAt = time.Time{}
+	case a.previousKey == "esc" && time.Since(a.escapedAt) < doublePress:
 		a.sessions.showTree("")
 	default:
 		a.escapedAt = time.Now()

@@ -10,19 +10,6 @@ import (
 	"tau/loop"
 )
 
-// Providers stores API keys and the addresses of servers; [models.Registry] implements it.
-// It is not part of the protocol, so that no extension can write a key or redirect one.
-type Providers interface {
-	KeyProviders() []models.KeyProvider
-	SaveKey(provider, key string) error
-	RemoveKey(provider string) error
-	SavedKeys() (providers []string)
-
-	Given(provider string) models.Choice
-	ListServer(models.Choice) (provider string, ids []string, err error)
-	SaveAddress(provider string) (savedAs string, err error)
-}
-
 func (m *modelCommands) askForModel() {
 	m.askedForModel = true
 	m.transcript.warn("No model is set up yet. Add an API key, or use a local server.")
@@ -30,7 +17,7 @@ func (m *modelCommands) askForModel() {
 }
 
 func (m *modelCommands) keyProviders() (ids []string) {
-	for _, provider := range m.providers.KeyProviders() {
+	for _, provider := range m.opts.Providers.KeyProviders() {
 		ids = append(ids, provider.ID)
 	}
 	return ids
@@ -44,19 +31,14 @@ func (m *modelCommands) login(provider string) {
 	case slices.Contains(models.LocalProviders(), provider):
 		m.useServer(models.Choice{Provider: provider})
 	case provider == otherServer:
-		m.dialogs.show(&dialog{
-			title:  "The server's address",
-			body:   "It must speak OpenAI's chat completions. LM Studio uses port 1234, and vLLM 8000.",
-			field:  fieldWith("http://localhost:1234/v1"),
-			answer: func(address string) { m.useServer(models.Choice{BaseURL: strings.TrimSpace(address)}) },
+		d := m.dialogs.askText("The server's address", "http://localhost:1234/v1", func(address string) {
+			m.useServer(models.Choice{BaseURL: strings.TrimSpace(address)})
 		})
+		d.body = "It must speak OpenAI's chat completions. LM Studio uses port 1234, and vLLM 8000."
 	case slices.Contains(m.keyProviders(), provider):
-		m.dialogs.show(&dialog{
-			title:  "API key for " + provider,
-			body:   "It is kept in " + m.workspace.shortPath(m.workspace.agentFile("auth.json")) + ", for you alone to read.",
-			field:  &editor.Editor{Secret: true},
-			answer: func(key string) { m.saveKey(provider, strings.TrimSpace(key)) },
-		})
+		d := m.dialogs.askText("API key for "+provider, "", func(key string) { m.saveKey(provider, strings.TrimSpace(key)) })
+		d.body = "It is kept in " + m.workspace.shortPath(m.workspace.agentFile("auth.json")) + ", for you alone to read."
+		d.field.Secret = true
 	default:
 		m.dialogs.pick("Add an API key for a provider, or use a local server", m.loginItems(), "", m.login)
 	}
@@ -77,11 +59,9 @@ func (m *modelCommands) loginItems() []editor.Item {
 // useServer asks a local server for its models, and saves the one that the user chooses as the default.
 // Keys are held meanwhile, since they are meant for the list.
 func (m *modelCommands) useServer(server models.Choice) {
-	release := m.console.hold.begin()
-	m.console.background(func() func() {
-		provider, ids, err := m.providers.ListServer(server)
+	m.console.holdKeysDuring(func() func() {
+		provider, ids, err := m.opts.Providers.ListServer(server)
 		return func() {
-			defer release()
 			if err != nil {
 				m.transcript.fail("Cannot use that server: " + err.Error())
 				m.login("")
@@ -96,15 +76,15 @@ func (m *modelCommands) saveKey(provider, key string) {
 	if key == "" {
 		return
 	}
-	if err := m.providers.SaveKey(provider, key); err != nil {
-		m.agent.fail("Cannot save the key: " + err.Error())
+	if err := m.opts.Providers.SaveKey(provider, key); err != nil {
+		m.fail("Cannot save the key: " + err.Error())
 		return
 	}
-	m.info.reload("Saved the key for " + provider + ". /model chooses among its models.")
+	m.reload("Saved the key for " + provider + ". /model chooses among its models.")
 }
 
 func (m *modelCommands) logout(provider string) {
-	saved := m.providers.SavedKeys()
+	saved := m.opts.Providers.SavedKeys()
 	switch {
 	case len(saved) == 0:
 		m.transcript.note("No key is saved. One from the environment or models.json is removed there.")
@@ -116,11 +96,11 @@ func (m *modelCommands) logout(provider string) {
 }
 
 func (m *modelCommands) removeKey(provider string) {
-	if err := m.providers.RemoveKey(provider); err != nil {
-		m.agent.fail("Cannot remove the key: " + err.Error())
+	if err := m.opts.Providers.RemoveKey(provider); err != nil {
+		m.fail("Cannot remove the key: " + err.Error())
 		return
 	}
-	m.info.reload("Removed the saved key for " + provider + ". One in the environment or models.json still counts.")
+	m.reload("Removed the saved key for " + provider + ". One in the environment or models.json still counts.")
 }
 
 // suggestLogin points to /login if the provider rejected the key.

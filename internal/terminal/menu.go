@@ -5,11 +5,12 @@ import (
 
 	"tau/internal/protocol"
 	"tau/internal/terminal/editor"
+	"tau/internal/text/format"
 )
 
 // A menu offers completions for the text before the cursor.
 type menu struct {
-	ui
+	*ui
 	editor.List
 	commands *commands
 
@@ -19,13 +20,13 @@ type menu struct {
 
 	arguments   []editor.Item // what can follow the command argumentsOf
 	argumentsOf string
-	argumentsAt int // the connection's count of refreshes when arguments was loaded
 }
 
 func (m *menu) close() {
 	m.List = editor.List{}
 	m.isCommand = false
 	m.chosen = false
+	m.argumentsOf = ""
 }
 
 // handleKey reports whether the menu used the key.
@@ -101,6 +102,7 @@ func (m *menu) update() {
 
 // complete fills the menu. A bare word counts as a path only if the user asked for completion with Tab.
 func (m *menu) complete(asked bool) {
+	loaded := m.argumentsOf
 	m.close()
 	line, first := m.input.Before()
 	name, argument, _ := strings.Cut(line, " ")
@@ -111,7 +113,10 @@ func (m *menu) complete(asked bool) {
 		m.Items = editor.Filter(m.commands.items(), line)
 		m.isCommand = true
 	case first && (name == "/model" || name == "/thinking"):
-		m.loadArguments(name)
+		m.argumentsOf = name
+		if loaded != name {
+			m.loadArguments(name)
+		}
 		m.word = argument
 		m.Items = editor.Filter(m.arguments, argument)
 		m.isCommand = true
@@ -123,26 +128,21 @@ func (m *menu) complete(asked bool) {
 	}
 }
 
-// loadArguments asks what can follow /model or /thinking, unless the cached list is still good.
+// loadArguments asks what can follow /model or /thinking.
 func (m *menu) loadArguments(command string) {
-	if m.argumentsOf == command && m.argumentsAt == m.agent.refreshes {
-		return
-	}
-	m.argumentsOf = command
-	m.argumentsAt = m.agent.refreshes
 	m.arguments = nil
 	show := func(names []string) {
 		m.arguments = choices(names...)
 		m.update()
 	}
 	if command == "/thinking" {
-		fetch(m.agent, protocol.GetAvailableThinkingLevels{}, func(list protocol.ThinkingLevels) { show(list.Levels) })
+		fetch(m.ui, protocol.GetAvailableThinkingLevels{}, func(list protocol.ThinkingLevels) { show(list.Levels) })
 		return
 	}
-	fetch(m.agent, protocol.GetAvailableModels{}, func(list protocol.Models) {
+	fetch(m.ui, protocol.GetAvailableModels{}, func(list protocol.Models) {
 		var names []string
-		for _, item := range modelItems(list) {
-			names = append(names, item.Value)
+		for _, model := range list.Models {
+			names = append(names, format.Model(model.Provider, model.ID))
 		}
 		show(names)
 	})
@@ -154,7 +154,7 @@ func (m *menu) indexFiles() {
 		return
 	}
 	m.workspace.indexed = true
-	root := m.workspace.cwd()
+	root := m.workspace.cwd
 	m.console.background(func() func() {
 		files := projectFiles(m.console.ctx, root)
 		return func() {

@@ -15,77 +15,60 @@ import (
 
 // modelCommands choose the model and the thinking level, and set up providers (login.go).
 type modelCommands struct {
-	ui
-	info          *infoCommands
-	providers     Providers
+	*ui
 	askedForModel bool // the user has been told that no model is set up
 }
 
 const saveHelp = "Ctrl+S saves as default"
 
-func modelItems(list protocol.Models) (items []editor.Item) {
-	for _, model := range list.Models {
-		name := format.Model(model.Provider, model.ID)
-		items = append(items, editor.Item{Label: model.ID, Detail: model.Provider, Value: name})
-	}
-	return items
-}
-
 // pickModel switches to the one model that query matches, or else opens a picker.
 func (m *modelCommands) pickModel(query string) {
-	fetch(m.agent, protocol.GetAvailableModels{}, func(list protocol.Models) {
-		items := modelItems(list)
-		matches := editor.Filter(items, query)
-		if len(matches) == 0 { // perhaps the start of provider/id
-			matches = editor.Filter(items, strings.Replace(query, "/", " ", 1))
+	fetch(m.ui, protocol.GetAvailableModels{}, func(list protocol.Models) {
+		var items, exact []editor.Item
+		current := ""
+		for _, model := range list.Models {
+			item := editor.Item{Label: model.ID, Detail: model.Provider, Value: format.Model(model.Provider, model.ID)}
+			items = append(items, item)
+			if query == item.Label || query == item.Value {
+				exact = append(exact, item)
+			}
+			if now := m.status.Model; now != nil && now.ID == model.ID && now.Provider == model.Provider {
+				current = item.Value
+			}
 		}
-		exact := slices.DeleteFunc(slices.Clone(items), func(item editor.Item) bool {
-			return item.Label != query && item.Value != query
-		})
+		matches := editor.Filter(items, strings.Replace(query, "/", " ", 1)) // it may be the start of provider/id
 		switch {
 		case len(items) == 0:
-			m.agent.fail("No model is set up yet. /login adds a key or a local server.")
+			m.fail("No model is set up yet. /login adds a key or a local server.")
 		case len(exact) == 1:
 			m.setModel(exact[0].Value)
 		case len(matches) == 0:
-			m.agent.fail("No model matches " + query + ".")
+			m.fail("No model matches " + query + ".")
 		case len(matches) == 1 && query != "":
 			m.setModel(matches[0].Value)
 		default:
-			m.openModelPicker(matches)
+			d := m.dialogs.pick("Model", matches, current, m.setModel)
+			d.help = saveHelp
+			d.cancel = m.input.cancelArguments
+			d.actions = map[string]func(string){"ctrl+s": m.saveModel}
 		}
-	})
-}
-
-func (m *modelCommands) openModelPicker(items []editor.Item) {
-	current := ""
-	if model := m.status.Model; model != nil {
-		current = format.Model(model.Provider, model.ID)
-	}
-	m.dialogs.show(&dialog{
-		title:   "Model",
-		help:    saveHelp,
-		picker:  editor.NewPicker(items, current),
-		answer:  m.setModel,
-		cancel:  m.input.cancelArguments,
-		actions: map[string]func(string){"ctrl+s": m.saveModel},
 	})
 }
 
 func (m *modelCommands) setModel(name string) {
 	provider, id, _ := strings.Cut(name, "/")
-	m.agent.call(protocol.SetModel{Provider: provider, ModelID: id}, m.agent.onSuccess(func() {
+	m.call(protocol.SetModel{Provider: provider, ModelID: id}, m.onSuccess(func() {
 		m.transcript.note("Model: " + name)
-		m.agent.refresh()
+		m.refresh()
 	}))
 }
 
 // saveModel makes a model the default. If its server was named only for this process, that is saved too.
 func (m *modelCommands) saveModel(name string) {
 	provider, id, _ := strings.Cut(name, "/")
-	savedAs, err := m.providers.SaveAddress(provider)
+	savedAs, err := m.opts.Providers.SaveAddress(provider)
 	if err != nil {
-		m.agent.fail("Cannot save the server's address: " + err.Error())
+		m.fail("Cannot save the server's address: " + err.Error())
 		return
 	}
 	if savedAs != "" {
@@ -93,7 +76,7 @@ func (m *modelCommands) saveModel(name string) {
 		name = format.Model(provider, id)
 		m.transcript.note("Saved the address of " + provider + " in " + m.workspace.shortPath(m.workspace.agentFile("models.json")))
 	}
-	if m.providers.Given(provider).APIKey != "" {
+	if m.opts.Providers.Given(provider).APIKey != "" {
 		m.transcript.warn("The key from --api-key is not saved; /login " + provider + " saves one.")
 	}
 	err = settings.SetMember(m.workspace.agentFile("settings.json"), "defaultProvider", provider)
@@ -108,11 +91,11 @@ func (m *modelCommands) saveModel(name string) {
 // chosen reads that default from the settings.
 func (m *modelCommands) reportSaved(value string, err error, chosen func(*settings.Settings) string) {
 	if err != nil {
-		m.agent.fail("Cannot save the default: " + err.Error())
+		m.fail("Cannot save the default: " + err.Error())
 		return
 	}
 	m.transcript.note("Saved " + value + " as the default in " + m.workspace.shortPath(m.workspace.agentFile("settings.json")))
-	projectDir := settings.ProjectDir(m.workspace.cwd())
+	projectDir := settings.ProjectDir(m.workspace.cwd)
 	merged, err := settings.Load(m.workspace.agentDir, projectDir)
 	if err == nil && chosen(merged) != value {
 		file := filepath.Join(filepath.Base(projectDir), "settings.json")
@@ -122,36 +105,32 @@ func (m *modelCommands) reportSaved(value string, err error, chosen func(*settin
 
 // cycle sends a command that switches to the next model or thinking level.
 func (m *modelCommands) cycle(command protocol.Record, nothingToCycle string) {
-	ask(m.agent, command, func(next json.RawMessage) {
+	ask(m.ui, command, func(next json.RawMessage) {
 		if rawjson.IsNull(next) {
 			m.status.hint = nothingToCycle
 		}
-		m.agent.refresh()
+		m.refresh()
 	})
 }
 
 // pickThinking sets the thinking level, or opens a picker if none is given.
 func (m *modelCommands) pickThinking(level string) {
-	fetch(m.agent, protocol.GetAvailableThinkingLevels{}, func(list protocol.ThinkingLevels) {
+	fetch(m.ui, protocol.GetAvailableThinkingLevels{}, func(list protocol.ThinkingLevels) {
 		switch {
 		case level == "":
-			m.dialogs.show(&dialog{
-				title:   "Thinking level",
-				help:    saveHelp,
-				picker:  editor.NewPicker(choices(list.Levels...), m.status.ThinkingLevel),
-				answer:  m.setThinking,
-				actions: map[string]func(string){"ctrl+s": m.saveThinking},
-			})
+			d := m.dialogs.pick("Thinking level", choices(list.Levels...), m.status.ThinkingLevel, m.setThinking)
+			d.help = saveHelp
+			d.actions = map[string]func(string){"ctrl+s": m.saveThinking}
 		case slices.Contains(list.Levels, level):
 			m.setThinking(level)
 		default:
-			m.agent.fail("This model's thinking levels are: " + strings.Join(list.Levels, ", ") + ".")
+			m.fail("This model's thinking levels are: " + strings.Join(list.Levels, ", ") + ".")
 		}
 	})
 }
 
 func (m *modelCommands) setThinking(level string) {
-	m.agent.call(protocol.SetThinkingLevel{Level: level}, m.agent.onSuccess(m.agent.refresh))
+	m.call(protocol.SetThinkingLevel{Level: level}, m.onSuccess(m.refresh))
 }
 
 func (m *modelCommands) saveThinking(level string) {

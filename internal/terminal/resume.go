@@ -15,29 +15,28 @@ import (
 // pickSession offers the sessions of this folder, or of all folders, and searches them for any query.
 // Any command-line arguments are run in the one that is chosen.
 func (s *sessionCommands) pickSession(all bool, selected, query string) {
-	s.agent.refresh() // the open session is left out, and a move just before may have changed which that is
-	fetch(s.agent, protocol.ListSessions{All: all}, func(list protocol.Sessions) {
+	s.refresh() // the open session is left out, and a move just before may have changed which that is
+	fetch(s.ui, protocol.ListSessions{All: all}, func(list protocol.Sessions) {
 		items := s.sessionItems(list, all)
-		d := &dialog{
-			title:  "Sessions in this folder",
-			help:   "Tab shows all · Ctrl+R renames",
-			picker: editor.NewPicker(items, selected),
-			cancel: s.input.cancelArguments,
-			keys:   map[string]func(){"tab": func() { s.pickSession(!all, "", "") }},
-			actions: map[string]func(string){"ctrl+r": func(path string) {
-				s.rename(list, path, func() { s.pickSession(all, path, "") })
-			}},
-		}
+		d := s.dialogs.pick("Search the sessions of this folder", items, selected, nil)
+		d.help = "Tab shows all · Ctrl+R renames"
 		if all {
-			d.title = "Sessions in every folder"
+			d.title = "Search the sessions of every folder"
 			d.help = "Tab shows this folder's · Ctrl+R renames"
 		}
-		d.answer = func(string) { s.resume(d.picker.Items[d.picker.Selected]) }
-		d.search = func() { s.searchSessions(d, items, all) }
-		s.dialogs.show(d)
+		d.answer = func(string) { s.resume(d.list.Items[d.list.Selected]) }
+		d.cancel = s.input.cancelArguments
+		d.keys = map[string]func(){"tab": func() { s.pickSession(!all, "", "") }}
+		d.actions = map[string]func(string){"ctrl+r": func(path string) {
+			s.rename(list, path, func() { s.pickSession(all, path, "") })
+		}}
+		d.narrow = func(typed string) {
+			d.list = &editor.List{Items: editor.FilterByWords(items, typed)}
+			s.searchSessions(d, items, all)
+		}
 		if query != "" {
-			d.picker.SetQuery(query)
-			d.search()
+			d.field.SetText(query)
+			d.narrow(query)
 		}
 	})
 }
@@ -66,20 +65,20 @@ func (s *sessionCommands) sessionItems(list protocol.Sessions, all bool) (items 
 // searchSessions adds to the picker the sessions whose messages contain its filter. One search runs at a time,
 // and the next uses whatever has been typed by then.
 func (s *sessionCommands) searchSessions(d *dialog, items []editor.Item, all bool) {
-	query := d.picker.Query()
+	query := d.field.Text()
 	if d.searching || strings.TrimSpace(query) == "" {
 		return
 	}
 	d.searching = true
-	s.agent.call(protocol.SearchSessions{Query: query, All: all}, func(response *protocol.Response) {
+	s.call(protocol.SearchSessions{Query: query, All: all}, func(response *protocol.Response) {
 		d.searching = false
 		if !slices.Contains(s.dialogs.open, d) {
 			return
 		}
-		if d.picker.Query() == query {
-			receive(s.agent, response, func(found protocol.SessionMatches) { d.picker.AddFound(matchItems(items, found)) })
+		if d.field.Text() == query {
+			receive(s.ui, response, func(found protocol.SessionMatches) { addMatches(d.list, items, found) })
 		} else {
-			d.search()
+			s.searchSessions(d, items, all)
 		}
 		if !d.searching {
 			keys := d.held
@@ -89,19 +88,21 @@ func (s *sessionCommands) searchSessions(d *dialog, items []editor.Item, all boo
 	})
 }
 
-// matchItems returns the items that the search found, each with the excerpt that matched.
-func matchItems(items []editor.Item, found protocol.SessionMatches) (matched []editor.Item) {
+// addMatches adds to list those of items that the search found, each with the excerpt that matched.
+func addMatches(list *editor.List, items []editor.Item, found protocol.SessionMatches) {
 	excerpts := map[string]string{}
 	for _, match := range found.Matches {
 		excerpts[match.Path] = match.Excerpt
 	}
+	for _, listed := range list.Items {
+		delete(excerpts, listed.Value)
+	}
 	for _, item := range items {
 		if excerpt, ok := excerpts[item.Value]; ok {
 			item.Preview = "“" + render.Summary(excerpt) + "”"
-			matched = append(matched, item)
+			list.Items = append(list.Items, item)
 		}
 	}
-	return matched
 }
 
 // resume opens a session. It repeats what a search found there, which may be further back than the history goes.
@@ -123,9 +124,10 @@ func (s *sessionCommands) rename(list protocol.Sessions, path string, back func(
 	}
 	set := func(name string) {
 		if strings.TrimSpace(name) != "" {
-			s.agent.tell(protocol.RenameSession{SessionPath: path, Name: name})
+			s.tell(protocol.RenameSession{SessionPath: path, Name: name})
 		}
 		back()
 	}
-	s.dialogs.show(&dialog{title: "Session name", field: fieldWith(old), answer: set, cancel: back})
+	d := s.dialogs.askText("Session name", old, set)
+	d.cancel = back
 }

@@ -15,92 +15,86 @@ const (
 	followUp = "followUp"
 )
 
-// A sender sends the user's prompts and !commands to the agent, and stops them.
-type sender struct {
-	ui
-	models *modelCommands
-}
-
 // sendText sends text with the images that it names.
-func (s *sender) sendText(text, behavior string) {
-	message, err := s.input.compose(text)
+func (c *commands) sendText(text, behavior string) {
+	message, err := c.input.compose(text)
 	if err != nil {
-		s.input.prepend(text)
-		s.agent.fail("Cannot attach the image: " + err.Error())
+		c.input.prepend(text)
+		c.fail("Cannot attach the image: " + err.Error())
 		return
 	}
-	s.sendMessage(message, text, behavior)
+	c.sendMessage(message, text, behavior)
 }
 
 // sendMessage sends a message. If the agent rejects it, source is put back into the editor.
-func (s *sender) sendMessage(message *loop.Message, source, behavior string) {
+func (c *commands) sendMessage(message *loop.Message, source, behavior string) {
 	command := protocol.Prompt{
 		Message:           message.Text(),
 		Images:            protocol.Images(message.Content),
 		StreamingBehavior: behavior,
 	}
-	model := s.status.Model
+	model := c.status.Model
 	if len(command.Images) > 0 && model != nil && !slices.Contains(model.Input, "image") {
-		s.transcript.warn(model.ID + " does not take images, so it gets only the text.")
+		c.transcript.warn(model.ID + " does not take images, so it gets only the text.")
 	}
-	s.agent.await(command, func(response *protocol.Response) {
+	c.await(command, func(response *protocol.Response) {
 		if !response.Success {
-			s.input.prepend(source)
+			c.input.prepend(source)
 		}
-		if !response.Success && s.status.noModel() {
-			s.models.askForModel()
+		if !response.Success && c.status.noModel() {
+			c.models.askForModel()
 			return
 		}
-		receive(s.agent, response, func(accepted protocol.Accepted) {
+		receive(c.ui, response, func(accepted protocol.Accepted) {
 			switch accepted.Disposition {
 			case protocol.Started: // busy from now, or the next argument would run before agent_start arrives
-				s.status.running = true
+				c.status.running = true
 			case protocol.Handled: // an extension may have changed anything
-				s.agent.refresh()
+				c.refresh()
 			}
 		})
 	})
 }
 
 // runShell runs "!command", or "!!command", whose output the model does not see.
-func (s *sender) runShell(text string) {
+func (c *commands) runShell(text string) {
 	line, excluded := strings.CutPrefix(text[1:], "!")
 	line = strings.TrimSpace(line)
 	if line == "" {
 		return
 	}
-	if s.transcript.shell != nil {
-		s.input.prepend(text)
-		s.status.hint = "A command is still running; Esc stops it"
+	if c.transcript.shell != nil {
+		c.input.prepend(text)
+		c.status.hint = "A command is still running; Esc stops it"
 		return
 	}
 	message := &loop.Message{Role: loop.RoleBashExecution, Command: line, ExcludeFromContext: excluded}
-	s.transcript.shell = render.Shell(message)
-	s.transcript.shell.Start()
-	s.agent.await(protocol.Bash{Command: line, ExcludeFromContext: excluded}, func(response *protocol.Response) {
-		s.transcript.shell = nil
-		receive(s.agent, response, func(result protocol.BashResult) {
+	c.transcript.shell = render.Shell(message)
+	c.transcript.shell.Running = true
+	c.await(protocol.Bash{Command: line, ExcludeFromContext: excluded}, func(response *protocol.Response) {
+		c.transcript.shell = nil
+		receive(c.ui, response, func(result protocol.BashResult) {
 			message.Output = result.Output
 			message.ExitCode = result.ExitCode
 			message.Cancelled = result.Cancelled
 			message.FullOutputPath = result.FullOutputPath
-			s.transcript.message(message)
+			c.transcript.message(message)
 			if result.JobLogPath != "" {
-				s.transcript.note("What it left running writes to " + result.JobLogPath)
+				c.transcript.note("What it left running writes to " + result.JobLogPath)
 			}
 		})
-		s.workspace.filesChanged()
-		s.agent.refresh()
+		c.workspace.filesChanged()
+		c.refresh()
 	})
 }
 
 // interrupt stops the running !command or else the agent, and cancels the remaining command-line arguments.
-func (s *sender) interrupt() {
-	s.input.cancelArguments()
-	if s.transcript.shell != nil {
-		s.agent.tell(protocol.AbortBash{})
-	} else if s.status.busy() {
-		s.agent.dequeue()
-		s.agent.tell(protocol.Abort{})
+func (c *commands) interrupt() {
+	c.input.cancelArguments()
+	if c.transcript.shell != nil {
+		c.tell(protocol.AbortBash{})
+	} else if c.status.busy() {
+		c.dequeue()
+		c.tell(protocol.Abort{})
 	}
 }

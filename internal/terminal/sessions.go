@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"tau/internal/protocol"
-	"tau/internal/sys/fsutil"
 	"tau/internal/terminal/editor"
 	"tau/internal/terminal/render"
 	"tau/internal/terminal/screen"
@@ -12,10 +11,7 @@ import (
 
 // sessionCommands work on the session as a whole. They start, copy, name and export it (this file),
 // open another (resume.go), move within it (tree.go), and show or restore its files (changes.go).
-type sessionCommands struct {
-	ui
-	info *infoCommands
-}
+type sessionCommands struct{ *ui }
 
 // historyMessages is how many of a session's last messages are printed when it is opened.
 const historyMessages = 200
@@ -23,15 +19,9 @@ const historyMessages = 200
 // showSession prints the conversation so far, and then calls then.
 func (s *sessionCommands) showSession(then func()) {
 	s.transcript.loading++
-	ask(s.agent, protocol.GetState{}, func(state protocol.State) {
-		folder := s.workspace.folderNamed(state.Cwd)
-		if folder != s.transcript.cwd {
-			s.transcript.cwd = folder
-			s.transcript.note("Working in " + s.workspace.shortPath(folder))
-		}
-	})
-	ask(s.agent, protocol.GetMessages{Last: historyMessages + 1}, s.showHistory)
-	s.agent.refreshThen(func() {
+	s.refresh()
+	s.call(protocol.GetMessages{Last: historyMessages + 1}, func(response *protocol.Response) {
+		receive(s.ui, response, s.showHistory)
 		s.transcript.doneLoading()
 		then()
 	})
@@ -53,11 +43,11 @@ func (s *sessionCommands) showHistory(history protocol.Messages) {
 // move sends a command that changes the session or its branch, and passes the response's data to arrive.
 func move[T any](s *sessionCommands, command protocol.Record, arrive func(T)) {
 	if s.status.busy() { // the move ends the run, which would drop its queued messages
-		s.agent.dequeue()
+		s.dequeue()
 	}
 	s.transcript.loading++
-	s.agent.await(command, func(response *protocol.Response) {
-		receive(s.agent, response, arrive)
+	s.await(command, func(response *protocol.Response) {
+		receive(s.ui, response, arrive)
 		s.transcript.doneLoading()
 	})
 }
@@ -66,24 +56,24 @@ func move[T any](s *sessionCommands, command protocol.Record, arrive func(T)) {
 func (s *sessionCommands) showMove(announcement string) {
 	s.transcript.divider(announcement)
 	s.workspace.filesChanged()
-	before := s.workspace.cwd()
+	before := s.workspace.cwd
 	s.showSession(func() {
-		if s.workspace.cwd() != before {
-			s.info.showLoaded()
+		if s.workspace.cwd != before {
+			s.showLoaded()
 		}
 	})
 }
 
-func (s *sessionCommands) newSession(string) {
+func (s *sessionCommands) newSession() {
 	move(s, protocol.NewSession{}, func(protocol.Moved) { s.showMove("New session") })
 }
 
-func (s *sessionCommands) clone(string) {
+func (s *sessionCommands) clone() {
 	move(s, protocol.Clone{}, func(protocol.Moved) { s.showMove("A copy of the session") })
 }
 
-func (s *sessionCommands) pickFork(string) {
-	fetch(s.agent, protocol.GetForkMessages{}, func(list protocol.ForkMessages) {
+func (s *sessionCommands) pickFork() {
+	fetch(s.ui, protocol.GetForkMessages{}, func(list protocol.ForkMessages) {
 		var items []editor.Item
 		for _, message := range list.Messages {
 			items = append(items, editor.Item{Label: render.Summary(message.Text), Value: message.EntryID})
@@ -109,7 +99,7 @@ func (s *sessionCommands) fork(entryID string) {
 
 func (s *sessionCommands) name(name string) {
 	if name == "" {
-		s.dialogs.show(&dialog{title: "Session name", field: fieldWith(s.status.SessionName), answer: s.setName})
+		s.dialogs.askText("Session name", s.status.SessionName, s.setName)
 		return
 	}
 	s.setName(name)
@@ -117,12 +107,12 @@ func (s *sessionCommands) name(name string) {
 
 func (s *sessionCommands) setName(name string) {
 	if strings.TrimSpace(name) != "" {
-		s.agent.call(protocol.SetSessionName{Name: name}, s.agent.onSuccess(s.agent.refresh))
+		s.call(protocol.SetSessionName{Name: name}, s.onSuccess(s.refresh))
 	}
 }
 
 func (s *sessionCommands) compact(focus string) {
-	s.agent.await(protocol.Compact{CustomInstructions: focus}, s.agent.onSuccess(func() {}))
+	s.await(protocol.Compact{CustomInstructions: focus}, s.onSuccess(func() {}))
 }
 
 func (s *sessionCommands) export(path string) {
@@ -130,20 +120,7 @@ func (s *sessionCommands) export(path string) {
 	if path != "" {
 		path = s.workspace.fullPath(path)
 	}
-	ask(s.agent, protocol.ExportHTML{OutputPath: path}, func(saved protocol.Exported) {
+	ask(s.ui, protocol.ExportHTML{OutputPath: path}, func(saved protocol.Exported) {
 		s.transcript.print(screen.Text(screen.Dim, "· Saved "+s.workspace.shortPath(saved.Path))) // unwrapped, to be copied
 	})
-}
-
-// printResumeCommand prints the command line that continues this session, if it has a file.
-// complete is false if some of its messages could not be saved.
-func (s *sessionCommands) printResumeCommand(command func(protocol.State) string, complete bool) {
-	if !fsutil.Exists(s.status.SessionFile) {
-		return
-	}
-	label := "To resume: "
-	if !complete {
-		label = "What was saved is in: "
-	}
-	s.transcript.print(screen.Text(screen.Dim, label).Add(screen.Plain, command(s.status.State)))
 }

@@ -15,19 +15,23 @@ type status struct {
 	queues protocol.Queues
 
 	running, compacting bool
-	awaited             int // slow commands that have no response yet
+	pending             int // commands that have no response yet
+	awaited             int // the slow ones among them, for which the spinner shows
 	since               time.Time
 	activity            string // what the run is doing, for the spinner
 
 	hint string // replaces the footer's first row until the next key
 }
 
-func (s *status) setStats(latest protocol.SessionStats) { s.stats = latest }
-
 // noModel reports whether the agent has no model. It is false until the agent has first answered.
 func (s *status) noModel() bool { return s.Model == nil && s.SessionID != "" }
 
 func (s *status) busy() bool { return s.running || s.compacting || s.awaited > 0 }
+
+func (s *status) toolsStarting() bool {
+	return s.Sandbox != nil && s.Sandbox.Status == protocol.ToolsStarting ||
+		s.ToolsIn != nil && s.ToolsIn.Status == protocol.ToolsStarting
+}
 
 // startClock starts the spinner's clock, unless it is already running.
 func (s *status) startClock() {

@@ -13,12 +13,17 @@ package terminal
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
+	"os/signal"
 	"syscall"
 	"time"
 
+	"tau/internal/models"
 	"tau/internal/protocol"
+	"tau/internal/sys/fsutil"
+	"tau/internal/terminal/screen"
 )
 
 // Options connect the frontend to an agent and a terminal.
@@ -45,72 +50,53 @@ type Options struct {
 	// ResumeCommand returns the command line that continues a session.
 	ResumeCommand func(protocol.State) string
 
-	Providers Providers
+	// Providers stores API keys and the addresses of servers. That is not part of the protocol, so that no
+	// extension can write a key or redirect one.
+	Providers *models.Registry
 }
 
-// ui is the basic parts of the frontend, with which the features in [app] do their work.
-// Each part uses only those listed before it.
+// ui is the basic parts of the frontend, with which the features in [app] do their work. Each part uses only those
+// listed before it. Its own methods talk to the agent, and are in connection.go.
 type ui struct {
+	opts       Options
 	status     *status
 	workspace  *workspace
 	console    *console
 	transcript *transcript
 	input      *input
 	dialogs    *dialogQueue
-	agent      *connection
+	client     *protocol.Client
 }
 
 // app routes keys and events to the features, and lays out the window.
 type app struct {
-	ui
-	extensions *extensionUI
-	clipboard  *clipboard
-	models     *modelCommands
-	sessions   *sessionCommands
-	info       *infoCommands
-	sender     *sender
-	modes      *modeCommands
-	commands   *commands
-	menu       *menu
-	footer     *footer
+	*ui
+	extensions extensionUI
+	models     modelCommands
+	sessions   sessionCommands
+	commands   commands
+	menu       menu
+	shortcuts  []shortcut
 
-	escapedAt time.Time // when Esc was pressed with nothing to stop, if that was the last key
-	quitArmed bool      // the last key was Ctrl+C
-	unsaved   error     // why a run's messages could not be saved in the session
+	previousKey string    // the name of the key before the one that is being handled
+	escapedAt   time.Time // when Esc was last pressed with nothing to stop
+	unsaved     error     // why a run's messages could not be saved in the session
 }
 
-// newUI builds the basic parts. It does not touch the terminal yet.
-func newUI(ctx context.Context, opts Options) ui {
-	u := ui{status: &status{}}
-	u.workspace = &workspace{status: u.status, getenv: opts.Getenv, startDir: opts.Cwd, agentDir: opts.AgentDir}
-	u.console = newConsole(ctx, opts, u.workspace)
-	u.transcript = &transcript{screen: u.console.term.Screen, cwd: opts.Cwd, hideThinking: opts.HideThinking}
-	u.transcript.width, _ = u.console.term.Size()
+// newApp builds the frontend. It does not touch the terminal yet.
+func newApp(ctx context.Context, opts Options) *app {
+	u := &ui{opts: opts, status: &status{}, client: protocol.NewClient(opts.Commands, opts.Records)}
+	u.workspace = &workspace{cwd: opts.Cwd, home: fsutil.HomeDir(opts.Getenv("HOME")), agentDir: opts.AgentDir}
+	u.console = newConsole(ctx, &u.opts, u.workspace)
+	u.transcript = &transcript{term: u.console.term, workspace: u.workspace, hideThinking: opts.HideThinking}
 	u.input = newInput(opts, u.workspace)
 	u.dialogs = &dialogQueue{console: u.console, transcript: u.transcript, input: u.input}
-	u.agent = &connection{
-		client:     protocol.NewClient(opts.Commands, opts.Records),
-		status:     u.status,
-		console:    u.console,
-		transcript: u.transcript,
-		input:      u.input,
-	}
-	return u
-}
 
-func newApp(ctx context.Context, opts Options) *app {
-	u := newUI(ctx, opts)
-	a := &app{ui: u}
-	a.extensions = &extensionUI{ui: u, statuses: map[string]string{}, widgets: map[string]widget{}}
-	a.clipboard = &clipboard{ui: u, typeKey: a.inputKey}
-	a.info = &infoCommands{ui: u}
-	a.models = &modelCommands{ui: u, info: a.info, providers: opts.Providers}
-	a.sessions = &sessionCommands{ui: u, info: a.info}
-	a.sender = &sender{ui: u, models: a.models}
-	a.modes = &modeCommands{ui: u, sender: a.sender}
-	a.commands = &commands{ui: u, sender: a.sender, builtins: a.builtins()}
-	a.menu = &menu{ui: u, commands: a.commands}
-	a.footer = &footer{status: u.status, workspace: u.workspace}
+	a := &app{ui: u, models: modelCommands{ui: u}, sessions: sessionCommands{u}}
+	a.extensions = extensionUI{ui: u, statuses: map[string]string{}, widgets: map[string]widget{}}
+	a.commands = commands{ui: u, models: &a.models, builtins: a.builtins(), all: a.builtins()}
+	a.menu = menu{ui: u, commands: &a.commands}
+	a.shortcuts = a.shortcutTable()
 	a.console.hold.replay = a.handleKeys
 	return a
 }
@@ -121,38 +107,81 @@ func Run(ctx context.Context, opts Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	a := newApp(ctx, opts)
-	defer a.agent.client.Discard()
-	restore, err := a.console.open(syscall.SIGWINCH, syscall.SIGCONT, syscall.SIGINT, syscall.SIGQUIT)
+	return a.run(a.start)
+}
+
+// ErrCancelled reports that the user left a question unanswered.
+var ErrCancelled = errors.New("cancelled")
+
+// AskTrust asks whether the project in folder may configure tau and run programs. It is called before the agent
+// starts, so it runs a frontend that has only this question, and no agent.
+func AskTrust(in, out *os.File, folder string) (trusted bool, err error) {
+	const (
+		yes = "Yes, trust it"
+		no  = "No, ignore its settings"
+	)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	silence, agent := io.Pipe()
+	defer agent.Close()
+	a := newApp(ctx, Options{Records: silence, In: in, Out: out, Getenv: os.Getenv, Cwd: folder})
+	unanswered := ErrCancelled
+	d := newPicker("Trust "+folder+"?", choices(yes, no), no, func(answer string) {
+		trusted = answer == yes
+		unanswered = nil
+		a.quit()
+	})
+	d.body = "It has its own settings, skills or extensions, which can run programs as you. Your answer is saved."
+	d.yesOrNo = true
+	d.cancel = a.quit
+	err = a.run(func() { a.dialogs.show(d) })
+	return trusted, cmp.Or(err, unanswered)
+}
+
+// run takes the terminal, calls start, and handles events until it is time to quit.
+func (a *app) run(start func()) error {
+	defer a.client.Discard()
+	restore, err := a.console.open()
 	if err != nil {
 		return err
 	}
 	defer restore()
-	catchStop(a.console.signals)
-	defer allowStop()
-	a.transcript.banner(opts.Version, a.workspace.shortPath(opts.Cwd))
+	start()
 	a.draw()
-
-	a.start(opts.PickSession)
 	a.eventLoop()
 	a.transcript.settle()
 	a.transcript.showPostponed()
-	a.sessions.printResumeCommand(opts.ResumeCommand, a.unsaved == nil)
-	a.console.term.Leave()
+	a.printResumeCommand()
 	return cmp.Or(a.console.err, a.unsaved)
 }
 
+func (a *app) quit() { a.console.quit = true }
+
 // start prints the session so far, and then opens the first dialog, if one is needed.
-func (a *app) start(pickSession bool) {
-	a.agent.tell(protocol.Register{Events: []string{protocol.Warning{}.Type(), protocol.UICancel{}.Type()}})
+func (a *app) start() {
+	a.transcript.banner(a.opts.Version)
+	a.tell(protocol.Register{Events: []string{protocol.Warning{}.Type(), protocol.UICancel{}.Type()}})
 	a.sessions.showSession(func() {
-		a.info.showLoaded()
+		a.showLoaded()
 		switch {
 		case a.status.noModel() && len(a.input.arguments) == 0:
 			a.models.askForModel()
-		case pickSession:
+		case a.opts.PickSession:
 			a.sessions.pickSession(false, "", "")
 		}
 	})
+}
+
+// printResumeCommand prints the command line that continues this session, if it has a file.
+func (a *app) printResumeCommand() {
+	if !fsutil.Exists(a.status.SessionFile) {
+		return
+	}
+	label := "To resume: "
+	if a.unsaved != nil {
+		label = "What was saved is in: "
+	}
+	a.transcript.print(screen.Text(screen.Dim, label).Add(screen.Plain, a.opts.ResumeCommand(a.status.State)))
 }
 
 // Redraws are spaced out by these intervals.
@@ -169,11 +198,11 @@ func (a *app) eventLoop() {
 		urgent := a.handleNext(redraw)
 		a.runArguments()
 		switch {
-		case urgent:
+		case urgent && !a.console.quit:
 			a.draw()
 			stale = false
 			redraw = nil
-			if a.status.busy() || len(a.dialogs.waiting) > 0 {
+			if a.status.busy() || a.status.toolsStarting() || len(a.dialogs.waiting) > 0 {
 				redraw = time.After(spinnerTime)
 			}
 		case !stale:
@@ -196,29 +225,32 @@ func (a *app) handleNext(redraw <-chan time.Time) (urgent bool) {
 		return len(input) < burstSize
 	case <-a.console.keyboard.timeout:
 		a.handleKeys(a.console.keyboard.flush())
-	case records, open := <-a.agent.client.Records():
+	case records, open := <-a.client.Records():
 		a.console.quit = !open
-		asked := a.agent.pending > 0
+		asked := a.status.pending > 0
 		for _, record := range records {
 			a.handleRecord(record)
 		}
-		return asked && a.agent.pending == 0 // the user was waiting for this response
+		return asked && a.status.pending == 0 // the user was waiting for this response
 	case received := <-a.console.signals:
 		a.console.handleSignal(received)
 		return true
 	case finish := <-a.console.finished:
 		finish()
 	case <-redraw:
+		// No event says that the tools' process has started, so the state is polled, one request at a time.
+		if a.status.toolsStarting() && a.status.pending == a.status.awaited {
+			ask(a.ui, protocol.GetState{}, a.setState)
+		}
 		return true
 	}
 	return false
 }
 
 func (a *app) draw() {
-	width, height := a.console.term.Size()
-	a.transcript.width = width
+	a.console.term.Measure()
 	a.dialogs.showWaiting()
 	a.console.term.SetTitle(a.windowTitle())
-	frame := a.frame(width, height)
+	frame := a.frame(a.console.term.Width, a.console.term.Height)
 	a.console.quitOnError(a.console.term.Show(frame))
 }

@@ -32,9 +32,9 @@ func newRig(t testing.TB) *rig {
 	t.Cleanup(func() { commands.Close() })
 	r := &rig{t: t, wire: bufio.NewReader(commands)}
 	r.app = newApp(t.Context(), Options{Commands: agentInput, Records: strings.NewReader(""), Getenv: func(string) string { return "" }, Cwd: t.TempDir()})
-	registry, err := models.Load(models.Config{AgentDir: t.TempDir(), Getenv: r.workspace.getenv})
+	registry, err := models.Load(models.Config{AgentDir: t.TempDir(), Getenv: r.opts.Getenv})
 	assert.NoError(t, err)
-	r.models.providers = registry
+	r.opts.Providers = registry
 	*r.console.term.Screen = *screen.New(&r.output, screen.Dumb)
 	return r
 }
@@ -146,6 +146,14 @@ func TestAnEnterMeantForTheEditorConfirmsNothing(t *testing.T) {
 	}
 }
 
+func TestAStraySpaceConfirmsNothing(t *testing.T) {
+	r := newRig(t)
+	r.input.SetText("half a thought")
+	r.hear(`{"type":"extension_ui_request","id":"u","method":"confirm","title":"Delete?"}`)
+	r.press(" \r")
+	assert.Equal(t, "confirmed", *sent[protocol.UIResponse](r).Confirmed, false)
+}
+
 func TestAQuestionWaitsForTheEndOfTyping(t *testing.T) {
 	r := newRig(t)
 	r.press("say ")
@@ -198,8 +206,8 @@ func TestTheTreeIndentsOnlyAtForks(t *testing.T) {
 
 func TestPathCompletion(t *testing.T) {
 	r := newRig(t)
-	os.MkdirAll(r.workspace.startDir+"/src/deep", 0o700)
-	os.WriteFile(r.workspace.startDir+"/src/deep/my notes.md", nil, 0o600)
+	os.MkdirAll(r.workspace.cwd+"/src/deep", 0o700)
+	os.WriteFile(r.workspace.cwd+"/src/deep/my notes.md", nil, 0o600)
 	r.press("@sr\t")
 	if r.input.Text() != "@src/" {
 		t.Errorf("completed to %q", r.input.Text())
@@ -215,7 +223,7 @@ func TestPathCompletion(t *testing.T) {
 func TestEnterFinishesAMentionBeforeItSends(t *testing.T) {
 	for typed, want := range map[string]string{"@not\r\r": "@notes.md ", "@notes.md\r": "@notes.md", "hi @nts\r": "hi @nts"} {
 		r := newRig(t)
-		os.WriteFile(r.workspace.startDir+"/notes.md", nil, 0o600)
+		os.WriteFile(r.workspace.cwd+"/notes.md", nil, 0o600)
 		r.press("@")
 		(<-r.console.finished)()
 		r.press("\x15" + typed)

@@ -14,9 +14,8 @@ import (
 // A transcript prints the conversation. It keeps only what is unfinished, such as a reply that is arriving
 // or a call that is running. What has been printed belongs to the terminal's scrollback and cannot be changed.
 type transcript struct {
-	screen       *screen.Screen
-	width        int
-	cwd          string
+	term         *screen.Terminal
+	workspace    *workspace
 	hideThinking bool
 	expanded     bool // tool output is shown in full
 
@@ -40,17 +39,20 @@ type transcript struct {
 // print adds a block, after a blank line.
 func (t *transcript) print(lines ...screen.Line) {
 	if len(lines) > 0 {
-		t.screen.Print(nil)
-		t.screen.Print(lines...)
+		t.term.Print(nil)
+		t.term.Print(lines...)
 		t.oneLine = false
 	}
 }
 
-func (t *transcript) banner(version, folder string) {
-	t.screen.Print(
-		screen.Text(screen.Cyan|screen.Bold, "tau").Add(screen.Dim, " "+version+" · "+folder),
+func (t *transcript) banner(version string) {
+	t.term.Print(
+		screen.Text(screen.Cyan|screen.Bold, "tau").Add(screen.Dim, " "+version+" · "+t.workspace.shortPath(t.workspace.cwd)),
 		screen.Text(screen.Dim, "/help · @ file · ! shell · Ctrl+D quits"))
 }
+
+// table prints names with their descriptions in a column.
+func (t *transcript) table(rows [][2]string) { t.print(render.Pairs(rows, t.term.Width)...) }
 
 // divider marks where another session or branch begins.
 func (t *transcript) divider(title string) {
@@ -67,7 +69,7 @@ func (t *transcript) fail(text string) {
 }
 
 func (t *transcript) notice(markStyle screen.Style, mark string, style screen.Style, text string) {
-	t.print(render.Marked(screen.Text(markStyle, mark), style, text, t.width)...)
+	t.print(render.Marked(screen.Text(markStyle, mark), style, text, t.term.Width)...)
 }
 
 // afterHistory calls show now or, if a session is being opened, after its history has been printed.
@@ -115,7 +117,7 @@ func (t *transcript) message(m *loop.Message) {
 	case loop.RoleCustom:
 		if m.Display {
 			t.print(screen.Text(screen.Magenta, m.CustomType))
-			t.screen.Print(render.Markdown(m.Text(), screen.Plain, t.width)...)
+			t.term.Print(render.Markdown(m.Text(), t.term.Width)...)
 		}
 	case loop.RoleCompactionSummary:
 		t.printCall(&render.Call{Name: "Summary of earlier messages", Output: m.Summary})
@@ -142,13 +144,13 @@ func (t *transcript) delta(kind loop.BlockType, index int, text string) {
 
 func (t *transcript) endStream() {
 	if t.stream != nil {
-		t.printStreamed(t.stream.Close(t.width))
+		t.printStreamed(t.stream.Close(t.term.Width))
 		t.stream = nil
 	}
 }
 
 func (t *transcript) printStreamed(lines []screen.Line) {
-	t.screen.Print(lines...)
+	t.term.Print(lines...)
 	t.oneLine = t.oneLine && len(lines) == 0
 }
 
@@ -158,7 +160,7 @@ func (t *transcript) reply(m *loop.Message) {
 	for i, block := range m.Content {
 		switch {
 		case block.Type == loop.BlockToolCall && !m.Failed():
-			call := &render.Call{ID: block.ID, Name: block.Name, Arguments: block.Arguments, Cwd: t.cwd}
+			call := &render.Call{ID: block.ID, Name: block.Name, Arguments: block.Arguments, Cwd: t.workspace.cwd}
 			t.calls = append(t.calls, call)
 		case !streamed && (block.Type == loop.BlockText || block.Type == loop.BlockThinking):
 			t.delta(block.Type, i, block.Text)
@@ -179,7 +181,7 @@ func (t *transcript) startDraft(index int, name string) {
 	if t.drafts == nil {
 		t.drafts = map[int]*render.Draft{}
 	}
-	t.drafts[index] = &render.Draft{Name: name, Cwd: t.cwd}
+	t.drafts[index] = &render.Draft{Name: name, Cwd: t.workspace.cwd}
 }
 
 func (t *transcript) addToDraft(index int, piece string) {
@@ -195,7 +197,7 @@ func (t *transcript) findCall(id string) int {
 // progress marks a call as running, with the output that it has so far.
 func (t *transcript) progress(id string, content []loop.Block) {
 	if i := t.findCall(id); i >= 0 {
-		t.calls[i].Start()
+		t.calls[i].Running = true
 		t.calls[i].Output = render.Content(content)
 	}
 }
@@ -226,7 +228,7 @@ const keptCalls = 50
 // printCall prints a finished call, shortened unless output is expanded. It remembers a shortened call so that the
 // user can still see all of it.
 func (t *transcript) printCall(call *render.Call) {
-	lines, shortened := call.Brief(t.width)
+	lines, shortened := call.Brief(t.term.Width)
 	if shortened && t.expanded {
 		t.printInFull(call)
 		return
@@ -237,7 +239,7 @@ func (t *transcript) printCall(call *render.Call) {
 		t.shortened = append(t.shortened[oldest:], call)
 	}
 	if t.oneLine {
-		t.screen.Print(lines...)
+		t.term.Print(lines...)
 	} else {
 		t.print(lines...)
 	}
@@ -245,7 +247,7 @@ func (t *transcript) printCall(call *render.Call) {
 }
 
 func (t *transcript) printInFull(call *render.Call) {
-	t.print(call.Full(t.width)...)
+	t.print(call.Full(t.term.Width)...)
 	t.unseen = slices.DeleteFunc(t.unseen, func(other *render.Call) bool { return other == call })
 }
 
@@ -274,18 +276,9 @@ func (t *transcript) settle() {
 	t.streamed = false
 }
 
-func (t *transcript) running() (calls []*render.Call) {
-	for _, call := range append(slices.Clip(t.calls), t.shell) {
-		if call != nil && call.Running() {
-			calls = append(calls, call)
-		}
-	}
-	return calls
-}
-
 // runningCallID returns the id of one of the model's calls that is running, or "".
 func (t *transcript) runningCallID() string {
-	if i := slices.IndexFunc(t.calls, (*render.Call).Running); i >= 0 {
+	if i := slices.IndexFunc(t.calls, func(call *render.Call) bool { return call.Running }); i >= 0 {
 		return t.calls[i].ID
 	}
 	return ""
@@ -300,7 +293,7 @@ const draftLines = 8
 func (t *transcript) live(height, replyRoom int, askedCall string) (rows []screen.Line) {
 	if t.stream != nil {
 		var done []screen.Line
-		done, rows = t.stream.Take(t.width, replyRoom)
+		done, rows = t.stream.Take(t.term.Width, replyRoom)
 		t.printStreamed(done)
 	}
 	indexes := slices.Sorted(maps.Keys(t.drafts))
@@ -312,16 +305,18 @@ func (t *transcript) live(height, replyRoom int, askedCall string) (rows []scree
 			limit = min(limit, draftLines)
 		}
 		rows = append(rows, nil)
-		rows = append(rows, t.drafts[index].Rows(t.width, limit)...)
+		rows = append(rows, t.drafts[index].Rows(t.term.Width, limit)...)
 	}
-	running := slices.DeleteFunc(t.running(), func(call *render.Call) bool { return askedCall != "" && call.ID == askedCall })
+	running := slices.DeleteFunc(append(slices.Clone(t.calls), t.shell), func(call *render.Call) bool {
+		return call == nil || !call.Running || askedCall != "" && call.ID == askedCall
+	})
 	for _, call := range running {
 		rows = append(rows, nil)
 		if t.expanded {
-			rows = append(rows, call.Tall(t.width, height/len(running)-1)...)
+			rows = append(rows, call.Tall(t.term.Width, height/len(running)-1)...)
 			continue
 		}
-		lines, _ := call.Brief(t.width)
+		lines, _ := call.Brief(t.term.Width)
 		rows = append(rows, lines...)
 	}
 	return rows

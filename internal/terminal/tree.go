@@ -2,7 +2,6 @@ package terminal
 
 import (
 	"cmp"
-	"slices"
 
 	"tau/internal/protocol"
 	"tau/internal/terminal/editor"
@@ -20,78 +19,63 @@ const maxTreeIndent = 10
 // A tree is the session's entries that a user can move to. Other entries are left out,
 // and their children are attached to the nearest ancestor that is listed.
 type tree struct {
-	items    map[string]editor.Item
-	children map[string][]string // "" has the roots
-	parent   map[string]string
-	labels   map[string]string
-	leaf     string
+	root   treeNode
+	leaf   *treeNode
+	labels map[string]string // by the entry's id
+}
+
+type treeNode struct {
+	item     editor.Item
+	parent   *treeNode
+	children []*treeNode
+	active   bool // it is the leaf or one of its ancestors
 }
 
 // newTree relies on a parent coming before its children in the list.
 func newTree(list protocol.Entries) *tree {
-	t := &tree{
-		items:    map[string]editor.Item{},
-		children: map[string][]string{},
-		parent:   map[string]string{},
-		labels:   map[string]string{},
-	}
-	nearest := map[string]string{} // an entry itself if it is listed, else its nearest ancestor that is
+	t := &tree{labels: map[string]string{}}
+	nearest := map[string]*treeNode{} // an entry itself if it is listed, else its nearest ancestor that is
 	calls := map[string]string{}
-	for _, line := range list.Entries {
-		e := decodeForTree(line)
-		if e.Type == session.TypeLabel {
-			t.labels[e.TargetID] = e.Label
+	for _, entry := range list.Entries {
+		kind := session.Type(rawjson.StringAt(entry, "type"))
+		id := rawjson.StringAt(entry, "id")
+		var message loop.Message
+		switch kind {
+		case session.TypeLabel:
+			t.labels[rawjson.StringAt(entry, "targetId")] = rawjson.StringAt(entry, "label")
+		case session.TypeMessage:
+			message.UnmarshalJSON(rawjson.Get(entry, "message")) // one that cannot be read is left out of the tree
 		}
-		parent := nearest[e.ParentID]
-		item := editor.Item{Label: describe(e, calls), Value: e.ID}
-		if item.Label == "" {
-			nearest[e.ID] = parent
+		parent := cmp.Or(nearest[rawjson.StringAt(entry, "parentId")], &t.root)
+		node := &treeNode{item: editor.Item{Label: describe(kind, &message, calls), Value: id}, parent: parent}
+		if node.item.Label == "" {
+			nearest[id] = parent
 			continue
 		}
-		if e.Message.Role == loop.RoleUser {
-			item.Style = screen.Bold
+		if message.Role == loop.RoleUser {
+			node.item.Style = screen.Bold
 		}
-		nearest[e.ID] = e.ID
-		t.items[e.ID] = item
-		t.parent[e.ID] = parent
-		t.children[parent] = append(t.children[parent], e.ID)
+		nearest[id] = node
+		parent.children = append(parent.children, node)
 	}
+	t.leaf = &t.root
 	if list.LeafID != nil {
-		t.leaf = nearest[*list.LeafID]
+		t.leaf = cmp.Or(nearest[*list.LeafID], &t.root)
+	}
+	t.leaf.item.Detail = "← here"
+	for node := t.leaf; node != nil; node = node.parent {
+		node.active = true
 	}
 	return t
 }
 
-// decodeForTree decodes only the fields of an entry that the tree shows. The entry's Message is never nil.
-func decodeForTree(line []byte) *session.Entry {
-	e := &session.Entry{Message: &loop.Message{}}
-	rawjson.Object(line, func(key, value []byte) {
-		switch string(key) {
-		case "type":
-			e.Type = session.Type(rawjson.String(value))
-		case "id":
-			e.ID = rawjson.String(value)
-		case "parentId":
-			e.ParentID = rawjson.String(value)
-		case "targetId":
-			e.TargetID = rawjson.String(value)
-		case "label":
-			e.Label = rawjson.String(value)
-		case "message":
-			e.Message.UnmarshalJSON(value) // one that cannot be read is left out of the tree
-		}
-	})
-	return e
-}
-
-// describe returns the tree's label for e, or "" to leave it out. It records the title of each
+// describe returns the tree's label for an entry, or "" to leave it out. It records the title of each
 // tool call in calls, by id, and uses it to label the call's result.
-func describe(e *session.Entry, calls map[string]string) string {
-	m := e.Message
+func describe(kind session.Type, m *loop.Message, calls map[string]string) string {
 	switch {
-	case e.Type == session.TypeCompaction:
+	case kind == session.TypeCompaction:
 		return "compaction"
-	case e.Type == session.TypeBranchSummary:
+	case kind == session.TypeBranchSummary:
 		return "summary of another branch"
 	case m.Role == loop.RoleUser:
 		return "you: " + render.Summary(render.Content(m.Content))
@@ -112,74 +96,50 @@ func describe(e *session.Entry, calls map[string]string) string {
 	return ""
 }
 
-// rows lists the tree depth first. Only a fork is indented, so a long conversation stays at the margin.
-// Entries that are not on the active branch are dim.
-func (t *tree) rows() (items []editor.Item) {
-	active := map[string]bool{}
-	for id := t.leaf; id != ""; id = t.parent[id] {
-		active[id] = true
-	}
-	type place struct {
-		id    string
-		first string // the lines drawn before this entry
-		rest  string // and before those under it
-	}
-	stack := []place{{}}
-	for len(stack) > 0 {
-		at := stack[len(stack)-1]
-		stack = stack[:len(stack)-1]
-		if item, ok := t.items[at.id]; ok {
-			if label := t.labels[at.id]; label != "" {
-				item.Label = "[" + label + "] " + item.Label
-			}
-			item.Label = at.first + item.Label
-			if !active[at.id] {
-				item.Style = screen.Dim
-			}
-			if at.id == t.leaf {
-				item.Detail = "← here"
-			}
-			items = append(items, item)
+// appendRows lists the entries below parent, depth first, each after indent. Only a fork is indented further, so a
+// long conversation stays at the margin. Entries that are not on the active branch are dim.
+func (t *tree) appendRows(items []editor.Item, parent *treeNode, indent string) []editor.Item {
+	for i, node := range parent.children {
+		own, below := "├ ", "│ "
+		switch {
+		case len(parent.children) == 1 || ansi.Width(indent) >= 2*maxTreeIndent:
+			own, below = "", ""
+		case i == len(parent.children)-1:
+			own, below = "└ ", "  "
 		}
-		children := t.children[at.id]
-		for i, id := range slices.Backward(children) {
-			switch {
-			case len(children) == 1 || ansi.Width(at.rest) >= 2*maxTreeIndent:
-				stack = append(stack, place{id, at.rest, at.rest})
-			case i == len(children)-1:
-				stack = append(stack, place{id, at.rest + "└ ", at.rest + "  "})
-			default:
-				stack = append(stack, place{id, at.rest + "├ ", at.rest + "│ "})
-			}
+		item := node.item
+		if label := t.labels[item.Value]; label != "" {
+			own += "[" + label + "] "
 		}
+		item.Label = indent + own + item.Label
+		if !node.active {
+			item.Style = screen.Dim
+		}
+		items = t.appendRows(append(items, item), node, indent+below)
 	}
 	return items
 }
 
 // showTree opens the tree at the selected entry, or else at the current one.
 func (s *sessionCommands) showTree(selected string) {
-	fetch(s.agent, protocol.GetEntries{}, func(list protocol.Entries) {
+	fetch(s.ui, protocol.GetEntries{}, func(list protocol.Entries) {
 		t := newTree(list)
-		if len(t.items) == 0 {
+		if len(t.root.children) == 0 {
 			s.transcript.note("This session is still empty.")
 			return
 		}
-		s.dialogs.show(&dialog{
-			title:   "Go to",
-			help:    "Tab labels",
-			picker:  editor.NewPicker(t.rows(), cmp.Or(selected, t.leaf)),
-			answer:  s.goTo,
-			actions: map[string]func(string){"tab": func(id string) { s.label(id, t.labels[id]) }},
-		})
+		d := s.dialogs.pick("Go to", t.appendRows(nil, &t.root, ""), cmp.Or(selected, t.leaf.item.Value), s.goTo)
+		d.help = "Tab labels"
+		d.actions = map[string]func(string){"tab": func(id string) { s.label(id, t.labels[id]) }}
 	})
 }
 
 func (s *sessionCommands) label(id, old string) {
 	back := func() { s.showTree(id) }
-	set := func(label string) {
-		s.agent.call(protocol.SetLabel{EntryID: id, Label: label}, s.agent.onSuccess(back))
-	}
-	s.dialogs.show(&dialog{title: "Label", field: fieldWith(old), answer: set, cancel: back})
+	d := s.dialogs.askText("Label", old, func(label string) {
+		s.call(protocol.SetLabel{EntryID: id, Label: label}, s.onSuccess(back))
+	})
+	d.cancel = back
 }
 
 // goTo asks whether to restore the files and whether to summarize, and then moves to an entry.
@@ -203,12 +163,12 @@ func (s *sessionCommands) askAboutSummary(command protocol.NavigateTree) {
 	answer := func(choice string) {
 		command.Summarize = choice != plain
 		if choice == focused {
-			s.dialogs.show(&dialog{title: "Focus on", field: fieldWith(""), answer: withFocus})
+			s.dialogs.askText("Focus on", "", withFocus)
 			return
 		}
 		withFocus("")
 	}
-	s.dialogs.choose("The branch you leave is kept", answer, plain, summary, focused)
+	s.dialogs.pick("The branch you leave is kept", choices(plain, summary, focused), "", answer)
 }
 
 // navigate moves in the tree, and shows the branch that it arrives on.

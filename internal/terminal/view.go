@@ -17,7 +17,7 @@ import (
 func (a *app) frame(width, height int) screen.Frame {
 	var bottom screen.Frame
 	if len(a.dialogs.open) > 0 {
-		bottom = a.dialogs.open[0].frame(a.console.term, width, height)
+		bottom = a.dialogs.frame(width, height)
 	} else {
 		bottom = a.inputFrame(width, height)
 	}
@@ -70,7 +70,7 @@ func (a *app) inputFrame(width, height int) screen.Frame {
 		}
 		frame.Rows[0] = frame.Rows[0].Add(screen.Cyan, placeholder)
 	}
-	footer := a.footer.modelRow()
+	footer := a.status.modelRow()
 	if a.status.hint != "" {
 		footer = screen.Text(screen.Bold, a.status.hint)
 	} else if count := len(a.menu.Items); count > 0 {
@@ -79,7 +79,7 @@ func (a *app) inputFrame(width, height int) screen.Frame {
 	frame.Rows = slices.Concat(frame.Rows,
 		a.menu.Rows(width, min(8, max(height/3, 1))),
 		a.extensions.widgetRows(true),
-		[]screen.Line{nil, append(screen.Text(screen.Plain, "  "), footer...), a.footer.folderRow(width)},
+		[]screen.Line{nil, append(screen.Text(screen.Plain, "  "), footer...), a.folderRow(width)},
 		a.extensions.statusRows())
 	return frame
 }
@@ -89,7 +89,7 @@ func (a *app) inputFrame(width, height int) screen.Frame {
 func (a *app) annotateForDumb(frame *screen.Frame) {
 	list := &a.menu.List
 	if len(a.dialogs.open) > 0 {
-		list = cmp.Or(a.dialogs.open[0].list(), list)
+		list = cmp.Or(a.dialogs.open[0].list, list)
 	}
 	note := a.status.hint
 	if item, ok := list.Current(); ok {
@@ -104,7 +104,7 @@ func (a *app) annotateForDumb(frame *screen.Frame) {
 
 // windowTitle tells a user who is in another window whether tau is working or waiting.
 func (a *app) windowTitle() string {
-	title := cmp.Or(a.extensions.title, "tau · "+render.Visible(filepath.Base(a.workspace.cwd())))
+	title := cmp.Or(a.extensions.title, "tau · "+render.Visible(filepath.Base(a.workspace.cwd)))
 	switch {
 	case len(a.dialogs.waiting) > 0 || len(a.dialogs.open) > 0 && a.dialogs.open[0].id != "":
 		return "? " + title + " · waiting for you"

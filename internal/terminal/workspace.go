@@ -19,44 +19,28 @@ import (
 // A workspace knows the folders that tau works with. It resolves and abbreviates paths,
 // and caches the git branch and the list of the project's files.
 type workspace struct {
-	status   *status
-	getenv   func(string) string
-	startDir string // where tau was started
+	cwd      string // the agent's working folder, which can change with the session
+	home     fsutil.HomeDir
 	agentDir string
 
-	branch  branchCache
-	files   []editor.Item // the project's files, for completing an @path
-	indexed bool          // files is up to date, or is being listed
-}
-
-// cwd returns the agent's working folder, which can change with the session.
-func (w *workspace) cwd() string { return w.folderNamed(w.status.Cwd) }
-
-// folderNamed returns the real name of a folder in the agent's state. JSON replaces bytes that are not UTF-8,
-// so the start folder is recognized by its replaced form.
-func (w *workspace) folderNamed(name string) string {
-	if name == "" || name == string([]rune(w.startDir)) {
-		return w.startDir
-	}
-	return name
+	lastBranch   string
+	branchReadAt time.Time
+	files        []editor.Item // the project's files, for completing an @path
+	indexed      bool          // files is up to date, or is being listed
 }
 
 // shortPath returns path for display, with ~ for the home folder and symbols for control characters.
-func (w *workspace) shortPath(path string) string {
-	return render.Visible(fsutil.HomeDir(w.getenv("HOME")).Abbreviate(path))
-}
+func (w *workspace) shortPath(path string) string { return render.Visible(w.home.Abbreviate(path)) }
 
 // fullPath resolves a path as the user typed it.
-func (w *workspace) fullPath(path string) string {
-	return fsutil.HomeDir(w.getenv("HOME")).Abs(w.cwd(), path)
-}
+func (w *workspace) fullPath(path string) string { return w.home.Abs(w.cwd, path) }
 
 func (w *workspace) agentFile(name string) string { return filepath.Join(w.agentDir, name) }
 
 // filesChanged drops the caches. It is called when files may have been added or removed, or the branch switched.
 func (w *workspace) filesChanged() {
 	w.indexed = false
-	w.branch = branchCache{}
+	w.branchReadAt = time.Time{}
 }
 
 // maxFiles limits how many files are listed for completion.
@@ -138,19 +122,14 @@ func projectFiles(ctx context.Context, root string) (files []editor.Item) {
 // branchLife is how long the branch's name is cached. The user may switch branches in another window.
 const branchLife = 2 * time.Second
 
-// A branchCache remembers a folder's git branch. It reads HEAD directly and uses no timer,
-// so it delays neither the first frame nor an idle terminal.
-type branchCache struct {
-	name   string
-	folder string
-	readAt time.Time
-}
-
-func (b *branchCache) of(folder string) string {
-	if folder != b.folder || time.Since(b.readAt) > branchLife {
-		*b = branchCache{name: gitBranch(folder), folder: folder, readAt: time.Now()}
+// branch returns the git branch. It reads HEAD directly and uses no timer, so it delays neither the first frame nor
+// an idle terminal.
+func (w *workspace) branch() string {
+	if time.Since(w.branchReadAt) > branchLife {
+		w.lastBranch = gitBranch(w.cwd)
+		w.branchReadAt = time.Now()
 	}
-	return b.name
+	return w.lastBranch
 }
 
 // gitBranch returns the branch, or the start of a detached commit's hash, or "" outside a repository.

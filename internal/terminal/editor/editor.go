@@ -104,44 +104,15 @@ func (e *Editor) InsertMarker(text string) {
 
 // Handle applies key, and reports whether it was one of the editor's.
 func (e *Editor) Handle(key Key) bool {
-	if key.Name == "" {
+	before := max(e.cursor-1, 0)
+	after := min(e.cursor+1, len(e.units))
+	switch key.Name {
+	case "":
 		e.insert(key.Text)
-		e.lastKey = ""
-		return true
-	}
-	handled := e.move(key.Name)
-	if !handled {
-		handled = e.change(key.Name)
-	}
-	if handled {
-		e.lastKey = key.Name
-	}
-	return handled
-}
-
-func (e *Editor) insert(text string) {
-	if e.lastKey != "" || text == " " || len(e.undo) == 0 {
-		e.saveUndo()
-	}
-	text = unixLines(text)
-	if len(text) > pasteBytes || strings.Count(text, "\n") > pasteLines {
-		e.replace(e.cursor, e.cursor, []unit{pasted(text)})
-		return
-	}
-	start := e.cursor
-	if start > 0 && e.units[start-1].marker == "" {
-		start-- // an accent joins the letter before it
-	}
-	e.replace(start, e.cursor, characters(join(e.units[start:e.cursor])+text))
-}
-
-// move handles the keys that only move the cursor, and reports whether key is one.
-func (e *Editor) move(key string) bool {
-	switch key {
 	case "left", "ctrl+b":
-		e.cursor = max(e.cursor-1, 0)
+		e.cursor = before
 	case "right", "ctrl+f":
-		e.cursor = min(e.cursor+1, len(e.units))
+		e.cursor = after
 	case "alt+b", "alt+left", "ctrl+left":
 		e.cursor = e.wordStart(unit.inWord)
 	case "alt+f", "alt+right", "ctrl+right":
@@ -158,17 +129,6 @@ func (e *Editor) move(key string) bool {
 		e.moveVertically(-1)
 	case "down", "ctrl+n":
 		e.moveVertically(+1)
-	default:
-		return false
-	}
-	return true
-}
-
-// change handles the keys that change the text, and reports whether key is one.
-func (e *Editor) change(key string) bool {
-	before := max(e.cursor-1, 0)
-	after := min(e.cursor+1, len(e.units))
-	switch key {
 	case "ctrl+j", "shift+enter":
 		e.insert("\n")
 	case "backspace", "shift+backspace":
@@ -176,7 +136,7 @@ func (e *Editor) change(key string) bool {
 	case "delete", "ctrl+d":
 		e.edit(e.cursor, after, nil)
 	case "ctrl+w":
-		e.kill(e.wordStart(func(u unit) bool { return !u.isSpace() }), e.cursor)
+		e.kill(e.wordStart(not(unit.isSpace)), e.cursor)
 	case "alt+backspace", "ctrl+backspace":
 		e.kill(e.wordStart(unit.inWord), e.cursor)
 	case "alt+d", "ctrl+delete":
@@ -195,7 +155,24 @@ func (e *Editor) change(key string) bool {
 	default:
 		return false
 	}
+	e.lastKey = key.Name
 	return true
+}
+
+func (e *Editor) insert(text string) {
+	if e.lastKey != "" || text == " " || len(e.undo) == 0 {
+		e.saveUndo()
+	}
+	text = unixLines(text)
+	if len(text) > pasteBytes || strings.Count(text, "\n") > pasteLines {
+		e.replace(e.cursor, e.cursor, []unit{pasted(text)})
+		return
+	}
+	start := e.cursor
+	if start > 0 && e.units[start-1].marker == "" {
+		start-- // an accent joins the letter before it
+	}
+	e.replace(start, e.cursor, characters(join(e.units[start:e.cursor])+text))
 }
 
 // kill cuts text for Ctrl+Y. Consecutive cuts are joined, as in readline.
@@ -250,42 +227,34 @@ func (e *Editor) recall(step int) {
 	}
 }
 
+// skipBack returns the position before the units that precede from and pass the test.
+func (e *Editor) skipBack(from int, test func(unit) bool) int {
+	for from > 0 && test(e.units[from-1]) {
+		from--
+	}
+	return from
+}
+
+// skipForward returns the position after the units that follow from and pass the test.
+func (e *Editor) skipForward(from int, test func(unit) bool) int {
+	for from < len(e.units) && test(e.units[from]) {
+		from++
+	}
+	return from
+}
+
+func not(test func(unit) bool) func(unit) bool { return func(u unit) bool { return !test(u) } }
+
 // wordStart returns the start of the word before the cursor.
 func (e *Editor) wordStart(inWord func(unit) bool) int {
-	i := e.cursor
-	for i > 0 && !inWord(e.units[i-1]) {
-		i--
-	}
-	for i > 0 && inWord(e.units[i-1]) {
-		i--
-	}
-	return i
+	return e.skipBack(e.skipBack(e.cursor, not(inWord)), inWord)
 }
 
 // wordEnd returns the end of the word after the cursor.
 func (e *Editor) wordEnd() int {
-	i := e.cursor
-	for i < len(e.units) && !e.units[i].inWord() {
-		i++
-	}
-	for i < len(e.units) && e.units[i].inWord() {
-		i++
-	}
-	return i
+	return e.skipForward(e.skipForward(e.cursor, not(unit.inWord)), unit.inWord)
 }
 
-func (e *Editor) lineStart() int {
-	i := e.cursor
-	for i > 0 && e.units[i-1].text != "\n" {
-		i--
-	}
-	return i
-}
+func (e *Editor) lineStart() int { return e.skipBack(e.cursor, unit.inLine) }
 
-func (e *Editor) lineEnd() int {
-	i := e.cursor
-	for i < len(e.units) && e.units[i].text != "\n" {
-		i++
-	}
-	return i
-}
+func (e *Editor) lineEnd() int { return e.skipForward(e.cursor, unit.inLine) }

@@ -126,10 +126,10 @@ func TestFilterPutsTheClosestFirst(t *testing.T) {
 	}
 }
 
-func TestPickerScrollsToItsSelection(t *testing.T) {
-	picker := NewPicker([]Item{{Label: "a"}, {Label: "b"}, {Label: "c", Value: "c"}, {Label: "d"}}, "c")
-	picker.Handle(Key{Name: "down"})
-	if got := rows(picker.Frame(nil, 40, 3).Rows); !slices.Equal(got, []string{"   4/4", "  c", "→ d"}) {
+func TestAListScrollsToItsSelection(t *testing.T) {
+	list := NewList([]Item{{Label: "a"}, {Label: "b"}, {Label: "c", Value: "c"}, {Label: "d"}}, "c")
+	list.Handle(Key{Name: "down"})
+	if got := rows(list.Rows(40, 2)); !slices.Equal(got, []string{"  c", "→ d"}) {
 		t.Errorf("got %q", got)
 	}
 }

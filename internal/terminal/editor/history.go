@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"tau/internal/text/rawjson"
-	"tau/jsonl"
 )
 
 const (
@@ -77,18 +76,14 @@ func readHistory(path string) (entries []string) {
 		return nil
 	}
 	defer file.Close()
-	lines := jsonl.NewReader(bytes.NewReader(tail(file, historyTail)), 0)
-	for {
-		line, err := lines.Next()
-		if err != nil {
-			return entries
-		}
+	for line := range bytes.Lines(bytes.TrimPrefix(tail(file, historyTail), []byte("\uFEFF"))) {
 		var entry string
-		err = json.Unmarshal(line, &entry)
+		err := json.Unmarshal(line, &entry)
 		if err == nil && entry != "" {
 			entries = append(entries, entry)
 		}
 	}
+	return entries
 }
 
 // tail returns as many of the file's last size bytes as can be read.

@@ -1,10 +1,11 @@
 // Package editor handles what the user types in the terminal frontend. A [Decoder] turns raw input into keys, and
-// an [Editor] or a [Picker] acts on them. Any input is safe to show: control characters stay in the text but are
+// an [Editor] or a [List] acts on them. Any input is safe to show: control characters stay in the text but are
 // drawn as symbols.
 package editor
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -147,13 +148,13 @@ func escapeKey(input []byte) (key Key, size int) {
 			return Key{}, 0
 		}
 		if input[2] == '[' && input[3] >= 'A' && input[3] <= 'D' {
-			return Key{Name: "alt+" + letterKey(input[3])}, 4
+			return Key{Name: "alt+" + letterKeys[input[3]]}, 4
 		}
 		return Key{Name: "esc"}, 1
 	}
 	r, size := utf8.DecodeRune(input[1:])
-	name := codeKey(int(r))
-	if name == "" || strings.HasPrefix(name, "ctrl+") {
+	name := cmp.Or(controlKey(input[1]), string(r))
+	if strings.HasPrefix(name, "ctrl+") {
 		return Key{Name: "esc"}, 1
 	}
 	return Key{Name: "alt+" + name}, 1 + size
@@ -173,29 +174,22 @@ func sequenceKey(input []byte) (key Key, size int) {
 	return Key{}, 0
 }
 
-func codeKey(code int) string {
-	switch {
-	case code <= 0 || code > unicode.MaxRune:
-		return ""
-	case code < ' ' || code == 0x7f:
-		return controlKey(byte(code))
-	}
-	return string(rune(code))
-}
+// The names of keys by the last letter of their sequence, by the number before a ~, and by the private codes that
+// kitty gives to the keypad, counted from firstKeypadCode.
+var (
+	letterKeys = [...]string{'A': "up", 'B': "down", 'C': "right", 'D': "left", 'H': "home", 'F': "end", 'Z': "shift+tab", 'M': "enter"}
+	tildeKeys  = [...]string{1: "home", 3: "delete", 4: "end", 5: "pageup", 6: "pagedown", 7: "home", 8: "end"}
+	keypadKeys = [...]string{"enter", 3: "left", "right", "up", "down", "pageup", "pagedown", "home", "end", 12: "delete"}
+)
 
-func letterKey(final byte) string {
-	if i := strings.IndexByte("ABCDHFZM", final); i >= 0 {
-		return [...]string{"up", "down", "right", "left", "home", "end", "shift+tab", "enter"}[i]
-	}
-	return ""
-}
+const firstKeypadCode = 57414
 
-func tildeKey(number int) string {
-	names := [...]string{1: "home", 3: "delete", 4: "end", 5: "pageup", 6: "pagedown", 7: "home", 8: "end"}
-	if number < 0 || number >= len(names) {
+// lookUp returns names[i], or "" if there is no such name.
+func lookUp(names []string, i int) string {
+	if i < 0 || i >= len(names) {
 		return ""
 	}
-	return names[number]
+	return names[i]
 }
 
 // A sequence's modifier parameter is one more than the sum of these bits.
@@ -225,9 +219,9 @@ func parameterKey(parameters string, final byte) Key {
 	case final == '~' && numbers[0][0] == 27:
 		return extendedKey(numbers[2][0], modifiers)
 	case final == '~':
-		return withModifiers(tildeKey(numbers[0][0]), modifiers)
+		return withModifiers(lookUp(tildeKeys[:], numbers[0][0]), modifiers)
 	}
-	return withModifiers(letterKey(final), modifiers)
+	return withModifiers(lookUp(letterKeys[:], int(final)), modifiers)
 }
 
 // kittyCode chooses among a key's own code, its code with Shift, and its code on a US keyboard.
@@ -250,30 +244,26 @@ func extendedKey(code, modifiers int) Key {
 	}
 	r := rune(code)
 	switch {
+	case r == '\r' && modifiers == ctrl:
+		return Key{Name: "enter"}
 	case unicode.IsControl(r):
-		return withModifiers(codeKey(code), modifiers)
+		return withModifiers(controlKey(byte(r)), modifiers)
 	case unicode.Is(unicode.Co, r):
-		return withModifiers(keypadKey(code), modifiers)
+		return withModifiers(lookUp(keypadKeys[:], code-firstKeypadCode), modifiers)
 	case modifiers&(ctrl|alt) == 0 && modifiers&shift != 0:
 		return Key{Text: string(unicode.ToUpper(r))}
 	case modifiers&(ctrl|alt) == 0:
 		return Key{Text: string(r)}
 	}
 	modifiers &^= shift // it is in the character already
-	key := withModifiers(string(unicode.ToLower(r)), modifiers)
-	switch key.Name {
-	case "ctrl+[":
-		key.Name = "esc"
-	case "ctrl+m":
-		key.Name = "enter"
-	case "ctrl+i":
-		key.Name = "tab"
-	case "ctrl+h":
-		key.Name = "backspace"
-	case "ctrl+/":
-		key.Name = "ctrl+_"
+	r = unicode.ToLower(r)
+	switch {
+	case modifiers&(ctrl|alt) == ctrl && strings.ContainsRune("[mih", r): // Esc, Enter, Tab and Backspace
+		return Key{Name: controlKey(byte(r) % ' ')}
+	case modifiers&ctrl != 0 && r == '/':
+		r = '_'
 	}
-	return key
+	return withModifiers(string(r), modifiers)
 }
 
 func withModifiers(name string, modifiers int) Key {
@@ -286,16 +276,4 @@ func withModifiers(name string, modifiers int) Key {
 		}
 	}
 	return Key{Name: name}
-}
-
-// keypadKey names the keys to which kitty gives private codes.
-func keypadKey(code int) string {
-	const keypadEnter = 57414
-	names := [...]string{
-		"enter", "", "", "left", "right", "up", "down", "pageup", "pagedown", "home", "end", "", "delete",
-	}
-	if code < keypadEnter || code >= keypadEnter+len(names) {
-		return ""
-	}
-	return names[code-keypadEnter]
 }

@@ -47,6 +47,7 @@ func TestKeysAreTheSameHoweverTheInputIsCut(t *testing.T) {
 		"\x1b[27;6;95~\x1b[45:95;6u":        "ctrl+_ ctrl+_",
 		"\x1b[1089::99;5u\x1b[99;197u":      "ctrl+c ctrl+c",
 		"\x1b[104;5u\x1b[109;5u":            "backspace enter",
+		"\x1b[13;5u\x1b[47;5u":              "enter ctrl+_",
 		"\x1b[9;2u\x1b[27;3;13~":            "shift+tab alt+enter",
 		"\x1b[57414u\x1b[57417;129u":        "enter left",
 		"\x1b[99;9u\x1b[57441;2u":           "",
@@ -80,11 +81,11 @@ func FuzzKeys(f *testing.F) {
 		}
 		width, gutter := int(size%60)+6, screen.Text(0, "> ")
 		e := Editor{History: &History{entries: []string{"old\nentry"}, loaded: true}}
-		picker := NewPicker([]Item{{Label: "世界", Detail: "d"}, {Label: "two"}}, "")
+		list := NewList([]Item{{Label: "世界", Detail: "d"}, {Label: "two"}}, "")
 		for _, key := range new(Decoder).Feed([]byte(input)) {
 			e.Handle(key)
-			picker.Handle(key)
-			for _, frame := range []screen.Frame{e.Frame(gutter, width, 4), picker.Frame(gutter, width, 4)} {
+			list.Handle(key)
+			for _, frame := range []screen.Frame{e.Frame(gutter, width, 4), {Rows: list.Rows(width, 4), Row: list.Selected}} {
 				if frame.Row < 0 || frame.Row >= len(frame.Rows) || len(frame.Rows) > 4 {
 					t.Fatalf("cursor on row %d of %d", frame.Row, len(frame.Rows))
 				}

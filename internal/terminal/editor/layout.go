@@ -23,11 +23,12 @@ func (e *Editor) Frame(gutter screen.Line, width, height int) screen.Frame {
 	}
 	e.width = max(width-indent-1, 2) // the last column is for the cursor
 	starts, row := e.layout()
-	top := max(min(row-height/2, len(starts)-height), 0)
+	count := len(starts) - 1
+	top := max(min(row-height/2, count-height), 0)
 	var rows []screen.Line
-	for i := top; i < min(top+height, len(starts)); i++ {
+	for i := top; i < min(top+height, count); i++ {
 		var line screen.Line
-		for _, u := range e.units[starts[i]:e.rowEnd(starts, i)] {
+		for _, u := range e.units[starts[i]:starts[i+1]] {
 			line = append(line, u.span())
 		}
 		rows = append(rows, line)
@@ -39,8 +40,8 @@ func (e *Editor) Frame(gutter screen.Line, width, height int) screen.Frame {
 	}
 }
 
-// layout wraps the text between words, and returns where each row starts and
-// which of them has the cursor.
+// layout wraps the text between words. It returns where each row starts, followed by the end of the text, and
+// which row has the cursor.
 func (e *Editor) layout() (starts []int, cursorRow int) {
 	starts = []int{0}
 	used := 0 // columns of the last row
@@ -69,14 +70,7 @@ func (e *Editor) layout() (starts []int, cursorRow int) {
 	for cursorRow+1 < len(starts) && starts[cursorRow+1] <= e.cursor {
 		cursorRow++
 	}
-	return starts, cursorRow
-}
-
-func (e *Editor) rowEnd(starts []int, row int) int {
-	if row+1 < len(starts) {
-		return starts[row+1]
-	}
-	return len(e.units)
+	return append(starts, len(e.units)), cursorRow
 }
 
 // moveVertically moves the cursor one row up or down. From the first or last row it moves through the history.
@@ -88,12 +82,12 @@ func (e *Editor) moveVertically(step int) {
 		e.goalColumn = columns(e.units[starts[row]:e.cursor])
 	}
 	row += step
-	if row < 0 || row >= len(starts) {
+	if row < 0 || row >= len(starts)-1 {
 		e.recall(-step)
 		return
 	}
-	last := e.rowEnd(starts, row)
-	if row+1 < len(starts) {
+	last := starts[row+1]
+	if row+2 < len(starts) {
 		last-- // the end of this row is the start of the next
 	}
 	e.cursor = starts[row]
@@ -115,6 +109,8 @@ type unit struct {
 }
 
 func (u unit) isSpace() bool { return u.text == " " || u.text == "\n" || u.text == "\t" }
+
+func (u unit) inLine() bool { return u.text != "\n" }
 
 func (u unit) inWord() bool {
 	r, _ := utf8.DecodeRuneInString(u.text)

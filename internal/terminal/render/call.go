@@ -2,12 +2,14 @@ package render
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"tau/internal/terminal/screen"
 	"tau/internal/text/ansi"
+	"tau/internal/text/diff"
 	"tau/internal/text/format"
 	"tau/internal/text/rawjson"
 	"tau/loop"
@@ -22,12 +24,11 @@ type Call struct {
 	Arguments []byte // a JSON object
 	Cwd       string // paths are shown relative to it
 	Output    string
+	Running   bool
 
-	running, failed bool
-	byUser          bool
-	diff            string
-	imageType       string // of the image that the result has, if any
-	note            string // follows the title
+	failed, byUser bool
+	diff           []diff.Line // what the call changed in a file
+	note           string      // follows the title
 }
 
 // Shell returns the call for a command that the user ran.
@@ -51,60 +52,72 @@ func Shell(m *loop.Message) *Call {
 	return c
 }
 
-// Start marks the call as running.
-func (c *Call) Start() { c.running = true }
-
-// Running reports whether the call has started and not finished.
-func (c *Call) Running() bool { return c.running }
-
 // Finish takes in the call's result.
 func (c *Call) Finish(result *loop.Message) {
-	c.running = false
+	c.Running = false
 	c.failed = result.IsError
 	c.Output = Content(result.Content)
-	c.diff = rawjson.StringAt(result.Details, "diff")
-	for _, block := range result.Content {
-		if block.Type == loop.BlockImage {
-			c.imageType = block.MimeType
-		}
+	changed := diff.ParseNumbered(rawjson.StringAt(result.Details, "diff"))
+	image := slices.IndexFunc(result.Content, func(block loop.Block) bool { return block.Type == loop.BlockImage })
+	switch {
+	case c.failed:
+	case changed != nil:
+		c.diff = changed
+		c.note = diffSize(changed)
+	case c.Name == "read" && image >= 0:
+		c.note = " · " + result.Content[image].MimeType
+	case c.Name == "read":
+		c.note = " · " + format.Plural(format.Lines(withoutContinuationNote(c.Output)), "line")
 	}
 	if result.DurationMs != nil && *result.DurationMs >= 1000 {
-		c.note = " · " + format.Duration(time.Duration(*result.DurationMs)*time.Millisecond)
+		c.note += " · " + format.Duration(time.Duration(*result.DurationMs)*time.Millisecond)
 	}
 }
 
 // Brief returns a short block that fits width, and whether it leaves anything out.
 func (c *Call) Brief(width int) (lines []screen.Line, shortened bool) {
-	return c.excerpt(c.body(), width, " (Ctrl+O)")
+	size := excerptSize{lines: 5, rowsPerLine: 1}
+	switch {
+	case c.byUser: // the user asked to see this output
+		size = excerptSize{lines: 30, rowsPerLine: 3}
+	case c.failed:
+		size = excerptSize{lines: 10, rowsPerLine: 3}
+	case c.diff != nil:
+		size = excerptSize{lines: 40, rowsPerLine: 3}
+	case c.Name == "write":
+		size.lines = 10
+	case c.Name == "read":
+		size.lines = 0
+	}
+	return c.excerpt(size, width, " (Ctrl+O)")
 }
 
 // Tall returns a running call with as much of its latest output as fits in height.
 func (c *Call) Tall(width, height int) []screen.Line {
-	b := c.body()
-	title, _ := c.heading(b, width, titleLines)
-	b.limit = max(height-len(title)-1, 1)
-	b.rows = 1
-	lines, _ := c.excerpt(b, width, "")
+	title, _ := c.heading(width, titleLines)
+	lines, _ := c.excerpt(excerptSize{lines: max(height-len(title)-1, 1), rowsPerLine: 1}, width, "")
 	return lines
 }
 
+// An excerptSize is how many lines of a call's body are shown, and how many rows each may wrap into.
+type excerptSize struct{ lines, rowsPerLine int }
+
 // excerpt draws the call with a part of its body. hint follows the count of the lines left out.
-func (c *Call) excerpt(b body, width int, hint string) (lines []screen.Line, shortened bool) {
-	text, hidden := b.excerpt()
-	rows := b.draw(text)
-	if hidden > 0 && b.limit > 0 {
+func (c *Call) excerpt(size excerptSize, width int, hint string) (lines []screen.Line, shortened bool) {
+	rows, hidden := c.body(size.lines)
+	if hidden > 0 && size.lines > 0 {
 		more := screen.Text(screen.Dim, "… "+format.Plural(hidden, "more line")+hint)
-		if b.tail {
+		if c.showsEnd() {
 			rows = slices.Insert(rows, 0, more)
 		} else {
 			rows = append(rows, more)
 		}
 	}
-	lines, shortened = c.heading(b, width, titleLines)
+	lines, shortened = c.heading(width, titleLines)
+	room := max(width-outputBar().Width(), 2)
 	for _, row := range rows {
-		room := max(width-4, 2)
-		wrapped := row.Truncate(b.rows * room).Wrap(room)
-		shortened = shortened || row.Width() > b.rows*room
+		wrapped := row.Truncate(size.rowsPerLine * room).Wrap(room)
+		shortened = shortened || row.Width() > size.rowsPerLine*room
 		lines = append(lines, screen.Indent(wrapped, outputBar(), outputBar())...)
 	}
 	return lines, shortened || hidden > 0
@@ -112,9 +125,9 @@ func (c *Call) excerpt(b body, width int, hint string) (lines []screen.Line, sho
 
 // Full returns the whole call, its output unindented so that it can be copied.
 func (c *Call) Full(width int) []screen.Line {
-	b := c.body()
-	lines, _ := c.heading(b, width, len(c.Arguments)+titleLines)
-	return append(lines, b.draw(b.text)...)
+	title, _ := c.heading(width, len(c.Arguments)+titleLines)
+	body, _ := c.body(unlimited)
+	return append(title, body...)
 }
 
 // Title returns the tool's name and main argument on one line.
@@ -123,9 +136,9 @@ func (c *Call) Title() string { return Summary(c.Name + " " + c.subject()) }
 func outputBar() screen.Line { return screen.Text(screen.Dim, "  │ ") }
 
 // heading returns at most limit rows with the status mark, the name and the subject of the call.
-func (c *Call) heading(b body, width, limit int) (rows []screen.Line, shortened bool) {
+func (c *Call) heading(width, limit int) (rows []screen.Line, shortened bool) {
 	mark := screen.Text(screen.Green, "✓ ")
-	if c.running {
+	if c.Running {
 		mark = screen.Text(screen.Cyan, "• ")
 	} else if c.failed {
 		mark = screen.Text(screen.Red, "✗ ")
@@ -141,13 +154,13 @@ func (c *Call) heading(b body, width, limit int) (rows []screen.Line, shortened 
 	}
 	title := screen.Lines(screen.Plain, Visible(subject))
 	title[0] = slices.Concat(screen.Text(screen.Bold, name+" "), title[0])
-	title[len(title)-1] = title[len(title)-1].Add(screen.Dim, b.note+c.note)
+	title[len(title)-1] = title[len(title)-1].Add(screen.Dim, c.note)
 	for _, line := range title {
 		rows = append(rows, line.Wrap(width-2)...)
 	}
 	if shortened || len(rows) > limit {
 		rows = rows[:min(len(rows), limit-1)]
-		rows = append(rows, screen.Text(screen.Dim, "…"+b.note+c.note))
+		rows = append(rows, screen.Text(screen.Dim, "…"+c.note))
 		shortened = true
 	}
 	return screen.Indent(rows, mark, spaces(2)), shortened
@@ -175,92 +188,43 @@ func (c *Call) subject() string {
 	return strings.Join(members, " ")
 }
 
-// How many lines of its body a brief call shows.
-const (
-	outputLines = 5
-	errorLines  = 10
-	fileLines   = 10
-	diffLines   = 40
-	shellLines  = 30 // the user asked to see these
-)
+// showsEnd reports whether the last lines of the body matter more than the first.
+func (c *Call) showsEnd() bool { return c.Name == "bash" || c.Running && c.Name != "write" }
 
-// body chooses what to show for this kind of call.
-type body struct {
-	text  string
-	draw  func(text string) []screen.Line
-	limit int  // lines in a brief block
-	rows  int  // rows that each line may wrap into
-	tail  bool // the last lines matter, not the first
-	dense bool // a brief block has no blank lines
-	diff  bool // a brief block has some of each change, not the first lines
-	note  string
-}
+const unlimited = math.MaxInt
 
-// body chooses what to show under the title: a diff for an edit, the start of a written file, the end of a
-// command's output, and nothing for a read.
-func (c *Call) body() body {
-	b := body{
-		text:  strings.Trim(c.Output, "\n"),
-		draw:  highlighter("", screen.Dim),
-		limit: outputLines,
-		rows:  1,
-		tail:  c.Name == "bash" || c.running,
-		dense: c.Name == "bash" && !c.byUser,
-	}
+// body returns about limit lines of what goes under the title, and how many it left out. That is the diff of a
+// changed file, the text of a new one, or else the output.
+func (c *Call) body(limit int) (rows []screen.Line, hidden int) {
+	text := strings.Trim(c.Output, "\n")
+	language := ""
+	style := screen.Plain
 	switch {
-	case c.byUser:
-		b.draw = highlighter("", screen.Plain)
-		b.limit = shellLines
-		b.rows = 3
-	case c.failed:
-		b.limit = errorLines
-		b.rows = 3
-	case c.diff != "":
-		b.text = strings.TrimSuffix(c.diff, "\n")
-		b.draw = drawDiff
-		b.diff = true
-		b.limit = diffLines
-		b.rows = 3
-		b.note = fmt.Sprintf(" · +%d -%d", strings.Count("\n"+c.diff, "\n+"), strings.Count("\n"+c.diff, "\n-"))
-	case c.Name == "write":
-		b.text = strings.TrimSuffix(c.argument("content"), "\n")
-		b.draw = highlighter(c.argument("path"), screen.Plain)
-		b.limit = fileLines
-		b.tail = false
-	case c.Name == "read" && c.imageType != "":
-		b.limit = 0
-		b.note = " · " + c.imageType
-	case c.Name == "read" && !c.running:
-		b.draw = highlighter(c.argument("path"), screen.Plain)
-		b.limit = 0
-		b.note = " · " + format.Plural(format.Lines(withoutContinuationNote(c.Output)), "line")
+	case c.diff != nil:
+		kept := shortenDiff(c.diff, limit)
+		return diffRows(kept), len(c.diff) - len(kept)
+	case c.Name == "write" && !c.failed:
+		text = c.argument("content")
+		language = c.argument("path")
+	case c.Name == "read" && !c.failed:
+		language = c.argument("path")
+	case !c.byUser:
+		style = screen.Dim
 	}
-	return b
-}
-
-// highlighter returns a function that highlights text in a language, which may be given as a file's name.
-func highlighter(language string, style screen.Style) func(text string) []screen.Line {
-	return func(text string) []screen.Line { return code(language, ansi.Strip(text), style) }
-}
-
-// excerpt returns the lines that a brief block shows, and how many it does not.
-func (b body) excerpt() (text string, hidden int) {
-	lines := slices.Collect(strings.Lines(b.text))
-	if b.dense {
+	lines := diff.Split(text)
+	if c.Name == "bash" && !c.byUser && limit != unlimited {
 		lines = slices.DeleteFunc(lines, func(line string) bool { return line == "\n" })
 	}
-	hidden = len(lines) - b.limit
+	hidden = len(lines) - limit
 	switch {
-	case hidden <= 0 || hidden == 1 && b.limit > 0: // saying "1 more line" takes a line too
+	case hidden <= 0 || hidden == 1 && limit > 0: // saying "1 more line" takes a line too
 		hidden = 0
-	case b.diff:
-		lines, hidden = shortenDiff(lines, b.limit)
-	case b.tail:
+	case c.showsEnd():
 		lines = lines[hidden:]
 	default:
-		lines = lines[:b.limit]
+		lines = lines[:limit]
 	}
-	return strings.Join(lines, ""), hidden
+	return code(language, ansi.Strip(strings.Join(lines, "")), style), hidden
 }
 
 // withoutContinuationNote drops the last paragraph of what read returned, if it only says how to get the rest of

@@ -1,105 +1,78 @@
 package render
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
 
 	"tau/internal/terminal/screen"
-	"tau/internal/text/ansi"
 	"tau/internal/text/diff"
+	"tau/internal/text/format"
 )
 
-// drawDiff colours lines such as "+12 text". Where one line takes the place of one
-// other, the words that changed stand out.
-func drawDiff(text string) (lines []screen.Line) {
-	source := strings.Split(strings.TrimSuffix(ansi.Strip(text), "\n"), "\n")
-	starts := func(i int, sign string) bool {
-		return i >= 0 && i < len(source) && strings.HasPrefix(source[i], sign)
+// diffRows draws a diff. The first span of each row is the line's sign and number. Where lines were rewritten, the
+// words that changed stand out. Carriage returns are shown unless every line ends in one.
+func diffRows(lines []diff.Line) (rows []screen.Line) {
+	ending := "\r\n"
+	digits := 0
+	for _, line := range lines {
+		if strings.HasSuffix(line.Text, "\n") && !strings.HasSuffix(line.Text, "\r\n") {
+			ending = "\n"
+		}
+		digits = max(digits, len(strconv.Itoa(lineNumber(line))))
 	}
-	for i := 0; i < len(source); i++ {
-		switch {
-		case starts(i, "-") && starts(i+1, "+") && !starts(i-1, "-") && !starts(i+2, "+"):
-			lines = append(lines, markChange(screen.Red, source[i], source[i+1]))
-			lines = append(lines, markChange(screen.Green, source[i+1], source[i]))
-			i++
-		case starts(i, "-"):
-			lines = append(lines, screen.Text(screen.Red, source[i]))
-		case starts(i, "+"):
-			lines = append(lines, screen.Text(screen.Green, source[i]))
-		default:
-			lines = append(lines, screen.Text(screen.Dim, source[i]))
+	visible := func(line diff.Line) string { return format.Visible(strings.TrimSuffix(line.Text, ending)) }
+	for i, hunk := range diff.Hunks(lines) {
+		if i > 0 {
+			rows = append(rows, spaces(digits).Add(screen.Dim, "⋮"))
+		}
+		partners := diff.Partners(hunk)
+		for j, line := range hunk {
+			style := patchStyle(byte(line.Mark))
+			text := visible(line)
+			var from, to int
+			if partners[j] >= 0 {
+				from, to = diff.ChangedWords(text, visible(hunk[partners[j]]))
+			}
+			row := screen.Text(style, fmt.Sprintf("%c%*d ", line.Mark, digits, lineNumber(line)))
+			row = row.Add(style, text[:from]).Add(style|screen.Inverse, text[from:to]).Add(style, text[to:])
+			if line.Changed() && !strings.HasSuffix(line.Text, "\n") {
+				row = row.Add(screen.Dim|screen.Italic, " (no line break)")
+			}
+			rows = append(rows, row)
 		}
 	}
-	return lines
+	return rows
 }
 
-// shortenDiff cuts a diff's lines to about limit, and returns how many it left out. The long runs of removed
-// and of added lines give way first, so a rewrite shows some of both. Added lines, if any, are always shown.
-func shortenDiff(lines []string, limit int) (kept []string, hidden int) {
-	const (
-		shortestRun = 3
-		gap         = "…\n"
-	)
-	runs := signRuns(lines)
-	longest := limit
-	for longest > shortestRun && cappedSize(runs, longest) > limit {
-		longest--
+// lineNumber counts an added line in the new text, and any other in the old one.
+func lineNumber(line diff.Line) int {
+	if line.Mark == diff.Added {
+		return line.New + 1
 	}
-	hidden = len(lines)
-	addedShown := false
-	skipped := false
-	for _, run := range runs {
-		added := run[0][0] == '+'
-		if len(kept) >= limit && (addedShown || !added) {
-			skipped = true
-			continue
-		}
-		if skipped && kept[len(kept)-1] != gap {
-			kept = append(kept, gap)
-		}
-		shown := run[:min(len(run), longest)]
-		kept = append(kept, shown...)
-		hidden -= len(shown)
-		addedShown = addedShown || added
-		skipped = len(shown) < len(run)
-	}
-	return kept, hidden
+	return line.Old + 1
 }
 
-// signRuns groups neighbouring lines that start with the same sign.
-func signRuns(lines []string) (runs [][]string) {
-	start := 0
-	for i := range lines {
-		if i+1 == len(lines) || lines[i+1][0] != lines[start][0] {
-			runs = append(runs, lines[start:i+1])
-			start = i + 1
+// shortenDiff returns at most limit of a diff's lines, from its start. Up to half of them are set aside for added
+// lines, so that a rewrite shows some of both sides.
+func shortenDiff(lines []diff.Line, limit int) (kept []diff.Line) {
+	added, _ := diff.Count(lines)
+	setAside := min(added, limit/2)
+	for _, line := range lines {
+		if line.Mark == diff.Added {
+			setAside = max(setAside-1, 0)
+		}
+		if len(kept)+setAside < limit {
+			kept = append(kept, line)
 		}
 	}
-	return runs
+	return kept
 }
 
-// cappedSize is the lines that runs take if each is cut to longest, with one for each cut.
-func cappedSize(runs [][]string, longest int) (size int) {
-	for _, run := range runs {
-		size += min(len(run), longest+1)
-	}
-	return size
-}
-
-// markChange is [markWords] for two lines such as "+12 text".
-func markChange(color screen.Style, line, other string) screen.Line {
-	text := withoutNumber(line)
-	return append(screen.Text(color, line[:len(line)-len(text)]), markWords(color, text, withoutNumber(other))...)
-}
-
-// markWords highlights the words of text that differ from other.
-func markWords(color screen.Style, text, other string) screen.Line {
-	from, to := diff.ChangedWords(text, other)
-	return screen.Text(color, text[:from]).Add(color|screen.Inverse, text[from:to]).Add(color, text[to:])
-}
-
-// withoutNumber returns a line such as "+12 text" without its sign and number.
-func withoutNumber(line string) string {
-	return strings.TrimLeft(strings.TrimLeft(line[1:], " "), "0123456789")
+// diffSize returns a note such as " · +3 -1", to follow a title.
+func diffSize(lines []diff.Line) string {
+	added, removed := diff.Count(lines)
+	return fmt.Sprintf(" · +%d -%d", added, removed)
 }
 
 // Patch returns a heading and at most limit lines of one file's git patch, and how many it left out.

@@ -13,9 +13,12 @@ import (
 
 // Markdown returns text with its prose wrapped to width. Code is neither wrapped
 // nor indented, so that it can be copied.
-func Markdown(text string, style screen.Style, width int) []screen.Line {
-	return blocks(markdown.Parse(ansi.Strip(text)).Children, false, style, width)
+func Markdown(text string, width int) []screen.Line {
+	return blocks(parse(text), false, screen.Plain, width)
 }
+
+// parse returns the blocks of text.
+func parse(text string) []*markdown.Node { return markdown.ParseMessage(ansi.Strip(text)).Children }
 
 func blocks(nodes []*markdown.Node, tight bool, style screen.Style, width int) (lines []screen.Line) {
 	for i, node := range nodes {
@@ -119,7 +122,7 @@ func code(language, text string, base screen.Style) (lines []screen.Line) {
 	for kind, token := range highlight.Tokens(language, text) {
 		for part := range strings.Lines(token) {
 			part, ends := strings.CutSuffix(part, "\n")
-			line = line.Add(base|tokenStyle(kind), part)
+			line = line.Add(base|tokenStyles[kind], part)
 			if ends {
 				lines = append(lines, line)
 				line = nil
@@ -132,23 +135,17 @@ func code(language, text string, base screen.Style) (lines []screen.Line) {
 	return lines
 }
 
-// tokenStyle avoids yellow and blue, which are hard to read on light and dark backgrounds respectively.
-func tokenStyle(kind highlight.Kind) screen.Style {
-	switch kind {
-	case highlight.Comment:
-		return screen.Dim
-	case highlight.Keyword:
-		return screen.Magenta
-	case highlight.String, highlight.Inserted:
-		return screen.Green
-	case highlight.Number, highlight.Type, highlight.Property:
-		return screen.Cyan
-	case highlight.Function:
-		return screen.Bold
-	case highlight.Deleted:
-		return screen.Red
-	}
-	return screen.Plain
+// tokenStyles avoid yellow and blue, which are hard to read on light and dark backgrounds respectively.
+var tokenStyles = [...]screen.Style{
+	highlight.Comment:  screen.Dim,
+	highlight.Keyword:  screen.Magenta,
+	highlight.String:   screen.Green,
+	highlight.Number:   screen.Cyan,
+	highlight.Type:     screen.Cyan,
+	highlight.Function: screen.Bold,
+	highlight.Property: screen.Cyan,
+	highlight.Inserted: screen.Green,
+	highlight.Deleted:  screen.Red,
 }
 
 const (
@@ -184,19 +181,16 @@ func columnWidths(node *markdown.Node, width int) (widths []int, fits bool) {
 			widths[i] = max(widths[i], min(unwrapped.Width(), width))
 		}
 	}
-	total := columnGap * (len(widths) - 1)
+	excess := columnGap*(len(widths)-1) - width
 	for _, width := range widths {
-		total += min(width, minColumn)
+		excess += width
 	}
-	if total > width {
-		return widths, false
-	}
-	for _, width := range widths {
-		total += max(width-minColumn, 0)
-	}
-	for range total - width {
-		widest := slices.Index(widths, slices.Max(widths))
-		widths[widest]--
+	for range excess {
+		widest := slices.Max(widths)
+		if widest <= minColumn {
+			return widths, false
+		}
+		widths[slices.Index(widths, widest)]--
 	}
 	return widths, true
 }

@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"tau/internal/terminal/screen"
+	"tau/internal/text/diff"
 	"tau/loop"
+	"tau/test/assert"
 )
 
 func plain(lines []screen.Line) string {
@@ -25,7 +27,7 @@ const sample = "# Title\n\nSome **bold** text with `code` and a [link](http://x.
 func TestMarkdown(t *testing.T) {
 	want := "Title\n\nSome bold text with code and a\nlink (http://x.test) that\nwraps.\n\n" +
 		"1. one\n\n2. two\n\n   • [x] nested\n\n│ quoted\n\n```go\nfunc f() {\n\n    return\n}\n```\n\nThe end.\n"
-	if got := plain(Markdown(sample, screen.Plain, 30)); got != want {
+	if got := plain(Markdown(sample, 30)); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }
@@ -36,7 +38,7 @@ func TestATableNarrowsAndThenBecomesAList(t *testing.T) {
 		24: "Name  Count  Note\n────  ─────  ───────────\na         1  a rather\n             long note\n",
 		14: "Name: a\nCount: 1\nNote: a rather\nlong note\n",
 	} {
-		if got := plain(Markdown(table, screen.Plain, width)); got != want {
+		if got := plain(Markdown(table, width)); got != want {
 			t.Errorf("width %d:\n%s", width, got)
 		}
 	}
@@ -55,7 +57,7 @@ func TestAStreamEndsUpAsTheWholeTextWould(t *testing.T) {
 	const lists = "Steps:\n- a\n  - b\n- c\n\nThen\n\n1. d\n2. e\n   ```\n   - f\n   ```\n3. g\n```\n- h\n```\nand\n\n- i\n\n- j\n"
 	random := rand.New(rand.NewPCG(1, 2))
 	for text, chunk := range map[string]int{sample + "\n" + sample: 9, widening: 40, lists: 5, "Code:\n```py\n" + longCode.String() + "```\n\nDone.": 400} {
-		want := "\n" + plain(Markdown(text, screen.Plain, 40))
+		want := "\n" + plain(Markdown(text, 40))
 		for range 10 {
 			var stream Stream
 			var printed []screen.Line
@@ -119,19 +121,31 @@ func TestCalls(t *testing.T) {
 func TestAShortenedDiffHasAddedLines(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 300 {
-		var lines []string
+		var b diff.Builder
 		for range random.IntN(30) {
-			lines = append(lines, slices.Repeat([]string{" 1 same\n"}, random.IntN(8))...)
-			lines = append(lines, slices.Repeat([]string{"-1 old\n"}, random.IntN(70))...)
+			b.Add(diff.Same, slices.Repeat([]string{"same\n"}, random.IntN(8))...)
+			b.Add(diff.Removed, slices.Repeat([]string{"old\n"}, random.IntN(70))...)
 		}
-		lines = append(lines, slices.Repeat([]string{"+1 new\n"}, 1+random.IntN(70))...)
-		kept, hidden := shortenDiff(lines, diffLines)
-		text := strings.Join(kept, "")
-		shown := len(kept) - strings.Count(text, "…")
-		if !strings.Contains(text, "+1 new") || len(kept) > diffLines+8 || shown+hidden != len(lines) {
-			t.Fatalf("of %d lines, %d are hidden and these shown:\n%s", len(lines), hidden, text)
+		b.Add(diff.Added, slices.Repeat([]string{"new\n"}, 1+random.IntN(70))...)
+		lines := b.Lines()
+		kept := shortenDiff(lines, 40)
+		if added, _ := diff.Count(kept); added == 0 || len(kept) != min(len(lines), 40) {
+			t.Fatalf("of %d lines, these are shown:\n%s", len(lines), plain(diffRows(kept)))
 		}
 	}
+}
+
+func TestALineThatLooksLikeALinkDefinitionIsShown(t *testing.T) {
+	const reply = "The log has:\n\n[error]: timeout\n\nSo the server is down.\n"
+	var stream Stream
+	var printed []screen.Line
+	for word := range strings.SplitAfterSeq(reply, " ") {
+		stream.Add(word)
+		done, _ := stream.Take(40, 12)
+		printed = append(printed, done...)
+	}
+	assert.Same(t, plain(append(printed, stream.Close(40)...)), "\n"+reply)
+	assert.Same(t, plain(Markdown(reply, 40)), reply)
 }
 
 func TestADraftShowsItsPathAndLastLines(t *testing.T) {
@@ -170,7 +184,7 @@ func TestADiffMarksTheWordsThatChanged(t *testing.T) {
 		"-1 a b\n+1 a c\n+2 a d":           "",
 	} {
 		got := ""
-		for _, span := range slices.Concat(drawDiff(text)...) {
+		for _, span := range slices.Concat(diffRows(diff.ParseNumbered(text))...) {
 			if span.Style&screen.Inverse != 0 {
 				got += span.Text + "|"
 			}

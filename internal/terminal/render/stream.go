@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"tau/internal/terminal/screen"
+	"tau/internal/text/diff"
+	"tau/internal/text/format"
 	"tau/internal/text/markdown"
 )
 
@@ -26,9 +28,17 @@ func (s *Stream) Add(text string) { s.pending = append(s.pending, text...) }
 // Take returns the lines that have become final since the last call, and at most room of the rows that may still
 // change.
 func (s *Stream) Take(width, room int) (done, live []screen.Line) {
-	done = s.takeFinishedBlocks(width)
-	text := string(s.pending)
-	lines := s.lines(text, width)
+	nodes := parse(string(s.pending))
+	if cut := lastBoundary(diff.Split(string(s.pending)), nodes); cut.before != "" {
+		done = s.unprinted(parse(cut.before), width)
+		if cut.inCode {
+			done = done[:max(len(done)-1, 0)] // without the closing fence
+		}
+		s.pending = []byte(cut.after)
+		s.printed = cut.skipped
+		nodes = parse(cut.after)
+	}
+	lines := s.unprinted(nodes, width)
 	first := len(lines) // the first that is live
 	for first > 0 {
 		rows := lines[first-1].Fold(width)
@@ -41,130 +51,61 @@ func (s *Stream) Take(width, room int) (done, live []screen.Line) {
 	}
 	// Code that does not fit can be printed. Other blocks wait, since a later
 	// row of a table, say, changes how the earlier ones wrap.
-	opener, _, _ := strings.Cut(text, "\n")
-	if isTopLevelFence(opener) {
+	if len(nodes) == 1 && nodes[0].Kind == markdown.CodeBlock {
 		done = append(done, lines[:first]...)
 		s.printed += first
 	}
 	return done, live[max(len(live)-room, 0):]
 }
 
-// takeFinishedBlocks renders what is pending up to its last boundary, and drops it.
-func (s *Stream) takeFinishedBlocks(width int) []screen.Line {
-	text := string(s.pending)
-	cut := lastBoundary(text)
-	if cut.offset == 0 {
-		return nil
-	}
-	done := s.lines(text[:cut.offset], width)
-	s.pending = append(s.pending[:0], cut.fence+text[cut.offset:]...)
-	switch {
-	case cut.fence != "": // one code block is drawn as two, so the fences and blank line between them are hidden
-		done = done[:max(len(done)-1, 0)]
-		s.printed = 2
-	case cut.tight:
-		s.printed = 1
-	default:
-		s.printed = 0
-	}
-	return done
-}
-
 // Close returns the lines that Take has not returned as final.
-func (s *Stream) Close(width int) []screen.Line { return s.lines(string(s.pending), width) }
+func (s *Stream) Close(width int) []screen.Line { return s.unprinted(parse(string(s.pending)), width) }
 
-func (s *Stream) lines(text string, width int) []screen.Line {
-	lines := Markdown(text, s.Style, width)
-	if len(lines) == 0 {
+func (s *Stream) unprinted(nodes []*markdown.Node, width int) []screen.Line {
+	if len(nodes) == 0 {
 		return nil
 	}
-	lines = append([]screen.Line{nil}, lines...)
+	lines := append([]screen.Line{nil}, blocks(nodes, false, s.Style, width)...)
 	return lines[min(s.printed, len(lines)):]
 }
 
-// A boundary is a place in Markdown where the text before it and the text after it can be rendered separately.
+// A boundary splits Markdown into two texts that can be rendered separately.
 type boundary struct {
-	offset int
-	tight  bool   // between list items that have no blank line between them
-	fence  string // inside a long code block: the line that opened it
+	before, after string
+	skipped       int  // how many of the first rendered lines of after must not be shown
+	inCode        bool // one code block is drawn as two, so after starts with a copy of its fence
 }
 
-// lastBoundary returns the last boundary in text. Its offset is 0 if there is none.
-func lastBoundary(text string) (last boundary) {
-	var (
-		offset     int
-		opener     string // the line that opened the code block that we are in
-		opened     int    // its offset
-		afterBlank bool
-		inList     bool
-	)
-	for line := range strings.Lines(text) {
-		whole := strings.HasSuffix(line, "\n")
-		fence, language := fenceOf(line)
-		marker, known := listMarker(line)
-		switch {
-		case opener != "":
-			open, _ := fenceOf(opener)
-			if whole && language == "" && strings.HasPrefix(fence, open) {
-				if isTopLevelFence(opener) {
-					last = boundary{offset: offset + len(line)}
-				}
-				opener = ""
-			} else if whole && offset-opened > longCode && isTopLevelFence(opener) {
-				last = boundary{offset: offset, fence: opener}
-			}
-		case fence != "" && whole:
-			opener = line
-			opened = offset
-			if isTopLevelFence(line) {
-				last = boundary{offset: offset}
-				inList = false
-			}
-		case marker != "":
-			if marker != "1." && marker != "1)" { // some lists number every item 1
-				last = boundary{offset: offset, tight: inList && !afterBlank}
-			}
-			inList = true
-		case afterBlank && known && !isSpace(line[0]):
-			last = boundary{offset: offset}
-			inList = false
+// decisiveSize is how many bytes of an unfinished line it takes to be sure what kind of block it starts.
+const decisiveSize = 16
+
+// lastBoundary splits the lines of a text before its last block or list item, or near the end of a long code block.
+// nodes are the text's blocks. If the text cannot be split yet, before is empty.
+func lastBoundary(lines []string, nodes []*markdown.Node) (cut boundary) {
+	if len(nodes) == 0 {
+		return cut
+	}
+	last := nodes[len(nodes)-1]
+	at := last.Line
+	fence := ""
+	if last.Kind == markdown.List && len(last.Children) > 1 {
+		item := last.Children[len(last.Children)-1]
+		// Some lists number every item 1. Only the whole of such a list tells the real numbers.
+		if marker := strings.TrimSpace(lines[item.Line]); !strings.HasPrefix(marker, "1.") && !strings.HasPrefix(marker, "1)") {
+			at = item.Line
 		}
-		afterBlank = strings.TrimSpace(line) == ""
-		offset += len(line)
 	}
-	return last
-}
-
-// isTopLevelFence reports whether line is a code fence that is in no list.
-func isTopLevelFence(line string) bool {
-	fence, _ := fenceOf(line)
-	return fence != "" && line[0] != ' '
-}
-
-// listMarker returns the bullet or number in the first column of line, if any,
-// and whether enough of the line has come to tell.
-func listMarker(line string) (marker string, known bool) {
-	rest := strings.TrimLeft(line, "0123456789")
-	if len(rest) < 2 {
-		return "", false
+	switch {
+	case last.Kind == markdown.CodeBlock && len(last.Text) > longCode && strings.IndexAny(lines[at], "`~") == 0:
+		fence = lines[at]
+		at += format.Lines(last.Text)
+		cut = boundary{inCode: true, skipped: 2} // the blank line and the fence
+	case len(lines[at]) < decisiveSize && !strings.HasSuffix(lines[at], "\n"):
+		return cut
+	case at > last.Line && strings.TrimSpace(lines[at-1]) != "":
+		cut.skipped = 1 // these items have no blank line between them
 	}
-	signs := "-+*"
-	if len(rest) < len(line) {
-		signs = ".)"
-	}
-	if strings.IndexByte(signs, rest[0]) < 0 || rest[1] != ' ' {
-		return "", true
-	}
-	return line[:len(line)-len(rest)+1], true
-}
-
-func isSpace(b byte) bool { return b == ' ' || b == '\t' || b == '\r' || b == '\n' }
-
-// fenceOf returns the marker and the language of a line that is a code fence, or else "".
-func fenceOf(line string) (marker, language string) {
-	text := strings.TrimLeft(line, " ")
-	if len(line)-len(text) > 3 || text == "" {
-		return "", ""
-	}
-	return markdown.ParseFence(text)
+	cut.before = strings.Join(lines[:at], "")
+	cut.after = fence + strings.Join(lines[at:], "")
+	return cut
 }

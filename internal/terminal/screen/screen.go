@@ -77,13 +77,6 @@ func (s *Screen) Draw(frame Frame, width, height int) error {
 	return err
 }
 
-// Forget tells the screen that another program has written to the terminal, so the next Draw starts again from the
-// row that the cursor is on.
-func (s *Screen) Forget() {
-	s.shown = Frame{}
-	s.width = 0
-}
-
 // clip keeps the frame within the window, as rows that scroll off it could
 // never be erased. It drops rows from the top, but not the cursor's.
 func (f Frame) clip(width, height int) Frame {
@@ -116,7 +109,7 @@ func (s *Screen) drawRows(frame Frame, width int) {
 	s.buf = append(s.buf, beginFrame+"\r"...)
 	s.move(s.rowsAboveCursor(width), 'A')
 	old := s.shown.Rows
-	if len(s.printed) > 0 || width != s.width || len(frame.Rows) < len(old) {
+	if len(s.printed) > 0 || width != s.width || len(old) == 0 || len(frame.Rows) < len(old) {
 		s.buf = append(s.buf, eraseDown...)
 		old = nil
 	}
@@ -184,37 +177,29 @@ func (s *Screen) move(count int, direction byte) {
 func (s *Screen) appendLine(line Line) {
 	current := Plain
 	for _, span := range line {
-		if style := s.allowed(span.Style); style != current {
-			s.buf = appendStyle(s.buf, style)
+		if style := span.Style & supported[s.mode]; style != current {
+			s.appendStyle(style)
 			current = style
 		}
 		s.buf = append(s.buf, flatten(span.Text)...)
 	}
 	if current != Plain {
-		s.buf = appendStyle(s.buf, Plain)
+		s.appendStyle(Plain)
 	}
 }
 
-// allowed removes from style what the terminal does not support.
-func (s *Screen) allowed(style Style) Style {
-	switch s.mode {
-	case Dumb:
-		return Plain
-	case NoColor:
-		return style &^ colors
-	}
-	return style
-}
+// supported has the parts of a style that each mode can show.
+var supported = [...]Style{Color: ^Plain, NoColor: ^colors, Dumb: Plain}
 
-func appendStyle(buf []byte, style Style) []byte {
-	buf = append(buf, "\x1b[0"...)
+func (s *Screen) appendStyle(style Style) {
+	s.buf = append(s.buf, "\x1b[0"...)
 	for i, code := range []byte("123479") { // Bold to Strike
 		if style&(Bold<<i) != 0 {
-			buf = append(buf, ';', code)
+			s.buf = append(s.buf, ';', code)
 		}
 	}
 	if color := style & colors; color != 0 {
-		buf = append(buf, ';', '3', '0'+byte(color))
+		s.buf = append(s.buf, ';', '3', '0'+byte(color))
 	}
-	return append(buf, 'm')
+	s.buf = append(s.buf, 'm')
 }

@@ -14,16 +14,19 @@ import (
 	"tau/internal/text/ansi"
 )
 
+// These turn on and off bracketed paste, and extended keys in xterm's way (which is also tmux's) and in kitty's.
+// They also save and restore the window title, which is cleared first for terminals that cannot restore one.
+// A terminal ignores what it does not know.
 const (
-	// Bracketed paste, and extended keys in xterm's way (which is also tmux's) and in kitty's.
-	// A terminal ignores what it does not know.
-	inputOn  = "\x1b[?2004h" + "\x1b[>4;2m" + "\x1b[>5u"
-	inputOff = "\x1b[<u" + "\x1b[>4;0m" + "\x1b[?2004l"
+	featuresOn  = "\x1b[22;2t" + "\x1b[?2004h" + "\x1b[>4;2m" + "\x1b[>5u"
+	featuresOff = "\x1b]2;\x1b\\" + "\x1b[23;2t" + "\x1b[<u" + "\x1b[>4;0m" + "\x1b[?2004l"
 )
 
 // A Terminal is a screen on a real terminal, whose modes it sets and restores.
 type Terminal struct {
 	*Screen
+	Width, Height int // of the window, when it was last measured
+
 	in, out *os.File
 	cooked  *term.State // the original modes, saved only once: after "bg", the shell's line editor has changed them
 	entered bool
@@ -32,28 +35,27 @@ type Terminal struct {
 
 // NewTerminal returns a terminal that is left as it is until Enter.
 func NewTerminal(in, out *os.File, mode Mode) *Terminal {
-	return &Terminal{Screen: New(out, mode), in: in, out: out}
+	return &Terminal{Screen: New(out, mode), Width: 80, Height: 24, in: in, out: out}
 }
 
 // Dumb reports whether only the cursor's row of a frame is shown.
 func (t *Terminal) Dumb() bool { return t.mode == Dumb }
 
-// Size returns the window's columns and rows, or the customary 80 by 24.
-func (t *Terminal) Size() (width, height int) {
+// Measure updates Width and Height, if the terminal knows them.
+func (t *Terminal) Measure() {
 	width, height, err := term.GetSize(int(t.out.Fd()))
-	if err != nil || width < 1 || height < 1 {
-		return 80, 24
+	if err == nil && width > 0 && height > 0 {
+		t.Width = width
+		t.Height = height
 	}
-	return width, height
 }
 
-// Show draws frame at the window's present size, unless the terminal has been left.
+// Show draws frame unless the terminal has been left.
 func (t *Terminal) Show(frame Frame) error {
 	if !t.entered {
 		return nil
 	}
-	width, height := t.Size()
-	return t.Draw(frame, width, height)
+	return t.Draw(frame, t.Width, t.Height)
 }
 
 // Enter turns on raw input, bracketed paste and extended keys. It may be called again after
@@ -67,11 +69,12 @@ func (t *Terminal) Enter() error {
 		t.cooked = state
 	}
 	if t.entered {
-		t.send(inputOff) // kitty keeps a stack of modes, which must not grow
+		t.send(featuresOff) // kitty keeps a stack of modes, which must not grow
 	}
 	t.entered = true
+	t.title = ""
 	enableOutputProcessing(t.in)
-	t.send(inputOn)
+	t.send(featuresOn)
 	return nil
 }
 
@@ -81,10 +84,10 @@ func (t *Terminal) Leave() {
 	if !t.entered {
 		return
 	}
+	t.Measure()
 	t.Show(Frame{})
-	t.Forget()
-	t.resetTitle()
-	t.send(inputOff)
+	t.shown = Frame{} // another program writes next, so drawing starts again from wherever the cursor is then
+	t.send(featuresOff)
 	term.Restore(int(t.in.Fd()), t.cooked)
 	t.entered = false
 }
@@ -109,7 +112,7 @@ func (t *Terminal) Guard() (release func()) {
 	// the modes itself. After a mere exit status it would adopt the raw ones.
 	debug.SetTraceback("crash")
 
-	reset := "\x1b[J" + restoreTitle + inputOff // also erases the live rows below the cursor
+	reset := "\x1b[J" + featuresOff // also erases the live rows below the cursor
 	if t.Dumb() {
 		reset = ""
 	}
@@ -152,34 +155,12 @@ func (t *Terminal) InBackground() bool {
 	return failure == 0 && int(group) != syscall.Getpgrp()
 }
 
-const (
-	saveTitle    = "\x1b[22;2t"
-	restoreTitle = "\x1b[23;2t"
-)
-
 // SetTitle sets the window title until Leave. It writes nothing if the title is unchanged.
 func (t *Terminal) SetTitle(title string) {
-	if !t.entered || title == t.title {
-		return
+	if t.entered && title != t.title {
+		t.title = title
+		t.send("\x1b]2;" + Text(Plain, title).Truncate(200).String() + "\x1b\\")
 	}
-	if t.title == "" {
-		t.send(saveTitle)
-	}
-	t.title = title
-	t.sendTitle(title)
-}
-
-func (t *Terminal) resetTitle() {
-	if t.title == "" {
-		return
-	}
-	t.sendTitle("") // for terminals that cannot restore one
-	t.send(restoreTitle)
-	t.title = ""
-}
-
-func (t *Terminal) sendTitle(title string) {
-	t.send("\x1b]2;" + Text(Plain, title).Truncate(200).String() + "\x1b\\")
 }
 
 // Ring sounds the bell, which terminals also turn into a badge or a notification.
