@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 )
 
 // A form is one way in which a secret appears in text.
@@ -38,7 +38,7 @@ var forms = [...]form{
 	{nil, endName + `(?::=|=>|[?:]?=|:|: ?\w+ ?=| \w+ =)[ \t]*` + quoted, isLiteral, `{"password": "«two words»"}`},
 	{nil, `="?([^\s"'` + "`" + `]+?)(?:[&;,][\w.-]+=|;\w+ \w+=|[;,)]*(?:[\s"'` + "`" + `]|\\n|$))`, isAssignment, `SMTP_PASSWORD=«Kp9&x»`},
 	{nil, `(?:[ \t]*:[ \t]*|[ \t]+[?:]?=[ \t]*|=[ \t]+)([^\s"'](?:\S*[^\s"'])?)` + endLine, isSetting, "password: «swordfish»"},
-	{nil, `(?::|[ \t]+(?:is|=))[ \t]+` + "([^\\s\"'`(]+?)[.,;)}]*(?:[\\s\"'`]|$)", isMentioned, "the password is «Kp9xQ2mZ», thanks"},
+	{nil, `\\?["']?[ \t]*(?:===? ?["']|=>|:?=|:|is[ \t])[ \t]*` + "\\\\?[\"'`]?([^\\s\"'`(]+?)[.,;)}\\\\]*(?:[\\s\"'`]|$)", isMentioned, "the password is «Kp9xQ2mZ», thanks"},
 	{nil, `[ \t]+` + argument, isFlagValue, "login --password «swordfish» --user ann"},
 	{nil, `[ \t]+` + quoted, isPassword, "ALTER ROLE app PASSWORD '«swordfish»';"},
 	{nil, `[ \t]+` + bare + endLine, isDirective, "ENV DB_PASSWORD «swordfish»"},
@@ -93,21 +93,18 @@ const tokenPrefixes = "sk- sk_live_ sk_test_ rk_live_ whsec_ ghp_ gho_ ghu_ ghs_
 // maxLookahead is how far past a name its value is looked for, which keeps the search linear.
 const maxLookahead = 512
 
-var compiled [len(forms)]struct {
-	once    sync.Once
-	pattern *regexp.Regexp
-}
+var compiled [len(forms)]atomic.Pointer[regexp.Regexp]
 
 // patternOf compiles a form's pattern when it is first needed.
 func patternOf(i int) *regexp.Regexp {
-	compiled[i].once.Do(func() {
-		anchor := ""
+	if compiled[i].Load() == nil {
+		flags := "(?i)"
 		if forms[i].hints == nil {
-			anchor = "^"
+			flags += "^"
 		}
-		compiled[i].pattern = regexp.MustCompile("(?i)" + anchor + forms[i].pattern)
-	})
-	return compiled[i].pattern
+		compiled[i].Store(regexp.MustCompile(flags + forms[i].pattern))
+	}
+	return compiled[i].Load()
 }
 
 // Find returns the places of what looks like a secret in text, in order and without overlaps. It
@@ -155,7 +152,7 @@ func findByWord(text string) (spans []Span) {
 			token = text[tokenStart:][:prefixLength(text[tokenStart:], isTokenByte)]
 			end = tokenStart + len(strings.TrimRight(token, "."))
 			spans = append(spans, Span{Start: tokenStart, End: end})
-		} else if IsName(word) {
+		} else if IsName(word) && !strings.HasPrefix(text[end:], "::") { // not a namespace
 			spans = appendValue(spans, text, word, end)
 		}
 		start = end
@@ -229,7 +226,7 @@ func hasTokenPrefix(text string) bool {
 	}
 	for prefix := range strings.SplitSeq(tokenPrefixes, " ") {
 		if rest, ok := strings.CutPrefix(token, prefix); ok {
-			return strings.ContainsAny(rest, digits) || rest != strings.ToLower(rest) || looksIssued(rest)
+			return hasDigit(rest) || rest != strings.ToLower(rest) || looksIssued(rest)
 		}
 	}
 	return false
@@ -274,7 +271,7 @@ func isLiteral(name, value string) bool {
 		return false
 	case kindOf(name) == password || strings.HasSuffix(strings.ToLower(name), "pass"):
 		return true
-	case strings.HasPrefix(name, "--"), !hasLower(name) && hasLower(value) && strings.ContainsAny(value, digits):
+	case strings.HasPrefix(name, "--"), !hasLower(name) && hasLower(value) && hasDigit(value):
 		return isCredential(value) || isLongWithDigit(name, value)
 	}
 	return looksIssued(value) || isLongWithDigit(name, value)
@@ -286,7 +283,7 @@ func isLongWithDigit(name, value string) bool {
 	if kindOf(name) == password {
 		least = 6
 	}
-	return len(value) >= least && strings.ContainsAny(value, digits) && !isPath(value)
+	return len(value) >= least && hasDigit(value) && !isPath(value)
 }
 
 // isMentioned judges a value in the middle of a line, which may be part of a sentence or of a program.
@@ -322,9 +319,13 @@ func isDirective(name, value string) bool {
 	return value[0] != '-' && isSetting(name, value) && (isVariable || isCredential(value) && !strings.HasSuffix(value, "."))
 }
 
-// isCode reports whether an unquoted value reads as part of a program.
+// isCode reports whether an unquoted value reads as part of a program. Dotted words with a digit among
+// them are as likely a password, so they are code only in a call or an index, or if they end in a secret's name.
 func isCode(value string) bool {
-	return isSecretVariable(value) || isKeyword(value) || isExpression(value)
+	lastMember := value[strings.LastIndexAny(value, ".:>")+1:]
+	isSecretMember := (isLower(value[0]) || value[0] == '*') && IsName(lastMember) // such as form.password2
+	mayBePassword := lastMember != value && hasDigit(value) && !strings.ContainsAny(value, "([{<") && !isSecretMember
+	return isSecretVariable(value) || isKeyword(value) || isExpression(value) && !mayBePassword
 }
 
 // isSecretVariable reports whether value is a name such as password, new_password or apiKey.
@@ -346,14 +347,16 @@ func isExpression(value string) bool {
 	switch {
 	case rest == "":
 		return false
+	case strings.ContainsAny(rest[:1], "[{") && !strings.Contains(rest, "("):
+		return !looksIssued(value) // generated passwords have brackets too
 	case strings.ContainsAny(rest[:1], "([{<"):
-		return !strings.ContainsAny(name, digits) || strings.ContainsAny(rest[len(rest)-1:], "([{<)]}>,;")
+		return !hasDigit(name) || strings.ContainsAny(rest[len(rest)-1:], "([{<)]}>,;")
 	case strings.Trim(rest, ",;):") == "":
 		return isPlainName(name)
 	}
 	member := strings.TrimLeft(rest, "?!")
 	member, isMember := strings.CutPrefix(strings.NewReplacer("::", ".", "->", ".").Replace(member), ".")
-	return isMember && member != "" && !strings.ContainsAny(member[:1], digits) && (isExpression(member) || isPlainName(member))
+	return isMember && member != "" && !hasDigit(member[:1]) && (isExpression(member) || isPlainName(member))
 }
 
 func isPlainName(text string) bool {

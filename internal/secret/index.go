@@ -32,7 +32,10 @@ type index struct {
 }
 
 // A place is where a window starts in one of the spellings.
-type place struct{ spelling, offset int32 }
+type place struct {
+	spelling, offset int32
+	followsIndexed   bool // the window that starts one byte earlier is indexed too
+}
 
 // A spelling is a secret as it is, or in an escaped form.
 type spelling struct {
@@ -72,14 +75,14 @@ func (x *index) add(text string, secret *Secret) {
 	for offset := range len(text) - gramLength + 1 {
 		x.filter.add(gramAt(text, offset))
 	}
-	isIndexed := false
+	lastIndexed := -1 // the offset of the latest window that was indexed
 	for offset := range len(text) - minLength + 1 {
 		window := windowAt(text, offset)
 		x.filter.add(window)
-		isLastChance := !isIndexed && offset+minLength == len(text) // the whole secret must still be found
+		isLastChance := lastIndexed < 0 && offset+minLength == len(text) // the whole secret must still be found
 		if places := x.windows[window]; len(places) < maxSharing || isLastChance {
-			x.windows[window] = append(places, place{int32(len(x.spellings)), int32(offset)})
-			isIndexed = true
+			x.windows[window] = append(places, place{int32(len(x.spellings)), int32(offset), offset > 0 && lastIndexed == offset-1})
+			lastIndexed = offset
 		}
 	}
 	x.spellings = append(x.spellings, spelling{text, secret})
@@ -122,6 +125,7 @@ func (m match) reveals() bool {
 }
 
 // find returns the places of the secrets and pieces in text, in order and without overlaps.
+// Occurrences that overlap, even those of one secret, become one span.
 func (x *index) find(text string) (spans []Span) {
 	filter := x.filter
 	if filter == nil {
@@ -132,21 +136,19 @@ func (x *index) find(text string) (spans []Span) {
 			at += stride
 			continue
 		}
-		window := windowAt(text, at)
-		if !filter.mayHave(window) {
-			at++
-			continue
-		}
-		for _, p := range x.windows[window] {
-			m := x.spellings[p.spelling].matchAround(text, at, int(p.offset))
-			if !m.secret.exempt && m.reveals() {
-				spans = merge(spans, m.Span)
+		if window := windowAt(text, at); filter.mayHave(window) {
+			for _, p := range x.windows[window] {
+				s := x.spellings[p.spelling]
+				wasFound := p.followsIndexed && at > 0 && text[at-1] == s.text[p.offset-1] // from the window before
+				if wasFound || s.secret.exempt {
+					continue
+				}
+				if m := s.matchAround(text, at, int(p.offset)); m.reveals() {
+					spans = merge(spans, m.Span)
+				}
 			}
 		}
 		at++
-		if len(spans) > 0 { // go on with the first window that reaches past the last span
-			at = max(at, spans[len(spans)-1].End-minLength+1)
-		}
 	}
 	return spans
 }

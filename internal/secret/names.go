@@ -126,7 +126,7 @@ const issuedLength = 16
 // word, a short name, a number and a path are not.
 func isCredential(value string) bool {
 	isNumber := strings.Trim(value, digits) == ""
-	isUnusual := len(value) >= issuedLength || strings.ContainsAny(value, digits)
+	isUnusual := len(value) >= issuedLength || hasDigit(value)
 	return looksIssued(value) || len(value) >= minLength && isUnusual && !isNumber && !isPath(value) && !isPlaceholder(value)
 }
 
@@ -136,7 +136,7 @@ func looksIssued(value string) bool {
 	if len(value) < minLength || isPath(value) || isPlaceholder(value) {
 		return false
 	}
-	hasSymbols := strings.ContainsAny(value, "!#$%&*+?@^~") && strings.ContainsAny(value, digits) && !strings.ContainsAny(value, " /")
+	hasSymbols := strings.ContainsAny(value, "!#$%&*+?@^~") && hasDigit(value) && !strings.ContainsAny(value, " /")
 	return hasSymbols || randomBytes(value, 0, len(value)) >= 6
 }
 
@@ -161,7 +161,7 @@ func isRandom(run string) bool {
 	if letters == "" {
 		return len(run) > longestNumber
 	}
-	if len(run)-len(letters) > 4 || strings.ContainsAny(letters, digits) {
+	if len(run)-len(letters) > 4 || hasDigit(letters) {
 		return true
 	}
 	words := 0
@@ -202,6 +202,7 @@ func isLower(c byte) bool        { return 'a' <= c && c <= 'z' }
 func isLetter(c byte) bool       { return isLower(c) || 'A' <= c && c <= 'Z' }
 func isAlphanumeric(c byte) bool { return isLetter(c) || '0' <= c && c <= '9' }
 func isWordByte(c byte) bool     { return isAlphanumeric(c) || c == '_' || c == '-' }
+func hasDigit(text string) bool  { return strings.ContainsAny(text, digits) }
 func hasLower(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return 'a' <= r && r <= 'z' })
 }

@@ -256,19 +256,9 @@ func FuzzIndex(f *testing.F) {
 				masked[i] = true
 			}
 		}
-		// A secret that repeats one window past maxSharing can overlap itself in the text. It is still
-		// masked, but the repeats that stick out on one side may show.
-		isCrowded := false
-		for _, places := range x.windows {
-			isCrowded = isCrowded || len(places) >= maxSharing
-		}
 		for i := range len(text) {
 			for _, value := range []string{first, second} {
-				if !strings.HasPrefix(text[i:], value) {
-					continue
-				}
-				covered := masked[i : i+len(value)]
-				if !slices.Contains(covered, true) || !isCrowded && slices.Contains(covered, false) {
+				if strings.HasPrefix(text[i:], value) && slices.Contains(masked[i:i+len(value)], false) {
 					t.Errorf("part of %q shows at %d", value, i)
 				}
 			}
