@@ -52,10 +52,11 @@ type parser struct {
 // block is a node that later lines can still add to.
 type block struct {
 	*Node
-	lines  []byte
-	indent int    // of an item's content, or of a fence
-	mark   byte   // a list's bullet or delimiter
-	fence  string // empty for indented code
+	lines   []byte
+	indent  int     // of an item's content, or of a fence
+	mark    byte    // a list's bullet or delimiter
+	fence   string  // empty for indented code
+	columns []Align // of a table
 }
 
 func (p *parser) innermost() *block { return p.open[len(p.open)-1] }
@@ -141,7 +142,7 @@ func (p *parser) addContent(l line) {
 		l.unindent(4)
 		p.start(&block{Node: &Node{Kind: CodeBlock}, indent: 4, lines: l.appendTo(nil)})
 	case tip.Kind == Table && p.matched == len(p.open):
-		addRow(tip.Node, l.text)
+		tip.addRow(l.text)
 	default:
 		p.start(&block{Node: &Node{Kind: Paragraph}, lines: l.appendTo(nil)})
 	}
@@ -196,13 +197,14 @@ func (p *parser) startTable(paragraph *block, text string) bool {
 		return false
 	}
 	start := bytes.LastIndexByte(bytes.TrimSuffix(paragraph.lines, []byte("\n")), '\n') + 1
-	table := newTable(string(paragraph.lines[start:]), columns)
-	if table == nil {
+	header := string(paragraph.lines[start:])
+	if len(splitRow(header, len(columns)+1)) != len(columns) {
 		return false
 	}
 	paragraph.lines = paragraph.lines[:start]
-	p.start(&block{Node: table})
-	table.Line-- // it starts at its header
+	p.start(&block{Node: &Node{Kind: Table}, columns: columns})
+	p.innermost().addRow(header)
+	p.innermost().Line-- // it starts at its header
 	return true
 }
 
@@ -340,28 +342,13 @@ func parseDelimiterRow(text string) []Align {
 	return columns
 }
 
-// newTable returns nil unless header has a cell for each column.
-func newTable(header string, columns []Align) *Node {
-	cells := splitRow(header, len(columns)+1)
-	if len(cells) != len(columns) {
-		return nil
-	}
-	table := &Node{Kind: Table}
-	row := table.add(&Node{Kind: Row})
-	for i, text := range cells {
-		row.add(&Node{Kind: Cell, Align: columns[i], Text: text})
-	}
-	return table
-}
-
 // addRow pads a short row. GitHub drops the extra cells of a long one; here
 // they stay in the last cell, because a transcript must lose no text.
-func addRow(table *Node, text string) {
-	header := table.Children[0].Children
-	cells := splitRow(text, len(header))
+func (table *block) addRow(text string) {
+	cells := splitRow(text, len(table.columns))
 	row := table.add(&Node{Kind: Row})
-	for i, column := range header {
-		cell := row.add(&Node{Kind: Cell, Align: column.Align})
+	for i, align := range table.columns {
+		cell := row.add(&Node{Kind: Cell, Align: align})
 		if i < len(cells) {
 			cell.Text = cells[i]
 		}

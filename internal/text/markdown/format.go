@@ -10,13 +10,12 @@ import (
 // Format writes n as Markdown, without a final newline. Any renderer will find in it only the markup that n has:
 // no raw HTML, no unclosed fence, and no link or image that allow refuses (see [HTML]).
 func Format(n *Node, allow func(kind Kind, url string) bool) string {
-	f := formatter{allow}
-	return f.block(n, 0)
+	return formatter{allow}.block(n, 0)
 }
 
 // Fenced returns a code block that shows code exactly as it is. A language that could hold markup is left out.
 func Fenced(language, code string) string {
-	if !isAlphanumericOr(language, "+#-_.") {
+	if strings.Trim(language, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+#-_.") != "" {
 		language = ""
 	}
 	if code != "" && !strings.HasSuffix(code, "\n") {
@@ -204,7 +203,7 @@ func (f formatter) link(out *strings.Builder, n *Node) {
 // that the source stays easy to read.
 func escapeText(out *strings.Builder, text string) {
 	text = ansi.Strip(text)
-	inWord := func(i int) bool { return 0 <= i && i < len(text) && (isLetter(text[i]) || isDigit(text[i])) }
+	inWord := func(i int) bool { return 0 <= i && i < len(text) && isAlphanumeric(text[i]) }
 	for i := range len(text) {
 		c := text[i]
 		last := i == len(text)-1

@@ -62,49 +62,44 @@ func (r *htmlWriter) attribute(name, value string) {
 	}
 }
 
+// wrap writes the text or the children of n between two pieces of markup.
 func (r *htmlWriter) wrap(open string, n *Node, end string) {
 	r.raw(open)
+	r.text(n.Text)
 	for _, child := range n.Children {
 		r.node(child)
 	}
 	r.raw(end)
 }
 
+// tags are what stands before and after the children of the kinds that need no more than that.
+var tags = [HardBreak + 1][2]string{
+	Paragraph: {"<p>", "</p>\n"},
+	Quote:     {"<blockquote>\n", "</blockquote>\n"},
+	Rule:      {"<hr />\n"},
+	Code:      {"<code>", "</code>"},
+	Emphasis:  {"<em>", "</em>"},
+	Strong:    {"<strong>", "</strong>"},
+	Strike:    {"<del>", "</del>"},
+}
+
 func (r *htmlWriter) node(n *Node) {
 	switch n.Kind {
-	case Document:
-		r.wrap("", n, "")
-	case Paragraph:
-		r.wrap("<p>", n, "</p>\n")
 	case Heading:
 		level := strconv.Itoa(n.Level)
 		r.wrap("<h"+level+">", n, "</h"+level+">\n")
-	case Quote:
-		r.wrap("<blockquote>\n", n, "</blockquote>\n")
 	case List:
 		r.list(n)
 	case CodeBlock:
 		r.codeBlock(n)
-	case Rule:
-		r.raw("<hr />\n")
 	case Table:
 		r.table(n)
-	case Text:
-		r.text(n.Text)
-	case Code:
-		r.raw("<code>")
-		r.text(n.Text)
-		r.raw("</code>")
-	case Emphasis:
-		r.wrap("<em>", n, "</em>")
-	case Strong:
-		r.wrap("<strong>", n, "</strong>")
-	case Strike:
-		r.wrap("<del>", n, "</del>")
 	case Link, Image:
 		r.link(n)
 	case SoftBreak, HardBreak:
 		r.lineBreak(n)
+	default:
+		r.wrap(tags[n.Kind][0], n, tags[n.Kind][1])
 	}
 }
 
@@ -228,7 +223,7 @@ func encodeURL(url string) string {
 	const hex = "0123456789ABCDEF"
 	var out strings.Builder
 	for _, c := range []byte(url) {
-		if isLetter(c) || isDigit(c) || strings.IndexByte("%;/?:@&=+$,-_.!~*'()#", c) >= 0 {
+		if isAlphanumeric(c) || strings.IndexByte("%;/?:@&=+$,-_.!~*'()#", c) >= 0 {
 			out.WriteByte(c)
 		} else {
 			out.Write([]byte{'%', hex[c>>4], hex[c&15]})

@@ -2,7 +2,9 @@ package markdown
 
 import (
 	"html"
+	"regexp"
 	"strings"
+	"sync"
 )
 
 // An inlineParser cuts the text of one block into a flat list of pieces. At the end of each link, and of the text,
@@ -17,11 +19,14 @@ type inlineParser struct {
 	lastTicks  map[int]int // where the last run of so many backticks starts
 }
 
-// piece is literal text, a finished node, or a run of emphasis marks.
+// A piece is literal text, a finished node, or a run of emphasis marks.
 type piece struct {
-	text string
+	text string // of a run, the marks that are still unused
 	node *Node
-	run  *delimiterRun
+	run  delimiterRun
+
+	place int // among the pieces that [buildTree] was given
+	depth int // of the emphasis in node
 }
 
 func parseInlines(source string, references *references) []*Node {
@@ -50,11 +55,11 @@ func (p *inlineParser) takeMarkup() bool {
 		n := runLength(rest, rest[0])
 		p.push(piece{text: rest[:n], run: newDelimiterRun(p.source[:p.at], rest[:n], rest[n:])}, n)
 	case '&':
-		text, n := characterReference(rest)
-		if n == 0 {
+		reference := leadingReference().FindString(rest)
+		if reference == "" {
 			return false
 		}
-		p.push(piece{text: text}, n)
+		p.push(piece{text: decodeReference(reference)}, len(reference))
 	case '[':
 		p.openBracket("[")
 	case '!':
@@ -162,34 +167,25 @@ func (p *inlineParser) nextTicks(from int) (at, size int) {
 	return from + i, runLength(p.source[from+i:], '`')
 }
 
-// characterReference decodes the "&amp;" or "&#38;" that text starts with.
-func characterReference(text string) (decoded string, size int) {
-	const longest = len("&CounterClockwiseContourIntegral;")
-	end := strings.IndexByte(text[:min(len(text), longest)], ';')
-	if end < 0 {
-		return "", 0
-	}
-	if !isReferenceName(text[1:end]) {
-		return "", 0
-	}
-	// Package html also decodes a known prefix of an unknown name.
-	decoded = html.UnescapeString(text[:end+1])
-	if decoded != ";" && strings.HasSuffix(decoded, ";") {
-		return "", 0
-	}
-	return decoded, end + 1
+// referenceForm matches a character reference such as "&amp;", "&#38;" or "&#x26;".
+const referenceForm = `&(?:#[0-9]{1,7}|#[xX][[:xdigit:]]{1,6}|[[:alnum:]]{1,31});`
+
+var (
+	leadingReference  = lazyRegexp("^" + referenceForm)
+	escapeOrReference = lazyRegexp(`\\[[:punct:]]|` + referenceForm)
+)
+
+func lazyRegexp(source string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
 }
 
-// isReferenceName reports whether name has the form of "amp", "#38" or "#x26".
-func isReferenceName(name string) bool {
-	only := func(text, allowed string) bool { return text != "" && strings.Trim(text, allowed) == "" }
-	switch {
-	case strings.HasPrefix(name, "#x"), strings.HasPrefix(name, "#X"):
-		return len(name[2:]) <= 6 && only(name[2:], digits+"abcdefABCDEF")
-	case strings.HasPrefix(name, "#"):
-		return len(name[1:]) <= 7 && only(name[1:], digits)
+// decodeReference returns the character that a reference names, or the reference itself if the name is unknown.
+func decodeReference(reference string) string {
+	decoded := html.UnescapeString(reference)
+	if decoded != ";" && strings.HasSuffix(decoded, ";") { // package html also decodes a known prefix of an unknown name
+		return reference
 	}
-	return only(name, letters+digits)
+	return decoded
 }
 
 // unescape resolves backslash escapes and character references.
@@ -197,34 +193,17 @@ func unescape(text string) string {
 	if !strings.ContainsAny(text, `\&`) {
 		return text
 	}
-	var out strings.Builder
-	for text != "" {
-		next, size := text[:1], 1
-		if isEscape(text) {
-			next, size = text[1:2], 2
-		} else if text[0] == '&' {
-			if decoded, n := characterReference(text); n > 0 {
-				next, size = decoded, n
-			}
+	return escapeOrReference().ReplaceAllStringFunc(text, func(match string) string {
+		if match[0] == '\\' {
+			return match[1:]
 		}
-		out.WriteString(next)
-		text = text[size:]
-	}
-	return out.String()
+		return decodeReference(match)
+	})
 }
 
-const (
-	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	digits  = "0123456789"
-)
+func isAlphanumeric(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }
 
-func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
-func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
-
+// isEscape reports whether text starts with a backslash and a punctuation mark.
 func isEscape(text string) bool {
-	if len(text) < 2 || text[0] != '\\' {
-		return false
-	}
-	c := text[1]
-	return ' ' < c && c < 0x7f && !isLetter(c) && !isDigit(c)
+	return len(text) > 1 && text[0] == '\\' && strings.IndexByte("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", text[1]) >= 0
 }

@@ -12,7 +12,6 @@ type line struct {
 	padding string // the spaces and tabs before text
 	column  int    // where padding starts
 	indent  int    // columns in padding
-	inTab   bool   // padding starts with a tab that is partly consumed
 }
 
 func newLine(source string, column int) line {
@@ -37,9 +36,10 @@ func (l *line) unindent(n int) {
 	for range min(n, l.indent) {
 		l.column++
 		l.indent--
-		l.inTab = l.padding[0] == '\t' && l.column%4 != 0
-		if !l.inTab {
-			l.padding = l.padding[1:]
+		isTab := l.padding[0] == '\t'
+		l.padding = l.padding[1:]
+		if isTab { // the columns that are left of it
+			l.padding = "   "[:toTabStop(l.column)] + l.padding
 		}
 	}
 }
@@ -49,12 +49,7 @@ func (l *line) skip(n int) { *l = newLine(l.text[n:], l.column+l.indent+n) }
 
 // appendTo appends the line with its remaining indentation, and LF.
 func (l *line) appendTo(text []byte) []byte {
-	padding := l.padding
-	if l.inTab {
-		text = append(text, "   "[:toTabStop(l.column)]...)
-		padding = padding[1:]
-	}
-	text = append(text, padding...)
+	text = append(text, l.padding...)
 	text = append(text, l.text...)
 	return append(text, '\n')
 }
@@ -132,19 +127,17 @@ type listMarker struct {
 func (m listMarker) ordered() bool { return m.size > 1 }
 
 func parseListMarker(text string) (m listMarker, ok bool) {
-	digits := 0
+	const maxDigits = 9
+	rest := strings.TrimLeft(text, "0123456789")
+	number := text[:len(text)-len(rest)]
 	marks := "-+*"
-	for digits < min(9, len(text)-1) && isDigit(text[digits]) {
-		digits++
+	if number != "" {
 		marks = ".)"
 	}
-	if strings.IndexByte(marks, text[digits]) < 0 || !endsMarker(text, digits+1) {
+	if rest == "" || len(number) > maxDigits || !strings.Contains(marks, rest[:1]) || !endsMarker(rest, 1) {
 		return m, false
 	}
-	if digits > 0 {
-		m.number, _ = strconv.Atoi(text[:digits])
-	}
-	m.size = digits + 1
-	m.mark = text[digits]
+	m = listMarker{size: len(number) + 1, mark: rest[0]}
+	m.number, _ = strconv.Atoi(number) // 0 for a bullet
 	return m, true
 }

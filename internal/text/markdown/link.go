@@ -223,51 +223,28 @@ func (p *inlineParser) pushLink(url, text string, size int) {
 	p.push(piece{node: &Node{Kind: Link, URL: url, Children: []*Node{{Kind: Text, Text: text}}}}, size)
 }
 
-// autolink reads <scheme:address> or <name@host>.
+// autolinkForm matches <scheme:address>, with the address in group 1, or <name@host>, with it in group 2.
+var autolinkForm = lazyRegexp(`^<(?:([[:alpha:]][[:alnum:]+.-]{1,31}:[^\x00- <>]*)|` +
+	"([[:alnum:].!#$%&'*+/=?^_`{|}~-]+@[[:alnum:].-]+))>")
+
 func (p *inlineParser) autolink(rest string) bool {
-	end := 1 + strings.IndexFunc(rest[1:], func(r rune) bool { return r <= ' ' || r == '<' || r == '>' })
-	if rest[end] != '>' {
+	switch match := autolinkForm().FindStringSubmatch(rest); {
+	case match == nil:
 		return false
-	}
-	text := rest[1:end]
-	scheme, _, hasScheme := strings.Cut(text, ":")
-	name, host, _ := strings.Cut(text, "@")
-	switch {
-	case hasScheme && isScheme(scheme):
-		p.pushLink(text, text, end+1)
-	case isAlphanumericOr(name, ".!#$%&'*+/=?^_`{|}~-") && isAlphanumericOr(host, ".-"):
-		p.pushLink("mailto:"+text, text, end+1)
+	case match[1] != "":
+		p.pushLink(match[1], match[1], len(match[0]))
 	default:
-		return false
+		p.pushLink("mailto:"+match[2], match[2], len(match[0]))
 	}
 	return true
 }
 
-func isScheme(text string) bool {
-	return 2 <= len(text) && len(text) <= 32 && isLetter(text[0]) && isAlphanumericOr(text, "+.-")
-}
-
-// isAlphanumericOr reports whether text is not empty and has only ASCII letters, digits and the characters in
-// extra.
-func isAlphanumericOr(text, extra string) bool {
-	return text != "" && strings.Trim(text, letters+digits+extra) == ""
-}
-
 // bareLink reads a web address that has no markup around it.
 func (p *inlineParser) bareLink(rest string) bool {
-	var prefix, scheme string
-	switch {
-	case strings.HasPrefix(rest, "https://"):
-		prefix = "https://"
-	case strings.HasPrefix(rest, "http://"):
-		prefix = "http://"
-	case strings.HasPrefix(rest, "www."):
-		prefix = "www."
-		scheme = "http://"
-	default:
-		return false
+	startsWith := func(prefix string) bool {
+		return len(rest) > len(prefix) && strings.HasPrefix(rest, prefix) && isAlphanumeric(rest[len(prefix)])
 	}
-	if len(p.brackets) > 0 || len(rest) == len(prefix) || !isAlphanumericOr(rest[len(prefix):][:1], "") {
+	if len(p.brackets) > 0 || !startsWith("https://") && !startsWith("http://") && !startsWith("www.") {
 		return false
 	}
 	if p.at > 0 && p.source[p.at-1] < 0x80 && !strings.Contains(" \t\n*_~(:='\"", p.source[p.at-1:p.at]) {
@@ -277,7 +254,11 @@ func (p *inlineParser) bareLink(rest string) bool {
 		rest = rest[:end]
 	}
 	text := trimAddress(rest)
-	p.pushLink(scheme+text, text, len(text))
+	url := text
+	if startsWith("www.") {
+		url = "http://" + text
+	}
+	p.pushLink(url, text, len(text))
 	return true
 }
 
