@@ -73,16 +73,14 @@ func (s *Session) copyBranch(end int32, fork *Session, store func(line []byte)) 
 	for _, n := range s.index.path(end) {
 		line := s.line(n)
 		at := s.index.at(n)
-		switch {
-		case line == nil || at.is(TypeLabel):
+		if line == nil || at.is(TypeLabel) {
 			continue
-		case at.is(TypeCompaction):
-			line = s.relinked(n, last, line, s.keepBoundary(append(copied, n)))
-		case at.parent != last:
-			line = s.relinked(n, last, line, keepMember)
 		}
-		store(line)
 		copied = append(copied, n)
+		if at.parent != last {
+			line = s.relinked(n, last, line)
+		}
+		store(s.keepBoundary(line, copied))
 		last = n
 	}
 	targets := slices.SortedFunc(maps.Keys(s.labels), func(a, b string) int {
@@ -99,17 +97,17 @@ func (s *Session) copyBranch(end int32, fork *Session, store func(line []byte)) 
 	}
 }
 
-// keepBoundary moves a compaction's boundary to the next copied entry if its own is left out.
-func (s *Session) keepBoundary(copied []int32) editFunc {
-	return func(key string, value []byte) (string, []byte) {
-		if key != "firstKeptEntryId" {
-			return key, value
-		}
-		first := s.boundary(rawjson.String(value))
-		i, _ := slices.BinarySearch(copied, first)
-		if first != none && i < len(copied) {
-			value = quoted(string(s.index.id(copied[i])))
-		}
-		return key, value
+// keepBoundary returns the line of the last of the nodes that have been copied. If that is a compaction
+// whose boundary was left out, the boundary moves to the next entry that was copied.
+func (s *Session) keepBoundary(line []byte, copied []int32) []byte {
+	if !s.index.at(copied[len(copied)-1]).is(TypeCompaction) {
+		return line
 	}
+	const key = "firstKeptEntryId"
+	first := s.boundary(rawjson.StringAt(line, key))
+	i, _ := slices.BinarySearch(copied, first)
+	if first == none || i == len(copied) {
+		return line
+	}
+	return replaceMember(line, key, key, quoted(string(s.index.id(copied[i]))))
 }

@@ -130,41 +130,33 @@ func (s *Session) upgraded(n int32, line []byte) []byte {
 	case s.format == formatPython:
 		return s.upgradePython(n, line)
 	case s.format == formatV1 || s.format == formatV2:
-		return s.relinked(n, at.parent, line, s.upgradeOldPi)
+		return s.relinked(n, at.parent, s.upgradeOldPi(line))
 	case at.repaired:
-		return s.relinked(n, at.parent, line, keepMember)
+		return s.relinked(n, at.parent, line)
 	}
 	return line
 }
 
-// An editFunc gives the new form of a member of an entry. The key "" drops it.
-type editFunc func(key string, value []byte) (string, []byte)
-
-func keepMember(key string, value []byte) (string, []byte) { return key, value }
-
-// relinked rewrites a line under parent, passing its other members through edit.
-func (s *Session) relinked(n, parent int32, line []byte, edit editFunc) []byte {
+// relinked rewrites a node's valid line with the node's id, and under parent.
+func (s *Session) relinked(n, parent int32, line []byte) []byte {
 	entryType := rawjson.StringAt(line, "type")
 	out := openEntry(make([]byte, 0, len(line)+64), entryType, string(s.index.id(n)), string(s.index.id(parent)))
-	out = appendMembers(out, line, func(key string, value []byte) (string, []byte) {
-		if key == "type" || key == "id" || key == "parentId" {
-			return "", nil
+	return out.Without(line, "type", "id", "parentId").Close()
+}
+
+// replaceMember returns a copy of a valid object that has a new member in the place of oldKey.
+func replaceMember(object []byte, oldKey, newKey string, newValue []byte) []byte {
+	out := rawjson.Builder(nil).Open()
+	_ = rawjson.Object(object, func(key, value []byte) {
+		if string(key) == oldKey {
+			key, value = []byte(newKey), newValue
 		}
-		return edit(key, value)
+		out = append(out.AnyKey(string(key)), value...)
 	})
 	return out.Close()
 }
 
-// appendMembers adds the members of a valid object to out, passing each through edit.
-func appendMembers(out rawjson.Builder, object []byte, edit editFunc) rawjson.Builder {
-	_ = rawjson.Object(object, func(oldKey, oldValue []byte) { // the object is valid
-		key, value := edit(string(oldKey), oldValue)
-		if key != "" {
-			out = append(out.AnyKey(key), value...)
-		}
-	})
-	return out
-}
+func quoted(text string) []byte { return rawjson.AppendString(nil, text) }
 
 // decode returns a node's entry, or nil if there is none.
 func (s *Session) decode(n int32) *Entry {
@@ -181,5 +173,3 @@ func (s *Session) decode(n int32) *Entry {
 	e.ParentID = string(s.index.id(s.index.at(n).parent))
 	return e
 }
-
-func quoted(text string) []byte { return rawjson.AppendString(nil, text) }

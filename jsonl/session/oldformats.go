@@ -26,21 +26,15 @@ func (s *Session) derivedID(record int) string {
 	return fmt.Sprintf("%08x", (seed+uint32(record))*0x9e3779b1)
 }
 
-// upgradeOldPi upgrades a member of a version 1 or 2 entry.
-func (s *Session) upgradeOldPi(key string, value []byte) (string, []byte) {
-	switch {
-	case key == "firstKeptEntryIndex" && s.format == formatV1:
-		return "firstKeptEntryId", quoted(s.derivedID(rawjson.Int(value)))
-	case key == "message" && string(rawjson.Get(value, "role")) == `"hookMessage"`:
-		custom := rawjson.Builder(nil).Open().String("role", "custom")
-		return key, appendMembers(custom, value, func(key string, value []byte) (string, []byte) {
-			if key == "role" {
-				return "", nil
-			}
-			return key, value
-		}).Close()
+// upgradeOldPi upgrades what a version 1 or 2 entry has besides its links.
+func (s *Session) upgradeOldPi(line []byte) []byte {
+	if message := rawjson.Get(line, "message"); rawjson.StringAt(message, "role") == "hookMessage" {
+		return replaceMember(line, "message", "message", replaceMember(message, "role", "role", quoted("custom")))
 	}
-	return key, value
+	if record := rawjson.Get(line, "firstKeptEntryIndex"); record != nil && s.format == formatV1 {
+		return replaceMember(line, "firstKeptEntryIndex", "firstKeptEntryId", quoted(s.derivedID(rawjson.Int(record))))
+	}
+	return line
 }
 
 // A pythonRecord is what Python Tau keeps of a session in its folder's
@@ -154,12 +148,6 @@ func (s *Session) upgradePython(n int32, line []byte) []byte {
 	case TypeCustom, TypeCustomMessage:
 		out = out.String("customType", cmp.Or(field("custom_type"), field("namespace")))
 	}
-	return appendMembers(out, line, func(key string, value []byte) (string, []byte) {
-		switch key {
-		case "type", "id", "parent_id", "parentId", "timestamp", "title", "provider", "model", "thinking_level",
-			"first_kept_entry_id", "tokens_before", "branch_root_id", "target_id", "custom_type", "namespace":
-			return "", nil
-		}
-		return key, value
-	}).Close()
+	return out.Without(line, "type", "id", "parent_id", "parentId", "timestamp", "title", "provider", "model", "thinking_level",
+		"first_kept_entry_id", "tokens_before", "branch_root_id", "target_id", "custom_type", "namespace").Close()
 }

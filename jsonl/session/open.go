@@ -106,15 +106,10 @@ func (s *Session) continueIn(dir string) (*Session, error) {
 	next := New(path, h)
 	var copied []int32
 	for n := range s.index.count {
-		line := s.line(n)
-		if line == nil {
-			continue
+		if line := s.line(n); line != nil {
+			copied = append(copied, n)
+			next.appendInMemory(s.keepBoundary(line, copied))
 		}
-		copied = append(copied, n)
-		if s.index.at(n).is(TypeCompaction) {
-			line = s.relinked(n, s.parent(n), line, s.keepBoundary(copied))
-		}
-		next.appendInMemory(line)
 	}
 	next.leaf = next.find(s.Leaf())
 	next.damage = s.Damage()

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -159,6 +160,16 @@ func (b Builder) Members(object []byte) Builder {
 		return b
 	}
 	return append(b.separate(), object[1:len(object)-1]...)
+}
+
+// Without adds the members of a valid object, except for those with some keys. Any other value adds nothing.
+func (b Builder) Without(object []byte, keys ...string) Builder {
+	_ = Object(object, func(key, value []byte) {
+		if !slices.Contains(keys, string(key)) {
+			b = append(b.AnyKey(string(key)), value...)
+		}
+	})
+	return b
 }
 
 // AppendArray appends items as an array, each written by appendItem.
