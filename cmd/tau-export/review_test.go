@@ -40,7 +40,7 @@ func record(r changes.Record, files ...[3]string) string {
 	}
 	for _, f := range files {
 		patch := changes.Compare([]byte(f[1]), []byte(f[2]))
-		r.Files = append(r.Files, changes.File{Path: changes.Path(f[0]), Old: version(f[1]), New: version(f[2]), Patch: patch})
+		r.Files = append(r.Files, &changes.File{Path: changes.Path(f[0]), Old: version(f[1]), New: version(f[2]), Patch: patch})
 	}
 	data, _ := json.Marshal(r)
 	return custom("tau.changes", string(data))

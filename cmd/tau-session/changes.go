@@ -121,8 +121,7 @@ func (in *invocation) restore(s *session.Session) error {
 	if err != nil {
 		return err
 	}
-	files := &track.Folder{Dir: dir}
-	plan, err := track.PlanRestore(ctx, files.Do, log, track.RestoreRequest{From: s.Leaf(), To: at, All: true, Force: in.force})
+	plan, err := track.PlanRestore(ctx, track.Local(dir), log, track.RestoreRequest{From: s.Leaf(), To: at, All: true, Force: in.force})
 	if err != nil {
 		return err
 	}

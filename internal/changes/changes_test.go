@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -44,7 +45,7 @@ func TestTheUsersEditsAreLeftOutUnlessTheAgentBuiltOnThem(t *testing.T) {
 			steps = append(steps, stepTo(by, text, lines(word[2:])))
 			text = lines(word[2:])
 		}
-		f, _ := netChange(steps, NewStore())
+		f := cmp.Or(netChange(steps, NewStore()), &FileDiff{})
 		if got, _ := diff.Patch(start, f.Hunks, false); got != lines(c.want) || f.Note != c.note {
 			t.Errorf("%s: got %q with the note %q, want %s", c.history, got, f.Note, c.want)
 		}
@@ -71,7 +72,7 @@ func TestPatchesJoinWithoutTheFile(t *testing.T) {
 			steps = append(steps, stepTo(Agent, text, next))
 			text = next
 		}
-		f, _ := netChange(steps, NewStore())
+		f := cmp.Or(netChange(steps, NewStore()), &FileDiff{})
 		forward, _ := diff.Patch(start, f.Hunks, false)
 		backward, _ := diff.Patch(text, f.Hunks, true)
 		if forward != text || backward != start {
@@ -83,8 +84,8 @@ func TestPatchesJoinWithoutTheFile(t *testing.T) {
 func TestAStoreGivesOnlyWhatMatchesItsID(t *testing.T) {
 	change := stepTo(Agent, "a\n", "b\n").File
 	change.Patch = strings.Replace(change.Patch, "+b", "+[redacted]", 1)
-	store := NewStore(&Record{Files: []File{*change}})
-	if data, ok := store.Derive(change.New, map[string][]byte{change.Old.ID: []byte("a\n")}); ok {
+	store := NewStore(&Record{Files: []*File{change}})
+	if data, ok := store.Content(change.New, []byte("a\n")); ok {
 		t.Errorf("got %q", data)
 	}
 }
@@ -92,7 +93,7 @@ func TestAStoreGivesOnlyWhatMatchesItsID(t *testing.T) {
 // FuzzRecords reads three records of one branch in every way that needs no disk.
 func FuzzRecords(f *testing.F) {
 	encode := func(s step) string {
-		data, _ := (&Record{By: s.by, Call: "c", Files: []File{*s.File}}).Encode()
+		data, _ := (&Record{By: s.by, Call: "c", Files: []*File{s.File}}).Encode()
 		return string(data)
 	}
 	binary := step{by: Agent, File: &File{Path: "\xff", New: versionOf("\x00"), NewData: []byte{0}}}
@@ -103,13 +104,12 @@ func FuzzRecords(f *testing.F) {
 	f.Add(`{"by":"agent","uncertain":"job","jobs":true,"head":{"commit":"c","branch":"refs/heads/b"},"folderPerms":[{"path":"d","perm":448}]}`,
 		`{"by":"agent","touched":["x"],"removed":["y"],"uncovered":["z"],"ignored":"i","fingerprints":[1]}`,
 		`{"by":"user","base":{"noGit":"why","crlf":["f"],"allBut":true}}`)
+	f.Add(`{"by":"agent","files":[null]}`, `null`, `[]`)
 	f.Fuzz(func(t *testing.T, first, second, third string) {
 		s := session.New("", session.NewHeader("/project"))
 		for _, data := range []string{`{"by":"user","base":{}}`, first, second, third} {
 			entry := &session.Entry{Type: session.TypeCustom, CustomType: sessions.TypeChanges, Data: []byte(data)}
-			if s.Append(entry) == nil {
-				Describe(entry)
-			}
+			s.Append(entry) // it refuses what is not JSON
 		}
 		log := Read(s)
 		log.TurnLine(s.Leaf())

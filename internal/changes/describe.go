@@ -6,23 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"tau/internal/sessions"
 	"tau/internal/text/format"
-	"tau/jsonl/session"
 	"tau/loop"
 )
-
-// Describe returns one line about an entry's record, or "" if it is another kind of entry.
-func Describe(e *session.Entry) string {
-	if e.Type != session.TypeCustom || e.CustomType != sessions.TypeChanges {
-		return ""
-	}
-	r, err := Decode(e.Data)
-	if err != nil {
-		return "cannot be read: " + err.Error()
-	}
-	return r.describe()
-}
 
 // TurnLine describes a record together with those of the earlier calls of its
 // turn. It also reports whether the line can be left out, because the line of a later
@@ -40,7 +26,7 @@ func (l *Log) TurnLine(id string) (line string, redundant bool) {
 		turn.Ignored = cmp.Or(turn.Ignored, earlier.record.Ignored)
 		turn.Failure = cmp.Or(turn.Failure, earlier.record.Failure)
 	}
-	return turn.describe(), n.hasLater || !n.record.isWorthShowing()
+	return turn.Describe(), n.hasLater || !n.record.isWorthShowing()
 }
 
 // isWorthShowing reports whether a record has more than the tracker's own bookkeeping.
@@ -61,13 +47,14 @@ func (n *node) earlierInTurn() *node {
 	return nil
 }
 
-func (r *Record) describe() string {
+// Describe returns one line about what the record found.
+func (r *Record) Describe() string {
 	var parts []string
 	if r.Base != nil {
 		parts = append(parts, r.Base.describe())
 	}
-	if slices.ContainsFunc(r.Files, func(f File) bool { return !f.Ignored }) {
-		parts = append(parts, r.describeFiles())
+	if files := slices.DeleteFunc(slices.Clone(r.Files), func(f *File) bool { return f.Ignored }); len(files) > 0 {
+		parts = append(parts, r.describeFiles(files))
 	}
 	if folders := slices.Concat(r.Folders, r.Touched); len(folders) > 0 {
 		parts = append(parts, "not kept: "+Names(folders, 3))
@@ -78,10 +65,7 @@ func (r *Record) describe() string {
 	if r.Failure != "" {
 		parts = append(parts, "unknown: "+r.Failure)
 	}
-	if len(parts) == 0 {
-		return "none"
-	}
-	return strings.Join(parts, "; ")
+	return cmp.Or(strings.Join(parts, "; "), "none")
 }
 
 func (b *Base) describe() string {
@@ -94,13 +78,10 @@ func (b *Base) describe() string {
 	return "tracking from commit " + b.Commit[:8]
 }
 
-func (r *Record) describeFiles() string {
+func (r *Record) describeFiles(files []*File) string {
 	var paths []Path
 	var plus, minus, omitted int
-	for _, f := range r.Files {
-		if f.Ignored {
-			continue
-		}
+	for _, f := range files {
 		paths = append(paths, f.Path)
 		lines := f.summary()
 		plus += lines.added

@@ -1,7 +1,6 @@
 package changes
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +17,7 @@ type Diff struct {
 	// was found after a kill. Files that git ignores are left out on purpose, and do not count.
 	Partial bool
 	Notes   []string // sentences on what is partial or left out, beyond each file's own
+	LeftOut []Path   // the files that edit and write changed outside the project, or that git ignores
 }
 
 // A Status says how a file changed.
@@ -63,29 +63,44 @@ func (l *Log) Diff(from, at string) (*Diff, error) {
 		return nil, fmt.Errorf("entry %.40q is not on the way to entry %.40q", from, at)
 	}
 	d := &Diff{Tracked: len(branch) > 0 && l.nodes[at].base != nil}
-	if !d.Tracked {
+	if d.Tracked {
+		d.noteGaps(l.Gaps(from, at), recordsOf(branch[start:]))
+	} else {
 		d.notePartial("This is partial: the session was not tracked, so it shows only the edits and writes that worked.")
-		d.Files = l.untrackedFiles(d, branch[start:])
-		return d, nil
 	}
-	gaps := l.Gaps(from, at)
+	files := l.untrackedFiles(d, branch[start:])
+	store := NewStore(recordsOf(branch)...)
+	steps := stepsByPath(branch[start:])
+	for _, path := range slices.Sorted(maps.Keys(steps)) {
+		f := netChange(steps[path], store)
+		if f == nil {
+			continue
+		}
+		if files[path] != nil {
+			f.Note = "what an untracked run did to it is left out"
+		}
+		files[path] = f
+		d.Partial = d.Partial || f.incomplete
+	}
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		d.Files = append(d.Files, *files[path])
+	}
+	return d, nil
+}
+
+func (d *Diff) noteGaps(gaps Gaps, records []*Record) {
 	d.notePartial(gaps.Notes...)
 	if len(gaps.Folders) > 0 {
 		d.notePartial("Not kept, as repositories of their own or for their many new files: " + Names(gaps.Folders, 20) + ".")
 	}
-	if slices.ContainsFunc(recordsOf(branch[start:]), func(r *Record) bool { return len(r.Uncovered) > 0 }) {
+	if slices.ContainsFunc(records, func(r *Record) bool { return len(r.Uncovered) > 0 }) {
 		d.Notes = append(d.Notes, "Some files that git used to ignore were moved, or are no longer ignored. They are left out.")
 	}
-	store := NewStore(recordsOf(branch)...)
-	steps := stepsByPath(branch[start:])
-	for _, path := range slices.Sorted(maps.Keys(steps)) {
-		if f, changed := netChange(steps[path], store); changed {
-			d.Files = append(d.Files, f)
-			d.Partial = d.Partial || f.incomplete
+	for _, r := range records {
+		if r.Ignored != "" && !slices.Contains(d.LeftOut, r.Ignored) {
+			d.LeftOut = append(d.LeftOut, r.Ignored)
 		}
 	}
-	l.addUntracked(d, branch[start:])
-	return d, nil
 }
 
 func stepsByPath(nodes []*node) map[Path][]step {
@@ -99,8 +114,7 @@ func stepsByPath(nodes []*node) map[Path][]step {
 		if n.record.Call != "" {
 			entry = resultAfter(nodes[i:])
 		}
-		for j := range n.record.Files {
-			f := &n.record.Files[j]
+		for _, f := range n.record.Files {
 			if !f.Ignored {
 				steps[f.Path] = append(steps[f.Path], step{f, n.record.By, n.record.Doubt, entry})
 			}
@@ -121,19 +135,6 @@ func resultAfter(nodes []*node) string {
 func (d *Diff) notePartial(sentences ...string) {
 	d.Partial = d.Partial || len(sentences) > 0
 	d.Notes = append(d.Notes, sentences...)
-}
-
-// addUntracked adds the edits of runs that were not tracked, in files that have no records.
-func (l *Log) addUntracked(d *Diff, nodes []*node) {
-	for _, f := range l.untrackedFiles(d, nodes) {
-		byPath := func(f FileDiff, p Path) int { return cmp.Compare(f.Path, p) }
-		i, tracked := slices.BinarySearchFunc(d.Files, f.Path, byPath)
-		if tracked {
-			d.Files[i].Note = "what an untracked run did to it is left out"
-		} else {
-			d.Files = slices.Insert(d.Files, i, f)
-		}
-	}
 }
 
 // Remarks returns every note, those on single files too, as sentences.
@@ -171,10 +172,4 @@ func (f *FileDiff) Wire(withPatch bool) protocol.ChangedFile {
 		wire.Patch = f.Patch()
 	}
 	return wire
-}
-
-// Wire returns the path as JSON has it.
-func (p Path) Wire() string {
-	text, _ := p.MarshalText() // it cannot fail
-	return string(text)
 }

@@ -41,8 +41,8 @@ func (l *Log) Gaps(from, at string) (gaps Gaps) {
 			setAll(touched, state.Folders)
 		case n.record != nil:
 			r := n.record
-			if reason := r.whyUnreliable(); reason != "" {
-				note(reason)
+			if r.Doubt != "" && r.Doubt != DuringJob && len(r.Files)+len(r.Folders)+len(r.Touched) > 0 {
+				note("some changes were found after " + r.Doubt.cause() + ", and may not be the agent's")
 			}
 			if r.By == Agent {
 				setAll(made, r.Folders)
@@ -69,15 +69,11 @@ func (l *Log) Gaps(from, at string) (gaps Gaps) {
 	return gaps
 }
 
-// whyUnreliable returns a reason if r has changes that anyone may have made over any length of time.
-func (r *Record) whyUnreliable() string {
-	switch {
-	case len(r.Files)+len(r.Folders)+len(r.Touched) == 0 || r.Doubt == "" || r.Doubt == DuringJob:
-		return ""
-	case r.Doubt == AfterFailure:
-		return "some changes were found after a failed look at the files, and may not be the agent's"
+func (d Doubt) cause() string {
+	if d == AfterFailure {
+		return "a failed look at the files"
 	}
-	return "some changes were found after a kill, and may not be the agent's"
+	return "a kill"
 }
 
 func indexOf(nodes []*node, id string) int {
@@ -128,19 +124,13 @@ func canChangeFiles(tool string) bool {
 }
 
 // countChangingCalls counts the calls of a reply that were to run and can change files.
-func countChangingCalls(e *rawentry.Entry, line []byte) (calls int) {
+func countChangingCalls(e *rawentry.Entry) (calls int) {
+	stop := loop.StopReason(e.StopReason)
 	e.ToolCalls(func(name []byte) {
-		if canChangeFiles(string(name)) {
+		if canChangeFiles(string(name)) && stop != loop.StopError && stop != loop.StopAborted {
 			calls++
 		}
 	})
-	if calls == 0 {
-		return 0
-	}
-	switch loop.StopReason(rawjson.StringAt(rawjson.Get(line, "message"), "stopReason")) {
-	case loop.StopError, loop.StopAborted:
-		return 0
-	}
 	return calls
 }
 
@@ -160,15 +150,15 @@ func (n *node) readResult(e *rawentry.Entry, message []byte) {
 	details := rawjson.Get(message, "details")
 	marked := rawjson.Bool(rawjson.Get(details, "tracked"))
 	canBeMarked := tool == ShellTool || n.marksAllTools && (rawjson.IsNull(details) || details[0] == '{')
-	n.ran = marked || !e.IsError || tool == ShellTool && hasExitReport(message)
+	n.ran = marked || !e.IsError || tool == ShellTool && hasExitReport(e)
 	n.untracked = n.ran && (n.base == nil || canBeMarked && !marked && !n.hasRecord() && n.failure == "")
 }
 
-// hasExitReport tells a command that ran and failed from one that was refused, by the
-// sentence with which tau and Pi end the result.
-func hasExitReport(message []byte) bool {
+// hasExitReport tells a command that ran and failed from one that was refused, by the sentence with
+// which tau and Pi end the result. Only an unmarked result needs this, and it records no other sign.
+func hasExitReport(e *rawentry.Entry) bool {
 	var text string
-	_ = rawjson.Array(rawjson.Get(message, "content"), func(block []byte) { text += "\n" + rawjson.StringAt(block, "text") })
+	e.Blocks(func(_, block []byte) { text += "\n" + rawjson.StringAt(block, "text") })
 	return strings.Contains(text, "\nThe command ") || strings.Contains(text, "\nCommand ")
 }
 

@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -17,9 +18,10 @@ type Log struct {
 	session *session.Session
 	guard   Guard
 	nodes   map[string]*node
-	records []*node // those with a record, readable or not, parents first
+	records []*node // those with a readable record, parents first
+	damage  error   // why some record cannot be read
 
-	loaded      map[string]*Record // by entry id: the records that were last read again, with their contents
+	loaded      map[string][]*File // by entry id: the files of the records that were last read again, with their contents
 	loadedBytes int
 }
 
@@ -37,7 +39,7 @@ type node struct {
 	hasLater bool  // a later call of the same turn has a record too
 
 	wrote     bool // it is the result of an edit or a write that worked
-	ran       bool // it is the result of another tool that can change files
+	ran       bool // it is the result of another tool that can change files, and the call was not refused
 	untracked bool // files may have changed here with no record of it
 
 	status
@@ -47,6 +49,7 @@ type node struct {
 type status struct {
 	base          *Base
 	lastRecord    *node
+	lastMessage   string // the id of the latest prompt or reply
 	unanswered    int    // calls that can change files and have no result yet
 	failure       string // why the last look at the files failed
 	marksAllTools bool   // the tracker is one that marks the results of all tools, where an earlier release marked only commands
@@ -54,7 +57,9 @@ type status struct {
 }
 
 // Read reads the records of s. The log keeps s, and is not safe for concurrent use.
-func Read(s *session.Session) *Log { return ReadLive(s, nil) }
+func Read(s *session.Session) *Log {
+	return ReadLive(s, func(use func(*session.Session) error) error { return use(s) })
+}
 
 // ReadLive is [Read] for a session that is in use, and must be called inside guard, as must
 // [Log.Update]. A [Store] then uses guard to load contents, so it must be used outside it.
@@ -82,10 +87,9 @@ func (l *Log) Update() {
 		line = l.session.AppendEntryJSON(line[:0], place.ID)
 		n.read(line)
 		l.nodes[n.id] = n
+		l.damage = cmp.Or(l.damage, n.damage)
 		if n.record != nil {
 			l.Unload(n.record, n.id)
-		}
-		if n.record != nil || n.damage != nil {
 			l.records = append(l.records, n)
 		}
 	}
@@ -107,7 +111,8 @@ func (n *node) read(line []byte) {
 		n.readResult(&e, rawjson.Get(line, "message"))
 	case n.role == loop.RoleUser, n.role == loop.RoleAssistant:
 		n.untracked = n.unanswered > 0 // a killed run was resumed without tracking
-		n.unanswered = countChangingCalls(&e, line)
+		n.unanswered = countChangingCalls(&e)
+		n.lastMessage = n.id
 	}
 }
 
@@ -167,14 +172,7 @@ func (l *Log) Fork(a, b string) (id string) {
 }
 
 // Damage returns why a record cannot be read, or nil if they all can.
-func (l *Log) Damage() error {
-	for _, n := range l.records {
-		if n.damage != nil {
-			return n.damage
-		}
-	}
-	return nil
-}
+func (l *Log) Damage() error { return l.damage }
 
 // Records returns the readable records of every branch.
 func (l *Log) Records() []*Record { return recordsOf(l.records) }
@@ -191,33 +189,40 @@ func recordsOf(nodes []*node) (records []*Record) {
 	return records
 }
 
-// unloaded says where a File's contents are, and what they are like.
-type unloaded struct {
-	log   *Log
-	entry string
-	index int // in the record's Files
-	summary
-}
-
 // A summary is what can be known of a File's contents without loading them.
 type summary struct {
 	hasPatch, hasDelta, hasOldData, hasNewData bool
 	added, removed                             int // lines of the patch
+
+	load func() *File // reads the contents from the session
 }
 
-func (f *File) summary() summary {
+func (f *File) summary() *summary {
 	if f.unloaded != nil {
-		return f.unloaded.summary
+		return f.unloaded
 	}
 	added, removed := countChanges(f.Patch)
-	return summary{f.Patch != "", f.Delta != nil, f.OldData != nil, f.NewData != nil, added, removed}
+	return &summary{f.Patch != "", f.Delta != nil, f.OldData != nil, f.NewData != nil, added, removed, nil}
+}
+
+// load returns f with its contents.
+func (f *File) load() *File {
+	if f.unloaded == nil {
+		return f
+	}
+	return f.unloaded.load()
 }
 
 // Unload drops the contents of a record that is saved in the entry with this id.
 func (l *Log) Unload(r *Record, id string) {
-	for i := range r.Files {
-		f := &r.Files[i]
-		f.unloaded = &unloaded{l, id, i, f.summary()}
+	for i, f := range r.Files {
+		f.unloaded = f.summary()
+		f.unloaded.load = func() *File {
+			if files := l.loadFiles(id); i < len(files) {
+				return files[i]
+			}
+			return f // the session can no longer be read, so the check of a content against its id will fail
+		}
 		f.Patch = ""
 		f.Delta = nil
 		f.OldData = nil
@@ -225,44 +230,28 @@ func (l *Log) Unload(r *Record, id string) {
 	}
 }
 
-// load returns f with its contents. If the session can no longer be read it has none,
-// which fails the check of a content against its id.
-func (f *File) load() *File {
-	if f.unloaded == nil {
-		return f
-	}
-	r := f.unloaded.log.loadRecord(f.unloaded.entry)
-	if r == nil || f.unloaded.index >= len(r.Files) {
-		return f
-	}
-	return &r.Files[f.unloaded.index]
-}
-
-// loadRecord keeps the last few large records, because each is wanted once for each of its files.
-func (l *Log) loadRecord(id string) *Record {
+// loadFiles keeps the last few large records, because each is wanted once for each of its files.
+func (l *Log) loadFiles(id string) []*File {
 	const maxLoadedBytes = 48 << 20
 	if l.loaded[id] != nil {
 		return l.loaded[id]
 	}
 	var line []byte
-	read := func(*session.Session) error {
+	l.guard(func(*session.Session) error {
 		line = l.session.AppendEntryJSON(nil, id)
 		return nil
-	}
-	if l.guard != nil {
-		l.guard(read)
-	} else {
-		read(nil)
-	}
+	})
 	r, err := Decode(rawjson.Get(line, "data"))
-	if err != nil || len(r.Files) == 1 {
-		return r
+	if err != nil {
+		return nil
 	}
-	if l.loaded == nil || l.loadedBytes+len(line) > maxLoadedBytes {
-		l.loaded = map[string]*Record{}
+	if l.loaded == nil || l.loadedBytes > maxLoadedBytes {
+		l.loaded = map[string][]*File{}
 		l.loadedBytes = 0
 	}
-	l.loaded[id] = r
-	l.loadedBytes += len(line)
-	return r
+	if len(r.Files) > 1 {
+		l.loaded[id] = r.Files
+		l.loadedBytes += len(line)
+	}
+	return r.Files
 }

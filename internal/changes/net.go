@@ -17,62 +17,72 @@ const (
 
 func (s step) isUsers() bool { return s.by == User }
 
-// netChange combines the recorded changes to one file, and reports whether any difference is left.
-func netChange(all []step, store *Store) (FileDiff, bool) {
-	stepRange := agentsSteps(all)
-	steps := stepRange.steps
+// netChange combines the recorded changes to one file. It returns nil if no difference is left.
+func netChange(all []step, store *Store) *FileDiff {
+	agents := agentsSteps(all)
+	steps := agents.steps
 	if len(steps) == 0 {
-		return FileDiff{}, false
+		return nil
 	}
-	old := steps[0].Old
-	new := steps[len(steps)-1].New
+	old, new := steps[0].Old, steps[len(steps)-1].New
 	interleaved := slices.ContainsFunc(steps, step.isUsers)
 	if interleaved && old.Exists() && new.Exists() {
 		new.Mode = agentsMode(steps)
 	}
 	if old == new {
-		return FileDiff{}, false
+		return nil
 	}
-	f := FileDiff{Path: steps[0].Path, Status: statusOf(old, new), OldMode: old.Mode, NewMode: new.Mode}
+	f := &FileDiff{Path: steps[0].Path, Status: statusOf(old, new), OldMode: old.Mode, NewMode: new.Mode}
 	for _, s := range all {
 		if s.by == Agent {
 			f.Entries = append(f.Entries, s.entry)
 			f.Uncertain = f.Uncertain || s.doubt != ""
 		}
 	}
+	pieces, mixed := netPieces(old, new, steps, store)
+	f.setPieces(pieces...)
+	f.incomplete = pieces == nil || agents.restarted
 	switch {
-	case stepRange.restarted:
+	case pieces == nil:
+		f.Note = "not kept, as " + whyNotKept(steps)
+	case f.Hunks == "" && !f.Binary && old.Mode == new.Mode:
+		return nil
+	case agents.restarted:
 		f.Note = noteRestart
-		f.incomplete = true
 	case f.Uncertain:
 		f.Note = noteDoubt
+	case mixed:
+		f.Note = noteMixed
+	case steps[0].Filtered:
+		f.Note = noteFiltered
 	}
+	return f
+}
+
+// netPieces returns the patch from one version to another, or nil if the session lacks what that takes.
+// mixed reports whether some of the user's changes show in it.
+func netPieces(old, new Version, steps []step, store *Store) (pieces []piece, mixed bool) {
+	if old.ID == new.ID {
+		return []piece{{old: old, new: new}}, false
+	}
+	interleaved := slices.ContainsFunc(steps, step.isUsers)
 	oldData, hasOld := store.Content(old)
 	newData, hasNew := store.Content(new)
+	if (interleaved || !hasOld || !hasNew) && !ChangesKind(old, new) {
+		if hunks, mixed, ok := weaveSteps(steps, store); ok {
+			if interleaved { // without the user's edits, the result has no id
+				old.ID, new.ID = "", ""
+			}
+			return []piece{{old: old, new: new, hunks: hunks}}, mixed
+		}
+	}
 	switch {
-	case old.ID == new.ID:
-		f.pieces = []piece{{old: old, new: new}}
-	case hasOld && hasNew && !interleaved:
-		f.setWhole(old, new, oldData, newData)
-	default:
-		woven := f.setWoven(old, new, steps, store)
-		if woven {
-			break
-		}
-		if !hasOld || !hasNew {
-			f.Note = "not kept, as " + whyNotKept(steps)
-			f.incomplete = true
-			return f, true
-		}
-		f.setWhole(old, new, oldData, newData)
-		f.Note = cmp.Or(f.Note, noteMixed)
+	case !hasOld || !hasNew:
+		return nil, false
+	case ChangesKind(old, new): // git removes the one and adds the other
+		return []piece{newPiece(old, Version{}, oldData, nil), newPiece(Version{}, new, nil, newData)}, interleaved
 	}
-	if steps[0].Filtered {
-		f.Note = cmp.Or(f.Note, noteFiltered)
-	}
-	f.Added, f.Removed = countChanges(f.Hunks)
-	nothingLeft := f.Hunks == "" && !f.Binary && old.Mode == new.Mode
-	return f, !nothingLeft
+	return []piece{newPiece(old, new, oldData, newData)}, interleaved
 }
 
 // A stepRange is the steps of one file that make up the agent's net change.
@@ -144,45 +154,20 @@ func ChangesKind(old, new Version) bool {
 	return old.Exists() && new.Exists() && (old.Mode == Link) != (new.Mode == Link)
 }
 
-// setWhole makes the patch by comparing the first and the last content.
-func (f *FileDiff) setWhole(old, new Version, oldData, newData []byte) {
-	f.pieces = []piece{newPiece(old, new, oldData, newData)}
-	if ChangesKind(old, new) { // git removes the one and adds the other
-		f.pieces = []piece{newPiece(old, Version{}, oldData, nil), newPiece(Version{}, new, nil, newData)}
-	}
-	for _, p := range f.pieces {
-		f.Hunks += p.hunks
-		f.Binary = f.Binary || p.binary
-	}
-}
-
-// setWoven makes the patch by combining those of the steps. It reports false if a step
-// has no patch, or if the patches contradict each other.
-func (f *FileDiff) setWoven(old, new Version, steps []step, store *Store) bool {
+// weaveSteps combines the patches of the steps. It fails if a step has no patch, or if they contradict each other.
+func weaveSteps(steps []step, store *Store) (hunks string, mixed, ok bool) {
 	w := newWeave()
-	wasDeleted := false
 	for _, s := range steps {
 		lines, ok := linesOf(s.File, store)
-		if !ok || ChangesKind(old, new) {
-			return false
+		if ok {
+			ok = w.add(lines, s.by)
 		}
-		fits := w.add(lines, s.by)
-		if !fits {
-			return false
+		if !ok {
+			return "", false, false
 		}
-		wasDeleted = wasDeleted || !s.New.Exists()
 	}
-	hunks, mixed := w.hunks(wasDeleted)
-	if mixed {
-		f.Note = cmp.Or(f.Note, noteMixed)
-	}
-	if slices.ContainsFunc(steps, step.isUsers) { // without the user's edits, the result has no id
-		old.ID = ""
-		new.ID = ""
-	}
-	f.Hunks = hunks
-	f.pieces = []piece{{old: old, new: new, hunks: hunks}}
-	return true
+	hunks, mixed = w.hunks(slices.ContainsFunc(steps, func(s step) bool { return !s.New.Exists() }))
+	return hunks, mixed, true
 }
 
 // linesOf returns a change to a text, from its patch or from the two contents.

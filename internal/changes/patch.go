@@ -35,6 +35,18 @@ func newPiece(old, new Version, oldData, newData []byte) piece {
 	return piece{old: old, new: new, binary: true, oldData: oldData, newData: newData}
 }
 
+// setPieces gives the file its patch, and the hunks and counts that follow from that.
+func (f *FileDiff) setPieces(pieces ...piece) {
+	var hunks strings.Builder
+	for _, p := range pieces {
+		hunks.WriteString(p.hunks)
+		f.Binary = f.Binary || p.binary
+	}
+	f.pieces = pieces
+	f.Hunks = hunks.String()
+	f.Added, f.Removed = countChanges(f.Hunks)
+}
+
 // Patch returns the change as git apply takes it, or "" if the file is not kept.
 // It is always valid UTF-8.
 func (f *FileDiff) Patch() string {

@@ -14,13 +14,16 @@ import (
 // JSON holds only UTF-8, so there any other path is written in Go's quotes.
 type Path string
 
-// MarshalText quotes a path that JSON would mangle, or that looks quoted.
-func (p Path) MarshalText() ([]byte, error) {
+// Wire returns the path as JSON has it. It quotes one that JSON would mangle, or that looks quoted.
+func (p Path) Wire() string {
 	if !utf8.ValidString(string(p)) || strings.HasPrefix(string(p), `"`) {
-		return []byte(strconv.Quote(string(p))), nil
+		return strconv.Quote(string(p))
 	}
-	return []byte(p), nil
+	return string(p)
 }
+
+// MarshalText returns [Path.Wire].
+func (p Path) MarshalText() ([]byte, error) { return []byte(p.Wire()), nil }
 
 // UnmarshalText undoes [Path.MarshalText].
 func (p *Path) UnmarshalText(text []byte) error {

@@ -42,12 +42,12 @@ const (
 // A Record is the data of a tau.changes entry: what one look at the files found.
 // If a tool result is saved, its change record was saved first.
 type Record struct {
-	By    Author `json:"by"`
-	Doubt Doubt  `json:"uncertain,omitempty"` // if set, By is the agent, but it may have been someone else
-	Call  string `json:"toolCallId,omitempty"`
-	Base  *Base  `json:"base,omitempty"` // if set, earlier records no longer say what the files are
-	Head  *Head  `json:"head,omitempty"` // set if HEAD has moved
-	Files []File `json:"files,omitempty"`
+	By    Author  `json:"by"`
+	Doubt Doubt   `json:"uncertain,omitempty"` // if set, By is the agent, but it may have been someone else
+	Call  string  `json:"toolCallId,omitempty"`
+	Base  *Base   `json:"base,omitempty"` // if set, earlier records no longer say what the files are
+	Head  *Head   `json:"head,omitempty"` // set if HEAD has moved
+	Files []*File `json:"files,omitempty"`
 
 	// FolderPerms has the folders above Files whose permissions are not 0755.
 	FolderPerms []FolderPerm `json:"folderPerms,omitempty"`
@@ -126,7 +126,7 @@ type File struct {
 	Ignored  bool `json:"ignored,omitempty"`  // git ignores it, so it is kept only for a restore and is never shown
 	Filtered bool `json:"filtered,omitempty"` // git stores other bytes for it than those on disk
 
-	unloaded *unloaded // nil while it holds its contents
+	unloaded *summary // nil while it holds its contents
 }
 
 // A Version is a file's mode and the git blob id of its bytes, as they are on
@@ -167,13 +167,10 @@ func Decode(data []byte) (*Record, error) {
 
 // Encode returns a record as JSON, and refuses one that Decode would.
 func (r *Record) Encode() ([]byte, error) {
-	if err := r.check(); err != nil {
-		return nil, err
-	}
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(r)
+	err := errors.Join(r.check(), encoder.Encode(r))
 	return bytes.TrimSpace(out.Bytes()), err
 }
 
@@ -191,6 +188,9 @@ func (r *Record) check() error {
 	}
 	paths := slices.Concat(r.Folders, r.Touched, r.Removed)
 	for _, f := range r.Files {
+		if f == nil {
+			return errors.New("a file is null")
+		}
 		paths = append(paths, f.Path)
 		if err := errors.Join(f.Old.check(), f.New.check()); err != nil {
 			return fmt.Errorf("%.200q: %w", f.Path, err)

@@ -25,18 +25,23 @@ func NewState(records ...*Record) *State {
 	return s
 }
 
+// Rebase forgets all that a new base replaces. A base says nothing of ignored files.
+func (s *State) Rebase(base *Base) {
+	s.Base = base
+	s.Folders = nil
+	maps.DeleteFunc(s.Files, func(_ Path, f *File) bool { return !f.Ignored })
+}
+
 // Add moves the state on by one record.
 func (s *State) Add(r *Record) {
 	if r.Base != nil {
-		s.Base = r.Base
-		s.Folders = nil
-		maps.DeleteFunc(s.Files, func(_ Path, f *File) bool { return !f.Ignored }) // a base says nothing of ignored files
+		s.Rebase(r.Base)
 	}
 	if r.Head != nil {
 		s.Head = r.Head
 	}
-	for i := range r.Files {
-		s.Files[r.Files[i].Path] = &r.Files[i]
+	for _, f := range r.Files {
+		s.Files[f.Path] = f
 	}
 	s.Folders = append(s.Folders, r.Folders...)
 	s.Folders = slices.DeleteFunc(s.Folders, func(folder Path) bool { return slices.Contains(r.Removed, folder) })
@@ -58,7 +63,7 @@ func (l *Log) At(id string) []*Record {
 		return l.Branch(id)
 	}
 	for _, first := range l.records {
-		if first.record == nil || first.record.Base == nil {
+		if first.record.Base == nil {
 			continue
 		}
 		n := first
@@ -81,11 +86,8 @@ func (l *Log) At(id string) []*Record {
 func (l *Log) VersionsAt(id string, state *State, leaf string) map[Path]Version {
 	versions := map[Path]Version{}
 	for _, n := range slices.Backward(l.records) { // the first change to a path starts from the base
-		if n.record == nil || n.base == nil {
-			continue
-		}
 		for _, f := range n.record.Files {
-			if f.Ignored || n.base.Commit == state.Base.Commit {
+			if n.base != nil && (f.Ignored || n.base.Commit == state.Base.Commit) {
 				versions[f.Path] = f.Old
 			}
 		}
@@ -129,9 +131,6 @@ func (l *Log) ClosestTo(now map[Path]Version, leaf string) (id string, then map[
 	gained := map[*node]int{} // how many more files match after a record than at the start
 	var best *node
 	for _, n := range l.records {
-		if n.record == nil {
-			continue
-		}
 		if n.parent != nil {
 			gained[n] = gained[n.parent.lastRecord]
 		}

@@ -35,122 +35,90 @@ func isID(id string) bool {
 	return rightSize && strings.Trim(id, "0123456789abcdef") == ""
 }
 
-// Holds reports whether data is the content of v.
-func (v Version) Holds(data []byte) bool { return BlobID(data, len(v.ID) == 2*sha256.Size) == v.ID }
+// Holds reports whether data is the content of v. Where there is no file, no data is needed.
+func (v Version) Holds(data []byte) bool { return !v.Exists() || v.idOf(data) == v.ID }
+
+// idOf returns the id of data by the same hash as v's.
+func (v Version) idOf(data []byte) string { return BlobID(data, len(v.ID) == 2*sha256.Size) }
 
 // IsText reports whether a patch in a session can hold data exactly.
 func IsText(data []byte) bool { return bytes.IndexByte(data, 0) < 0 && utf8.Valid(data) }
 
-// A Store gives the content of a version by its id. The records hold some contents
-// whole, and it reaches the others from those by patches and deltas.
+// A Store gives the content of a version by its id. Each patch, delta or whole content in
+// the records is a link that leads from one id to another. A whole content comes from "", which is no file.
 type Store struct {
-	withIgnored bool
-	whole       map[string]func() []byte
-	into        map[string][]link   // by the id that they lead to
-	next        map[string][]string // the ids that links lead to from an id
-	reachable   map[string]bool
+	into map[string][]link // by the id that they lead to
+	has  map[string]bool
 }
 
-// A link is a File's patch or delta, which leads from one content to another.
 type link struct {
 	from, to string
-	file     *File
-}
-
-func (l link) follow(data []byte) ([]byte, bool) {
-	f := l.file.load()
-	if f.Delta != nil {
-		return diff.ApplyDelta(data, f.Delta, MaxFileBytes)
-	}
-	text, ok := diff.Patch(string(data), f.Patch, l.from == f.New.ID)
-	return []byte(text), ok && len(text) <= MaxFileBytes
+	follow   func(data []byte) ([]byte, bool)
 }
 
 // NewStore returns a store of what the records hold, except for the files that git ignores.
 // So their contents cannot reach a patch by way of a copy that has the same id.
-func NewStore(records ...*Record) *Store { return newStore(false, records) }
+func NewStore(records ...*Record) *Store {
+	s := &Store{map[string][]link{}, map[string]bool{"": true, BlobID(nil, false): true, BlobID(nil, true): true}}
+	s.AddRecords(false, records...)
+	return s
+}
 
-// NewRestoreStore returns a store that has the ignored files too.
-func NewRestoreStore(records ...*Record) *Store { return newStore(true, records) }
-
-func newStore(withIgnored bool, records []*Record) *Store {
-	s := &Store{withIgnored, map[string]func() []byte{}, map[string][]link{}, map[string][]string{}, map[string]bool{}}
-	for _, id := range []string{"", BlobID(nil, false), BlobID(nil, true)} { // no file, and an empty one
-		s.addWhole(id, func() []byte { return nil })
-	}
+// AddRecords adds either the files that git ignores, or all the others.
+func (s *Store) AddRecords(ignored bool, records ...*Record) {
 	for _, r := range records {
-		for i := range r.Files {
-			s.Add(&r.Files[i])
+		for _, f := range r.Files {
+			if f.Ignored == ignored {
+				s.Add(f)
+			}
 		}
 	}
-	return s
 }
 
 // Add takes in what one change holds.
 func (s *Store) Add(f *File) {
-	if f.Ignored && !s.withIgnored {
-		return
+	add := func(from, to string, follow func([]byte) ([]byte, bool)) {
+		s.into[to] = append(s.into[to], link{from, to, follow})
+		s.has[to] = s.has[to] || s.has[from]
 	}
-	has := f.summary()
-	if has.hasOldData {
-		s.addWhole(f.Old.ID, func() []byte { return f.load().OldData })
+	old, new := f.Old.ID, f.New.ID
+	stored := f.summary()
+	if stored.hasOldData {
+		add("", old, func([]byte) ([]byte, bool) { return f.load().OldData, true })
 	}
-	if has.hasNewData {
-		s.addWhole(f.New.ID, func() []byte { return f.load().NewData })
+	if stored.hasNewData {
+		add("", new, func([]byte) ([]byte, bool) { return f.load().NewData, true })
 	}
-	if has.hasPatch || has.hasDelta {
-		s.addLink(link{f.Old.ID, f.New.ID, f})
+	if stored.hasDelta {
+		add(old, new, func(data []byte) ([]byte, bool) { return diff.ApplyDelta(data, f.load().Delta, MaxFileBytes) })
 	}
-	if has.hasPatch {
-		s.addLink(link{f.New.ID, f.Old.ID, f})
-	}
-}
-
-func (s *Store) addWhole(id string, data func() []byte) {
-	s.whole[id] = data
-	s.markReachable(id)
-}
-
-func (s *Store) addLink(l link) {
-	s.into[l.to] = append(s.into[l.to], l)
-	s.next[l.from] = append(s.next[l.from], l.to)
-	if s.reachable[l.from] {
-		s.markReachable(l.to)
+	if stored.hasPatch {
+		add(old, new, func(data []byte) ([]byte, bool) { return f.applyPatch(data, false) })
+		add(new, old, func(data []byte) ([]byte, bool) { return f.applyPatch(data, true) })
 	}
 }
 
-func (s *Store) markReachable(id string) {
-	for queue := []string{id}; len(queue) > 0; queue = queue[1:] {
-		if !s.reachable[queue[0]] {
-			s.reachable[queue[0]] = true
-			queue = append(queue, s.next[queue[0]]...)
-		}
-	}
+func (f *File) applyPatch(data []byte, reverse bool) ([]byte, bool) {
+	text, ok := diff.Patch(string(data), f.load().Patch, reverse)
+	return []byte(text), ok && len(text) <= MaxFileBytes
 }
 
-// Has reports whether the records are enough to give the content of a version. It loads nothing.
-func (s *Store) Has(v Version) bool { return s.reachable[v.ID] }
+// Has reports whether the records are known to be enough to give the content of a version.
+// It loads nothing, and overlooks a content that only a later record has made reachable.
+func (s *Store) Has(v Version) bool { return s.has[v.ID] }
 
-// Content returns the bytes of a version, checked against its id. Where there
-// is no file, they are empty.
-func (s *Store) Content(v Version) ([]byte, bool) {
-	if !s.Has(v) {
-		return nil, false
+// Content returns the bytes of a version, checked against its id. Where there is no file,
+// they are empty. It may start from any of the known contents, such as a file on disk.
+func (s *Store) Content(v Version, known ...[]byte) (data []byte, ok bool) {
+	starts := map[string][]byte{"": nil}
+	for _, data := range append(known, nil) {
+		starts[v.idOf(data)] = data
 	}
-	return s.Derive(v, nil)
-}
-
-// Derive is like [Store.Content], and may also start from any of the known contents, by their ids.
-func (s *Store) Derive(v Version, known map[string][]byte) (data []byte, ok bool) {
-	// Search backwards for the nearest whole content, and note the way from there.
+	// Search backwards for the nearest start, and note the way from there.
 	onward := map[string]link{v.ID: {}}
 	queue := []string{v.ID}
 	for ; len(queue) > 0; queue = queue[1:] {
-		data, ok = known[queue[0]]
-		if whole := s.whole[queue[0]]; !ok && whole != nil {
-			data, ok = whole(), true
-		}
-		if ok {
+		if data, ok = starts[queue[0]]; ok {
 			break
 		}
 		for _, l := range s.into[queue[0]] {
@@ -165,7 +133,7 @@ func (s *Store) Derive(v Version, known map[string][]byte) (data []byte, ok bool
 		data, ok = l.follow(data)
 		queue[0] = l.to
 	}
-	if !ok || v.Exists() && !v.Holds(data) {
+	if !ok || !v.Holds(data) {
 		return nil, false
 	}
 	return data, true

@@ -15,13 +15,13 @@ import (
 // A fileFromCalls is what can be pieced together about a file from the calls alone, with no records.
 type fileFromCalls struct {
 	FileDiff
-	written bool   // its whole content is known, from a write
-	content string // if so
+	content string  // as of the last write, if its Status is Added
+	edits   []piece // those that content does not include
 }
 
 // untrackedFiles returns what was done by the edits and writes that have no record.
 // A file outside the project cannot be in a patch, so it gets a note in d.
-func (l *Log) untrackedFiles(d *Diff, nodes []*node) (files []FileDiff) {
+func (l *Log) untrackedFiles(d *Diff, nodes []*node) map[Path]*FileDiff {
 	outside := map[Path]bool{}
 	byPath := map[Path]*fileFromCalls{}
 	for _, n := range nodes {
@@ -40,34 +40,26 @@ func (l *Log) untrackedFiles(d *Diff, nodes []*node) (files []FileDiff) {
 		if byPath[name] == nil {
 			byPath[name] = &fileFromCalls{FileDiff: FileDiff{Path: name, Status: Modified}}
 		}
-		g := byPath[name]
-		g.Entries = append(g.Entries, n.id)
-		if result.ToolName == "write" && (g.written || !showsOldLines(result.Details)) {
-			g.write(rawjson.StringAt(arguments, "content"))
-		} else {
-			g.edit(arguments, result.Details)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(byPath)) {
-		files = append(files, byPath[name].finish())
+		byPath[name].Entries = append(byPath[name].Entries, n.id)
+		byPath[name].add(result, arguments)
 	}
 	if len(outside) > 0 {
 		d.notePartial("Outside the session's directory, and left out: " + Names(slices.Sorted(maps.Keys(outside)), 5) + ".")
+	}
+	files := map[Path]*FileDiff{}
+	for name, f := range byPath {
+		if f.Status == Added {
+			f.edits = slices.Insert(f.edits, 0, piece{new: Version{Mode: Regular}, hunks: Compare(nil, []byte(f.content))})
+		}
+		f.setPieces(f.edits...)
+		files[name] = &f.FileDiff
 	}
 	return files
 }
 
 // callOf returns a result and the arguments of its call, or nil if the call is lost.
 func (l *Log) callOf(n *node) (result *loop.Message, arguments []byte) {
-	reply := n
-	for reply != nil && reply.role != loop.RoleAssistant {
-		reply = reply.parent
-	}
-	if reply == nil {
-		return nil, nil
-	}
-	asked := l.session.Entry(reply.id)
-	answered := l.session.Entry(n.id)
+	asked, answered := l.session.Entry(n.lastMessage), l.session.Entry(n.id)
 	if asked == nil || asked.Message == nil || answered == nil {
 		return nil, nil
 	}
@@ -87,56 +79,31 @@ func (l *Log) projectPath(name string) Path {
 		return ""
 	}
 	for _, r := range l.records {
-		if r.record != nil && r.record.Base != nil {
+		if r.record.Base != nil {
 			return Path(path.Join(string(r.record.Base.Dir), name))
 		}
 	}
 	return Path(name)
 }
 
-// showsOldLines reports whether a write's result has a diff against an earlier text.
-func showsOldLines(details []byte) bool {
-	lines := diff.ParseNumbered(rawjson.StringAt(details, "diff"))
-	return slices.ContainsFunc(lines, func(l diff.Line) bool { return l.Mark != diff.Added })
-}
-
-func (g *fileFromCalls) write(content string) {
-	g.written = true
-	g.content = content
-	g.pieces = nil
-}
-
-func (g *fileFromCalls) edit(arguments, details []byte) {
-	edits := replacements(arguments)
-	if g.written && len(g.pieces) == 0 {
-		edited, ok := replaceAll(g.content, edits)
-		if ok {
-			g.content = edited
-			return
-		}
+// add takes in the next edit or write.
+func (f *fileFromCalls) add(result *loop.Message, arguments []byte) {
+	lines, numbered := EditLines(arguments, result.Details)
+	showsOldLines := slices.ContainsFunc(lines, func(l diff.Line) bool { return l.Mark != diff.Added })
+	if result.ToolName == "write" && (f.Status == Added || !showsOldLines) {
+		f.Status = Added // or replaced, but the session does not say what
+		f.NewMode = Regular
+		f.content = rawjson.StringAt(arguments, "content")
+		f.edits = nil
+		return
 	}
-	lines, numbered := EditLines(arguments, details)
-	g.Unnumbered = g.Unnumbered || !numbered
-	file := Version{Mode: Regular}
-	if hunks := diff.Format(lines); hunks != "" {
-		g.pieces = append(g.pieces, piece{old: file, new: file, hunks: hunks})
+	hunks := diff.Format(lines)
+	if edited, ok := diff.Patch(f.content, hunks, false); ok && f.Status == Added && f.edits == nil {
+		f.content = edited
+	} else if hunks != "" {
+		f.Unnumbered = f.Unnumbered || !numbered
+		f.edits = append(f.edits, piece{old: Version{Mode: Regular}, new: Version{Mode: Regular}, hunks: hunks})
 	}
-}
-
-func (g *fileFromCalls) finish() FileDiff {
-	if g.written {
-		g.Status = Added // or replaced, but the session does not say what
-		g.NewMode = Regular
-		creation := piece{new: Version{Mode: Regular}, hunks: Compare(nil, []byte(g.content))}
-		g.pieces = slices.Insert(g.pieces, 0, creation)
-	}
-	var hunks strings.Builder
-	for _, p := range g.pieces {
-		hunks.WriteString(p.hunks)
-	}
-	g.Hunks = hunks.String()
-	g.Added, g.Removed = countChanges(g.Hunks)
-	return g.FileDiff
 }
 
 // EditLines returns what a call of the edit tool did, as its result recorded it.
@@ -151,35 +118,13 @@ func EditLines(arguments, details []byte) (lines []diff.Line, numbered bool) {
 		return lines, true
 	}
 	var b diff.Builder
-	for _, e := range replacements(arguments) {
-		b.Skip(1)
-		b.Compare(diff.Split(e.old+"\n"), diff.Split(e.new+"\n"))
-	}
-	return b.Lines(), false
-}
-
-type replacement struct{ old, new string }
-
-// replacements reads an edit's arguments. The older form has one edit and no list.
-func replacements(arguments []byte) (edits []replacement) {
 	add := func(edit []byte) {
-		if r := (replacement{rawjson.StringAt(edit, "oldText"), rawjson.StringAt(edit, "newText")}); r != (replacement{}) {
-			edits = append(edits, r)
+		if old, new := rawjson.StringAt(edit, "oldText"), rawjson.StringAt(edit, "newText"); old != new {
+			b.Skip(1)
+			b.Compare(diff.Split(old+"\n"), diff.Split(new+"\n"))
 		}
 	}
-	add(arguments)
+	add(arguments)                                          // the older form has one edit and no list
 	_ = rawjson.Array(rawjson.Get(arguments, "edits"), add) // anything else holds no edits
-	return edits
-}
-
-// replaceAll makes the edits, and reports whether each matched in one place.
-func replaceAll(text string, edits []replacement) (string, bool) {
-	var pairs []string
-	for _, e := range edits {
-		if strings.Count(text, e.old) != 1 {
-			return "", false
-		}
-		pairs = append(pairs, e.old, e.new)
-	}
-	return strings.NewReplacer(pairs...).Replace(text), len(edits) > 0
+	return b.Lines(), false
 }

@@ -271,10 +271,10 @@ func (it *item) readChanges(e *session.Entry) {
 			it.setNote("The user changed some files.")
 		}
 	case len(record.Files) > 0 && record.Ignored == "":
-		it.setNote("Changed " + changes.Describe(e))
+		it.setNote("Changed " + record.Describe())
 		it.ToolCallID = record.Call
 	case len(record.Folders)+len(record.Touched) > 0 || record.Ignored != "" || record.Failure != "":
-		it.setNote("Changes " + changes.Describe(e))
+		it.setNote("Changes " + record.Describe())
 		it.ToolCallID = record.Call
 		it.wroteIgnored = record.Ignored != "" && record.Ignored[0] != '/' // an absolute path is outside the project
 	}

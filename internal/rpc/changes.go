@@ -92,7 +92,7 @@ func (r *restorer) restore(from, to string) error {
 		return err
 	}
 	copies, err := plan.Apply(ctx)
-	if _, isConflict := errors.AsType[*track.ConflictError](err); isConflict {
+	if errors.Is(err, track.ErrConflict) {
 		return fmt.Errorf("%w; force goes on and keeps a copy", err)
 	}
 	if err == nil {

@@ -241,6 +241,33 @@ func TestACopyOfAnIgnoredFileIsNamedAndNotKept(t *testing.T) {
 	}
 }
 
+func TestASecretThatACommandTakesFromAnIgnoredFileIsNotKept(t *testing.T) {
+	const setUp = "echo .env >.gitignore; seq 9 >a; printf 'PORT=80\\nDB_PASSWORD=Kp9xW2mQ7v\\n' >.env"
+	for _, command := range []string{
+		"grep DB_ .env >part", "sed s/80/81/ .env >prod", "cp .env copy; echo more >>copy", "cat .env >>a",
+		". ./.env; echo \"connect('$DB_PASSWORD')\" >db.py",
+	} {
+		t.Run(command, func(t *testing.T) {
+			w := newRepository(t, setUp)
+			w.run(bash(command))
+			const find = "grep -rl Kp9xW . --exclude-dir=.git | sort"
+			private := w.sh(find)
+			w.run(bash("for f in $(" + find + "); do echo more >>$f; done"))
+			diff := w.partialDiff()
+			w.has(diff.Stderr, "not kept, as it holds a secret from a file that git ignores")
+			w.lacks(w.Read(w.session)+diff.Stdout+w.page(), "Kp9xW2mQ7v")
+			w.wantRestore(1, w.firstPrompt())
+			assert.Equal(t, "the files that hold it", w.sh(find), private)
+		})
+	}
+	t.Run("unless a tracked file had it or the call gave it", func(t *testing.T) {
+		w := newRepository(t, setUp+"; echo 'password: Kp9xW2mQ7v' | tee b.yml >c.yml")
+		before := w.files()
+		w.run(bash("echo more >>b.yml; mv c.yml d.yml; echo PORT=80 >.env.example"), edit("b.yml", "more", "most"), write("e", "Kp9xW2mQ7v\n"))
+		w.same("the patch", w.applyIn(w.lay(before), w.diff().Stdout), w.files())
+	})
+}
+
 func TestWhatIsKeptToUndoAnEditDoesNotShowInACopy(t *testing.T) {
 	w := newRepository(t, secrets)
 	w.run(bash("cp keys/id copy"), write("keys/id", "new\n"), write("keys/id", "newer\n"), write("b", "newer\n"))
@@ -469,7 +496,7 @@ func TestARestoredFileIsNeverMoreOpenThanItWas(t *testing.T) {
 func TestTausOwnFilesAreLeftOut(t *testing.T) {
 	outputs := []string{">events.jsonl 2>errors"}
 	if runtime.GOOS == "linux" {
-		outputs = append(outputs, "| tee events.jsonl | cat >copy")
+		outputs = append(outputs, "| tee events.jsonl | cat >copy", "| sed -u 's/^/> /' >events.jsonl")
 	}
 	for _, output := range outputs {
 		t.Run(output, func(t *testing.T) {

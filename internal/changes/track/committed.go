@@ -94,28 +94,3 @@ func (p *project) contents(ctx context.Context, files []*file, visit func(*file,
 	}
 	return nil
 }
-
-// committed answers with those of the paths that the base has.
-func (p *project) committed(ctx context.Context, paths []changes.Path) (*Reply, error) {
-	if err := p.load(ctx); err != nil {
-		return nil, err
-	}
-	reply := &Reply{}
-	var small []*file
-	for _, path := range paths {
-		f := p.files[path]
-		switch {
-		case f == nil || f.repo == nil:
-		case f.size > changes.MaxFileBytes:
-			reply.add(Found{Path: path, Version: f.inBase, Size: f.size}, 0)
-		default:
-			small = append(small, f)
-		}
-	}
-	total := 0
-	err := p.contents(ctx, small, func(f *file, data []byte) error {
-		total = reply.add(Found{Path: f.path, Version: f.inBase, Size: int64(len(data)), Data: data}, total)
-		return nil
-	})
-	return reply, err
-}

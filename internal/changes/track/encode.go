@@ -1,6 +1,7 @@
 package track
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io/fs"
@@ -31,6 +32,8 @@ const (
 	oldLost    = "its earlier content is not known"
 	hasFilter  = "it has a git filter"
 	wasIgnored = "it came from a file that git ignored"
+
+	holdsIgnoredSecret = "it holds a secret from a file that git ignores"
 )
 
 // A change is one file's two versions, with their contents as far as they have been read.
@@ -48,17 +51,17 @@ func (t *Tracker) canRebuild(path changes.Path) bool {
 
 // describe fills in record with how the result of a scan differs from the state.
 func (t *Tracker) describe(ctx context.Context, record *changes.Record, found *Reply) error {
-	record.Folders = found.Folders
-	record.Removed = found.Removed
+	record.Folders = found.Seen.Folders
+	record.Removed = found.Seen.Removed
 	if record.By == changes.Agent {
-		record.Touched = found.Touched
-		record.Uncovered = found.Uncovered
+		record.Touched = found.Seen.Touched
+		record.Uncovered = found.Seen.Uncovered
 	}
 	if t.state.Head == nil || found.Head != *t.state.Head {
 		record.Head = &found.Head
 	}
 	toggled := maps.Clone(t.state.Fingerprints)
-	for fingerprint := range setOf(found.Fingerprints) {
+	for fingerprint := range setOf(found.Seen.Fingerprints) {
 		toggled[fingerprint] = !toggled[fingerprint]
 	}
 	maps.DeleteFunc(toggled, func(_ uint64, differs bool) bool { return !differs })
@@ -72,7 +75,7 @@ func (t *Tracker) describe(ctx context.Context, record *changes.Record, found *R
 	for _, f := range record.Files {
 		above.add(f.Path.Parent())
 	}
-	record.FolderPerms = slices.DeleteFunc(found.FolderPerms, func(p changes.FolderPerm) bool { return !above[p.Path] })
+	record.FolderPerms = slices.DeleteFunc(found.Seen.FolderPerms, func(p changes.FolderPerm) bool { return !above[p.Path] })
 	return err
 }
 
@@ -85,36 +88,59 @@ func (t *Tracker) describeFiles(ctx context.Context, record *changes.Record, fil
 	newFiles := 0
 	inRecord := changes.NewStore()
 	has := func(v changes.Version) bool { return t.store.Has(v) || inRecord.Has(v) }
-	for batch := range slices.Chunk(t.changesIn(files, record.By), batchSize) {
-		if err := t.readContents(ctx, batch); err != nil {
-			return err
+	add := func(c change) {
+		f := t.encode(&c, has)
+		if !f.Old.Exists() && !has(f.New) {
+			newFiles++
 		}
-		for _, c := range batch {
-			f := t.encode(c, has)
-			if !f.Old.Exists() && !has(f.New) {
-				newFiles++
-			}
-			if sizeOf(&f) > room || sizeOf(&f) > 0 && newFiles > maxNewFiles {
-				f = changes.File{Path: f.Path, Old: f.Old, New: f.New, OldPerm: f.OldPerm, NewPerm: f.NewPerm, Omitted: tooMuch}
-			}
-			room -= sizeOf(&f)
-			if f.Old != f.New {
-				inRecord.Add(&f)
-				record.Files = append(record.Files, f)
-			}
-			*c = change{} // frees its contents
+		if sizeOf(f) > room || sizeOf(f) > 0 && newFiles > maxNewFiles {
+			f = &changes.File{Path: f.Path, Old: f.Old, New: f.New, OldPerm: f.OldPerm, NewPerm: f.NewPerm, Omitted: tooMuch}
+		}
+		room -= sizeOf(f)
+		if f.Old != f.New {
+			inRecord.Add(f)
+			record.Files = append(record.Files, f)
 		}
 	}
-	slices.SortFunc(record.Files, func(a, b changes.File) int { return cmp.Compare(a.Path, b.Path) })
-	return nil
+	var toRead []changes.Path
+	waiting := map[changes.Path]change{}
+	withBase := false
+	for _, c := range t.changesIn(files, record.By) {
+		if !c.needsContents() || c.isUsersFiltered() || c.new.FromIgnored || c.new.Size > changes.MaxFileBytes {
+			add(c)
+			continue
+		}
+		toRead = append(toRead, c.new.Path)
+		waiting[c.new.Path] = c
+		withBase = withBase || !t.cache.has(c.old) && !t.store.Has(c.old.Version)
+	}
+	err := t.Disk.read(ctx, t.state.Base, toRead, withBase, func(now Found) {
+		c := waiting[now.Path]
+		c.new = now // it may have changed again since the scan
+		t.findContent(&c.old, now)
+		add(c)
+	})
+	slices.SortFunc(record.Files, func(a, b *changes.File) int { return cmp.Compare(a.Path, b.Path) })
+	return err
+}
+
+// findContent gives an old version its content, from the cache, the records or the base.
+func (t *Tracker) findContent(old *Found, now Found) {
+	if t.cache.has(*old) {
+		old.Data = t.cache.byPath[old.Path].Data
+	} else if data, ok := t.store.Content(old.Version, now.BaseData); ok {
+		old.Data = data
+	} else {
+		old.Size = now.BaseSize
+	}
 }
 
 // changesIn returns the changes in the order in which they get space in the record: edits,
 // then deletions, then creations, and the smallest of each first. A moved file's
 // content is then stored once, with its deletion.
-func (t *Tracker) changesIn(files []Found, by changes.Author) (all []*change) {
+func (t *Tracker) changesIn(files []Found, by changes.Author) (all []change) {
 	for _, f := range files {
-		c := &change{old: Found{Path: f.Path, Version: f.InBase, Perm: f.OldPerm}, new: f, by: by, canRebuildOld: t.canRebuild(f.Path)}
+		c := change{old: Found{Path: f.Path, Version: f.InBase, Perm: f.OldPerm}, new: f, by: by, canRebuildOld: t.canRebuild(f.Path)}
 		last := t.state.Files[f.Path]
 		switch {
 		case last != nil && last.Ignored:
@@ -128,7 +154,7 @@ func (t *Tracker) changesIn(files []Found, by changes.Author) (all []*change) {
 			all = append(all, c)
 		}
 	}
-	rank := func(c *change) int {
+	rank := func(c change) int {
 		switch {
 		case c.new.Filtered:
 			return 3
@@ -139,7 +165,7 @@ func (t *Tracker) changesIn(files []Found, by changes.Author) (all []*change) {
 		}
 		return 0
 	}
-	slices.SortStableFunc(all, func(a, b *change) int {
+	slices.SortStableFunc(all, func(a, b change) int {
 		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.new.Size, b.new.Size))
 	})
 	return all
@@ -155,49 +181,10 @@ func (c *change) needsContents() bool {
 // has decrypted or fetched it. That is not the user's work, and must not be stored.
 func (c *change) isUsersFiltered() bool { return c.by == changes.User && c.new.Filtered }
 
-// readContents reads the new contents from the disk, and the old ones from the cache, the records or the base.
-func (t *Tracker) readContents(ctx context.Context, batch []*change) error {
-	var onDisk, inBase []changes.Path
-	for _, c := range batch {
-		if !c.needsContents() || c.isUsersFiltered() || c.new.FromIgnored || c.new.Size > changes.MaxFileBytes {
-			continue
-		}
-		if !hasContent(c.new) {
-			onDisk = append(onDisk, c.new.Path)
-		}
-		var ok bool
-		c.old.Data, ok = t.cache.get(c.old.Path, c.old.Version)
-		if !ok {
-			c.old.Data, ok = t.store.Content(c.old.Version)
-		}
-		if !ok {
-			inBase = append(inBase, c.old.Path)
-		}
-	}
-	current, err := t.Disk.fetch(ctx, Read, t.state.Base, onDisk)
-	if err != nil {
-		return err
-	}
-	committed, err := t.Disk.fetch(ctx, Committed, t.state.Base, inBase)
-	if err != nil {
-		return err
-	}
-	for _, c := range batch {
-		if f, ok := current[c.new.Path]; ok {
-			c.new = f // it may have changed again since the scan
-		}
-		if f, ok := committed[c.old.Path]; ok {
-			c.old.Size = f.Size
-			c.old.Data, _ = t.store.Derive(c.old.Version, contentsOf(f))
-		}
-	}
-	return nil
-}
-
 // encode stores as little of a change as lets a reader make a patch of it, and lets a
 // restore undo and redo it. has reports whether the session can already give a content.
-func (t *Tracker) encode(c *change, has func(changes.Version) bool) changes.File {
-	f := changes.File{Path: c.old.Path, Old: c.old.Version, New: c.new.Version, Ignored: c.old.Ignored}
+func (t *Tracker) encode(c *change, has func(changes.Version) bool) *changes.File {
+	f := &changes.File{Path: c.old.Path, Old: c.old.Version, New: c.new.Version, Ignored: c.old.Ignored}
 	f.OldPerm = unusualPerm(c.old)
 	f.NewPerm = unusualPerm(c.new)
 	f.Filtered = c.new.Filtered && c.by == changes.Agent
@@ -207,9 +194,9 @@ func (t *Tracker) encode(c *change, has func(changes.Version) bool) changes.File
 		}
 		return f
 	}
-	f.Omitted = t.whyOmit(c)
-	if hasContent(c.new) && f.Omitted != wasIgnored && !f.Ignored {
-		t.cache.put(c.new, f.Omitted != "")
+	f.Omitted = t.whyOmit(c, has(f.New))
+	if f.Omitted != wasIgnored && !f.Ignored {
+		t.cacheContent(c.new)
 	}
 	if f.Omitted != "" {
 		return f
@@ -245,11 +232,18 @@ func unusualPerm(f Found) fs.FileMode {
 	return f.Perm
 }
 
-func (t *Tracker) whyOmit(c *change) string {
+// whyOmit returns why a change's contents are not kept, or "". isKnown says that the session already has the new one.
+func (t *Tracker) whyOmit(c *change, isKnown bool) string {
 	holdsSecret := func(data []byte) bool {
 		// A file that git ignores, as .env often is, need only look as if it held a secret.
 		return t.HoldsKey(string(data)) || c.old.Ignored && len(secret.Find(string(data))) > 0
 	}
+	// A value that the call spelled out, or that the file had all along, did not come from an ignored file.
+	isPrivate := func(s *secret.Secret) bool {
+		value := []byte(s.Value)
+		return !bytes.Contains(t.arguments, value) && !(c.canRebuildOld && bytes.Contains(c.old.Data, value))
+	}
+	holdsPrivate := func(data []byte) bool { return slices.ContainsFunc(t.ignoredSecrets.In(string(data)), isPrivate) }
 	switch {
 	case c.old.FromIgnored || c.new.FromIgnored:
 		return wasIgnored
@@ -257,83 +251,22 @@ func (t *Tracker) whyOmit(c *change) string {
 		return tooLarge
 	case c.isUsersFiltered():
 		return hasFilter
-	case !hasContent(c.new):
+	case !c.new.hasContent():
 		return unreadable
-	case !hasContent(c.old):
+	case !c.old.hasContent():
 		return oldLost
 	case holdsSecret(c.old.Data) || holdsSecret(c.new.Data):
 		return holdsKey
+	case holdsPrivate(c.old.Data) || !isKnown && holdsPrivate(c.new.Data):
+		return holdsIgnoredSecret
 	}
 	return ""
 }
 
-func sizeOf(f *changes.File) int {
-	return len(f.Patch) + len(f.Delta) + len(f.OldData) + len(f.NewData)
-}
-
-// maxCachedBytes bounds each of the two kinds of content in a contentCache.
-const maxCachedBytes = 16 << 20
-
-// A contentCache holds the latest content of some of the changed files, so that the next
-// change to one need not replay all its patches. For a file that the session does not keep
-// it is the only copy, and makes the next change to that file exact.
-type contentCache struct {
-	kept, omitted cachedFiles
-}
-
-type cachedFiles struct {
-	byPath map[changes.Path]Found
-	bytes  int
-}
-
-func (c *contentCache) get(path changes.Path, v changes.Version) ([]byte, bool) {
-	for _, f := range []Found{c.kept.byPath[path], c.omitted.byPath[path]} {
-		if f.Version.ID == v.ID {
-			return f.Data, true
-		}
-	}
-	return nil, false
-}
-
-func (c *contentCache) put(f Found, isOmitted bool) {
-	for _, files := range []*cachedFiles{&c.kept, &c.omitted} {
-		files.bytes -= len(files.byPath[f.Path].Data)
-		delete(files.byPath, f.Path)
-	}
-	files := &c.kept
-	if isOmitted {
-		files = &c.omitted
-	}
-	isFull := files.bytes+len(f.Data) > maxCachedBytes
-	if isFull && isOmitted {
-		return
-	}
-	if isFull || files.byPath == nil {
-		*files = cachedFiles{byPath: map[changes.Path]Found{}}
-	}
-	files.byPath[f.Path] = f
-	files.bytes += len(f.Data)
-}
-
-// cacheOmitted reads into the cache those of the files that the session does not keep.
-func (t *Tracker) cacheOmitted(ctx context.Context, files []*changes.File) {
-	var wanted []changes.Path
+// sizeOf returns how many bytes of content the files keep.
+func sizeOf(files ...*changes.File) (size int) {
 	for _, f := range files {
-		isWanted := f.Omitted != "" && f.Omitted != tooLarge && f.Omitted != wasIgnored && !f.Ignored
-		if isWanted && t.cache.omitted.byPath[f.Path].Version != f.New {
-			wanted = append(wanted, f.Path)
-		}
+		size += len(f.Patch) + len(f.Delta) + len(f.OldData) + len(f.NewData)
 	}
-	slices.Sort(wanted)
-	for batch := range slices.Chunk(wanted, batchSize) {
-		if t.cache.omitted.bytes > maxCachedBytes-changes.MaxFileBytes {
-			return
-		}
-		found, _ := t.Disk.fetch(ctx, Read, t.state.Base, batch) // without them, the next change is only named
-		for _, path := range batch {
-			if f := found[path]; f.Version == t.state.Files[path].New && hasContent(f) {
-				t.cache.put(f, true)
-			}
-		}
-	}
+	return size
 }

@@ -2,7 +2,6 @@ package track
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -32,15 +31,10 @@ type repository struct {
 // ErrNoGit means that git is not on the PATH.
 var ErrNoGit = errors.New("git is not installed")
 
-// gitSettings keep git from running the repository's programs, from fetching, and from
+// gitOptions keep git from running the repository's programs, from fetching, and from
 // overlooking a change to a file.
-var gitSettings = [][2]string{
-	{"core.hooksPath", os.DevNull},
-	{"core.fsmonitor", "false"},
-	{"protocol.allow", "never"},
-	{"core.trustctime", "true"},
-	{"core.checkStat", "default"},
-}
+const gitOptions = "-c core.hooksPath=/dev/null -c core.fsmonitor=false -c protocol.allow=never " +
+	"-c core.trustctime=true -c core.checkStat=default"
 
 // repositoryVariables are the variables that would point git at another repository, as in a hook.
 var repositoryVariables = []string{
@@ -54,10 +48,7 @@ func (r *repository) command(args ...string) *exec.Cmd {
 		return slices.Contains(repositoryVariables, name)
 	})
 	env = append(env, "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "LC_ALL=C", "TAU_NOTHING=")
-	var options []string
-	for _, setting := range gitSettings {
-		options = append(options, "-c", setting[0]+"="+setting[1])
-	}
+	options := strings.Fields(gitOptions)
 	for _, name := range r.filters {
 		for _, key := range []string{"clean", "smudge", "process", "required"} {
 			if strings.Contains(name, "=") { // which -c would take for the end of the name
@@ -75,8 +66,11 @@ func (r *repository) command(args ...string) *exec.Cmd {
 }
 
 // run runs a git command. Its error is the reason that git gave.
-func run(ctx context.Context, cmd *exec.Cmd) error {
+func (r *repository) run(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
 	var stderr strings.Builder
+	cmd := r.command(args...)
+	cmd.Stdin = in
+	cmd.Stdout = out
 	cmd.Stderr = &stderr
 	child, err := proc.Start(cmd)
 	if errors.Is(err, exec.ErrNotFound) {
@@ -101,9 +95,7 @@ func run(ctx context.Context, cmd *exec.Cmd) error {
 // git returns the output of a command.
 func (r *repository) git(ctx context.Context, args ...string) (string, error) {
 	var out strings.Builder
-	cmd := r.command(args...)
-	cmd.Stdout = &out
-	err := run(ctx, cmd)
+	err := r.run(ctx, nil, &out, args...)
 	return out.String(), err
 }
 
@@ -157,36 +149,20 @@ func (r *repository) head(ctx context.Context) changes.Head {
 // blobs calls visit with the content of each blob in turn. It passes over those that are missing.
 func (r *repository) blobs(ctx context.Context, ids []string, visit func(i int, data []byte) error) error {
 	reader, writer := io.Pipe()
-	cmd := r.command("cat-file", "--batch", "--buffer")
-	cmd.Stdin = strings.NewReader(strings.Join(ids, "\n") + "\n")
-	cmd.Stdout = writer
-	ended := make(chan error, 1)
+	defer reader.Close() // which ends git, if visit fails
 	go func() {
-		ended <- run(ctx, cmd)
-		writer.Close()
+		input := strings.NewReader(strings.Join(ids, "\n") + "\n")
+		writer.CloseWithError(r.run(ctx, input, writer, "cat-file", "--batch", "--buffer"))
 	}()
-	err := readBlobs(bufio.NewReader(reader), len(ids), visit)
-	reader.Close()
-	gitErr := <-ended
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return cmp.Or(gitErr, err)
-	}
-	return err
-}
-
-func readBlobs(in *bufio.Reader, count int, visit func(i int, data []byte) error) error {
-	for i := range count {
-		header, err := in.ReadBytes('\n')
+	in := bufio.NewReader(reader)
+	for i := range ids {
+		header, err := in.ReadString('\n')
 		if err != nil {
 			return err
 		}
-		fields := bytes.Fields(header)
-		if len(fields) != 3 {
-			continue // "ID missing"
-		}
-		size, err := strconv.ParseUint(string(fields[2]), 10, 31)
+		size, err := strconv.Atoi(strings.TrimSpace(header[strings.LastIndexByte(header, ' ')+1:]))
 		if err != nil {
-			return err
+			continue // "ID missing", in place of "ID blob SIZE"
 		}
 		data := make([]byte, size+1) // an LF follows
 		if _, err := io.ReadFull(in, data); err != nil {

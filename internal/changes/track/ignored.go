@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"tau/internal/changes"
+	"tau/internal/secret"
 	"tau/internal/tools/search"
 )
 
@@ -23,7 +24,8 @@ import (
 //
 // A copy has neither, so it is recognized by its content. Small ignored files are hashed
 // for that, and the hashes stay in memory. A copy may be work that the agent meant to add,
-// so it is recorded without its content, which makes the diff partial.
+// so it is recorded without its content, which makes the diff partial. The tracker does the
+// same for a file that gains one of their secrets, as a partial or changed copy does.
 
 const (
 	// A scan fingerprints at most this many entries of ignored folders, nearest to the top first.
@@ -156,7 +158,7 @@ func (s *scan) fingerprintIgnored() {
 			s.next.fingerprints[fingerprint] = true
 		}
 		if save {
-			s.reply.Fingerprints = append(s.reply.Fingerprints, fingerprints...)
+			s.reply.Seen.Fingerprints = append(s.reply.Seen.Fingerprints, fingerprints...)
 		}
 	}
 	for _, f := range s.inOrder {
@@ -165,7 +167,7 @@ func (s *scan) fingerprintIgnored() {
 		}
 	}
 	s.saveUncovered()
-	maxSaved := len(s.reply.Fingerprints) + maxSavedFingerprints
+	maxSaved := len(s.reply.Seen.Fingerprints) + maxSavedFingerprints
 	room := maxIgnoredEntries
 	var toHash []changes.Path
 	for queue := []walkedFolder{{}}; len(queue) > 0; queue = queue[1:] {
@@ -190,7 +192,7 @@ func (s *scan) fingerprintIgnored() {
 			_, hasTrackedFile := s.check.stamps[path]
 			ignored := f.ignored || !hasTrackedFile && s.check.ignores(path, true)
 			if ignored && !f.ignored { // the next process will not know what was in it
-				s.reply.Fingerprints = append(s.reply.Fingerprints, s.check.placeFingerprint(path, allInside))
+				s.reply.Seen.Fingerprints = append(s.reply.Seen.Fingerprints, s.check.placeFingerprint(path, allInside))
 			}
 			earlier := s.cache.listings[f.path]
 			isNew := earlier != nil && !earlier.names[path.Name()]
@@ -198,7 +200,7 @@ func (s *scan) fingerprintIgnored() {
 			queue = append(queue, walkedFolder{path, ignored, f.skipped || s.skipped[path], f.large, recent})
 		}
 	}
-	s.reply.Fingerprints = s.reply.Fingerprints[:min(len(s.reply.Fingerprints), maxSaved)]
+	s.reply.Seen.Fingerprints = s.reply.Seen.Fingerprints[:min(len(s.reply.Seen.Fingerprints), maxSaved)]
 	s.hashIgnored(toHash)
 }
 
@@ -208,9 +210,12 @@ func (s *scan) hashIgnored(paths []changes.Path) {
 	for _, path := range paths {
 		now := stampOf(s.absolute(path))
 		hasRightSize := minHashedBytes <= now.size && now.size <= maxHashedBytes
-		if now != s.cache.hashed[path] && hasRightSize && now.gitMode() != changes.Link && !now.isOneOf(s.request.Own) {
-			version, _ := s.examine(&file{path: path}, now)
+		if now != s.cache.hashed[path] && hasRightSize && now.gitMode() != changes.Link {
+			version, data := s.examine(&file{path: path}, now)
 			s.cache.privateIDs[version.ID] = version.Exists()
+			for _, span := range secret.Find(string(data)) {
+				s.reply.Secrets = append(s.reply.Secrets, string(data[span.Start:span.End]))
+			}
 		}
 		if now.before(s.started) {
 			s.next.hashed[path] = now
@@ -248,7 +253,7 @@ func (s *scan) saveUncovered() {
 			maps.Copy(saved, setOf(s.check.fingerprintsOf(path, s.check.stamp(path))))
 		}
 	}
-	s.reply.Fingerprints = slices.AppendSeq(s.reply.Fingerprints, maps.Keys(saved))
+	s.reply.Seen.Fingerprints = slices.AppendSeq(s.reply.Seen.Fingerprints, maps.Keys(saved))
 }
 
 // list returns a folder's subfolders, and the fingerprints of its ignored files.
@@ -299,7 +304,7 @@ func (s *scan) readFolder(f walkedFolder, now stamp) *listing {
 		default: // Outside skipped folders, it is either private or newer than git's list.
 			found := stampOf(s.absolute(path))
 			isOld := !f.recent && !f.skipped && found.before(s.started)
-			isPrivate := f.ignored || isOld || s.next.uncovered[path] || found.isOneOf(s.request.Own) || s.check.ignores(path, false)
+			isPrivate := f.ignored || isOld || s.next.uncovered[path] || s.check.ignores(path, false)
 			if !isPrivate {
 				canCache = canCache && f.skipped
 				continue

@@ -3,88 +3,80 @@ package track
 import (
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
+
+	"tau/internal/changes"
+	"tau/internal/sessions"
 )
 
 // A FileID is a file's device and inode.
 type FileID [2]uint64
 
-// ownFiles returns the files that tau itself keeps writing during a call, and that are
-// therefore never tracked: its session, its inbox, and wherever its output goes.
-func ownFiles(sessionPath string) (ids []FileID) {
-	paths := append(filesDownThePipeline(), "/dev/stdout", "/dev/stderr")
+// ownFiles are the files that tau itself keeps writing during a call, and that are therefore
+// never tracked: its session, its inbox, and wherever its output goes.
+//
+// Nothing but /proc says where a pipeline such as "tau | jq | tee log" puts that output.
+// Without /proc, only a file that gets it directly is known.
+type ownFiles struct {
+	readers  []string       // the fd folders of the processes that read tau's output
+	complete bool           // a call has run, so the shell has had time to start them all
+	paths    []changes.Path // those that the last scan found
+}
+
+// removeFrom takes the files out of the result of a scan. It must come after that scan,
+// because a file that tee creates meanwhile would otherwise be found and not be known.
+func (o *ownFiles) removeFrom(files []Found, sessionPath string) []Found {
+	if !o.complete {
+		o.readers = pipelineReaders()
+	}
+	written := []string{"/dev/stdout", "/dev/stderr"}
 	if sessionPath != "" {
-		paths = append(paths, sessionPath, sessionPath+".inbox")
+		written = append(written, sessionPath, sessions.InboxPath(sessionPath))
 	}
-	for _, path := range paths {
-		var s syscall.Stat_t
-		if err := syscall.Stat(path, &s); err == nil && s.Mode&syscall.S_IFMT == syscall.S_IFREG {
-			ids = append(ids, FileID{uint64(s.Dev), s.Ino})
-		}
-	}
-	return ids
-}
-
-// filesDownThePipeline returns, as paths in /proc, what the later programs of tau's
-// pipeline have open for writing, as tee has. Without /proc it finds nothing.
-func filesDownThePipeline() (paths []string) {
-	for _, dir := range pipelineReaders() {
+	for _, dir := range o.readers {
 		descriptors, _ := filepath.Glob(dir + "/*")
-		for _, path := range descriptors {
-			if link, err := os.Lstat(path); err == nil && link.Mode()&0o200 != 0 {
-				paths = append(paths, path)
-			}
+		written = append(written, slices.DeleteFunc(descriptors, func(link string) bool { return stampOf(link).perm()&0o200 == 0 })...)
+	}
+	own := map[FileID]bool{}
+	for _, path := range written {
+		var s syscall.Stat_t
+		if syscall.Stat(path, &s) == nil {
+			own[FileID{uint64(s.Dev), s.Ino}] = true
 		}
 	}
-	return paths
+	o.paths = nil
+	return slices.DeleteFunc(files, func(f Found) bool {
+		if own[f.FileID] {
+			o.paths = append(o.paths, f.Path)
+		}
+		return own[f.FileID]
+	})
 }
 
-var pipeline struct {
-	sync.Mutex
-	searches int
-	readers  []string
-}
-
-// pipelineReaders returns the fd folders of the processes that read tau's output, directly
-// or through each other. It searches twice, because at the first look they may not have started.
+// pipelineReaders returns the fd folders of the processes that read tau's output, directly or through each other.
 func pipelineReaders() []string {
-	pipeline.Lock()
-	defer pipeline.Unlock()
-	if pipeline.searches == 2 {
-		return pipeline.readers
-	}
-	pipeline.searches++
-	pipeline.readers = nil
-	var byInput map[string][]string
-	for queue := []string{"/proc/self/fd"}; len(queue) > 0; queue = queue[1:] {
+	byInput := sync.OnceValue(processesByInput)
+	pipeline := []string{"/proc/self/fd"}
+	for i := 0; i < len(pipeline); i++ {
 		for _, descriptor := range []string{"/1", "/2"} {
-			pipe, _ := os.Readlink(queue[0] + descriptor)
-			if !strings.HasPrefix(pipe, "pipe:") {
-				continue
+			if pipe, _ := os.Readlink(pipeline[i] + descriptor); strings.HasPrefix(pipe, "pipe:") {
+				pipeline = append(pipeline, byInput()[pipe]...)
+				delete(byInput(), pipe)
 			}
-			if byInput == nil {
-				byInput = processesByInput()
-			}
-			queue = append(queue, byInput[pipe]...)
-			pipeline.readers = append(pipeline.readers, byInput[pipe]...)
-			delete(byInput, pipe)
 		}
 	}
-	return pipeline.readers
+	return pipeline[1:]
 }
 
 func processesByInput() map[string][]string {
 	byInput := map[string][]string{}
-	entries, _ := os.ReadDir("/proc") // with none, there is no process to find
-	for _, entry := range entries {
-		if _, err := strconv.Atoi(entry.Name()); err == nil {
-			dir := "/proc/" + entry.Name() + "/fd"
-			input, _ := os.Readlink(dir + "/0")
-			byInput[input] = append(byInput[input], dir)
-		}
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	for _, process := range processes {
+		input, _ := os.Readlink(process + "/fd/0")
+		byInput[input] = append(byInput[input], process+"/fd")
 	}
 	return byInput
 }

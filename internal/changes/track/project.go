@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -48,7 +47,6 @@ type file struct {
 	sparse        bool  // a sparse checkout may leave it out
 	stamp         stamp // zero if the next scan must read it
 	version       changes.Version
-	bytes         int64
 	perm, oldPerm fs.FileMode // now, and before its version last changed
 	fromIgnored   bool        // it was moved or copied here from a file that git ignored
 }
@@ -124,13 +122,10 @@ func (p *project) findRepository(ctx context.Context) (*changes.Base, error) {
 	return &changes.Base{Dir: dir, SHA256: fields[1] == "sha256"}, nil
 }
 
-// relative turns an absolute path with no links into one from the root, if it lies under it.
+// relative turns an absolute path with no links into one from the root, and reports whether it is in the project.
 func (p *project) relative(path string) (changes.Path, bool) {
-	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(p.root, "/")+"/")
-	if !ok {
-		return "", false
-	}
-	return changes.Path(rest), true
+	rest, ok := strings.CutPrefix(path+"/", strings.TrimSuffix(p.root, "/")+"/")
+	return changes.Path(strings.TrimSuffix(rest, "/")), ok
 }
 
 func (p *project) absolute(path changes.Path) string { return p.root + "/" + string(path) }
@@ -169,12 +164,9 @@ func (p *project) loadRepository(ctx context.Context, r *repository) error {
 	if err := r.readConfig(ctx); err != nil || r.commit == "" {
 		return err
 	}
-	var tree []string
-	var treeErr error
-	var reading sync.WaitGroup
-	reading.Go(func() { tree, treeErr = r.listCommit(ctx) })
+	awaitTree := inBackground(func() ([]string, error) { return r.listCommit(ctx) })
 	index, err := r.readIndex(ctx)
-	reading.Wait()
+	tree, treeErr := awaitTree()
 	if treeErr != nil && ctx.Err() == nil && r.resolve(ctx, r.commit) == "" {
 		return fmt.Errorf("the repository in %s does not have the base commit %s", r.dir, r.commit)
 	}
@@ -214,10 +206,7 @@ func (p *project) loadSubmodule(ctx context.Context, path changes.Path, commit s
 	}
 }
 
-func isRepository(dir string) bool {
-	_, err := os.Lstat(dir + "/.git")
-	return err == nil
-}
+func isRepository(dir string) bool { return stampOf(dir+"/.git") != stamp{} }
 
 // notFetched is the size of a blob that a partial clone does not have.
 const notFetched = -1
@@ -248,10 +237,7 @@ func (r *repository) localSizes(ctx context.Context) (map[string]string, error) 
 		return nil, err
 	}
 	var out strings.Builder
-	cmd := r.command("cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)")
-	cmd.Stdin = strings.NewReader(ids)
-	cmd.Stdout = &out
-	err = run(ctx, cmd)
+	err = r.run(ctx, strings.NewReader(ids), &out, "cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)")
 	sizes := map[string]string{}
 	for line := range strings.Lines(out.String()) {
 		id, size, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -268,12 +254,9 @@ type index struct {
 }
 
 func (r *repository) readIndex(ctx context.Context) (index, error) {
-	var entries []string
-	var listErr error
-	var listing sync.WaitGroup
-	listing.Go(func() { entries, listErr = r.records(ctx, "ls-files", "-z", "-v") })
+	awaitEntries := inBackground(func() ([]string, error) { return r.records(ctx, "ls-files", "-z", "-v") })
 	names, err := r.records(ctx, "diff-index", "--name-only", "-z", "--no-renames", "--ignore-submodules", r.commit, "--")
-	listing.Wait()
+	entries, listErr := awaitEntries()
 	x := index{mayDiffer: setOf(names), sparse: map[string]bool{}}
 	for _, entry := range entries {
 		// git does not look at a file that is marked skip-worktree or assume-unchanged.
@@ -300,6 +283,13 @@ func (r *repository) readIndex(ctx context.Context) (index, error) {
 func isInvalidInPathspec(r rune) bool {
 	isLetter := 'a' <= r|0x20 && r|0x20 <= 'z'
 	return !isLetter && !strings.ContainsRune("0123456789-_", r)
+}
+
+// inBackground starts some work, and returns a function that waits for its result.
+func inBackground[T any](work func() (T, error)) (await func() (T, error)) {
+	await = sync.OnceValues(work)
+	go await()
+	return await
 }
 
 func setOf[T comparable](items []T) map[T]bool {

@@ -1,38 +1,56 @@
 package track
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"tau/internal/changes"
 	"tau/internal/sys/fsutil"
 )
 
-func (p *project) read(paths []changes.Path) *Reply {
+// read answers a [Read] request. A file has InBase only if git can still give that content.
+func (p *project) read(ctx context.Context, paths []changes.Path, withBase bool) (*Reply, error) {
+	if withBase {
+		if err := p.load(ctx); err != nil {
+			return nil, err
+		}
+	}
 	reply := &Reply{}
 	check := p.newFolderCheck()
-	total := 0
-	for _, path := range paths {
-		found := p.readFile(path, check)
+	committed := map[*file]int{} // by their place in the reply
+	bytes := 0
+	for i := 0; i < len(paths) && bytes < maxMessageBytes; i++ {
+		found := p.readFile(paths[i], check)
 		if !found.Version.Exists() {
-			found.InTheWay = p.inTheWay(path, check)
+			found.InTheWay = p.inTheWay(found.Path, check)
 		}
-		total = reply.add(found, total)
+		if f := p.files[found.Path]; withBase && f != nil && f.size > changes.MaxFileBytes {
+			found.BaseSize = f.size
+		} else if withBase && f != nil {
+			found.InBase = changes.Version{}
+			committed[f] = i
+			bytes += int(f.size)
+		}
+		bytes += len(found.Data)
+		reply.Files = append(reply.Files, found)
 	}
-	return reply
+	err := p.contents(ctx, slices.Collect(maps.Keys(committed)), func(f *file, data []byte) error {
+		reply.Files[committed[f]].InBase = f.inBase
+		reply.Files[committed[f]].BaseData = data
+		return nil
+	})
+	return reply, err
 }
 
 func (p *project) readFile(path changes.Path, check folderCheck) Found {
-	f := p.files[path]
-	if f == nil {
-		f = &file{path: path}
-	}
+	f := cmp.Or(p.files[path], &file{path: path})
 	now := check.stamp(path)
-	found := f.found()
+	found := f.found(now)
 	found.Version, found.Data = p.examine(f, now)
-	found.Size = now.size
-	found.Perm = now.perm()
 	if found.Version != f.version {
 		found.OldPerm = f.perm
 	}

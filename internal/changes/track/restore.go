@@ -2,6 +2,8 @@ package track
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,28 +23,21 @@ type Plan struct {
 	disk        Disk
 	base        *changes.Base
 	folderPerms []changes.FolderPerm
-	force       bool
+	request     RestoreRequest
 }
 
-// A ConflictError names the files that stop a restore.
-type ConflictError struct {
-	Paths     []changes.Path
-	Uncertain bool
-}
+// ErrConflict refuses a plan that has conflicts and is not forced.
+var ErrConflict = errors.New("nothing was restored")
 
-func (e *ConflictError) Error() string {
-	if e.Uncertain {
-		return "nothing was restored, as that may lose your own changes to " + changes.Names(e.Paths, 20)
-	}
-	return "nothing was restored, as that would lose your own changes to " + changes.Names(e.Paths, 20)
-}
-
-// Check returns a [*ConflictError] if the plan may not be carried out.
+// Check returns an error that wraps [ErrConflict] and names the files, if the plan may not be carried out.
 func (p *Plan) Check() error {
-	if len(p.Conflicts) > 0 && !p.force {
-		return &ConflictError{p.Conflicts, len(p.Uncertain) > 0}
+	switch {
+	case len(p.Conflicts) == 0 || p.request.Force:
+		return nil
+	case len(p.Uncertain) > 0:
+		return fmt.Errorf("%w, as that may lose your own changes to %s", ErrConflict, changes.Names(p.Conflicts, 20))
 	}
-	return nil
+	return fmt.Errorf("%w, as that would lose your own changes to %s", ErrConflict, changes.Names(p.Conflicts, 20))
 }
 
 // Apply carries out the plan, and returns the copies that it has kept. Each file
@@ -60,7 +55,7 @@ func (p *Plan) Apply(ctx context.Context) (copies []changes.Path, err error) {
 	}
 	for rest := p.Puts; len(rest) > 0; {
 		n, bytes := 0, 0
-		for n < len(rest) && bytes < maxReplyBytes {
+		for n < len(rest) && bytes < maxMessageBytes {
 			bytes += len(rest[n].Data)
 			n++
 		}

@@ -1,6 +1,7 @@
 package track
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	"tau/internal/changes"
 )
@@ -25,57 +25,43 @@ const usualFolderPerm = 0o755
 // A writer changes the files under one root. It never goes through a link.
 type writer struct {
 	*project
-	files       *os.Root
-	folderPerms []changes.FolderPerm
-	reserved    []changes.Path
-	reply       Reply
+	files   *os.Root
+	request *Request
+	reply   Reply
 }
 
+// write answers a [Write] request. It writes the base's files last, as git hands them over.
 func (p *project) write(ctx context.Context, request *Request) (*Reply, error) {
 	root, err := os.OpenRoot(p.root)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	w := &writer{project: p, files: root, folderPerms: request.FolderPerms, reserved: request.Reserved}
-	fromBase := map[changes.Path]Put{}
+	w := &writer{project: p, files: root, request: request}
+	var committed []*file
+	waiting := map[*file]Put{}
 	for _, put := range request.Puts {
 		if put.FromBase {
-			fromBase[put.Path] = put
-			continue
+			err = p.load(ctx)
+			committed = append(committed, p.file(put.Path))
+			waiting[p.file(put.Path)] = put
+		} else {
+			err = w.put(put)
 		}
-		if err := w.put(put); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
-	return &w.reply, w.putCommitted(ctx, fromBase)
-}
-
-func (w *writer) putCommitted(ctx context.Context, puts map[changes.Path]Put) error {
-	if len(puts) == 0 {
-		return nil
-	}
-	if err := w.load(ctx); err != nil {
-		return err
-	}
-	var files []*file
-	for path := range puts {
-		files = append(files, w.file(path))
-	}
-	slices.SortFunc(files, func(a, b *file) int { return strings.Compare(string(a.path), string(b.path)) })
-	err := w.contents(ctx, files, func(f *file, data []byte) error {
-		put := puts[f.path]
-		delete(puts, f.path)
+	err = p.contents(ctx, committed, func(f *file, data []byte) error {
+		put := waiting[f]
+		delete(waiting, f)
 		put.Data = data
 		return w.put(put)
 	})
-	if err != nil {
-		return err
+	for f := range waiting {
+		return nil, cmp.Or(err, fmt.Errorf("%s: git no longer has its content", f.path.Shown()))
 	}
-	for path := range puts { // those that were not visited
-		return fmt.Errorf("%s: git no longer has its content", path.Shown())
-	}
-	return nil
+	return &w.reply, err
 }
 
 func (w *writer) put(put Put) error {
@@ -117,7 +103,7 @@ func (w *writer) moveAside(put Put) error {
 	}
 	kept := p + keptSuffix
 	isReserved := func(path changes.Path) bool { return path.Within(kept) }
-	for n := 2; check.stamp(kept) != (stamp{}) || slices.ContainsFunc(w.reserved, isReserved); n++ {
+	for n := 2; check.stamp(kept) != (stamp{}) || slices.ContainsFunc(w.request.Reserved, isReserved); n++ {
 		kept = p + keptSuffix + "-" + changes.Path(strconv.Itoa(n))
 	}
 	w.reply.Copies = append(w.reply.Copies, kept)
@@ -174,13 +160,13 @@ func (w *writer) makeFolder(folder changes.Path) error {
 	if stampOf(w.absolute(folder)).isFolder() {
 		return nil
 	}
-	perm := fs.FileMode(usualFolderPerm)
-	for _, recorded := range w.folderPerms {
+	var perm fs.FileMode // the strictest that it has had
+	for _, recorded := range w.request.FolderPerms {
 		if recorded.Path == folder {
-			perm = recorded.Perm&fs.ModePerm | 0o700 // its files must still be written
+			perm = cmp.Or(perm, fs.ModePerm)&recorded.Perm | 0o700 // its files must still be written
 		}
 	}
-	return w.files.Mkdir(string(folder), perm) // fails on a link
+	return w.files.Mkdir(string(folder), cmp.Or(perm, usualFolderPerm)) // fails on a link
 }
 
 // removeEmpty removes a folder that holds nothing but folders.

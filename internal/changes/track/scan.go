@@ -29,8 +29,9 @@ type scan struct {
 	skipped map[changes.Path]bool // the folders whose files are not tracked
 }
 
-func (p *project) scan(ctx context.Context, request *Request) (*Reply, error) {
+func (p *project) scan(ctx context.Context, request *Request, jobs bool) (*Reply, error) {
 	s := &scan{project: p, request: request, started: time.Now().UnixNano(), check: p.newFolderCheck()}
+	s.reply.Seen.Jobs = jobs
 	s.skipped = setOf(request.Folders)
 	if p.cache.listings == nil { // this is the process's first scan here
 		*p.cache = scanCache{
@@ -94,7 +95,7 @@ func (p *project) scan(ctx context.Context, request *Request) (*Reply, error) {
 	s.watchSkippedFolders()
 	s.reportFolderPerms()
 	if request.Base == nil {
-		s.reply.Base = p.base
+		s.reply.Seen.Base = p.base
 	}
 	*p.cache = s.next
 	p.scanned = true
@@ -190,15 +191,12 @@ func (s *scan) refresh(f *file, now stamp) {
 		return
 	case gitSaysUnchanged && now.size == f.size && !f.crlf && now.gitMode() != "":
 		f.version = f.blob
-	case now.isOneOf(s.request.Own):
-		f.version = f.inBase
 	default:
 		var data []byte
 		f.version, data = s.examine(f, now)
 		s.noteLineEnds(f, data)
 	}
 	f.sparse = false
-	f.bytes = now.size
 	if f.version != before {
 		f.oldPerm = f.perm
 	}
@@ -212,8 +210,8 @@ func (s *scan) refresh(f *file, now stamp) {
 // report lists the files that differ from the base, and those that were asked for.
 func (s *scan) report(asked map[changes.Path]bool) {
 	for _, f := range s.inOrder {
-		if (f.version != f.inBase || asked[f.path]) && !s.check.stamp(f.path).isOneOf(s.request.Own) {
-			found := f.found()
+		if f.version != f.inBase || asked[f.path] {
+			found := f.found(s.check.stamp(f.path))
 			found.FromIgnored = f.fromIgnored
 			s.reply.Files = append(s.reply.Files, found)
 		}
@@ -221,9 +219,9 @@ func (s *scan) report(asked map[changes.Path]bool) {
 	slices.SortFunc(s.reply.Files, func(a, b Found) int { return cmp.Compare(a.Path, b.Path) })
 }
 
-func (f *file) found() Found {
+func (f *file) found(now stamp) Found {
 	return Found{
-		Path: f.path, Version: f.version, Size: f.bytes, Perm: f.perm,
+		Path: f.path, Version: f.version, Size: now.size, Perm: now.perm(), FileID: FileID{now.device, now.inode},
 		InBase: f.inBase, OldPerm: f.oldPerm, Filtered: f.filtered,
 	}
 }
@@ -237,7 +235,7 @@ func (s *scan) reportFolderPerms() {
 	for _, folder := range slices.Sorted(maps.Keys(above))[1:] {
 		// A folder that was deleted before this process saw it gets the strictest permissions.
 		if perm := cmp.Or(s.cache.perms[folder], 0o700); perm != usualFolderPerm && len(s.repos) > 0 {
-			s.reply.FolderPerms = append(s.reply.FolderPerms, changes.FolderPerm{Path: folder, Perm: perm})
+			s.reply.Seen.FolderPerms = append(s.reply.Seen.FolderPerms, changes.FolderPerm{Path: folder, Perm: perm})
 		}
 	}
 }
@@ -288,7 +286,7 @@ func (s *scan) newFiles(listed []changes.Path) (paths []changes.Path) {
 		case found.gitMode() == "":
 		case isScratch(p) && s.request.RemoveScratch:
 			os.Remove(s.absolute(p)) // if it stays, it is still not tracked
-		case isScratch(p) || found.isOneOf(s.request.Own):
+		case isScratch(p):
 		case s.check.wasIgnored(&file{path: p}, found):
 			s.uncover(p)
 		default:
@@ -307,8 +305,8 @@ func isScratch(p changes.Path) bool {
 func (s *scan) uncover(p changes.Path) {
 	s.next.uncovered[p] = true
 	isNew := s.cache.listings != nil && !s.cache.uncovered[p]
-	if isNew && len(s.reply.Uncovered) < maxUncoveredNames {
-		s.reply.Uncovered = append(s.reply.Uncovered, p)
+	if isNew && len(s.reply.Seen.Uncovered) < maxUncoveredNames {
+		s.reply.Seen.Uncovered = append(s.reply.Seen.Uncovered, p)
 	}
 }
 
@@ -318,7 +316,7 @@ func (p *project) isSubmodule(path changes.Path) bool {
 
 func (s *scan) skip(folder changes.Path) {
 	s.skipped[folder] = true
-	s.reply.Folders = append(s.reply.Folders, folder)
+	s.reply.Seen.Folders = append(s.reply.Seen.Folders, folder)
 }
 
 func isUnder(p changes.Path, folders map[changes.Path]bool) bool {
@@ -406,11 +404,11 @@ func (s *scan) watchSkippedFolders() {
 			return nil
 		})
 		s.next.digests[folder] = digest
-		if (digest == 0 || digest != s.cache.digests[folder]) && !slices.Contains(s.reply.Folders, folder) {
-			s.reply.Touched = append(s.reply.Touched, folder)
+		if (digest == 0 || digest != s.cache.digests[folder]) && !slices.Contains(s.reply.Seen.Folders, folder) {
+			s.reply.Seen.Touched = append(s.reply.Seen.Touched, folder)
 		}
 		if !s.check.stamp(folder).isFolder() {
-			s.reply.Removed = append(s.reply.Removed, folder)
+			s.reply.Seen.Removed = append(s.reply.Seen.Removed, folder)
 		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"time"
 
 	"tau/internal/changes"
+	"tau/internal/sys/parallel"
 	"tau/internal/tools/search"
 )
 
@@ -44,8 +44,6 @@ func stampOf(path string) stamp {
 
 func (s stamp) isFolder() bool    { return s.mode&syscall.S_IFMT == syscall.S_IFDIR }
 func (s stamp) perm() fs.FileMode { return fs.FileMode(s.mode) & fs.ModePerm }
-
-func (s stamp) isOneOf(ids []FileID) bool { return slices.Contains(ids, FileID{s.device, s.inode}) }
 
 // gitMode returns "" for anything but a file or a link.
 func (s stamp) gitMode() changes.Mode {
@@ -115,18 +113,21 @@ func (c folderCheck) isRealFolder(path changes.Path) bool {
 		return true
 	}
 	s, known := c.stamps[path]
-	if !known && c.isRealFolder(path.Parent()) && c.spelling(path) == path {
-		s = stampOf(c.project.absolute(path))
-	}
 	if !known {
+		s = c.stamp(path)
 		c.stamps[path] = s
 	}
 	return s.isFolder()
 }
 
-// stamp is stampOf for a path that must not lead through a link.
+// isReachable reports whether a path leads through no link, and is spelled as on disk.
+func (c folderCheck) isReachable(path changes.Path) bool {
+	return c.isRealFolder(path.Parent()) && c.spelling(path) == path
+}
+
+// stamp is stampOf for a path that must be reachable.
 func (c folderCheck) stamp(path changes.Path) stamp {
-	if !c.isRealFolder(path.Parent()) || c.spelling(path) != path {
+	if !c.isReachable(path) {
 		return stamp{}
 	}
 	return stampOf(c.project.absolute(path))
@@ -200,36 +201,23 @@ func copyFile(to io.Writer, path string, limit int64) error {
 
 // stampAll stats files on every core, since that is most of what a scan costs.
 func (c folderCheck) stampAll(ctx context.Context, files []*file) []stamp {
-	type group struct{ from, to int } // files in one folder
 	stamps := make([]stamp, len(files))
-	groups := make(chan group, 256)
+	var reachable []int // found on this goroutine, because that fills the caches
+	for i, f := range files {
+		if c.isReachable(f.path) {
+			reachable = append(reachable, i)
+		}
+	}
+	cores, done := parallel.OnAllCores()
+	defer done()
 	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), 8) {
+	for share := range slices.Chunk(reachable, 1+len(reachable)/min(cores, 8)) {
 		workers.Go(func() {
-			for g := range groups {
-				for i := g.from; i < g.to; i++ {
-					stamps[i] = stampOf(c.project.absolute(files[i].path))
-				}
+			for ; len(share) > 0 && ctx.Err() == nil; share = share[1:] {
+				stamps[share[0]] = stampOf(c.project.absolute(files[share[0]].path))
 			}
 		})
 	}
-	for from := 0; from < len(files) && ctx.Err() == nil; {
-		folder := files[from].path.Parent()
-		to := from + 1
-		for to < len(files) && files[to].path.Parent() == folder {
-			to++
-		}
-		if c.isRealFolder(folder) {
-			groups <- group{from, to}
-		}
-		from = to
-	}
-	close(groups)
 	workers.Wait()
-	for i, f := range files {
-		if c.spelling(f.path) != f.path {
-			stamps[i] = stamp{}
-		}
-	}
 	return stamps
 }

@@ -11,6 +11,7 @@
 package track
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,7 @@ import (
 	"time"
 
 	"tau/internal/changes"
+	"tau/internal/secret"
 	"tau/internal/sessions"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -54,18 +56,21 @@ type Tracker struct {
 	// HoldsKey reports whether the session would mask part of a text. Such a file is named and not kept.
 	HoldsKey func(text string) bool
 
-	log   *changes.Log
-	cache contentCache
-	noted map[string]bool
+	log            *changes.Log
+	cache          contentCache
+	own            ownFiles
+	ignoredSecrets secret.Set // the secrets in the files that git ignores
+	noted          []string
 
 	// These are about the current run.
-	journal  Journal
-	state    *changes.State
-	store    *changes.Store
-	startErr error         // why the run is not tracked
-	doubt    changes.Doubt // about whatever changes between calls
-	recorded changes.Doubt // the doubt as the session has it
-	lookedAt time.Time     // when the last call's second look ended, if it was at all the files
+	journal   Journal
+	state     *changes.State
+	store     *changes.Store
+	arguments []byte        // of the latest call
+	startErr  error         // why the run is not tracked
+	doubt     changes.Doubt // about whatever changes between calls
+	recorded  changes.Doubt // the doubt as the session has it
+	lookedAt  time.Time     // when the last call's second look ended, if it was at all the files
 }
 
 // StartRun records what has changed since the branch's last record.
@@ -90,7 +95,7 @@ func (t *Tracker) StartRun(ctx context.Context, journal Journal) {
 	t.startErr = withTimeout(ctx, func(ctx context.Context) error { return t.firstLook(ctx, records) })
 	switch {
 	case t.startErr == nil:
-		t.cacheOmitted(ctx, slices.Collect(maps.Values(t.state.Files)))
+		t.cacheOmitted(ctx, maps.Values(t.state.Files))
 	case t.doubt != "": // otherwise this run's prompt would hide that a look is still due
 		t.fail("", t.startErr)
 	case ctx.Err() == nil:
@@ -114,6 +119,7 @@ func (t *Tracker) BeforeCall(ctx context.Context, call loop.ToolCall, builtin, b
 	}
 	sharesLook := backToBack && time.Since(t.lookedAt) < maxSharedLookAge
 	t.lookedAt = time.Time{}
+	t.arguments = call.Arguments
 	lookAgain := func(ctx context.Context) error { return t.afterCommand(ctx, call) }
 	switch {
 	case builtin && changes.WritesOneFile(call.Name):
@@ -166,34 +172,50 @@ func (t *Tracker) betweenCalls() *changes.Record {
 
 // look compares all the files with the records, and saves the differences in record.
 func (t *Tracker) look(ctx context.Context, record *changes.Record, endsRun bool) error {
-	found, err := t.scan(ctx, t.state)
+	jobs, err := t.compare(ctx, record)
 	if err != nil {
 		return err
 	}
-	if err := t.describe(ctx, record, found); err != nil {
-		return err
-	}
-	if err := t.save(ctx, record); err != nil {
-		return err
-	}
-	return t.resetDoubt(found.Jobs, endsRun)
+	return t.saveLook(ctx, record, jobs, endsRun)
 }
 
-// scan asks how the files differ from a state. If that has no base, the disk names one.
-func (t *Tracker) scan(ctx context.Context, state *changes.State) (*Reply, error) {
-	request := &Request{Op: Scan, Base: state.Base, Folders: state.Folders, RemoveScratch: t.doubt == changes.AfterKill}
+// compare scans the files, and fills in record with how they differ from the state. If that has
+// no base, the record gets the commit that is checked out. jobs says whether a background job is running.
+func (t *Tracker) compare(ctx context.Context, record *changes.Record) (jobs bool, err error) {
+	request := &Request{Op: Scan, Base: t.state.Base, Folders: t.state.Folders, RemoveScratch: t.doubt == changes.AfterKill}
 	request.Fingerprints = slices.Collect(maps.Keys(t.state.Fingerprints))
-	request.Own = ownFiles(t.log.Session().Path())
-	for path, f := range state.Files {
+	request.Paths = slices.Clone(t.own.paths) // or else each scan would ask git about them again
+	for path, f := range t.state.Files {
 		if !f.Ignored {
 			request.Paths = append(request.Paths, path)
 		}
 	}
-	return t.Disk(ctx, request)
+	found, err := t.Disk(ctx, request)
+	if err != nil {
+		return false, err
+	}
+	if t.state.Base == nil {
+		record.Base = found.Seen.Base
+		t.state.Base = found.Seen.Base
+	}
+	if t.state.Base == nil {
+		return false, errors.New("the tools named no base")
+	}
+	for _, value := range found.Secrets {
+		t.ignoredSecrets.Add(value)
+	}
+	found.Files = t.own.removeFrom(found.Files, t.log.Session().Path())
+	return found.Seen.Jobs, t.describe(ctx, record, found)
 }
 
-// resetDoubt follows a look that worked. Only a background job now leaves room for doubt.
-func (t *Tracker) resetDoubt(jobs, endsRun bool) error {
+// saveLook saves the record of a look that worked. Only a background job now leaves room for doubt.
+func (t *Tracker) saveLook(ctx context.Context, record *changes.Record, jobs, endsRun bool) error {
+	if err := t.save(ctx, record); err != nil {
+		return err
+	}
+	if record.Base != nil {
+		t.recorded = ""
+	}
 	t.doubt = ""
 	if jobs {
 		t.doubt = changes.DuringJob
@@ -214,85 +236,43 @@ func (t *Tracker) resetDoubt(jobs, endsRun bool) error {
 
 // firstLook is the look at the start of a run, which may also choose a new base.
 func (t *Tracker) firstLook(ctx context.Context, earlier []*changes.Record) error {
-	old := t.state.Base
-	if old == nil {
-		return t.rebase(ctx, nil)
+	if t.state.Base == nil {
+		return t.rebase(ctx)
 	}
-	found, err := t.scan(ctx, t.state)
-	if err != nil && ctx.Err() == nil { // most likely this is another clone, without the base commit
+	record := t.betweenCalls()
+	jobs, err := t.compare(ctx, record)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil: // most likely this is another clone, without the base commit
 		if t.doubt != "" {
 			t.fail("", err)
 		}
-		return t.rebase(ctx, nil)
+		return t.rebase(ctx)
+	case t.doubt != "" || !t.hasBetterBase(ctx, record):
+		return t.saveLook(ctx, record, jobs, false)
 	}
-	if err != nil {
-		return err
-	}
-	record := t.betweenCalls()
-	if err := t.describe(ctx, record, found); err != nil {
-		return err
-	}
-	if t.doubt == "" && (isLarge(record) || old.NoGit != "") {
-		fresh, err := t.scan(ctx, changes.NewState())
-		if err == nil && isNewer(fresh.Base, old) {
-			// Only the files that the agent touched need an unbroken history.
-			touched := touchedByAgent(earlier)
-			files := slices.DeleteFunc(record.Files, func(f changes.File) bool { return !touched[f.Path] })
-			err := t.save(ctx, &changes.Record{By: changes.User, Files: files})
-			return errors.Join(err, t.rebase(ctx, fresh))
-		}
-	}
-	if err := t.save(ctx, record); err != nil {
-		return err
-	}
-	return t.resetDoubt(found.Jobs, false)
+	// Only the files that the agent touched need an unbroken history.
+	histories := historiesOf(earlier)
+	files := slices.DeleteFunc(record.Files, func(f *changes.File) bool { return !histories.of(f.Path).byAgent })
+	err = t.save(ctx, &changes.Record{By: changes.User, Files: files})
+	return errors.Join(err, t.rebase(ctx))
 }
 
-func isLarge(r *changes.Record) bool {
-	bytes := 0
-	for i := range r.Files {
-		bytes += sizeOf(&r.Files[i])
+// hasBetterBase reports whether there is now a repository, or a newer commit that would save storing a large record.
+func (t *Tracker) hasBetterBase(ctx context.Context, record *changes.Record) bool {
+	if t.state.Base.NoGit != "" {
+		fresh, err := t.Disk(ctx, &Request{Op: Scan})
+		return err == nil && fresh.Seen.Base != nil && fresh.Seen.Base.NoGit == ""
 	}
-	return len(r.Files) > rebaseFiles || bytes > rebaseBytes
+	isLarge := len(record.Files) > rebaseFiles || sizeOf(record.Files...) > rebaseBytes
+	return isLarge && cmp.Or(record.Head, t.state.Head).Commit != t.state.Base.Commit
 }
 
-func isNewer(fresh, old *changes.Base) bool {
-	return fresh != nil && fresh.NoGit == "" && (old.NoGit != "" || fresh.Commit != old.Commit)
-}
-
-func touchedByAgent(records []*changes.Record) map[changes.Path]bool {
-	touched := map[changes.Path]bool{}
-	for _, r := range records {
-		for _, f := range r.Files {
-			if r.By == changes.Agent {
-				touched[f.Path] = true
-			}
-		}
-	}
-	return touched
-}
-
-// rebase records the commit that is checked out, and the uncommitted work. found may be nil.
-func (t *Tracker) rebase(ctx context.Context, found *Reply) (err error) {
-	if found == nil {
-		found, err = t.scan(ctx, changes.NewState())
-	}
-	if err != nil {
-		return err
-	}
-	if found.Base == nil {
-		return errors.New("the tools named no base")
-	}
-	record := &changes.Record{By: changes.User, Base: found.Base}
-	t.state.Add(record) // so that the files are compared with the new base
-	if err := t.describe(ctx, record, found); err != nil {
-		return err
-	}
-	if err := t.save(ctx, record); err != nil {
-		return err
-	}
-	t.recorded = ""
-	return t.resetDoubt(found.Jobs, false)
+// rebase records the commit that is checked out, and the uncommitted work.
+func (t *Tracker) rebase(ctx context.Context) error {
+	t.state.Rebase(nil)
+	return t.look(ctx, &changes.Record{By: changes.User}, false)
 }
 
 // afterCommand looks at all the files, since the call may have done anything.
@@ -305,6 +285,7 @@ func (t *Tracker) afterCommand(ctx context.Context, call loop.ToolCall) error {
 		record.Doubt = t.doubt
 	}
 	err := t.look(ctx, record, false)
+	t.own.complete = true
 	if err == nil && record.IsEmpty() && changes.WritesOneFile(call.Name) {
 		err = t.append(record) // an extension's edit; with no record it would count as untracked
 	}
@@ -345,20 +326,20 @@ func (t *Tracker) afterWrite(ctx context.Context, call loop.ToolCall, before *Re
 		return t.append(record)
 	}
 	old := before.Files[0]
-	files, err := t.Disk.fetch(ctx, Read, t.state.Base, []changes.Path{old.Path})
-	if err != nil {
+	var now Found
+	if err := t.Disk.read(ctx, t.state.Base, []changes.Path{old.Path}, false, func(f Found) { now = f }); err != nil {
 		return err
 	}
 	if old.Ignored {
 		record.Ignored = old.Path
 	}
-	if now := files[old.Path]; now.Version != old.Version {
+	if now.Version != old.Version {
 		last := t.state.Files[old.Path]
 		has := func(v changes.Version) bool { // the store does not have the ignored files
 			return t.store.Has(v) || old.Ignored && last != nil && last.Omitted == "" && last.New == v
 		}
 		canRebuildOld := !old.Ignored && !old.Unlisted && t.canRebuild(old.Path)
-		record.Files = []changes.File{t.encode(&change{old: old, new: now, by: changes.Agent, canRebuildOld: canRebuildOld}, has)}
+		record.Files = []*changes.File{t.encode(&change{old: old, new: now, by: changes.Agent, canRebuildOld: canRebuildOld}, has)}
 	}
 	return t.append(record)
 }
@@ -380,15 +361,11 @@ func (t *Tracker) save(ctx context.Context, r *changes.Record) error {
 	if r.IsEmpty() {
 		return nil
 	}
-	if err := t.append(r); err != nil {
-		return err
+	err := t.append(r)
+	if err == nil {
+		t.cacheOmitted(ctx, slices.Values(r.Files))
 	}
-	files := make([]*changes.File, len(r.Files))
-	for i := range files {
-		files[i] = &r.Files[i]
-	}
-	t.cacheOmitted(ctx, files)
-	return nil
+	return err
 }
 
 // append refuses a record that a reader would refuse, which only a false reply can lead to.
@@ -403,18 +380,14 @@ func (t *Tracker) append(r *changes.Record) error {
 	}
 	t.log.Unload(r, id)
 	t.state.Add(r)
-	for i := range r.Files {
-		t.store.Add(&r.Files[i])
-	}
+	t.store.AddRecords(false, r)
 	return nil
 }
 
+// note tells the user each thing once.
 func (t *Tracker) note(text string) {
-	if t.noted == nil {
-		t.noted = map[string]bool{}
-	}
-	if !t.noted[text] {
-		t.noted[text] = true
+	if !slices.Contains(t.noted, text) {
+		t.noted = append(t.noted, text)
 		t.Note(text)
 	}
 }

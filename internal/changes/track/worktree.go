@@ -1,13 +1,13 @@
 package track
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"tau/internal/changes"
 )
@@ -18,8 +18,8 @@ type Worktree struct {
 	Partial bool     // some files are not as they were
 	Notes   []string // sentences that say which
 
-	root   string
-	source *project
+	root  string
+	repos []*repository // those that have got their worktree, outermost first
 }
 
 // BaseAt returns the base of the files at an entry.
@@ -34,108 +34,81 @@ func BaseAt(log *changes.Log, at string) (*changes.Base, error) {
 // AddWorktree makes a worktree of the repository that holds dir, with the files as they were at an entry.
 // root must be absolute, and missing or empty. No hook, filter or fsmonitor runs. After an error nothing is left.
 func AddWorktree(ctx context.Context, dir string, log *changes.Log, at, root string) (*Worktree, error) {
-	source := &Folder{Dir: dir}
-	p, err := newPlanner(source.Do, log, at, at)
+	p, err := newPlanner(Local(dir), log, RestoreRequest{From: at, To: at})
 	if err != nil {
 		return nil, err
 	}
-	err = p.eachItem(ctx, maps.Keys(p.state.Files), func(it *item) {
+	source, err := openProject(ctx, dir, p.base)
+	if err == nil {
+		err = source.load(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	puts := map[changes.Path]Put{}
+	for path, f := range source.files {
+		puts[path] = Put{Path: path, Version: f.blob, FromBase: true}
+	}
+	err = p.eachFile(ctx, slices.Sorted(maps.Keys(p.state.Files)), func(now Found, put Put, hasContent bool) {
 		switch {
-		case p.state.Files[it.put.Path].Ignored:
-		case it.hasContent:
-			p.Puts = append(p.Puts, it.put)
-		case it.committed.Version.Exists():
-			p.skip(it.put.Path, "as in the base commit, since its content at that entry was not kept")
+		case p.state.Files[put.Path].Ignored:
+		case !put.Version.Exists():
+			delete(puts, put.Path)
+		case hasContent:
+			puts[put.Path] = put
+		case now.InBase.Exists():
+			p.skip(put.Path, "as in the base commit, since its content at that entry was not kept")
 		default:
-			p.skip(it.put.Path, "left out, since its content at that entry was not kept")
+			p.skip(put.Path, "left out, since its content at that entry was not kept")
 		}
 	})
-	if err != nil {
-		return nil, err
-	}
+	p.Puts = slices.SortedFunc(maps.Values(puts), func(a, b Put) int { return cmp.Compare(a.Path, b.Path) })
 	if len(p.state.Folders) > 0 {
 		p.notePartial("Not kept, and so left out: " + changes.Names(p.state.Folders, 20) + ".")
 	}
-	plan, err := p.finish()
-	if err != nil {
+	if err := errors.Join(err, p.finish()); err != nil {
 		return nil, err
 	}
-	w := &Worktree{Cwd: filepath.Join(root, string(p.base.Dir)), Partial: plan.Partial, Notes: plan.Notes, root: root}
-	w.source, err = openProject(ctx, dir, p.base)
-	if err != nil {
-		return nil, err
-	}
-	if err := w.source.load(ctx); err != nil {
-		return nil, err
-	}
-	if err := w.source.repos[0].addWorktree(ctx, root); err != nil {
-		return nil, err
-	}
-	if err := w.fill(ctx, plan.Puts); err != nil {
+	w := &Worktree{Cwd: filepath.Join(root, string(p.base.Dir)), Partial: p.Partial, Notes: p.Notes, root: root}
+	if err := w.fill(ctx, *source, p.Puts); err != nil {
 		return nil, errors.Join(err, w.Remove(ctx))
 	}
 	return w, nil
 }
 
-// addWorktree writes no working file: git would convert it on the way.
-func (r *repository) addWorktree(ctx context.Context, root string) error {
-	_, err := r.git(ctx, "worktree", "add", "--quiet", "--detach", "--no-checkout", "--", root, r.commit)
-	return err
-}
-
-// fill writes the files of the base, with the puts on top.
-func (w *Worktree) fill(ctx context.Context, puts []Put) error {
-	p := w.source
-	outerFirst := slices.Clone(p.repos)
-	slices.SortFunc(outerFirst, func(a, b *repository) int { return strings.Compare(string(a.prefix), string(b.prefix)) })
-	for _, r := range outerFirst[1:] {
-		if err := r.addWorktree(ctx, filepath.Join(w.root, string(r.prefix))); err != nil {
+// fill makes a worktree of each of the project's repositories, and writes the files itself, because git would convert them.
+func (w *Worktree) fill(ctx context.Context, p project, puts []Put) error {
+	outerFirst := func(a, b *repository) int { return cmp.Compare(a.prefix, b.prefix) }
+	for _, r := range slices.SortedFunc(slices.Values(p.repos), outerFirst) {
+		if _, err := r.git(ctx, "worktree", "add", "--quiet", "--detach", "--no-checkout", "--", w.dirOf(r), r.commit); err != nil {
 			return err
 		}
+		w.repos = append(w.repos, r)
+	}
+	p.root = w.root
+	if _, err := p.write(ctx, &Request{Puts: puts}); err != nil {
+		return err
 	}
 	root, err := os.OpenRoot(w.root)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	committed := map[changes.Path]Put{}
-	for path, f := range p.files {
-		committed[path] = Put{Path: path, Version: f.blob}
-	}
-	for _, put := range puts {
-		delete(committed, put.Path)
-		if put.FromBase {
-			committed[put.Path] = put
-		}
-	}
-
-	inWorktree := *p
-	inWorktree.root = w.root
-	out := &writer{project: &inWorktree, files: root}
-	if err := out.putCommitted(ctx, committed); err != nil {
-		return err
-	}
-	for _, put := range puts {
-		if put.FromBase || !put.Version.Exists() {
-			continue
-		}
-		if err := out.put(put); err != nil {
-			return err
-		}
-	}
-	if err := out.makeFolder(p.base.Dir); err != nil { // git keeps no empty folder
-		return err
-	}
 	for _, folder := range p.emptySubmodules {
-		out.makeFolder(folder) // git expects one, but a file may have taken its place
+		root.MkdirAll(string(folder), usualFolderPerm) // git expects one, but a file may have taken its place
 	}
-	for _, r := range outerFirst {
-		if err := r.fillIndex(ctx, filepath.Join(w.root, string(r.prefix))); err != nil {
+	if err := root.MkdirAll("./"+string(p.base.Dir), usualFolderPerm); err != nil { // git keeps no empty folder
+		return err
+	}
+	for _, r := range w.repos {
+		if err := r.fillIndex(ctx, w.dirOf(r)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+func (w *Worktree) dirOf(r *repository) string { return filepath.Join(w.root, string(r.prefix)) }
 
 // fillIndex gives a worktree of r the index of its commit, with the files' stats.
 func (r *repository) fillIndex(ctx context.Context, root string) error {
@@ -151,10 +124,10 @@ func (r *repository) fillIndex(ctx context.Context, root string) error {
 }
 
 // Remove takes the worktree away again.
-func (w *Worktree) Remove(ctx context.Context) error {
-	for _, r := range w.source.repos[1:] { // a submodule may not have got its worktree
-		r.git(ctx, "worktree", "remove", "--force", "--", filepath.Join(w.root, string(r.prefix)))
+func (w *Worktree) Remove(ctx context.Context) (err error) {
+	for _, r := range slices.Backward(w.repos) {
+		_, removeErr := r.git(ctx, "worktree", "remove", "--force", "--", w.dirOf(r))
+		err = errors.Join(err, removeErr)
 	}
-	_, err := w.source.repos[0].git(ctx, "worktree", "remove", "--force", "--", w.root)
 	return err
 }
