@@ -20,7 +20,15 @@ func (s *sessionCommands) showDiff(filter string) {
 	ask(s.ui, protocol.GetChanges{}, func(changes protocol.Changes) {
 		files, summary := changes.Select(filter, s.workspace.cwd, s.workspace.home)
 		for _, file := range files {
-			s.printPatch(file, filter != "")
+			limit := patchLines
+			if filter != "" {
+				limit = len(file.Patch)
+			}
+			lines, hidden := render.Patch(file.Path, file.Facts(), file.Patch, limit)
+			s.transcript.print(lines...)
+			if hidden > 0 {
+				s.transcript.note(format.Plural(hidden, "more line") + "; /diff " + file.Path + " shows all.")
+			}
 		}
 		if changes.Partial {
 			s.transcript.warn(summary)
@@ -29,19 +37,6 @@ func (s *sessionCommands) showDiff(filter string) {
 		}
 		s.transcript.warnAfterHistory(changes.Notes...)
 	})
-}
-
-// printPatch prints the change to one file. Unless whole is set, a long patch is cut short.
-func (s *sessionCommands) printPatch(file protocol.ChangedFile, whole bool) {
-	limit := patchLines
-	if whole {
-		limit = len(file.Patch)
-	}
-	lines, hidden := render.Patch(file.Path, file.Facts(), file.Patch, limit)
-	s.transcript.print(lines...)
-	if hidden > 0 {
-		s.transcript.note(format.Plural(hidden, "more line") + "; /diff " + file.Path + " shows all.")
-	}
 }
 
 // undo takes back the last prompt, with its replies and its changes to the files.
@@ -130,7 +125,7 @@ func (s *sessionCommands) askAboutConflicts(plan *protocol.Restored, then func(f
 	s.dialogs.pick(title, choices(leaveFiles, force), "", answer)
 }
 
-// reportRestored says what a move did to the files, if it restored any. wayBack says how to take that back.
+// reportRestored says what a move did to the files, if it restored any. wayBack is appended, to say how to take that back.
 func (s *sessionCommands) reportRestored(files *protocol.Restored, wayBack string) {
 	if files == nil {
 		return
@@ -143,15 +138,13 @@ func (s *sessionCommands) reportRestored(files *protocol.Restored, wayBack strin
 	if len(files.Deleted) > 0 {
 		parts = append(parts, "Deleted "+format.List(files.Deleted, maxDeletedListed, render.Summary))
 	}
-	if len(parts) > 0 && files.Partial {
-		parts = append(parts, "partial: not exact")
-	}
-	if len(parts) > 0 && wayBack != "" {
-		parts = append(parts, wayBack)
+	summary := strings.Join(parts, " · ")
+	if files.Partial {
+		summary += " · partial: not exact"
 	}
 	s.transcript.afterHistory(func() {
 		if len(parts) > 0 {
-			s.transcript.note(strings.Join(parts, " · "))
+			s.transcript.note(summary + wayBack)
 		}
 		for _, path := range files.Kept {
 			s.transcript.note("A copy is kept in " + s.workspace.shortPath(path))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tau/internal/protocol"
+	"tau/internal/terminal/render"
 	"tau/internal/text/format"
 	"tau/loop"
 )
@@ -93,9 +94,11 @@ func (a *app) messageUpdate(delta protocol.Delta) {
 		a.transcript.delta(loop.BlockThinking, delta.ContentIndex, delta.Text)
 	case loop.ToolCallStart:
 		a.status.activity = "Preparing " + delta.ToolName
-		a.transcript.startDraft(delta.ContentIndex, delta.ToolName)
+		a.transcript.drafts[delta.ContentIndex] = &render.Draft{Name: delta.ToolName, Cwd: a.workspace.cwd}
 	case loop.ToolCallDelta:
-		a.transcript.addToDraft(delta.ContentIndex, delta.Text)
+		if draft := a.transcript.drafts[delta.ContentIndex]; draft != nil {
+			draft.Add(delta.Text)
+		}
 	}
 }
 

@@ -49,32 +49,26 @@ func (u *ui) showStats() {
 			{"Tokens", tokens},
 			{"Cost", format.TotalCost(stats.Cost, stats.UnpricedReplies)},
 		}
-		rows = append(rows, sandboxDetails(u.status.Sandbox)...)
-		u.transcript.table(rows)
+		if box := u.status.Sandbox; box != nil {
+			_, summary := describeSandbox(box)
+			rows = append(rows, [][2]string{
+				{"Tools", strings.TrimSpace(summary + "\n" + box.Error)},
+				{"Writable", strings.Join(box.Writable, "\n")},
+				{"Readable", strings.Join(box.Readable, "\n")},
+				{"Sockets", strings.Join(box.Sockets, "\n")},
+				{"Hosts", strings.Join(box.Hosts, "\n")},
+				{"Weakened", strings.Join(box.Weakened, "\n")},
+			}...)
+		}
+		u.transcript.table(withoutEmpty(rows))
 		// The path is not wrapped, so that it can be copied.
 		file := cmp.Or(u.workspace.shortPath(u.status.SessionFile), "none: this session is not saved")
 		u.console.term.Print(screen.Text(screen.Cyan, "File      ").Add(screen.Plain, file))
 	})
 }
 
-// sandboxDetails returns the rows of /stats that say what the sandbox enforces.
-func sandboxDetails(box *protocol.SandboxState) (rows [][2]string) {
-	if box == nil {
-		return nil
-	}
-	_, summary := describeSandbox(box)
-	rows = append(rows, [2]string{"Tools", strings.TrimSpace(summary + "\n" + box.Error)})
-	add := func(label string, values []string) {
-		if len(values) > 0 {
-			rows = append(rows, [2]string{label, strings.Join(values, "\n")})
-		}
-	}
-	add("Writable", box.Writable)
-	add("Readable", box.Readable)
-	add("Sockets", box.Sockets)
-	add("Hosts", box.Hosts)
-	add("Weakened", box.Weakened)
-	return rows
+func withoutEmpty(rows [][2]string) [][2]string {
+	return slices.DeleteFunc(rows, func(row [2]string) bool { return row[1] == "" })
 }
 
 // pickCall lets the user choose a shortened call, and prints it in full.
@@ -127,18 +121,12 @@ const maxListed = 12
 func (u *ui) showLoaded() {
 	u.client.Call(protocol.GetResources{}, func(response *protocol.Response) {
 		receive(u, response, func(loaded protocol.Resources) {
-			var rows [][2]string
-			add := func(kind string, names []string, shorten func(string) string) {
-				if len(names) > 0 {
-					rows = append(rows, [2]string{kind, format.List(names, maxListed, shorten)})
-				}
-			}
-			add("Context", loaded.ContextFiles, func(path string) string {
-				return u.workspace.shortPath(format.Relative(path, u.workspace.cwd))
-			})
-			add("Skills", loaded.Skills, render.Summary)
-			add("Extensions", loaded.Extensions, filepath.Base)
-			u.transcript.table(rows)
+			shorten := func(path string) string { return u.workspace.shortPath(format.Relative(path, u.workspace.cwd)) }
+			u.transcript.table(withoutEmpty([][2]string{
+				{"Context", format.List(loaded.ContextFiles, maxListed, shorten)},
+				{"Skills", format.List(loaded.Skills, maxListed, render.Summary)},
+				{"Extensions", format.List(loaded.Extensions, maxListed, filepath.Base)},
+			}))
 		})
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -63,12 +64,11 @@ func (in *input) cancelArguments() {
 	if len(in.arguments) == 0 {
 		return
 	}
-	texts := []string{in.Text()}
+	text := in.Text()
 	for _, arg := range in.arguments {
-		texts = append(texts, in.editableText(arg.Message))
+		text += "\n\n" + in.editableText(arg.Message)
 	}
-	texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" })
-	in.SetText(strings.Join(texts, "\n\n"))
+	in.SetText(strings.TrimPrefix(text, "\n\n"))
 	in.arguments = nil
 }
 
@@ -88,8 +88,6 @@ func (in *input) wordAtCursor() string {
 }
 
 const (
-	markerStart  = "[image "
-	markerSize   = len("[image 3fa9c2]")
 	maxImageFile = 32 << 20 // as for the read tool
 	maxDrop      = 16 << 10 // a longer paste is not a list of paths
 )
@@ -97,7 +95,7 @@ const (
 // addImage stores image and returns its marker. The marker is a hash of the content,
 // so a prompt recalled from an earlier run never picks up a different image.
 func (in *input) addImage(image loop.Block) string {
-	marker := fmt.Sprintf("%s%06x]", markerStart, crc32.ChecksumIEEE([]byte(image.Data))>>8)
+	marker := fmt.Sprintf("[image %06x]", crc32.ChecksumIEEE([]byte(image.Data))>>8)
 	in.images[marker] = image
 	return marker
 }
@@ -121,7 +119,7 @@ func (in *input) compose(text string) (*loop.Message, error) {
 			images = append(images, image)
 		}
 	}
-	for _, marker := range markersIn(text) {
+	for _, marker := range regexp.MustCompile(`\[image [0-9a-f]{6}\]`).FindAllString(text, -1) {
 		image, kept := in.images[marker]
 		if !kept {
 			return nil, fmt.Errorf("%s is from an earlier run of tau; delete it, or paste the image again", marker)
@@ -141,17 +139,6 @@ func (in *input) compose(text string) (*loop.Message, error) {
 		add(image)
 	}
 	return loop.UserMessage(text, images...), nil
-}
-
-func markersIn(text string) (markers []string) {
-	for _, after := range strings.Split(text, markerStart)[1:] {
-		hash, _, closed := strings.Cut(after, "]")
-		marker := markerStart + hash + "]"
-		if closed && len(marker) == markerSize && strings.Trim(hash, "0123456789abcdef") == "" {
-			markers = append(markers, marker)
-		}
-	}
-	return markers
 }
 
 func (in *input) isImageFile(path string) bool {
@@ -177,7 +164,7 @@ func (in *input) readImage(path string) (loop.Block, error) {
 // mentionDropped turns a paste that consists only of image paths, as when files are dropped on the window,
 // into @paths. It returns any other key unchanged.
 func (in *input) mentionDropped(key editor.Key) editor.Key {
-	if len(key.Text) < len("/in.png") || len(key.Text) > maxDrop || in.StartsWith("!") {
+	if len(key.Text) > maxDrop || !strings.Contains(key.Text, "/") || in.StartsWith("!") {
 		return key
 	}
 	paths := []string{strings.TrimSpace(key.Text)} // some terminals quote nothing

@@ -92,7 +92,7 @@ func (s *sessionCommands) fork(entryID string) {
 		move(s, command, func(forked protocol.Forked) {
 			s.input.prepend(forked.Text)
 			s.showMove("Forked into a new session")
-			s.reportRestored(forked.Files, "/resume and /tree take this back")
+			s.reportRestored(forked.Files, " · /resume and /tree take this back")
 		})
 	})
 }

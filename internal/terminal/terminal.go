@@ -23,6 +23,7 @@ import (
 	"tau/internal/models"
 	"tau/internal/protocol"
 	"tau/internal/sys/fsutil"
+	"tau/internal/terminal/render"
 	"tau/internal/terminal/screen"
 )
 
@@ -88,7 +89,7 @@ func newApp(ctx context.Context, opts Options) *app {
 	u := &ui{opts: opts, status: &status{}, client: protocol.NewClient(opts.Commands, opts.Records)}
 	u.workspace = &workspace{cwd: opts.Cwd, home: fsutil.HomeDir(opts.Getenv("HOME")), agentDir: opts.AgentDir}
 	u.console = newConsole(ctx, &u.opts, u.workspace)
-	u.transcript = &transcript{term: u.console.term, workspace: u.workspace, hideThinking: opts.HideThinking}
+	u.transcript = &transcript{term: u.console.term, workspace: u.workspace, hideThinking: opts.HideThinking, drafts: map[int]*render.Draft{}}
 	u.input = newInput(opts, u.workspace)
 	u.dialogs = &dialogQueue{console: u.console, transcript: u.transcript, input: u.input}
 

@@ -27,7 +27,7 @@ type transcript struct {
 	calls     []*render.Call        // calls that have no result yet
 	shell     *render.Call          // the user's running !command
 	shortened []*render.Call        // the latest calls that were not printed in full
-	unseen    []*render.Call        // the shortened calls since the last prompt that have not been printed in full
+	unseen    []*render.Call        // the shortened calls since the last prompt that Ctrl+O has not printed
 	oneLine   bool                  // the last block was a one-line call, so the next call needs no blank line
 
 	loading   int      // sessions being opened whose history has not been printed yet
@@ -168,25 +168,12 @@ func (t *transcript) reply(m *loop.Message) {
 	}
 	t.endStream()
 	t.streamed = false
-	t.drafts = nil
+	clear(t.drafts)
 	switch m.StopReason {
 	case loop.StopError:
 		t.fail(cmp.Or(m.ErrorMessage, "The request failed."))
 	case loop.StopLength:
 		t.warn("The reply was cut off at the model's output limit.")
-	}
-}
-
-func (t *transcript) startDraft(index int, name string) {
-	if t.drafts == nil {
-		t.drafts = map[int]*render.Draft{}
-	}
-	t.drafts[index] = &render.Draft{Name: name, Cwd: t.workspace.cwd}
-}
-
-func (t *transcript) addToDraft(index int, piece string) {
-	if draft := t.drafts[index]; draft != nil {
-		draft.Add(piece)
 	}
 }
 
@@ -246,10 +233,7 @@ func (t *transcript) printCall(call *render.Call) {
 	t.oneLine = len(lines) == 1
 }
 
-func (t *transcript) printInFull(call *render.Call) {
-	t.print(call.Full(t.term.Width)...)
-	t.unseen = slices.DeleteFunc(t.unseen, func(other *render.Call) bool { return other == call })
-}
+func (t *transcript) printInFull(call *render.Call) { t.print(call.Full(t.term.Width)...) }
 
 // toggleExpanded switches between full and shortened tool output, and returns a hint that says which is on.
 // What has been printed cannot change, so the calls that were shortened since the last prompt are printed again.
@@ -258,9 +242,10 @@ func (t *transcript) toggleExpanded() (hint string) {
 	if !t.expanded {
 		return "Tool output is folded from now on"
 	}
-	for len(t.unseen) > 0 {
-		t.printInFull(t.unseen[0])
+	for _, call := range t.unseen {
+		t.printInFull(call)
 	}
+	t.unseen = nil
 	return "Tool output is expanded from now on · Alt+O picks an earlier call"
 }
 
@@ -271,7 +256,7 @@ func (t *transcript) settle() {
 		call.Finish(&loop.Message{IsError: true, Content: []loop.Block{loop.Text("No result.")}})
 		t.printCall(call)
 	}
-	t.drafts = nil
+	clear(t.drafts)
 	t.calls = nil
 	t.streamed = false
 }
@@ -296,10 +281,9 @@ func (t *transcript) live(height, replyRoom int, askedCall string) (rows []scree
 		done, rows = t.stream.Take(t.term.Width, replyRoom)
 		t.printStreamed(done)
 	}
-	indexes := slices.Sorted(maps.Keys(t.drafts))
-	for i, index := range indexes {
+	for i, index := range slices.Sorted(maps.Keys(t.drafts)) {
 		limit := max(height-2, 1) // under a blank row and the title
-		if i < len(indexes)-1 {
+		if i < len(t.drafts)-1 {
 			limit = 0
 		} else if !t.expanded {
 			limit = min(limit, draftLines)

@@ -180,6 +180,6 @@ func (s *sessionCommands) navigate(command protocol.NavigateTree) {
 		}
 		s.input.prepend(arrived.EditorText)
 		s.showMove("Moved in the tree")
-		s.reportRestored(arrived.Files, "/tree takes this back")
+		s.reportRestored(arrived.Files, " · /tree takes this back")
 	})
 }

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -41,31 +42,10 @@ func quote(path string) string {
 
 // shellWords splits what a terminal types for dropped files: paths in quotes, or with backslashes.
 func shellWords(text string) (words []string) {
-	var (
-		word    strings.Builder
-		open    rune // the quote character that is open, if any
-		escaped bool
-	)
-	for _, r := range text + " " {
-		switch {
-		case escaped:
-			word.WriteRune(r)
-			escaped = false
-		case r == '\\' && open != '\'':
-			escaped = true
-		case open != 0 && r == open:
-			open = 0
-		case open == 0 && (r == '\'' || r == '"'):
-			open = r
-		case open != 0 || !strings.ContainsRune(" \t\r\n", r):
-			word.WriteRune(r)
-		case word.Len() > 0:
-			words = append(words, word.String())
-			word.Reset()
-		}
-	}
-	if word.Len() > 0 { // a quote was never closed
-		return nil
+	const quoting = `(?s)\\(.)|'([^']*)'|"([^"]*)"`
+	quotedPart := regexp.MustCompile(quoting)
+	for _, word := range regexp.MustCompile(`(`+quoting+`|\S)+`).FindAllString(text, -1) {
+		words = append(words, quotedPart.ReplaceAllString(word, "$1$2$3"))
 	}
 	return words
 }

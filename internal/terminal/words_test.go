@@ -26,7 +26,6 @@ func FuzzWords(f *testing.F) {
 		if joined := strings.Join(promptWords(text), " "); len(joined) != len(text) {
 			t.Errorf("the words are %q", joined)
 		}
-		markersIn(text)
 		path := "/" + string([]rune(text))
 		if got := shellWords(format.ShellWord(path) + " "); !slices.Equal(got, []string{path}) {
 			t.Errorf("the dropped paths are %q", got)

@@ -7,14 +7,14 @@ import (
 	"strings"
 )
 
-// A Mode says which escape sequences a terminal supports.
-type Mode int
+// A Mode is the parts of a style that a terminal can show.
+type Mode Style
 
 // The modes, from most capable to least.
 const (
-	Color   Mode = iota
-	NoColor      // attributes such as bold, but no colour
-	Dumb         // no escape sequences: only the cursor's row is live
+	Color   = Mode(^Plain)
+	NoColor = Mode(^colors) // attributes such as bold, but no colour
+	Dumb    = Mode(Plain)   // no escape sequences: only the cursor's row is live
 )
 
 // ModeOf reads TERM and NO_COLOR.
@@ -177,7 +177,7 @@ func (s *Screen) move(count int, direction byte) {
 func (s *Screen) appendLine(line Line) {
 	current := Plain
 	for _, span := range line {
-		if style := span.Style & supported[s.mode]; style != current {
+		if style := span.Style & Style(s.mode); style != current {
 			s.appendStyle(style)
 			current = style
 		}
@@ -187,9 +187,6 @@ func (s *Screen) appendLine(line Line) {
 		s.appendStyle(Plain)
 	}
 }
-
-// supported has the parts of a style that each mode can show.
-var supported = [...]Style{Color: ^Plain, NoColor: ^colors, Dumb: Plain}
 
 func (s *Screen) appendStyle(style Style) {
 	s.buf = append(s.buf, "\x1b[0"...)

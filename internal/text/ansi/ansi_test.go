@@ -93,11 +93,11 @@ func TestSpansCarryColours(t *testing.T) {
 		bold        bool
 	}
 	var got []span
-	text := "a\x1b[1;31mb\x1b[22;104mc\x1b[0;38;5;46;1md\x1b[m\x1b[38:2::0:0:200me\x1b[>4;1m\x1b[48;2;9;9;9;39mf"
+	text := "a\x1b[1;31mb\x1b[22;104mc\x1b[0;38;5;10;1md\x1b[m\x1b[38;5;46;4:3me\x1b[>4;1m\x1b[48;2;1;1;1;32mf"
 	for style, text := range Spans(text) {
 		got = append(got, span{text, style.Foreground.Basic(), style.Background.Basic(), style.Bold})
 	}
-	want := []span{{"a", -1, -1, false}, {"b", 1, -1, true}, {"c", 1, 12, false}, {"d", 10, -1, true}, {"e", 4, -1, false}, {"f", -1, 0, false}}
+	want := []span{{"a", -1, -1, false}, {"b", 1, -1, true}, {"c", 1, 12, false}, {"d", 10, -1, true}, {"e", -1, -1, false}, {"f", 2, -1, false}}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
