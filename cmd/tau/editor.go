@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"tau/internal/acp"
+	"tau/internal/protocol"
 	"tau/internal/rpc"
 	"tau/internal/sessions"
 	"tau/internal/sys/fsutil"
@@ -45,8 +46,8 @@ func (p *program) startForEditor(ctx context.Context, wanted acp.Wanted) (acp.Ag
 	if err != nil {
 		return acp.Agent{}, errors.New(l.secrets.MaskText(err.Error())) // it may quote a file of settings
 	}
-	commands, records, served := l.serveFrontend(ctx, rpc.Link{})
-	return acp.Agent{Commands: commands, Records: records, Result: served}, nil
+	commands, records, served := l.serveFrontend(ctx, rpc.Link{WantsDialogCancels: true})
+	return acp.Agent{Client: protocol.NewClient(commands, records), Result: served}, nil
 }
 
 // findForEditor returns the file of the session with exactly this id. It refuses one that

@@ -14,7 +14,8 @@
 //	session.go    one session's agent, and its events as updates
 //	prompt.go     a prompt, from its content to its stop reason
 //	commands.go   /compact, /diff and /undo
-//	toolcalls.go  tool calls, and questions for the user
+//	toolcalls.go  tool calls and their results
+//	questions.go  approvals, and the dialogs of extensions
 //	options.go    the mode, the model and the thinking level
 //	history.go    the replay of a loaded session
 //	wire.go       the protocol's types
@@ -73,9 +74,8 @@ type Wanted struct {
 
 // An Agent is the connection to one session's RPC server.
 type Agent struct {
-	Commands io.WriteCloser
-	Records  io.Reader
-	Result   <-chan error // gets one value, when the agent has closed its session
+	Client *protocol.Client
+	Result <-chan error // gets one value, when the agent has closed its session
 }
 
 // A conn is the connection to the editor.
@@ -99,13 +99,13 @@ type conn struct {
 	lastTurn chan struct{} // closed when the latest request lets the next one start
 
 	// Used only by the request whose turn it is.
-	sessions     map[string]*session
-	takesNotices bool
+	sessions map[string]*session
 }
 
 // A request is one from the editor that has no response yet.
 type request struct {
 	*message
+	params     params // decoded when its turn comes
 	sessionID  string
 	ctx        context.Context // ends if the editor cancels the request
 	cancel     context.CancelFunc
@@ -135,7 +135,7 @@ func Serve(ctx context.Context, config Config) error {
 		endOfInput()
 		c.handlers.Wait()
 		for _, s := range c.sessions {
-			s.endCommands()
+			s.do(s.client.EndCommands)
 		}
 		for _, s := range c.sessions {
 			err = errors.Join(err, s.waitForEnd())
@@ -179,8 +179,7 @@ func (c *conn) read() error {
 func (c *conn) receive(line []byte, number int) {
 	m, err := parse(line)
 	if err != nil {
-		err.Message = fmt.Sprintf("line %d %s", number, err.Message)
-		c.reply(m.ID, nil, err)
+		c.reply(m.ID, nil, errorf(err.Code, "line %d %s", number, err.Message))
 		return
 	}
 	switch {
@@ -204,35 +203,16 @@ func parse(line []byte) (*message, *rpcError) {
 	if !rawjson.Valid(line) {
 		return m, errorf(parseError, "is not JSON: %v", json.Unmarshal(line, new(struct{})))
 	}
-	var id []byte
-	isResponse := false
-	err := rawjson.Object(line, func(key, value []byte) {
-		switch string(key) {
-		case "jsonrpc":
-			m.JSONRPC = rawjson.String(value)
-		case "id":
-			id = value
-		case "method":
-			m.Method = rawjson.String(value)
-		case "params":
-			m.Params = value
-		case "result":
-			m.Result = value
-			isResponse = true
-		case "error":
-			isResponse = true
-		}
-	})
-	if err != nil {
-		return m, errorf(invalidRequest, "is not a JSON object")
-	}
-	_, notInteger := strconv.ParseInt(string(id), 10, 64)
-	if notInteger != nil && !rawjson.IsNull(id) && !rawjson.IsString(id) {
-		return m, errorf(invalidRequest, `has an "id" that is neither a string nor a whole number`)
-	}
-	m.ID = id
+	err := protocol.Unmarshal(line, m)
+	_, notInteger := strconv.ParseInt(string(m.ID), 10, 64)
 	switch {
-	case m.Method == "" && isResponse:
+	case err == rawjson.ErrSyntax:
+		return m, errorf(invalidRequest, "is not a JSON object")
+	case notInteger != nil && !rawjson.IsNull(m.ID) && !rawjson.IsString(m.ID):
+		return &message{}, errorf(invalidRequest, `has an "id" that is neither a string nor a whole number`)
+	case err != nil:
+		return m, errorf(invalidRequest, "is not JSON-RPC: %v", err)
+	case m.Method == "" && (m.Result != nil || m.Error != nil):
 	case m.JSONRPC != "2.0":
 		return m, errorf(invalidRequest, `needs "jsonrpc":"2.0"`)
 	case m.Method == "":
@@ -311,18 +291,6 @@ func (c *conn) cancelIf(matches func(*request) bool) {
 	}
 }
 
-// decode fills params from the request. Its error names the field that is wrong.
-func (r *request) decode(params any) error {
-	if rawjson.IsNull(r.Params) {
-		return nil
-	}
-	err := json.Unmarshal(r.Params, params)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return errorf(invalidParams, "field %q must be %s, not %s", cmp.Or(wrong.Field, "params"), rawjson.Describe(wrong.Type), wrong.Value)
-	}
-	return err
-}
-
 func (c *conn) reply(id json.RawMessage, result any, err error) {
 	if id == nil {
 		id = json.RawMessage("null")
@@ -335,27 +303,27 @@ func (c *conn) reply(id json.RawMessage, result any, err error) {
 		}
 		response = outgoing{ID: id, Error: failure}
 	}
-	c.write(response)
-	c.flush()
+	c.send(response)
 }
 
-// ask sends the editor a request, and returns a function that waits for the result.
-// The result is nil if the editor fails to give one, or if ctx ends first.
-func (c *conn) ask(ctx context.Context, method string, params any) (wait func() json.RawMessage) {
-	id := c.questions.NewID()
-	question := c.questions.Open(c.readable, id, 0)
-	c.write(outgoing{ID: json.RawMessage(id), Method: method, Params: params})
-	c.flush()
-	return func() json.RawMessage {
-		defer question.Close()
-		response, err := question.Wait(ctx, 0, nil)
-		if err == nil {
-			return response.Result
-		}
-		c.write(outgoing{Method: "$/cancel_request", Params: map[string]json.RawMessage{"requestId": json.RawMessage(id)}})
-		c.flush()
+// ask sends the editor a request, and waits for the result. That is nil if the editor fails
+// to give one, or if ctx ends first.
+func (c *conn) ask(ctx context.Context, method string, params any) json.RawMessage {
+	id := json.RawMessage(c.questions.NewID())
+	question := c.questions.Open(c.readable, string(id), 0)
+	defer question.Close()
+	c.send(outgoing{ID: id, Method: method, Params: params})
+	response, err := question.Wait(ctx, 0, nil)
+	if err != nil {
+		c.send(outgoing{Method: "$/cancel_request", Params: map[string]any{"requestId": id}})
 		return nil
 	}
+	return response.Result
+}
+
+func (c *conn) send(m outgoing) {
+	c.write(m)
+	c.flush()
 }
 
 // write adds a message to the output buffer. It blocks while the editor does not read,

@@ -3,8 +3,8 @@ package acp
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"strings"
-	"unicode"
 
 	"tau/internal/protocol"
 	"tau/internal/sys/fsutil"
@@ -20,36 +20,16 @@ func (s *session) showCommands(response *protocol.Response) {
 	}
 	others, _ := protocol.Data[protocol.SlashCommands](response)
 	for _, other := range others.Commands {
-		if run, _ := s.ownCommand("/" + other.Name); run == nil {
+		if !slices.ContainsFunc(commands, func(c slashCommand) bool { return c.Name == other.Name }) {
 			commands = append(commands, slashCommand{other.Name, other.Description, &hint{"arguments"}})
 		}
 	}
 	s.update(update{Kind: "available_commands_update", Commands: commands})
 }
 
-// ownCommand returns nil unless text calls a command of this frontend.
-func (s *session) ownCommand(text string) (run func(ctx context.Context, argument string) error, argument string) {
-	name := text
-	if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
-		name = text[:end]
-		argument = strings.TrimSpace(text[end:])
-	}
-	switch name {
-	case "/compact":
-		return s.compact, argument
-	case "/diff":
-		return s.showDiff, argument
-	case "/undo":
-		return s.undo, argument
-	}
-	return nil, ""
-}
-
-// say answers a command with paragraphs of Markdown.
+// say sends paragraphs of Markdown as a message of tau's own.
 func (s *session) say(paragraphs ...string) {
-	s.do(func() {
-		s.update(update{Kind: agentChunk, Content: textBlock(strings.Join(paragraphs, "\n\n") + "\n"), MessageID: rand.Text()})
-	})
+	s.update(update{Kind: agentChunk, Content: textBlock(strings.Join(paragraphs, "\n\n") + "\n"), MessageID: rand.Text()})
 }
 
 func (s *session) compact(ctx context.Context, instructions string) error {
@@ -61,7 +41,7 @@ func (s *session) compact(ctx context.Context, instructions string) error {
 }
 
 // showDiff shows the agent's net change to the files that filter selects.
-func (s *session) showDiff(_ context.Context, filter string) error {
+func (s *session) showDiff(filter string) error {
 	changes, err := query[protocol.Changes](s, protocol.GetChanges{})
 	if err != nil {
 		return err
@@ -76,7 +56,7 @@ func (s *session) showDiff(_ context.Context, filter string) error {
 }
 
 // undo takes back the last prompt, with its replies and its changes to the files.
-func (s *session) undo(ctx context.Context, _ string) error {
+func (s *session) undo(ctx context.Context) error {
 	branch, err := query[protocol.Branch](s, protocol.GetBranch{})
 	if err != nil {
 		return err
@@ -115,15 +95,7 @@ func (s *session) undo(ctx context.Context, _ string) error {
 func (s *session) confirmOverwrite(ctx context.Context, plan *protocol.Restored) bool {
 	restore := permissionOption{"restore", "Restore them, and keep a copy of mine", allowOnce}
 	keep := permissionOption{"keep", "Leave everything as it is", rejectOnce}
-	question := questionCall(plan.ConflictHeading(), strings.Join(plan.Conflicts, "\n"))
-	var answer func() *permissionOption
-	s.do(func() { answer = s.askPermission(ctx, question, restore, keep) })
-	if answer == nil {
-		return false
-	}
-	chosen := answer()
-	s.do(func() { s.closeQuestion(question.ID, chosen) })
-	return chosen != nil && *chosen == restore
+	return s.askQuestion(ctx, plan.ConflictHeading(), strings.Join(plan.Conflicts, "\n"), restore, keep) == restore
 }
 
 // withList appends a heading and its items, if there are any.

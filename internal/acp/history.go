@@ -90,12 +90,12 @@ func (s *session) showBlocks(kind string, blocks []loop.Block) {
 		case b.Type == loop.BlockToolCall:
 			s.startCall(protocol.ToolCall{ToolCallID: b.ID, ToolName: b.Name, Args: b.Arguments})
 		case b.Type == loop.BlockImage:
-			s.update(update{Kind: kind, Content: imageBlock(b), MessageID: s.messageID})
+			s.showChunk(kind, imageBlock(b))
 		case b.Text == "":
 		case b.Type == loop.BlockThinking:
-			s.update(update{Kind: thoughtChunk, Content: textBlock(b.Text), MessageID: s.messageID})
+			s.showChunk(thoughtChunk, textBlock(b.Text))
 		default:
-			s.update(update{Kind: kind, Content: textBlock(b.Text), MessageID: s.messageID})
+			s.showChunk(kind, textBlock(b.Text))
 		}
 	}
 }

@@ -19,49 +19,59 @@ import (
 )
 
 func (c *conn) handle(r *request) (result any, err error) {
-	switch r.Method {
-	case "initialize":
-		return c.initialize(r)
-	case "session/new", "session/load", "session/resume":
-		return c.openSession(r)
-	case "session/list":
-		return c.listSessions(r)
-	case "session/close":
-		return c.inSession(r, c.closeSession)
-	case "session/prompt":
-		return c.inSession(r, (*session).prompt)
-	case "session/set_mode":
-		return c.inSession(r, (*session).setMode)
-	case "session/set_config_option":
-		return c.inSession(r, (*session).setOption)
+	handler := c.handlerOf(r.Method)
+	if handler == nil {
+		return nil, errorf(methodNotFound, "tau has no method %.80q", r.Method)
 	}
-	return nil, errorf(methodNotFound, "tau has no method %.80q", r.Method)
+	if !rawjson.IsNull(r.Params) {
+		if err := protocol.Unmarshal(r.Params, &r.params); err != nil {
+			return nil, errorf(invalidParams, "params: %v", err)
+		}
+	}
+	return handler(r)
 }
 
-func (c *conn) inSession(r *request, handle func(*session, *request) (any, error)) (any, error) {
-	if r.sessionID == "" {
-		return nil, errorf(invalidParams, `field "sessionId" must be a session's id`)
+type handler func(*request) (result any, err error)
+
+func (c *conn) handlerOf(method string) handler {
+	switch method {
+	case "initialize":
+		return initialize
+	case "session/new", "session/load", "session/resume":
+		return c.openSession
+	case "session/list":
+		return c.listSessions
+	case "session/close":
+		return c.inSession(c.closeSession)
+	case "session/prompt":
+		return c.inSession((*session).prompt)
+	case "session/set_mode":
+		return c.inSession((*session).setMode)
+	case "session/set_config_option":
+		return c.inSession((*session).setOption)
 	}
-	s := c.sessions[r.sessionID]
-	if s == nil {
+	return nil
+}
+
+var errSessionID = &rpcError{invalidParams, `field "sessionId" must be a session's id`}
+
+func (c *conn) inSession(handle func(*session, *request) (any, error)) handler {
+	return func(r *request) (any, error) {
+		if r.sessionID == "" {
+			return nil, errSessionID
+		}
+		if s := c.sessions[r.sessionID]; s != nil {
+			return handle(s, r)
+		}
 		return nil, errorf(notFound, "the session %.80q is not open", r.sessionID)
 	}
-	return handle(s, r)
 }
 
 // initialize answers with version 1 whatever the editor prefers, and the editor decides whether that will do.
-func (c *conn) initialize(r *request) (any, error) {
-	var params struct {
-		Version      *int            `json:"protocolVersion"`
-		Capabilities json.RawMessage `json:"clientCapabilities"`
-	}
-	if err := r.decode(&params); err != nil {
-		return nil, err
-	}
-	if params.Version == nil {
+func initialize(r *request) (any, error) {
+	if r.params.Version == nil {
 		return nil, errorf(invalidParams, `field "protocolVersion" is missing`)
 	}
-	c.takesNotices = !rawjson.IsNull(rawjson.Get(rawjson.Get(params.Capabilities, "session"), "notices"))
 	const result = `{
 		"protocolVersion": 1,
 		"agentInfo": {"name": "tau", "version": %q},
@@ -115,17 +125,14 @@ func (c *conn) openSession(r *request) (any, error) {
 }
 
 func parseWanted(r *request) (Wanted, error) {
-	var params openParams
-	if err := r.decode(&params); err != nil {
-		return Wanted{}, err
-	}
+	params := r.params
 	if !filepath.IsAbs(params.Cwd) || !fsutil.IsDir(params.Cwd) {
 		return Wanted{}, errorf(invalidParams, `field "cwd" must be the absolute path of a directory, not %.200q`, params.Cwd)
 	}
 	wanted := Wanted{Cwd: filepath.Clean(params.Cwd)}
 	if r.Method != "session/new" {
 		if r.sessionID == "" || !sessions.IsValidID(r.sessionID) {
-			return Wanted{}, errorf(invalidParams, `field "sessionId" must be a session's id`)
+			return Wanted{}, errSessionID
 		}
 		wanted.SessionID = r.sessionID
 	}
@@ -153,16 +160,7 @@ func toMap(pairs []nameValue) map[string]string {
 
 // listSessions returns all sessions on one page.
 func (c *conn) listSessions(r *request) (any, error) {
-	var params struct {
-		Cwd    string `json:"cwd"`
-		Cursor string `json:"cursor"`
-	}
-	if err := r.decode(&params); err != nil {
-		return nil, err
-	}
-	if params.Cursor != "" {
-		return nil, errorf(invalidParams, `field "cursor" is not from this agent`)
-	}
+	params := r.params
 	if params.Cwd != "" && !filepath.IsAbs(params.Cwd) {
 		return nil, errorf(invalidParams, `field "cwd" must be an absolute path, not %.200q`, params.Cwd)
 	}
@@ -197,7 +195,7 @@ func (c *conn) closeSession(s *session, _ *request) (any, error) {
 func (s *session) close() error {
 	s.cancelPrompts()
 	<-s.lastPrompt
-	s.send(protocol.Abort{})
-	s.endCommands()
+	s.abort()
+	s.do(s.client.EndCommands)
 	return s.waitForEnd()
 }

@@ -33,25 +33,16 @@ func modes() []mode {
 	}
 }
 
-// describe learns the id of a session that has just started, and returns its modes and options.
+// describe returns the modes and options of a session that has just started. On the way, the session learns its id.
 func (s *session) describe() (result openResult, err error) {
-	state, err := query[protocol.State](s, protocol.GetState{})
-	if err != nil {
-		return result, err
-	}
-	s.do(func() {
-		s.id = state.SessionID
-		s.title = state.SessionName
-	})
-	s.shown = choicesOf(state)
+	result.Options, err = s.refreshOptions()
 	result.Modes.Current = s.shown.mode
 	result.Modes.Available = modes()
-	result.Options, err = s.options(state)
 	return result, err
 }
 
-// options lists the mode too, since an editor that knows options ignores the modes.
-func (s *session) options(state protocol.State) ([]configOption, error) {
+// listOptions lists the mode too, since an editor that knows options ignores the modes.
+func (s *session) listOptions(state protocol.State) ([]configOption, error) {
 	modelValues, err := s.models(state.Model)
 	if err != nil {
 		return nil, err
@@ -98,58 +89,46 @@ func (s *session) models(current *loop.Model) (values []configValue, err error) 
 	return values, err
 }
 
-// refreshOptions tells the editor about any option that has changed.
-func (s *session) refreshOptions() {
+// refreshOptions returns the options, and tells the editor if any has changed.
+func (s *session) refreshOptions() ([]configOption, error) {
 	s.optionsMu.Lock()
 	defer s.optionsMu.Unlock()
 	state, err := query[protocol.State](s, protocol.GetState{})
 	if err != nil || choicesOf(state) == s.shown {
-		return
+		return s.options, err
 	}
-	options, err := s.options(state)
+	options, err := s.listOptions(state)
 	if err != nil {
-		return
+		return nil, err
 	}
 	before := s.shown
 	s.shown = choicesOf(state)
+	s.options = options
 	s.do(func() {
+		if !s.announced { // the session has just started
+			s.id = state.SessionID
+			s.title = state.SessionName
+			return
+		}
 		if s.shown.mode != before.mode {
 			s.update(update{Kind: "current_mode_update", Mode: s.shown.mode})
 		}
 		s.update(update{Kind: "config_option_update", Options: options})
 	})
+	return options, nil
 }
 
 func (s *session) setMode(r *request) (any, error) {
-	var params struct {
-		Mode string `json:"modeId"`
-	}
-	if err := r.decode(&params); err != nil {
-		return nil, err
-	}
-	return struct{}{}, s.choose("mode", params.Mode)
+	_, err := s.choose("mode", r.params.Mode)
+	return struct{}{}, err
 }
 
 func (s *session) setOption(r *request) (any, error) {
-	var params struct {
-		ID    string `json:"configId"`
-		Value string `json:"value"`
-	}
-	if err := r.decode(&params); err != nil {
-		return nil, err
-	}
-	if err := s.choose(params.ID, params.Value); err != nil {
-		return nil, err
-	}
-	state, err := query[protocol.State](s, protocol.GetState{})
-	if err != nil {
-		return nil, err
-	}
-	options, err := s.options(state)
+	options, err := s.choose(r.params.Option, r.params.Value)
 	return configOptions{options}, err
 }
 
-func (s *session) choose(option, value string) error {
+func (s *session) choose(option, value string) ([]configOption, error) {
 	var command protocol.Record
 	switch option {
 	case "mode":
@@ -160,11 +139,10 @@ func (s *session) choose(option, value string) error {
 	case "thinking":
 		command = protocol.SetThinkingLevel{Level: value}
 	default:
-		return errorf(invalidParams, `field "configId" must be one of mode, model, thinking, not %.40q`, option)
+		return nil, errorf(invalidParams, `field "configId" must be one of mode, model, thinking, not %.40q`, option)
 	}
 	if _, err := s.request(context.Background(), command); err != nil {
-		return errorf(invalidParams, "%v", err)
+		return nil, errorf(invalidParams, "%v", err)
 	}
-	s.refreshOptions()
-	return nil
+	return s.refreshOptions()
 }

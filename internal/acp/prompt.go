@@ -16,13 +16,7 @@ import (
 
 // prompt serves session/prompt. It returns when the agent has nothing more to do.
 func (s *session) prompt(r *request) (any, error) {
-	var params struct {
-		Prompt []block `json:"prompt"`
-	}
-	if err := r.decode(&params); err != nil {
-		return nil, err
-	}
-	in, err := parseInput(params.Prompt)
+	in, err := parseInput(r.params.Prompt)
 	if err != nil {
 		return nil, err
 	}
@@ -38,12 +32,12 @@ func (s *session) prompt(r *request) (any, error) {
 	t := &turn{}
 	s.do(func() {
 		s.turn = t
-		s.sendNotices()
+		s.sendWarnings()
 	})
 	if r.ctx.Err() == nil {
 		err = s.submit(r.ctx, in)
 	}
-	s.do(func() { s.client.Call(protocol.GetSessionStats{}, s.showUsage) })
+	s.do(s.refreshUsage)
 	s.refreshOptions() // an extension may have changed them
 	s.do(func() { s.turn = nil })
 
@@ -53,8 +47,13 @@ func (s *session) prompt(r *request) (any, error) {
 
 // submit runs one of our slash commands, or gives the input to the agent and waits for its run.
 func (s *session) submit(ctx context.Context, in input) error {
-	if run, argument := s.ownCommand(in.text); run != nil {
-		return run(ctx, argument)
+	switch command := protocol.ParseCommand(in.text); command.Name {
+	case "compact":
+		return s.compact(ctx, command.Args)
+	case "diff":
+		return s.showDiff(command.Args)
+	case "undo":
+		return s.undo(ctx)
 	}
 	text := strings.Join(append([]string{in.text}, in.files...), "\n\n")
 	if strings.HasPrefix(in.text, "/") && len(in.files) > 0 {

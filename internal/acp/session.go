@@ -16,47 +16,44 @@ import (
 
 var errEnded = errors.New("the session has ended")
 
-// A session is one agent as the editor sees it. One goroutine, the loop, reads the
-// agent's records and turns them into updates. Requests run in goroutines of their
-// own, and reach the agent through [session.do].
+// A session is one agent as the editor sees it. One goroutine reads the agent's records and
+// turns them into updates, and each request runs in a goroutine of its own.
 type session struct {
-	conn         *conn
-	id, cwd      string
-	takesNotices bool
-	lastPrompt   chan struct{} // closed when the latest prompt is over; for the request whose turn it is
+	conn       *conn
+	id, cwd    string
+	lastPrompt chan struct{} // closed when the latest prompt is over; for the request whose turn it is
 
 	closing       context.Context // ends when the editor closes the session
 	cancelPrompts context.CancelFunc
 
-	work       chan func()
 	settled    chan struct{} // gets a signal when a run ends
-	ended      chan struct{} // closed when the loop has ended
+	ended      chan struct{} // closed when the agent's records have ended
 	waitForEnd func() error
 
 	optionsMu sync.Mutex
-	shown     choices // what the editor was last told
+	options   []configOption // as the editor was last told
+	shown     choices        // their values
 
-	// Only the loop uses these.
+	mu        sync.Mutex // is held by [session.do], and guards the rest
 	client    *protocol.Client
 	announced bool     // the editor has the session's id
 	turn      *turn    // nil unless a prompt is running
-	notices   []update // that wait until the editor can show them
+	warnings  []string // that wait until the editor can show them
 	messageID string   // of the message that is being sent
 	title     string
-	usage     [2]float64                    // the tokens and the cost that the editor was last told
 	calls     map[string]toolCall           // that are running, by the model's id
 	idUses    map[string]int                // how often the model has used each id
 	questions map[string]context.CancelFunc // that the editor has not answered, by the dialog's id
 }
 
-// A turn is what the loop learns about the prompt that is running.
+// A turn is what is known about the prompt that is running.
 type turn struct {
 	sawPrompt bool // the user's own message has come back as an event
 	lastStop  loop.StopReason
 	settled   *protocol.AgentSettled
 }
 
-// startSession starts an agent and its loop. The session has no id until [session.describe].
+// startSession starts an agent, and follows its records. The session has no id until [session.describe].
 func (c *conn) startSession(wanted Wanted) (*session, error) {
 	c.mu.Lock() // Serve holds this while it waits for the agents to stop
 	c.agents.Add(1)
@@ -67,22 +64,20 @@ func (c *conn) startSession(wanted Wanted) (*session, error) {
 		return nil, err
 	}
 	s := &session{
-		conn:         c,
-		cwd:          wanted.Cwd,
-		takesNotices: c.takesNotices,
-		lastPrompt:   closedChannel(),
-		work:         make(chan func()),
-		settled:      make(chan struct{}, 1),
-		ended:        make(chan struct{}),
-		waitForEnd:   sync.OnceValue(func() error { return <-agent.Result }),
-		client:       protocol.NewClient(agent.Commands, agent.Records),
-		calls:        map[string]toolCall{},
-		idUses:       map[string]int{},
-		questions:    map[string]context.CancelFunc{},
+		conn:       c,
+		cwd:        wanted.Cwd,
+		lastPrompt: closedChannel(),
+		settled:    make(chan struct{}, 1),
+		ended:      make(chan struct{}),
+		waitForEnd: sync.OnceValue(func() error { return <-agent.Result }),
+		client:     agent.Client,
+		calls:      map[string]toolCall{},
+		idUses:     map[string]int{},
+		questions:  map[string]context.CancelFunc{},
 	}
 	s.closing, s.cancelPrompts = context.WithCancel(context.Background())
-	s.client.Send(protocol.Register{Events: []string{protocol.Warning{}.Type(), protocol.UICancel{}.Type()}})
-	go s.loop()
+	s.client.Send(protocol.Register{Events: []string{protocol.Warning{}.Type()}})
+	go s.follow()
 	go func() {
 		s.waitForEnd()
 		c.agents.Done()
@@ -90,41 +85,26 @@ func (c *conn) startSession(wanted Wanted) (*session, error) {
 	return s, nil
 }
 
-func (s *session) loop() {
+func (s *session) follow() {
 	defer close(s.ended)
-	for {
-		select {
-		case work := <-s.work:
-			work()
-		case batch, ok := <-s.client.Records():
-			if !ok {
-				return
-			}
+	for batch := range s.client.Records() {
+		s.do(func() {
 			for _, line := range batch {
 				s.receive(line)
 			}
-		}
-		s.conn.flush()
+		})
 	}
 }
 
-// do runs work in the loop and waits for it. Once the session has ended, it does nothing.
+// do runs work under the session's lock, and flushes the updates that it has sent.
 func (s *session) do(work func()) {
-	done := make(chan struct{})
-	job := func() {
-		work()
-		close(done)
-	}
-	select {
-	case s.work <- job:
-		<-done
-	case <-s.ended:
-	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	work()
+	s.conn.flush()
 }
 
-func (s *session) send(record protocol.Record) { s.do(func() { s.client.Send(record) }) }
-
-func (s *session) endCommands() { s.do(s.client.EndCommands) }
+func (s *session) abort() { s.do(func() { s.client.Send(protocol.Abort{}) }) }
 
 // request sends the agent a command and returns its response, or the error in that. If ctx
 // ends first, it aborts the agent's work, and still waits for the response.
@@ -163,7 +143,7 @@ func await[T any](ctx context.Context, s *session, from <-chan T) (value T, err 
 			return value, nil
 		case <-cancelled:
 			cancelled = nil
-			s.send(protocol.Abort{})
+			s.abort()
 		case <-s.ended:
 			return value, cmp.Or(s.waitForEnd(), errEnded)
 		}
@@ -175,8 +155,7 @@ func (s *session) announce() {
 	s.do(func() {
 		s.announced = true
 		s.showTitle(s.title)
-		s.sendNotices()
-		s.client.Call(protocol.GetSessionStats{}, s.showUsage)
+		s.refreshUsage()
 		s.client.Call(protocol.GetCommands{}, s.showCommands)
 	})
 }
@@ -188,14 +167,14 @@ func (s *session) receive(line protocol.Incoming) {
 		s.messageID = rand.Text()
 		return
 	case line.Is(protocol.TurnEnd{}):
-		s.client.Call(protocol.GetSessionStats{}, s.showUsage)
+		s.refreshUsage()
 		return
 	case line.Is(protocol.AgentEnd{}): // it only repeats the messages
 		return
 	}
 	record, err := line.Decode()
 	if err != nil {
-		s.notify("error", err.Error())
+		s.warn(err.Error())
 		return
 	}
 	switch e := record.(type) {
@@ -216,30 +195,22 @@ func (s *session) receive(line protocol.Incoming) {
 	case *protocol.UIRequest:
 		s.showDialog(e)
 	case *protocol.UICancel:
-		s.withdrawQuestion(e.ID)
+		s.withdrawQuestion(string(e.ID))
 	case *protocol.SessionInfoChanged:
 		s.showTitle(e.Name)
-	default:
-		s.showNews(record)
-	}
-}
-
-// showNews shows the events that the user should read about.
-func (s *session) showNews(record protocol.Record) {
-	switch e := record.(type) {
 	case *protocol.Warning:
-		s.notify("warning", e.Message)
+		s.warn(e.Message)
 	case *protocol.ExtensionError:
-		s.notify("error", e.ExtensionPath+": "+e.Error)
+		s.warn(e.ExtensionPath + ": " + e.Error)
 	case *protocol.AutoRetryStart:
-		s.notify("warning", fmt.Sprintf("Trying again (%d of %d) after: %s", e.Attempt, e.MaxAttempts, e.ErrorMessage))
+		s.warn(fmt.Sprintf("Trying again (%d of %d) after: %s", e.Attempt, e.MaxAttempts, e.ErrorMessage))
 	case *protocol.CompactionStart:
 		if e.Reason != "manual" {
-			s.notify("info", "The context is nearly full, so the earlier messages are being summarized.")
+			s.warn("The context is nearly full, so the earlier messages are being summarized.")
 		}
 	case *protocol.CompactionEnd:
 		if e.Reason != "manual" && e.ErrorMessage != "" {
-			s.notify("warning", e.ErrorMessage)
+			s.warn(e.ErrorMessage)
 		}
 	}
 }
@@ -247,9 +218,9 @@ func (s *session) showNews(record protocol.Record) {
 func (s *session) showDelta(delta protocol.Delta) {
 	switch delta.Type {
 	case loop.TextDelta:
-		s.update(update{Kind: agentChunk, Content: textBlock(delta.Text), MessageID: s.messageID})
+		s.showChunk(agentChunk, textBlock(delta.Text))
 	case loop.ThinkingDelta:
-		s.update(update{Kind: thoughtChunk, Content: textBlock(delta.Text), MessageID: s.messageID})
+		s.showChunk(thoughtChunk, textBlock(delta.Text))
 	}
 }
 
@@ -270,7 +241,7 @@ func (s *session) runEnded(settled *protocol.AgentSettled) {
 	if s.turn != nil {
 		s.turn.settled = settled
 	} else if settled.ErrorMessage != "" { // an extension started the run
-		s.notify("error", settled.ErrorMessage)
+		s.warn(settled.ErrorMessage)
 	}
 	select {
 	case s.settled <- struct{}{}:
@@ -291,51 +262,47 @@ func (s *session) showTitle(title string) {
 	}
 }
 
-// showUsage takes the response to get_session_stats.
-func (s *session) showUsage(response *protocol.Response) {
-	stats, _ := protocol.Data[protocol.SessionStats](response)
-	if stats.ContextUsage == nil {
-		return
-	}
-	used := cmp.Or(stats.ContextUsage.Tokens, new(0)) // unknown after a compaction, until the next reply
-	usage := [2]float64{float64(*used), stats.Cost}
-	if usage != s.usage {
-		s.usage = usage
+func (s *session) refreshUsage() {
+	s.client.Call(protocol.GetSessionStats{}, func(response *protocol.Response) {
+		stats, _ := protocol.Data[protocol.SessionStats](response)
+		if stats.ContextUsage == nil {
+			return
+		}
+		used := cmp.Or(stats.ContextUsage.Tokens, new(0)) // unknown after a compaction, until the next reply
 		u := update{Kind: "usage_update", Used: used, Size: stats.ContextUsage.ContextWindow}
 		if stats.UnpricedReplies == 0 { // the protocol cannot say that a cost is unknown
 			u.Cost = &cost{stats.Cost, "USD"}
 		}
 		s.update(u)
-	}
+	})
 }
 
-// notify tells the user something that is not part of the conversation.
-func (s *session) notify(severity, text string) {
-	title, rest, _ := strings.Cut(text, "\n")
-	notice := update{Kind: "notice", Severity: severity, Title: cmp.Or(title, "tau"), Description: rest}
-	if !s.takesNotices {
-		notice = update{Kind: agentChunk, Content: textBlock("\n\n" + markdown.Fenced("", "tau: "+text) + "\n\n"), MessageID: rand.Text()}
-	}
+// warn tells the user something that is not part of the conversation.
+func (s *session) warn(text string) {
 	const maxWaiting = 100
-	if len(s.notices) < maxWaiting {
-		s.notices = append(s.notices, notice)
+	switch {
+	case len(s.warnings) < maxWaiting:
+		s.warnings = append(s.warnings, "tau: "+text)
+	case len(s.warnings) == maxWaiting:
+		s.warnings = append(s.warnings, "tau: later warnings were left out")
 	}
-	s.sendNotices()
+	s.sendWarnings()
 }
 
-// sendNotices sends those that the editor is ready for. One that takes no notices gets them
-// as part of a reply, and many editors drop a reply's text unless a prompt is running.
-func (s *session) sendNotices() {
-	if s.turn == nil && !(s.takesNotices && s.announced) {
-		return
+// sendWarnings sends them as part of a reply. Many editors drop a reply's text unless a prompt is running.
+func (s *session) sendWarnings() {
+	if s.turn != nil && s.warnings != nil {
+		s.say("", markdown.Fenced("", strings.Join(s.warnings, "\n")), "")
+		s.warnings = nil
 	}
-	for _, notice := range s.notices {
-		s.update(notice)
-	}
-	s.notices = nil
 }
 
-// update takes an [update] or a [toolCall]. The loop flushes it.
+// showChunk adds to the message that is being sent.
+func (s *session) showChunk(kind string, content *block) {
+	s.update(update{Kind: kind, Content: content, MessageID: s.messageID})
+}
+
+// update takes an [update] or a [toolCall]. The editor gets it at the next flush.
 func (s *session) update(u any) {
 	s.conn.write(outgoing{Method: "session/update", Params: struct {
 		SessionID string `json:"sessionId"`

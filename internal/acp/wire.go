@@ -9,8 +9,12 @@ import (
 
 // A message is a request, a notification or a response from the editor.
 type message struct {
-	JSONRPC, Method    string
-	ID, Params, Result json.RawMessage
+	ID      json.RawMessage `json:"id"`
+	JSONRPC string          `json:"jsonrpc"`
+	Method  string          `json:"method"`
+	Params  json.RawMessage `json:"params"`
+	Result  json.RawMessage `json:"result"`
+	Error   json.RawMessage `json:"error"`
 }
 
 // An outgoing is a request, a notification or a response to the editor.
@@ -43,18 +47,26 @@ func errorf(code int, format string, args ...any) *rpcError {
 
 func (e *rpcError) Error() string { return e.Message }
 
-// openParams are those of session/new, session/load and session/resume.
-type openParams struct {
-	Cwd        string `json:"cwd"`
-	MCPServers []struct {
-		Type    string      `json:"type"`
-		Name    string      `json:"name"`
-		Command string      `json:"command"`
-		Args    []string    `json:"args"`
-		Env     []nameValue `json:"env"`
-		URL     string      `json:"url"`
-		Headers []nameValue `json:"headers"`
-	} `json:"mcpServers"`
+// params are those of all the requests that tau answers.
+type params struct {
+	Version    *int        `json:"protocolVersion"` // initialize
+	Cwd        string      `json:"cwd"`             // session/new, load, resume and list
+	MCPServers []mcpServer `json:"mcpServers"`      // session/new, load and resume
+	Prompt     []block     `json:"prompt"`          // session/prompt
+	Mode       string      `json:"modeId"`          // session/set_mode
+	Option     string      `json:"configId"`        // session/set_config_option
+	Value      string      `json:"value"`           // session/set_config_option
+}
+
+// An mcpServer is an entry of mcp.json, except that its variables and headers are lists.
+type mcpServer struct {
+	Type    string      `json:"type"`
+	Name    string      `json:"name"`
+	Command string      `json:"command"`
+	Args    []string    `json:"args"`
+	Env     []nameValue `json:"env"`
+	URL     string      `json:"url"`
+	Headers []nameValue `json:"headers"`
 }
 
 type nameValue struct {
@@ -127,10 +139,7 @@ type update struct {
 	Content   *block `json:"content,omitempty"`
 	MessageID string `json:"messageId,omitempty"`
 
-	Title       string `json:"title,omitempty"` // of the session, or of a notice
-	Severity    string `json:"severity,omitempty"`
-	Description string `json:"description,omitempty"`
-
+	Title    string         `json:"title,omitempty"` // of the session
 	Mode     string         `json:"currentModeId,omitempty"`
 	Options  []configOption `json:"configOptions,omitempty"`
 	Commands []slashCommand `json:"availableCommands,omitempty"`

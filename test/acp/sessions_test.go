@@ -246,13 +246,22 @@ func TestWarningsReachTheUser(t *testing.T) {
 	box.Write(".tau/settings.json", `{"defaultModel":"plain"}`)
 	e := open(t, box)
 	assert.Contains(t, e.prompt(e.newSession(box.Project), "Hi").ends("end_turn").said(), "is not trusted", "Hello")
-
-	e.must("initialize", `{"protocolVersion":1,"clientCapabilities":{"session":{"notices":{}}}}`)
-	opening := e.post("session/new", `{"cwd":%q,"mcpServers":[]}`, box.Project)
-	_, before := opening.result()
-	assert.Same(t, len(before.of("notice")), 0) // the editor would not know the session yet
-	assert.Contains(t, e.waitForUpdate("notice").Text("title"), "is not trusted")
 	assert.Same(t, e.Stderr(), "")
+}
+
+func TestAtMostAHundredWarningsWaitForAPrompt(t *testing.T) {
+	box := tautest.NewSandbox(t, tautest.Script(t, tautest.Say("Hello"), tautest.Say("Again")))
+	script := "#!/bin/sh\n"
+	for i := 1; i <= 150; i++ {
+		script += fmt.Sprintf(`echo '{"type":"extension_ui_request","method":"notify","message":"Number %d."}'`+"\n", i)
+	}
+	e := open(t, box, "-e", box.Write("noisy", script+`echo '{"type":"register"}'; cat >/dev/null`))
+	session := e.newSession(box.Project)
+	e.waitForUpdate("available_commands_update") // the extension has registered
+	said := e.prompt(session, "Hi").ends("end_turn").said()
+	assert.Same(t, strings.Count(said, "Number"), 100)
+	assert.Contains(t, said, "Number 1.", "Number 100.\ntau: later warnings were left out", "Hello")
+	assert.Same(t, e.prompt(session, "More").ends("end_turn").said(), "Again")
 }
 
 func TestBadMessagesGetErrorsAndTheConnectionGoesOn(t *testing.T) {
