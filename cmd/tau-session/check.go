@@ -3,10 +3,10 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
+	"tau/internal/sessions"
 	"tau/internal/text/format"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -15,7 +15,7 @@ import (
 func (in *invocation) check(operands []string) error {
 	var result error
 	visited := in.each(in.sources(operands), nil, func(s *session.Session, src source) {
-		for _, f := range findings(s) {
+		for _, f := range findings(s, in.isLive(s)) {
 			f.File = cmp.Or(src.given, s.Path()) // not the id, so that an editor can open it at the line
 			problem := "note: " + format.OneLine(f.Problem)
 			if f.Damage {
@@ -35,6 +35,15 @@ func (in *invocation) check(operands []string) error {
 	return result
 }
 
+// isLive reports whether an agent is working in s. If not, it makes sure that s has all that the last agent wrote.
+func (in *invocation) isLive(s *session.Session) bool {
+	held := s.Path() != "" && sessions.IsHeld(s.Path())
+	if !held {
+		in.report(s.Refresh())
+	}
+	return held
+}
+
 // A finding is damage in a session, or a note on something that only looks like damage.
 type finding struct {
 	File    string `json:"file"`
@@ -43,7 +52,8 @@ type finding struct {
 	Damage  bool   `json:"damage"`
 }
 
-func findings(s *session.Session) []finding {
+func findings(s *session.Session, isLive bool) []finding {
+	lastReply := 0 // its line
 	var all []finding
 	waiting := map[string]finding{} // by call id, which some providers use again
 	for e := range s.Entries("") {
@@ -54,20 +64,26 @@ func findings(s *session.Session) []finding {
 		if e.Message == nil {
 			continue
 		}
-		if e.Message.Role == loop.RoleToolResult {
+		switch e.Message.Role {
+		case loop.RoleToolResult:
 			delete(waiting, e.Message.ToolCallID)
+		case loop.RoleAssistant:
+			lastReply = s.Line(e.ID)
 		}
-		for _, block := range e.Message.Content {
-			if block.Type != loop.BlockToolCall {
-				continue
-			}
-			if earlier, ok := waiting[block.ID]; ok && earlier.Line != s.Line(e.ID) {
+		for _, call := range e.Message.ToolCalls() {
+			if earlier, ok := waiting[call.ID]; ok && earlier.Line != lastReply {
 				all = append(all, earlier)
 			}
-			waiting[block.ID] = unanswered(block, e.Message, s.Line(e.ID))
+			waiting[call.ID] = unanswered(call, e.Message, s.Line(e.ID))
 		}
 	}
-	all = slices.AppendSeq(all, maps.Values(waiting))
+	for _, f := range waiting {
+		if isLive && f.Damage && f.Line == lastReply {
+			f.Problem += " so far; the agent is still running"
+			f.Damage = false
+		}
+		all = append(all, f)
+	}
 	for _, d := range s.Damage() {
 		all = append(all, finding{Line: d.Line, Problem: d.Problem, Damage: true})
 	}

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"tau/jsonl/session"
+	"tau/loop"
 	"tau/test/assert"
 	"tau/test/tautest"
 )
@@ -235,4 +237,28 @@ func TestSendPrefersTheJobThatIsStartingHere(t *testing.T) {
 	assert.NoError(t, job.Wait())
 	assert.Same(t, sent.Text("sessionFile"), f.row("port").Text("path"))
 	assert.Same(t, f.row("port").Text("cwd"), f.Project)
+}
+
+func TestCheckTellsARunningCallFromAnUnansweredOne(t *testing.T) {
+	box := tautest.NewSandbox(t, nil)
+	path := filepath.Join(box.Project, "live.jsonl")
+	s := session.New(path, session.NewHeader(box.Project))
+	defer s.Close()
+	call := func(id string) {
+		block := loop.Block{Type: loop.BlockToolCall, ID: id, Name: "bash", Arguments: []byte("{}")}
+		reply := &loop.Message{Role: loop.RoleAssistant, Content: []loop.Block{block}, StopReason: loop.StopToolUse}
+		assert.NoError(t, s.Append(&session.Entry{Type: session.TypeMessage, Message: reply}))
+	}
+	want := func(code int, line string) {
+		t.Helper()
+		if r := box.Run(program, "check", "live.jsonl"); r.Code != code || !strings.Contains(r.Stdout, line+"\n") {
+			t.Errorf("got %+v, want %d and %s", r, code, line)
+		}
+	}
+	call("a")
+	want(0, `live.jsonl:2: note: the bash call "a" is unanswered so far; the agent is still running`)
+	call("b")
+	want(1, `live.jsonl:2: the bash call "a" is unanswered`)
+	assert.NoError(t, s.Close())
+	want(1, `live.jsonl:3: the bash call "b" is unanswered`)
 }
