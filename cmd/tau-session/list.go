@@ -3,7 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"time"
@@ -58,15 +58,11 @@ func (in *invocation) rowsOf(arg string) ([]sessions.Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	var dirs []string
-	// With the slash, WalkDir follows a link to a folder. List reports the folders that cannot be read.
-	_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			dirs = append(dirs, path)
-		}
-		return nil
-	})
-	return sessions.List(dirs...)
+	dirs := map[string]bool{}
+	for _, src := range in.walk(root, false) {
+		dirs[filepath.Dir(src.path)] = true
+	}
+	return sessions.List(slices.Collect(maps.Keys(dirs))...)
 }
 
 // listTable prints a row for each session, with its directory if they may be from several.

@@ -24,11 +24,10 @@ const program = "tau-session"
 
 // The exit codes are grep's, and wait has those of tau's print mode.
 const (
-	exitOK      = 0
-	exitNothing = 1
-	exitFailed  = 1
-	exitError   = 2
-	exitLimit   = 3
+	exitOK     = 0
+	exitFailed = 1 // or nothing was found
+	exitError  = 2
+	exitLimit  = 3
 )
 
 // An exitStatus is an error that only sets the exit code, and prints nothing.
@@ -37,7 +36,7 @@ type exitStatus int
 func (code exitStatus) Error() string { return fmt.Sprint("exit status ", int(code)) }
 
 // errNothing ends a command that worked but found no match, or found damage.
-var errNothing error = exitStatus(exitNothing)
+var errNothing error = exitStatus(exitFailed)
 
 func main() {
 	cli.CatchClosedPipe()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"tau/internal/changes"
@@ -158,20 +159,12 @@ func failure(m *loop.Message) string {
 	return strings.TrimSuffix(string(m.StopReason)+": "+m.ErrorMessage, ": ")
 }
 
-// turnLines gives each turn's changes one line. It reads the records only once it meets one.
-type turnLines struct {
-	session *session.Session
-	log     *changes.Log
-}
-
+// isRecord reports whether e records changes to files.
 func isRecord(e *session.Entry) bool {
 	return e.Type == session.TypeCustom && e.CustomType == sessions.TypeChanges
 }
 
-// of returns the line of a record's turn so far, and whether that line can be left out.
-func (t *turnLines) of(id string) (line string, redundant bool) {
-	if t.log == nil {
-		t.log = changes.Read(t.session)
-	}
-	return t.log.TurnLine(id)
+// lazyLog reads the session's changes on first use, since most sessions have none.
+func lazyLog(s *session.Session) func() *changes.Log {
+	return sync.OnceValue(func() *changes.Log { return changes.Read(s) })
 }

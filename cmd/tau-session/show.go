@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tau/internal/changes"
 	"tau/internal/sys/cli"
 	"tau/internal/text/ansi"
 	"tau/internal/text/format"
@@ -67,7 +68,7 @@ func (in *invocation) watch(s *session.Session) error {
 // showEntries prints entries as a conversation. Without --full, thinking, tool
 // arguments and output are cut to their first lines.
 func (in *invocation) showEntries(s *session.Session, entries iter.Seq[*session.Entry]) {
-	c := conversation{printer: &in.printer, maxLines: 12, turns: &turnLines{session: s}}
+	c := conversation{printer: &in.printer, maxLines: 12, log: lazyLog(s)}
 	if in.full {
 		c.maxLines = 0
 	}
@@ -88,7 +89,7 @@ func (in *invocation) showEntries(s *session.Session, entries iter.Seq[*session.
 type conversation struct {
 	*printer
 	maxLines int // 0 for no limit
-	turns    *turnLines
+	log      func() *changes.Log
 }
 
 func (c conversation) entry(e *session.Entry, label string) {
@@ -98,7 +99,7 @@ func (c conversation) entry(e *session.Entry, label string) {
 	case isChoice, e.Type == session.TypeSessionInfo && e.Name != "":
 		c.heading(e, describe(e), label)
 	case isRecord(e):
-		line, hasLater := c.turns.of(e.ID)
+		line, hasLater := c.log().TurnLine(e.ID)
 		if hasLater {
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"tau/internal/changes"
 	"tau/internal/text/format"
 	"tau/internal/text/rawentry"
 	"tau/jsonl/session"
@@ -33,7 +34,7 @@ func (p *printer) tree(s *session.Session) error {
 	var guides guides
 	var raw []byte
 	tip := s.Leaf()
-	turns := turnLines{session: s}
+	log := lazyLog(s)
 	for n := range s.Tree() {
 		raw = s.AppendEntryJSON(raw[:0], n.ID)
 		e := rawentry.Read(raw)
@@ -41,7 +42,7 @@ func (p *printer) tree(s *session.Session) error {
 		row.kind, row.colour = kindName(session.Type(e.Type), loop.Role(e.Role))
 		includedLater := false
 		if row.Preview == "" {
-			includedLater = row.describe(s.Entry(n.ID), &turns)
+			includedLater = row.describe(s.Entry(n.ID), log)
 		}
 		row.Preview = format.OneLine(row.Preview)
 		switch {
@@ -66,13 +67,13 @@ func (p *printer) tree(s *session.Session) error {
 
 // describe fills in a row from its decoded entry, which may be nil. It reports
 // whether the entry is a call's changes, which the line of a later call includes.
-func (r *treeRow) describe(e *session.Entry, turns *turnLines) (includedLater bool) {
+func (r *treeRow) describe(e *session.Entry, log func() *changes.Log) (includedLater bool) {
 	if e == nil {
 		return false
 	}
 	text := describe(e)
 	if isRecord(e) {
-		text, includedLater = turns.of(e.ID)
+		text, includedLater = log().TurnLine(e.ID)
 	}
 	r.Preview = fmt.Sprintf("%.*s", previewBytes, text)
 	r.kind, r.colour = entryKind(e)

@@ -23,7 +23,7 @@ const (
 	surrogatePair = `\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`
 	propertyStart = `\\[pP]\{(?:Script|sc|General_Category|gc)=`
 	escapeToken   = surrogatePair + `|\\u[[:xdigit:]]{4}|\\u\{|` + propertyStart + `|\\(?s:.)`
-	classToken    = `\[(?s:\\.|[^\]\\])*\]`
+	classToken    = `\[(?:(?s:\\.|[^\]\\])*\])?`
 	groupToken    = `\(\?(?:<?[=!]|P?<[^>]*>|i?:)?`
 )
 
@@ -66,6 +66,8 @@ func (t *translator) token(token string) string {
 		return "(?P<not_behind>"
 	case "(?":
 		t.err = errors.New(`it has a kind of "(?" group that is not supported`)
+	case "[":
+		t.err = errors.New("missing ]")
 	case "[]":
 		return `[^\x00-\x{10ffff}]`
 	case "[^]":

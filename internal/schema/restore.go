@@ -103,7 +103,7 @@ func (r *restorer) allowsString(s *value) bool {
 
 func itemSchemas(schemas []*value, index int) (found []*value) {
 	for _, s := range schemas {
-		if item := itemSchema(s, index); item.is(kindObject) {
+		if item := itemSchema(s, index); item != nil && !item.isFalse() {
 			found = append(found, item)
 		}
 	}

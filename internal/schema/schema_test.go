@@ -150,6 +150,8 @@ func TestRefusals(t *testing.T) {
 		`{"multipleOf":0}`:                     "$.multipleOf: must be a number above 0",
 		`{"anyOf":[]}`:                         "$.anyOf: must not be empty",
 		`{"pattern":"(a)\\1"}`:                 "$.pattern: cannot enforce",
+		`{"pattern":"[\\s"}`:                   "missing ]",
+		`{"pattern":"(?s:.)"}`:                 "not supported",
 		`{"$ref":"other.json"}`:                "nothing is fetched",
 		`{"$ref":"#/$defs/gone"}`:              "leads nowhere",
 		`{"$ref":"#"}`:                         "is cyclic",

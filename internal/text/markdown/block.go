@@ -159,7 +159,7 @@ func (p *parser) startLeaf(l line) bool {
 			return true
 		}
 	}
-	if fence, language := ParseFence(l.text); fence != "" {
+	if fence, language := parseFence(l.text); fence != "" {
 		p.start(&block{Node: &Node{Kind: CodeBlock, Language: language}, fence: fence, indent: l.indent})
 		return true
 	}

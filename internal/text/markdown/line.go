@@ -103,9 +103,9 @@ func parseHeading(text string) (level int, title string) {
 	return level, title
 }
 
-// ParseFence returns the marker and the language of a code fence, or "" if text is not one. The text must not be
+// parseFence returns the marker and the language of a code fence, or "" if text is not one. The text must not be
 // empty, and must have no indentation.
-func ParseFence(text string) (fence, language string) {
+func parseFence(text string) (fence, language string) {
 	n := runLength(text, text[0])
 	if n < 3 || text[0] != '~' && (text[0] != '`' || strings.Contains(text[n:], "`")) {
 		return "", ""
