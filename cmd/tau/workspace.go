@@ -78,7 +78,7 @@ func (l *launch) workspace(p *settings.Project, site remote.Site) *agent.Workspa
 		CommandWait: time.Duration(p.Settings.CommandWaitSeconds * float64(time.Second)),
 		Jobs:        &l.jobs,
 		Env:         l.shellEnv,
-		Mask:        l.secrets.Writer,
+		Secrets:     &l.secrets,
 	}
 	defaults := p.Settings.DefaultTools(tools.Defaults())
 	workspace := &agent.Workspace{

@@ -130,6 +130,14 @@ func isCredential(value string) bool {
 	return looksIssued(value) || len(value) >= minLength && isUnusual && !isNumber && !isPath(value) && !isPlaceholder(value)
 }
 
+// isPassphrase reports whether a variable holds a password of plain words that is too long to be a dummy.
+// A variable such as DB_SECRET does not count, because it often has only the name of a secret.
+func isPassphrase(name, value string) bool {
+	lastWord := strings.ToLower(name[strings.LastIndexByte(name, '_')+1:])
+	isPassword := IsName(name) && (strings.Contains(lastWord, "pass") || lastWord == "pwd")
+	return isPassword && len(value) >= issuedLength && isCredential(value)
+}
+
 // looksIssued reports whether a program seems to have generated value. Words that a person chose,
 // such as "postgres" or "build-linux-amd64-v2", do not look issued, nor does a number or a path.
 func looksIssued(value string) bool {

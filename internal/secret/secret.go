@@ -71,7 +71,7 @@ func (s *Set) AddFoundIn(text string) {
 
 // AddEnviron adds the secrets among NAME=value pairs: the value of a variable with a secret's name,
 // and a secret inside any value, such as the password in a database address. Since this is a guess,
-// it adds only values that look issued.
+// it adds only values that look issued, and long passphrases.
 func (s *Set) AddEnviron(environ []string) {
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
@@ -86,7 +86,7 @@ func (s *Set) AddEnviron(environ []string) {
 			}
 		}
 		for _, text := range slices.Compact(found) {
-			if !looksIssued(text) && !hasTokenPrefix(text) {
+			if !looksIssued(text) && !hasTokenPrefix(text) && !isPassphrase(name, text) {
 				continue
 			}
 			s.add(text, func(added *Secret) {

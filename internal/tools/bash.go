@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -58,26 +59,22 @@ func (c Config) bash(ctx context.Context, args *call) (loop.ToolResult, error) {
 	}
 
 	args.progress(loop.ToolResult{Content: []loop.Block{}})
-	live := &liveOutput{report: args.progress, out: output{full: fullOutput{mask: c.Mask}}}
+	live := &liveOutput{report: args.progress, out: output{full: c.newFullOutput()}}
 	ended, err := c.runShell(running, command, timeUp, live.write)
 	live.close()
 	if err != nil {
 		return loop.ToolResult{}, err
 	}
-	text, d, notes := live.out.final()
-	r := result(text, d, notes...)
-	if ended.job.slow {
-		c.Jobs.add(ended.job)
-		slow := SlowCommand{ended.job.shell.Pid(), ended.job.logPath}
-		d.RunningPID = slow.PID
-		d.JobLogPath = slow.LogPath
-		status := fmt.Sprintf("The command is still running after %g s.", c.CommandWait.Seconds())
-		return result(r.Content[0].Text, d, status, ended.job.note()+"\n"+slow.Advice()+"\n"), nil
-	}
-	if note := ended.job.note(); note != "" {
-		c.Jobs.add(ended.job)
-		d.JobLogPath = ended.job.logPath
-		r = result(r.Content[0].Text, d, note)
+	text, d := live.out.final()
+	d.JobLogPath = ended.logPath
+	if note := ended.note(); note != "" {
+		c.Jobs.add(ended)
+		if ended.slow {
+			d.RunningPID = ended.shell.Pid()
+			status := fmt.Sprintf("The command is still running after %g s.", c.CommandWait.Seconds())
+			return result(text, d, status, note+"\n"+SlowCommand{d.RunningPID, d.JobLogPath}.Advice()+"\n"), nil
+		}
+		text = addNotes(text, note)
 	}
 
 	var status string
@@ -89,12 +86,8 @@ func (c Config) bash(ctx context.Context, args *call) (loop.ToolResult, error) {
 	case *ended.exitCode != 0:
 		status = fmt.Sprintf("The command failed with exit code %d.", *ended.exitCode)
 	}
-	if status != "" {
-		r.Content[0].Text = addParagraph(r.Content[0].Text, status)
-		r.IsError = true
-	} else if r.Content[0].Text == "" {
-		r.Content[0].Text = "(no output)"
-	}
+	r := result(cmp.Or(addParagraph(text, status), "(no output)"), d)
+	r.IsError = status != ""
 	return r, nil
 }
 

@@ -1,9 +1,7 @@
 package tools
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"tau/internal/secret"
 	"tau/internal/sys/proc"
 	"tau/internal/text/rawjson"
 )
@@ -64,7 +63,7 @@ func TestAJobLogKeepsTheLatestOutputWithinItsBound(t *testing.T) {
 	defer file.Close()
 	log := &boundedLog{file: file, limit: 1000, kept: 200}
 	for line := range strings.Lines(numbers(1, 2000)) {
-		io.WriteString(log, line)
+		log.write(line)
 		if info, _ := file.Stat(); info.Size() > log.limit {
 			t.Fatalf("the log has %d bytes", info.Size())
 		}
@@ -76,32 +75,24 @@ func TestAJobLogKeepsTheLatestOutputWithinItsBound(t *testing.T) {
 	}
 }
 
-// A lateMask masks "key", and writes nothing until it is closed.
-type lateMask struct {
-	held bytes.Buffer
-	to   io.Writer
-}
-
-func (m *lateMask) Write(p []byte) (int, error) { return m.held.Write(p) }
-
-func (m *lateMask) Close() error {
-	_, err := io.WriteString(m.to, strings.ReplaceAll(m.held.String(), "key", "***"))
-	return err
-}
-
 func TestEveryLogGoesThroughTheMask(t *testing.T) {
 	p := newProject(t)
 	defer proc.KillAll()
 	p.inProcess = true
-	p.Mask = func(to io.Writer) io.WriteCloser { return &lateMask{to: to} }
-	p.wantFile(p.call("bash", command("seq 3000; echo key")).FullOutputPath, numbers(1, 3000)+"***\n")
-	limited := p.Limited(numbers(1, 3000) + "key")
-	p.wantFile(rawjson.String(rawjson.Get(limited.Details, "fullOutputPath")), numbers(1, 3000)+"***")
-	shell, err := RunShell(p.ctx, p.Config, "seq 3000; echo key; mkfifo go; (read <go; echo key) &", nil)
+	const key = "Kp9xQ2mZ7vLw4RtY"
+	const start = "Kp9xQ2" // a stream holds this back until it is flushed
+	t.Setenv("OUT", key+" "+start)
+	p.Secrets = new(secret.Set)
+	p.Secrets.Add(key)
+	const masked = secret.Mask + " " + start
+	p.wantFile(p.call("bash", command("seq 3000; printf %s \"$OUT\"")).FullOutputPath, numbers(1, 3000)+masked)
+	limited := p.Limited(numbers(1, 3000) + os.Getenv("OUT"))
+	p.wantFile(rawjson.String(rawjson.Get(limited.Details, "fullOutputPath")), numbers(1, 3000)+masked)
+	shell, err := RunShell(p.ctx, p.Config, "seq 3000; printf %s \"$OUT\"; mkfifo go; (read <go; printf %s \"$OUT\") &", nil)
 	p.must(err)
-	p.wantFile(shell.FullOutputPath, numbers(1, 3000)+"***\n")
+	p.wantFile(shell.FullOutputPath, numbers(1, 3000)+masked)
 	p.call("bash", command("echo >go"))
-	p.waitForFile(shell.JobLogPath, "***\n")
+	p.waitForFile(shell.JobLogPath, masked)
 }
 
 func TestOnlyOldLogsThatAreNotInUseAreCleared(t *testing.T) {

@@ -3,7 +3,6 @@ package tools
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -11,20 +10,22 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tau/internal/secret"
 	"tau/internal/sessions"
 	"tau/internal/sys/proc"
 	"tau/internal/text/format"
 	"tau/internal/text/rawjson"
 )
 
-// A job is what still runs after its call has returned. That is either what a command started in
-// the background, or a slow command itself.
+// A job is one run of a command. It matters beyond its call if the command is slow, or has started
+// something in the background.
 type job struct {
-	shell   *proc.Process
-	slow    bool   // the shell itself was still running
-	pids    []int  // of what a finished shell left behind; empty if that has left the shell's session
-	logPath string // "" if the job has closed the command's output
-	logErr  error
+	shell    *proc.Process
+	exitCode *int   // nil if the command was stopped, or is still running
+	slow     bool   // the shell itself was still running
+	pids     []int  // of what a finished shell left behind; empty if that has left the shell's session
+	logPath  string // "" if the job has closed the command's output
+	logErr   error
 
 	statusLogged chan struct{} // closed when a slow command has ended and its log says so
 	holdsOutput  atomic.Bool   // some process still has the command's output open
@@ -43,7 +44,7 @@ const exitMark = "tau: exit status"
 // startLog copies the rest of pipe to a new log file, and then closes pipe.
 // It keeps reading even if the log cannot be written, because a background server would
 // otherwise die of SIGPIPE at its next line of output.
-func (j *job) startLog(pipe *os.File, mask maskFunc) {
+func (j *job) startLog(pipe *os.File, secrets *secret.Set) {
 	log := &boundedLog{limit: maxJobLogBytes, kept: keptJobLogBytes}
 	log.file, j.logErr = createLog()
 	if j.logErr == nil {
@@ -51,30 +52,28 @@ func (j *job) startLog(pipe *os.File, mask maskFunc) {
 	}
 	j.statusLogged = make(chan struct{})
 	j.holdsOutput.Store(true)
-	go j.copyToLog(pipe, log, mask)
+	go j.copyToLog(pipe, log, secrets)
 }
 
-func (j *job) copyToLog(pipe *os.File, log *boundedLog, mask maskFunc) {
+func (j *job) copyToLog(pipe *os.File, log *boundedLog, secrets *secret.Set) {
 	defer j.holdsOutput.Store(false)
 	defer pipe.Close()
 	defer log.file.Close()
+	mask := secret.Stream{Set: secrets}
+	write := func(chunk string) { log.write(mask.Next(chunk)) }
 	if j.slow {
-		masked := mask.before(log)
-		write := func(chunk string) { io.WriteString(masked, chunk) }
 		copyUntil(pipe, write, func() { <-j.shell.Done() })
 		copyRest(pipe, write)
-		masked.Close()
+		log.write(mask.Flush())
 		if log.inLine {
-			fmt.Fprintln(log)
+			log.write("\n")
 		}
-		fmt.Fprintln(log, exitMark, j.shell.ExitCode())
+		log.write(fmt.Sprintln(exitMark, j.shell.ExitCode()))
 	}
 	close(j.statusLogged)
-
-	masked := mask.before(log)
-	defer masked.Close()
 	pipe.SetReadDeadline(time.Time{})
-	io.Copy(masked, pipe)
+	copyAll(pipe, write)
+	log.write(mask.Flush())
 }
 
 // note tells the model how to watch and stop the job. It is "" if there is none.

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"tau/internal/secret"
 	"tau/internal/sys/fsutil"
 	"tau/internal/text/format"
 )
@@ -20,21 +22,6 @@ const (
 	// maxSavedBytes keeps endless output from filling the disk.
 	maxSavedBytes = 256 << 20
 )
-
-// A maskFunc is [Config.Mask].
-type maskFunc func(io.Writer) io.WriteCloser
-
-// before returns a writer that masks what it passes to file. Closing it only flushes.
-func (mask maskFunc) before(file io.Writer) io.WriteCloser {
-	if mask == nil {
-		return unmasked{file}
-	}
-	return mask(file)
-}
-
-type unmasked struct{ io.Writer }
-
-func (unmasked) Close() error { return nil }
 
 // createLog creates a temporary file that only the user can read. The file stays locked while it is
 // open, so [clearOldLogs] will not remove it, however long ago it was written.
@@ -69,14 +56,15 @@ func clearOldLogs() {
 // A fullOutput saves output that is too long for a result in a log file, up to [maxSavedBytes]. A
 // failure to save does not fail the call: it is recorded in problem and reported in a note.
 type fullOutput struct {
-	mask maskFunc
+	mask secret.Stream
 
 	file    *os.File
-	masked  io.WriteCloser
 	path    string
 	size    int
 	problem string
 }
+
+func (c Config) newFullOutput() fullOutput { return fullOutput{mask: secret.Stream{Set: c.Secrets}} }
 
 func (s *fullOutput) write(text string) {
 	if s.problem != "" {
@@ -89,12 +77,11 @@ func (s *fullOutput) write(text string) {
 			return
 		}
 		s.file = file
-		s.masked = s.mask.before(file)
 		s.path = file.Name()
 	}
 	kept := text[:min(len(text), maxSavedBytes-s.size)]
 	s.size += len(kept)
-	_, err := io.WriteString(s.masked, kept)
+	_, err := s.file.WriteString(s.mask.Next(kept))
 	if err != nil {
 		s.discard(err)
 	} else if len(kept) < len(text) {
@@ -106,11 +93,8 @@ func (s *fullOutput) close() {
 	if s.file == nil {
 		return
 	}
-	err := s.masked.Close()
-	if err == nil {
-		err = s.file.Close()
-	}
-	if err != nil {
+	_, err := s.file.WriteString(s.mask.Flush())
+	if err := cmp.Or(err, s.file.Close()); err != nil {
 		s.discard(err)
 	}
 }
@@ -152,17 +136,16 @@ type boundedLog struct {
 	inLine      bool // the last line has not ended
 }
 
-// Write never fails. Output is lost if the disk is full, or if there is no file.
-func (l *boundedLog) Write(p []byte) (int, error) {
-	if l.size+int64(len(p)) > l.limit {
+// write appends text, which is lost if the disk is full or there is no file.
+func (l *boundedLog) write(text string) {
+	if l.size+int64(len(text)) > l.limit {
 		l.dropOlder()
 	}
-	n, _ := l.file.WriteAt(p, l.size)
+	n, _ := l.file.WriteAt([]byte(text), l.size)
 	l.size += int64(n)
 	if n > 0 {
-		l.inLine = p[n-1] != '\n'
+		l.inLine = text[n-1] != '\n'
 	}
-	return len(p), nil
 }
 
 func (l *boundedLog) dropOlder() {

@@ -76,18 +76,18 @@ func (o *output) partialResult() loop.ToolResult {
 	return result(text, o.full.details(cut))
 }
 
-// final returns the parts of the result of a closed output.
-func (o *output) final() (text string, d details, notes []string) {
+// final returns the text and the details of the result of a closed output.
+func (o *output) final() (string, details) {
 	text, cut := o.tail()
 	if cut == nil {
-		return text, details{}, nil
+		return text, details{}
 	}
 	first := cut.TotalLines - cut.OutputLines + 1
 	note := fmt.Sprintf("These are lines %d-%d of %d.", first, cut.TotalLines, cut.TotalLines)
 	if cut.LastLinePartial {
 		note = fmt.Sprintf("This is the last %s of line %d.", format.Size(cut.OutputBytes), first)
 	}
-	return text, o.full.details(cut), []string{note, o.full.note()}
+	return addNotes(text, note, o.full.note()), o.full.details(cut)
 }
 
 // A textStream passes on chunks of bytes. If a chunk ends in the middle of a character or a colour

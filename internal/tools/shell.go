@@ -39,7 +39,7 @@ type ShellResult struct {
 // onOutput, which may be nil, receives each new piece of output on the calling goroutine.
 // An error means that the command did not start.
 func RunShell(ctx context.Context, c Config, command string, onOutput func(chunk string)) (ShellResult, error) {
-	out := output{plain: true, full: fullOutput{mask: c.Mask}}
+	out := output{plain: true, full: c.newFullOutput()}
 	var stripper ansi.Stripper
 	report := func(text string) {
 		if text != "" && onOutput != nil {
@@ -63,29 +63,23 @@ func RunShell(ctx context.Context, c Config, command string, onOutput func(chunk
 		Truncated:       cut != nil,
 		FullOutputPath:  out.full.path,
 		FullOutputError: out.full.problem,
-		JobPIDs:         ended.job.pids,
-		JobLogPath:      ended.job.logPath,
+		JobPIDs:         ended.pids,
+		JobLogPath:      ended.logPath,
 	}, nil
-}
-
-// A shellExit describes how a command ended.
-type shellExit struct {
-	exitCode *int // nil if it was stopped, or is still running
-	job      *job
 }
 
 // runShell runs a command and passes its stdout and stderr, merged, to write. If ctx is done first, it
 // kills the command and every process that the command started. If timeUp fires first, it leaves
 // the command running as a job. timeUp may be nil.
-func (c Config) runShell(ctx context.Context, command string, timeUp <-chan time.Time, write func(chunk string)) (shellExit, error) {
-	e := shellExit{job: new(job)}
+func (c Config) runShell(ctx context.Context, command string, timeUp <-chan time.Time, write func(chunk string)) (*job, error) {
+	j := new(job)
 	if ctx.Err() != nil {
-		return e, nil
+		return j, nil
 	}
 	go clearOldLogsOnce()
 	pipe, childOut, err := os.Pipe()
 	if err != nil {
-		return e, err
+		return j, err
 	}
 	cmd := c.shellCommand(command)
 	cmd.Stdout = childOut
@@ -94,9 +88,9 @@ func (c Config) runShell(ctx context.Context, command string, timeUp <-chan time
 	childOut.Close()
 	if err != nil {
 		pipe.Close()
-		return e, c.explainStart(err)
+		return j, c.explainStart(err)
 	}
-	e.job.shell = shell
+	j.shell = shell
 	cancelKill := context.AfterFunc(ctx, shell.Kill)
 	copyUntil(pipe, write, func() {
 		select {
@@ -104,25 +98,25 @@ func (c Config) runShell(ctx context.Context, command string, timeUp <-chan time
 		case <-timeUp:
 		}
 	})
-	e.job.slow = !shell.HasExited() && cancelKill()
-	if e.job.slow {
-		e.job.startLog(pipe, c.Mask)
-		return e, nil
+	j.slow = !shell.HasExited() && cancelKill()
+	if j.slow {
+		j.startLog(pipe, c.Secrets)
+		return j, nil
 	}
 
 	code := shell.ExitCode()
 	heldOpen := copyRest(pipe, write)
 	killed := !cancelKill()
 	if !killed {
-		e.exitCode = &code
-		e.job.pids = shell.Survivors()
+		j.exitCode = &code
+		j.pids = shell.Survivors()
 	}
 	if heldOpen {
-		e.job.startLog(pipe, c.Mask)
+		j.startLog(pipe, c.Secrets)
 	} else {
 		pipe.Close()
 	}
-	return e, nil
+	return j, nil
 }
 
 var defaultShell = sync.OnceValue(func() string {
@@ -189,16 +183,21 @@ func copyUntil(pipe *os.File, write func(chunk string), wait func()) {
 		pipe.SetReadDeadline(time.Now())
 		close(interrupted)
 	}()
+	copyAll(pipe, write)
+	<-interrupted
+}
+
+// copyAll passes what comes from pipe to write, until its end or its deadline.
+func copyAll(pipe *os.File, write func(chunk string)) {
 	buffer := readBuffers.Get().(*[32 << 10]byte)
 	defer readBuffers.Put(buffer)
 	for {
 		n, err := pipe.Read(buffer[:])
 		write(string(buffer[:n]))
 		if err != nil {
-			break
+			return
 		}
 	}
-	<-interrupted
 }
 
 // copyRest is for a shell that has exited. It reads pipe to its end or, if a background job holds

@@ -12,10 +12,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
+	"tau/internal/secret"
 	"tau/loop"
 )
 
@@ -35,9 +35,8 @@ type Config struct {
 	// Env, if set, returns NAME=value pairs to add to a command's environment.
 	Env func() []string
 
-	// Mask, if set, stands before every log file of output, to keep keys out of
-	// it. Closing what it returns must flush, and leave the file open.
-	Mask func(io.Writer) io.WriteCloser
+	// Secrets, if set, are masked in every log file of output.
+	Secrets *secret.Set
 }
 
 // A builtin defines one of the tools.
@@ -116,21 +115,26 @@ type details struct {
 	LinesTruncated     bool `json:"linesTruncated,omitempty"`
 }
 
-// result builds a tool result from text, followed by any notes in square brackets.
+// result builds a tool result from text and any notes.
 func result(text string, d details, notes ...string) loop.ToolResult {
-	if len(notes) > 0 {
-		text = addParagraph(text, "["+strings.Join(notes, " ")+"]")
-	}
-	r := loop.TextResult(validText(text))
+	r := loop.TextResult(validText(addNotes(text, notes...)))
 	if d != (details{}) {
 		r.Details, _ = json.Marshal(d) // plain fields cannot fail
 	}
 	return r
 }
 
+// addNotes adds a paragraph of notes in square brackets, if there are any.
+func addNotes(text string, notes ...string) string {
+	if len(notes) == 0 {
+		return text
+	}
+	return addParagraph(text, "["+strings.Join(notes, " ")+"]")
+}
+
 func addParagraph(text, paragraph string) string {
-	if text == "" {
-		return paragraph
+	if text == "" || paragraph == "" {
+		return text + paragraph
 	}
 	return text + "\n\n" + paragraph
 }

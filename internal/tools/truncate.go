@@ -177,7 +177,7 @@ func (c Config) Limited(text string) loop.ToolResult {
 		cut = h.cutTo(shown, 1, maxLines)
 		cut.LastLinePartial = true
 	}
-	full := fullOutput{mask: c.Mask}
+	full := c.newFullOutput()
 	full.write(text)
 	full.close()
 	note := fmt.Sprintf("This is the first %s of %s.", format.Size(len(shown)), format.Size(len(text)))

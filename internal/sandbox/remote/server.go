@@ -82,7 +82,7 @@ func relayToSandbox(ctx context.Context, config Config, in io.Reader, out io.Wri
 func (s *server) serve(ctx context.Context, in io.Reader) error {
 	secrets := new(secret.Set) // a server is never sent a key, so these are all that it can mask in logs
 	secrets.AddEnviron(os.Environ())
-	s.tools.Mask = secrets.Writer
+	s.tools.Secrets = secrets
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	ended := make(chan error, 2)

@@ -182,7 +182,7 @@ func (r *callResult) convert(secrets *secret.Set) loop.ToolResult {
 	} else if blocks == nil {
 		blocks = []loop.Block{loop.Text("(no output)")}
 	}
-	result := tools.Config{Mask: secrets.Writer}.Limited(strings.Join(texts, "\n"))
+	result := tools.Config{Secrets: secrets}.Limited(strings.Join(texts, "\n"))
 	if result.Details == nil {
 		result.Content = blocks
 	} else {
