@@ -2,8 +2,6 @@ package terminal
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"tau/internal/protocol"
 	"tau/internal/terminal/editor"
@@ -46,41 +44,19 @@ func describeMode(mode protocol.Mode) string {
 	return "Commands and changes now run without asking."
 }
 
-// askApproval turns d into the question whether a call may run. Typing the start of an answer selects it. Any other
-// text leaves only No and becomes the reason, so words that were meant for the editor never approve anything.
-func (e *extensionUI) askApproval(d *dialog, request *protocol.UIRequest) {
-	approval := request.Approval
+// approvalDialog returns the question whether a call may run.
+func (e *extensionUI) approvalDialog(approval *protocol.Approval) *dialog {
 	items := []editor.Item{{Label: "Yes", Value: protocol.AnswerYes}}
 	if approval.Always != "" {
 		detail := "allow " + format.VisibleLine(approval.Always) + " for the session"
 		items = append(items, editor.Item{Label: "Always", Detail: detail, Value: protocol.AnswerAlways})
 	}
 	items = append(items, editor.Item{Label: "No", Detail: "or type a reason for the model", Value: protocol.AnswerNo})
-	d.list = &editor.List{Items: items}
-	d.approval = approval
-	d.callID = approval.ToolCallID
-	d.yesOrNo = true
-
-	reason := ""
-	d.narrow = func(typed string) {
-		named := slices.IndexFunc(items, func(item editor.Item) bool {
-			return strings.HasPrefix(strings.ToLower(item.Label), strings.ToLower(typed))
-		})
-		reason = ""
-		switch {
-		case typed == "":
-			d.list = editor.NewList(items, protocol.AnswerNo)
-		case named >= 0:
-			d.list = &editor.List{Items: items, Selected: named}
-		default:
-			d.list = &editor.List{Items: items[len(items)-1:]}
-			reason = typed
-		}
-	}
-	d.answer = func(value string) {
-		e.sendAnswer(d, protocol.UIResponse{ID: request.ID, Value: &value, Reason: reason})
-	}
 	if i := e.transcript.findCall(approval.ToolCallID); i >= 0 {
 		e.transcript.calls[i].Arguments = approval.Args // a hook may have changed them
 	}
+	d := newYesOrNo("", items, "", nil)
+	d.approval = approval
+	d.callID = approval.ToolCallID
+	return d
 }

@@ -31,8 +31,9 @@ type dialog struct {
 	id       string             // of its request, as JSON
 	callID   string             // the tool call that waits for the answer, if any
 	approval *protocol.Approval // shown in place of title and body
-	yesOrNo  bool               // the last choice is No
 
+	yesOrNo   bool         // the last choice is No
+	reason    string       // the typed text, if it names no choice of a yes-or-no question
 	reminder  screen.Line  // stands for the question, once that has been printed because it did not fit
 	searching bool         // more items are being looked for
 	held      []editor.Key // an Enter that waits for those items, and the keys typed after it
@@ -41,10 +42,28 @@ type dialog struct {
 // newPicker returns a dialog in which to choose one of items, starting at the one whose value is current.
 func newPicker(title string, items []editor.Item, current string, answer func(string)) *dialog {
 	d := &dialog{title: title, list: editor.NewList(items, current), answer: answer}
+	d.narrow = func(typed string) { d.list = &editor.List{Items: editor.Filter(items, typed)} }
+	return d
+}
+
+// newYesOrNo is like newPicker, for a request for permission. The last item is No. Typing the start of an item
+// selects it. Any other text leaves only No, so words that were meant for the editor never permit anything.
+func newYesOrNo(title string, items []editor.Item, current string, answer func(string)) *dialog {
+	d := &dialog{title: title, list: editor.NewList(items, current), answer: answer, yesOrNo: true}
+	no := len(items) - 1
 	d.narrow = func(typed string) {
-		d.list = &editor.List{Items: editor.Filter(items, typed)}
-		if strings.TrimSpace(typed) == "" && d.yesOrNo { // a stray space must not select Yes
-			d.list.Selected = len(items) - 1
+		named := slices.IndexFunc(items, func(item editor.Item) bool {
+			return strings.HasPrefix(strings.ToLower(item.Label), strings.ToLower(typed))
+		})
+		d.reason = ""
+		switch {
+		case typed == "":
+			d.list = &editor.List{Items: items, Selected: no}
+		case named >= 0:
+			d.list = &editor.List{Items: items, Selected: named}
+		default:
+			d.list = &editor.List{Items: items[no:]}
+			d.reason = typed
 		}
 	}
 	return d

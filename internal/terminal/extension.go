@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -59,41 +60,34 @@ func (e *extensionUI) notify(level, message string) {
 // dialogFor returns the dialog that asks a question and sends the answer back.
 func (e *extensionUI) dialogFor(request *protocol.UIRequest) *dialog {
 	d := &dialog{title: request.Title}
-	switch request.Method {
-	case "select":
+	switch {
+	case request.Approval != nil:
+		d = e.approvalDialog(request.Approval)
+	case request.Method == "select":
 		d = newPicker(request.Title, choices(request.Options...), "", nil)
-	case "confirm":
-		d = newPicker(request.Title, choices("Yes", "No"), "", nil)
-		d.yesOrNo = true
-	case "input":
+	case request.Method == "confirm":
+		d = newYesOrNo(request.Title, choices("Yes", "No"), "", nil)
+	case request.Method == "input":
 		d.help = request.Placeholder
-	case "editor":
+	case request.Method == "editor":
 		d.field.SetText(request.Prefill)
 		d.help = "Ctrl+J adds a line"
 	}
 	d.id = string(request.ID)
 	d.body = request.Message
-	d.callID = e.transcript.runningCallID()
+	d.callID = cmp.Or(d.callID, e.transcript.runningCallID())
 	d.cancel = func() { e.cancel(d, request) }
 	d.answer = func(value string) {
+		answer := protocol.UIResponse{ID: request.ID, Value: &value, Reason: d.reason}
 		if request.Method == "confirm" {
-			e.sendAnswer(d, protocol.UIResponse{ID: request.ID, Confirmed: new(value == "Yes")})
-		} else {
-			e.sendAnswer(d, protocol.UIResponse{ID: request.ID, Value: &value})
+			answer = protocol.UIResponse{ID: request.ID, Confirmed: new(value == "Yes")}
+		}
+		if err := e.client.Send(answer); err != nil { // as when it is too long
+			e.transcript.fail("Cannot send the answer: " + err.Error())
+			e.dialogs.show(d)
 		}
 	}
-	if request.Approval != nil {
-		e.askApproval(d, request)
-	}
 	return d
-}
-
-// sendAnswer opens the dialog again if the answer cannot be sent, as when it is too long.
-func (e *extensionUI) sendAnswer(d *dialog, answer protocol.UIResponse) {
-	if err := e.client.Send(answer); err != nil {
-		e.transcript.fail("Cannot send the answer: " + err.Error())
-		e.dialogs.show(d)
-	}
 }
 
 // cancel closes a question without an answer. If a tool call is waiting for it, the run is stopped first.

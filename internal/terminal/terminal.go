@@ -127,13 +127,12 @@ func AskTrust(in, out *os.File, folder string) (trusted bool, err error) {
 	defer agent.Close()
 	a := newApp(ctx, Options{Records: silence, In: in, Out: out, Getenv: os.Getenv, Cwd: folder})
 	unanswered := ErrCancelled
-	d := newPicker("Trust "+folder+"?", choices(yes, no), no, func(answer string) {
+	d := newYesOrNo("Trust "+folder+"?", choices(yes, no), no, func(answer string) {
 		trusted = answer == yes
 		unanswered = nil
 		a.quit()
 	})
 	d.body = "It has its own settings, skills or extensions, which can run programs as you. Your answer is saved."
-	d.yesOrNo = true
 	d.cancel = a.quit
 	err = a.run(func() { a.dialogs.show(d) })
 	return trusted, cmp.Or(err, unanswered)

@@ -146,12 +146,13 @@ func TestAnEnterMeantForTheEditorConfirmsNothing(t *testing.T) {
 	}
 }
 
-func TestAStraySpaceConfirmsNothing(t *testing.T) {
-	r := newRig(t)
-	r.input.SetText("half a thought")
-	r.hear(`{"type":"extension_ui_request","id":"u","method":"confirm","title":"Delete?"}`)
-	r.press(" \r")
-	assert.Equal(t, "confirmed", *sent[protocol.UIResponse](r).Confirmed, false)
+func TestStrayTextConfirmsNothing(t *testing.T) {
+	for _, keys := range []string{" \r", "s\r", "es\r", "x\x7f\r"} {
+		r := newRig(t)
+		r.hear(`{"type":"extension_ui_request","id":"u","method":"confirm","title":"Delete?"}`)
+		r.press(keys)
+		assert.Equal(t, fmt.Sprintf("the answer to %q", keys), *sent[protocol.UIResponse](r).Confirmed, false)
+	}
 }
 
 func TestAQuestionWaitsForTheEndOfTyping(t *testing.T) {

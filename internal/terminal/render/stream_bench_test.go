@@ -27,3 +27,12 @@ func BenchmarkStream(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkDraft is a redraw at the end of a 200 kB call that is still arriving.
+func BenchmarkDraft(b *testing.B) {
+	var draft Draft
+	draft.Add(`{"path":"a.go","content":"` + strings.Repeat(`x := f(1, \"two\") // three\n`, 200_000/30))
+	for b.Loop() {
+		draft.Rows(80, 8)
+	}
+}
