@@ -43,19 +43,27 @@ func newScratch(tempDir string) (*scratch, error) {
 	return nil, err
 }
 
-func tryScratch(parent string) (*scratch, error) {
-	root, err := openOwnFolder(parent)
+func tryScratch(parent string) (s *scratch, err error) {
+	s = &scratch{name: strconv.FormatUint(rand.Uint64N(1<<40), 36)}
+	s.parent, err = openOwnFolder(parent)
 	if err != nil {
 		return nil, err
 	}
-	s := &scratch{parent: root, name: strconv.FormatUint(rand.Uint64N(1<<40), 36)}
-	err = s.create()
+	err = s.parent.Mkdir(s.name, 0o700)
+	if err == nil {
+		s.lock, err = fsutil.LockFolder(s.path(), fsutil.Lock)
+	}
+	err = cmp.Or(err,
+		s.parent.Mkdir(s.name+"/tmp", 0o700),
+		s.parent.Mkdir(s.name+"/private-tmp", 0o700),
+		s.parent.Chmod(s.name+"/private-tmp", 0o777|fs.ModeSticky),
+		s.parent.WriteFile(s.name+"/blank", nil, 0),
+	)
 	if err != nil {
 		s.lock.Close()
-		root.Close()
-		return nil, err
+		s.parent.Close()
 	}
-	return s, nil
+	return s, err
 }
 
 func openOwnFolder(path string) (*os.Root, error) {
@@ -73,41 +81,11 @@ func openOwnFolder(path string) (*os.Root, error) {
 	return os.OpenRoot(path)
 }
 
-func (s *scratch) create() error {
-	err := s.parent.Mkdir(s.name, 0o700)
-	if err != nil {
-		return err
-	}
-	s.lock, err = s.lockFolder(s.name, fsutil.Lock)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(
-		s.parent.Mkdir(s.name+"/tmp", 0o700),
-		s.parent.Mkdir(s.name+"/private-tmp", 0o700),
-		s.parent.Chmod(s.name+"/private-tmp", 0o777|fs.ModeSticky),
-		s.parent.WriteFile(s.name+"/blank", nil, 0),
-	)
-}
-
-func (s *scratch) lockFolder(name string, lock func(*os.File, fsutil.LockMode) error) (*os.File, error) {
-	folder, err := s.parent.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	err = lock(folder, fsutil.Exclusive)
-	if err != nil {
-		folder.Close()
-		return nil, err
-	}
-	return folder, nil
-}
-
 // sweep removes the folders of killed runs.
 func (s *scratch) sweep() {
 	entries, _ := fs.ReadDir(s.parent.FS(), ".")
 	for _, entry := range entries {
-		lock, err := s.lockFolder(entry.Name(), fsutil.TryLock)
+		lock, err := fsutil.LockFolder(filepath.Join(s.parent.Name(), entry.Name()), fsutil.TryLock)
 		if err == nil {
 			s.removeTree(entry.Name())
 			lock.Close()

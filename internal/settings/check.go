@@ -62,8 +62,8 @@ func check(path string, s *Settings, l *mergedFields) error {
 	for _, level := range slices.Sorted(maps.Keys(s.ThinkingBudgets)) {
 		c.count("thinkingBudgets."+level, new(s.ThinkingBudgets[level]))
 	}
-	for _, model := range slices.Sorted(maps.Keys(s.Compaction.ModelOverrides)) {
-		override := s.Compaction.ModelOverrides[model]
+	for _, model := range slices.Sorted(maps.Keys(l.Compaction.ModelOverrides)) {
+		override := l.Compaction.ModelOverrides[model]
 		c.count("compaction.modelOverrides."+model+".reserveTokens", override.ReserveTokens)
 		c.count("compaction.modelOverrides."+model+".keepRecentTokens", override.KeepRecentTokens)
 		c.count("compaction.modelOverrides."+model+".maxContextTokens", override.MaxContextTokens)

@@ -2,14 +2,17 @@ package settings
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"math"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 	"unicode/utf8"
 
@@ -19,44 +22,34 @@ import (
 // MaxJSONSize is the size of the largest JSON configuration file.
 const MaxJSONSize = 4 << 20
 
-const byteOrderMark = "\uFEFF"
+// ByteOrderMark is what some editors put at the start of a UTF-8 file.
+const ByteOrderMark = "\uFEFF"
 
 // ReadFile returns a regular file of at most limit bytes, without its byte
 // order mark. A pipe or a device is refused, never waited for.
 func ReadFile(path string, limit int) ([]byte, error) {
-	return ReadFileWith(os.OpenFile, path, limit)
+	data, err := ReadFileWith(os.OpenFile, path, limit)
+	return bytes.TrimPrefix(data, []byte(ByteOrderMark)), err
 }
 
 // An OpenFunc is like [os.OpenFile].
 type OpenFunc func(path string, flags int, perm os.FileMode) (*os.File, error)
 
-// ReadFileWith is [ReadFile] with another way to open the file.
+// ReadFileWith is [ReadFile] with another way to open the file. It keeps a byte order mark.
 func ReadFileWith(open OpenFunc, path string, limit int) ([]byte, error) {
-	data, err := readKeepingBOM(open, path, limit)
-	return bytes.TrimPrefix(data, []byte(byteOrderMark)), err
-}
-
-func readKeepingBOM(open OpenFunc, path string, limit int) ([]byte, error) {
 	file, err := open(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s: not a regular file", path)
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, fmt.Errorf("%s: not a regular file", path))
 	}
 	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if err != nil {
-		return nil, err
-	}
 	if len(data) > limit {
 		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", path, limit>>20)
 	}
-	return data, nil
+	return data, err
 }
 
 // ReadJSON decodes a file into v as [DecodeJSON] does. For a missing file the
@@ -83,7 +76,7 @@ func Optional(err error) error {
 // may be a key.
 func DecodeJSON(path string, data []byte, v any) error {
 	data = Standard(data)
-	if len(bytes.TrimSpace(data)) == 0 {
+	if len(data) == 0 {
 		return nil
 	}
 	line := 0
@@ -121,92 +114,58 @@ func lineAt(data []byte, offset int64) int {
 // and /* */ comments and trailing commas, and may write a whole number as 8000.0 or 8e3. The
 // conversion keeps everything on its line, so that errors name the right one.
 func Standard(data []byte) []byte {
-	return normalizeWholeNumbers(blankTrailingCommas(blankComments(data)))
-}
-
-// blankComments returns a copy of data with spaces in place of its comments.
-func blankComments(data []byte) []byte {
-	data = bytes.Clone(data)
-	for rest := data; len(rest) > 0; {
-		switch {
-		case rest[0] == '"':
-			rest = rest[stringLength(rest):]
-		case rest[0] == '/':
-			comment := rest[:commentLength(rest)]
-			for i, c := range comment {
-				if c != '\n' && c != '\r' {
-					comment[i] = ' '
-				}
-			}
-			if len(comment) == 0 {
-				return data // the decoder will refuse this slash
-			}
-		default:
-			rest = rest[1:]
+	out := make([]byte, 0, len(data))
+	end := 0          // of the last token in data
+	last := byte('[') // its first byte
+	comma := -1       // its place in out, if it was a comma after a value
+	for at, token := range tokens(data) {
+		if at > end {
+			out = append(out, ' ')
+			out = append(out, strings.Repeat("\n", bytes.Count(data[end:at], []byte("\n")))...)
 		}
-	}
-	return data
-}
-
-// commentLength returns the length of the complete comment that text starts with, or 0.
-func commentLength(text []byte) int {
-	if bytes.HasPrefix(text, []byte("//")) {
-		line, _, _ := bytes.Cut(text, []byte("\n"))
-		return len(line)
-	}
-	if inside, ok := bytes.CutPrefix(text, []byte("/*")); ok {
-		if end := bytes.Index(inside, []byte("*/")); end >= 0 {
-			return end + len("/**/")
-		}
-	}
-	return 0
-}
-
-// stringLength measures the string that text starts with, or all of text if it is not closed.
-func stringLength(text []byte) int {
-	if _, literal, _ := rawjson.CutString(text); literal != nil {
-		return len(literal)
-	}
-	return len(text)
-}
-
-// blankTrailingCommas replaces trailing commas with spaces, in place. data must have no comments.
-func blankTrailingCommas(data []byte) []byte {
-	last := byte('[') // the last byte that was not white space
-	comma := -1       // where that was, if it was a comma after a value
-	for i := 0; i < len(data); i++ {
-		c := data[i]
-		if c <= ' ' {
-			continue
-		}
-		if comma >= 0 && (c == '}' || c == ']') {
-			data[comma] = ' '
+		if comma >= 0 && (token[0] == '}' || token[0] == ']') {
+			out[comma] = ' '
 		}
 		comma = -1
-		if c == ',' && last != '[' && last != '{' && last != ',' {
-			comma = i
+		if token[0] == ',' && last != '[' && last != '{' && last != ',' {
+			comma = len(out)
 		}
-		if c == '"' {
-			i += stringLength(data[i:]) - 1
-		}
-		last = c
-	}
-	return data
-}
-
-func normalizeWholeNumbers(data []byte) []byte {
-	out := make([]byte, 0, len(data))
-	for len(data) > 0 {
-		length := 1
-		if data[0] == '"' {
-			length = stringLength(data)
-		} else if '0' <= data[0] && data[0] <= '9' {
-			length = len(data) - len(bytes.TrimLeft(data, "0123456789.eE+-"))
-		}
-		out = append(out, asWholeNumber(data[:length])...)
-		data = data[length:]
+		out = append(out, asWholeNumber(token)...)
+		end = at + len(token)
+		last = token[0]
 	}
 	return out
+}
+
+// tokens yields each string, number and other byte of a configuration file, with its offset. It skips
+// white space and comments. A string or comment that is never closed is one token, which is not JSON.
+func tokens(data []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		for at := 0; at < len(data); {
+			length, isBlank := measureToken(data[at:])
+			if !isBlank && !yield(at, data[at:at+length]) {
+				return
+			}
+			at += length
+		}
+	}
+}
+
+func measureToken(text []byte) (length int, isBlank bool) {
+	switch first := text[0]; {
+	case first == '"':
+		_, literal, _ := rawjson.CutString(text)
+		return cmp.Or(len(literal), len(text)), false
+	case '0' <= first && first <= '9':
+		return len(text) - len(bytes.TrimLeft(text, "0123456789.eE+-")), false
+	case bytes.HasPrefix(text, []byte("//")):
+		line, _, _ := bytes.Cut(text, []byte("\n"))
+		return len(line), true
+	case bytes.HasPrefix(text, []byte("/*")):
+		_, rest, isClosed := bytes.Cut(text[2:], []byte("*/"))
+		return len(text) - len(rest), isClosed
+	}
+	return 1, strings.IndexByte(" \t\r\n", text[0]) >= 0
 }
 
 // asWholeNumber returns token itself unless it is a whole number with a point or an exponent.

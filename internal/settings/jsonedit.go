@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"tau/internal/sys/fsutil"
+	"tau/internal/text/rawjson"
 )
 
 // SetMember sets one member of the JSON object in a file, or removes it if value is nil. The rest of
@@ -21,16 +21,22 @@ func SetMember(path, name string, value any) error { return SetNested(path, []st
 // SetNested is like [SetMember] for a member of a nested object, and creates the objects on the way to it.
 // It can remove only a top-level member.
 func SetNested(path string, names []string, value any) error {
-	dir, err := lockDir(filepath.Dir(path))
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	// The lock keeps two writers from losing each other's change. The file itself cannot hold it,
+	// because each write replaces the file.
+	dir, err := fsutil.LockFolder(filepath.Dir(path), fsutil.Lock)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	data, err := readKeepingBOM(os.OpenFile, path, MaxJSONSize)
-	if Optional(err) != nil {
-		return err
+	data, readErr := ReadFileWith(os.OpenFile, path, MaxJSONSize)
+	if Optional(readErr) != nil {
+		return readErr
 	}
-	text, hasBOM := bytes.CutPrefix(data, []byte(byteOrderMark))
+	text := bytes.TrimPrefix(data, []byte(ByteOrderMark))
+	mark := data[:len(data)-len(text)]
 	var members map[string]json.RawMessage
 	if err := DecodeJSON(path, text, &members); err != nil {
 		return err
@@ -42,36 +48,16 @@ func SetNested(path string, names []string, value any) error {
 		text = withoutMember(text, names[0])
 	} else {
 		text, err = withMember(text, names, value, "")
-		if err != nil {
-			return err
-		}
 	}
-	if hasBOM {
-		text = append([]byte(byteOrderMark), text...)
-	}
-	return fsutil.Replace(path, text, 0o600)
-}
-
-// lockDir locks a folder until the result is closed, so that two writers cannot lose each other's
-// change. The file itself cannot hold the lock, because each write replaces it.
-func lockDir(path string) (*os.File, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, err
-	}
-	dir, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := fsutil.Lock(dir, fsutil.Exclusive); err != nil {
-		dir.Close()
-		return nil, fmt.Errorf("lock %s: %w", path, err)
-	}
-	return dir, nil
+	return fsutil.Replace(path, slices.Concat(mark, text), 0o600)
 }
 
 // startObject adds an empty object to a text that has only comments, or null.
 func startObject(text []byte) []byte {
-	if at := bytes.Index(blankComments(text), []byte("null")); at >= 0 {
+	for at := range tokens(text) { // the first one starts the null
 		return slices.Concat(text[:at], []byte("{}"), text[at+len("null"):])
 	}
 	if len(text) > 0 && text[len(text)-1] != '\n' {
@@ -89,23 +75,32 @@ type member struct {
 
 // findMembers locates the top-level members of text, which must be a valid object.
 func findMembers(text []byte) (members []member, closingBrace int) {
-	bare := blankComments(text)
-	decoder := json.NewDecoder(bytes.NewReader(blankTrailingCommas(bytes.Clone(bare))))
-	decoder.Token() // the opening brace
-	for decoder.More() {
-		after := int(decoder.InputOffset())
-		key, _ := decoder.Token()
-		var value json.RawMessage
-		decoder.Decode(&value)
-		m := member{name: key.(string), end: int(decoder.InputOffset()), comma: -1}
-		m.start = after + bytes.IndexByte(bare[after:], '"')
-		m.valueStart = m.end - len(value)
-		if rest := bytes.TrimLeft(bare[m.end:], " \t\r\n"); rest[0] == ',' {
-			m.comma = len(bare) - len(rest)
+	depth := 0
+	var last byte // the first byte of the last token
+	for at, token := range tokens(text) {
+		switch {
+		case depth == 0:
+		case depth == 1 && token[0] == '}':
+			return members, at
+		case depth == 1 && token[0] == ',':
+			members[len(members)-1].comma = at
+		case depth == 1 && (last == '{' || last == ','):
+			members = append(members, member{name: rawjson.String(token), start: at, comma: -1})
+		case depth == 1 && last == ':':
+			members[len(members)-1].valueStart = at
+			fallthrough
+		default:
+			members[len(members)-1].end = at + len(token)
 		}
-		members = append(members, m)
+		last = token[0]
+		switch last {
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		}
 	}
-	return members, bytes.LastIndexByte(bare, '}')
+	return members, len(text)
 }
 
 // withMember returns text with the member set or added, in the file's own indentation and line

@@ -2,9 +2,8 @@ package settings
 
 import (
 	"cmp"
-	"errors"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"tau/internal/sys/fsutil"
 )
@@ -16,6 +15,7 @@ type Project struct {
 	ConfigDir string // its .tau or .pi; "" unless it is trusted
 	Settings  *Settings
 	Withheld  bool // it has configuration files, which are not loaded because of a sandbox
+	Undecided bool // it has configuration files, which are not loaded because the user has not been asked
 }
 
 // A ProjectOpener opens working directories, and decides for each whether its own configuration is
@@ -31,9 +31,8 @@ type ProjectOpener struct {
 
 	approved []string // the directories that Approve applies to
 
-	mu              sync.Mutex // guards the fields below
-	confining       bool       // a sandbox has been used; see [ProjectOpener.Confine]
-	approvedAtStart *Project   // loaded under Approve before the sandbox started, and never read again
+	confining       atomic.Bool             // a sandbox has been used; see [ProjectOpener.Confine]
+	approvedAtStart atomic.Pointer[Project] // loaded under Approve before the sandbox started, and never read again
 }
 
 // OpenAtStart opens a directory that tau starts in. Approve and Ask apply only here, and not to a
@@ -42,70 +41,62 @@ func (o *ProjectOpener) OpenAtStart(cwd string) (*Project, error) {
 	if o.Approve {
 		o.approved = append(o.approved, cwd)
 	}
-	p, err := o.open(cwd, o.Ask)
-	if err != nil {
-		return nil, err
-	}
-	if o.Approve && p.Trusted && o.Confining() {
-		o.approvedAtStart = p // a resumed session's directory, which is opened after the one that tau started in
-	}
-	return o.confineIfSandboxed(p)
+	return o.open(cwd, true)
 }
 
 // Open opens a directory without asking. Once tau has started, it is safe for
 // concurrent use.
 func (o *ProjectOpener) Open(cwd string) (*Project, error) {
-	if approvedAtStart := o.approvedProject(cwd); approvedAtStart != nil {
-		return approvedAtStart, nil
+	if p := o.approvedAtStart.Load(); p != nil && fsutil.SameFile(p.Cwd, cwd) {
+		return p, nil
 	}
-	p, err := o.open(cwd, func(string) (bool, error) { return false, nil })
-	if err != nil {
-		return nil, err
-	}
-	return o.confineIfSandboxed(p)
+	return o.open(cwd, false)
 }
 
-func (o *ProjectOpener) open(cwd string, ask func(string) (bool, error)) (*Project, error) {
-	userSettings, err := Load(o.AgentDir, "")
+// open confines the project if the flag or the setting asks for a sandbox, or an earlier session used one.
+func (o *ProjectOpener) open(cwd string, atStart bool) (p *Project, err error) {
+	p = &Project{Cwd: cwd}
+	p.Settings, err = Load(o.AgentDir, "")
+	if err == nil {
+		err = o.decideTrust(p, atStart)
+	}
+	if err == nil && p.Trusted {
+		p.ConfigDir = ProjectDir(cwd)
+		p.Settings, err = Load(o.AgentDir, p.ConfigDir)
+	}
 	if err != nil {
 		return nil, err
 	}
-	trusted, err := o.loadsProjectFiles(cwd, userSettings, ask)
-	if err == errSandboxed {
-		return &Project{Cwd: cwd, Settings: userSettings, Withheld: true}, nil
+	if atStart && o.Approve && p.Trusted && o.Confining() {
+		o.approvedAtStart.Store(p) // a resumed session's directory, which is opened after the one that tau started in
 	}
-	if err != nil {
-		return nil, err
+	if o.Confining() || o.wantsSandbox(p.Settings) {
+		return o.Confine(p)
 	}
-	if !trusted {
-		return &Project{Cwd: cwd, Settings: userSettings}, nil
-	}
-	configDir := ProjectDir(cwd)
-	merged, err := Load(o.AgentDir, configDir)
-	if err != nil {
-		return nil, err
-	}
-	return &Project{Cwd: cwd, Trusted: true, ConfigDir: configDir, Settings: merged}, nil
+	return p, nil
 }
 
-var errSandboxed = errors.New("a project's files are not loaded in a sandbox")
-
-// loadsProjectFiles reports whether cwd has configuration of its own that should be loaded.
-func (o *ProjectOpener) loadsProjectFiles(cwd string, userSettings *Settings, ask func(string) (bool, error)) (bool, error) {
-	if o.NoApprove || !NeedsTrust(cwd) {
-		return false, nil
+// decideTrust sets p.Trusted if the project has configuration of its own that should be loaded.
+func (o *ProjectOpener) decideTrust(p *Project, mayAsk bool) (err error) {
+	if o.NoApprove || !needsTrust(p.Cwd) {
+		return nil
 	}
-	if slices.Contains(o.approved, cwd) {
-		return true, nil
+	if slices.Contains(o.approved, p.Cwd) {
+		p.Trusted = true
+		return nil
 	}
-	trusted, decided, err := userSettings.Trusted(cwd)
-	if err != nil || decided {
-		return trusted, err
+	var decided bool
+	p.Trusted, decided, err = p.Settings.Trusted(p.Cwd)
+	switch {
+	case err != nil || decided:
+	case o.wantsSandbox(p.Settings):
+		p.Withheld = true
+	case mayAsk:
+		p.Trusted, err = o.Ask(p.Cwd)
+	default:
+		p.Undecided = true
 	}
-	if o.wantsSandbox(userSettings) {
-		return false, errSandboxed
-	}
-	return ask(cwd)
+	return err
 }
 
 // Confine returns p as a sandboxed session may use it, and makes the opener confine every project that
@@ -115,13 +106,11 @@ func (o *ProjectOpener) loadsProjectFiles(cwd string, userSettings *Settings, as
 // sandbox. So a saved trust decision no longer loads those files. Only Approve does, and what it
 // loaded at the start is never read again.
 func (o *ProjectOpener) Confine(p *Project) (*Project, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if !o.confining && p.Trusted && slices.Contains(o.approved, p.Cwd) {
-		o.approvedAtStart = p
+	wasConfining := o.confining.Swap(true)
+	if !wasConfining && p.Trusted && slices.Contains(o.approved, p.Cwd) {
+		o.approvedAtStart.Store(p)
 	}
-	o.confining = true
-	if p == o.approvedAtStart || !p.Trusted {
+	if p == o.approvedAtStart.Load() || !p.Trusted {
 		return p, nil
 	}
 	userSettings, err := Load(o.AgentDir, "")
@@ -133,31 +122,7 @@ func (o *ProjectOpener) Confine(p *Project) (*Project, error) {
 }
 
 // Confining reports whether any project has been confined.
-func (o *ProjectOpener) Confining() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.confining
-}
-
-// approvedProject returns the project that Approve loaded before the sandbox started, if its directory
-// is cwd, and otherwise nil.
-func (o *ProjectOpener) approvedProject(cwd string) *Project {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.approvedAtStart != nil && fsutil.SameFile(o.approvedAtStart.Cwd, cwd) {
-		return o.approvedAtStart
-	}
-	return nil
-}
-
-// confineIfSandboxed confines p if the flag or the setting asks for a sandbox, or an earlier session
-// used one.
-func (o *ProjectOpener) confineIfSandboxed(p *Project) (*Project, error) {
-	if o.Confining() || o.wantsSandbox(p.Settings) {
-		return o.Confine(p)
-	}
-	return p, nil
-}
+func (o *ProjectOpener) Confining() bool { return o.confining.Load() }
 
 func (o *ProjectOpener) wantsSandbox(s *Settings) bool { return cmp.Or(o.Sandbox, s.Sandbox) != "off" }
 
@@ -174,12 +139,5 @@ func (o *ProjectOpener) UserTrusts(p *Project) bool {
 	return err == nil && trusted
 }
 
-// IsUndecided reports whether a project's files are left out only because the
-// user has not been asked.
-func (o *ProjectOpener) IsUndecided(p *Project) bool {
-	if o.NoApprove || p.Trusted || p.Withheld || !NeedsTrust(p.Cwd) {
-		return false
-	}
-	_, decided, err := p.Settings.Trusted(p.Cwd)
-	return err == nil && !decided
-}
+// IsUndecided returns p.Undecided.
+func (o *ProjectOpener) IsUndecided(p *Project) bool { return p.Undecided }

@@ -9,8 +9,8 @@
 package settings
 
 import (
+	"bytes"
 	"cmp"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -67,15 +67,16 @@ type Settings struct {
 
 // Compaction says when a session is compacted and how much of it is kept.
 type Compaction struct {
-	Enabled          bool                          `json:"enabled"`
-	ReserveTokens    int                           `json:"reserveTokens"`
-	KeepRecentTokens int                           `json:"keepRecentTokens"`
-	MaxContextTokens int                           `json:"maxContextTokens"` // 0 means the whole window
-	ModelOverrides   map[string]CompactionOverride `json:"modelOverrides"`   // by "provider/id"
+	Enabled          bool `json:"enabled"`
+	ReserveTokens    int  `json:"reserveTokens"`
+	KeepRecentTokens int  `json:"keepRecentTokens"`
+	MaxContextTokens int  `json:"maxContextTokens"` // 0 means the whole window
+
+	overrides []map[string]compactionOverride // each file's modelOverrides, by "provider/id"
 }
 
-// A CompactionOverride holds one model's token counts, each nil if not set.
-type CompactionOverride struct {
+// A compactionOverride holds one model's token counts, each nil if not set.
+type compactionOverride struct {
 	ReserveTokens    *int `json:"reserveTokens"`
 	KeepRecentTokens *int `json:"keepRecentTokens"`
 	MaxContextTokens *int `json:"maxContextTokens"`
@@ -83,10 +84,12 @@ type CompactionOverride struct {
 
 // For returns c with the overrides of one model applied.
 func (c Compaction) For(provider, id string) Compaction {
-	override := c.ModelOverrides[provider+"/"+id]
-	c.ReserveTokens = *cmp.Or(override.ReserveTokens, &c.ReserveTokens)
-	c.KeepRecentTokens = *cmp.Or(override.KeepRecentTokens, &c.KeepRecentTokens)
-	c.MaxContextTokens = *cmp.Or(override.MaxContextTokens, &c.MaxContextTokens)
+	for _, file := range c.overrides {
+		override := file[provider+"/"+id]
+		c.ReserveTokens = *cmp.Or(override.ReserveTokens, &c.ReserveTokens)
+		c.KeepRecentTokens = *cmp.Or(override.KeepRecentTokens, &c.KeepRecentTokens)
+		c.MaxContextTokens = *cmp.Or(override.MaxContextTokens, &c.MaxContextTokens)
+	}
 	return c
 }
 
@@ -158,35 +161,25 @@ type mergedFields struct {
 	Skills            []string       `json:"skills"`
 	Prompts           []string       `json:"prompts"`
 	Retry             map[string]any `json:"retry"`
+	Compaction        struct {
+		ModelOverrides map[string]compactionOverride `json:"modelOverrides"`
+	} `json:"compaction"`
 }
 
 // merge applies dir's settings.json on top of s. It relies on encoding/json, which merges nested
-// objects when it decodes into a filled struct but replaces the values of a map.
+// objects when it decodes into a filled struct.
 func (s *Settings) merge(dir string, project bool) error {
 	path := filepath.Join(dir, "settings.json")
 	data, err := ReadFile(path, MaxJSONSize)
 	if err != nil {
 		return Optional(err)
 	}
-	data = Standard(data)
-	overrides := maps.Clone(s.Compaction.ModelOverrides)
 	var l mergedFields
-	if err := DecodeJSON(path, data, s); err != nil {
+	err = cmp.Or(DecodeJSON(path, data, s), DecodeJSON(path, data, &l), check(path, s, &l))
+	if err != nil {
 		return err
 	}
-	if err := DecodeJSON(path, data, &l); err != nil {
-		return err
-	}
-	if err := check(path, s, &l); err != nil {
-		return err
-	}
-	for model, now := range s.Compaction.ModelOverrides {
-		s.Compaction.ModelOverrides[model] = CompactionOverride{
-			ReserveTokens:    cmp.Or(now.ReserveTokens, overrides[model].ReserveTokens),
-			KeepRecentTokens: cmp.Or(now.KeepRecentTokens, overrides[model].KeepRecentTokens),
-			MaxContextTokens: cmp.Or(now.MaxContextTokens, overrides[model].MaxContextTokens),
-		}
-	}
+	s.Compaction.overrides = append(s.Compaction.overrides, l.Compaction.ModelOverrides)
 	if l.HTTPIdleTimeoutMs != nil {
 		ms, _ := l.HTTPIdleTimeoutMs.(float64) // "disabled" is 0
 		s.HTTPIdleTimeout = time.Duration(ms) * time.Millisecond
@@ -195,7 +188,13 @@ func (s *Settings) merge(dir string, project bool) error {
 	if l.DefaultTools != nil {
 		s.toolLists = append(s.toolLists, l.DefaultTools)
 	}
-	s.unsupported = append(s.unsupported, unsupportedIn(path, data)...)
+	data = Standard(data)
+	if packages := rawjson.Get(data, "packages"); bytes.ContainsAny(packages, `"{`) { // it lists one
+		s.unsupported = append(s.unsupported, `"packages" in `+path)
+	}
+	if rawjson.Bool(rawjson.Get(rawjson.Get(data, "images"), "blockImages")) {
+		s.unsupported = append(s.unsupported, `"images.blockImages" in `+path)
+	}
 	s.Extensions.add(dir, l.Extensions, project)
 	s.Skills.add(dir, l.Skills, project)
 	s.Prompts.add(dir, l.Prompts, project)
@@ -221,23 +220,17 @@ func (s *Settings) DefaultTools(builtin []string) []string {
 func selectTools(current, list []string) []string {
 	isChange := func(entry string) bool { return strings.HasPrefix(entry, "+") || strings.HasPrefix(entry, "-") }
 	plain := slices.DeleteFunc(slices.Clone(list), isChange)
-	if len(plain) == 0 && len(list) > 0 {
+	changes := slices.DeleteFunc(slices.Clone(list), func(entry string) bool { return !isChange(entry) })
+	if len(plain) == 0 && len(changes) > 0 {
 		plain = current
 	}
 	selected := []string{}
-	add := func(name string) {
-		if !slices.Contains(selected, name) {
-			selected = append(selected, name)
-		}
-	}
-	for _, name := range plain {
-		add(name)
-	}
-	for _, entry := range list {
-		if name, ok := strings.CutPrefix(entry, "+"); ok {
-			add(name)
-		} else if name, ok := strings.CutPrefix(entry, "-"); ok {
+	for _, entry := range slices.Concat(plain, changes) {
+		name := strings.TrimLeft(entry, "+-")
+		if strings.HasPrefix(entry, "-") {
 			selected = slices.DeleteFunc(selected, func(have string) bool { return have == name })
+		} else if !slices.Contains(selected, name) {
+			selected = append(selected, name)
 		}
 	}
 	return selected
@@ -255,23 +248,9 @@ func TighterSandbox(a, b string) string {
 	return b
 }
 
-// unsupportedIn lists the Pi settings in a file that tau does not support and that a user would rely
-// on. It ignores cosmetic ones, such as a theme.
-func unsupportedIn(path string, data []byte) []string {
-	var names []string
-	hasPackages := false
-	rawjson.Array(rawjson.Get(data, "packages"), func([]byte) { hasPackages = true })
-	if hasPackages {
-		names = append(names, `"packages" in `+path)
-	}
-	if rawjson.Bool(rawjson.Get(rawjson.Get(data, "images"), "blockImages")) {
-		names = append(names, `"images.blockImages" in `+path)
-	}
-	return names
-}
-
-// Unsupported returns a note that lists the parts of a Pi set-up that have no effect in tau, or "" if
-// there are none. harmless is true if the note is only about key bindings, which cannot affect a run.
+// Unsupported returns a note that lists the parts of a Pi set-up that a user would rely on and that have no
+// effect in tau, or "" if there are none.
+// harmless is true if the note is only about key bindings, which cannot affect a run.
 func (s *Settings) Unsupported() (note string, harmless bool) {
 	names := s.unsupported
 	if path := filepath.Join(s.AgentDir, "keybindings.json"); fsutil.Exists(path) {

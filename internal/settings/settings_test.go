@@ -181,7 +181,7 @@ func TestWhatNeedsTrust(t *testing.T) {
 		"pi/.pi/SYSTEM.md", "", "shared/.agents/skills/s/SKILL.md", "", "shared/sub/f", "", "shared/repo/.git/HEAD", "")
 	t.Setenv("HOME", home)
 	for dir, want := range map[string]bool{".": false, "plain": false, "pi": true, "shared/sub": true, "shared/repo": false} {
-		assert.Equal(t, dir, NeedsTrust(filepath.Join(home, dir)), want)
+		assert.Equal(t, dir, needsTrust(filepath.Join(home, dir)), want)
 	}
 	assert.Equal(t, "home's project dir", ProjectDir(home), "")
 }

@@ -7,21 +7,12 @@ import (
 	"tau/internal/sys/fsutil"
 )
 
-// projectFileNames are the files and folders that tau loads from a project's configuration folder.
-var projectFileNames = [...]string{
-	"settings.json", "mcp.json", "extensions", "skills", "prompts", "SYSTEM.md", "APPEND_SYSTEM.md",
-}
-
-// NeedsTrust reports whether cwd has anything that loads only if it is trusted.
-func NeedsTrust(cwd string) bool {
-	if dir := ProjectDir(cwd); dir != "" {
-		for _, name := range projectFileNames {
-			if fsutil.Exists(filepath.Join(dir, name)) {
-				return true
-			}
-		}
-	}
-	return len(ProjectSkillDirs(cwd)) > 0
+// needsTrust reports whether cwd has anything that loads only if it is trusted.
+func needsTrust(cwd string) bool {
+	names := []string{"settings.json", "mcp.json", "extensions", "skills", "prompts", "SYSTEM.md", "APPEND_SYSTEM.md"}
+	dir := ProjectDir(cwd)
+	exists := func(name string) bool { return fsutil.Exists(filepath.Join(dir, name)) }
+	return dir != "" && slices.ContainsFunc(names, exists) || len(ProjectSkillDirs(cwd)) > 0
 }
 
 // Trusted reports whether the user trusts cwd. It uses the decision saved for cwd or its nearest
@@ -33,23 +24,18 @@ func (s *Settings) Trusted(cwd string) (trusted, decided bool, err error) {
 		return false, false, err
 	}
 	for _, dir := range fsutil.Ancestors(fsutil.RealPath(cwd)) {
-		if decisions := decisionsFor(dir, saved); len(decisions) > 0 {
-			return !slices.Contains(decisions, false), true, nil // if they disagree, do not trust
+		trusted = true
+		for written, decision := range saved { // people edit the file, and may spell one folder in several ways
+			if decision != nil && filepath.Clean(fsutil.UserHome().Expand(written)) == dir {
+				trusted = trusted && *decision
+				decided = true
+			}
+		}
+		if decided {
+			return trusted, true, nil
 		}
 	}
 	return s.DefaultProjectTrust == "always", s.DefaultProjectTrust != "ask", nil
-}
-
-// decisionsFor returns the decisions saved for dir itself. There can be several, because people edit
-// the file and may spell one folder in different ways.
-func decisionsFor(dir string, saved map[string]*bool) []bool {
-	var decisions []bool
-	for written, decision := range saved {
-		if decision != nil && filepath.Clean(fsutil.UserHome().Expand(written)) == dir {
-			decisions = append(decisions, *decision)
-		}
-	}
-	return decisions
 }
 
 // SaveTrust records a decision for cwd, an absolute path, and the folders below it.

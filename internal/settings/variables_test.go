@@ -17,6 +17,8 @@ func TestResolveValue(t *testing.T) {
 		"$$A $!x":                 "$A !x",
 		"$1 ${} ${A%b} ${A $":     "$1 ${} ${A%b} ${A $",
 		"${env:B_2} ${UNSET:-$A}": "b $B",
+		"${UNSET:-${NONE-{a}}}}":  "{a}}",
+		"${env:-x} ${A:+y}":       "x y",
 		"$UNSET":                  "error: the environment variable UNSET is not set",
 		"!printf ' key\\r\\n'":    "key",
 		"!echo hunter2; exit 3":   "error: its command failed: exit status 3",

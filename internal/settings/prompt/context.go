@@ -1,9 +1,9 @@
 package prompt
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -90,13 +90,7 @@ func (c Config) checkTarget(dir, target string) error {
 	if project == "" && c.repositoryOf(c.Cwd) != "" {
 		return nil // the context file is outside the repository, so the user wrote it
 	}
-	if project == "" {
-		project = dir
-	}
-	if fsutil.Contains(fsutil.RealPath(project), target) || c.isContextFileAbove(dir, target) {
-		return nil
-	}
-	if c.UserTrusts != nil && c.UserTrusts() {
+	if fsutil.Contains(fsutil.RealPath(cmp.Or(project, dir)), target) || c.isContextFileAbove(dir, target) || c.UserTrusts() {
 		return nil
 	}
 	return fmt.Errorf("a link or an include in %s leads to %s, outside a project that is not trusted; --approve follows it", dir, target)
@@ -105,24 +99,17 @@ func (c Config) checkTarget(dir, target string) error {
 // repositoryOf returns the nearest folder with a .git at or above dir, or "". The
 // home directory does not count, though some people keep it in git.
 func (c Config) repositoryOf(dir string) string {
-	for _, above := range fsutil.Ancestors(dir) {
-		_, err := os.Lstat(filepath.Join(above, ".git"))
-		if err == nil && !fsutil.SameFile(above, c.Home) {
-			return above
-		}
+	root := fsutil.GitRoot(dir)
+	if root != "/" && fsutil.SameFile(root, c.Home) {
+		return fsutil.GitRoot(filepath.Dir(root))
 	}
-	return ""
+	return root
 }
 
 // isContextFileAbove reports whether target is itself a context file of dir, of a parent, or of the
 // agent directory, and so would be read anyway.
 func (c Config) isContextFileAbove(dir, target string) bool {
-	for _, above := range append(fsutil.Ancestors(dir), c.AgentDir) {
-		for _, name := range contextNames {
-			if target == filepath.Join(fsutil.RealPath(above), name) {
-				return true
-			}
-		}
-	}
-	return false
+	isFolder := func(above string) bool { return fsutil.RealPath(above) == filepath.Dir(target) }
+	return slices.Contains(contextNames[:], filepath.Base(target)) &&
+		slices.ContainsFunc(append(fsutil.Ancestors(dir), c.AgentDir), isFolder)
 }

@@ -26,10 +26,15 @@ func (v visited) add(path string) (isNew bool) {
 	return isNew
 }
 
-// A resourceKind says where to look for skills, or for templates.
-type resourceKind struct {
-	noun         string // in warnings
-	folder       string // below the agent and project directories
+// A documentKind says how to find and load skills, or templates.
+type documentKind struct {
+	noun   string // in warnings
+	folder string // below the agent and project directories
+	// pick chooses which files of a folder to load, and which of its subfolders to search.
+	pick func(root Origin, dir string, files, folders []string) (load, search []string)
+	// load returns a document with no name if the file is not of this kind after all.
+	load func(origin Origin, frontMatter map[string]string, body string) (document, error)
+
 	fromFlags    []string
 	disabled     bool // load only fromFlags
 	fromSettings settings.Paths
@@ -39,8 +44,7 @@ type resourceKind struct {
 
 // searchRoots returns the files and folders to load from. If two resources have the same name, the one
 // from the earlier root wins.
-func (c Config) searchRoots(k resourceKind) []Origin {
-	var roots []Origin
+func (c Config) searchRoots(k documentKind) (roots []Origin) {
 	for _, path := range k.fromFlags {
 		roots = append(roots, Origin{Path: fsutil.UserHome().Abs(c.Cwd, path), Source: "cli", Scope: "temporary"})
 	}
@@ -63,76 +67,68 @@ func (c Config) searchRoots(k resourceKind) []Origin {
 	return roots
 }
 
-// An entryPicker chooses which files of a folder to load, and which of its subfolders to search.
-type entryPicker func(root Origin, dir string, files, folders []string) (load, search []string)
-
-// discover loads every file of one kind. load returns the item's name, or "" if
-// the file is not of that kind after all.
-func discover[T any](c Config, k resourceKind, find entryPicker, load func(Origin) (item T, name string, err error)) []T {
-	var items []T
+// discover loads every file of one kind.
+func (c Config) discover(k documentKind) (found []document) {
 	seen := visited{}
 	owners := map[string]string{} // the path that has each name
 	warn := func(err error) { c.Warn(k.noun + " left out: " + err.Error()) }
-	for _, root := range c.searchRoots(k) {
-		for _, path := range walk(root, find, warn) {
-			if root.Source != "cli" && k.fromSettings.Excludes(path) {
+	for _, origin := range c.searchRoots(k) {
+		for _, path := range k.walk(origin, warn) {
+			if origin.Source != "cli" && k.fromSettings.Excludes(path) {
 				continue
 			}
 			isNew := seen.add(path)
 			if !isNew {
 				continue
 			}
-			origin := root
 			origin.Path = path
-			item, name, err := load(origin)
+			var d document
+			fields, body, err := c.readDocument(path)
+			if err == nil {
+				d, err = k.load(origin, fields, body)
+			}
 			switch {
 			case err != nil:
 				warn(err)
-			case owners[name] != "":
-				warn(fmt.Errorf("%s: the name %q is taken by %s", path, name, owners[name]))
-			case name != "":
-				owners[name] = path
-				items = append(items, item)
+			case owners[d.Name] != "":
+				warn(fmt.Errorf("%s: the name %q is taken by %s", path, d.skillName(), owners[d.Name]))
+			case d.Name != "":
+				owners[d.Name] = path
+				found = append(found, d)
 			}
 		}
 	}
-	return items
+	return found
 }
 
-// walk returns the files that find picks at or below root.Path. It follows symbolic links.
-func walk(root Origin, find entryPicker, warn func(error)) []string {
-	info, err := os.Stat(root.Path)
-	if err != nil {
-		if root.Source != "auto" || !errors.Is(err, fs.ErrNotExist) {
-			warn(err)
-		}
-		return nil
-	}
-	if !info.IsDir() {
+// walk returns the files to load at or below root.Path. It follows symbolic links.
+func (k documentKind) walk(root Origin, warn func(error)) (found []string) {
+	if isFile(root.Path) {
 		return []string{root.Path}
 	}
-	var found []string
 	seen := visited{}
 	entries := 0
 	for queue := []string{root.Path}; len(queue) > 0; {
 		dir := queue[0]
 		queue = queue[1:]
-		isNew := seen.add(dir)
-		if !isNew {
-			continue
-		}
 		files, folders, err := readDir(dir)
 		if err != nil {
-			warn(err)
+			if root.Source != "auto" || !errors.Is(err, fs.ErrNotExist) {
+				warn(err)
+			}
+			continue
 		}
 		entries += len(files) + len(folders)
 		if entries > maxEntries {
 			warn(fmt.Errorf("%s: the search stopped at the limit of %d files and folders", root.Path, maxEntries))
 			break
 		}
-		load, search := find(root, dir, files, folders)
-		found = append(found, load...)
-		queue = append(search, queue...) // depth first
+		isNew := seen.add(dir)
+		if isNew {
+			load, search := k.pick(root, dir, files, folders)
+			found = append(found, load...)
+			queue = append(search, queue...) // depth first
+		}
 	}
 	return found
 }
@@ -143,14 +139,9 @@ func readDir(dir string) (files, folders []string, err error) {
 	for _, entry := range entries {
 		name := entry.Name()
 		path := filepath.Join(dir, name)
-		isDir := entry.IsDir()
-		if entry.Type() == fs.ModeSymlink {
-			info, err := os.Stat(path)
-			isDir = err == nil && info.IsDir()
-		}
 		switch {
 		case strings.HasPrefix(name, ".") || name == "node_modules":
-		case isDir:
+		case entry.IsDir() || entry.Type() == fs.ModeSymlink && fsutil.IsDir(path):
 			folders = append(folders, path)
 		case strings.HasSuffix(name, ".md"):
 			files = append(files, path)

@@ -54,14 +54,14 @@ func TestTemplateArguments(t *testing.T) {
 		{"${@:2}|${@:0:2}|${@:9}|${@:2:0}|${@:3:99999999999999999999}", "a b c", "b c|a b|||c"},
 		{"$HOME ${1} $", "a", "$HOME ${1} $\n\na"},
 	} {
-		got, err := template{body: c.body}.expand(c.args)
+		got, err := document{body: c.body}.expand(c.args)
 		assert.NoError(t, err)
 		assert.Same(t, got, c.want)
 	}
 }
 
 func TestExpansionIsBounded(t *testing.T) {
-	if _, err := (template{body: strings.Repeat("$@", 100000)}).expand(strings.Repeat("x", 1<<20)); err == nil {
+	if _, err := (document{body: strings.Repeat("$@", 100000)}).expand(strings.Repeat("x", 1<<20)); err == nil {
 		t.Error("no error for an expansion of 100 GB")
 	}
 }
@@ -88,7 +88,7 @@ func FuzzTemplate(f *testing.F) {
 		if args != "" {
 			want = strings.TrimLeft(body+"\n\n", "\n") + args
 		}
-		if got, err := (template{body: body}).expand(args); err == nil && !strings.Contains(body, "$") {
+		if got, err := (document{body: body}).expand(args); err == nil && !strings.Contains(body, "$") {
 			assert.Same(t, got, want)
 		}
 		if got := splitArguments(args); !strings.ContainsAny(args, `"'`) && !slices.Equal(got, strings.Fields(args)) {

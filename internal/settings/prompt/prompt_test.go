@@ -29,7 +29,7 @@ func newWorld(t *testing.T, files ...string) *world {
 	assert.NoError(t, err)
 	w.config = Config{
 		AgentDir: w.path("agent"), ProjectDir: w.path("work/sub/.tau"), Cwd: w.path("work/sub"), Home: w.path("home"),
-		Settings: loaded, Warn: func(text string) { w.warnings = append(w.warnings, text) },
+		OpenFile: os.OpenFile, UserTrusts: func() bool { return false }, Settings: loaded, Warn: func(text string) { w.warnings = append(w.warnings, text) },
 	}
 	return w
 }

@@ -11,9 +11,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unicode"
 
 	"tau/internal/settings"
@@ -25,8 +25,8 @@ type Config struct {
 	ProjectDir string // "" unless the project is trusted
 	Trusted    bool   // lets .agents/skills load where there is no ProjectDir
 	Cwd        string
-	Home       string             // holds the user's .agents/skills; "" for none
-	Settings   *settings.Settings // may be nil
+	Home       string // holds the user's .agents/skills; "" for none
+	Settings   *settings.Settings
 
 	SystemPrompt       string   // text or a path
 	AppendSystemPrompt []string // texts or paths
@@ -37,12 +37,12 @@ type Config struct {
 	NoPromptTemplates  bool
 	Unattended         bool // nobody is there to answer the model
 
-	// CallSite calls [Handler] where the tools run, to read includes and nested context files. If it is nil, there are none.
+	// CallSite calls [Handler] where the tools run, to read includes and nested context files.
 	CallSite func(ctx context.Context, method string, params, result any) error
 
-	UserTrusts func() bool       // the user trusts the project, so its context files may link elsewhere; may be nil
-	OpenFile   settings.OpenFunc // may forbid reading a file; nil means os.OpenFile
-	Warn       func(string)      // is called once for each file that is skipped; may be nil
+	UserTrusts func() bool       // the user trusts the project, so its context files may link elsewhere
+	OpenFile   settings.OpenFunc // may forbid reading a file
+	Warn       func(string)      // is called once for each file that is skipped
 }
 
 // Resources are a session's instructions, skills and templates. Each kind is read on first use and
@@ -50,29 +50,18 @@ type Config struct {
 type Resources struct {
 	config       Config
 	contextFiles func() []contextFile
-	skills       func() []skill
-	templates    func() []template
-
-	mu           sync.Mutex
-	instructions *instructions // nil until they have been read without error
+	skills       func() []document
+	templates    func() []document
+	instructions atomic.Pointer[instructions] // nil until they have been read without error
 }
 
 // New returns the resources that config describes. It reads nothing.
 func New(config Config) *Resources {
-	if config.Settings == nil {
-		config.Settings = settings.Defaults(config.AgentDir)
-	}
-	if config.OpenFile == nil {
-		config.OpenFile = os.OpenFile
-	}
-	if config.CallSite == nil {
-		config.CallSite = func(context.Context, string, any, any) error { return nil }
-	}
 	warn := config.Warn
 	var warned sync.Map // a nested file that is left out is tried again at every call in its folder
 	config.Warn = func(text string) {
 		_, isRepeat := warned.LoadOrStore(text, true)
-		if warn != nil && !isRepeat {
+		if !isRepeat {
 			warn(text)
 		}
 	}
@@ -82,6 +71,13 @@ func New(config Config) *Resources {
 		skills:       sync.OnceValue(config.loadSkills),
 		templates:    sync.OnceValue(config.loadTemplates),
 	}
+}
+
+// A document is the Markdown file of a skill or a prompt template.
+type document struct {
+	Command
+	body     string // of a template; a skill is read again when it is called
+	userOnly bool   // a skill that the model is not told of
 }
 
 // A Command is a prompt template or a skill, which the user calls by typing a slash and its name.
@@ -103,8 +99,7 @@ type Origin struct {
 const skillPrefix = "skill:"
 
 // ContextFiles returns the paths of the context files in the system prompt.
-func (r *Resources) ContextFiles() []string {
-	var paths []string
+func (r *Resources) ContextFiles() (paths []string) {
 	for _, file := range r.contextFiles() {
 		paths = append(paths, file.path)
 	}
@@ -114,21 +109,20 @@ func (r *Resources) ContextFiles() []string {
 // SkillNames returns the names of all skills, including those that Commands hides.
 func (r *Resources) SkillNames() (names []string) {
 	for _, s := range r.skills() {
-		names = append(names, s.name)
+		names = append(names, s.skillName())
 	}
 	return names
 }
 
 // Commands lists the templates and then the skills. The setting
 // enableSkillCommands hides the skills here, but they can still be called.
-func (r *Resources) Commands() []Command {
-	var commands []Command
+func (r *Resources) Commands() (commands []Command) {
 	for _, t := range r.templates() {
 		commands = append(commands, t.Command)
 	}
 	if r.config.Settings.EnableSkillCommands {
 		for _, s := range r.skills() {
-			commands = append(commands, s.command())
+			commands = append(commands, s.Command)
 		}
 	}
 	return commands
@@ -145,8 +139,8 @@ func (r *Resources) Expand(text string) (string, error) {
 	rest = trimArguments(rest)
 	if strings.HasPrefix(name, skillPrefix) {
 		for _, s := range r.skills() {
-			if skillPrefix+s.name == name {
-				return s.expand(r.config, rest)
+			if s.Name == name {
+				return r.config.expandSkill(s, rest)
 			}
 		}
 	}
@@ -181,6 +175,7 @@ func (c Config) readText(path string) (string, error) {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return "", fmt.Errorf("%s: has a NUL byte, so it is not UTF-8 text", path)
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	text := strings.TrimPrefix(string(data), settings.ByteOrderMark)
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	return strings.ToValidUTF8(text, "\uFFFD"), nil
 }

@@ -15,26 +15,20 @@ const (
 	maxDescription = 1024 // characters, as the Agent Skills format has it
 )
 
-// A skill is instructions that the model reads when it needs them.
-type skill struct {
-	name, description string
-	userOnly          bool // not shown to the model
-	origin            Origin
-}
+func (d document) skillName() string { return strings.TrimPrefix(d.Name, skillPrefix) }
 
-func (s skill) command() Command {
-	return Command{Name: skillPrefix + s.name, Description: s.description, Source: "skill", Origin: s.origin}
-}
-
-func (c Config) loadSkills() []skill {
-	k := resourceKind{noun: "skill", folder: "skills", fromFlags: c.Skills, disabled: c.NoSkills, fromSettings: c.Settings.Skills}
+func (c Config) loadSkills() []document {
+	k := documentKind{
+		noun: "skill", folder: "skills", pick: findSkills, load: loadSkill,
+		fromFlags: c.Skills, disabled: c.NoSkills, fromSettings: c.Settings.Skills,
+	}
 	if c.Trusted || c.ProjectDir != "" {
 		k.projectShared = settings.ProjectSkillDirs(c.Cwd)
 	}
 	if c.Home != "" {
 		k.userShared = []string{filepath.Join(c.Home, settings.SharedSkills)}
 	}
-	return discover(c, k, findSkills, c.loadSkill)
+	return c.discover(k)
 }
 
 // findSkills does not search below a folder that has a SKILL.md, because everything else there belongs
@@ -50,51 +44,44 @@ func findSkills(root Origin, dir string, files, folders []string) (load, search 
 	return nil, folders
 }
 
-func (c Config) loadSkill(origin Origin) (skill, string, error) {
-	fields, _, err := c.readDocument(origin.Path)
-	if err != nil {
-		return skill{}, "", err
-	}
+func loadSkill(origin Origin, fields map[string]string, _ string) (document, error) {
 	declared := filepath.Base(origin.Path) == skillFile
 	name := strings.TrimSuffix(filepath.Base(origin.Path), ".md")
 	if declared {
 		name = filepath.Base(filepath.Dir(origin.Path))
 	}
-	s := skill{
-		name:        commandName(cmp.Or(fields["name"], name)),
-		description: fields["description"],
-		userOnly:    strings.EqualFold(fields["disable-model-invocation"], "true"),
-		origin:      origin,
-	}
+	name = skillPrefix + commandName(cmp.Or(fields["name"], name))
 	switch {
-	case s.description != "":
-		return s, s.name, nil
+	case fields["description"] != "":
+		command := Command{Name: name, Description: fields["description"], Source: "skill", Origin: origin}
+		return document{Command: command, userOnly: strings.EqualFold(fields["disable-model-invocation"], "true")}, nil
 	case declared || len(fields) > 0 || origin.Source == "cli":
-		return skill{}, "", fmt.Errorf("%s: its front matter has no description", origin.Path)
+		return document{}, fmt.Errorf("%s: its front matter has no description", origin.Path)
 	}
-	return skill{}, "", nil // an ordinary Markdown file, not a skill
+	return document{}, nil // an ordinary Markdown file, not a skill
 }
 
-// expand returns the prompt for a call of the skill. It reads the file again, to see any edits. Pi's
-// clients recognize the <skill> tag and show it collapsed.
-func (s skill) expand(c Config, request string) (string, error) {
-	_, body, err := c.readDocument(s.origin.Path)
+// expandSkill returns the prompt for a call of the skill. It reads the file again, to see any edits.
+// Pi's clients recognize the <skill> tag and show it collapsed.
+func (c Config) expandSkill(skill document, request string) (string, error) {
+	path := skill.Origin.Path
+	_, body, err := c.readDocument(path)
 	if err != nil {
-		return "", fmt.Errorf("skill %s: %w", s.name, err)
+		return "", fmt.Errorf("skill %s: %w", skill.skillName(), err)
 	}
 	text := fmt.Sprintf("<skill name=%q location=%q>\nPaths in this skill start at %s.\n\n%s\n</skill>\n\n%s",
-		s.name, s.origin.Path, filepath.Dir(s.origin.Path), body, request)
+		skill.skillName(), path, filepath.Dir(path), body, request)
 	return strings.TrimSpace(text), nil
 }
 
 // skillSections returns the skills' descriptions for the shared part of the system prompt, and their paths
 // for the other part.
-func skillSections(skills []skill) (descriptions, paths string) {
+func skillSections(skills []document) (descriptions, paths string) {
 	var list, files strings.Builder
 	for _, s := range skills {
 		if !s.userOnly {
-			fmt.Fprintf(&list, "\n- %s: %s", s.name, shorten(strings.Join(strings.Fields(s.description), " "), maxDescription))
-			fmt.Fprintf(&files, "\n- %s: %s", s.name, s.origin.Path)
+			fmt.Fprintf(&list, "\n- %s: %s", s.skillName(), shorten(strings.Join(strings.Fields(s.Description), " "), maxDescription))
+			fmt.Fprintf(&files, "\n- %s: %s", s.skillName(), s.Origin.Path)
 		}
 	}
 	if list.Len() == 0 {

@@ -32,7 +32,7 @@ func (r *Resources) SystemAt(place string, tools []loop.Tool) (System, error) {
 		names = append(names, tool.Name)
 	}
 	context, contextPaths := contextSections(r.contextFiles())
-	var skills []skill
+	var skills []document
 	if slices.Contains(names, "read") || slices.Contains(names, "bash") { // the model needs one of them to open a skill
 		skills = r.skills()
 	}
@@ -40,7 +40,7 @@ func (r *Resources) SystemAt(place string, tools []loop.Tool) (System, error) {
 	shared := slices.Concat([]string{cmp.Or(custom.replacement, defaultPrompt(names))}, custom.additions, []string{context, skillList})
 	unattended := ""
 	if r.config.Unattended {
-		unattended = unattendedSection
+		unattended = "Nobody can answer questions, so decide for yourself."
 	}
 	return System{
 		Shared: paragraphs(shared...),
@@ -49,8 +49,6 @@ func (r *Resources) SystemAt(place string, tools []loop.Tool) (System, error) {
 }
 
 func paragraphs(texts ...string) string { return strings.Join(withoutEmpty(texts), "\n\n") }
-
-const unattendedSection = "Nobody can answer questions, so decide for yourself."
 
 func withoutEmpty(texts []string) []string {
 	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" })
@@ -89,10 +87,8 @@ type instructions struct {
 // loadInstructions reads the user's system prompt and its additions. A failure is not cached, so the
 // user can fix the file and try again.
 func (r *Resources) loadInstructions() (*instructions, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.instructions != nil {
-		return r.instructions, nil
+	if loaded := r.instructions.Load(); loaded != nil {
+		return loaded, nil
 	}
 	replacement, err := r.config.instructionTexts("SYSTEM.md", r.config.SystemPrompt)
 	if err != nil {
@@ -102,8 +98,8 @@ func (r *Resources) loadInstructions() (*instructions, error) {
 	if err != nil {
 		return nil, fmt.Errorf("addition to the system prompt: %w", err)
 	}
-	r.instructions = &instructions{strings.Join(replacement, ""), additions}
-	return r.instructions, nil
+	r.instructions.CompareAndSwap(nil, &instructions{strings.Join(replacement, ""), additions})
+	return r.instructions.Load(), nil
 }
 
 // instructionTexts returns the texts that flags give, each either directly or as the path of a file.

@@ -14,21 +14,11 @@ import (
 // maxExpansion is the size limit of an RPC command, and so of a prompt that is typed out in full.
 const maxExpansion = 16 << 20
 
-// A template is a Markdown file that a slash command stands for.
-type template struct {
-	Command
-	body string
-}
-
-func (c Config) loadTemplates() []template {
-	k := resourceKind{
-		noun:         "prompt template",
-		folder:       "prompts",
-		fromFlags:    c.PromptTemplates,
-		disabled:     c.NoPromptTemplates,
-		fromSettings: c.Settings.Prompts,
-	}
-	return discover(c, k, findTemplates, c.loadTemplate)
+func (c Config) loadTemplates() []document {
+	return c.discover(documentKind{
+		noun: "prompt template", folder: "prompts", pick: findTemplates, load: loadTemplate,
+		fromFlags: c.PromptTemplates, disabled: c.NoPromptTemplates, fromSettings: c.Settings.Prompts,
+	})
 }
 
 // findTemplates searches subfolders only if the root is listed in the settings.
@@ -39,11 +29,7 @@ func findTemplates(root Origin, _ string, files, folders []string) (load, search
 	return files, nil
 }
 
-func (c Config) loadTemplate(origin Origin) (template, string, error) {
-	fields, body, err := c.readDocument(origin.Path)
-	if err != nil {
-		return template{}, "", err
-	}
+func loadTemplate(origin Origin, fields map[string]string, body string) (document, error) {
 	firstLine, _, _ := strings.Cut(body, "\n")
 	command := Command{
 		Name:        commandName(strings.TrimSuffix(filepath.Base(origin.Path), ".md")),
@@ -51,7 +37,7 @@ func (c Config) loadTemplate(origin Origin) (template, string, error) {
 		Source:      "prompt",
 		Origin:      origin,
 	}
-	return template{command, body}, command.Name, nil
+	return document{Command: command, body: body}, nil
 }
 
 // placeholder matches $1, $@, $ARGUMENTS and $RAW_ARGUMENTS, the same names in ${...:-default}, and
@@ -68,7 +54,7 @@ const maxPosition = 99
 
 // expand fills in the placeholders in one pass, so that a $ inside an argument is left alone. If the
 // template has no placeholder, the arguments are appended to it.
-func (t template) expand(typed string) (string, error) {
+func (t document) expand(typed string) (string, error) {
 	args := splitArguments(typed)
 	size := len(t.body)
 	hasPlaceholder := false

@@ -2,6 +2,7 @@ package fsutil
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"syscall"
 )
@@ -25,6 +26,19 @@ func Lock(file *os.File, mode LockMode) error { return flock(int(file.Fd()), int
 
 // TryLock is like [Lock], but returns [ErrLocked] instead of waiting.
 func TryLock(file *os.File, mode LockMode) error { return Lock(file, mode|syscall.LOCK_NB) }
+
+// LockFolder opens a folder and locks it exclusively with [Lock] or [TryLock], until it is closed.
+func LockFolder(path string, lock func(*os.File, LockMode) error) (*os.File, error) {
+	folder, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := lock(folder, Exclusive); err != nil {
+		folder.Close()
+		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	return folder, nil
+}
 
 // Unlock releases the lock on file and leaves the file open.
 func Unlock(file *os.File) {
