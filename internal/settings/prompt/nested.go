@@ -88,7 +88,7 @@ func nestedFiles(cwd, path string) (found []string) {
 // tool has touched. It passes the first line of each text to isNew, and skips the file if that returns false.
 func (r *Resources) NestedInstructions(ctx context.Context, call loop.ToolCall, isNew func(heading string) bool) (texts []string) {
 	c := r.config
-	if c.NoContextFiles {
+	if c.NoContextFiles || c.CallSite == nil {
 		return nil
 	}
 	var answer siteAnswer
