@@ -38,10 +38,9 @@ func (l *launch) warnIfUnpriced(model *loop.Model) {
 		return
 	}
 	name := model.Provider + "/" + model.ID
-	if _, warned := l.warnedUnpriced.LoadOrStore(name, true); warned {
-		return
+	if _, warned := l.warnedUnpriced.LoadOrStore(name, true); !warned {
+		l.warnings.WarnOfSetup(name + ` has no price, so --max-cost cannot stop it; give it a "cost" in models.json, or use --max-turns`)
 	}
-	l.warnings.WarnOfSetup(name + ` has no price, so --max-cost cannot stop it; give it a "cost" in models.json, or use --max-turns`)
 }
 
 func (l *launch) warnOfUnknownTools(ctx context.Context) {

@@ -15,38 +15,36 @@ import (
 )
 
 // serveEditor is --mode acp.
-func (p *program) serveEditor() error {
-	ctx, _ := p.untilStopped(os.Interrupt)
-	return acp.Serve(ctx, acp.Config{In: p.stdin, Out: p.stdout, Start: p.startForEditor, List: p.listForEditor})
+func (l *launch) serveEditor() error {
+	ctx, _ := untilStopped(os.Interrupt)
+	return acp.Serve(ctx, acp.Config{In: os.Stdin, Out: os.Stdout, Start: l.startForEditor, List: l.listForEditor})
 }
 
 // launchIn returns a launch with the same flags in another directory. It has warnings of
 // its own, which are held until its session can show them.
-func (p *program) launchIn(cwd string) (*launch, error) {
-	own := newProgram(p.env)
-	own.options = p.options
+func (l *launch) launchIn(cwd string) (*launch, error) {
+	own := newLaunch(l.options, l.env)
 	own.cwd = cwd
 	own.warnings.Hold()
-	l := &launch{program: own}
-	return l, l.openHere()
+	return own, own.openHere()
 }
 
-func (p *program) startForEditor(ctx context.Context, wanted acp.Wanted) (acp.Agent, error) {
-	l, err := p.launchIn(wanted.Cwd)
+func (l *launch) startForEditor(ctx context.Context, wanted acp.Wanted) (acp.Agent, error) {
+	own, err := l.launchIn(wanted.Cwd)
 	if err == nil && wanted.SessionID != "" {
-		l.session.Session, err = l.findForEditor(wanted.SessionID)
+		own.session.Session, err = own.findForEditor(wanted.SessionID)
 	}
 	if err == nil {
-		l.mcpServers = wanted.MCPServers
-		err = l.openAgent()
+		own.programs.MCPServers = wanted.MCPServers
+		err = own.openAgent()
 	}
 	if errors.Is(err, session.ErrNotFound) {
 		return acp.Agent{}, err
 	}
 	if err != nil {
-		return acp.Agent{}, errors.New(l.secrets.MaskText(err.Error())) // it may quote a file of settings
+		return acp.Agent{}, errors.New(own.secrets.MaskText(err.Error())) // it may quote a file of settings
 	}
-	commands, records, served := l.serveFrontend(ctx, rpc.Link{WantsDialogCancels: true})
+	commands, records, served := own.serveFrontend(ctx, rpc.Link{WantsDialogCancels: true})
 	return acp.Agent{Client: protocol.NewClient(commands, records), Result: served}, nil
 }
 
@@ -65,13 +63,13 @@ func (l *launch) findForEditor(id string) (string, error) {
 	return path, nil
 }
 
-func (p *program) listForEditor(cwd string) ([]sessions.Row, error) {
+func (l *launch) listForEditor(cwd string) ([]sessions.Row, error) {
 	if cwd != "" && !fsutil.IsDir(cwd) {
 		return nil, nil
 	}
-	l, err := p.launchIn(cwd)
+	own, err := l.launchIn(cwd)
 	if err != nil {
 		return nil, err
 	}
-	return l.finder(l.here).List(cwd == "")
+	return own.finder(own.here).List(cwd == "")
 }

@@ -10,6 +10,7 @@ import (
 	"tau/internal/agent"
 	"tau/internal/job"
 	"tau/internal/models"
+	"tau/internal/rpc"
 	"tau/internal/sandbox/remote"
 	"tau/internal/sessions"
 	"tau/internal/settings"
@@ -46,12 +47,11 @@ Examples:
 `
 
 // options holds the command line. To add a flag, add a field here and one line to
-// a define method below. That line is also the flag's entry in --help, the man
+// the define method. That line is also the flag's entry in --help, the man
 // page and the shell completions.
 type options struct {
-	operands   []string
-	typed      []typedFlag
-	emptyFlags []string // were given no value, as by an unset shell variable, and are ignored
+	operands []string
+	flags    *flagSet
 
 	mode       string
 	print      bool
@@ -87,30 +87,15 @@ type options struct {
 	site   remote.Flags
 
 	instructions prompt.Config
-	extensions   []string
-	mcpConfigs   []string
-	noExtensions bool
-	noMCP        bool
+	programs     rpc.ExtensionConfig
 	hookTimeout  time.Duration
 	approve      bool
 	noApprove    bool
 }
 
 func (o *options) define() *flagSet {
-	f := newFlagSet()
-	o.defineMode(f)
-	o.defineModel(f)
-	o.defineSession(f)
-	o.defineLimits(f)
-	o.defineSandbox(f)
-	o.defineTools(f)
-	o.defineInstructions(f)
-	o.defineExtensions(f)
-	defineIgnored(f)
-	return f
-}
+	f := &flagSet{parser: cli.NewFlags()}
 
-func (o *options) defineMode(f *flagSet) {
 	f.section("Mode")
 	f.toggle(&o.print, "-p, --print", "Print the answer and exit")
 	f.toggle(&o.verbose, "--verbose", "With -p, log each step on stderr")
@@ -122,9 +107,7 @@ func (o *options) defineMode(f *flagSet) {
 	f.text(&o.export, "--export SESSION", "Write a session as HTML (see tau-export)")
 	f.toggle(&o.help, "-h, --help", "Print this help")
 	f.toggle(&o.version, "-v, --version", "Print the version")
-}
 
-func (o *options) defineModel(f *flagSet) {
 	f.section("Model")
 	f.text(&o.choice.Model, "--model MODEL", "Use this model, given as [PROVIDER/]ID[:LEVEL]")
 	f.text(&o.choice.Provider, "--provider NAME", "Use this provider, such as anthropic or ollama")
@@ -136,9 +119,7 @@ func (o *options) defineModel(f *flagSet) {
 		warnIfEmpty().excludes("replay").needsAgent()
 	f.toggle(&o.listModels, "--list-models", "List the models that match the other arguments")
 	f.text(&o.replay, "--replay SESSION", "Take the model's replies from this session. The tools really run").notEmpty()
-}
 
-func (o *options) defineSession(f *flagSet) {
 	f.section("Session")
 	f.toggle(&o.session.Latest, "-c, --continue", "Continue the latest session in this directory").excludes("resume").oneSession()
 	f.toggle(&o.pickSession, "-r, --resume", "Pick a session to continue from a list")
@@ -157,9 +138,7 @@ func (o *options) defineSession(f *flagSet) {
 	f.text(&o.cwd, "--cwd DIR", "Work in this directory").notEmpty().path().oneSession()
 	f.text(&o.sessionDir, "--session-dir DIR", "Keep sessions in this directory").path()
 	f.text(&o.agentDir, "--agent-dir DIR", "Read settings and keys from this directory")
-}
 
-func (o *options) defineLimits(f *flagSet) {
 	f.section("Limits")
 	f.count(&o.limits.MaxTurns, "--max-turns N", "Stop a run after this many turns").needsAgent()
 	f.dollars(&o.limits.MaxCost, "--max-cost DOLLARS", "Stop a run once it has cost this much").needsAgent()
@@ -167,7 +146,7 @@ func (o *options) defineLimits(f *flagSet) {
 	f.text(&o.ledger, "--ledger FILE", "Log each request's cost in this file, and apply --max-total-cost to all the runs that share it").
 		notEmpty().path().needsAgent()
 	f.duration(&o.limits.Timeout, "--timeout TIME", "Stop a run after this long, as in 90s or 10m").needsAgent()
-	f.add("--until COMMAND", "Send the model back to work until this command passes, at most 10 times", f.parser.Func,
+	f.add("--until COMMAND", "Send the model back to work until this command passes, at most 10 times",
 		func(command string) error {
 			if o.until.Command != "" { // dropping the first would let a run pass without it
 				return errors.New("there is one check, so join the commands with &&")
@@ -178,9 +157,7 @@ func (o *options) defineLimits(f *flagSet) {
 	o.until.Timeout = 10 * time.Minute
 	f.duration(&o.until.Timeout, "--until-timeout TIME", "Stop the command of --until after this long (10m by default)").needsAgent()
 	f.toggle(&o.strict, "--strict", "Treat any warning about the set-up as an error").needsAgent()
-}
 
-func (o *options) defineSandbox(f *flagSet) {
 	f.section("Sandbox")
 	f.choice(&o.site.Mode, "--sandbox read-only|workspace|off",
 		"Keep the tools from your keys and the network. With workspace they can write in the working directory",
@@ -194,20 +171,16 @@ func (o *options) defineSandbox(f *flagSet) {
 	f.toggle(&o.site.AllowNet, "--allow-net", "Let the tools use the whole network")
 	f.toggle(&o.site.AllowWeaker, "--allow-weaker", "Let --strict accept the weaker sandbox of a machine without user namespaces")
 	f.text(&o.site.Command, "--tools-in COMMAND", "Run the tools elsewhere, as in 'ssh host tau --mode tools'").notEmpty()
-}
 
-func (o *options) defineTools(f *flagSet) {
 	f.section("Tools (by default read, write, edit and bash are on; grep, find and ls are off)")
 	f.toggle(&o.ask, "--ask", "Ask before each tool call that is not read-only").needsAgent()
 	f.words(&o.tools.Listed, "-t, --tools A,B*", "Use only these tools. +NAME adds one to the default set, and -NAME removes one").needsAgent()
 	f.words(&o.tools.Excluded, "--exclude-tools A,B*", "Turn these tools off").alias("xt").warnIfEmpty().needsAgent()
 	f.toggle(&o.tools.None, "--no-tools", "Turn every tool off").alias("nt").needsAgent()
 	f.toggle(&o.tools.NoBuiltin, "--no-builtin-tools", "Use only the tools of extensions and MCP servers").alias("nbt").needsAgent()
-}
 
-func (o *options) defineInstructions(f *flagSet) {
-	c := &o.instructions
 	f.section("Instructions")
+	c := &o.instructions
 	f.text(&c.SystemPrompt, "--system-prompt TEXT|FILE", "Replace the system prompt")
 	f.list(&c.AppendSystemPrompt, "--append-system-prompt TEXT|FILE", "Add to the system prompt")
 	f.list(&c.Skills, "--skill PATH", "Load this skill, or a folder of them").warnIfEmpty().path()
@@ -217,45 +190,39 @@ func (o *options) defineInstructions(f *flagSet) {
 	f.toggle(&c.NoPromptTemplates, "--no-prompt-templates", "Load only the templates given with --prompt-template").alias("np")
 	f.toggle(&o.approve, "-a, --approve", "Trust this project's .tau or .pi folder").excludes("no-approve")
 	f.toggle(&o.noApprove, "--no-approve", "Ignore this project's .tau or .pi folder").alias("na")
-}
 
-func (o *options) defineExtensions(f *flagSet) {
 	f.section("Extensions")
-	f.list(&o.extensions, "-e, --extension PATH", "Run this extension, or a folder of them").warnIfEmpty().path().needsAgent()
+	f.list(&o.programs.Paths, "-e, --extension PATH", "Run this extension, or a folder of them").warnIfEmpty().path().needsAgent()
 	o.hookTimeout = 30 * time.Second
 	f.duration(&o.hookTimeout, "--hook-timeout TIME", "Wait this long for an extension's hook (30s by default)")
-	f.toggle(&o.noExtensions, "--no-extensions", "Run only the extensions given with --extension").alias("ne")
-	f.list(&o.mcpConfigs, "--mcp-config FILE", "Start the MCP servers in this file").warnIfEmpty().path()
-	f.toggle(&o.noMCP, "--no-mcp", "Start no MCP server")
-}
+	f.toggle(&o.programs.OnlyFlags, "--no-extensions", "Run only the extensions given with --extension").alias("ne")
+	f.list(&o.programs.MCPConfigs, "--mcp-config FILE", "Start the MCP servers in this file").warnIfEmpty().path()
+	f.toggle(&o.programs.NoMCP, "--no-mcp", "Start no MCP server")
 
-// defineIgnored accepts the flags that Pi's clients pass and that change nothing in tau.
-// A flag without a description is left out of --help.
-func defineIgnored(f *flagSet) {
+	// Pi's clients pass these, and they change nothing in tau. A flag without a description is left out of --help.
 	f.toggle(new(bool), "--no-themes", "")
 	f.toggle(new(bool), "--offline", "")
-	f.text(new(string), "--theme", "")
-	f.text(new(string), "--use-theme", "")
-	f.text(new(string), "--tui-mode", "")
+	f.text(new(string), "--theme NAME", "")
+	f.text(new(string), "--use-theme NAME", "")
+	f.text(new(string), "--tui-mode NAME", "")
+	return f
 }
 
 func (o *options) parse(args []string) (err error) {
-	flags := o.define()
-	o.operands, err = flags.parse(args)
+	o.flags = o.define()
+	o.operands, err = o.flags.parse(args)
 	if o.help {
 		return nil
 	}
 	if err := cmp.Or(o.checkNetworkFlags(args), err); err != nil {
 		return err
 	}
-	o.emptyFlags = flags.ignored
-	o.typed = flags.typed
-	return o.check(flags)
+	return o.check()
 }
 
 // check has the rules about flags that their definitions cannot express.
-func (o *options) check(flags *flagSet) error {
-	for _, f := range flags.all {
+func (o *options) check() error {
+	for _, f := range o.flags.all {
 		if o.mode == toolsMode && f.given && f.agentOnly {
 			return cli.Usagef("--mode tools would ignore --%s; give it to the tau that has --tools-in", f.name)
 		}
@@ -268,10 +235,8 @@ func (o *options) check(flags *flagSet) error {
 		return cli.Usagef("--session-id takes up to 128 letters, digits and . _ -, with a letter or digit at each end")
 	case o.once && !o.session.MayHaveHistory():
 		return cli.Usagef("--once needs the session to look in: give --session-id")
-	case (o.mode == rpcMode || o.mode == acpMode) && len(o.operands) > 0 && !o.listModels:
-		return cli.Usagef("--mode %s takes its prompts on stdin, so %q has no use", o.mode, o.operands[0])
-	case o.mode == toolsMode && len(o.operands) > 0:
-		return cli.Usagef("--mode tools takes its requests on stdin, so %q has no use", o.operands[0])
+	case (o.mode == rpcMode || o.mode == acpMode || o.mode == toolsMode) && len(o.operands) > 0 && !o.listModels:
+		return cli.Usagef("--mode %s takes its requests on stdin, so %q has no use", o.mode, o.operands[0])
 	case o.site.Command != "" && (o.site.Mode != "" || o.site.Adjusts()):
 		return cli.Usagef("--tools-in cannot be used with --sandbox or its flags; give them to the tau in its command")
 	case o.site.Command != "" && o.mode == toolsMode:

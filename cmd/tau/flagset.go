@@ -44,14 +44,12 @@ type flagSpec struct {
 	given, wasEmpty bool
 }
 
-func newFlagSet() *flagSet { return &flagSet{parser: cli.NewFlags()} }
-
 // section starts a section of --help.
 func (s *flagSet) section(heading string) { s.heading = heading }
 
 // toggle defines a flag that takes no value.
 func (s *flagSet) toggle(value *bool, usage, description string) *flagSpec {
-	return s.add(usage, description, s.parser.BoolFunc, func(text string) (err error) {
+	return s.add(usage, description, func(text string) (err error) {
 		*value, err = strconv.ParseBool(text)
 		if err != nil {
 			return errors.New("it takes no value, or true or false")
@@ -62,7 +60,7 @@ func (s *flagSet) toggle(value *bool, usage, description string) *flagSpec {
 
 // text defines a flag that takes any text.
 func (s *flagSet) text(value *string, usage, description string) *flagSpec {
-	return s.add(usage, description, s.parser.Func, func(text string) error {
+	return s.add(usage, description, func(text string) error {
 		*value = text
 		return nil
 	})
@@ -70,7 +68,7 @@ func (s *flagSet) text(value *string, usage, description string) *flagSpec {
 
 // list defines a flag that may be repeated.
 func (s *flagSet) list(values *[]string, usage, description string) *flagSpec {
-	return s.add(usage, description, s.parser.Func, func(text string) error {
+	return s.add(usage, description, func(text string) error {
 		*values = append(*values, text)
 		return nil
 	})
@@ -79,7 +77,7 @@ func (s *flagSet) list(values *[]string, usage, description string) *flagSpec {
 // words defines a flag that takes words between commas or spaces, and may be
 // repeated. Given an empty value, it makes *values empty but not nil.
 func (s *flagSet) words(values *[]string, usage, description string) *flagSpec {
-	return s.add(usage, description, s.parser.Func, func(text string) error {
+	return s.add(usage, description, func(text string) error {
 		if *values == nil {
 			*values = []string{}
 		}
@@ -90,31 +88,35 @@ func (s *flagSet) words(values *[]string, usage, description string) *flagSpec {
 
 // choice defines a flag that takes one of a few words.
 func (s *flagSet) choice(value *string, usage, description string, choices ...string) *flagSpec {
-	return s.add(usage, description, s.parser.Func, cli.OneOf(value, choices...))
+	return s.add(usage, description, cli.OneOf(value, choices...))
 }
 
 // count defines a flag that takes a whole number above zero.
 func (s *flagSet) count(value *int, usage, description string) *flagSpec {
-	return s.add(usage, description, s.parser.Func, positive(value, strconv.Atoi, "a whole number"))
+	return s.add(usage, description, positive(value, strconv.Atoi, "a whole number"))
 }
 
 // dollars defines a flag that takes an amount above zero.
 func (s *flagSet) dollars(value *float64, usage, description string) *flagSpec {
-	return s.add(usage, description, s.parser.Func, positive(value, parseNumber, "a number of dollars"))
+	return s.add(usage, description, positive(value, parseNumber, "a number of dollars"))
 }
 
 // duration defines a flag that takes a time above zero.
 func (s *flagSet) duration(value *time.Duration, usage, description string) *flagSpec {
-	return s.add(usage, description, s.parser.Func, positive(value, parseDuration, "a time such as 90s or 10m"))
+	return s.add(usage, description, positive(value, parseDuration, "a time such as 90s or 10m"))
 }
 
 type setter = func(text string) error
 
-func (s *flagSet) add(usage, description string, define func(name, usage string, set setter), set setter) *flagSpec {
+func (s *flagSet) add(usage, description string, set setter) *flagSpec {
 	short, long, _ := strings.Cut(usage, "--")
-	name, _, _ := strings.Cut(long, " ")
+	name, _, takesValue := strings.Cut(long, " ")
 	f := &flagSpec{set: s, name: name, heading: s.heading, usage: usage, description: description}
 	s.all = append(s.all, f)
+	define := s.parser.BoolFunc
+	if takesValue {
+		define = s.parser.Func
+	}
 	define(name, "", func(text string) error { return f.take(text, set) })
 	if short != "" {
 		f.alias(strings.Trim(short, "-, "))

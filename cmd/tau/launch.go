@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -15,22 +16,29 @@ import (
 	"tau/internal/models"
 	"tau/internal/rpc"
 	"tau/internal/sandbox/remote"
+	"tau/internal/secret"
 	"tau/internal/sessions"
 	"tau/internal/settings"
 	"tau/internal/sys/cli"
 	"tau/internal/sys/fsutil"
 	"tau/internal/sys/proc"
+	"tau/internal/sys/warnings"
 	"tau/internal/text/format"
 	"tau/internal/tools"
-	"tau/internal/tools/mcp"
 	"tau/jsonl/session"
 	"tau/loop"
 	"tau/loop/provider"
 )
 
 // A launch builds one agent from the flags and the user's files, and runs it.
+// Under --mode acp, each of the editor's sessions has one of its own.
 type launch struct {
-	*program
+	options
+	env         []string // as tau was started, for the programs that it starts
+	secrets     secret.Set
+	warnings    warnings.Log
+	closingLine string // for --verbose, after any error
+
 	projects  *settings.ProjectOpener
 	here      *settings.Project // of --cwd, or the current directory
 	project   *settings.Project // of the first session, which may be elsewhere
@@ -43,34 +51,42 @@ type launch struct {
 	server    *rpc.Server
 	jobs      tools.Jobs
 
-	mcpServers []mcp.Entry // that the editor asked for
-
 	warnedOfTools  sync.Once
 	warnedUnpriced sync.Map // by "provider/id"
 }
 
-func (p *program) start() error {
-	interactive := p.frontend() == terminalMode && p.export == "" && !p.listModels
-	if p.pickSession && !interactive {
+func newLaunch(flags options, env []string) *launch {
+	l := &launch{options: flags, env: env}
+	l.secrets.AddEnviron(l.env)
+	l.warnings.Print = l.report
+	return l
+}
+
+func (l *launch) start() error {
+	if l.mode == "" && !l.print && cli.IsTerminal(os.Stdin) && cli.IsTerminal(os.Stdout) {
+		l.mode = terminalMode
+	}
+	l.mode = cmp.Or(l.mode, textMode)
+	interactive := l.mode == terminalMode && l.export == "" && !l.listModels
+	if l.pickSession && !interactive {
 		return cli.Usagef("--resume needs a terminal; use --continue or --session")
 	}
-	if (p.once || p.schemaFile != "") && !p.printsAnswer() {
+	if (l.once || l.schemaFile != "") && !l.printsAnswer() {
 		return cli.Usagef("--once and --schema need -p or --mode json")
 	}
-	if p.ask && p.printsAnswer() {
+	if l.ask && l.printsAnswer() {
 		return cli.Usagef("--ask needs someone to answer: use it on a terminal or with --mode rpc, or limit a job with --tools or --sandbox")
 	}
 	if interactive {
-		p.warnings.Hold()
+		l.warnings.Hold()
 	}
-	if err := p.readInstructions(); err != nil {
+	if err := l.readInstructions(); err != nil {
 		return err
 	}
 	defer proc.KillAll()
-	if p.mode == acpMode && p.export == "" && !p.listModels {
-		return p.serveEditor()
+	if l.mode == acpMode && l.export == "" && !l.listModels {
+		return l.serveEditor()
 	}
-	l := &launch{program: p}
 	if err := l.openHere(); err != nil {
 		return err
 	}
@@ -87,10 +103,10 @@ func (p *program) start() error {
 
 // openHere opens the project that tau starts in.
 func (l *launch) openHere() (err error) {
-	for _, name := range l.emptyFlags {
+	for _, name := range l.flags.ignored {
 		l.warnings.Warn("--" + name + " is empty, so requests and tools run without it")
 	}
-	l.agentDir, err = settings.AgentDir(l.agentDir, l.getenv, l.asPi)
+	l.agentDir, err = settings.AgentDir(l.agentDir, os.Getenv, startedAsPi())
 	if err != nil {
 		return err
 	}
@@ -113,7 +129,7 @@ func (l *launch) openHere() (err error) {
 
 // askTrust decides about a project that has no saved decision.
 func (l *launch) askTrust(cwd string) (bool, error) {
-	if l.frontend() == terminalMode {
+	if l.mode == terminalMode {
 		return l.askTrustInTerminal(cwd)
 	}
 	l.warnings.Warn(cwd + " is not trusted, so its settings, skills and extensions are left out; --approve loads them")
@@ -127,7 +143,7 @@ func (l *launch) printModels() error {
 	if err := l.models.Choose(l.choice); err != nil {
 		return err
 	}
-	return l.models.List(l.stdout, strings.Join(l.operands, " "))
+	return l.models.List(os.Stdout, strings.Join(l.operands, " "))
 }
 
 func (l *launch) runAgent() (err error) {
@@ -142,9 +158,10 @@ func (l *launch) runAgent() (err error) {
 	if err := l.openAgent(); err != nil {
 		return err
 	}
-	switch l.frontend() {
+	switch l.mode {
 	case rpcMode:
-		return l.serveRPC()
+		ctx, _ := untilStopped(os.Interrupt)
+		return l.serve(ctx, rpc.Link{In: os.Stdin, Out: os.Stdout, Serial: l.serial})
 	case terminalMode:
 		return l.serveTerminal(input)
 	}
@@ -153,7 +170,7 @@ func (l *launch) runAgent() (err error) {
 
 // openAgent opens the session that the flags ask for, and makes its agent.
 func (l *launch) openAgent() (err error) {
-	l.first, err = sessions.Open(l.session, l.finder(l.here), l.stdin)
+	l.first, err = sessions.Open(l.session, l.finder(l.here), os.Stdin)
 	if err != nil {
 		return err
 	}
@@ -178,12 +195,12 @@ func (l *launch) abandon(why error) error {
 }
 
 func (l *launch) readInput() (job.Input, error) {
-	if l.frontend() == rpcMode {
+	if l.mode == rpcMode {
 		return job.Input{}, nil
 	}
 	var piped io.Reader
-	if !cli.IsTerminal(l.stdin) && l.replay != "-" && l.session.Fork != "-" {
-		piped = l.stdin
+	if !cli.IsTerminal(os.Stdin) && l.replay != "-" && l.session.Fork != "-" {
+		piped = os.Stdin
 		// Without the hint, tau would seem to hang under a parent that leaves stdin open.
 		hint := time.AfterFunc(2*time.Second, func() {
 			l.report("waiting for stdin to end, since it joins the prompt; if there is none, pass </dev/null")
@@ -198,15 +215,15 @@ func (l *launch) readInput() (job.Input, error) {
 }
 
 func (l *launch) makeAgent(s *session.Session) error {
-	if err := l.openProjectOf(s); err != nil {
-		return err
-	}
-	var record remote.SavedRestrictions
-	var err error
-	l.project, record, err = l.decideSite(l.project, s)
+	project, err := l.openProjectOf(s)
 	if err != nil {
 		return err
 	}
+	project, record, err := l.decideSite(project, s)
+	if err != nil {
+		return err
+	}
+	l.project = project
 	if err := l.loadModels(l.project); err != nil {
 		return err
 	}
@@ -277,23 +294,21 @@ func (l *launch) chooseFallbacks() error {
 }
 
 // openProjectOf opens the project that the first session works in.
-func (l *launch) openProjectOf(s *session.Session) (err error) {
+func (l *launch) openProjectOf(s *session.Session) (*settings.Project, error) {
 	cwd := l.directoryOf(s.Header().Cwd)
 	if fsutil.RealPath(cwd) == l.here.Cwd {
-		l.project = l.here
-		return nil
+		return l.here, nil
 	}
 	if l.cwd != "" {
 		l.warnings.Warn(fmt.Sprintf("the session works in %s, not in --cwd; --fork moves a session", cwd))
 	}
-	l.project, err = l.projects.OpenAtStart(cwd)
-	return err
+	return l.projects.OpenAtStart(cwd)
 }
 
 func (l *launch) loadModels(p *settings.Project) (err error) {
 	l.models, err = models.Load(models.Config{
 		AgentDir: l.agentDir,
-		Getenv:   l.getenv,
+		Getenv:   os.Getenv,
 		Settings: p.Settings,
 		Secrets:  &l.secrets,
 		Warn:     l.warnings.Warn,
@@ -329,7 +344,7 @@ func (l *launch) noteDamage(s *session.Session) {
 }
 
 func (l *launch) openReplay() (loop.Provider, *loop.Model, error) {
-	s, err := l.finder(l.here).Read(l.replay, l.stdin)
+	s, err := l.finder(l.here).Read(l.replay, os.Stdin)
 	if err != nil {
 		return nil, nil, fmt.Errorf("--replay: %w", err)
 	}
@@ -353,7 +368,7 @@ func (l *launch) exportPage() error {
 	if len(l.operands) > 1 {
 		return cli.Usagef("--export takes a session and one file to write")
 	}
-	s, err := l.finder(l.here).Read(l.export, l.stdin)
+	s, err := l.finder(l.here).Read(l.export, os.Stdin)
 	if err != nil {
 		return err
 	}
@@ -363,6 +378,6 @@ func (l *launch) exportPage() error {
 		return err
 	}
 	l.noteDamage(s)
-	_, err = fmt.Fprintln(l.stdout, path)
+	_, err = fmt.Println(path)
 	return err
 }

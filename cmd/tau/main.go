@@ -6,18 +6,14 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"syscall"
 
 	"tau/internal/protocol"
-	"tau/internal/secret"
 	"tau/internal/sys/cli"
-	"tau/internal/sys/warnings"
 )
 
 const (
@@ -30,57 +26,32 @@ func main() {
 	cli.GrowStack()
 	cli.CatchClosedPipe()
 	serveIfSandbox()
-	p := newProgram(os.Environ())
-	err := p.run(os.Args[1:])
-	p.warnings.SendTo(nil)
-	p.warnings.Release()
-	code := p.reportEnd(err)
-	if p.closingLine != "" {
-		p.report(p.closingLine)
+	l := newLaunch(options{}, os.Environ())
+	err := l.run(os.Args[1:])
+	l.warnings.SendTo(nil)
+	l.warnings.Release()
+	code := l.reportEnd(err)
+	if l.closingLine != "" {
+		l.report(l.closingLine)
 	}
 	os.Exit(code)
 }
 
-// A program is one run of tau or, under --mode acp, the part of it that serves one session.
-type program struct {
-	options
-	env                   []string
-	getenv                func(string) string
-	stdin, stdout, stderr *os.File
-	asPi                  bool // it was started under that name
+func startedAsPi() bool { return filepath.Base(os.Args[0]) == "pi" }
 
-	secrets     secret.Set
-	warnings    warnings.Log
-	closingLine string // for --verbose, after any error
-}
-
-func newProgram(env []string) *program {
-	p := &program{
-		env:    env,
-		getenv: cli.Getenv(env),
-		stdin:  os.Stdin,
-		stdout: os.Stdout,
-		stderr: os.Stderr,
-		asPi:   filepath.Base(os.Args[0]) == "pi",
-	}
-	p.secrets.AddEnviron(env)
-	p.warnings.Print = p.report
-	return p
-}
-
-func (p *program) run(args []string) error {
-	err := p.parse(args)
-	p.choice.APIKey = takeOffCommandLine(p.choice.APIKey)
+func (l *launch) run(args []string) error {
+	err := l.parse(args)
+	l.choice.APIKey = takeOffCommandLine(l.choice.APIKey)
 	switch {
-	case p.help:
-		_, err = io.WriteString(p.stdout, helpIntro+new(options).define().help()+helpEnd)
+	case l.help:
+		_, err = fmt.Print(helpIntro + l.flags.help() + helpEnd)
 	case err != nil:
-	case p.version && p.asPi:
-		_, err = fmt.Fprintln(p.stdout, protocol.PiVersion)
-	case p.version:
-		_, err = fmt.Fprintln(p.stdout, cli.Version)
+	case l.version && startedAsPi():
+		_, err = fmt.Println(protocol.PiVersion)
+	case l.version:
+		_, err = fmt.Println(cli.Version)
 	default:
-		err = p.start()
+		err = l.start()
 	}
 	return err
 }
@@ -92,7 +63,7 @@ func (s stopSignal) Error() string { return syscall.Signal(s).String() }
 
 // reportEnd prints the error, unless it is one that a shell keeps quiet about,
 // and returns the exit code.
-func (p *program) reportEnd(err error) int {
+func (l *launch) reportEnd(err error) int {
 	if err == nil {
 		return 0
 	}
@@ -103,10 +74,10 @@ func (p *program) reportEnd(err error) int {
 		return 128 + int(signal)
 	}
 	if usage, ok := errors.AsType[cli.UsageError](err); ok {
-		cli.Report(p.stderr, "tau", usage)
+		cli.Report(os.Stderr, "tau", usage)
 		return exitUsage
 	}
-	p.report(err.Error())
+	l.report(err.Error())
 	if errors.Is(err, protocol.ErrLimit) {
 		return exitLimit
 	}
@@ -114,11 +85,11 @@ func (p *program) reportEnd(err error) int {
 }
 
 // report prints a line on stderr.
-func (p *program) report(text string) {
-	cli.Report(p.stderr, "tau", errors.New(p.secrets.MaskText(text)))
+func (l *launch) report(text string) {
+	cli.Report(os.Stderr, "tau", errors.New(l.secrets.MaskText(text)))
 }
 
-// The frontends. All but the terminal are values of --mode.
+// The frontends. All but the terminal are values of --mode, and start fills in the one to use if that flag is absent.
 const (
 	textMode     = "text"
 	jsonMode     = "json"
@@ -129,14 +100,7 @@ const (
 )
 
 // printsAnswer reports whether the frontend is the print or the JSON one.
-func (p *program) printsAnswer() bool { return p.frontend() == textMode || p.frontend() == jsonMode }
+func (l *launch) printsAnswer() bool { return l.mode == textMode || l.mode == jsonMode }
 
 // hasUser reports whether a person is at the other end, in a terminal or an editor.
-func (p *program) hasUser() bool { return p.frontend() == terminalMode || p.mode == acpMode }
-
-func (p *program) frontend() string {
-	if p.mode == "" && !p.print && cli.IsTerminal(p.stdin) && cli.IsTerminal(p.stdout) {
-		return terminalMode
-	}
-	return cmp.Or(p.mode, textMode)
-}
+func (l *launch) hasUser() bool { return l.mode == terminalMode || l.mode == acpMode }

@@ -31,8 +31,8 @@ func (l *launch) servePrint(input job.Input) error {
 		return l.abandon(err)
 	}
 	options := l.printOptions(left)
-	if options.JSON {
-		if err := l.agent.Read(l.printHeader); err != nil {
+	if options.JSON { // it opens with the session's header, as in Pi
+		if _, err := fmt.Printf("%s\n", l.first.Header().AppendJSON(nil)); err != nil {
 			return err
 		}
 	}
@@ -51,7 +51,7 @@ func (l *launch) servePrint(input job.Input) error {
 }
 
 func (l *launch) runJob(options job.Options) jobEnd {
-	ctx, stop := l.untilStopped(os.Interrupt)
+	ctx, stop := untilStopped(os.Interrupt)
 	commands, records, served := l.serveFrontend(ctx, rpc.Link{Serial: true, Headless: true})
 	job := job.New(protocol.NewClient(commands, records), options)
 	finished := make(chan jobEnd, 1)
@@ -124,28 +124,22 @@ func (l *launch) printOptions(left job.Remaining) job.Options {
 		Schema:   l.schema.text,
 		JSON:     l.mode == jsonMode,
 		Refused:  l.agent.RecordRefusal,
-		Stdout:   l.stdout,
-		Terminal: cli.IsTerminal(l.stdout),
+		Stdout:   os.Stdout,
+		Terminal: cli.IsTerminal(os.Stdout),
 		Warn:     l.warnings.Note, // extensions' failures have been counted at their source
 	}
-	if l.verbose || !options.JSON && cli.IsTerminal(l.stderr) {
+	if l.verbose || !options.JSON && cli.IsTerminal(os.Stderr) {
 		options.Progress = l.printProgress
 	}
 	return options
 }
 
-// printHeader opens JSON mode, as in Pi.
-func (l *launch) printHeader(s *session.Session) error {
-	_, err := l.stdout.Write(append(s.Header().AppendJSON(nil), '\n'))
-	return err
-}
-
 func (l *launch) printProgress(step string) {
 	layout := "· %s\n"
-	if cli.UseColor(l.stderr, l.getenv) {
+	if cli.UseColor(os.Stderr, os.Getenv) {
 		layout = "\x1b[2m· %s\x1b[0m\n"
 	}
-	fmt.Fprintf(l.stderr, layout, ansi.Strip(step))
+	fmt.Fprintf(os.Stderr, layout, ansi.Strip(step))
 }
 
 // A typedAnswer is the schema of --schema. The zero value stands for none.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ func (l *launch) resumeCommand(state protocol.State) string {
 		session = state.SessionFile
 	}
 	words := []string{"tau", "--session", format.ShellWord(session)}
-	if usual, _ := settings.AgentDir("", l.getenv, false); usual != l.agentDir {
+	if usual, _ := settings.AgentDir("", os.Getenv, false); usual != l.agentDir {
 		words = append(words, "--agent-dir", format.ShellWord(l.agentDir))
 	}
 	words = append(words, l.serverFlags(state)...)
@@ -29,7 +30,7 @@ func (l *launch) resumeCommand(state protocol.State) string {
 	}
 	superseded := strings.Fields("continue resume session session-id fork name cwd session-dir agent-dir " +
 		"model provider thinking base-url api-key ask")
-	for _, flag := range l.typed {
+	for _, flag := range l.flags.typed {
 		switch {
 		case slices.Contains(superseded, flag.name):
 		case !flag.isToggle:

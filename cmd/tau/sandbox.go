@@ -67,8 +67,8 @@ func (l *launch) serveTools() error {
 	if err != nil {
 		return err
 	}
-	ctx, _ := l.untilStopped(os.Interrupt)
-	err = remote.Serve(ctx, l.siteConfig(l.here, record, ""), l.stdin, l.stdout)
+	ctx, _ := untilStopped(os.Interrupt)
+	err = remote.Serve(ctx, l.siteConfig(l.here, record, ""), os.Stdin, os.Stdout)
 	return cmp.Or(context.Cause(ctx), err)
 }
 
@@ -90,7 +90,7 @@ func (l *launch) siteConfig(p *settings.Project, record remote.SavedRestrictions
 		Restrictions: record,
 		Cwd:          p.Cwd,
 		AgentDir:     l.agentDir,
-		SessionRoot:  settings.SessionRoot(l.sessionDir, l.getenv, p.Settings, p.Cwd),
+		SessionRoot:  settings.SessionRoot(l.sessionDir, os.Getenv, p.Settings, p.Cwd),
 		SessionFile:  sessionFile,
 		Ledger:       l.ledger,
 		Handlers:     siteHandlers(&l.jobs),

@@ -12,11 +12,6 @@ import (
 	"tau/internal/sys/cli"
 )
 
-func (l *launch) serveRPC() error {
-	ctx, _ := l.untilStopped(os.Interrupt)
-	return l.serve(ctx, rpc.Link{In: l.stdin, Out: l.stdout, Serial: l.serial})
-}
-
 // serveFrontend serves one of tau's own frontends in the background. That is a
 // client like any other, on a pair of pipes. The result of serve comes on served.
 func (l *launch) serveFrontend(ctx context.Context, link rpc.Link) (commands io.WriteCloser, records io.Reader, served <-chan error) {
@@ -54,7 +49,7 @@ func (l *launch) serve(ctx context.Context, link rpc.Link) error {
 
 // untilStopped returns a context that a signal or a closed stdout ends, with a
 // [stopSignal] as its cause.
-func (p *program) untilStopped(signals ...os.Signal) (context.Context, context.CancelCauseFunc) {
+func untilStopped(signals ...os.Signal) (context.Context, context.CancelCauseFunc) {
 	ctx, stop := context.WithCancelCause(context.Background())
 	caught := make(chan os.Signal, 1)
 	for _, s := range append(signals, syscall.SIGTERM, syscall.SIGHUP) {
@@ -69,7 +64,7 @@ func (p *program) untilStopped(signals ...os.Signal) (context.Context, context.C
 	// A quiet run writes nothing, so it must watch stdout to learn that the reader has gone.
 	// The watch takes a thread, so a short run does without it.
 	time.AfterFunc(200*time.Millisecond, func() {
-		if cli.WaitForHangup(p.stdout) {
+		if cli.WaitForHangup(os.Stdout) {
 			stop(stopSignal(syscall.SIGPIPE))
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"syscall"
 
 	"tau/internal/job"
@@ -22,7 +23,7 @@ func (l *launch) serveTerminal(input job.Input) error {
 	if err != nil {
 		return l.abandon(err)
 	}
-	ctx, stop := l.untilStopped() // the frontend takes Ctrl+C as a key
+	ctx, stop := untilStopped() // the frontend takes Ctrl+C as a key
 	commands, records, served := l.serveFrontend(ctx, rpc.Link{WantsDialogCancels: true})
 	options.Commands = commands
 	options.Records = records
@@ -40,9 +41,9 @@ func (l *launch) serveTerminal(input job.Input) error {
 func (l *launch) terminalOptions(input job.Input) (terminal.Options, error) {
 	arguments, err := l.terminalArguments(input)
 	options := terminal.Options{
-		In:             l.stdin,
-		Out:            l.stdout,
-		Getenv:         l.getenv,
+		In:             os.Stdin,
+		Out:            os.Stdout,
+		Getenv:         os.Getenv,
 		AgentDir:       l.agentDir,
 		Cwd:            l.project.Cwd,
 		Version:        cli.Version,
@@ -76,7 +77,7 @@ func (l *launch) terminalArguments(input job.Input) (arguments []terminal.Argume
 
 // askTrustInTerminal asks the user, and saves the answer.
 func (l *launch) askTrustInTerminal(cwd string) (bool, error) {
-	trusted, err := terminal.AskTrust(l.stdin, l.stdout, cwd)
+	trusted, err := terminal.AskTrust(os.Stdin, os.Stdout, cwd)
 	if errors.Is(err, terminal.ErrCancelled) {
 		return false, stopSignal(syscall.SIGINT)
 	}

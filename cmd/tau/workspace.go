@@ -33,7 +33,7 @@ func (l *launch) directoryOf(cwd string) string {
 }
 
 func (l *launch) finder(p *settings.Project) *sessions.Finder {
-	return &sessions.Finder{Getenv: l.getenv, SessionDir: l.sessionDir, Cwd: p.Cwd, Settings: p.Settings}
+	return &sessions.Finder{Getenv: os.Getenv, SessionDir: l.sessionDir, Cwd: p.Cwd, Settings: p.Settings}
 }
 
 // openWorkspace is called when the agent switches to another session, which may be in another project.
@@ -100,7 +100,7 @@ func (l *launch) workspace(p *settings.Project, site remote.Site) *agent.Workspa
 		ListSessions: l.finder(p).List,
 	}
 	if !l.session.InMemory {
-		workspace.SessionDir = settings.SessionDir(l.sessionDir, l.getenv, p.Settings, p.Cwd)
+		workspace.SessionDir = settings.SessionDir(l.sessionDir, os.Getenv, p.Settings, p.Cwd)
 	}
 	return workspace
 }
@@ -109,7 +109,7 @@ func (l *launch) resources(p *settings.Project, site remote.Site) *prompt.Resour
 	config := l.instructions // the flags' part
 	config.AgentDir = l.agentDir
 	config.Unattended = l.printsAnswer()
-	config.Home = l.getenv("HOME")
+	config.Home = os.Getenv("HOME")
 	config.Warn = l.warnings.Warn
 	config.OpenFile = site.OpenFile
 	config.CallSite = site.Call
@@ -147,20 +147,15 @@ func (l *launch) findExtensions() (rpc.ExtensionConfig, error) {
 
 func (l *launch) extensionConfig(p *settings.Project) rpc.ExtensionConfig {
 	self, _ := os.Executable() // an extension that needs it will say so
-	return rpc.ExtensionConfig{
-		Cwd:        p.Cwd,
-		AgentDir:   l.agentDir,
-		ProjectDir: p.ConfigDir,
-		Listed:     p.Settings.Extensions,
-		Env:        append(slices.Clip(l.env), "TAU_AGENT_DIR="+l.agentDir, "TAU_BIN="+self),
-		Paths:      l.extensions,
-		MCPConfigs: l.mcpConfigs,
-		MCPServers: l.mcpServers,
-		OnlyFlags:  l.noExtensions,
-		NoMCP:      l.noMCP,
-		Sandboxed:  l.projects.Confining,
-		Writable:   l.sites.anyWritable,
-	}
+	config := l.programs       // the flags' part
+	config.Cwd = p.Cwd
+	config.AgentDir = l.agentDir
+	config.ProjectDir = p.ConfigDir
+	config.Listed = p.Settings.Extensions
+	config.Env = append(slices.Clip(l.env), "TAU_AGENT_DIR="+l.agentDir, "TAU_BIN="+self)
+	config.Sandboxed = l.projects.Confining
+	config.Writable = l.sites.anyWritable
+	return config
 }
 
 // asks reports whether approvals start on. The setting is for people, so it never stalls a script.
@@ -190,7 +185,7 @@ func (l *launch) tracker(s *settings.Settings, site remote.Site) agent.Tracker {
 // childFlags returns the flags that keep a tau which an extension starts within this one's bounds.
 func (l *launch) childFlags(site remote.Site) []string {
 	flags := site.Flags()
-	for _, path := range l.extensions { // any of them may be a guard
+	for _, path := range l.programs.Paths { // any of them may be a guard
 		flags = append(flags, "--extension", path)
 	}
 	if l.ledger != "" {
