@@ -151,7 +151,7 @@ func TestAnEditThatDidNotWorkNeverLooksApplied(t *testing.T) {
 	failure := `{"isError":true,` + result("no match")[1:]
 	texts, page := u.both(u.chain(prompt("Go"), edit, failure, write, failure, aborted(edit), aborted(write), edit))
 	for _, text := range texts {
-		assert.Contains(t, text, "Not counted: 5 edits", "Unfinished")
+		assert.Contains(t, text, "Unfinished")
 		assert.Lacks(t, text, "+1 −1", "1 line", "```diff")
 		for status, want := range map[string]int{"not applied: failed": 2, "not applied: never ran": 2, "not confirmed": 1} {
 			if got := strings.Count(text, status); got != want {
@@ -221,7 +221,7 @@ func TestEntriesKeepTheirOrderWhateverTheirSize(t *testing.T) {
 func TestTheRealSessionsEditsAreMarked(t *testing.T) {
 	path := filepath.Join(tautest.Corpus(t, "sessions"), "pi-v1/large-session.jsonl")
 	page := newUser(t).export(path)
-	assert.Contains(t, page, "22 files changed", "This is partial", "Not counted: 18 edits", "~/.pi/agent/themes/nord.json")
+	assert.Contains(t, page, "22 files changed", "This is partial", "~/.pi/agent/themes/nord.json")
 	if n := strings.Count(page, "not applied: never ran"); n != 18 {
 		t.Errorf("%d edits never ran", n)
 	}

@@ -32,63 +32,36 @@ type card struct {
 	parts            []part
 }
 
-// A part is one piece of a card's body.
-type part struct {
-	kind     partKind
-	text     string
-	language string
-	lines    []diff.Line
-	numbered bool // the lines' numbers are the file's
-	image    loop.Block
-}
-
-type partKind uint8
-
-const (
-	partCode   partKind = iota // text, language
-	partOutput                 // text, which may have colours
-	partDiff                   // lines, numbered, language, and the text to copy
-	partImage                  // image
-	partNote                   // text
-)
-
 const subjectWidth = 240
 
 func (c *card) add(kind partKind, language, text string) {
-	if strings.TrimSpace(text) != "" {
-		c.parts = append(c.parts, part{kind: kind, language: language, text: text})
-	}
+	c.parts = appendText(c.parts, kind, language, text)
 }
 
+const neverRan = "never ran"
+
 // callCard returns the card of the call in a reply's block.
-func callCard(reply *item, block int) *card {
+func callCard(reply *item, block int, cwd string) *card {
 	call := reply.Content[block]
 	result := reply.results[block]
 	c := &card{name: call.Name}
-	language := c.describe(call.Arguments, cmp.Or(result, new(item)), reply.cwd)
+	c.describe(call.Arguments, cmp.Or(result, new(item)), cwd)
 	c.add(partNote, "", call.ArgumentsError)
 	asked := len(c.parts)
-	if result == nil {
-		c.status = whyNoResult(reply)
-	} else {
-		c.addResult(result, language)
+	switch {
+	case result != nil:
+		c.addResult(result)
+	case reply.StopReason == loop.StopError || reply.StopReason == loop.StopAborted:
+		c.status = neverRan
+	case reply.resultsAfterFork:
+		c.status = "no result before the fork"
+	default:
+		c.status = "no result"
 	}
 	if changes.WritesOneFile(c.name) && (result == nil || result.IsError) {
 		c.markUnapplied(asked)
 	}
 	return c
-}
-
-const neverRan = "never ran"
-
-func whyNoResult(reply *item) string {
-	switch {
-	case reply.StopReason == loop.StopError || reply.StopReason == loop.StopAborted:
-		return neverRan
-	case reply.resultsAfterFork:
-		return "no result before the fork"
-	}
-	return "no result"
 }
 
 // markUnapplied marks an edit or write that is not known to have worked. It moves the
@@ -110,54 +83,45 @@ func (c *card) markUnapplied(asked int) {
 // resultCard shows a result whose call is elsewhere or lost.
 func resultCard(result *item) *card {
 	c := &card{name: result.ToolName, subject: "result", open: true}
-	c.addResult(result, "")
+	c.addResult(result)
 	return c
 }
 
-// describe shows a call's arguments and returns the language of its result, if that is code.
-func (c *card) describe(arguments []byte, result *item, cwd string) (language string) {
+// describe shows a call's arguments.
+func (c *card) describe(arguments []byte, result *item, cwd string) {
 	path := format.Relative(rawjson.StringAt(arguments, "path"), cwd)
-	shown := []string{"path"}
+	var shown []string
+	if path != "" && (c.name == "read" || changes.WritesOneFile(c.name)) {
+		c.subject = path
+		c.file = true
+		shown = []string{"path"}
+	}
 	switch {
+	case result.wroteIgnored:
+		c.status = "ignored by git, so not shown"
+		return
 	case c.name == "bash" && rawjson.StringAt(arguments, "command") != "":
 		c.setCommand(rawjson.StringAt(arguments, "command"))
 		shown = []string{"command"}
-	case c.name == "read" && path != "":
-		c.setFile(path)
-		language = path
-	case result.wroteIgnored:
-		c.setFile(path)
-		c.status = "ignored by git, so not shown"
-		return ""
-	case c.name == "write" && path != "" && rawjson.IsString(rawjson.Get(arguments, "content")):
+	case c.name == "write" && c.file && rawjson.IsString(rawjson.Get(arguments, "content")):
 		content := rawjson.StringAt(arguments, "content")
-		c.setFile(path)
 		c.open = true
-		shown = append(shown, "content")
 		c.status = format.Plural(format.Lines(content), "line")
 		c.add(partCode, path, content)
-	case c.name == "edit" && path != "":
-		c.setFile(path)
+		shown = append(shown, "content")
+	case c.name == "edit" && c.file:
 		if lines, numbered := changes.EditLines(arguments, result.Details); len(lines) > 0 {
 			c.open = true
 			c.status = lineCounts(diff.Count(lines))
-			shown = append(shown, "edits", "oldText", "newText")
 			patch := cmp.Or(rawjson.StringAt(result.Details, "patch"), diffText(lines))
 			c.parts = append(c.parts, part{kind: partDiff, language: path, lines: lines, numbered: numbered, text: patch})
+			shown = append(shown, "edits", "oldText", "newText")
 		}
 	case c.name == "grep" || c.name == "find" || c.name == "ls":
 		c.subject = strings.TrimSpace(rawjson.StringAt(arguments, "pattern") + "  " + path)
-		shown = append(shown, "pattern")
-	default:
-		shown = nil
+		shown = []string{"pattern", "path"}
 	}
-	c.addOtherArguments(arguments, shown)
-	return language
-}
-
-func (c *card) setFile(path string) {
-	c.subject = path
-	c.file = true
+	c.addOtherArguments(rawjson.Builder(nil).Open().Without(arguments, shown...).Close())
 }
 
 func (c *card) setCommand(command string) {
@@ -172,30 +136,15 @@ func (c *card) setCommand(command string) {
 	}
 }
 
-// addOtherArguments puts the rest beside the subject if they are short, and else in the body.
-func (c *card) addOtherArguments(arguments []byte, shown []string) {
+// addOtherArguments puts the members of an object beside the subject if they are short, and else in the body.
+func (c *card) addOtherArguments(object []byte) {
 	var brief []string
-	others := []byte{'{'}
-	_ = rawjson.Object(arguments, func(key, value []byte) { // a call's arguments are an object
-		if !slices.Contains(shown, string(key)) {
-			brief = append(brief, string(key)+"="+string(value))
-			others = rawjson.AppendString(others, string(key))
-			others = append(others, ':')
-			others = append(others, value...)
-			others = append(others, ',')
-		}
-	})
-	if len(brief) == 0 {
-		return
+	_ = rawjson.Object(object, func(key, value []byte) { brief = append(brief, string(key)+"="+string(value)) })
+	c.options = strings.Join(brief, " ")
+	if len(c.options) > previewWidth {
+		c.options = format.Preview(c.options, previewWidth)
+		c.add(partCode, "json", indent(object))
 	}
-	others[len(others)-1] = '}'
-	text := strings.Join(brief, " ")
-	if len(text) <= previewWidth {
-		c.options = text
-		return
-	}
-	c.options = format.Preview(text, previewWidth)
-	c.add(partCode, "json", indent(others))
 }
 
 // indent leaves deep JSON as it is, since indentation grows with the square of the depth.
@@ -224,7 +173,7 @@ func indent(value []byte) string {
 	return out.String()
 }
 
-func (c *card) addResult(result *item, language string) {
+func (c *card) addResult(result *item) {
 	c.id = result.id
 	c.label = result.label
 	if result.wroteIgnored { // the result of an edit that failed quotes the file
@@ -246,8 +195,8 @@ func (c *card) addResult(result *item, language string) {
 			c.add(partOutput, "", block.Text)
 		case changesFile && len(c.parts) > 0 && format.Lines(block.Text) == 1:
 			c.add(partNote, "", block.Text)
-		case language != "":
-			c.add(partCode, language, block.Text)
+		case c.name == "read" && c.file:
+			c.add(partCode, c.subject, block.Text)
 		default:
 			c.add(partOutput, "", block.Text)
 		}
@@ -285,27 +234,4 @@ func shellCard(it *item) *card {
 		c.status = "not sent to the model"
 	}
 	return c
-}
-
-// cutAttachments takes the <file> and <skill> elements that a frontend puts
-// before a prompt. Their cards hold them whole, tags included.
-func cutAttachments(text string) (cards []*card, rest string) {
-	for {
-		tag, after, _ := strings.Cut(text[:min(len(text), 512)], ` name="`)
-		name, _, _ := strings.Cut(after, `"`)
-		if tag != "<file" && tag != "<skill" {
-			return cards, text
-		}
-		closer := "</" + tag[1:] + ">\n"
-		end := len(text)
-		if at := strings.Index(text, closer); at >= 0 {
-			end = at + len(closer)
-		} else if !strings.HasSuffix(text, strings.TrimSpace(closer)) {
-			return cards, text
-		}
-		c := &card{name: tag[1:], subject: name}
-		c.add(partCode, name, text[:end])
-		cards = append(cards, c)
-		text = strings.TrimLeft(text[end:], "\n")
-	}
 }

@@ -3,9 +3,9 @@
 //
 // An export takes two passes. The first (layout.go, survey.go and overview.go)
 // works out the branches, the totals and the net change to the files. The second
-// loads a few entries at a time (source.go), turns tool calls into cards
-// (card.go), and writes them out (page*.go or markdown*.go). So memory does not
-// grow with the text of the session.
+// loads a few entries at a time (source.go), turns each into parts that both formats
+// know (parts.go and card.go), and writes those out (page*.go or markdown*.go). So
+// memory does not grow with the text of the session.
 //
 // Everything in a session is untrusted. It is always escaped, so that it can
 // never become markup, a script or a request to the network.

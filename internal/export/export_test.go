@@ -101,7 +101,7 @@ func TestFoldedListingsLoseNoLine(t *testing.T) {
 		for _, kind := range []partKind{partCode, partOutput} {
 			for _, end := range []string{"", "\n"} {
 				text := strings.Repeat("\t/* <a>\n", lines-1) + "last" + end
-				page := fragment(func(p *page) { p.part(part{kind: kind, language: "go", text: text}) })
+				page := fragment(func(p *page) { p.parts([]part{{kind: kind, language: "go", text: text}}) })
 				if got := html.UnescapeString(tag.ReplaceAllString(page, "")); got != text+"\n" {
 					t.Fatalf("got %q, want %q", got, text)
 				}

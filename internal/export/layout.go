@@ -2,6 +2,7 @@ package export
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -22,16 +23,13 @@ type layout struct {
 	turns       []turn // on the active path
 	entries     int
 	pauses      map[string]time.Duration // by entry id: the time since the previous message, if that is long
-	compactions map[string]compaction
+	compactions map[string][]part        // by entry id: what each has summarised and kept
 
 	// Of the active path.
-	outcomeSummary outcomeSummary
-	review         review
-	writes         []write
-	writeCalls     int // that were asked for, whether or not they worked
-	tracked        bool
-	ranCommands    bool
-
+	outcome           outcome
+	review            review
+	hasChanges        bool // it has a change record, or an edit or a write that worked
+	ranCommands       bool
 	lastCommandFailed bool // since the last prompt
 }
 
@@ -61,14 +59,13 @@ type turn struct {
 	compacted bool // the context was compacted just before it
 }
 
-// A node is an entry's place in the tree. Node 0 stands above the roots.
+// A node is an entry's place in the tree. The first node is no entry, and stands above the roots.
 type node struct {
 	id               string
-	parent           int32
-	branches         int32 // children that lead to a readable entry
-	active, readable bool  // it is on the active branch; it is a message or a summary
-	isReply          bool
-	role             loop.Role // set only for those that the outline lists
+	parent           *node
+	branches         int32     // children that lead to a readable entry
+	active, readable bool      // it is on the active branch; it is a message or a summary
+	role             loop.Role // set only for a prompt, a reply or a compaction
 	segment          *segment
 	progress
 }
@@ -77,67 +74,46 @@ type node struct {
 type progress struct {
 	messages, prompts int32
 	keptAt            int32 // the depth at which the latest compaction's kept part starts
+	compacted         bool  // since the last reply
 	lastMessageAt     int64 // the time of the latest message, in seconds
 }
 
 func newLayout(src *source, leaf string) *layout {
-	l := &layout{source: src, pauses: map[string]time.Duration{}, compactions: map[string]compaction{}}
-	nodes := readTree(src.session, leaf)
+	l := &layout{source: src, pauses: map[string]time.Duration{}, compactions: map[string][]part{}}
+	nodes := l.survey(leaf)
 	leaf = cmp.Or(leaf, src.session.Leaf())
-	l.survey(nodes)
 	l.readReview(leaf) // first, since a diff can teach the redactor a secret
 	l.readOutcome(nodes, leaf)
-	l.makeSegments(nodes)
+	l.makeSegments(nodes, leaf)
 	return l
-}
-
-// readTree returns the nodes depth first: all of them, or those down to leaf.
-func readTree(s *session.Session, leaf string) []node {
-	nodes := []node{{active: true}}
-	path := []int32{0}
-	for n := range s.Tree() {
-		path = append(path[:n.Depth+1], int32(len(nodes)))
-		nodes = append(nodes, node{id: n.ID, parent: path[n.Depth], active: n.Active})
-		if n.ID != leaf {
-			continue
-		}
-		for depth, i := range path[1:] {
-			nodes[depth+1] = node{id: nodes[i].id, parent: int32(depth), active: true}
-		}
-		return nodes[:len(path)]
-	}
-	return nodes
 }
 
 // makeSegments cuts the tree at its forks. An abandoned branch with nothing to
 // read, such as only a label or a change of model, is left out.
-func (l *layout) makeSegments(nodes []node) {
-	kept := func(n *node) bool { return n.active || n.readable || n.branches > 0 }
-	leaf := &nodes[0]
-	for i := len(nodes) - 1; i > 0; i-- {
-		if n := &nodes[i]; kept(n) {
-			nodes[n.parent].branches++
-			if n.active && leaf == &nodes[0] {
-				leaf = n
-			}
+func (l *layout) makeSegments(nodes []*node, leaf string) {
+	isKept := func(n *node) bool { return n.active || n.readable || n.branches > 0 }
+	end := nodes[0]
+	for _, n := range slices.Backward(nodes[1:]) {
+		if isKept(n) {
+			n.parent.branches++
+		}
+		if n.id == leaf {
+			end = n
 		}
 	}
 	nodes[0].segment = l.newSegment(nil, true)
-	for i := 1; i < len(nodes); i++ {
-		n := &nodes[i]
-		parent := &nodes[n.parent]
-		if !kept(n) {
+	for _, n := range nodes[1:] {
+		if !isKept(n) {
 			continue
 		}
-		n.segment = parent.segment
-		if parent.branches > 1 || parent == leaf {
-			n.segment = l.newSegment(parent.segment, n.active)
+		n.segment = n.parent.segment
+		if n.parent.branches > 1 || n.parent == end {
+			n.segment = l.newSegment(n.parent.segment, n.active)
 		}
 		l.add(n)
 	}
-	if leaf.branches > 0 {
-		last := l.newSegment(leaf.segment, true)
-		last.title = "Ends here"
+	if end.branches > 0 {
+		l.newSegment(end.segment, true).title = "Ends here"
 	}
 	abandoned := slices.DeleteFunc(slices.Clone(l.segments), func(s *segment) bool { return s.active })
 	active := slices.DeleteFunc(l.segments, func(s *segment) bool { return !s.active })
@@ -169,7 +145,7 @@ func (l *layout) add(n *node) {
 	case n.readable && s.title == "" && s.parent != nil:
 		s.title = l.load(n.id).preview()
 	}
-	if label := l.session.Label(n.id); label != "" && n.role == "" {
+	if label := l.session.Label(n.id); label != "" && (n.role == "" || n.role == loop.RoleAssistant) {
 		s.outline = append(s.outline, outlineItem{id: n.id, text: "Label: " + format.Preview(l.redact.text(label), previewWidth)})
 	}
 }
@@ -222,8 +198,8 @@ func (l *layout) totals() []total {
 		{"Tokens", format.Rounded(t.Total), format.Count(t.Input) + " in, " + format.Count(t.Output) + " out, " +
 			format.Count(t.CacheRead) + " read from cache, " + format.Count(t.CacheWrite) + " written to it"},
 	}
-	if t.CacheRead > 0 {
-		totals = append(totals, total{"Cache hits", percent(t.CacheRead, t.Input+t.CacheRead+t.CacheWrite), ""})
+	if hits := float64(t.CacheRead) / float64(t.Input+t.CacheRead+t.CacheWrite); hits > 0 {
+		totals = append(totals, total{"Cache hits", fmt.Sprintf("%.0f%%", 100*hits), ""})
 	}
 	return append(totals, total{"Cost", format.TotalCost(s.Cost, s.UnpricedReplies), ""}, total{"Duration", format.Duration(l.last.Sub(l.first)), ""})
 }

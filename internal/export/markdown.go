@@ -9,14 +9,12 @@ import (
 	"tau/internal/text/diff"
 	"tau/internal/text/format"
 	"tau/internal/text/markdown"
-	"tau/loop"
 )
 
 // document writes the active branch as Markdown.
 type document struct {
 	*layout
 	out       *bufio.Writer
-	speaker   string
 	edits     map[string]string // the entries that changed files, with their headings once they have one
 	editCount int
 }
@@ -28,13 +26,12 @@ func writeMarkdown(out *bufio.Writer, l *layout) {
 			d.edits[id] = ""
 		}
 	}
-	d.heading(1, l.title())
 	facts := append(l.models, l.cwd)
 	if !l.first.IsZero() {
 		facts = append(facts, l.first.UTC().Format(dateLayout))
 	}
-	d.paragraph(strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), " · "))
-	d.outcome()
+	d.write(heading(1, l.title()), paragraph(strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), " · ")))
+	d.outcomeLine()
 	names := wrap(markdown.Row)
 	values := wrap(markdown.Row)
 	for _, t := range l.totals() {
@@ -43,20 +40,20 @@ func writeMarkdown(out *bufio.Writer, l *layout) {
 	}
 	d.write(wrap(markdown.Table, names, values))
 	if n := l.branches(); n > 1 {
-		d.paragraph("This is one of " + format.Count(n) + " branches. The totals are for them all.")
+		d.write(paragraph("This is one of " + format.Count(n) + " branches. The totals are for them all."))
 	}
 	d.changedFiles()
-	var ids []string
+	var branch segment
 	for _, s := range l.segments {
 		if s.active {
-			ids = append(ids, s.ids...)
+			branch.ids = append(branch.ids, s.ids...)
 		}
 	}
-	for it := range l.items(ids, false) {
+	for it := range l.items(&branch) {
 		d.entry(it)
 	}
 	d.netDiffs()
-	d.paragraph(l.damageNotice())
+	d.write(paragraph(l.damageNotice()))
 }
 
 func words(s string) *markdown.Node { return &markdown.Node{Kind: markdown.Text, Text: s} }
@@ -65,152 +62,101 @@ func wrap(kind markdown.Kind, children ...*markdown.Node) *markdown.Node {
 	return &markdown.Node{Kind: kind, Children: children}
 }
 
-// write formats a tree. Text that is already Markdown is parsed and formatted again,
-// so that its HTML stays text and an unclosed fence ends with its message.
-func (d *document) write(n *markdown.Node) {
-	if source := markdown.Format(n, allowURL); source != "" {
-		d.out.WriteString(source)
-		d.out.WriteString("\n\n")
-	}
+func paragraph(text string) *markdown.Node { return wrap(markdown.Paragraph, words(text)) }
+
+func strong(text string) *markdown.Node { return wrap(markdown.Strong, words(text)) }
+
+func codeSpan(text string) *markdown.Node { return &markdown.Node{Kind: markdown.Code, Text: text} }
+
+func heading(level int, title string) *markdown.Node {
+	return &markdown.Node{Kind: markdown.Heading, Level: level, Children: []*markdown.Node{words(title)}}
 }
 
-func (d *document) heading(level int, title string) {
-	d.write(&markdown.Node{Kind: markdown.Heading, Level: level, Children: []*markdown.Node{words(title)}})
-}
-
-func (d *document) paragraph(s string) { d.write(wrap(markdown.Paragraph, words(s))) }
-
-func (d *document) code(language, code string) {
+func codeBlock(language, code string) *markdown.Node {
 	language = language[strings.LastIndexAny(language, "./")+1:]
-	d.write(&markdown.Node{Kind: markdown.CodeBlock, Language: language, Text: strings.TrimSuffix(code, "\n") + "\n"})
+	return &markdown.Node{Kind: markdown.CodeBlock, Language: language, Text: strings.TrimSuffix(newlines(code), "\n") + "\n"}
 }
 
-func (d *document) speak(name string) {
-	if name != d.speaker {
-		d.speaker = name
-		d.heading(2, name)
+// write formats blocks. Text that is already Markdown is parsed and formatted again,
+// so that its HTML stays text and an unclosed fence ends with its message.
+func (d *document) write(blocks ...*markdown.Node) {
+	for _, block := range blocks {
+		if source := markdown.Format(block, allowURL); source != "" {
+			d.out.WriteString(source)
+			d.out.WriteString("\n\n")
+		}
 	}
 }
 
 func (d *document) entry(it *item) {
 	if pause := d.pauses[it.id]; pause > 0 {
-		d.speaker = ""
-		d.paragraph(format.Duration(pause) + " later, " + it.time.UTC().Format(dateLayout))
+		d.write(paragraph(format.Duration(pause) + " later, " + it.time.UTC().Format(dateLayout)))
 	}
-	switch it.Role {
-	case roleSilent:
-	case roleNote:
-		d.markEdit(it.id)
-		d.paragraph(it.Summary)
-	case loop.RoleToolResult:
-		d.card(resultCard(it))
-	case loop.RoleBashExecution:
-		d.speak("User")
-		d.card(shellCard(it))
-	case loop.RoleUser:
-		d.speak("User")
-		d.content(it)
-	case loop.RoleAssistant:
-		d.speak(strings.TrimSuffix("Assistant ("+it.Model+")", " ()"))
-		if it.id == d.outcomeSummary.answerID {
-			d.heading(3, lastAnswerHeading)
-		}
-		d.content(it)
-		d.paragraph(it.stopReasonText())
-	default:
-		d.speak(it.heading())
-		if c, ok := d.compactions[it.id]; ok {
-			d.paragraph(c.summarisedTitle() + " " + c.summarised.String() + ".")
-			d.paragraph(keptTitle + " " + c.kept.String() + ".")
-		}
-		d.content(it)
-		d.write(markdown.ParseMessage(plain(it.Summary)))
+	if name := it.speaker(); name != "" && !it.sameSpeaker {
+		d.write(heading(2, strings.TrimSuffix(name+" ("+it.Model+")", " ()")))
 	}
-	if it.label != "" {
-		d.paragraph("Label: " + it.label)
+	if it.id == d.outcome.answerID {
+		d.write(heading(3, lastAnswerHeading))
 	}
+	d.write(d.markEdit(it.id))
+	d.write(d.blocks(d.partsOf(it), false)...)
+	d.write(paragraph(labelled("Label: ", it.label)))
 }
 
-func (d *document) content(it *item) {
-	for i, block := range it.Content {
-		switch {
-		case block.Type == loop.BlockToolCall:
-			d.card(callCard(it, i))
-		case block.Type == loop.BlockImage:
-			d.image(block)
-		case it.Role == roleSystem:
-			d.code("", plain(block.Text))
-		case block.Type == loop.BlockThinking && block.Text != "":
-			title := wrap(markdown.Paragraph, wrap(markdown.Strong, words("Thinking")))
-			d.write(wrap(markdown.Quote, title, markdown.ParseMessage(plain(block.Text))))
-		default:
-			attached, rest := cutAttachments(block.Text)
-			for _, c := range attached {
-				d.card(c)
+// blocks turns parts into Markdown. If they show an edit that was not applied, its diff gets no colours.
+func (d *document) blocks(parts []part, unapplied bool) (blocks []*markdown.Node) {
+	for _, part := range parts {
+		var block *markdown.Node
+		switch part.kind {
+		case partProse, partLines:
+			block = markdown.ParseMessage(plain(part.text))
+		case partTyped:
+			block = typed(plain(part.text))
+		case partCode, partOutput:
+			block = codeBlock(part.language, part.text)
+		case partDiff:
+			block = codeBlock("diff", diffText(part.lines))
+			if unapplied {
+				block.Language = "text"
 			}
-			if it.Role == loop.RoleUser || it.Role == roleUnsent {
-				d.userText(plain(rest))
-			} else {
-				d.write(markdown.ParseMessage(plain(rest)))
-			}
+		case partImage: // its data would bury the text, and few viewers show it
+			block = paragraph("(An image, " + part.image.MimeType + ")")
+		case partNote, partLink, partFailure:
+			block = paragraph(part.title + " " + newlines(part.text))
+		case partCard:
+			block = wrap(markdown.Document, d.markEdit(part.card.id), cardTitle(part.card))
+			block.Children = append(block.Children, d.blocks(part.card.parts, part.card.unapplied)...)
+		case partAside:
+			block = wrap(markdown.Quote, wrap(markdown.Paragraph, strong(part.title)))
+			block.Children = append(block.Children, d.blocks(part.parts, false)...)
 		}
+		blocks = append(blocks, block)
 	}
+	return blocks
 }
 
-// userText fences a user's text, unless it reads the same as source and when rendered.
-func (d *document) userText(text string) {
-	if strings.TrimSpace(text) == "" {
-		return
-	}
+// typed fences a text, unless it reads the same as source and when rendered.
+func typed(text string) *markdown.Node {
+	const maxUnfencedBytes = 64 << 10
 	whole := wrap(markdown.Document)
-	for paragraph := range strings.SplitSeq(strings.TrimSpace(text), "\n\n") {
-		if strings.Contains(paragraph, "\n") || strings.Contains(paragraph, "  ") {
-			d.code("text", text)
-			return
-		}
-		whole.Children = append(whole.Children, wrap(markdown.Paragraph, words(paragraph)))
+	for line := range strings.Lines(text[:min(len(text), maxUnfencedBytes)]) {
+		whole.Children = append(whole.Children, paragraph(line))
 	}
-	if markdown.Format(whole, allowURL) == strings.TrimRight(text, " \n") {
-		d.write(whole)
-	} else {
-		d.code("text", text)
+	if strings.Contains(text, "  ") || markdown.Format(whole, allowURL) != strings.TrimRight(text, "\n") {
+		return codeBlock("text", text)
 	}
+	return whole
 }
 
-// image leaves the data out: it would bury the text, and few viewers show it.
-func (d *document) image(block loop.Block) { d.paragraph("(An image, " + block.MimeType + ")") }
-
-func (d *document) card(c *card) {
-	d.markEdit(c.id)
-	title := wrap(markdown.Paragraph, wrap(markdown.Strong, words(cmp.Or(c.name, "tool"))))
+func cardTitle(c *card) *markdown.Node {
+	title := wrap(markdown.Paragraph, strong(cmp.Or(c.name, "tool")))
 	if subject := strings.TrimSpace(c.subject + " " + c.options); subject != "" && !c.subjectShortened {
 		title.Children = append(title.Children, words(" "), codeSpan(subject))
 	}
 	if c.status != "" {
 		title.Children = append(title.Children, words(" ("+c.status+")"))
 	}
-	d.write(title)
-	for _, part := range c.parts {
-		switch part.kind {
-		case partCode, partOutput:
-			d.code(part.language, newlines(part.text))
-		case partDiff:
-			d.diff(part.lines, c.unapplied)
-		case partImage:
-			d.image(part.image)
-		case partNote:
-			d.paragraph(newlines(part.text))
-		}
-	}
-}
-
-// diff leaves an edit that was not applied without a diff's colours.
-func (d *document) diff(lines []diff.Line, unapplied bool) {
-	language := "diff"
-	if unapplied {
-		language = "text"
-	}
-	d.code(language, newlines(diffText(lines)))
+	return title
 }
 
 // diffText returns the lines with their marks, and "@@" where some are left out.

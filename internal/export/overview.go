@@ -1,26 +1,25 @@
 package export
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"tau/internal/changes"
 	"tau/internal/sessions"
+	"tau/internal/text/diff"
 	"tau/internal/text/format"
 	"tau/internal/text/markdown"
-	"tau/internal/text/rawjson"
 	"tau/loop"
 )
 
 // A review is what the agent did to the files on the active branch. Its texts are redacted.
 type review struct {
-	files          []changedFile
-	added, removed int
-	partial        bool // it is not exact, and tau-session diff exits 1
-	notes          []string
-	others         []otherFile
+	title   string // "" if there is nothing to say
+	counts  string // of lines
+	warning string // set if it is not exact, so that tau-session diff exits 1
+	notes   string
+	files   []changedFile
 }
 
 // A changedFile is one file's net change.
@@ -35,75 +34,62 @@ type changedFile struct {
 	exact   bool   // the hunks' line numbers are the file's
 }
 
-// An otherFile was written, but has no net change to show.
-type otherFile struct{ path, entry string }
-
-const otherFilesTitle = "Also written, but outside the project, ignored by git or changed back:"
-
-// A write is an edit or a write that worked.
-type write struct{ reply, result string }
-
 func (l *layout) readReview(leaf string) {
+	d := &changes.Diff{Partial: true, Notes: []string{"The session was not tracked, so what its commands did to files is unknown."}}
+	if l.hasChanges { // reading the log is another pass over the session
+		d, _ = changes.Read(l.session).Diff("", leaf) // only a start that is off the branch is an error
+	} else if !l.ranCommands {
+		return
+	}
 	r := &l.review
-	// Reading the log is another pass over the session.
-	if l.tracked || len(l.writes) > 0 {
-		l.readDiff(leaf)
-	} else if l.ranCommands {
-		r.partial = true
-		r.notes = append(r.notes, "The session was not tracked, so what its commands did to files is unknown.")
-	}
-	if n := l.writeCalls - len(l.writes); n > 0 {
-		r.notes = append(r.notes, "Not counted: "+format.Plural(n, "edit")+" that failed or never ran.")
-	}
-}
-
-func (l *layout) readDiff(leaf string) {
-	r := &l.review
-	diff, _ := changes.Read(l.session).Diff("", leaf) // only a start that is off the branch is an error
-	r.partial = diff.Partial
-	for _, note := range diff.Notes {
-		r.notes = append(r.notes, l.redact.text(note))
-	}
-	for _, f := range diff.Files {
-		file := describeFile(f)
-		r.files = append(r.files, file)
-		r.added += f.Added
-		r.removed += f.Removed
-		l.redact.text(file.hunks) // learns the secrets that another file may hold bare
+	var added, removed int
+	for _, f := range d.Files {
+		r.files = append(r.files, describeFile(f))
+		added += f.Added
+		removed += f.Removed
+		l.redact.text(f.Hunks) // learns the secrets that another file may hold bare
 	}
 	for i := range r.files {
 		f := &r.files[i]
 		l.redact.each(&f.path, &f.note, &f.hunks, &f.patch)
 	}
-	l.findOtherFiles()
+	if len(d.LeftOut) > 0 {
+		d.Notes = append(d.Notes, "Also written, but outside the project or ignored by git: "+changes.Names(d.LeftOut, 20)+".")
+	}
+	r.notes = l.redact.text(strings.Join(d.Notes, " "))
+	if d.Partial {
+		r.warning = "partial: not exact"
+	}
+	switch {
+	case len(r.files) > 0:
+		r.title = format.Plural(len(r.files), "file") + " changed"
+		r.counts = lineCounts(added, removed)
+	case r.notes != "":
+		r.title = "No changed files to show"
+	default:
+		r.title = "No files changed"
+	}
 }
 
 func describeFile(f changes.FileDiff) changedFile {
 	file := changedFile{path: f.Path.Shown(), entries: f.Entries, hunks: f.Hunks, exact: !f.Unnumbered}
 	var facts []string
-	if f.Status != changes.Modified {
-		facts = append(facts, string(f.Status))
+	add := func(holds bool, fact string) {
+		if holds {
+			facts = append(facts, fact)
+		}
 	}
-	switch {
-	case f.Binary:
-		facts = append(facts, "binary")
-	case f.NewMode == changes.Link:
-		facts = append(facts, "link")
-	case f.Hunks == "" && f.Note != "":
-		facts = append(facts, "not kept")
-	}
-	if f.Uncertain {
-		facts = append(facts, "uncertain")
-	}
-	if f.Status == changes.Modified && f.OldMode != f.NewMode && f.OldMode != "" {
-		facts = append(facts, "mode "+string(f.NewMode))
-	}
+	add(f.Status != changes.Modified, string(f.Status))
+	add(f.Binary, "binary")
+	add(f.NewMode == changes.Link, "link")
+	add(f.Hunks == "" && !f.Binary && f.Note != "", "not kept")
+	add(f.Uncertain, "uncertain")
+	add(f.Status == changes.Modified && f.OldMode != f.NewMode, "mode "+string(f.NewMode))
 	file.status = strings.Join(facts, ", ")
 	if f.Hunks != "" {
 		file.counts = lineCounts(f.Added, f.Removed)
 	}
-	// A binary patch holds both whole contents, where redaction cannot see.
-	if f.Hunks != "" && !f.Binary {
+	if f.Hunks != "" && !f.Binary { // a binary patch holds both whole contents, where redaction cannot see
 		file.patch = f.Patch()
 	}
 	if f.Note != "" {
@@ -114,66 +100,24 @@ func describeFile(f changes.FileDiff) changedFile {
 
 func lineCounts(added, removed int) string { return fmt.Sprintf("+%d −%d", added, removed) }
 
-func (l *layout) findOtherFiles() {
-	r := &l.review
-	covered := map[string]bool{}
-	listed := map[string]bool{}
-	for _, f := range r.files {
-		listed[f.path] = true
-		for _, id := range f.entries {
-			covered[id] = true
-		}
+// parts returns what is shown when the file is opened.
+func (f *changedFile) parts() []part {
+	parts := appendText(nil, partNote, "", f.note)
+	if lines, _ := diff.Parse(f.hunks); len(lines) > 0 {
+		parts = append(parts, part{kind: partDiff, language: f.path, lines: lines, numbered: f.exact, text: f.patch})
 	}
-	for _, w := range l.writes {
-		if covered[w.result] {
-			continue
-		}
-		path := l.writtenPath(w)
-		if path != "" && !listed[path] {
-			r.others = append(r.others, otherFile{path, w.result})
-		}
-		listed[path] = true
-	}
+	return parts
 }
 
-func (l *layout) writtenPath(w write) string {
-	call := l.load(w.result).ToolCallID
-	for _, block := range l.load(w.reply).Content {
-		if block.Type == loop.BlockToolCall && block.ID == call {
-			return format.Preview(format.Relative(rawjson.StringAt(block.Arguments, "path"), l.cwd), subjectWidth)
-		}
-	}
-	return ""
-}
-
-func (r *review) isEmpty() bool { return len(r.files)+len(r.notes)+len(r.others) == 0 }
-
-// partialLabel stands beside the title of a review that is not exact.
-const partialLabel = "partial: not exact"
-
-func (r *review) title() string {
-	if len(r.files) == 0 && len(r.notes)+len(r.others) > 0 {
-		return "No changed files to show"
-	}
-	if len(r.files) == 0 {
-		return "No files changed"
-	}
-	return format.Plural(len(r.files), "file") + " changed"
-}
-
-func (f *changedFile) facts() string {
-	return cmp.Or(strings.TrimSpace(f.status+" "+f.counts), "changed")
-}
-
-// An outcomeSummary says how the active branch ended. Its texts are redacted.
-type outcomeSummary struct {
+// An outcome says how the active branch ended. Its texts are redacted.
+type outcome struct {
 	state       sessions.State // "" if the branch has no message
 	word, cause string
 	typedAnswer string // the typed answer, as indented JSON
 
-	answerID       string // the last reply that says something, or ""
-	excerpt        string
-	hasLaterPrompt bool // a later prompt has no answer
+	answerID   string // the last reply that says something, or ""
+	excerpt    string
+	answerName string // for a link to it
 }
 
 const excerptWidth = 240
@@ -181,12 +125,12 @@ const excerptWidth = 240
 // checked is the state of a run that is done and whose check has passed. No other is shown as a success.
 const checked sessions.State = "checked"
 
-func (l *layout) readOutcome(nodes []node, leaf string) {
-	if !slices.ContainsFunc(nodes, func(n node) bool { return n.active && n.messages > 0 }) {
+func (l *layout) readOutcome(nodes []*node, leaf string) {
+	if !slices.ContainsFunc(nodes, func(n *node) bool { return n.active && n.messages > 0 }) {
 		return
 	}
 	s := sessions.StatusAt(l.session, leaf)
-	e := &l.outcomeSummary
+	e := &l.outcome
 	e.state = s.State
 	e.word, e.cause = describeStatus(s)
 	claim := sessions.ClaimAt(l.session, leaf)
@@ -195,20 +139,20 @@ func (l *layout) readOutcome(nodes []node, leaf string) {
 	case claim != nil && claim.Check != nil && claim.Check.Passed:
 		e.state = checked
 		e.word = "Done"
-		e.cause = strings.TrimSuffix("The check passed: "+claim.Check.Command, ": ")
+		e.cause = "The check passed" + labelled(": ", claim.Check.Command)
 	case l.lastCommandFailed:
 		e.cause = "The last command failed."
 	}
-	e.cause = l.redact.text(e.cause)
+	e.cause = format.Preview(l.redact.text(e.cause), excerptWidth)
 	if s.Result != nil {
 		e.typedAnswer = indent(l.redact.json(s.Result))
 	}
+	e.answerName = "Last answer"
 	for _, n := range slices.Backward(nodes) {
-		if !n.active {
-			continue
+		if n.active && n.role == loop.RoleUser {
+			e.answerName = "Last answer, to an earlier prompt"
 		}
-		e.hasLaterPrompt = e.hasLaterPrompt || n.role == loop.RoleUser
-		if !n.isReply {
+		if !n.active || n.role != loop.RoleAssistant {
 			continue
 		}
 		text := strings.TrimSpace(l.load(n.id).Text())
@@ -232,13 +176,6 @@ func describeStatus(s sessions.Status) (word, cause string) {
 		return "Stopped at a limit", s.Limit
 	}
 	return "Unfinished", "The run was interrupted, or was still going at the export."
-}
-
-func (e *outcomeSummary) answerName() string {
-	if e.hasLaterPrompt {
-		return "Last answer, to an earlier prompt"
-	}
-	return "Last answer"
 }
 
 // excerpt returns the start of some Markdown as one line of plain words.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"tau/internal/text/format"
@@ -31,11 +30,10 @@ type page struct {
 	*layout
 	out      *bufio.Writer
 	redacted bool
-	buffers  *sync.Pool // of *bytes.Buffer
 }
 
 func writePage(out *bufio.Writer, l *layout) {
-	p := &page{layout: l, out: out, redacted: l.redact != nil, buffers: newBufferPool()}
+	p := &page{layout: l, out: out, redacted: l.redact != nil}
 	p.head()
 	p.sidebar()
 	p.printf("<main>\n")
@@ -118,17 +116,17 @@ func (p *page) sidebar() {
 		if len(s.outline) == 0 && !s.active {
 			p.printf(`<li class="event"><a href="#%s"><i>↳</i><span>%s</span></a></li>`, s.anchor(), s.name())
 		}
-		for _, outlineItem := range s.outline {
-			if outlineItem.prompt > 0 {
-				p.printf("<li><a href=\"#%s\"><i>%s</i><span>%s</span></a></li>\n", anchor(outlineItem.id), strconv.Itoa(outlineItem.prompt), outlineItem.text)
+		for _, line := range s.outline {
+			if line.prompt > 0 {
+				p.printf("<li><a href=\"#%s\"><i>%s</i><span>%s</span></a></li>\n", anchor(line.id), strconv.Itoa(line.prompt), line.text)
 			} else {
-				p.printf("<li class=\"event\"><a href=\"#%s\"><i>◆</i><span>%s</span></a></li>\n", anchor(outlineItem.id), outlineItem.text)
+				p.printf("<li class=\"event\"><a href=\"#%s\"><i>◆</i><span>%s</span></a></li>\n", anchor(line.id), line.text)
 			}
 		}
 		p.printf("</ol>\n")
 	}
 	p.printf("</nav></details>\n<div id=\"controls\" hidden><a href=\"#top\">Top</a>")
-	if id := p.outcomeSummary.answerID; id != "" {
+	if id := p.outcome.answerID; id != "" {
 		p.printf(`<a href="#%s">Last answer</a>`, anchor(id))
 	}
 	p.printf(`<button id="expand" title="Key: e">Expand all</button><button id="tools" title="Key: h">Hide tools</button><button id="theme" title="Key: t">Theme</button>

@@ -3,12 +3,10 @@ package export
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"iter"
 	"sync"
 
 	"tau/internal/sys/parallel"
-	"tau/loop"
 )
 
 const (
@@ -17,7 +15,7 @@ const (
 	maxPendingBatches = 8
 )
 
-// A batch is a run of items, and their HTML if that has been made.
+// A batch is a run of items. Once they have been rendered, it has their HTML in their place.
 type batch struct {
 	items []*item
 	size  int
@@ -27,62 +25,43 @@ type batch struct {
 // entriesOf writes the entries of a segment. It renders batches of them in parallel,
 // because highlighting code costs more than loading it and does not use the session.
 func (p *page) entriesOf(s *segment) {
-	render := func(b *batch) *batch {
+	buffers := sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	render := func(b batch) batch {
+		b.html = buffers.Get().(*bytes.Buffer)
 		if b.size < hugeBatch {
-			b.html = p.render(b.items)
+			worker := page{layout: p.layout, out: bufio.NewWriter(b.html), redacted: p.redacted}
+			worker.writeEntries(b.items)
+			worker.out.Flush()
+			b.items = nil
 		}
 		return b
 	}
-	for b := range parallel.InOrder(p.batches(s), maxPendingBatches, render) {
-		if b.html != nil {
-			p.out.Write(b.html.Bytes())
-			p.buffers.Put(b.html)
-			continue
-		}
-		for _, it := range b.items {
-			p.entry(it)
-		}
+	for b := range parallel.InOrder(batches(p.items(s)), maxPendingBatches, render) {
+		p.out.Write(b.html.Bytes())
+		b.html.Reset()
+		buffers.Put(b.html)
+		p.writeEntries(b.items)
 	}
 }
 
-func (p *page) render(items []*item) *bytes.Buffer {
-	html := p.buffers.Get().(*bytes.Buffer)
-	html.Reset()
-	worker := page{layout: p.layout, out: bufio.NewWriter(html), redacted: p.redacted}
+func (p *page) writeEntries(items []*item) {
 	for _, it := range items {
-		worker.entry(it)
+		p.entry(it)
 	}
-	worker.out.Flush()
-	return html
 }
 
-func newBufferPool() *sync.Pool {
-	return &sync.Pool{New: func() any { return new(bytes.Buffer) }}
-}
-
-// batches groups the items of a segment. It also sets sameSpeaker, which depends on earlier items.
-func (p *page) batches(s *segment) iter.Seq[*batch] {
-	return func(yield func(*batch) bool) {
-		b := new(batch)
-		speaker := "" // the model of the last reply, if no other message has come since
-		for it := range p.items(s.ids, len(s.children) > 0) {
-			switch it.Role {
-			case loop.RoleAssistant:
-				model := cmp.Or(it.Model, " ")
-				it.sameSpeaker = model == speaker && p.pauses[it.id] == 0
-				speaker = model
-			case loop.RoleUser, loop.RoleBashExecution, loop.RoleCompactionSummary, loop.RoleBranchSummary:
-				speaker = ""
+func batches(items iter.Seq[*item]) iter.Seq[batch] {
+	return func(yield func(batch) bool) {
+		var b batch
+		for it := range items {
+			if b.size >= batchBytes {
+				if !yield(b) {
+					return
+				}
+				b = batch{}
 			}
 			b.items = append(b.items, it)
 			b.size += it.size()
-			if b.size < batchBytes {
-				continue
-			}
-			if !yield(b) {
-				return
-			}
-			b = new(batch)
 		}
 		yield(b)
 	}

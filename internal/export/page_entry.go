@@ -8,43 +8,52 @@ import (
 	"tau/loop"
 )
 
+// hintWidth is how much of a folded text shows beside its title.
+const hintWidth = 140
+
 func (p *page) entry(it *item) {
 	if pause := p.pauses[it.id]; pause > 0 {
 		p.printf(`<p class="pause">%s later, `, format.Duration(pause))
 		p.time(it.time, dateLayout)
 		p.printf("</p>\n")
 	}
+	class := "other"
 	switch it.Role {
-	case loop.RoleUser:
-		p.prompt(it)
-	case loop.RoleAssistant:
-		p.reply(it)
-	case loop.RoleToolResult:
-		p.standaloneCard(resultCard(it))
-	case loop.RoleBashExecution:
-		p.standaloneCard(shellCard(it))
-	case loop.RoleCompactionSummary, loop.RoleBranchSummary:
-		p.summary(it)
-	case roleNote, roleSilent:
+	case roleNote:
 		p.printf(`<span class="entry change" id="%s">%s`, anchor(it.id), it.Summary)
 		p.label(it.label)
 		p.printf("</span>\n")
-	default:
-		p.other(it)
+		return
+	case loop.RoleToolResult, loop.RoleBashExecution: // the card has the anchor and the label
+		p.printf(`<article class="entry">`)
+		p.parts(p.partsOf(it))
+		p.printf("</article>\n")
+		return
+	case loop.RoleUser:
+		class = "prompt"
+	case loop.RoleAssistant:
+		class = "reply"
+	case loop.RoleCompactionSummary, loop.RoleBranchSummary:
+		class = "summary"
 	}
-}
-
-func (p *page) begin(class string, it *item) {
 	p.printf(`<article class="entry %s" id="%s">`, class, anchor(it.id))
+	switch {
+	case class == "other":
+		p.label(it.label)
+	case class == "reply" && it.sameSpeaker && it.label == "":
+		p.printf(`<a class="permalink" href="#%s" aria-label="Link to this entry"></a>`, anchor(it.id))
+	default:
+		p.byline(it)
+	}
+	p.parts(p.partsOf(it))
+	p.printf("</article>\n")
 }
-
-func (p *page) end() { p.printf("</article>\n") }
 
 func (p *page) label(label string) { p.optional(` <span class="label">%s</span>`, label) }
 
-func (p *page) byline(name, detail string, it *item) {
-	p.printf(`<header class="byline"><b>%s</b>`, name)
-	p.optional(" <span>%s</span>", detail)
+func (p *page) byline(it *item) {
+	p.printf(`<header class="byline"><b>%s</b>`, it.speaker())
+	p.optional(" <span>%s</span>", it.Model)
 	p.label(it.label)
 	p.printf(` <a class="permalink" href="#%s" title="Link to this entry">`, anchor(it.id))
 	p.when(it.time.Unix() <= 0, "#")
@@ -52,111 +61,38 @@ func (p *page) byline(name, detail string, it *item) {
 	p.printf("</a></header>\n")
 }
 
-func (p *page) prompt(it *item) {
-	p.begin("prompt", it)
-	p.byline("User", "", it)
-	for _, block := range it.Content {
-		attached, text := cutAttachments(block.Text)
-		for _, c := range attached {
-			p.card(c)
-		}
-		block.Text = text
-		p.userText(block)
-	}
-	p.end()
-}
-
-// userText writes a prompt as plain text. As Markdown it would lose characters, as in __init__.py.
-func (p *page) userText(block loop.Block) {
-	if block.Type == loop.BlockImage {
-		p.image(block)
-	} else if strings.TrimSpace(block.Text) != "" {
-		p.printf("<div class=\"prose lines\"><p>%s</p></div>\n", block.Text)
-	}
-}
-
-func (p *page) reply(it *item) {
-	p.begin("reply", it)
-	if !it.sameSpeaker || it.label != "" {
-		p.byline("Assistant", it.Model, it)
-	} else {
-		p.printf(`<a class="permalink" href="#%s" aria-label="Link to this entry"></a>`, anchor(it.id))
-	}
-	for i, block := range it.Content {
-		if block.Type == loop.BlockToolCall {
-			p.card(callCard(it, i))
-		} else {
-			p.block(block, false)
+func (p *page) parts(parts []part) {
+	for _, part := range parts {
+		switch part.kind {
+		case partProse, partLines:
+			p.prose(part.text, part.kind == partLines)
+		case partTyped:
+			p.printf("<div class=\"prose lines\"><p>%s</p></div>\n", part.text)
+		case partCode:
+			p.codeListing(part.language, part.text, codeHead)
+		case partOutput:
+			text := newlines(part.text)
+			p.listing("", outputSpans(text), newFold(format.Lines(text), outputHead, outputTail))
+		case partDiff:
+			p.diff(part)
+		case partImage:
+			p.image(part.image)
+		case partNote:
+			p.printf("<p class=\"note\">%s</p>\n", part.text)
+		case partLink:
+			p.printf("<p class=\"note\">%s <a href=\"#%s\">%s</a></p>\n", part.title, anchor(part.target), part.text)
+		case partFailure:
+			p.printf("<p class=\"failure\">%s</p>\n", part.text)
+		case partCard:
+			p.card(part.card)
+		case partAside:
+			p.printf(`<details class="aside"`)
+			p.when(part.open, " open")
+			p.printf("><summary><b>%s</b> <span class=\"hint\">%s</span></summary><div>", part.title, excerpt(part.text, hintWidth))
+			p.parts(part.parts)
+			p.printf("</div></details>\n")
 		}
 	}
-	if it.StopReason == loop.StopAborted {
-		p.printf("<p class=\"note\">%s</p>\n", it.stopReasonText())
-	} else {
-		p.optional("<p class=\"failure\">%s</p>\n", it.stopReasonText())
-	}
-	p.end()
-}
-
-func (p *page) block(block loop.Block, keepLines bool) {
-	switch {
-	case block.Type == loop.BlockImage:
-		p.image(block)
-	case block.Redacted:
-		p.printf("<p class=\"note\">The provider withheld this thinking.</p>\n")
-	case strings.TrimSpace(block.Text) == "":
-	case block.Type == loop.BlockThinking:
-		p.aside("Thinking", block.Text, false, func() { p.prose(block.Text, true) })
-	default:
-		p.prose(block.Text, keepLines)
-	}
-}
-
-// aside writes a collapsible section, whose title shows the start of its text.
-func (p *page) aside(name, text string, open bool, body func()) {
-	const hintWidth = 140
-	p.printf(`<details class="aside"`)
-	p.when(open, " open")
-	p.printf("><summary><b>%s</b> <span class=\"hint\">%s</span></summary><div>", name, excerpt(text, hintWidth))
-	body()
-	p.printf("</div></details>\n")
-}
-
-func (p *page) summary(it *item) {
-	p.begin("summary", it)
-	p.byline(it.heading(), "", it)
-	if c, ok := p.compactions[it.id]; ok {
-		p.messageRange(c.summarisedTitle(), c.summarised)
-		p.messageRange(keptTitle, c.kept)
-	}
-	p.aside("Summary", it.Summary, false, func() { p.prose(it.Summary, false) })
-	p.end()
-}
-
-func (p *page) messageRange(title string, s messageRange) {
-	if s.isEmpty() {
-		p.printf("<p class=\"note\">%s %s</p>\n", title, s.String())
-	} else {
-		p.printf("<p class=\"note\">%s <a href=\"#%s\">%s</a></p>\n", title, anchor(s.first), s.String())
-	}
-}
-
-// other writes a system prompt, or a message of an extension or an unknown kind.
-func (p *page) other(it *item) {
-	p.begin("other", it)
-	p.aside(it.heading(), it.Text(), it.Display, func() {
-		for _, block := range it.Content {
-			switch it.Role {
-			case roleSystem:
-				p.printf("<pre><code>%s</code></pre>\n", block.Text)
-			case roleUnsent:
-				p.userText(block)
-			default:
-				p.block(block, true)
-			}
-		}
-	})
-	p.label(it.label)
-	p.end()
 }
 
 func (p *page) prose(text string, keepLines bool) {
@@ -198,12 +134,6 @@ func (p *page) image(block loop.Block) {
 	}
 }
 
-func (p *page) standaloneCard(c *card) {
-	p.printf(`<article class="entry">`)
-	p.card(c)
-	p.end()
-}
-
 func (p *page) card(c *card) {
 	p.printf(`<details class="tool`)
 	p.when(c.failed, " failed")
@@ -235,8 +165,6 @@ func (p *page) card(c *card) {
 	p.optional(` <small class="status">%s</small>`, c.status)
 	p.optional(` <small class="time">%s</small>`, c.took)
 	p.printf("</summary>\n")
-	for _, part := range c.parts {
-		p.part(part)
-	}
+	p.parts(c.parts)
 	p.printf("</details>\n")
 }

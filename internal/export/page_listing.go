@@ -24,28 +24,14 @@ const (
 // spans are runs of text, each [plain] and with its CSS classes.
 type spans = iter.Seq2[string, string]
 
-func (p *page) part(part part) {
-	switch part.kind {
-	case partCode:
-		text := plain(part.text)
-		exact := ""
-		if text != part.text {
-			exact = p.exact(part.text)
-		}
-		p.beginListing("", exact)
-		p.listing(codeSpans(part.language, text), format.Lines(text), codeHead, 0)
-	case partOutput:
-		text := newlines(part.text)
-		p.beginListing("", "")
-		p.listing(outputSpans(text), format.Lines(text), outputHead, outputTail)
-	case partDiff:
-		p.beginListing(" diff", p.exact(part.text))
-		p.diff(part)
-	case partImage:
-		p.image(part.image)
-	case partNote:
-		p.printf("<p class=\"note\">%s</p>\n", part.text)
+// codeListing shows the first lines of some code, and folds the rest.
+func (p *page) codeListing(language, code string, head int) {
+	text := plain(code)
+	exact := ""
+	if text != code {
+		exact = p.exact(code)
 	}
+	p.listing(exact, codeSpans(language, text), newFold(format.Lines(text), head, 0))
 }
 
 // beginListing opens a listing. exact is what the Copy button copies, if that differs from the text shown.
@@ -174,8 +160,8 @@ func (p *page) endListing(f fold) {
 	p.printf("</div>\n")
 }
 
-func (p *page) listing(spans spans, lines, head, tail int) {
-	f := newFold(lines, head, tail)
+func (p *page) listing(exact string, spans spans, f fold) {
+	p.beginListing("", exact)
 	line := 0
 	for class, text := range spans {
 		for piece := range strings.Lines(text) {
@@ -190,6 +176,7 @@ func (p *page) listing(spans spans, lines, head, tail int) {
 }
 
 func (p *page) diff(part part) {
+	p.beginListing(" diff", p.exact(part.text))
 	hunks := diff.Hunks(part.lines)
 	f := newFold(len(part.lines)+len(hunks)-1, diffHead, 0)
 	row := 0

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"tau/internal/text/diff"
 	"tau/internal/text/format"
 )
 
@@ -25,7 +24,7 @@ func (p *page) header() {
 		p.printf(" <span>%s branches</span>", format.Count(n))
 	}
 	p.printf("</p>\n")
-	p.outcome()
+	p.outcomeSection()
 	p.printf("<div class=\"overview\">\n<dl class=\"totals\">")
 	for _, t := range p.totals() {
 		p.printf("<div")
@@ -39,21 +38,19 @@ func (p *page) header() {
 	p.printf("</header>\n")
 }
 
-func (p *page) outcome() {
-	e := &p.outcomeSummary
+func (p *page) outcomeSection() {
+	e := &p.outcome
 	if e.state == "" {
 		return
 	}
 	p.printf(`<section id="outcome" data-state="%s" aria-label="Outcome"><p><b>%s</b>`, string(e.state), e.word)
-	p.optional(" <span>%s</span>", format.Preview(e.cause, excerptWidth))
+	p.optional(" <span>%s</span>", e.cause)
 	if e.answerID != "" {
-		p.printf(` <a href="#%s">%s</a>`, anchor(e.answerID), e.answerName())
+		p.printf(` <a href="#%s">%s</a>`, anchor(e.answerID), e.answerName)
 	}
 	p.printf("</p>\n")
 	if e.typedAnswer != "" {
-		text := plain(e.typedAnswer)
-		p.beginListing("", p.exact(e.typedAnswer))
-		p.listing(codeSpans("json", text), format.Lines(text), typedHead, 0)
+		p.codeListing("json", e.typedAnswer, typedHead)
 	} else {
 		p.optional("<blockquote>%s</blockquote>\n", e.excerpt)
 	}
@@ -62,18 +59,14 @@ func (p *page) outcome() {
 
 func (p *page) changedFiles() {
 	r := &p.review
-	if r.isEmpty() && !p.tracked {
+	if r.title == "" {
 		return
 	}
-	p.printf(`<section id="files"><h2>%s`, r.title())
-	if len(r.files) > 0 {
-		p.counts(lineCounts(r.added, r.removed))
-	}
-	if r.partial {
-		p.label(partialLabel)
-	}
+	p.printf(`<section id="files"><h2>%s`, r.title)
+	p.counts(r.counts)
+	p.label(r.warning)
 	p.printf("</h2>\n")
-	p.optional("<p class=\"note\">%s</p>\n", strings.Join(r.notes, " "))
+	p.optional("<p class=\"note\">%s</p>\n", r.notes)
 	for i := range r.files {
 		if i == filesInView {
 			p.printf(`<details class="more"><summary>%s</summary>`, format.Plural(len(r.files)-i, "more file"))
@@ -81,13 +74,6 @@ func (p *page) changedFiles() {
 		p.changedFile(&r.files[i])
 	}
 	p.when(len(r.files) > filesInView, "</details>\n")
-	if len(r.others) > 0 {
-		p.printf(`<p class="note others">%s`, otherFilesTitle)
-		for _, f := range r.others {
-			p.printf(` <a href="#%s">%s</a>`, anchor(f.entry), f.path)
-		}
-		p.printf("</p>\n")
-	}
 	p.printf("</section>\n")
 }
 
@@ -102,10 +88,7 @@ func (p *page) changedFile(f *changedFile) {
 		p.printf(` <a href="#%s">edit %s</a>`, anchor(id), strconv.Itoa(i+1))
 	}
 	p.printf("</p>\n")
-	p.optional("<p class=\"note\">%s</p>\n", f.note)
-	if lines, _ := diff.Parse(f.hunks); len(lines) > 0 {
-		p.part(part{kind: partDiff, language: f.path, lines: lines, numbered: f.exact, text: f.patch})
-	}
+	p.parts(f.parts())
 	p.printf("</details>\n")
 }
 

@@ -19,8 +19,7 @@ import (
 // Entries that are not messages get roles too, so that one switch can handle every entry.
 const (
 	roleSystem loop.Role = "system"
-	roleNote   loop.Role = "tau.note"          // Summary is one line about a change
-	roleSilent loop.Role = "tau.silent"        // there is nothing to show, but a link can point here
+	roleNote   loop.Role = "tau.note"          // Summary is one line about a change, or "" if there is nothing to show
 	roleUnsent loop.Role = sessions.TypeUnsent // a prompt that was queued when the session was left
 )
 
@@ -50,18 +49,17 @@ func newSource(s *session.Session, r *Redactor) *source {
 type item struct {
 	loop.Message
 	id, label        string
-	cwd              string
 	time             time.Time
 	results          []*item // of a reply's calls, by block; nil where there is none
 	resultsAfterFork bool    // the tree forks before the last of those results
-	sameSpeaker      bool    // the same model wrote the previous reply, so no byline is needed
+	sameSpeaker      bool    // the previous message has the same speaker and model
 	changed          string  // a line on what a result's call did to the files
 	wroteIgnored     bool    // that call wrote a file that git ignores
 }
 
 func (s *source) load(id string) *item {
-	it := &item{id: id, cwd: s.cwd, label: s.redact.text(s.session.Label(id))}
-	it.Role = roleSilent
+	it := &item{id: id, label: s.redact.text(s.session.Label(id))}
+	it.Role = roleNote
 	e := s.session.Entry(id)
 	if e == nil {
 		return it
@@ -75,7 +73,7 @@ func (s *source) load(id string) *item {
 	} else if e.Type == session.TypeCustom {
 		it.readCustom(e)
 	} else {
-		it.setNote(describeChange(e))
+		it.Summary = describeChange(e)
 	}
 	s.redact.message(&it.Message)
 	return it
@@ -125,67 +123,59 @@ func systemPrompt(message []byte) (parts []loop.Block) {
 	return parts
 }
 
-// items yields the entries with these ids. A tool's result comes inside the
+// items yields the entries of a segment. A tool's result comes inside the
 // reply that called for it, and by itself only if that reply is not before it.
-// forks says whether the tree goes on after the ids.
-func (s *source) items(ids []string, forks bool) iter.Seq[*item] {
+func (l *layout) items(s *segment) iter.Seq[*item] {
 	return func(yield func(*item) bool) {
-		var held []*item // a reply, and what has come between it and its results
-		waiting := map[string]int{}
-		release := func() bool {
-			for _, it := range held {
+		speaker := ""
+		for ids := s.ids; len(ids) > 0; {
+			it := l.load(ids[0])
+			between, rest := l.loadResults(it, ids[1:])
+			ids = rest
+			it.resultsAfterFork = len(ids) == 0 && len(s.children) > 0
+			if name := it.speaker(); name != "" {
+				it.sameSpeaker = name+it.Model == speaker && l.pauses[it.id] == 0
+				speaker = name + it.Model
+			}
+			for _, it := range slices.Insert(between, 0, it) {
 				if !yield(it) {
-					return false
-				}
-			}
-			held = nil
-			clear(waiting)
-			return true
-		}
-		for _, id := range ids {
-			it := s.load(id)
-			if block, ok := waiting[it.ToolCallID]; ok && it.Role == loop.RoleToolResult {
-				held[0].results[block] = it
-				it.absorbChangeNote(held)
-				delete(waiting, it.ToolCallID)
-				continue
-			}
-			endsWait := it.Role != roleSilent && it.Role != roleNote
-			if len(waiting) == 0 || endsWait {
-				more := release()
-				if !more {
 					return
 				}
 			}
-			held = append(held, it)
-			it.expectResults(waiting)
-		}
-		if len(waiting) > 0 {
-			held[0].resultsAfterFork = forks
-		}
-		release()
-	}
-}
-
-// absorbChangeNote moves the note about a call's changes into the call's result, which follows it.
-func (it *item) absorbChangeNote(earlier []*item) {
-	for _, record := range earlier {
-		if record.Role == roleNote && record.ToolCallID != "" && record.ToolCallID == it.ToolCallID {
-			it.changed = record.Summary
-			it.wroteIgnored = record.wroteIgnored
-			record.Role = roleSilent
-			record.Summary = ""
 		}
 	}
 }
 
-func (it *item) expectResults(waiting map[string]int) {
-	it.results = make([]*item, len(it.Content))
-	for i, block := range slices.Backward(it.Content) {
-		if block.Type == loop.BlockToolCall && it.Role == loop.RoleAssistant {
+// loadResults gives a reply the results of its calls from the start of ids.
+// It returns the notes that stand between those, and the ids that it has not used.
+func (s *source) loadResults(reply *item, ids []string) (between []*item, rest []string) {
+	reply.results = make([]*item, len(reply.Content))
+	waiting := map[string]int{} // the blocks, by the id of their call
+	for i, block := range slices.Backward(reply.Content) {
+		if block.Type == loop.BlockToolCall && reply.Role == loop.RoleAssistant {
 			waiting[block.ID] = i
 		}
 	}
+	records := map[string]*item{} // by the id of their call
+	for ; len(ids) > 0 && len(waiting) > 0; ids = ids[1:] {
+		it := s.load(ids[0])
+		block, isAwaited := waiting[it.ToolCallID]
+		switch {
+		case it.Role == roleNote:
+			between = append(between, it)
+			records[it.ToolCallID] = it
+		case it.Role == loop.RoleToolResult && isAwaited:
+			reply.results[block] = it
+			delete(waiting, it.ToolCallID)
+			if record := records[it.ToolCallID]; record != nil && it.ToolCallID != "" { // its note moves into the card
+				it.changed, record.Summary = record.Summary, ""
+				it.wroteIgnored = record.wroteIgnored
+			}
+		default:
+			return between, ids
+		}
+	}
+	return between, ids
 }
 
 // preview returns the first few words of the item, for the outline and the branch tabs.
@@ -193,45 +183,13 @@ func (it *item) preview() string {
 	attached, text := cutAttachments(it.Text())
 	text = cmp.Or(strings.TrimSpace(text), it.Summary, it.Command)
 	if text == "" && len(attached) > 0 {
-		text = attached[0].subject
+		text = attached[0].card.subject
 	}
 	if text == "" && len(it.Content) > 0 {
 		last := it.Content[len(it.Content)-1]
 		text = cmp.Or(last.Name, string(last.Type))
 	}
 	return cmp.Or(format.Preview(text, previewWidth), "(empty)")
-}
-
-// stopReasonText says why a reply ended early, or returns "" if it is complete.
-func (it *item) stopReasonText() string {
-	switch it.StopReason {
-	case loop.StopError:
-		return "Error: " + cmp.Or(it.ErrorMessage, "the request failed")
-	case loop.StopAborted:
-		return "Stopped before the reply was complete."
-	case loop.StopLength:
-		return "Cut off at the output limit."
-	}
-	return ""
-}
-
-// heading names a summary or a message from an extension.
-func (it *item) heading() string {
-	switch {
-	case it.Role == loop.RoleBranchSummary:
-		return "Back from another branch"
-	case it.Role == loop.RoleCompactionSummary && it.TokensBefore > 0:
-		return "Compacted from " + format.Rounded(it.TokensBefore) + " tokens"
-	case it.Role == loop.RoleCompactionSummary:
-		return "Compacted"
-	case it.Role == roleSystem:
-		return "System prompt"
-	case it.Role == roleUnsent:
-		return "Queued, but never sent"
-	case it.CustomType == sessions.TypeRemark:
-		return "tau told the model"
-	}
-	return cmp.Or(it.CustomType, string(it.Role))
 }
 
 // readCustom describes those of tau's own custom entries that are useful to a reader.
@@ -241,11 +199,18 @@ func (it *item) readCustom(e *session.Entry) {
 	case sessions.TypeChanges:
 		it.readChanges(e)
 	case sessions.TypeSandbox:
-		it.setNote(describeSandbox(e.Data))
+		it.Summary = describeSandbox(e.Data)
 	case sessions.TypeNetwork:
-		it.setNote(describeNetwork(e.Data))
+		var hosts sessions.Network
+		json.Unmarshal(e.Data, &hosts) // a damaged field is left out
+		it.Summary = labelled("Network: ", hosts.String())
 	case sessions.TypeOutcome:
-		it.setNote(describeOutcome(e.Data))
+		var o sessions.Outcome
+		json.Unmarshal(e.Data, &o) // likewise
+		if o.Outcome == sessions.Failed || o.Outcome == sessions.Aborted || o.Outcome == sessions.Limit {
+			word, cause := describeStatus(sessions.Status{State: o.Outcome, Limit: o.Limit, ErrorMessage: o.ErrorMessage})
+			it.Summary = word + labelled(": ", cause)
+		}
 	case sessions.TypeUnsent:
 		var unsent loop.Message
 		if err := unsent.UnmarshalJSON(e.Data); err == nil {
@@ -254,29 +219,22 @@ func (it *item) readCustom(e *session.Entry) {
 	}
 }
 
-func (it *item) setNote(note string) {
-	if note != "" {
-		it.Role = roleNote
-		it.Summary = note
-	}
-}
-
 // readChanges describes a change record. For the user's own changes it does not even name the files.
 func (it *item) readChanges(e *session.Entry) {
 	record, err := changes.Decode(e.Data)
+	if err != nil || record.Base != nil {
+		return
+	}
+	it.ToolCallID = record.Call
+	it.wroteIgnored = record.Ignored != "" && record.Ignored[0] != '/' // an absolute path is outside the project
 	switch {
-	case err != nil || record.Base != nil:
+	case len(record.Files)+len(record.Folders)+len(record.Touched) == 0 && record.Ignored == "" && record.Failure == "":
 	case record.By == changes.User:
-		if len(record.Files)+len(record.Folders) > 0 {
-			it.setNote("The user changed some files.")
-		}
+		it.Summary = "The user changed some files."
 	case len(record.Files) > 0 && record.Ignored == "":
-		it.setNote("Changed " + record.Describe())
-		it.ToolCallID = record.Call
-	case len(record.Folders)+len(record.Touched) > 0 || record.Ignored != "" || record.Failure != "":
-		it.setNote("Changes " + record.Describe())
-		it.ToolCallID = record.Call
-		it.wroteIgnored = record.Ignored != "" && record.Ignored[0] != '/' // an absolute path is outside the project
+		it.Summary = "Changed " + record.Describe()
+	default:
+		it.Summary = "Changes " + record.Describe()
 	}
 }
 
@@ -288,36 +246,9 @@ func describeSandbox(data []byte) string {
 		Withheld []string
 	}
 	json.Unmarshal(data, &saved) // a damaged field is left out
-	switch {
-	case saved.ToolsIn:
+	if saved.ToolsIn {
 		return "Tools run elsewhere (--tools-in)"
-	case saved.Mode == "":
-		return ""
 	}
-	note := "Sandbox: " + saved.Mode
-	if flags := saved.Grants.String(); flags != "" {
-		note += ", with " + flags
-	}
-	if len(saved.Withheld) > 0 {
-		note += "; variables withheld: " + strings.Join(saved.Withheld, ", ")
-	}
-	return note
-}
-
-func describeNetwork(data []byte) string {
-	var hosts sessions.Network
-	if err := json.Unmarshal(data, &hosts); err != nil || hosts.String() == "" {
-		return ""
-	}
-	return "Network: " + hosts.String()
-}
-
-func describeOutcome(data []byte) string {
-	var o sessions.Outcome
-	err := json.Unmarshal(data, &o)
-	if err != nil || o.Outcome != sessions.Failed && o.Outcome != sessions.Aborted && o.Outcome != sessions.Limit {
-		return ""
-	}
-	word, cause := describeStatus(sessions.Status{State: o.Outcome, Limit: o.Limit, ErrorMessage: o.ErrorMessage})
-	return strings.TrimSuffix(word+": "+cause, ": ")
+	return labelled("Sandbox: ", saved.Mode) + labelled(", with ", saved.Grants.String()) +
+		labelled("; variables withheld: ", strings.Join(saved.Withheld, ", "))
 }

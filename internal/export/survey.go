@@ -1,6 +1,7 @@
 package export
 
 import (
+	"fmt"
 	"slices"
 	"sort"
 	"time"
@@ -19,191 +20,139 @@ const (
 	longPause = 30 * time.Minute
 )
 
-// A surveyor reads every entry once, depth first, without decoding it, and fills in the layout.
-type surveyor struct {
-	*layout
-	nodes     []node
-	path      []int32 // from node 0 down to the current node
-	lastReply string  // on the active path
-	compacted bool    // since the last turn of the active path
-}
-
-func (l *layout) survey(nodes []node) {
-	s := &surveyor{layout: l, nodes: nodes, path: []int32{0}}
+// survey reads every entry once without decoding it, and fills in the layout.
+// It returns the nodes depth first: all of them, or only those down to leaf.
+func (l *layout) survey(leaf string) []*node {
+	nodes := []*node{{active: true}}
+	path := slices.Clone(nodes)
 	var line []byte
-	for i := 1; i < len(nodes); i++ {
-		for s.path[len(s.path)-1] != nodes[i].parent {
-			s.path = s.path[:len(s.path)-1]
+	visit := func(id string, depth int, active bool) {
+		n := &node{id: id, parent: path[depth], active: active, progress: path[depth].progress}
+		path = append(path[:depth+1], n)
+		nodes = append(nodes, n)
+		line = l.session.AppendEntryJSON(line[:0], id)
+		l.surveyEntry(path, line)
+	}
+	if leaf == "" {
+		for place := range l.session.Tree() {
+			visit(place.ID, place.Depth, place.Active)
 		}
-		s.path = append(s.path, int32(i))
-		line = l.session.AppendEntryJSON(line[:0], nodes[i].id)
-		s.visit(&nodes[i], line)
+	} else {
+		for depth, id := range l.session.BranchIDs(leaf) {
+			visit(id, depth, true)
+		}
 	}
 	l.entries = len(nodes) - 1
+	return nodes
 }
 
-func (s *surveyor) visit(n *node, line []byte) {
-	n.progress = s.nodes[n.parent].progress
-	s.stats.Count(line)
+// surveyEntry takes in the entry at the end of a path from the top of the tree.
+func (l *layout) surveyEntry(path []*node, line []byte) {
+	n := path[len(path)-1]
+	usage := l.stats.Count(line).Usage
 	e := rawentry.Read(line)
-	switch session.Type(e.Type) {
-	case session.TypeMessage:
-		n.readable = loop.Role(e.Role) != roleSystem
-	case session.TypeCompaction, session.TypeBranchSummary, session.TypeCustom, session.TypeCustomMessage:
-		s.visitOther(n, line)
+	role := loop.Role(e.Role)
+	switch kind := session.Type(e.Type); {
+	case kind == session.TypeMessage:
+		n.readable = role != roleSystem
+	case kind == session.TypeCustom && rawjson.StringAt(line, "customType") == sessions.TypeChanges:
+		l.hasChanges = l.hasChanges || n.active
+	default:
+		role = l.load(n.id).Role // an old compaction is stored as a custom entry
+		n.readable = role != roleNote
 	}
-	if n.readable && n.role == "" {
+	if n.readable && role != loop.RoleCompactionSummary {
 		n.messages++
 	}
-	s.recordTime(n, &e)
-	switch {
-	case loop.Role(e.Role) == loop.RoleUser:
-		n.role = loop.RoleUser
+	l.recordTime(n, &e)
+	switch role {
+	case loop.RoleUser:
+		n.role = role
 		n.prompts++
-		s.lastCommandFailed = s.lastCommandFailed && !n.active
-	case loop.Role(e.Role) == loop.RoleAssistant:
-		s.visitReply(n, &e)
-	case loop.Role(e.Role) == loop.RoleToolResult && n.active:
-		s.visitResult(n, &e)
-	}
-}
-
-func (s *surveyor) visitOther(n *node, line []byte) {
-	if rawjson.StringAt(line, "type") == string(session.TypeCustom) && rawjson.StringAt(line, "customType") == sessions.TypeChanges {
-		s.tracked = s.tracked || n.active
-		return
-	}
-	it := s.load(n.id) // an old compaction is stored as a custom entry
-	n.readable = it.Role != roleSilent && it.Role != roleNote
-	if it.Role != loop.RoleCompactionSummary {
-		return
-	}
-	n.role = it.Role
-	s.compacted = s.compacted || n.active
-	if firstKept := rawjson.StringAt(line, "firstKeptEntryId"); firstKept != "" {
-		s.measureCompaction(n, firstKept)
-	}
-}
-
-func (s *surveyor) visitReply(n *node, e *rawentry.Entry) {
-	n.isReply = true
-	s.recordModel(format.Model(string(e.Provider), string(e.Model)))
-	if !n.active {
-		return
-	}
-	s.lastReply = n.id
-	e.ToolCalls(func(name []byte) {
-		if changes.WritesOneFile(string(name)) {
-			s.writeCalls++
+		l.lastCommandFailed = l.lastCommandFailed && !n.active
+	case loop.RoleAssistant:
+		n.role = role
+		l.recordReply(n, format.Model(string(e.Provider), string(e.Model)), usage)
+	case loop.RoleCompactionSummary:
+		n.role = role
+		n.compacted = true
+		if firstKept := rawjson.StringAt(line, "firstKeptEntryId"); firstKept != "" {
+			l.compactions[n.id] = l.describeCompaction(path, firstKept)
 		}
-	})
-	var u loop.Usage
-	_ = u.UnmarshalJSON(e.Usage) // a field of the wrong type counts as zero
-	context := u.Input + u.CacheRead + u.CacheWrite + u.Output
-	if context > 0 {
-		s.turns = append(s.turns, turn{n.id, float64(context), max(u.Cost.Total, 0), s.compacted})
-		s.compacted = false
+	case loop.RoleToolResult:
+		if n.active && string(e.ToolName) == changes.ShellTool {
+			l.ranCommands = true
+			l.lastCommandFailed = e.IsError
+		}
+		l.hasChanges = l.hasChanges || n.active && !e.IsError && changes.WritesOneFile(string(e.ToolName))
 	}
 }
 
-func (s *surveyor) visitResult(n *node, e *rawentry.Entry) {
-	if string(e.ToolName) == changes.ShellTool {
-		s.ranCommands = true
-		s.lastCommandFailed = e.IsError
+func (l *layout) recordReply(n *node, model string, u loop.Usage) {
+	if model != "" && len(l.models) < maxModels {
+		model = l.redact.text(model)
+		if !slices.Contains(l.models, model) {
+			l.models = append(l.models, model)
+		}
 	}
-	if !e.IsError && changes.WritesOneFile(string(e.ToolName)) {
-		s.writes = append(s.writes, write{s.lastReply, n.id})
+	if context := u.Input + u.CacheRead + u.CacheWrite + u.Output; context > 0 && n.active {
+		l.turns = append(l.turns, turn{n.id, float64(context), max(u.Cost.Total, 0), n.compacted})
+		n.compacted = false
 	}
 }
 
-func (s *surveyor) recordTime(n *node, e *rawentry.Entry) {
+func (l *layout) recordTime(n *node, e *rawentry.Entry) {
 	t, err := time.Parse(time.RFC3339, string(e.Timestamp))
 	if err != nil || t.Unix() <= 0 {
 		return
 	}
-	if s.first.IsZero() || t.Before(s.first) {
-		s.first = t
+	if l.first.IsZero() || t.Before(l.first) {
+		l.first = t
 	}
-	if t.After(s.last) {
-		s.last = t
+	if t.After(l.last) {
+		l.last = t
 	}
 	if !n.readable {
 		return
 	}
 	// A result is shown inside its reply, with the time that it took.
-	if n.lastMessageAt > 0 && loop.Role(e.Role) != loop.RoleToolResult {
-		if pause := t.Sub(time.Unix(n.lastMessageAt, 0)); pause >= longPause {
-			s.pauses[n.id] = pause
-		}
+	pause := t.Sub(time.Unix(n.lastMessageAt, 0))
+	if pause >= longPause && n.lastMessageAt > 0 && loop.Role(e.Role) != loop.RoleToolResult {
+		l.pauses[n.id] = pause
 	}
 	n.lastMessageAt = t.Unix()
 }
 
-func (s *surveyor) recordModel(name string) {
-	if name == "" || len(s.models) == maxModels {
-		return
-	}
-	name = s.redact.text(name)
-	if !slices.Contains(s.models, name) {
-		s.models = append(s.models, name)
-	}
-}
-
-// A compaction says which messages of its branch were summarised and kept.
-type compaction struct {
-	summarised, kept messageRange
-	hasEarlier       bool // the summary also takes in the one before it
-}
-
-// A messageRange is a run of messages on one branch.
-type messageRange struct {
-	first         string // its first entry
-	before, after progress
-}
-
-func (s *surveyor) measureCompaction(n *node, firstKept string) {
-	// Line numbers increase along a path, so a binary search finds the kept part. Node 0 is not an entry.
-	entries := s.path[1:]
-	keptAt := len(entries) - 1
-	if line := s.session.Line(firstKept); line > 0 {
-		keptAt = sort.Search(keptAt, func(i int) bool { return s.session.Line(s.nodes[entries[i]].id) >= line })
+// describeCompaction says which messages the compaction at the end of a path has summarised and kept.
+func (l *layout) describeCompaction(path []*node, firstKept string) []part {
+	n, earlier := path[len(path)-1], path[:len(path)-1]
+	// Line numbers increase along a path, so a binary search finds the last node before the kept part.
+	keptAt := len(earlier) - 1
+	if line := l.session.Line(firstKept); line > 0 {
+		keptAt = sort.Search(keptAt, func(i int) bool { return l.session.Line(earlier[i+1].id) >= line })
 	}
 	startAt := min(int(n.keptAt), keptAt)
-	measure := func(from, to int) messageRange {
-		// It starts at a message, since a link to a silent entry would show nothing.
-		before := s.nodes[s.path[from]].progress
-		first := from + sort.Search(to-from, func(i int) bool { return s.nodes[entries[from+i]].messages > before.messages })
-		return messageRange{s.nodes[entries[first]].id, before, s.nodes[s.path[to]].progress}
-	}
-	c := compaction{summarised: measure(startAt, keptAt), kept: measure(keptAt, len(entries)-1), hasEarlier: startAt > 0}
-	s.compactions[n.id] = c
 	n.keptAt = int32(keptAt)
+	title := "Summarised:"
+	if startAt > 0 {
+		title = "Summarised, with the summary before:"
+	}
+	return []part{describeRange(title, earlier[startAt:keptAt+1]), describeRange("Kept in full:", earlier[keptAt:])}
 }
 
-func (s messageRange) isEmpty() bool { return s.after.messages == s.before.messages }
-
-// String gives the range as "12 messages, with prompts 3 to 5".
-func (s messageRange) String() string {
-	if s.isEmpty() {
-		return "no messages"
+// describeRange describes the nodes after the first, as in "12 messages, with prompts 3 to 5".
+func describeRange(title string, nodes []*node) part {
+	before, last := nodes[0], nodes[len(nodes)-1]
+	if last.messages == before.messages {
+		return part{kind: partNote, text: title + " no messages"}
 	}
-	text := format.Plural(int(s.after.messages-s.before.messages), "message")
-	first := int(s.before.prompts) + 1
-	last := int(s.after.prompts)
-	switch {
-	case first == last:
-		return text + ", with prompt " + format.Count(first)
-	case first < last:
-		return text + ", with prompts " + format.Count(first) + " to " + format.Count(last)
+	text := format.Plural(int(last.messages-before.messages), "message")
+	if prompts := last.prompts - before.prompts; prompts == 1 {
+		text += fmt.Sprintf(", with prompt %d", last.prompts)
+	} else if prompts > 1 {
+		text += fmt.Sprintf(", with prompts %d to %d", before.prompts+1, last.prompts)
 	}
-	return text
+	// It leads to a message, since a link to any other entry might show nothing.
+	first := sort.Search(len(nodes), func(i int) bool { return nodes[i].messages > before.messages })
+	return part{kind: partLink, title: title, text: text, target: nodes[first].id}
 }
-
-func (c compaction) summarisedTitle() string {
-	if c.hasEarlier {
-		return "Summarised, with the summary before:"
-	}
-	return "Summarised:"
-}
-
-const keptTitle = "Kept in full:"

@@ -1,7 +1,6 @@
 package export
 
 import (
-	"fmt"
 	"strings"
 
 	"tau/internal/text/ansi"
@@ -20,12 +19,17 @@ func newlines(text string) string {
 
 func plain(text string) string { return ansi.Strip(newlines(text)) }
 
-func percent(part, whole int) string { return fmt.Sprintf("%.0f%%", 100*float64(part)/float64(whole)) }
+// labelled puts a label before a text, unless that is empty.
+func labelled(label, text string) string {
+	if text == "" {
+		return ""
+	}
+	return label + text
+}
 
 const (
 	dateLayout  = "2 Jan 2006, 15:04 UTC"
 	clockLayout = "15:04 UTC"
 )
 
-func isAlphanumeric(c byte) bool { return isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'z' }
-func isDigit(c byte) bool        { return '0' <= c && c <= '9' }
+func isAlphanumeric(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }

@@ -1,0 +1,157 @@
+package export
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"tau/internal/sessions"
+	"tau/internal/text/diff"
+	"tau/internal/text/format"
+	"tau/loop"
+)
+
+// A part is one piece of what an entry shows. What is shown is decided here and in card.go,
+// and each format only knows how to write each kind of part.
+type part struct {
+	kind     partKind
+	text     string
+	title    string
+	target   string // the id of an entry
+	language string
+	lines    []diff.Line
+	numbered bool // the lines' numbers are the file's
+	image    loop.Block
+	card     *card
+	parts    []part
+	open     bool
+}
+
+type partKind uint8
+
+const (
+	partProse   partKind = iota // text, as Markdown
+	partLines                   // text, as Markdown whose line breaks count
+	partTyped                   // text that must stay as it is; as Markdown it would lose characters, as in __init__.py
+	partCode                    // text, language
+	partOutput                  // text, which may have colours
+	partDiff                    // lines, numbered, language, and the text to copy
+	partImage                   // image
+	partNote                    // text
+	partLink                    // a note with a title, whose text leads to target
+	partFailure                 // text
+	partCard                    // card
+	partAside                   // parts, folded under title and the start of text unless open is set
+)
+
+// appendText adds a part for some text, unless that is blank.
+func appendText(parts []part, kind partKind, language, text string) []part {
+	if strings.TrimSpace(text) == "" {
+		return parts
+	}
+	return append(parts, part{kind: kind, language: language, text: text})
+}
+
+// speaker returns the name to put above an entry, or "" if it needs none.
+func (it *item) speaker() string {
+	switch it.Role {
+	case loop.RoleUser, loop.RoleBashExecution:
+		return "User"
+	case loop.RoleAssistant:
+		return "Assistant"
+	case loop.RoleBranchSummary:
+		return "Back from another branch"
+	case loop.RoleCompactionSummary:
+		if it.TokensBefore > 0 {
+			return "Compacted from " + format.Rounded(it.TokensBefore) + " tokens"
+		}
+		return "Compacted"
+	}
+	return ""
+}
+
+// partsOf returns what an entry shows. It does not use the session, so it may be called in parallel.
+func (l *layout) partsOf(it *item) []part {
+	switch it.Role {
+	case roleNote:
+		return appendText(nil, partNote, "", it.Summary)
+	case loop.RoleToolResult:
+		return []part{{kind: partCard, card: resultCard(it)}}
+	case loop.RoleBashExecution:
+		return []part{{kind: partCard, card: shellCard(it)}}
+	case loop.RoleCompactionSummary, loop.RoleBranchSummary:
+		summary := part{kind: partAside, title: "Summary", text: it.Summary, parts: appendText(nil, partProse, "", it.Summary)}
+		return append(slices.Clip(l.compactions[it.id]), summary)
+	case loop.RoleUser:
+		return l.content(it, partTyped)
+	case loop.RoleAssistant:
+		return append(l.content(it, partProse), stopReason(it)...)
+	}
+	title, kind := cmp.Or(it.CustomType, string(it.Role)), partLines
+	switch {
+	case it.Role == roleSystem:
+		title, kind = "System prompt", partTyped
+	case it.Role == roleUnsent:
+		title, kind = "Queued, but never sent", partTyped
+	case it.CustomType == sessions.TypeRemark:
+		title = "tau told the model"
+	}
+	return []part{{kind: partAside, title: title, text: it.Text(), open: it.Display, parts: l.content(it, kind)}}
+}
+
+// content returns the blocks of a message, with its text as parts of the given kind.
+func (l *layout) content(it *item, textKind partKind) (parts []part) {
+	for i, block := range it.Content {
+		switch {
+		case block.Type == loop.BlockToolCall:
+			parts = append(parts, part{kind: partCard, card: callCard(it, i, l.cwd)})
+		case block.Type == loop.BlockImage:
+			parts = append(parts, part{kind: partImage, image: block})
+		case block.Redacted:
+			parts = appendText(parts, partNote, "", "The provider withheld this thinking.")
+		case strings.TrimSpace(block.Text) == "":
+		case block.Type == loop.BlockThinking:
+			parts = append(parts, part{kind: partAside, title: "Thinking", text: block.Text, parts: []part{{kind: partLines, text: block.Text}}})
+		case it.Role == loop.RoleUser:
+			attached, rest := cutAttachments(block.Text)
+			parts = appendText(append(parts, attached...), textKind, "", rest)
+		default:
+			parts = appendText(parts, textKind, "", block.Text)
+		}
+	}
+	return parts
+}
+
+// stopReason says why a reply ended early, if it did.
+func stopReason(reply *item) []part {
+	switch reply.StopReason {
+	case loop.StopError:
+		return []part{{kind: partFailure, text: "Error: " + cmp.Or(reply.ErrorMessage, "the request failed")}}
+	case loop.StopAborted:
+		return []part{{kind: partNote, text: "Stopped before the reply was complete."}}
+	case loop.StopLength:
+		return []part{{kind: partFailure, text: "Cut off at the output limit."}}
+	}
+	return nil
+}
+
+// cutAttachments takes the <file> and <skill> elements that a frontend puts
+// before a prompt. Their cards hold them whole, tags included.
+func cutAttachments(text string) (cards []part, rest string) {
+	for {
+		tag, after, _ := strings.Cut(text[:min(len(text), 512)], ` name="`)
+		if tag != "<file" && tag != "<skill" {
+			return cards, text
+		}
+		closer := "</" + tag[1:] + ">"
+		_, rest, isClosed := strings.Cut(text, closer+"\n")
+		if !isClosed && !strings.HasSuffix(text, closer) {
+			return cards, text
+		}
+		name, _, _ := strings.Cut(after, `"`)
+		c := &card{name: tag[1:], subject: name}
+		c.add(partCode, name, strings.TrimSuffix(text, rest))
+		cards = append(cards, part{kind: partCard, card: c})
+		text = strings.TrimLeft(rest, "\n")
+	}
+}
