@@ -141,7 +141,7 @@ type placedEdit struct {
 // locate returns the edits as replacements in text, in order. Its error names
 // every edit that cannot be made.
 func locate(ctx context.Context, text string, edits []edit) ([]diff.Replacement, error) {
-	m := matcher{text: text}
+	loose := sync.OnceValue(func() *view { return looseView(text) })
 	var problems []string
 	isUTF8 := sync.OnceValue(func() bool { return utf8.ValidString(text) })
 	var placed []placedEdit
@@ -150,7 +150,7 @@ func locate(ctx context.Context, text string, edits []edit) ([]diff.Replacement,
 			return nil, err
 		}
 		e = edit{lfView(e.oldText).text, lfView(e.newText).text}
-		r, starts := m.find(e)
+		r, starts := findEdit(text, loose, e)
 		mayQuote := len(problems) < maxQuotedEdits
 		switch {
 		case len(starts) == 0 && mayQuote:

@@ -117,8 +117,8 @@ func FuzzEdit(f *testing.F) {
 		if err != nil {
 			return
 		}
-		file, m := lfView(content), matcher{text: lfView(content).text}
-		found, _ := m.find(edit{lfView(oldText).text, lfView(newText).text})
+		file := lfView(content)
+		found, _ := findEdit(file.text, func() *view { return looseView(file.text) }, edit{lfView(oldText).text, lfView(newText).text})
 		before, after := content[:file.source(found.Start)], content[file.source(found.End):]
 		middle, kept := strings.CutPrefix(edited, before)
 		middle, keptEnd := strings.CutSuffix(middle, after)

@@ -13,50 +13,42 @@ import (
 // maxOccurrences is how many places of one text are counted.
 const maxOccurrences = 1000
 
-// A matcher finds where an edit applies.
-type matcher struct {
-	text  string
-	loose *view // made on first need
-}
-
-// find returns the offset of every occurrence of e.oldText, even overlapping ones, and the replacement
-// for the first. It tries a loose match (see [looseView]) only if there is no exact one.
-func (m *matcher) find(e edit) (first diff.Replacement, starts []int) {
-	starts = occurrences(m.text, e.oldText)
+// findEdit returns the offset in text of every occurrence of e.oldText, even overlapping ones, and the
+// replacement for the first. Only if there is no exact match does it ask for the [looseView] of text.
+func findEdit(text string, viewOfText func() *view, e edit) (first diff.Replacement, starts []int) {
+	starts = occurrences(text, e.oldText)
 	if len(starts) > 0 {
 		return diff.Replacement{Start: starts[0], End: starts[0] + len(e.oldText), Text: e.newText}, starts
 	}
-	if m.loose == nil {
-		m.loose = looseView(m.text)
-	}
+	loose := viewOfText()
 	piece := looseView(e.oldText).text
-	starts = occurrences(m.loose.text, piece)
+	starts = occurrences(loose.text, piece)
 	if len(starts) == 0 {
 		// oldText may end in a line's trailing blanks, which the loose view has dropped.
 		trimmed := strings.TrimRightFunc(e.oldText, isBlank)
 		e = edit{trimmed, strings.TrimSuffix(e.newText, e.oldText[len(trimmed):])}
 		piece = looseView(trimmed).text
-		starts = m.beforeLineEnds(piece)
+		starts = beforeLineEnds(loose.text, piece)
 	}
 	if len(starts) == 0 {
 		return first, nil
 	}
-	first.Start = m.loose.source(starts[0])
-	first.End = m.loose.source(starts[0] + len(piece))
-	first.Text = restoreSpelling(e, m.text[first.Start:first.End])
+	first.Start = loose.source(starts[0])
+	first.End = loose.source(starts[0] + len(piece))
+	first.Text = restoreSpelling(e, text[first.Start:first.End])
 	for i, start := range starts {
-		starts[i] = m.loose.source(start)
+		starts[i] = loose.source(start)
 	}
 	return first, starts
 }
 
-// beforeLineEnds returns the places in the loose view where a line ends with piece.
-func (m *matcher) beforeLineEnds(piece string) []int {
+// beforeLineEnds returns the places in a loose view's text where a line ends with piece.
+func beforeLineEnds(text, piece string) []int {
 	if piece == "" {
 		return nil
 	}
-	starts := occurrences(m.loose.text, piece+"\n")
-	if before, ok := strings.CutSuffix(strings.TrimRight(m.loose.text, " \t"), piece); ok {
+	starts := occurrences(text, piece+"\n")
+	if before, ok := strings.CutSuffix(strings.TrimRight(text, " \t"), piece); ok {
 		starts = append(starts, len(before))
 	}
 	return starts
