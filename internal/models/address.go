@@ -2,46 +2,26 @@ package models
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 
 	"tau/internal/secret"
 	"tau/loop"
-	"tau/loop/provider"
 )
 
 // A model's address is, in this order: --base-url, models.json, a variable such
 // as ANTHROPIC_BASE_URL, and the provider's own.
 
-// withAddress gives m its final address. If a part of that is missing it is left
-// unfinished, for checkAddress to explain.
-func (p *providerInfo) withAddress(m *loop.Model) *loop.Model {
-	if p.chosen.baseURL != "" {
-		p.redirect(m, p.chosen.baseURL)
-	}
-	if address, err := p.complete(m.BaseURL); err == nil {
-		m.BaseURL = address
-	}
-	return m
-}
-
-// redirect points m at another server. A gateway serves Anthropic's API beside
-// its own, and the paths of that API already start with /v1.
-func (p *providerInfo) redirect(m *loop.Model, baseURL string) {
-	if m.API == provider.APIAnthropic && p.hosted() && p.cloud == nil && p.api != provider.APIAnthropic {
-		baseURL = strings.TrimSuffix(strings.TrimSuffix(baseURL, "/"), "/v1")
-	}
-	m.BaseURL = baseURL
-}
-
-// complete fills in the parts of an address that depend on the user's account.
-func (p *providerInfo) complete(address string) (string, error) {
+// completeAddress fills in the parts of an address that depend on the user's account.
+// In the catalog, {NAME} stands for that variable.
+func (p *providerInfo) completeAddress(address string) (string, error) {
 	if p.cloud != nil {
-		return p.cloud.baseURL(p.getenv, address)
+		return p.cloud.baseURL(p, address)
 	}
-	for strings.Contains(p.baseURL, "{") && strings.Contains(address, "{") {
+	for p.isFallback && strings.Contains(address, "{") {
 		before, rest, _ := strings.Cut(address, "{")
 		name, after, _ := strings.Cut(rest, "}")
-		value, err := envFunc(p.getenv).label("address", name)
+		value, err := p.addressPart("address", name)
 		if err != nil {
 			return "", err
 		}
@@ -50,18 +30,23 @@ func (p *providerInfo) complete(address string) (string, error) {
 	return address, nil
 }
 
-func (p *providerInfo) checkAddress(m *loop.Model) error {
-	if _, err := p.complete(m.BaseURL); err != nil {
-		return fmt.Errorf("provider %s: %w", p.id, err)
+// addressPart returns the first of the variables that is set, for use in a host name
+// or path. It refuses a value that could send a credential somewhere else.
+func (p *providerInfo) addressPart(what string, names ...string) (string, error) {
+	value, name := p.firstVariable(names...)
+	if value == "" {
+		return "", fmt.Errorf("no %s: set %s", what, names[0])
 	}
-	// Only an address from the environment has not been checked yet.
-	return checkURL(p.urlVariable, m.BaseURL)
+	if url.QueryEscape(value) != value || strings.Contains(value, ".") {
+		return "", fmt.Errorf("%s: expected only letters, digits and hyphens", name)
+	}
+	return value, nil
 }
 
 // environmentURL returns the address in the provider's variable, or "" if that
 // is unset or must be ignored.
 func (p *providerInfo) environmentURL() string {
-	address := strings.TrimSpace(p.getenv(p.urlVariable))
+	address := p.variable(p.urlVariable)
 	switch {
 	case address == "" || p.hasStoredCredential():
 		return ""
@@ -97,7 +82,7 @@ func (p *providerInfo) hasStoredCredential() bool {
 func (p *providerInfo) isFromEnvironment(value string) bool {
 	text := strings.TrimPrefix(p.knownValue(value), "Bearer ")
 	for name := range strings.FieldsSeq(p.keyVariables + " " + p.tokenVariable) {
-		if text != "" && text == strings.TrimSpace(p.environ(name)) {
+		if text != "" && text == strings.TrimSpace(p.config.Getenv(name)) {
 			return true
 		}
 	}
@@ -106,9 +91,8 @@ func (p *providerInfo) isFromEnvironment(value string) bool {
 
 // ignoredURLWarning returns a warning if the address variable is set but ignored, and otherwise "".
 func (p *providerInfo) ignoredURLWarning(m *loop.Model) string {
-	definition, _ := findEntry(p.entry.Models, m.ID)
-	outranked := p.chosen.baseURL != "" || p.entry.BaseURL != "" || definition.BaseURL != ""
-	if outranked || strings.TrimSpace(p.getenv(p.urlVariable)) == "" || !p.hasStoredCredential() {
+	outranked := p.chosen.baseURL != "" || p.entry.BaseURL != "" || p.entry.definition(m.ID).BaseURL != ""
+	if outranked || p.variable(p.urlVariable) == "" || !p.hasStoredCredential() {
 		return ""
 	}
 	return fmt.Sprintf("%s is not used, because the credentials for %s are not from the environment; "+

@@ -17,62 +17,54 @@ import (
 	"time"
 
 	"tau/loop"
+	"tau/loop/provider"
 )
 
 // bedrock is Claude on the Messages endpoint of Amazon Bedrock, which its SDK calls Mantle.
 type bedrock struct{}
 
-func awsRegion(env envFunc) (string, error) {
-	return env.label("region", "AWS_REGION", "AWS_DEFAULT_REGION")
+func awsRegion(p *providerInfo) (string, error) {
+	return p.addressPart("region", "AWS_REGION", "AWS_DEFAULT_REGION")
 }
 
-func (bedrock) baseURL(env envFunc, given string) (string, error) {
+func (bedrock) baseURL(p *providerInfo, given string) (string, error) {
 	if given != "" {
 		return given, nil
 	}
-	region, err := awsRegion(env)
-	if err != nil {
-		return "", err
-	}
-	return "https://bedrock-mantle." + region + ".api.aws/anthropic", nil
+	region, err := awsRegion(p)
+	return "https://bedrock-mantle." + region + ".api.aws/anthropic", err
 }
 
-// route takes a Bedrock API key, the JSON that "aws configure export-credentials"
+// adapt takes a Bedrock API key, the JSON that "aws configure export-credentials"
 // prints, or with no key the access key in the environment.
-func (bedrock) route(env envFunc, key cloudKey, _ *loop.Model) (route, error) {
-	if key.text != "" && !strings.HasPrefix(key.text, "{") {
-		return bearerRoute(), nil
+func (bedrock) adapt(p *providerInfo, client *provider.Client, _ *loop.Model) error {
+	if client.APIKey != "" && !strings.HasPrefix(client.APIKey, "{") {
+		client.KeyHeader = "Authorization"
+		return nil
 	}
-	access, err := findAccessKey(env, key.text)
-	if err != nil {
-		return route{}, err
-	}
-	region, err := awsRegion(env)
-	if err != nil {
-		return route{}, err
-	}
-	sign := func(request *http.Request, body []byte) []byte {
-		access.sign(request, body, region, "bedrock-mantle", time.Now())
+	access, accessErr := findAccessKey(p, client.APIKey)
+	region, regionErr := awsRegion(p)
+	p.config.Secrets.Add(access.SecretAccessKey)
+	p.config.Secrets.Add(access.SessionToken)
+	client.APIKey = "" // only a signature is sent
+	client.Edit = func(request *http.Request, body []byte) []byte {
+		access.sign(request, body, region)
 		return body
 	}
-	return route{secrets: []string{access.SecretAccessKey, access.SessionToken}, edit: sign}, nil
+	return cmp.Or(accessErr, regionErr)
 }
 
 // findAccessKey reads the JSON that the AWS command printed, or the environment if exported is empty.
-func findAccessKey(env envFunc, exported string) (accessKey, error) {
-	var access accessKey
+func findAccessKey(p *providerInfo, exported string) (access accessKey, err error) {
+	problem := "the key is not JSON with an AccessKeyId and a SecretAccessKey"
 	if exported != "" {
-		err := json.Unmarshal([]byte(exported), &access)
-		if err != nil || access.AccessKeyID == "" || access.SecretAccessKey == "" {
-			return access, errors.New("the key is not JSON with an AccessKeyId and a SecretAccessKey")
-		}
-		return access, nil
+		err = json.Unmarshal([]byte(exported), &access)
+	} else {
+		problem = "half an access key: set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+		access = accessKey{p.variable("AWS_ACCESS_KEY_ID"), p.variable("AWS_SECRET_ACCESS_KEY"), p.variable("AWS_SESSION_TOKEN")}
 	}
-	access.AccessKeyID, _ = env.first("AWS_ACCESS_KEY_ID")
-	access.SecretAccessKey, _ = env.first("AWS_SECRET_ACCESS_KEY")
-	access.SessionToken, _ = env.first("AWS_SESSION_TOKEN")
-	if access.AccessKeyID == "" || access.SecretAccessKey == "" {
-		return access, errors.New("half an access key: set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	if err != nil || access.AccessKeyID == "" || access.SecretAccessKey == "" {
+		return access, errors.New(problem)
 	}
 	return access, nil
 }
@@ -85,8 +77,8 @@ type accessKey struct {
 }
 
 // sign adds the headers of AWS Signature Version 4.
-func (k accessKey) sign(request *http.Request, body []byte, region, service string, now time.Time) {
-	stamp := now.UTC().Format("20060102T150405Z")
+func (k accessKey) sign(request *http.Request, body []byte, region string) {
+	stamp := time.Now().UTC().Format("20060102T150405Z")
 	bodyHash := hash(body)
 	request.Header.Set("X-Amz-Date", stamp)
 	request.Header.Set("X-Amz-Content-Sha256", bodyHash)
@@ -98,7 +90,7 @@ func (k accessKey) sign(request *http.Request, body []byte, region, service stri
 	canonical := strings.Join([]string{
 		request.Method, canonicalPath(request.URL), canonicalQuery(request.URL), headers, names, bodyHash,
 	}, "\n")
-	scopeParts := []string{stamp[:len("20060102")], region, service, "aws4_request"}
+	scopeParts := []string{stamp[:len("20060102")], region, "bedrock-mantle", "aws4_request"}
 	scope := strings.Join(scopeParts, "/")
 
 	signingKey := []byte("AWS4" + k.SecretAccessKey)

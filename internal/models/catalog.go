@@ -54,18 +54,29 @@ func catalogNames(providerID string) iter.Seq2[string, string] {
 func catalogModel(providerID, id string) *loop.Model {
 	for line := range catalogLines(providerID + "\t" + id + "\t") {
 		_, details, _ := strings.Cut(line, "\t")
-		var model loop.Model
-		if json.Unmarshal([]byte(details), &model) == nil {
-			return &model
-		}
+		m := new(loop.Model)
+		_ = json.Unmarshal([]byte(details), m) // the generator wrote it
+		fillCachePrices(&m.Cost)
+		return m
 	}
 	return nil
 }
 
+// fillCachePrices gives cached tokens the price of other input where they have none of their own.
+// The catalog writes 0 for a price that its source lacks, and those tokens are not free.
+func fillCachePrices(prices *loop.Prices) {
+	prices.CacheRead = cmp.Or(prices.CacheRead, prices.Input)
+	prices.CacheWrite = cmp.Or(prices.CacheWrite, prices.Input)
+	for i := range prices.Tiers {
+		fillCachePrices(&prices.Tiers[i])
+	}
+}
+
 // Priced reports whether m has any price above zero.
-func Priced(m *loop.Model) bool {
-	prices := m.Cost
-	return prices.Input > 0 || prices.Output > 0 || prices.CacheRead > 0 || prices.CacheWrite > 0 || len(prices.Tiers) > 0
+func Priced(m *loop.Model) bool { return hasPrice(m.Cost) }
+
+func hasPrice(p loop.Prices) bool {
+	return max(p.Input, p.Output, p.CacheRead, p.CacheWrite) > 0 || slices.ContainsFunc(p.Tiers, hasPrice)
 }
 
 // nearestModel returns a copy of the catalog's model that an unlisted one is

@@ -1,7 +1,6 @@
 package models
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,146 +9,96 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 
 	"tau/internal/settings"
 	"tau/loop"
 	"tau/loop/provider"
 )
 
-// A clientCache has one client for each provider, and one for each model that has
-// headers or a route of its own. It is replaced when a key may have changed.
-type clientCache map[clientKey]*provider.Client
-
-type clientKey struct{ provider, model string }
-
-// A target holds all that one request needs to reach its model. It is a copy, so that a key
-// command can run without the registry's lock.
-type target struct {
-	provider providerInfo
-	model    *loop.Model
-	headers  map[string]string // still to be resolved
-	cache    clientCache
-	key      clientKey
-	client   *provider.Client // nil if none is cached
-}
-
-// Stream implements [loop.Provider]. The first request to a provider runs its
-// key command, if it has one.
+// Stream implements [loop.Provider]. The first request to a provider runs its key command, if it has one.
+// If the server later rejects what that printed, the command is run again, in case it prints a fresh key.
 func (r *Registry) Stream(ctx context.Context, req *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
-	t, err := r.targetFor(req.Model)
+	p, current, err := r.current(req.Model)
 	if err != nil {
 		return nil, err
 	}
-	req = t.completeRequest(req)
-	if t.provider.wantsSession() {
-		ctx = context.WithValue(ctx, sessionKey{}, req.SessionID)
+	req = new(*req)
+	req.Model = new(*req.Model)
+	// A key goes only where its provider is now, whatever an older copy of the model says.
+	req.Model.BaseURL = current.BaseURL
+	for _, entry := range []modelEntry{p.entry.definition(current.ID), p.entry.ModelOverrides[current.ID]} {
+		req.Model.Compat = withSampling(req.Model.Compat, entry.SamplingParamsByLevel[cmp.Or(req.ThinkingLevel, "off")])
 	}
-	if t.client != nil {
-		reply, err := t.client.Stream(ctx, req, emit)
-		isFresh := r.freshClient.CompareAndSwap(t.client, nil)
-		if isFresh || !t.mayHaveExpired(reply, err) {
-			return reply, err
+	send := func() (*loop.Message, error) {
+		client, err := r.newClient(ctx, p, current, req.SessionID)
+		if err != nil {
+			return nil, err
 		}
+		return client.Stream(ctx, req, emit)
 	}
-	client, err := r.cacheNewClient(ctx, t)
-	if err != nil {
-		return nil, err
+	mayHaveExpired := p.commands.wereSent.Swap(true)
+	reply, err := send()
+	if mayHaveExpired && p.rejectsKey(reply, err) && p.runsCommand(current) {
+		p.commands.byCommand.Clear()
+		return send()
 	}
-	return client.Stream(ctx, req, emit)
+	return reply, err
 }
 
 // RunKeyCommands runs the commands that print m's key and headers, unless they have run. Calling it
 // before a request is built lets the caller mask what they print in that request too.
 func (r *Registry) RunKeyCommands(ctx context.Context, m *loop.Model) error {
-	t, err := r.targetFor(m)
-	if err != nil || t.client != nil || !t.runsCommand() {
+	p, current, err := r.current(m)
+	if err != nil || !p.runsCommand(current) {
 		return nil // the request will report the error
 	}
-	client, err := r.cacheNewClient(ctx, t)
-	r.freshClient.Store(client)
+	_, err = r.newClient(ctx, p, current, "")
 	return err
 }
 
-func (r *Registry) cacheNewClient(ctx context.Context, t *target) (*provider.Client, error) {
-	client, err := r.newClient(ctx, t)
-	if err == nil {
-		r.mu.Lock()
-		t.cache[t.key] = client
-		r.mu.Unlock()
-	}
-	return client, err
-}
-
-func (r *Registry) targetFor(m *loop.Model) (*target, error) {
+// current returns m as it is defined now, and its provider. The provider is a copy, so that a key
+// command can run without the registry's lock.
+func (r *Registry) current(m *loop.Model) (*providerInfo, *loop.Model, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p, err := r.requireLocked(m.Provider)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	current, err := p.pick(m.ID, "")
-	if err != nil {
-		return nil, err
-	}
-	return r.targetLocked(p, current), nil
-}
-
-// targetLocked collects the headers for m, and finds its client if there is one in the cache.
-func (r *Registry) targetLocked(p *providerInfo, m *loop.Model) *target {
 	r.warnOnceLocked(p.ignoredURLWarning(m))
-	t := &target{provider: *p, model: m, headers: map[string]string{}, cache: r.clients, key: clientKey{provider: p.id}}
-	definition, _ := findEntry(p.entry.Models, m.ID)
-	override := p.entry.ModelOverrides[m.ID]
-	for _, headers := range []map[string]string{p.entry.Headers, definition.Headers, override.Headers} {
-		for name, value := range headers {
-			t.headers[http.CanonicalHeaderKey(name)] = value
-		}
-	}
-	if p.isFallback || len(definition.Headers)+len(override.Headers) > 0 {
-		t.key.model = m.ID
-	}
-	t.client = r.clients[t.key]
-	return t
+	m, err = p.pick(m.ID, "")
+	return new(*p), m, err
 }
 
-// completeRequest returns req, or a copy with the model's current address and the sampling
-// parameters for the thinking level.
-func (t *target) completeRequest(req *loop.Request) *loop.Request {
-	entry := t.provider.entry
-	definition, _ := findEntry(entry.Models, t.model.ID)
-	level := cmp.Or(req.ThinkingLevel, "off")
-	compat := withSampling(req.Model.Compat, definition.SamplingParamsByLevel[level])
-	compat = withSampling(compat, entry.ModelOverrides[t.model.ID].SamplingParamsByLevel[level])
-	if req.Model.BaseURL == t.model.BaseURL && bytes.Equal(req.Model.Compat, compat) {
-		return req
-	}
-	req = new(*req)
-	req.Model = new(*req.Model)
-	req.Model.Compat = compat
-	// A key goes only where its provider is now, whatever an older copy of the model says.
-	req.Model.BaseURL = t.model.BaseURL
-	return req
-}
-
-// mayHaveExpired reports whether the server rejected a credential that came from a !command.
-// The command is then run again, in case it prints a fresh one.
-func (t *target) mayHaveExpired(reply *loop.Message, err error) bool {
+// rejectsKey reports whether a request failed for its credentials, before any of the reply had arrived.
+func (p *providerInfo) rejectsKey(reply *loop.Message, err error) bool {
 	refusal, ok := errors.AsType[*loop.ProviderError](err)
 	if !ok || reply != nil && len(reply.Content) > 0 {
 		return false
 	}
-	awsRefusal := refusal.Status == http.StatusForbidden && t.provider.id == bedrockID
-	return (refusal.Status == http.StatusUnauthorized || awsRefusal) && t.runsCommand()
+	return refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden && p.id == bedrockID
 }
 
-func (t *target) runsCommand() bool {
-	values := slices.AppendSeq([]string{t.provider.keySource().value}, maps.Values(t.headers))
+func (p *providerInfo) runsCommand(m *loop.Model) bool {
+	values := slices.AppendSeq([]string{p.keySource().value}, maps.Values(p.headersFor(m)))
 	return slices.ContainsFunc(values, settings.IsCommand)
 }
 
-// newClient resolves the key and the headers, which may run commands, and registers them as secrets.
-func (r *Registry) newClient(ctx context.Context, t *target) (*provider.Client, error) {
-	p := &t.provider
+// headersFor returns the headers that models.json gives for m, still to be resolved.
+func (p *providerInfo) headersFor(m *loop.Model) map[string]string {
+	all := map[string]string{}
+	for _, headers := range []map[string]string{p.entry.Headers, p.entry.definition(m.ID).Headers, p.entry.ModelOverrides[m.ID].Headers} {
+		for name, value := range headers {
+			all[http.CanonicalHeaderKey(name)] = value
+		}
+	}
+	return all
+}
+
+// newClient makes the client for one request. It resolves the key and the headers, which may
+// run commands, and registers them as secrets.
+func (r *Registry) newClient(ctx context.Context, p *providerInfo, m *loop.Model, sessionID string) (*provider.Client, error) {
 	key, err := p.key(ctx)
 	if err != nil {
 		return nil, err
@@ -162,12 +111,12 @@ func (r *Registry) newClient(ctx context.Context, t *target) (*provider.Client, 
 		ThinkingBudgets: r.config.Settings.ThinkingBudgets,
 		LongCache:       p.getenv("PI_CACHE_RETENTION") == "long",
 		Warn:            r.config.Note,
-		Memory:          &r.workarounds,
+		Memory:          &r.memory,
 	}
-	if err := p.configureClient(client, t.model, r.config.Secrets); err != nil {
+	if err := p.adaptClient(client, m, sessionID); err != nil {
 		return nil, err
 	}
-	for name, value := range t.headers {
+	for name, value := range p.headersFor(m) {
 		client.Headers[name], err = p.resolve(ctx, value)
 		if err != nil {
 			return nil, fmt.Errorf("cannot use the header %s for %s from models.json: %w", name, p.id, err)
@@ -178,6 +127,26 @@ func (r *Registry) newClient(ctx context.Context, t *target) (*provider.Client, 
 		client.Headers["Authorization"] = "Bearer " + key
 	}
 	return client, nil
+}
+
+// adaptClient makes client send its key and its requests as p wants them, where that differs from the API's vendor.
+func (p *providerInfo) adaptClient(client *provider.Client, m *loop.Model, sessionID string) error {
+	switch {
+	case p.cloud != nil:
+		if err := p.cloud.adapt(p, client, m); err != nil {
+			return fmt.Errorf("provider %s: %w", p.id, err)
+		}
+	case !p.hosted():
+	case p.usesToken():
+		client.KeyHeader = "Authorization"
+	case p.id == "cloudflare-ai-gateway":
+		client.KeyHeader = "Cf-Aig-Authorization"
+	case p.id == "nvidia":
+		client.Headers["Nvcf-Poll-Seconds"] = "3600" // or a slow reply turns into a ticket to poll
+	case strings.HasPrefix(p.id, "opencode"):
+		client.Headers["X-Opencode-Session"] = sessionID // it routes by conversation
+	}
+	return nil
 }
 
 // useProxy applies the setting httpProxy where net/http looks for it, unless

@@ -9,10 +9,10 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"tau/internal/text/format"
 	"tau/loop"
 	"tau/loop/provider"
 )
@@ -32,16 +32,10 @@ func (p *providerInfo) needsDiscovery(id string) bool {
 	if p.hosted() || p.entry.API == provider.APIGemini {
 		return false
 	}
-	definition, defined := findEntry(p.entry.Models, id)
 	if id == "" {
-		return len(p.entry.Models) == 0 || p.local
+		return p.usesServersList()
 	}
-	return !defined || definition.ContextWindow == nil
-}
-
-// isChosen reports whether the user has pointed tau at p's server in any way.
-func (p *providerInfo) isChosen() bool {
-	return p.chosen.named || p.entry.id != "" || p.getenv(p.urlVariable) != ""
+	return p.entry.definition(id).ContextWindow == nil
 }
 
 // markChosenLocked records that the user chose a model of p, or its default for "".
@@ -51,15 +45,15 @@ func (r *Registry) markChosenLocked(p *providerInfo, id string) {
 	if id == "" && len(p.entry.Models) > 0 {
 		id = p.defaultID()
 	}
-	if p.local || len(p.entry.Models) == 0 {
+	if p.usesServersList() {
 		r.discoverLocked(context.Background(), p, id)
 	}
 }
 
-// discoverChosenLocked asks each server that the user has set up for its models.
+// discoverChosenLocked asks each server that the user has pointed tau at, in any way, for its models.
 func (r *Registry) discoverChosenLocked() {
 	for _, p := range r.providers {
-		if !p.hosted() && p.isChosen() {
+		if p.chosen.named || p.entry.id != "" || p.variable(p.urlVariable) != "" {
 			r.discoverLocked(context.Background(), p, "")
 		}
 	}
@@ -91,32 +85,26 @@ func (r *Registry) discoverLocked(ctx context.Context, p *providerInfo, id strin
 
 // listLocked asks p's server for its models, and stores the list or the reason that there is none in p.served.
 func (r *Registry) listLocked(ctx context.Context, p *providerInfo, id string) {
-	m := cmp.Or(p.model(id), p.withAddress(p.unlistedModel(modelEntry{ID: id})))
+	m := p.model(id)
 	if p.checkReachable(m) != nil {
 		return // a request would fail for the same reason, and say so
 	}
-	t := r.targetLocked(p, m)
-	client := t.client
+	var client *provider.Client
 	var err error
-	if client == nil {
-		r.withoutLock(ctx, loadTimeout, func(ctx context.Context) { client, err = r.newClient(ctx, t) })
-	}
+	snapshot := new(*p)
+	r.withoutLock(ctx, loadTimeout, func(ctx context.Context) { client, err = r.newClient(ctx, snapshot, m, "") })
 	if err != nil {
 		return
 	}
-	// Keeping the client saves running a key command again. Without a command it is better to let
-	// the first request make a new one, because by then more public words, such as model names, are known.
-	if t.runsCommand() {
-		t.cache[t.key] = client
-	}
+	snapshot.commands.wereSent.Store(true)
 
-	server := localServer{BaseURL: m.BaseURL, Header: headerOf(client), Kind: p.kind()}
-	var models []servedModel
-	r.withoutLock(ctx, discoveryTimeout, func(ctx context.Context) { models, err = server.list(ctx) })
+	address, _ := url.Parse(m.BaseURL) // checkReachable has checked it
+	server := &localServer{address: address, header: headerOf(client), kind: p.kind()}
+	r.withoutLock(ctx, discoveryTimeout, func(ctx context.Context) { err = server.list(ctx) })
 	if ctx.Err() != nil || p.served != nil {
 		return // the caller has given up, or another was quicker
 	}
-	p.served = newDiscovered(server, models)
+	p.served = server
 	if err == nil {
 		return
 	}
@@ -133,7 +121,7 @@ func (r *Registry) listLocked(ctx context.Context, p *providerInfo, id string) {
 
 // headerOf returns the credentials and headers that client sends.
 func headerOf(client *provider.Client) http.Header {
-	header := http.Header{}
+	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"tau"}}
 	if client.APIKey != "" {
 		header.Set("Authorization", "Bearer "+client.APIKey)
 	}
@@ -146,56 +134,47 @@ func headerOf(client *provider.Client) http.Header {
 	return header
 }
 
-// describeLocked asks for the details of the model with that id, or of all for "".
-func (r *Registry) describeLocked(ctx context.Context, s *discovered, id string) {
-	wanted := slices.Clone(s.models[:min(len(s.models), maxDescribed)])
-	if id != "" {
-		wanted = nil
+// describeLocked asks for the details of the model with that id, or of the first few for "".
+func (r *Registry) describeLocked(ctx context.Context, s *localServer, id string) {
+	var wanted []servedModel
+	if id == "" {
+		wanted = s.models[:min(len(s.models), maxDescribed)]
+	} else if m := s.find(id); m != nil {
+		wanted = []servedModel{*m}
 	}
-	if m := s.find(id); m != nil {
-		wanted = append(wanted, *m)
-	}
-	wanted = slices.DeleteFunc(wanted, func(m servedModel) bool { return s.described[m.ID] })
+	wanted = filter(wanted, func(m servedModel) bool { return !m.described })
 	if len(wanted) == 0 {
 		return
 	}
-	r.withoutLock(ctx, discoveryTimeout, func(ctx context.Context) { wanted = describeAll(ctx, s.server, wanted) })
+	r.withoutLock(ctx, discoveryTimeout, func(ctx context.Context) { s.describeAll(ctx, wanted) })
 	for _, m := range wanted {
-		if ctx.Err() == nil && !s.described[m.ID] {
-			s.described[m.ID] = true
-			*s.find(m.ID) = m
+		if known := s.find(m.id); ctx.Err() == nil && !known.described {
+			*known = m
 		}
 	}
 }
 
-// describeAll returns the first models, as many as there was time to ask about, with their details.
-func describeAll(ctx context.Context, server localServer, models []servedModel) []servedModel {
+// describeAll adds the details to as many of the models as there is time to ask about.
+func (s *localServer) describeAll(ctx context.Context, models []servedModel) {
 	var group sync.WaitGroup
-	defer group.Wait()
 	slots := make(chan struct{}, 4)
 	for i := range models {
 		slots <- struct{}{}
-		if ctx.Err() != nil {
-			return models[:i]
-		}
+		models[i].described = ctx.Err() == nil
 		group.Go(func() {
-			models[i], _ = server.describe(ctx, models[i]) // after a failure, it is as the list had it
+			s.describe(ctx, &models[i])
 			<-slots
 		})
 	}
-	return models
+	group.Wait()
 }
 
 // serverName names p's server in a message, without the parts of its address that may hold a key.
 func (p *providerInfo) serverName() string {
-	address, err := url.Parse(p.served.server.BaseURL)
-	switch {
-	case err != nil:
-		return p.id
-	case strings.HasPrefix(p.id, CustomProvider):
-		return "the server at " + address.Host
+	if IsCustom(p.id) {
+		return "the server at " + p.served.address.Host
 	}
-	return p.id + " at " + address.Host
+	return p.id + " at " + p.served.address.Host
 }
 
 const (
@@ -231,97 +210,21 @@ func (r *Registry) Prepare(ctx context.Context, model *loop.Model, tokens int) *
 	if reported == nil {
 		return model
 	}
-	if reported.WindowIsGuess && s.attempts[reported.ID] < maxAttempts {
-		s.attempts[reported.ID]++
+	if reported.windowIsGuess && reported.attempts < maxAttempts {
+		reported.attempts++
 		confirmed := *reported
-		r.withoutLock(ctx, loadTimeout, func(ctx context.Context) {
-			confirmed, _ = s.server.confirmWindow(ctx, confirmed) // after a failure, the guess stays
-		})
+		r.withoutLock(ctx, loadTimeout, func(ctx context.Context) { s.confirmWindow(ctx, &confirmed) })
 		*reported = confirmed
 	}
-	if !reported.WindowIsGuess && reported.Window > 0 && reported.Window < smallWindow {
+	if !reported.windowIsGuess && reported.window > 0 && reported.window < smallWindow {
 		r.warnOnceLocked(fmt.Sprintf("%s has a window of only %d tokens, too few for most work: %s",
-			model.ID, reported.Window, s.server.windowAdvice()))
+			model.ID, reported.window, s.windowAdvice()))
 	}
 	current := p.model(model.ID)
-	if current == nil || current.ContextWindow == model.ContextWindow && slices.Equal(current.Input, model.Input) {
+	if current.ContextWindow == model.ContextWindow && slices.Equal(current.Input, model.Input) {
 		return model
 	}
 	return current
-}
-
-// discovered is what a provider's server has reported about its models. Its methods accept nil, for a server
-// that has not been asked.
-type discovered struct {
-	server    localServer
-	models    []servedModel
-	position  map[string]int  // in models, by id
-	described map[string]bool // the ids whose details have been asked for
-	attempts  map[string]int  // to confirm a model's window
-	problem   error           // why there is no list
-}
-
-func newDiscovered(server localServer, models []servedModel) *discovered {
-	s := &discovered{
-		server: server, models: models,
-		position: map[string]int{}, described: map[string]bool{}, attempts: map[string]int{},
-	}
-	for i, m := range models {
-		s.position[m.ID] = i
-	}
-	return s
-}
-
-// find returns the server's own entry for id, or nil.
-func (s *discovered) find(id string) *servedModel {
-	if s == nil || id == "" {
-		return nil
-	}
-	if i, listed := s.position[id]; listed {
-		return &s.models[i]
-	}
-	if s.server.Kind == kindLlamaCpp && len(s.models) == 1 {
-		return &s.models[0] // it answers to any name
-	}
-	if i := slices.IndexFunc(s.models, func(m servedModel) bool { return sameID(m.ID, id) }); i >= 0 {
-		return &s.models[i]
-	}
-	return nil
-}
-
-func (s *discovered) lists(id string) bool { return s.find(id) != nil }
-
-// describes reports whether the server has said if the model thinks. Ollama
-// refuses a thinking level for one that does not.
-func (s *discovered) describes(id string) bool {
-	m := s.find(id)
-	return m != nil && s.server.Kind == kindOllama && s.described[m.ID]
-}
-
-// entries lists the models that can hold a conversation.
-func (s *discovered) entries() []modelEntry {
-	if s == nil {
-		return nil
-	}
-	var entries []modelEntry
-	for _, m := range s.models {
-		if !m.CannotChat {
-			entries = append(entries, modelEntry{ID: m.ID})
-		}
-	}
-	return entries
-}
-
-// obviousChoice returns the only model, or the only one that is loaded, or "".
-func (s *discovered) obviousChoice() string {
-	choices := slices.DeleteFunc(slices.Clone(s.models), func(m servedModel) bool { return m.CannotChat })
-	if len(choices) > 1 {
-		choices = slices.DeleteFunc(choices, func(m servedModel) bool { return !m.Loaded })
-	}
-	if len(choices) != 1 {
-		return ""
-	}
-	return choices[0].ID
 }
 
 // kind returns the program that p's server runs, if that is known.
@@ -332,7 +235,7 @@ func (p *providerInfo) kind() serverKind {
 	case p.id == llamaCppID:
 		return kindLlamaCpp
 	case p.served != nil:
-		return p.served.server.Kind
+		return p.served.kind
 	}
 	return ""
 }
@@ -354,20 +257,20 @@ func (p *providerInfo) applyDiscovered(m *loop.Model) {
 	}
 	reported := p.served.find(m.ID)
 	// A server of no known kind may be a gateway that bills.
-	m.Cost.Free = p.local && p.kind() != "" && (reported == nil || !reported.Remote)
-	if reported == nil && p.local || reported != nil && reported.Images {
+	m.Cost.Free = p.local && p.kind() != "" && (reported == nil || !reported.remote)
+	if reported == nil && p.local || reported != nil && reported.images {
 		m.Input = []string{"text", "image"}
 	}
 	if reported == nil {
 		return
 	}
-	m.ContextWindow = cmp.Or(reported.Window, m.ContextWindow)
+	m.ContextWindow = cmp.Or(reported.window, m.ContextWindow)
 	m.MaxTokens = min(m.MaxTokens, m.ContextWindow)
-	if !p.local && len(p.entry.Models) > 0 {
+	if !p.usesServersList() {
 		return
 	}
-	m.Reasoning = reported.Thinks
-	if reported.Thinks && p.kind() == kindOllama && m.API == provider.APIChat {
+	m.Reasoning = reported.thinks
+	if reported.thinks && p.kind() == kindOllama && m.API == provider.APIChat {
 		m.ThinkingLevelMap = map[string]*string{"off": new("none"), "minimal": nil}
 	}
 }
@@ -385,14 +288,7 @@ func localCompat(kind serverKind) json.RawMessage {
 
 // noDefaultError is the error for a provider that was named without a model.
 func (p *providerInfo) noDefaultError() error {
-	const mostShown = 20
-	var ids []string
-	for _, entry := range p.served.entries() {
-		ids = append(ids, entry.ID)
-	}
-	if len(ids) > mostShown {
-		ids = append(ids[:mostShown], fmt.Sprintf("and %d more that --list-models shows", len(ids)-mostShown))
-	}
+	ids := p.served.chatIDs()
 	switch {
 	case p.served == nil:
 		return fmt.Errorf("provider %s has no default model: name one with --model", p.id)
@@ -401,5 +297,7 @@ func (p *providerInfo) noDefaultError() error {
 	case len(ids) == 0:
 		return fmt.Errorf("%s has no model that can chat: install one, or name one with --model", p.serverName())
 	}
-	return fmt.Errorf("%s has several models, so name one with --model: %s", p.serverName(), strings.Join(ids, ", "))
+	const mostShown = 20
+	shown := format.List(ids, mostShown, func(id string) string { return id })
+	return fmt.Errorf("%s has several models, so name one with --model: %s", p.serverName(), shown)
 }

@@ -3,6 +3,7 @@ package models
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"unicode"
@@ -10,23 +11,23 @@ import (
 
 // survey lists and describes the models of a server that has these answers, by path.
 func survey(t *testing.T, answers map[string]string) string {
-	url := listen(t, func(w http.ResponseWriter, r *http.Request) {
+	root := listen(t, func(w http.ResponseWriter, r *http.Request) {
 		answer, found := answers[r.URL.Path]
 		if !found {
 			w.WriteHeader(http.StatusNotFound)
 		}
 		fmt.Fprint(w, answer)
 	})
-	server := localServer{BaseURL: url + "/v1/"}
-	models, err := server.list(t.Context())
-	if err != nil {
+	address, _ := url.Parse(root + "/v1/")
+	server := localServer{address: address, header: http.Header{}}
+	if err := server.list(t.Context()); err != nil {
 		return err.Error()
 	}
-	text := string(server.Kind)
-	for _, m := range models {
-		m, _ = server.describe(t.Context(), m)
-		text += fmt.Sprintf(" | %s %d", m.ID, m.Window)
-		for i, is := range []bool{m.Images, m.Thinks, m.Loaded, m.WindowIsGuess, m.CannotChat} {
+	text := string(server.kind)
+	for _, m := range server.models {
+		server.describe(t.Context(), &m)
+		text += fmt.Sprintf(" | %s %d", m.id, m.window)
+		for i, is := range []bool{m.images, m.thinks, m.loaded, m.windowIsGuess, m.cannotChat} {
 			if is {
 				text += " " + []string{"images", "thinks", "loaded", "unsettled", "mute"}[i]
 			}
@@ -121,22 +122,22 @@ func FuzzModelList(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, answer []byte) {
 		var all struct {
-			list    modelList
-			ollama  ollamaList
+			list    struct{ Data, Models []listedModel }
 			details ollamaDetails
 			props   llamaProps
 		}
-		for _, into := range []any{&all.list, &all.ollama, &all.details, &all.props} {
+		for _, into := range []any{&all.list, &all.details, &all.props} {
 			if decode(answer, into) != nil {
 				return
 			}
 		}
-		listed, _ := all.list.models()
-		tagged, _ := all.ollama.models()
-		for _, m := range append(append(listed, tagged...), servedModel{ID: "m"}) {
-			for _, m := range []servedModel{m, all.details.describe(m), all.props.describe(m)} {
-				badID := m.ID == "" || len(m.ID) > maxIDLength || strings.ContainsFunc(m.ID, unicode.IsControl)
-				if badID || m.Window != 0 && (m.Window < minWindow || m.Window > maxWindow) {
+		for _, m := range append(toServed(append(all.list.Data, all.list.Models...)), servedModel{id: "m"}) {
+			versions := []servedModel{m, m, m}
+			all.details.addTo(&versions[1])
+			all.props.addTo(&versions[2])
+			for _, m := range versions {
+				badID := m.id == "" || len(m.id) > maxIDLength || strings.ContainsFunc(m.id, unicode.IsControl)
+				if badID || m.window != 0 && (m.window < minWindow || m.window > maxWindow) {
 					t.Errorf("got %+v", m)
 				}
 			}

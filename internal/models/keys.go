@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"unicode"
 
-	"tau/internal/secret"
 	"tau/internal/settings"
 )
 
@@ -34,22 +35,17 @@ func (p *providerInfo) keySource() keySource {
 	case p.entry.APIKey != "":
 		return keySource{value: p.entry.APIKey, origin: "models.json"}
 	}
-	var source keySource
-	for name := range strings.FieldsSeq(p.keyVariables) {
-		if source.value == "" {
-			source = p.variableSource(name)
-		}
-	}
+	key, name := p.firstVariable(strings.Fields(p.keyVariables)...)
 	// Beside a gateway's address, the token is the gateway's and the key the vendor's.
-	token := p.variableSource(p.tokenVariable)
-	if token.value != "" && (source.value == "" || p.getenv(p.urlVariable) != "") {
-		return token
+	if token := p.variable(p.tokenVariable); token != "" && (key == "" || p.variable(p.urlVariable) != "") {
+		key, name = token, p.tokenVariable
 	}
-	return source
+	return keySource{value: escapeValue(key), origin: name, isVariable: true}
 }
 
-func (p *providerInfo) variableSource(name string) keySource {
-	return keySource{value: escapeValue(strings.TrimSpace(p.getenv(name))), origin: name, isVariable: true}
+// usesToken reports whether p's key is the bearer token in its token variable.
+func (p *providerInfo) usesToken() bool {
+	return p.tokenVariable != "" && p.keySource().origin == p.tokenVariable
 }
 
 // keyVariable is the variable to advise, or "".
@@ -60,7 +56,7 @@ func (p *providerInfo) keyVariable() string {
 
 // hasAWSAccessKey reports whether p can do without a key, by signing requests with an AWS access key.
 func (p *providerInfo) hasAWSAccessKey() bool {
-	return p.id == bedrockID && (p.getenv("AWS_ACCESS_KEY_ID") != "" || p.getenv("AWS_SECRET_ACCESS_KEY") != "")
+	return p.id == bedrockID && p.variable("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY") != ""
 }
 
 // lacksKey is the cheap part of checkKey.
@@ -101,8 +97,17 @@ func (p *providerInfo) keyAdvice() string {
 	return "set " + p.keyVariable() + ", or pass --api-key"
 }
 
+// commandOutputs holds what the commands for a provider's key and headers have printed, so that each runs once.
+type commandOutputs struct {
+	byCommand sync.Map
+	wereSent  atomic.Bool // until then they are too new to have expired
+}
+
 // resolve expands the variables in a key or header value, or runs its command.
 func (p *providerInfo) resolve(ctx context.Context, value string) (string, error) {
+	if text, ran := p.commands.byCommand.Load(value); ran {
+		return text.(string), nil
+	}
 	text, err := settings.ResolveValue(ctx, value, p.getenv)
 	text = strings.TrimSpace(text)
 	if p.id == bedrockID && strings.HasPrefix(text, "{") {
@@ -110,6 +115,9 @@ func (p *providerInfo) resolve(ctx context.Context, value string) (string, error
 	}
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		return "", errors.New("it has a line break or control character in it")
+	}
+	if err == nil && settings.IsCommand(value) {
+		p.commands.byCommand.Store(value, text)
 	}
 	return text, err
 }
@@ -136,27 +144,22 @@ func (p *providerInfo) hasKey() bool { return !p.lacksKey() && p.checkKey() == n
 
 // registerSecrets adds every secret that is known without running a command, in
 // use or not: a tool may print any of them.
-func (p *providerInfo) registerSecrets(secrets *secret.Set) {
-	secrets.Add(p.chosen.apiKey)
-	secrets.Add(p.knownValue(p.stored.Key))
-	secrets.Add(p.knownValue(p.entry.APIKey))
-	secrets.Add(p.stored.Access)
-	secrets.Add(p.stored.Refresh)
-	addVariables := func(names string) {
-		for name := range strings.FieldsSeq(names) {
-			secrets.Add(strings.TrimSpace(p.getenv(name)))
-		}
+func (p *providerInfo) registerSecrets() {
+	secrets := p.config.Secrets
+	for _, key := range []string{p.chosen.apiKey, p.knownValue(p.stored.Key), p.knownValue(p.entry.APIKey), p.stored.Access, p.stored.Refresh} {
+		secrets.Add(key)
 	}
-	addVariables(p.keyVariables)
-	addVariables(p.tokenVariable)
+	for name := range strings.FieldsSeq(p.keyVariables + " " + p.tokenVariable) {
+		secrets.Add(p.variable(name))
+	}
 	if p.id == bedrockID {
-		addVariables("AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN")
+		secrets.Add(p.variable("AWS_SECRET_ACCESS_KEY"))
+		secrets.Add(p.variable("AWS_SESSION_TOKEN"))
 	}
 	secrets.AddFoundIn(p.getenv(p.urlVariable) + " " + p.chosen.baseURL)
 	if p.entry.id == "" {
 		return
 	}
-
 	for _, entry := range p.entry.withModels() {
 		for name, value := range entry.Headers {
 			secrets.AddNamed(name, p.knownValue(value))
@@ -165,10 +168,10 @@ func (p *providerInfo) registerSecrets(secrets *secret.Set) {
 	}
 }
 
-func (r *Registry) credentialsChangedLocked(p *providerInfo) {
-	p.registerSecrets(r.config.Secrets)
+func (p *providerInfo) credentialsChanged() {
+	p.registerSecrets()
 	p.served = nil
-	r.clients = clientCache{}
+	p.commands = new(commandOutputs)
 }
 
 // A credential is one provider's entry in auth.json.
@@ -196,25 +199,12 @@ func readAuthFile(path string) (map[string]*credential, error) {
 }
 
 // A KeyProvider is a provider that [Registry.SaveKey] takes a key for.
-type KeyProvider struct {
-	ID       string
-	Variable string // that holds its key, if there is one
-	Source   string // of the key in use, such as "auth.json"; "" if it has none
-}
+type KeyProvider struct{ ID string }
 
 // KeyProviders lists the providers that take an API key.
-func (r *Registry) KeyProviders() []KeyProvider {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var providers []KeyProvider
-	for _, p := range r.providers {
-		if p.hosted() || len(p.entry.Models) > 0 || p.entry.Local {
-			listed := KeyProvider{ID: p.id, Variable: p.keyVariable()}
-			if source := p.keySource(); source.value != "" && p.hasKey() {
-				listed.Source = source.origin
-			}
-			providers = append(providers, listed)
-		}
+func (r *Registry) KeyProviders() (providers []KeyProvider) {
+	for _, id := range r.providerIDs(func(p *providerInfo) bool { return p.hosted() || len(p.entry.Models) > 0 || p.entry.Local }) {
+		providers = append(providers, KeyProvider{id})
 	}
 	return providers
 }
@@ -238,19 +228,20 @@ func (r *Registry) SaveKey(providerID, key string) error {
 	}
 	p.stored = saved
 	p.chosen.apiKey = ""
-	r.credentialsChangedLocked(p)
+	p.credentialsChanged()
 	return nil
 }
 
 // SavedKeys lists the providers that have an API key in auth.json.
 func (r *Registry) SavedKeys() []string {
+	return r.providerIDs(func(p *providerInfo) bool { return p.stored.Key != "" })
+}
+
+func (r *Registry) providerIDs(wanted func(*providerInfo) bool) (ids []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var ids []string
-	for _, p := range r.providers {
-		if p.stored.Key != "" {
-			ids = append(ids, p.id)
-		}
+	for _, p := range filter(r.providers, wanted) {
+		ids = append(ids, p.id)
 	}
 	return ids
 }
@@ -273,6 +264,6 @@ func (r *Registry) RemoveKey(providerID string) error {
 		return err
 	}
 	p.stored = left
-	r.credentialsChangedLocked(p)
+	p.credentialsChanged()
 	return nil
 }

@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"tau/internal/text/rawjson"
 )
 
 const (
@@ -29,6 +31,9 @@ var errListTooLarge = errors.New("its model list is over the limit of 8 MiB or 5
 
 var errNotAList = errors.New("its answer is not a model list")
 
+// errRefused is wrapped in the error for a status other than 200.
+var errRefused = errors.New("it answered")
+
 // A serverKind is the program that a server runs, as far as it is known.
 type serverKind string
 
@@ -40,92 +45,170 @@ const (
 
 // A localServer is a server that tau can ask for its models, their real context windows, and whether they see
 // images or think. It may be llama.cpp, Ollama, LM Studio, or any server with OpenAI's model list, such as vLLM.
+//
+// The methods that read its models accept nil, for a server that has not been asked.
 type localServer struct {
-	BaseURL string // as for requests, usually with /v1
-	Header  http.Header
-	Kind    serverKind // a hint, which its list method corrects
+	address *url.URL // the base URL of requests, usually with /v1
+	header  http.Header
+	kind    serverKind // a hint, which its list method corrects
+
+	models   []servedModel
+	position map[string]int // in models, by id
+	problem  error          // why there is no list
 }
 
 // A servedModel is what a server says of one model.
 type servedModel struct {
-	ID     string
-	Window int  // in tokens; 0 if unknown
-	Images bool // it sees them, or the server does not say
-	Thinks bool
-	Loaded bool
-	// Remote marks an Ollama model that runs in the cloud, where the local limit on the window does not apply.
-	Remote bool
-	// WindowIsGuess says that the window is a guess until the model is loaded.
-	WindowIsGuess bool
-	// CannotChat marks a model for embeddings or the like.
-	CannotChat bool
+	id     string
+	window int  // in tokens; 0 if unknown
+	images bool // it sees them, or the server does not say
+	thinks bool
+	loaded bool
+	// remote marks an Ollama model that runs in the cloud, where the local limit on the window does not apply.
+	remote bool
+	// windowIsGuess says that the window is a guess until the model is loaded.
+	windowIsGuess bool
+	// cannotChat marks a model for embeddings or the like.
+	cannotChat bool
+
+	described bool // its details have been asked for
+	attempts  int  // to confirm its window
 }
 
-// list returns the server's models. The method describe may know more of each.
-func (s *localServer) list(ctx context.Context) ([]servedModel, error) {
-	if s.Kind == kindOllama {
+// find returns the server's own entry for id, or nil.
+func (s *localServer) find(id string) *servedModel {
+	if s == nil || id == "" {
+		return nil
+	}
+	if i, listed := s.position[id]; listed {
+		return &s.models[i]
+	}
+	if s.kind == kindLlamaCpp && len(s.models) == 1 {
+		return &s.models[0] // it answers to any name
+	}
+	return findModel(s.models, id)
+}
+
+// findModel ignores case, and the ":latest" that Ollama adds to a bare name.
+func findModel(models []servedModel, id string) *servedModel {
+	for i, m := range models {
+		if strings.EqualFold(strings.TrimSuffix(m.id, ":latest"), strings.TrimSuffix(id, ":latest")) {
+			return &models[i]
+		}
+	}
+	return nil
+}
+
+func (s *localServer) lists(id string) bool { return s.find(id) != nil }
+
+// describes reports whether the server has said if the model thinks. Ollama
+// refuses a thinking level for one that does not.
+func (s *localServer) describes(id string) bool {
+	return s.lists(id) && s.kind == kindOllama && s.find(id).described
+}
+
+// chatIDs lists the models that can hold a conversation.
+func (s *localServer) chatIDs() (ids []string) {
+	for _, m := range cmp.Or(s, &localServer{}).models {
+		if !m.cannotChat {
+			ids = append(ids, m.id)
+		}
+	}
+	return ids
+}
+
+// obviousChoice returns the only model, or the only one that is loaded, or "".
+func (s *localServer) obviousChoice() string {
+	ids := s.chatIDs()
+	if len(ids) > 1 {
+		ids = filter(ids, func(id string) bool { return s.find(id).loaded })
+	}
+	if len(ids) != 1 {
+		return ""
+	}
+	return ids[0]
+}
+
+// list asks the server for its models. The method describe may learn more of each.
+func (s *localServer) list(ctx context.Context) (err error) {
+	s.models, err = s.askForModels(ctx)
+	s.position = make(map[string]int, len(s.models))
+	for i, m := range s.models {
+		s.position[m.id] = i
+	}
+	return err
+}
+
+// askForModels also finds out which kind of server s is.
+func (s *localServer) askForModels(ctx context.Context) ([]servedModel, error) {
+	if s.kind == kindOllama {
 		models, err := s.listOllama(ctx)
-		if _, refused := errors.AsType[statusError](err); !refused {
+		if !errors.Is(err, errRefused) {
 			return models, err
 		}
-		s.Kind = ""
+		s.kind = ""
 	}
-	var list modelList
-	if err := s.fetch(ctx, s.listPath(), nil, &list); err != nil {
-		return nil, err
+	path := "models"
+	if strings.Trim(s.address.Path, "/") == "" {
+		path = "/v1/models"
 	}
-	models, err := list.models()
-	if err != nil {
-		return nil, err
+	listed, err := s.fetchList(ctx, path)
+	if len(listed) > 0 && listed[0].OwnedBy == "llamacpp" {
+		s.kind = kindLlamaCpp
 	}
-	if list.isLlamaCpp() {
-		s.Kind = kindLlamaCpp
-	}
-	if s.Kind != "" || slices.ContainsFunc(models, func(m servedModel) bool { return m.Window > 0 }) {
-		return models, nil
+	models := toServed(listed)
+	if err != nil || s.kind != "" || slices.ContainsFunc(models, func(m servedModel) bool { return m.window > 0 }) {
+		return models, err
 	}
 	// Ollama and LM Studio keep the windows for their own APIs.
 	if own, err := s.listOllama(ctx); err == nil {
-		s.Kind = kindOllama
+		s.kind = kindOllama
 		return own, nil
 	}
-	if own, err := s.listLMStudio(ctx); err == nil {
-		s.Kind = kindLMStudio
+	if own := s.listLMStudio(ctx); own != nil {
+		s.kind = kindLMStudio
 		return own, nil
 	}
 	return models, nil
 }
 
-// describe adds what the server tells only of one model at a time. It loads nothing.
-func (s *localServer) describe(ctx context.Context, m servedModel) (servedModel, error) {
-	switch s.Kind {
-	case kindOllama:
-		return s.describeOllama(ctx, m)
-	case kindLlamaCpp:
-		return s.describeLlamaCpp(ctx, m, false)
+// describe adds what the server tells only of one model at a time. It loads nothing. A failure leaves m as it was.
+func (s *localServer) describe(ctx context.Context, m *servedModel) {
+	switch {
+	case s.kind == kindOllama:
+		s.describeOllama(ctx, m)
+	case s.kind == kindLlamaCpp && !m.windowIsGuess:
+		s.describeLlamaCpp(ctx, m)
 	}
-	return m, nil
 }
 
 // confirmWindow learns a window that was only a guess. Where it can, it has the server load the
-// model, which takes as long as a first request would.
-func (s *localServer) confirmWindow(ctx context.Context, m servedModel) (servedModel, error) {
-	switch s.Kind {
+// model, which takes as long as a first request would. After a failure, the guess stays.
+func (s *localServer) confirmWindow(ctx context.Context, m *servedModel) {
+	switch s.kind {
 	case kindOllama:
-		return s.confirmOllamaWindow(ctx, m)
+		// A request with no prompt only loads the model. If it fails, so will the next, with the reason.
+		_ = s.fetch(ctx, "/api/generate", m.id, new(struct{}))
+		m.takeWindowFrom(s.runningOnOllama(ctx))
 	case kindLlamaCpp:
-		return s.describeLlamaCpp(ctx, m, true)
+		s.describeLlamaCpp(ctx, m)
+	default:
+		m.takeWindowFrom(filter(s.listLMStudio(ctx), func(m servedModel) bool { return m.loaded }))
 	}
-	models, err := s.listLMStudio(ctx)
-	if i := slices.IndexFunc(models, func(listed servedModel) bool { return listed.ID == m.ID }); i >= 0 {
-		return models[i], nil
+}
+
+// takeWindowFrom gives m the window that it has among the models that are loaded, if it is one of them.
+func (m *servedModel) takeWindowFrom(loaded []servedModel) {
+	if same := findModel(loaded, m.id); same != nil {
+		m.loaded = true
+		m.window = cmp.Or(same.window, m.window)
+		m.windowIsGuess = m.windowIsGuess && same.window == 0
 	}
-	return m, err
 }
 
 // windowAdvice says how to give the server's models a larger window.
 func (s *localServer) windowAdvice() string {
-	switch s.Kind {
+	switch s.kind {
 	case kindOllama:
 		return "start Ollama with OLLAMA_CONTEXT_LENGTH=32768"
 	case kindLlamaCpp:
@@ -134,39 +217,36 @@ func (s *localServer) windowAdvice() string {
 	return "load the model with a context length of 32768 or more"
 }
 
-// listPath returns the path of the model list, in the form that fetch takes.
-func (s *localServer) listPath() string {
-	if address, err := url.Parse(s.BaseURL); err == nil && strings.Trim(address.Path, "/") == "" {
-		return "/v1/models"
+// fetch decodes the answer to a GET or, if it is given a model, to a POST about that model.
+// A path with a leading slash starts above the base URL's /v1.
+func (s *localServer) fetch(ctx context.Context, path, model string, answer any) error {
+	address := *s.address
+	path, query, _ := strings.Cut(path, "?")
+	address.Path = strings.TrimRight(address.Path, "/")
+	if strings.HasPrefix(path, "/") {
+		address.Path = strings.TrimSuffix(address.Path, "/v1")
 	}
-	return "models"
-}
-
-type statusError int
-
-func (e statusError) Error() string {
-	return fmt.Sprintf("it answered %d %s", int(e), http.StatusText(int(e)))
-}
-
-// fetch decodes the answer to a GET, or to a POST if there is a payload. A path
-// with a leading slash starts above the base URL's /v1.
-func (s *localServer) fetch(ctx context.Context, path string, payload, answer any) error {
-	request, err := s.newRequest(ctx, path, payload)
-	if err != nil {
-		return err
+	address.Path += "/" + strings.TrimPrefix(path, "/")
+	address.RawQuery = strings.Trim(address.RawQuery+"&"+query, "&")
+	method := http.MethodGet
+	var body []byte
+	if model != "" {
+		method = http.MethodPost
+		body = rawjson.Builder(nil).Open().String("model", model).Close()
 	}
+	request, _ := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body)) // the address is valid
+	request.Header = s.header.Clone()
+	request.Host = s.header.Get("Host")
+
 	// Following a redirect could take the key to another host.
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err // the address may hold a key
-	}
 	if err != nil {
-		return err
+		return errors.Unwrap(err) // the wrapper quotes the address, which may hold a key
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return statusError(response.StatusCode)
+		return fmt.Errorf("%w %d %s", errRefused, response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	data, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes+1))
 	if err != nil {
@@ -175,44 +255,10 @@ func (s *localServer) fetch(ctx context.Context, path string, payload, answer an
 	return decode(data, answer)
 }
 
-func (s *localServer) newRequest(ctx context.Context, path string, payload any) (*http.Request, error) {
-	address, err := url.Parse(s.BaseURL)
-	if err != nil {
-		return nil, errors.New("its address is not a URL")
-	}
-	path, query, _ := strings.Cut(path, "?")
-	address.Path = strings.TrimRight(address.Path, "/")
-	if strings.HasPrefix(path, "/") {
-		address.Path = strings.TrimSuffix(address.Path, "/v1")
-	}
-	address.Path += "/" + strings.TrimPrefix(path, "/")
-	address.RawQuery = strings.Trim(address.RawQuery+"&"+query, "&")
-
-	method := http.MethodGet
-	var body []byte
-	if payload != nil {
-		method = http.MethodPost
-		body, _ = json.Marshal(payload) // a struct of strings
-	}
-	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"tau"}}
-	for name, values := range s.Header {
-		request.Header[name] = values
-	}
-	request.Host = request.Header.Get("Host")
-	return request, nil
-}
-
 // decode ignores a member of the wrong type, since servers differ in details.
 func decode(data []byte, answer any) error {
-	if len(data) > maxResponseBytes {
-		return errListTooLarge
-	}
 	// An item takes far more memory once decoded than the two bytes that it may take in JSON.
-	if bytes.Count(data, []byte(",")) > 40*maxServedModels {
+	if len(data) > maxResponseBytes || bytes.Count(data, []byte(",")) > 40*maxServedModels {
 		return errListTooLarge
 	}
 	err := json.Unmarshal(data, answer)
@@ -220,17 +266,6 @@ func decode(data []byte, answer any) error {
 		return errNotAList
 	}
 	return nil
-}
-
-// dropUnusable drops repeated ids, and those that are unfit to show or to send.
-func dropUnusable(models []servedModel) []servedModel {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(models, func(m servedModel) bool {
-		repeated := seen[m.ID]
-		seen[m.ID] = true
-		unprintable := strings.ContainsFunc(m.ID, func(r rune) bool { return !unicode.IsPrint(r) })
-		return repeated || unprintable || strings.TrimSpace(m.ID) == "" || len(m.ID) > maxIDLength
-	})
 }
 
 // firstWindow returns the first of the sizes that makes sense, or 0.
@@ -243,11 +278,7 @@ func firstWindow(sizes ...float64) int {
 	return 0
 }
 
-// A modelList is OpenAI's, with what other servers add to it.
-type modelList struct {
-	Data []listedModel `json:"data"`
-}
-
+// A listedModel is an item of OpenAI's model list, with what other servers add to it.
 type listedModel struct {
 	ID      string `json:"id"`
 	OwnedBy string `json:"owned_by"`
@@ -276,57 +307,81 @@ type listedModel struct {
 	State               string  `json:"state"`
 	LoadedContextLength float64 `json:"loaded_context_length"`
 	MaxContextLength    float64 `json:"max_context_length"`
+
+	// Ollama's own lists, which have no id. Those of running models have ContextLength too.
+	Name       string `json:"name"`
+	RemoteHost string `json:"remote_host"`
+	Details    struct {
+		ContextLength float64 `json:"context_length"` // that the model was made for
+	} `json:"details"`
 }
 
-// models converts the list. Each kind of server reports the window in a field of its own.
-func (l modelList) models() ([]servedModel, error) {
-	if l.Data == nil {
-		return nil, errNotAList
+// fetchList returns the items of a model list.
+func (s *localServer) fetchList(ctx context.Context, path string) ([]listedModel, error) {
+	var list struct{ Data, Models []listedModel }
+	err := s.fetch(ctx, path, "", &list)
+	if !strings.HasSuffix(path, "models") { // one of Ollama's own
+		list.Data = list.Models
 	}
-	if len(l.Data) > maxServedModels {
+	switch {
+	case err != nil || list.Data == nil:
+		return nil, cmp.Or(err, errNotAList)
+	case len(list.Data) > maxServedModels:
 		return nil, errListTooLarge
 	}
+	return list.Data, nil
+}
+
+// toServed converts a list, without repeated ids or those that are unfit to show or to send.
+// Each kind of server reports the window in a field of its own.
+func toServed(listed []listedModel) (models []servedModel) {
 	lengths := map[string]float64{}
-	for _, m := range l.Data {
+	for _, m := range listed {
 		lengths[m.ID] = m.MaxModelLen
 	}
-	var models []servedModel
-	for _, m := range l.Data {
+	seen := map[string]bool{}
+	for _, m := range listed {
+		id := cmp.Or(m.ID, m.Name)
+		unprintable := strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) })
+		if seen[id] || unprintable || strings.TrimSpace(id) == "" || len(id) > maxIDLength {
+			continue
+		}
+		seen[id] = true
+		if m.RemoteHost != "" {
+			m.ContextLength = m.Details.ContextLength
+		}
 		models = append(models, servedModel{
-			ID: m.ID,
-			Window: firstWindow(m.LoadedContextLength, m.Meta.Context, m.MaxModelLen,
+			id: id,
+			window: firstWindow(m.LoadedContextLength, m.Meta.Context, m.MaxModelLen,
 				m.ContextLength, m.ContextWindow, m.MaxContextLength, lengths[m.Parent]),
-			Images: m.maySeeImages(),
-			Loaded: m.State == "loaded" || m.Status.Value == "loaded",
+			images: m.maySeeImages(),
+			loaded: m.State == "loaded" || m.Status.Value == "loaded",
+			remote: m.RemoteHost != "",
 
-			WindowIsGuess: m.State == "not-loaded" || m.Status.Value != "" && m.Status.Value != "loaded",
-			CannotChat:    strings.HasPrefix(m.Type, "embedding") || strings.Contains(m.ID, "text-embedding"),
+			windowIsGuess: m.State == "not-loaded" || m.Status.Value != "" && m.Status.Value != "loaded",
+			cannotChat:    strings.HasPrefix(m.Type, "embedding") || strings.Contains(id, "text-embedding"),
 		})
 	}
-	return dropUnusable(models), nil
+	return models
 }
 
 // maySeeImages is true unless the server says otherwise. vLLM's list has no modalities, so the way to
-// find out is to send an image. llama.cpp tells in /props.
+// find out is to send an image. llama.cpp tells in /props, and Ollama in /api/show.
 func (m listedModel) maySeeImages() bool {
 	if modalities := m.Architecture.InputModalities; modalities != nil {
 		return slices.Contains(modalities, "image")
 	}
-	return m.Type == "vlm" || m.Type == "" && m.OwnedBy != "llamacpp"
+	return m.Type == "vlm" || m.Type == "" && m.OwnedBy != "llamacpp" && m.ID != ""
 }
 
-func (l modelList) isLlamaCpp() bool { return len(l.Data) > 0 && l.Data[0].OwnedBy == "llamacpp" }
-
-func (s *localServer) listLMStudio(ctx context.Context) ([]servedModel, error) {
-	var list modelList
-	if err := s.fetch(ctx, "/api/v0/models", nil, &list); err != nil {
-		return nil, err
-	}
+// listLMStudio returns nil if the server is not LM Studio.
+func (s *localServer) listLMStudio(ctx context.Context) []servedModel {
+	listed, _ := s.fetchList(ctx, "/api/v0/models")
 	// A gateway may answer every path with OpenAI's list, which does not say whether a model is loaded.
-	if !slices.ContainsFunc(list.Data, func(m listedModel) bool { return m.State != "" }) {
-		return nil, errNotAList
+	if !slices.ContainsFunc(listed, func(m listedModel) bool { return m.State != "" }) {
+		return nil
 	}
-	return list.models()
+	return toServed(listed)
 }
 
 // llamaProps is the answer to /props.
@@ -340,23 +395,18 @@ type llamaProps struct {
 	ChatTemplate string `json:"chat_template"`
 }
 
-func (s *localServer) describeLlamaCpp(ctx context.Context, m servedModel, load bool) (servedModel, error) {
-	if m.WindowIsGuess && !load {
-		return m, nil
-	}
-	// Only a router reads the query.
-	query := url.Values{"model": {m.ID}, "autoload": {strconv.FormatBool(load)}}
+// describeLlamaCpp has a router load the model if its window is still a guess. Other servers ignore the query.
+func (s *localServer) describeLlamaCpp(ctx context.Context, m *servedModel) {
+	query := url.Values{"model": {m.id}, "autoload": {strconv.FormatBool(m.windowIsGuess)}}
 	var props llamaProps
-	if err := s.fetch(ctx, "/props?"+query.Encode(), nil, &props); err != nil {
-		return m, err
+	if s.fetch(ctx, "/props?"+query.Encode(), "", &props) == nil {
+		props.addTo(m)
 	}
-	return props.describe(m), nil
 }
 
-func (p llamaProps) describe(m servedModel) servedModel {
-	m.Window = cmp.Or(firstWindow(p.Settings.Context), m.Window)
-	m.Images = m.Images || p.Modalities.Vision
-	m.Thinks = strings.Contains(p.ChatTemplate, "enable_thinking") || strings.Contains(p.ChatTemplate, "<think>")
-	m.WindowIsGuess = false
-	return m
+func (p llamaProps) addTo(m *servedModel) {
+	m.window = cmp.Or(firstWindow(p.Settings.Context), m.window)
+	m.images = m.images || p.Modalities.Vision
+	m.thinks = strings.Contains(p.ChatTemplate, "enable_thinking") || strings.Contains(p.ChatTemplate, "<think>")
+	m.windowIsGuess = false
 }

@@ -10,19 +10,14 @@ import (
 	"tau/loop"
 )
 
-// A match is a model that a pattern names, and the level after its colon.
-type match struct {
-	modelRef
-	thinking string
+// A modelRef names a model, and is much cheaper to make than the model.
+type modelRef struct {
+	provider *providerInfo
+	id, name string
+	thinking string // the level after the colon of the pattern that named it
 }
 
-func joinMatches(matches []match) string {
-	var names []string
-	for _, m := range matches {
-		names = append(names, m.String())
-	}
-	return strings.Join(names, " or ")
-}
+func (r modelRef) String() string { return r.provider.id + "/" + r.id }
 
 // cutLevel splits off a thinking level. Other colons are part of an id, as in
 // "qwen3:8b".
@@ -34,12 +29,12 @@ func cutLevel(pattern string) (rest, level string) {
 }
 
 // literalMatch takes text as an id of p, listed or not.
-func literalMatch(p *providerInfo, text string) match {
+func literalMatch(p *providerInfo, text string) modelRef {
 	id, level := cutLevel(text)
-	if level != "" && p.model(text) != nil {
+	if level != "" && p.has(text) {
 		id, level = text, ""
 	}
-	return match{modelRef{provider: p, id: id}, level}
+	return modelRef{provider: p, id: id, thinking: level}
 }
 
 // splitProvider takes the longest "provider/" off pattern: an id may hold slashes.
@@ -53,51 +48,67 @@ func splitProvider(pool []*providerInfo, pattern string) (named *providerInfo, r
 	return named, rest
 }
 
-func filter(refs []modelRef, keep func(modelRef) bool) []modelRef {
-	var kept []modelRef
-	for _, r := range refs {
-		if keep(r) {
-			kept = append(kept, r)
+func filter[T any](items []T, keep func(T) bool) (kept []T) {
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
 		}
 	}
 	return kept
 }
 
-func allRefs(pool []*providerInfo) []modelRef {
-	var refs []modelRef
+// prefer returns the refs that pass the test, or all of them if none does.
+func prefer(refs []modelRef, test func(modelRef) bool) []modelRef {
+	if preferred := filter(refs, test); len(preferred) > 0 {
+		return preferred
+	}
+	return refs
+}
+
+func allRefs(pool []*providerInfo) (refs []modelRef) {
 	for _, p := range pool {
 		refs = append(refs, p.refs()...)
 	}
 	return refs
 }
 
-// resolve returns the listed model that pattern names, or several if it could be
-// that of several providers. Where it could, preferred providers win.
-func resolve(pool []*providerInfo, pattern string, prefers func(*providerInfo) bool) []match {
-	refs := allRefs(pool)
-	isPreferred := make(map[*providerInfo]bool, len(pool))
-	for _, p := range pool {
-		isPreferred[p] = prefers(p)
+func withLevel(refs []modelRef, level string) []modelRef {
+	for i := range refs {
+		refs[i].thinking = level
 	}
-	preferred := func(p *providerInfo) bool { return isPreferred[p] }
-	found := search(pool, refs, pattern, preferred)
-	level := ""
-	if len(found) == 0 {
-		pattern, level = cutLevel(pattern)
+	return refs
+}
+
+func withoutFallbacks(pool []*providerInfo) []*providerInfo {
+	return filter(pool, func(p *providerInfo) bool { return !p.isFallback })
+}
+
+// resolve returns the model in pool that pattern names, or several if it could be that of several
+// providers. With preferKeys, providers that have a key win.
+func resolve(pool []*providerInfo, pattern string, preferKeys bool) []modelRef {
+	named, id := splitProvider(pool, pattern)
+	if named != nil {
+		// The usual case, which reads one line of the catalog.
+		if exact := literalMatch(named, id); named.takesAnyModel() || named.hasKey() && named.has(exact.id) {
+			return []modelRef{exact}
+		}
 	}
-	if level != "" {
-		found = search(pool, refs, pattern, preferred)
+	preferred := filter(pool, func(p *providerInfo) bool { return preferKeys && p.hasKey() })
+	if named != nil {
+		// "openai/x" is a gateway's id only for someone who can use the gateway.
+		pool = filter(pool, func(p *providerInfo) bool { return p == named || slices.Contains(preferred, p) })
 	}
-	var matches []match
-	for _, r := range found {
-		matches = append(matches, match{r, level})
+	isPreferred := func(r modelRef) bool { return slices.Contains(preferred, r.provider) }
+	found := search(pool, pattern, isPreferred)
+	if rest, level := cutLevel(pattern); len(found) == 0 && level != "" {
+		return withLevel(search(pool, rest, isPreferred), level)
 	}
-	return matches
+	return found
 }
 
 // search tries text as provider/id, then as a whole id, then as part of one.
-func search(pool []*providerInfo, refs []modelRef, text string, preferred func(*providerInfo) bool) []modelRef {
-	isPreferred := func(r modelRef) bool { return preferred(r.provider) }
+func search(pool []*providerInfo, text string, isPreferred func(modelRef) bool) []modelRef {
+	refs := allRefs(pool)
 	byID := filter(refs, func(r modelRef) bool { return strings.EqualFold(r.id, text) })
 	byPrefix := searchProvider(pool, refs, text)
 	for _, found := range [][]modelRef{filter(byPrefix, isPreferred), filter(byID, isPreferred), byPrefix, byID} {
@@ -105,11 +116,7 @@ func search(pool []*providerInfo, refs []modelRef, text string, preferred func(*
 			return found
 		}
 	}
-	partial := containing(refs, text)
-	if dropUnusable := filter(partial, isPreferred); len(dropUnusable) > 0 {
-		partial = dropUnusable
-	}
-	return newest(partial)
+	return newest(prefer(containing(refs, text), isPreferred))
 }
 
 // searchProvider looks among the models of the provider that text starts with.
@@ -133,9 +140,7 @@ func containing(refs []modelRef, text string) []modelRef {
 
 // newest keeps the id that sorts last, and one with a date only if all have one.
 func newest(refs []modelRef) []modelRef {
-	if undated := filter(refs, func(r modelRef) bool { return !isDated(r.id) }); len(undated) > 0 {
-		refs = undated
-	}
+	refs = prefer(refs, func(r modelRef) bool { return !isDated(r.id) })
 	if len(refs) == 0 {
 		return nil
 	}
@@ -163,7 +168,7 @@ type Scoped struct {
 func (r *Registry) Scope(patterns []string) []Scoped {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	pool := slices.DeleteFunc(slices.Clone(r.providers), func(p *providerInfo) bool { return !p.hasKey() })
+	pool := filter(r.providers, (*providerInfo).hasKey)
 	var scope, last []Scoped
 	seen := map[string]bool{}
 	for _, pattern := range patterns {
@@ -192,40 +197,24 @@ func (r *Registry) Scope(patterns []string) []Scoped {
 	return append(scope, last...)
 }
 
-// expandLocked lets a pattern that names one model prefer providers as [Registry.Select] does.
-func (r *Registry) expandLocked(pool []*providerInfo, pattern string) []match {
-	if named, id := splitProvider(pool, pattern); named != nil && isGlob(pattern) {
-		r.markChosenLocked(named, "")
-	} else if named != nil {
+// expandLocked returns the models in pool that one pattern of --models names.
+func (r *Registry) expandLocked(pool []*providerInfo, pattern string) []modelRef {
+	named, id := splitProvider(pool, pattern)
+	if strings.ContainsAny(pattern, "*?[") {
+		if named != nil {
+			r.markChosenLocked(named, "")
+		}
+		glob, level := cutLevel(pattern)
+		matches := func(r modelRef) bool { return matchGlob(glob, r.id) || matchGlob(glob, r.String()) }
+		return withLevel(filter(allRefs(pool), matches), level)
+	}
+	if named != nil {
 		r.markChosenLocked(named, literalMatch(named, id).id)
 	}
-	if !isGlob(pattern) {
-		first := slices.DeleteFunc(slices.Clone(pool), func(p *providerInfo) bool { return p.isFallback })
-		if matches := expand(first, pattern); len(matches) > 0 {
-			return matches
-		}
+	if found := resolve(withoutFallbacks(pool), pattern, true); len(found) > 0 {
+		return found
 	}
-	return expand(pool, pattern)
-}
-
-func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
-
-// expand returns the models in pool that one pattern of --models names.
-func expand(pool []*providerInfo, pattern string) []match {
-	if named, id := splitProvider(pool, pattern); named != nil && named.takesAnyModel() && !isGlob(pattern) {
-		return []match{literalMatch(named, id)}
-	}
-	if !isGlob(pattern) {
-		return resolve(pool, pattern, func(*providerInfo) bool { return true })
-	}
-	glob, level := cutLevel(pattern)
-	var matches []match
-	for _, r := range allRefs(pool) {
-		if matchGlob(glob, r.id) || matchGlob(glob, r.String()) {
-			matches = append(matches, match{r, level})
-		}
-	}
-	return matches
+	return resolve(pool, pattern, true)
 }
 
 // matchGlob ignores case, and lets * cross the slashes in an id. An id such as

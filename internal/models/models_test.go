@@ -3,6 +3,7 @@ package models
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -94,16 +95,17 @@ func TestCatalogIsSortedAndWhole(t *testing.T) {
 	}
 	count := 0
 	for _, b := range builtins() {
+		if !b.local && catalogModel(b.id, b.defaultModel) == nil {
+			t.Fatalf("the catalog lacks the default model of %s", b.id)
+		}
+		_, usualURL := b.usualEndpoint()
 		for id, name := range catalogNames(b.id) {
 			count++
 			m := catalogModel(b.id, id)
 			if m == nil || m.ID != id || m.Name != name || m.Provider != b.id || !provider.Supports(m.API) ||
-				m.ContextWindow <= 0 || m.MaxTokens <= 0 || host(b.baseURL) != host(m.BaseURL) {
+				m.ContextWindow <= 0 || m.MaxTokens <= 0 || host(usualURL) != host(m.BaseURL) {
 				t.Errorf("%s/%s = %+v", b.id, id, m)
 			}
-		}
-		if m := catalogModel(b.id, b.defaultModel); !b.local && (m == nil || m.API != b.api) {
-			t.Errorf("the default model of %s is %+v", b.id, m)
 		}
 	}
 	if count != len(lines) {
@@ -223,24 +225,58 @@ func TestModelsFileDefinesAndOverrides(t *testing.T) {
 	expect(t, "model", string(got), `{"id":"m","name":"M,}","api":"openai-responses","provider":"p","baseUrl":"http://p.test//v1",`+
 		`"reasoning":false,"thinkingLevelMap":{"off":null},"input":["text"],"cost":{"input":1,"output":0,"cacheRead":1,"cacheWrite":1},`+
 		`"contextWindow":128000,"maxTokens":16384,"compat":{"a":1,"o":{"x":1,"y":2}}}`)
-	for id, want := range map[string]string{"moonshotai/kimi-k2.7-code": "https://eu.test/api/v1", "anthropic/claude-opus-5": "https://eu.test/api"} {
+	for id, want := range map[string]string{"moonshotai/kimi-k2.7-code": "https://eu.test/api/v1", "anthropic/claude-opus-5": "https://eu.test/api/v1"} {
 		m, err := f.Find("openrouter", id)
 		assert.NoError(t, err)
 		expect(t, id, m.BaseURL, want)
 	}
 }
 
+func TestNoTokenIsFreeForLackOfAPrice(t *testing.T) {
+	const base = `"input": 2, "output": 8, "cacheRead": 0.5, `
+	for cost, want := range map[string]string{
+		base + `"tiers": [{"inputTokensAbove": 9, "input": 4, "output": 12}]`:     "4 12 1 4 above 9",
+		base + `"tiers": [{"inputTokensAbove": 9, "output": 12}]`:                 "2 12 0.5 2 above 9",
+		base + `"tiers": [{"inputTokensAbove": 9, "input": 4, "cacheRead": 0}]`:   "4 8 0 4 above 9",
+		`"input": 0, "output": 0, "tiers": [{"inputTokensAbove": 9, "input": 4}]`: "4 0 4 4 above 9",
+	} {
+		m, err := setup{models: `{"providers": {"groq": {"models": [{"id": "m", "cost": {` + cost + `}}]}}}`}.load(t).Find("groq", "m")
+		assert.NoError(t, err)
+		tier := m.Cost.Tiers[0]
+		expect(t, cost, fmt.Sprint(tier.Input, tier.Output, tier.CacheRead, tier.CacheWrite, " above ", tier.InputTokensAbove), want)
+		assert.Equal(t, cost+" is free", m.Cost.Free, false)
+	}
+	for _, b := range builtins() {
+		for id := range catalogNames(b.id) {
+			cost := catalogModel(b.id, id).Cost
+			for _, prices := range append(cost.Tiers, cost) {
+				if prices.Input > 0 && min(prices.CacheRead, prices.CacheWrite) == 0 {
+					t.Errorf("%s/%s costs %+v", b.id, id, prices)
+				}
+			}
+		}
+	}
+}
+
+func TestModelWhoseInputAndOutputCostNothingIsFree(t *testing.T) {
+	user := setup{models: `{"providers": {"anthropic": {"modelOverrides": {"claude-opus-5": {"cost": {"input": 0, "output": 0}}}}}}`}
+	m, err := user.load(t).Find("anthropic", "claude-opus-5")
+	assert.NoError(t, err)
+	assert.Equal(t, "free, and priced", [2]bool{m.Cost.Free, Priced(m)}, [2]bool{true, false})
+}
+
 func TestWrongFileNamesThePlace(t *testing.T) {
 	entry := func(text string) setup { return setup{models: "// note\n" + `{"providers": {"p": ` + text + "}}"} }
 	for user, want := range map[setup]string{
-		entry(`{"models": [{"id": 1}]}`):                                  "models.json:2: providers.models.id: expected a string*",
-		entry(`{"models": [{}]}`):                                         "models.json: providers.p.models[0].id: is required",
-		entry(`{"modelOverrides": {"m": {"maxTokens": 0}}}`):              "models.json: providers.p.modelOverrides.m.maxTokens: *",
-		entry(`{"models": [{"id": "m", "input": ["video"]}]}`):            "models.json: providers.p.models[0].input: *",
-		entry(`{"baseUrl": "p.test"}`):                                    "models.json: providers.p.baseUrl: *",
-		entry(`{"compat": true}`):                                         "models.json: providers.p.compat: *",
-		entry(`{"models": [` + strings.Repeat(`{},`, maxModels+1) + `]}`): "models.json: providers.p.models: more than the limit*",
-		{auth: `{"openai": "sk-in-the-wrong-place"}`}:                     "auth.json:1: expected an object, found string",
+		entry(`{"models": [{"id": 1}]}`):                                       "models.json:2: providers.models.id: expected a string*",
+		entry(`{"models": [{}]}`):                                              "models.json: providers.p.models[0].id: is required",
+		entry(`{"modelOverrides": {"m": {"maxTokens": 0}}}`):                   "models.json: providers.p.modelOverrides.m.maxTokens: *",
+		entry(`{"models": [{"id": "m", "input": ["video"]}]}`):                 "models.json: providers.p.models[0].input: *",
+		entry(`{"baseUrl": "p.test"}`):                                         "models.json: providers.p.baseUrl: *",
+		entry(`{"models": [{"id": "m", "cost": {"tiers": [{"input": -1}]}}]}`): "models.json: providers.p.models[0].cost: *",
+		entry(`{"compat": true}`):                                              "models.json: providers.p.compat: *",
+		entry(`{"models": [` + strings.Repeat(`{},`, maxModels+1) + `]}`):      "models.json: providers.p.models: more than the limit*",
+		{auth: `{"openai": "sk-in-the-wrong-place"}`}:                          "auth.json:1: expected an object, found string",
 	} {
 		_, err := user.tryLoad(t)
 		if err == nil {
@@ -279,9 +315,9 @@ func FuzzModelsFile(f *testing.F) {
 			t.Errorf("plain JSON became %q", data)
 		}
 		for _, entry := range entries {
-			s := &providerInfo{builtin: new(builtin), entry: &entry, stored: new(credential), environ: os.Getenv}
+			s := &providerInfo{builtin: new(builtin), entry: &entry, stored: new(credential), config: &Config{Getenv: os.Getenv}}
 			for _, r := range s.refs() {
-				_, err := json.Marshal(r.model())
+				_, err := json.Marshal(s.model(r.id))
 				assert.NoError(t, err)
 			}
 		}

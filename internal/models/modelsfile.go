@@ -62,12 +62,56 @@ type modelEntry struct {
 // An object holds members that tau passes on without reading them.
 type object = map[string]json.RawMessage
 
+// A costEntry gives some of a model's prices, or of one of its tiers.
 type costEntry struct {
-	Input      *float64      `json:"input"`
-	Output     *float64      `json:"output"`
-	CacheRead  *float64      `json:"cacheRead"`
-	CacheWrite *float64      `json:"cacheWrite"`
-	Tiers      []loop.Prices `json:"tiers"`
+	Input      *float64 `json:"input"`
+	Output     *float64 `json:"output"`
+	CacheRead  *float64 `json:"cacheRead"`
+	CacheWrite *float64 `json:"cacheWrite"`
+
+	Tiers            []costEntry `json:"tiers"`
+	InputTokensAbove int         `json:"inputTokensAbove"`
+}
+
+// over returns prices with those that the entry sets. No token becomes free just because its price is left out.
+func (e costEntry) over(prices loop.Prices) loop.Prices {
+	if e.Input != nil && e.Output != nil && *e.Input == 0 && *e.Output == 0 {
+		prices = loop.Prices{Free: true}
+	}
+	if e.Input != nil && prices.Input == 0 {
+		prices.Input = *e.Input
+		fillCachePrices(&prices)
+	}
+	prices.Input = *cmp.Or(e.Input, &prices.Input)
+	prices.Output = *cmp.Or(e.Output, &prices.Output)
+	prices.CacheRead = *cmp.Or(e.CacheRead, &prices.CacheRead)
+	prices.CacheWrite = *cmp.Or(e.CacheWrite, &prices.CacheWrite)
+	if e.Tiers != nil {
+		prices.Tiers = nil
+	}
+	for _, tier := range e.Tiers {
+		prices.Tiers = append(prices.Tiers, tier.asTierOf(prices))
+	}
+	prices.Free = prices.Free && !hasPrice(prices)
+	return prices
+}
+
+// asTierOf returns a tier's prices. Those that it leaves out are the base's, and the cache prices rise with that of input.
+func (e costEntry) asTierOf(base loop.Prices) loop.Prices {
+	base.Tiers = nil
+	if e.Input != nil && base.Input > 0 {
+		base.CacheRead *= *e.Input / base.Input
+		base.CacheWrite *= *e.Input / base.Input
+	}
+	tier := e.over(base)
+	tier.InputTokensAbove = e.InputTokensAbove
+	return tier
+}
+
+func (e costEntry) isNegative() bool {
+	negative := func(price *float64) bool { return price != nil && *price < 0 }
+	return slices.ContainsFunc([]*float64{e.Input, e.Output, e.CacheRead, e.CacheWrite}, negative) ||
+		slices.ContainsFunc(e.Tiers, costEntry.isNegative)
 }
 
 // applyTo overwrites the fields of m that the entry sets.
@@ -76,21 +120,8 @@ func (e modelEntry) applyTo(m *loop.Model) {
 	m.Reasoning = *cmp.Or(e.Reasoning, &m.Reasoning)
 	m.ContextWindow = *cmp.Or(e.ContextWindow, &m.ContextWindow)
 	m.MaxTokens = *cmp.Or(e.MaxTokens, &m.MaxTokens)
-	if e.Cost.Input != nil && !Priced(m) { // cached input is not free just because its price is left out
-		m.Cost.CacheRead = *e.Cost.Input
-		m.Cost.CacheWrite = *e.Cost.Input
-	}
-	m.Cost.Input = *cmp.Or(e.Cost.Input, &m.Cost.Input)
-	m.Cost.Output = *cmp.Or(e.Cost.Output, &m.Cost.Output)
-	m.Cost.CacheRead = *cmp.Or(e.Cost.CacheRead, &m.Cost.CacheRead)
-	m.Cost.CacheWrite = *cmp.Or(e.Cost.CacheWrite, &m.Cost.CacheWrite)
-	if e.Cost.Input != nil && e.Cost.Output != nil {
-		m.Cost.Free = !Priced(m)
-	}
+	m.Cost = e.Cost.over(m.Cost)
 	m.Compat = withSampling(mergeJSON(m.Compat, e.Compat), e.SamplingParams)
-	if e.Cost.Tiers != nil {
-		m.Cost.Tiers = e.Cost.Tiers
-	}
 	if e.Input != nil {
 		m.Input = e.Input
 	}
@@ -102,6 +133,16 @@ func (e modelEntry) applyTo(m *loop.Model) {
 
 func (p *providerEntry) applyTo(m *loop.Model) {
 	m.Compat = withSampling(mergeJSON(m.Compat, p.Compat), p.SamplingParams)
+}
+
+// definition returns the last entry of that id among the provider's models. Its ID is "" if there is none.
+func (p *providerEntry) definition(id string) modelEntry {
+	for i := range slices.Backward(p.Models) {
+		if p.Models[i].ID == id {
+			return p.Models[i]
+		}
+	}
+	return modelEntry{}
 }
 
 // withModels returns all that can hold a header or an address: the models, their overrides and p itself.
@@ -168,15 +209,13 @@ func parseModels(path string, data []byte) ([]providerEntry, error) {
 	}
 	var order []string
 	_ = rawjson.Object(rawjson.Get(data, "providers"), func(id, _ []byte) { order = append(order, string(id)) })
+	ids := slices.Sorted(maps.Keys(file.Providers))
+	slices.SortStableFunc(ids, func(a, b string) int { return slices.Index(order, a) - slices.Index(order, b) })
 	var entries []providerEntry
-	for id, entry := range file.Providers {
+	for _, id := range ids {
+		entry := file.Providers[id]
 		entry.id = id
 		entries = append(entries, entry)
-	}
-	slices.SortFunc(entries, func(a, b providerEntry) int {
-		return cmp.Or(slices.Index(order, a.id)-slices.Index(order, b.id), cmp.Compare(a.id, b.id))
-	})
-	for _, entry := range entries {
 		if err := entry.check(); err != nil {
 			return nil, fmt.Errorf("%s: providers.%s.%w", path, entry.id, err)
 		}
@@ -186,7 +225,7 @@ func parseModels(path string, data []byte) ([]providerEntry, error) {
 
 // check returns an error that starts with the path of the wrong field.
 func (p *providerEntry) check() error {
-	if err := cmp.Or(checkURL("baseUrl", p.BaseURL), checkHeaders(p.Headers), checkCompat(p.Compat)); err != nil {
+	if err := checkConnection(p.BaseURL, p.Headers, p.Compat); err != nil {
 		return err
 	}
 	if len(p.Models) > maxModels {
@@ -209,35 +248,31 @@ func (p *providerEntry) check() error {
 }
 
 func (e modelEntry) check() error {
-	negative := func(price *float64) bool { return price != nil && *price < 0 }
 	switch {
 	case e.ContextWindow != nil && *e.ContextWindow <= 0:
 		return errors.New("contextWindow: expected a number above 0")
 	case e.MaxTokens != nil && *e.MaxTokens <= 0:
 		return errors.New("maxTokens: expected a number above 0")
-	case slices.ContainsFunc([]*float64{e.Cost.Input, e.Cost.Output, e.Cost.CacheRead, e.Cost.CacheWrite}, negative):
+	case e.Cost.isNegative():
 		return errors.New("cost: expected prices of 0 or more")
 	case slices.ContainsFunc(e.Input, func(kind string) bool { return kind != "text" && kind != "image" }):
 		return errors.New(`input: expected only "text" and "image"`)
 	}
-	return cmp.Or(checkURL("baseUrl", e.BaseURL), checkHeaders(e.Headers), checkCompat(e.Compat))
+	return checkConnection(e.BaseURL, e.Headers, e.Compat)
 }
 
-func checkHeaders(headers map[string]string) error {
+// checkConnection checks the fields that both a provider and a model may have.
+func checkConnection(baseURL string, headers map[string]string, compat json.RawMessage) error {
 	const tokenChars = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&'*+-.^_`|~"
 	for name := range headers {
 		if name == "" || strings.Trim(name, tokenChars) != "" {
 			return fmt.Errorf("headers: %q is not a header name", name)
 		}
 	}
-	return nil
-}
-
-func checkCompat(compat json.RawMessage) error {
 	if !rawjson.IsNull(compat) && compat[0] != '{' {
 		return errors.New("compat: expected an object")
 	}
-	return nil
+	return checkURL("baseUrl", baseURL)
 }
 
 // checkURL does not quote the address, which may hold a password.

@@ -39,79 +39,25 @@ func ollamaURL(setting string) string {
 	return scheme + "://" + authority + root + "/v1"
 }
 
-// An ollamaList is the answer to /api/tags and to /api/ps.
-type ollamaList struct {
-	Models []struct {
-		Name          string  `json:"name"`
-		Model         string  `json:"model"`
-		ContextLength float64 `json:"context_length"`
-		RemoteHost    string  `json:"remote_host"`
-		Details       struct {
-			ContextLength float64 `json:"context_length"` // that the model was made for
-		} `json:"details"`
-	} `json:"models"`
-}
-
-func (l ollamaList) models() ([]servedModel, error) {
-	if l.Models == nil {
-		return nil, errNotAList
-	}
-	if len(l.Models) > maxServedModels {
-		return nil, errListTooLarge
-	}
-	var models []servedModel
-	for _, m := range l.Models {
-		served := servedModel{ID: cmp.Or(m.Name, m.Model), Window: firstWindow(m.ContextLength), Remote: m.RemoteHost != ""}
-		if served.Remote {
-			served.Window = firstWindow(m.Details.ContextLength)
-		}
-		models = append(models, served)
-	}
-	return dropUnusable(models), nil
-}
-
-// sameID reports whether two ids name one model. Ollama adds ":latest" to a bare name.
-func sameID(a, b string) bool {
-	return strings.EqualFold(strings.TrimSuffix(a, ":latest"), strings.TrimSuffix(b, ":latest"))
-}
-
-func (s *localServer) askOllamaList(ctx context.Context, path string) ([]servedModel, error) {
-	var list ollamaList
-	if err := s.fetch(ctx, path, nil, &list); err != nil {
-		return nil, err
-	}
-	return list.models()
-}
-
 func (s *localServer) listOllama(ctx context.Context) ([]servedModel, error) {
-	models, err := s.askOllamaList(ctx, "/api/tags")
+	listed, err := s.fetchList(ctx, "/api/tags")
 	if err != nil {
 		return nil, err
 	}
-	running, _ := s.askOllamaList(ctx, "/api/ps") // without it every window stays a guess
+	models := toServed(listed)
+	running := s.runningOnOllama(ctx)
 	for i, m := range models {
-		if !m.Remote {
-			models[i] = withRunningWindow(servedModel{ID: m.ID, WindowIsGuess: true}, running)
+		if !m.remote {
+			models[i] = servedModel{id: m.id, windowIsGuess: true}
+			models[i].takeWindowFrom(running)
 		}
 	}
 	return models, nil
 }
 
-func withRunningWindow(m servedModel, running []servedModel) servedModel {
-	i := slices.IndexFunc(running, func(r servedModel) bool { return sameID(r.ID, m.ID) })
-	if i < 0 {
-		return m
-	}
-	m.Loaded = true
-	if running[i].Window > 0 {
-		m.Window = running[i].Window
-		m.WindowIsGuess = false
-	}
-	return m
-}
-
-type ollamaRequest struct {
-	Model string `json:"model"`
+func (s *localServer) runningOnOllama(ctx context.Context) []servedModel {
+	listed, _ := s.fetchList(ctx, "/api/ps") // without it every window stays a guess
+	return toServed(listed)
 }
 
 // ollamaDetails is the answer to /api/show.
@@ -122,33 +68,31 @@ type ollamaDetails struct {
 	ModelInfo    map[string]any `json:"model_info"`
 }
 
-func (s *localServer) describeOllama(ctx context.Context, m servedModel) (servedModel, error) {
+func (s *localServer) describeOllama(ctx context.Context, m *servedModel) {
 	var details ollamaDetails
-	if err := s.fetch(ctx, "/api/show", ollamaRequest{m.ID}, &details); err != nil {
-		return m, err
+	if s.fetch(ctx, "/api/show", m.id, &details) == nil {
+		details.addTo(m)
 	}
-	return details.describe(m), nil
 }
 
-// describe adds the details to m. For a model that is not loaded, the window is the Modelfile's num_ctx, or else a
+// addTo adds the details to m. For a model that is not loaded, the window is the Modelfile's num_ctx, or else a
 // guess at Ollama's default.
-func (d ollamaDetails) describe(m servedModel) servedModel {
-	m.Images = slices.Contains(d.Capabilities, "vision")
-	m.Thinks = slices.Contains(d.Capabilities, "thinking")
-	m.CannotChat = len(d.Capabilities) > 0 && !slices.Contains(d.Capabilities, "completion")
-	if m.Window > 0 {
-		return m
-	}
+func (d ollamaDetails) addTo(m *servedModel) {
+	m.images = slices.Contains(d.Capabilities, "vision")
+	m.thinks = slices.Contains(d.Capabilities, "thinking")
+	m.cannotChat = len(d.Capabilities) > 0 && !slices.Contains(d.Capabilities, "completion")
+	m.remote = m.remote || d.RemoteHost != ""
 	architecture, _ := d.ModelInfo["general.architecture"].(string)
 	trained, _ := d.ModelInfo[architecture+".context_length"].(float64)
-	if m.Remote || d.RemoteHost != "" {
-		m.Window = firstWindow(trained)
-		m.WindowIsGuess = false
-		return m
+	switch {
+	case m.window > 0:
+	case m.remote:
+		m.window = firstWindow(trained)
+		m.windowIsGuess = false
+	default:
+		m.window = min(cmp.Or(d.configuredWindow(), ollamaDefaultWindow), cmp.Or(firstWindow(trained), maxWindow))
+		m.windowIsGuess = d.configuredWindow() == 0
 	}
-	m.Window = min(cmp.Or(d.configuredWindow(), ollamaDefaultWindow), cmp.Or(firstWindow(trained), maxWindow))
-	m.WindowIsGuess = d.configuredWindow() == 0
-	return m
 }
 
 // configuredWindow returns the num_ctx of the model's Modelfile, or 0.
@@ -160,11 +104,4 @@ func (d ollamaDetails) configuredWindow() int {
 		}
 	}
 	return 0
-}
-
-func (s *localServer) confirmOllamaWindow(ctx context.Context, m servedModel) (servedModel, error) {
-	// A request with no prompt only loads the model. If it fails, so will the next, with the reason.
-	_ = s.fetch(ctx, "/api/generate", ollamaRequest{m.ID}, new(struct{}))
-	running, err := s.askOllamaList(ctx, "/api/ps")
-	return withRunningWindow(m, running), err
 }

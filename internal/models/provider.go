@@ -3,6 +3,7 @@ package models
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,9 +23,10 @@ type providerInfo struct {
 	entry       *providerEntry // from models.json; empty if that has none
 	stored      *credential    // from auth.json; likewise
 	chosen      chosen
-	served      *discovered // what its server has reported; nil until it has been asked
-	listRetries int         // how often it was asked again for a model that it did not list
-	environ     func(string) string
+	served      *localServer // what its server has reported; nil until it has been asked
+	listRetries int          // how often it was asked again for a model that it did not list
+	commands    *commandOutputs
+	config      *Config
 
 	// isFallback marks moreProviders and clouds. Their keys are often in the
 	// environment for other programs, so they are used only if no other provider has the model.
@@ -34,130 +36,136 @@ type providerInfo struct {
 // chosen holds what the flags, the settings and the session said about a provider. It survives a reload.
 type chosen struct {
 	apiKey, baseURL string
-	named           bool         // by a flag, a setting or a session
-	unlisted        []modelEntry // models in use that no file describes
+	named           bool            // by a flag, a setting or a session
+	unlisted        map[string]bool // the models in use that no file describes, and whether each thinks
 }
 
+// getenv looks for a variable in the provider's entry in auth.json, and then in the environment.
 func (p *providerInfo) getenv(name string) string {
-	if name == "" {
-		return ""
-	}
-	return cmp.Or(p.stored.Env[name], p.environ(name))
+	return cmp.Or(p.stored.Env[name], p.config.Getenv(name))
 }
 
-// hosted reports whether p is a provider in the catalog.
-func (p *providerInfo) hosted() bool { return p.api != "" && !p.local }
+// variable returns the value of the first of the variables that is set, without space around it.
+func (p *providerInfo) variable(names ...string) string {
+	value, _ := p.firstVariable(names...)
+	return value
+}
+
+// firstVariable is like variable, and also returns the name of the one that is set.
+func (p *providerInfo) firstVariable(names ...string) (value, name string) {
+	for _, name := range names {
+		if value := strings.TrimSpace(p.getenv(name)); value != "" {
+			return value, name
+		}
+	}
+	return "", ""
+}
 
 // takesAnyModel reports whether only the server knows which models p has.
 func (p *providerInfo) takesAnyModel() bool { return p.local && len(p.entry.Models) == 0 }
 
-// A modelRef names a model, and is much cheaper to make than the model.
-type modelRef struct {
-	provider *providerInfo
-	id, name string
-}
-
-func (r modelRef) String() string     { return r.provider.id + "/" + r.id }
-func (r modelRef) model() *loop.Model { return r.provider.model(r.id) }
-
 // refs lists the models of p: the catalog's, the user's, then the server's.
-func (p *providerInfo) refs() []modelRef {
-	var refs []modelRef
+func (p *providerInfo) refs() (refs []modelRef) {
+	seen := map[string]bool{}
+	add := func(id, name string) {
+		if !seen[id] {
+			seen[id] = true
+			refs = append(refs, modelRef{provider: p, id: id, name: cmp.Or(p.entry.ModelOverrides[id].Name, name, id)})
+		}
+	}
 	if p.hosted() {
 		for id, name := range catalogNames(p.id) {
-			refs = append(refs, modelRef{p, id, cmp.Or(p.entry.ModelOverrides[id].Name, name)})
+			add(id, cmp.Or(p.entry.definition(id).Name, name))
 		}
 	}
-	var served []modelEntry
-	if p.local || len(p.entry.Models) == 0 {
-		served = p.served.entries()
+	for _, entry := range p.entry.Models {
+		add(entry.ID, entry.Name)
 	}
-	others := slices.Concat(p.entry.Models, served, p.chosen.unlisted)
-	if len(others) == 0 {
-		return refs
-	}
-	position := map[string]int{}
-	for i, r := range refs {
-		position[r.id] = i
-	}
-	for i, entry := range others {
-		r := modelRef{p, entry.ID, cmp.Or(p.entry.ModelOverrides[entry.ID].Name, entry.Name, entry.ID)}
-		at, listed := position[entry.ID]
-		if !listed {
-			position[entry.ID] = len(refs)
-			refs = append(refs, r)
-		} else if i < len(p.entry.Models) {
-			refs[at] = r
+	if p.usesServersList() {
+		for _, id := range p.served.chatIDs() {
+			add(id, "")
 		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(p.chosen.unlisted)) {
+		add(id, "")
 	}
 	return refs
 }
+
+// usesServersList reports whether the models that p's server lists count as p's own.
+func (p *providerInfo) usesServersList() bool { return p.local || len(p.entry.Models) == 0 }
 
 // defaultID returns the model that --provider alone picks, or "".
 func (p *providerInfo) defaultID() string {
 	if len(p.entry.Models) > 0 && !p.hosted() {
 		return p.entry.Models[0].ID
 	}
-	if choices := p.served.entries(); len(choices) > 0 {
+	if len(p.served.chatIDs()) > 0 {
 		return p.served.obviousChoice()
 	}
 	return p.defaultModel
 }
 
-func findEntry(entries []modelEntry, id string) (modelEntry, bool) {
-	for _, entry := range slices.Backward(entries) {
-		if entry.ID == id {
-			return entry, true
+// isListed reports whether models.json or the catalog describes a model.
+func (p *providerInfo) isListed(id string) bool {
+	if p.hosted() {
+		for range catalogLines(p.id + "\t" + id + "\t") {
+			return true
 		}
 	}
-	return modelEntry{}, false
+	return p.entry.definition(id).ID != ""
 }
 
-// model returns a new copy of one of the models in refs, or nil.
+// has reports whether a model is listed, served or already in use.
+func (p *providerInfo) has(id string) bool {
+	_, inUse := p.chosen.unlisted[id]
+	return inUse || p.served.lists(id) || p.isListed(id)
+}
+
+// model returns a new copy of the model with that id, which need not be one that p has.
+// If a part of its address is missing, that is left unfinished for checkReachable to explain.
 func (p *providerInfo) model(id string) *loop.Model {
 	m := p.listedModel(id)
-	entry, inUse := findEntry(p.chosen.unlisted, id)
-	if m == nil && (inUse || p.served.lists(id)) {
-		entry.ID = id
-		m = p.unlistedModel(entry)
-	}
 	if m == nil {
-		return nil
+		m = p.unlistedModel(id)
 	}
 	p.entry.ModelOverrides[id].applyTo(m)
-	return p.withAddress(m)
+	m.BaseURL = cmp.Or(p.chosen.baseURL, m.BaseURL)
+	if address, err := p.completeAddress(m.BaseURL); err == nil {
+		m.BaseURL = address
+	}
+	return m
 }
 
 // listedModel returns a model of models.json or the catalog, or nil.
 func (p *providerInfo) listedModel(id string) *loop.Model {
-	if entry, defined := findEntry(p.entry.Models, id); defined {
+	if entry := p.entry.definition(id); entry.ID != "" {
 		return p.definedModel(entry)
 	}
-	if !p.hosted() {
+	if !p.isListed(id) {
 		return nil
 	}
 	m := catalogModel(p.id, id)
-	if m != nil {
-		p.redirect(m, cmp.Or(p.entry.BaseURL, p.environmentURL(), m.BaseURL))
-		p.entry.applyTo(m)
-	}
+	m.BaseURL = cmp.Or(p.entry.BaseURL, p.environmentURL(), m.BaseURL)
+	p.entry.applyTo(m)
 	return m
 }
 
 // definedModel builds a model from its entry in models.json, with what the server reported as defaults.
 func (p *providerInfo) definedModel(entry modelEntry) *loop.Model {
+	usualAPI, usualURL := p.usualEndpoint()
 	m := &loop.Model{
 		ID:            entry.ID,
 		Name:          entry.ID,
 		Provider:      p.id,
-		API:           cmp.Or(entry.API, p.entry.API, p.api),
-		BaseURL:       cmp.Or(entry.BaseURL, p.entry.BaseURL, p.environmentURL(), p.baseURL),
+		API:           cmp.Or(entry.API, p.entry.API, usualAPI),
+		BaseURL:       cmp.Or(entry.BaseURL, p.entry.BaseURL, p.environmentURL(), usualURL),
 		Input:         []string{"text"},
 		ContextWindow: assumedContextWindow,
 		MaxTokens:     assumedMaxTokens,
 	}
 	if p.cloud != nil {
-		m.API = p.apiBehindAlias(m)
+		m.API = apiBehindAlias(m)
 	}
 	p.applyDiscovered(m)
 	p.entry.applyTo(m)
@@ -166,7 +174,7 @@ func (p *providerInfo) definedModel(entry modelEntry) *loop.Model {
 }
 
 // apiBehindAlias returns the wire API behind one of Pi's names for a cloud's API.
-func (p *providerInfo) apiBehindAlias(m *loop.Model) string {
+func apiBehindAlias(m *loop.Model) string {
 	switch {
 	case m.API == "azure-openai-responses":
 		return provider.APIResponses
@@ -180,8 +188,9 @@ func (p *providerInfo) apiBehindAlias(m *loop.Model) string {
 
 // unlistedModel borrows the limits and switches of the nearest model in the
 // catalog, but no prices. If none is near, it is reached as the default model is.
-func (p *providerInfo) unlistedModel(entry modelEntry) *loop.Model {
-	m := p.definedModel(entry)
+func (p *providerInfo) unlistedModel(id string) *loop.Model {
+	m := p.definedModel(modelEntry{ID: id})
+	m.Reasoning = m.Reasoning || p.chosen.unlisted[id]
 	if near := p.nearestModel(m); near != nil {
 		near.ID = m.ID
 		near.Name = m.Name
@@ -202,17 +211,12 @@ func (p *providerInfo) unlistedModel(entry modelEntry) *loop.Model {
 	return m
 }
 
-// modelOrAdd returns the model of that id, first adding it if it is not listed. Such
-// a model is taken to think only if a thinking level is asked of it, because a
-// server may refuse thinking options.
-func (p *providerInfo) modelOrAdd(id, thinking string) *loop.Model {
-	entry := modelEntry{ID: id}
-	if thinking != "" && thinking != "off" && !p.served.describes(id) {
-		entry.Reasoning = new(true)
-	}
-	knownValue, inUse := findEntry(p.chosen.unlisted, id)
-	if (!inUse || entry.Reasoning != nil && knownValue.Reasoning == nil) && p.listedModel(id) == nil {
-		p.chosen.unlisted = append(p.chosen.unlisted, entry)
+// use returns the model of that id, and from now on p has it. A model that is not listed is taken
+// to think only if a thinking level is asked of it, because a server may refuse thinking options.
+func (p *providerInfo) use(id, thinking string) *loop.Model {
+	if !p.isListed(id) {
+		thinks := thinking != "" && thinking != "off" && !p.served.describes(id)
+		p.chosen.unlisted[id] = p.chosen.unlisted[id] || thinks
 	}
 	return p.model(id)
 }
@@ -220,46 +224,34 @@ func (p *providerInfo) modelOrAdd(id, thinking string) *loop.Model {
 // pick returns the model of that id, listed or not, or the default one for "".
 func (p *providerInfo) pick(id, thinking string) (*loop.Model, error) {
 	id = cmp.Or(id, p.defaultID())
-	listed := p.model(id)
-	m := listed
-	if m == nil {
-		m = p.withAddress(p.unlistedModel(modelEntry{ID: id}))
+	if id == "" {
+		return nil, cmp.Or(p.checkReachable(p.model("")), p.noDefaultError())
 	}
+	m := p.use(id, thinking)
 	if err := p.checkReachable(m); err != nil {
 		return nil, err
 	}
-	if id == "" {
-		return nil, p.noDefaultError()
-	}
-	if listed != nil && p.hosted() && len(p.chosen.unlisted) == 0 {
-		return listed, nil
-	}
-	return p.modelOrAdd(id, thinking), nil
+	return m, nil
 }
 
 // checkReachable says why no request can be made for m, whatever the key.
 func (p *providerInfo) checkReachable(m *loop.Model) error {
-	switch {
+	hasAddress := m.BaseURL != "" || p.cloud != nil
+	switch _, addressErr := p.completeAddress(m.BaseURL); {
 	case p.entry.OAuth != "":
 		return fmt.Errorf("provider %s: tau does not support subscription logins (OAuth)", p.id)
-	case provider.Supports(m.API) && (m.BaseURL != "" || p.cloud != nil):
-		return p.checkAddress(m)
-	case unsupportedProvider(p.id) != nil:
-		return unsupportedProvider(p.id)
-	case m.API == "" || m.BaseURL == "" && p.cloud == nil:
-		return fmt.Errorf(`provider %s is not built in, so models.json must give its "baseUrl" and "api"`, p.id)
+	case m.API == "" || !hasAddress:
+		return cmp.Or(unsupportedProvider(p.id), fmt.Errorf(`provider %s is not built in, so models.json must give its "baseUrl" and "api"`, p.id))
+	case !provider.Supports(m.API):
+		return cmp.Or(unsupportedProvider(p.id), fmt.Errorf("provider %s: tau does not speak the api %q; it speaks %s, %s, %s and %s",
+			p.id, m.API, provider.APIChat, provider.APIResponses, provider.APIAnthropic, provider.APIGemini))
+	case addressErr != nil:
+		return fmt.Errorf("provider %s: %w", p.id, addressErr)
 	}
-	return fmt.Errorf("provider %s: tau does not speak the api %q; it speaks %s, %s, %s and %s",
-		p.id, m.API, provider.APIChat, provider.APIResponses, provider.APIAnthropic, provider.APIGemini)
+	return checkURL(p.urlVariable, m.BaseURL) // only an address from the environment has not been checked yet
 }
 
 // check says why a request for m cannot be made, or returns nil. It runs no command.
 func (p *providerInfo) check(m *loop.Model) error {
-	if err := p.checkReachable(m); err != nil {
-		return err
-	}
-	if err := p.checkKey(); err != nil {
-		return err
-	}
-	return p.checkRoute(m)
+	return cmp.Or(p.checkReachable(m), p.checkKey(), p.checkCloud(m))
 }

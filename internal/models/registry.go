@@ -16,7 +16,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"tau/internal/secret"
 	"tau/internal/settings"
@@ -37,17 +36,13 @@ type Config struct {
 // A Registry holds the providers and their models. It is safe for concurrent
 // use, and each model that it returns is the caller's own copy.
 type Registry struct {
-	config      Config
-	workarounds provider.Memory // outlives the clients, which a reload or a fresh key replaces
-
-	// freshClient is the latest one that RunKeyCommands made, until its first request. Its key is too new to have expired.
-	freshClient atomic.Pointer[provider.Client]
+	config Config
+	memory provider.Memory // shared by the clients, each of which makes one request
 
 	// mu is released while a server is asked (see discoverLocked), so that a slow one
 	// delays only the call that needs it.
 	mu        sync.Mutex
 	providers []*providerInfo // in the order in which they rank
-	clients   clientCache
 	warned    []string
 }
 
@@ -88,36 +83,64 @@ func (r *Registry) Reload() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	before := r.providers
-	r.providers = rankProviders(entries, stored, r.config.Getenv)
-	r.clients = clientCache{}
+	r.rankProvidersLocked(entries, stored)
 	for _, old := range before {
-		p := r.lookUpLocked(old.id)
-		if p == nil && old.chosen.baseURL != "" {
-			p = r.addLocked(old.builtin)
-		}
-		if p != nil {
-			p.chosen = old.chosen
+		if old.chosen.baseURL != "" || r.lookUpLocked(old.id) != nil {
+			r.ensureLocked(old.builtin).chosen = old.chosen
 		}
 	}
 	for _, p := range r.providers {
-		p.registerSecrets(r.config.Secrets)
+		p.registerSecrets()
 	}
 	return nil
 }
 
-func find(providers []*providerInfo, id string) *providerInfo {
-	if i := slices.IndexFunc(providers, func(p *providerInfo) bool { return strings.EqualFold(p.id, id) }); i >= 0 {
-		return providers[i]
+func (r *Registry) lookUpLocked(id string) *providerInfo {
+	for _, p := range r.providers {
+		if strings.EqualFold(p.id, id) {
+			return p
+		}
 	}
 	return nil
 }
 
-func (r *Registry) lookUpLocked(id string) *providerInfo { return find(r.providers, id) }
-
-func (r *Registry) addLocked(b *builtin) *providerInfo {
-	p := newProvider(b, r.config.Getenv)
-	r.providers = append(r.providers, p)
+// ensureLocked returns the provider with b's id. If there is none yet, it adds b, which then ranks last.
+func (r *Registry) ensureLocked(b *builtin) *providerInfo {
+	p := r.lookUpLocked(b.id)
+	if p == nil {
+		p = &providerInfo{builtin: b, entry: new(providerEntry), stored: new(credential), commands: new(commandOutputs), config: &r.config}
+		p.chosen.unlisted = map[string]bool{}
+		r.providers = append(r.providers, p)
+	}
 	return p
+}
+
+// rankProvidersLocked makes the providers anew, in the order in which they rank.
+func (r *Registry) rankProvidersLocked(entries []providerEntry, stored map[string]*credential) {
+	r.providers = nil
+	for i := range mainProviders {
+		r.ensureLocked(&mainProviders[i])
+	}
+	// A provider that models.json defines in full is the user's, whatever its name.
+	later := slices.Concat(moreProviders[:], clouds[:])
+	for _, entry := range entries {
+		hasItsName := func(b builtin) bool { return strings.EqualFold(b.id, entry.id) }
+		if entry.isComplete() || !slices.ContainsFunc(later, hasItsName) {
+			r.ensureLocked(&builtin{id: entry.id, local: entry.Local})
+		}
+	}
+	for i := range later {
+		p := r.ensureLocked(&later[i])
+		p.isFallback = p.hosted()
+	}
+	for i := range entries {
+		r.lookUpLocked(entries[i].id).entry = &entries[i]
+	}
+	for _, id := range slices.Sorted(maps.Keys(stored)) {
+		if stored[id] != nil {
+			r.ensureLocked(&builtin{id: id}).stored = stored[id]
+		}
+	}
 }
 
 // warnOnceLocked keeps a warning about the set-up from coming with every request.
@@ -151,11 +174,8 @@ func (r *Registry) Find(providerID, id string) (*loop.Model, error) {
 	defer r.mu.Unlock()
 	if p := r.lookUpLocked(providerID); p != nil && id != "" {
 		r.markChosenLocked(p, id)
-		if p.takesAnyModel() {
-			return p.modelOrAdd(id, ""), nil
-		}
-		if m := p.model(id); m != nil {
-			return m, nil
+		if p.takesAnyModel() || p.has(id) {
+			return p.use(id, ""), nil
 		}
 	}
 	return nil, cmp.Or(unsupportedProvider(providerID), fmt.Errorf("model not found: %s/%s", providerID, id))
@@ -197,24 +217,14 @@ func (r *Registry) Available() []*loop.Model {
 	defer r.mu.Unlock()
 	r.discoverChosenLocked()
 	available := []*loop.Model{}
-	for _, modelRef := range r.refsWithKeyLocked() {
-		m := modelRef.model()
-		if modelRef.provider.checkReachable(m) == nil && modelRef.provider.checkRoute(m) == nil {
-			available = append(available, m)
+	for _, p := range filter(r.providers, (*providerInfo).hasKey) {
+		for _, ref := range p.refs() {
+			if m := p.model(ref.id); p.checkReachable(m) == nil && p.checkCloud(m) == nil {
+				available = append(available, m)
+			}
 		}
 	}
 	return available
-}
-
-// refsWithKeyLocked lists the models of the providers that have a key or need none.
-func (r *Registry) refsWithKeyLocked() []modelRef {
-	var refs []modelRef
-	for _, p := range r.providers {
-		if p.hasKey() {
-			refs = append(refs, p.refs()...)
-		}
-	}
-	return refs
 }
 
 // CheckKey says why a request for model cannot be made, or returns nil. It runs
@@ -243,7 +253,7 @@ func (r *Registry) problemsLocked() []error {
 		if p.entry.id == "" && p.stored.Type == "" && p.keySource().value == "" {
 			continue
 		}
-		if err := p.check(p.withAddress(p.unlistedModel(modelEntry{}))); err != nil {
+		if err := p.check(p.model("")); err != nil {
 			problems = append(problems, err)
 		}
 	}
@@ -259,45 +269,4 @@ func (r *Registry) noModelLocked() error {
 		problems = append(problems, p.check(p.model(p.defaultModel)))
 	}
 	return errors.Join(append([]error{advice}, problems...)...)
-}
-
-// rankProviders returns the providers in the order in which they rank.
-func rankProviders(entries []providerEntry, stored map[string]*credential, getenv func(string) string) []*providerInfo {
-	var providers []*providerInfo
-	ensure := func(b *builtin, isFallback bool) *providerInfo {
-		p := find(providers, b.id)
-		if p == nil {
-			p = newProvider(b, getenv)
-			p.isFallback = isFallback
-			providers = append(providers, p)
-		}
-		return p
-	}
-	for i := range mainProviders {
-		ensure(&mainProviders[i], false)
-	}
-	// A provider that models.json defines in full is the user's, whatever its name.
-	later := slices.Concat(moreProviders[:], clouds[:])
-	for i := range entries {
-		hasItsName := func(b builtin) bool { return strings.EqualFold(b.id, entries[i].id) }
-		if entries[i].isComplete() || !slices.ContainsFunc(later, hasItsName) {
-			ensure(&builtin{id: entries[i].id, local: entries[i].Local}, false)
-		}
-	}
-	for i := range later {
-		ensure(&later[i], true)
-	}
-	for i := range entries {
-		find(providers, entries[i].id).entry = &entries[i]
-	}
-	for _, id := range slices.Sorted(maps.Keys(stored)) {
-		if stored[id] != nil {
-			ensure(&builtin{id: id}, false).stored = stored[id]
-		}
-	}
-	return providers
-}
-
-func newProvider(b *builtin, getenv func(string) string) *providerInfo {
-	return &providerInfo{builtin: b, entry: new(providerEntry), stored: new(credential), environ: getenv}
 }

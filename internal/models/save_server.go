@@ -62,9 +62,10 @@ func (r *Registry) SaveAddress(providerID string) (savedAs string, err error) {
 	}
 	path := filepath.Join(r.config.AgentDir, "models.json")
 	if IsCustom(providerID) {
-		savedAs = r.nameForServer(given.BaseURL)
+		var isNew bool
+		savedAs, isNew = r.nameForServer(given.BaseURL)
 		entry := map[string]any{"api": provider.APIChat, "baseUrl": given.BaseURL, "local": true}
-		if !r.has(savedAs) {
+		if isNew {
 			err = settings.SetNested(path, []string{"providers", savedAs}, entry)
 		}
 	} else {
@@ -80,22 +81,16 @@ func (r *Registry) SaveAddress(providerID string) (savedAs string, err error) {
 	return savedAs, r.Choose(Choice{Provider: savedAs, APIKey: given.APIKey})
 }
 
-func (r *Registry) has(providerID string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.lookUpLocked(providerID) != nil
-}
-
 // nameForServer returns a name such as localhost-8000 that is free, or that this address already has.
-func (r *Registry) nameForServer(baseURL string) string {
+func (r *Registry) nameForServer(baseURL string) (name string, isNew bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	address, _ := url.Parse(baseURL) // it was checked when it was given
 	host := strings.Trim(strings.NewReplacer(":", "-", "[", "", "]", "").Replace(address.Host), "-")
-	name := host
+	name = host
 	for n := 2; ; n++ {
 		if p := r.lookUpLocked(name); p == nil || p.entry.BaseURL == baseURL {
-			return name
+			return name, p == nil
 		}
 		name = fmt.Sprint(host, "-", n)
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"tau/loop"
-	"tau/loop/provider"
 )
 
 // A Choice is what the flags of the same names say.
@@ -41,14 +40,11 @@ func (r *Registry) Select(c Choice) (model *loop.Model, thinking string, err err
 	}
 	p := found.provider
 	r.markChosenLocked(p, found.id)
-	unlisted := found.id != "" && p.model(found.id) == nil
 	model, err = p.pick(found.id, cmp.Or(c.Thinking, found.thinking))
 	if err != nil {
 		return nil, "", err
 	}
-	if unlisted {
-		r.warnOfUnlisted(p, model)
-	}
+	r.warnIfUnlistedLocked(p, model)
 	r.warnOnceLocked(p.ignoredURLWarning(model))
 	return model, found.thinking, nil
 }
@@ -74,144 +70,108 @@ func (r *Registry) Choose(c Choice) error {
 }
 
 // chooseLocked finds what c names, and records what c says about its provider.
-func (r *Registry) chooseLocked(c Choice) (match, error) {
+func (r *Registry) chooseLocked(c Choice) (modelRef, error) {
 	key := strings.TrimSpace(c.APIKey)
 	r.config.Secrets.Add(key)
 	r.config.Secrets.AddFoundIn(c.BaseURL)
 	if err := checkURL("--base-url", c.BaseURL); err != nil {
-		return match{}, err
+		return modelRef{}, err
 	}
 	found, err := r.locateLocked(c)
 	if err != nil {
-		return match{}, err
+		return modelRef{}, err
 	}
 	p := found.provider
 	p.chosen.named = true
 	if key != "" || c.BaseURL != "" {
 		p.chosen.apiKey = cmp.Or(key, p.chosen.apiKey)
 		p.chosen.baseURL = cmp.Or(c.BaseURL, p.chosen.baseURL)
-		r.credentialsChangedLocked(p)
+		p.credentialsChanged()
 	}
 	return found, nil
 }
 
-func (r *Registry) warnOfUnlisted(p *providerInfo, m *loop.Model) {
-	if !p.local {
-		r.config.Warn(fmt.Sprintf("%s/%s is not a listed model, so its prices are unknown and its window is taken as "+
+func (r *Registry) warnIfUnlistedLocked(p *providerInfo, m *loop.Model) {
+	if !p.local && !p.served.lists(m.ID) && !p.isListed(m.ID) {
+		r.warnOnceLocked(fmt.Sprintf("%s/%s is not a listed model, so its prices are unknown and its window is taken as "+
 			"%d tokens; models.json can describe it", m.Provider, m.ID, m.ContextWindow))
 	}
 }
 
 // locateLocked finds the provider and id that c names. The id is "" for the provider's
 // default, and need not be listed if the provider is certain.
-func (r *Registry) locateLocked(c Choice) (match, error) {
+func (r *Registry) locateLocked(c Choice) (modelRef, error) {
 	if c.Provider == "" && c.BaseURL != "" {
 		return literalMatch(r.addCustomLocked(), c.Model), nil
 	}
-	if c.Provider != "" {
-		p, err := r.requireLocked(c.Provider)
-		if err != nil || c.Model == "" {
-			return match{modelRef: modelRef{provider: p}}, err
-		}
-		// An id can start with its provider's name, as openrouter/auto does.
-		pool := []*providerInfo{p}
-		named, id := splitProvider(pool, c.Model)
-		if named == nil || p.model(literalMatch(p, c.Model).id) != nil {
-			id = c.Model
-		}
-		return locateAmong(pool, p, id, c)
+	if c.Provider == "" {
+		return onlyMatch(r.candidatesAnywhereLocked(c), c.Model)
 	}
-
-	return r.locateAnywhereLocked(c)
+	p, err := r.requireLocked(c.Provider)
+	if err != nil || c.Model == "" {
+		return modelRef{provider: p}, err
+	}
+	// The name may lack its provider's, and an id may start with that, as openrouter/auto does.
+	pool := []*providerInfo{p}
+	if named, _ := splitProvider(pool, c.Model); named == nil || p.has(literalMatch(p, c.Model).id) {
+		c.Model = p.id + "/" + c.Model
+	}
+	return onlyMatch(candidates(pool, c), c.Model)
 }
 
-// locateAnywhereLocked turns to the providers that rank last, and to the lists
-// of local servers, only if the others have no model that can be used.
-func (r *Registry) locateAnywhereLocked(c Choice) (match, error) {
-	first := slices.DeleteFunc(slices.Clone(r.providers), func(p *providerInfo) bool { return p.isFallback })
-	named, id := splitProvider(first, c.Model)
-	found, err := locateAmong(first, named, id, c)
-	if named != nil && named.hasKey() || anyHasKey(matchesOf(found, err)) {
-		return found, err
+func onlyMatch(found []modelRef, pattern string) (modelRef, error) {
+	switch len(found) {
+	case 1:
+		return found[0], nil
+	case 0:
+		prefix, _, _ := strings.Cut(pattern, "/")
+		return modelRef{}, cmp.Or(unsupportedProvider(prefix),
+			fmt.Errorf("no model matches %q: see --list-models, or write PROVIDER/ID for one that is not listed", pattern))
 	}
+	var names []string
+	for _, ref := range found {
+		names = append(names, ref.String())
+	}
+	return modelRef{}, fmt.Errorf("model %q could be %s: name one of them", pattern, strings.Join(names, " or "))
+}
 
-	named, id = splitProvider(r.providers, c.Model)
+// candidatesAnywhereLocked turns to the providers that rank last, and to the lists
+// of local servers, only if the others have no model that can be used.
+func (r *Registry) candidatesAnywhereLocked(c Choice) []modelRef {
+	hasKey := func(r modelRef) bool { return r.provider.hasKey() }
+	found := candidates(withoutFallbacks(r.providers), c)
+	if slices.ContainsFunc(found, hasKey) {
+		return found
+	}
+	named, _ := splitProvider(r.providers, c.Model)
 	if named == nil && c.APIKey == "" {
 		r.discoverChosenLocked()
 	}
-	other, otherErr := locateAmong(r.providers, named, id, c)
-	isNamed := named != nil && named.isFallback
-	isBetter := c.APIKey == "" && anyHasKey(matchesOf(other, otherErr))
-	if isNamed || isBetter || len(matchesOf(found, err)) == 0 {
-		return other, otherErr
+	others := candidates(r.providers, c)
+	if len(found) == 0 || named != nil && named.isFallback || c.APIKey == "" && slices.ContainsFunc(others, hasKey) {
+		return others
 	}
-	return found, err
+	return found
 }
 
-// matchesOf returns the models that a search came upon.
-func matchesOf(found match, err error) []match {
-	if err == nil {
-		return []match{found}
-	}
-	several, _ := errors.AsType[ambiguity](err)
-	return several.matches
-}
-
-func anyHasKey(matches []match) bool {
-	return slices.ContainsFunc(matches, func(m match) bool { return m.provider.hasKey() })
-}
-
-// An ambiguity is the error for a pattern that fits models of several providers.
-type ambiguity struct {
-	pattern string
-	matches []match
-}
-
-func (a ambiguity) Error() string {
-	return fmt.Sprintf("model %q could be %s: name one of them", a.pattern, joinMatches(a.matches))
-}
-
-// locateAmong looks in pool. If c names one of its providers, id is the rest of c.Model.
-func locateAmong(pool []*providerInfo, named *providerInfo, id string, c Choice) (match, error) {
-	if named != nil && (len(pool) == 1 || named.hasKey()) {
-		// The usual case, which reads one line of the catalog.
-		if exact := literalMatch(named, id); named.takesAnyModel() || named.model(exact.id) != nil {
-			return exact, nil
-		}
-	}
-	matches := candidates(pool, named, c)
-	switch {
-	case len(matches) == 1:
-		return matches[0], nil
-	case len(matches) > 1:
-		return match{}, ambiguity{c.Model, matches}
-	case named != nil:
-		return literalMatch(named, id), nil
-	}
-	prefix, _, _ := strings.Cut(c.Model, "/")
-	return match{}, cmp.Or(unsupportedProvider(prefix),
-		fmt.Errorf("no model matches %q: see --list-models, or write PROVIDER/ID for one that is not listed", c.Model))
-}
-
-// candidates returns the listed models that c could mean.
-func candidates(pool []*providerInfo, named *providerInfo, c Choice) []match {
+// candidates returns the models in pool that c could mean. If it names a provider, one need not be listed.
+func candidates(pool []*providerInfo, c Choice) []modelRef {
 	// The key from the flag goes to whichever provider wins, so neither the
 	// user's other keys nor a guess may decide that.
-	preferred := func(p *providerInfo) bool { return c.APIKey == "" && p.hasKey() }
-	if named != nil {
-		// "openai/x" is a gateway's id only for someone who can use the gateway.
-		pool = slices.DeleteFunc(slices.Clone(pool), func(p *providerInfo) bool { return p != named && !preferred(p) })
-	}
-	matches := resolve(pool, c.Model, preferred)
+	found := resolve(pool, c.Model, c.APIKey == "")
+	named, rest := splitProvider(pool, c.Model)
 	id, _ := cutLevel(c.Model)
-	if c.APIKey == "" || len(matches) == 1 && strings.EqualFold(matches[0].id, id) {
-		return matches
+	switch {
+	case named != nil && len(found) == 0:
+		return []modelRef{literalMatch(named, rest)}
+	case named != nil || c.APIKey == "" || len(found) == 1 && strings.EqualFold(found[0].id, id):
+		return found
 	}
-	matches = nil
-	for _, p := range pool {
-		matches = append(matches, resolve([]*providerInfo{p}, c.Model, preferred)...)
+	found = nil
+	for i := range pool {
+		found = append(found, resolve(pool[i:i+1], c.Model, false)...)
 	}
-	return matches
+	return found
 }
 
 // addCustomLocked makes the provider for --base-url alone. Its name is one that no
@@ -221,7 +181,7 @@ func (r *Registry) addCustomLocked() *providerInfo {
 	for r.lookUpLocked(id) != nil {
 		id += "-url"
 	}
-	return r.addLocked(&builtin{id: id, api: provider.APIChat, local: true})
+	return r.ensureLocked(&builtin{id: id, local: true})
 }
 
 // Default returns the model of the settings, else the default model of the first
@@ -235,16 +195,15 @@ func (r *Registry) Default() (*loop.Model, error) {
 		return m, nil
 	}
 	m = r.firstUsableLocked()
-	if m != nil && settingErr != nil {
+	switch {
+	case m == nil && settingErr != nil:
+		return nil, fmt.Errorf("the default model in settings.json cannot be used: %w", settingErr)
+	case m == nil:
+		return nil, r.noModelLocked()
+	case settingErr != nil:
 		r.config.Warn(fmt.Sprintf("using %s/%s, not the default model in settings.json: %v", m.Provider, m.ID, settingErr))
 	}
-	if m != nil {
-		return m, nil
-	}
-	if settingErr != nil {
-		return nil, fmt.Errorf("the default model in settings.json cannot be used: %w", settingErr)
-	}
-	return nil, r.noModelLocked()
+	return m, nil
 }
 
 // firstUsableLocked returns the default model of the first provider that is set
@@ -261,18 +220,14 @@ func (r *Registry) firstUsableLocked() *loop.Model {
 		}
 		m, err := p.pick("", "")
 		switch {
-		case err != nil || p.checkRoute(m) != nil:
-		case p.hasOnlyToken():
+		case err != nil || p.checkCloud(m) != nil:
+		case p.usesToken() && p.variable(p.keyVariable()) == "":
 			byToken = cmp.Or(byToken, m)
 		default:
 			return m
 		}
 	}
 	return byToken
-}
-
-func (p *providerInfo) hasOnlyToken() bool {
-	return p.tokenVariable != "" && p.keySource().origin == p.tokenVariable && p.getenv(p.keyVariable()) == ""
 }
 
 // defaultFromSettingsLocked returns nil and no error if the settings name no model.
@@ -291,11 +246,9 @@ func (r *Registry) defaultFromSettingsLocked() (*loop.Model, error) {
 		}
 		providerID, id = found.provider.id, found.id
 	}
-	p := r.lookUpLocked(providerID)
-	unlisted := p != nil && id != "" && p.model(id) == nil
 	m, err := r.usableLocked(providerID, id, r.config.Settings.ModelThinkingLevels[providerID+"/"+id])
-	if err == nil && unlisted {
-		r.warnOfUnlisted(p, m)
+	if err == nil {
+		r.warnIfUnlistedLocked(r.lookUpLocked(providerID), m)
 	}
 	return m, err
 }
