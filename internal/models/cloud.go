@@ -39,12 +39,7 @@ func isJWT(key string) bool { return strings.HasPrefix(key, "eyJ") && strings.Co
 // replaceModel returns a request's body with a new string member in place of "model".
 func replaceModel(body []byte, name, value string) []byte {
 	out := make(rawjson.Builder, 0, len(body)+len(name)+len(value)).Open()
-	_ = rawjson.Object(body, func(member, raw []byte) { // tau wrote the body
-		if string(member) != "model" && string(member) != name {
-			out = append(out.AnyKey(string(member)), raw...)
-		}
-	})
-	return out.String(name, value).Close()
+	return out.Without(body, "model", name).String(name, value).Close()
 }
 
 // azure is Azure OpenAI.

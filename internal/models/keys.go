@@ -198,15 +198,9 @@ func readAuthFile(path string) (map[string]*credential, error) {
 	return stored, nil
 }
 
-// A KeyProvider is a provider that [Registry.SaveKey] takes a key for.
-type KeyProvider struct{ ID string }
-
 // KeyProviders lists the providers that take an API key.
-func (r *Registry) KeyProviders() (providers []KeyProvider) {
-	for _, id := range r.providerIDs(func(p *providerInfo) bool { return p.hosted() || len(p.entry.Models) > 0 || p.entry.Local }) {
-		providers = append(providers, KeyProvider{id})
-	}
-	return providers
+func (r *Registry) KeyProviders() []string {
+	return r.providerIDs(func(p *providerInfo) bool { return p.hosted() || len(p.entry.Models) > 0 || p.entry.Local })
 }
 
 // SaveKey stores a key, or a $VAR or !command that gives it, in auth.json and

@@ -134,7 +134,7 @@ func TestSaveKey(t *testing.T) {
 	expect(t, "before", f.fetch(t, m), "Bearerold|")
 	assert.NoError(t, f.SaveKey("groq", " new\n"))
 	expect(t, "after", f.fetch(t, m), "Bearernew|")
-	expect(t, "providers", fmt.Sprint(f.KeyProviders()), "*xai* *groq*")
+	expect(t, "providers", fmt.Sprint(f.KeyProviders()), "* xai groq cerebras *")
 	saved, err := os.ReadFile(filepath.Join(f.dir, "auth.json"))
 	assert.NoError(t, err)
 	expect(t, "file", strings.Join(strings.Fields(string(saved)), ""),

@@ -310,6 +310,7 @@ type listedModel struct {
 
 	// Ollama's own lists, which have no id. Those of running models have ContextLength too.
 	Name       string `json:"name"`
+	Model      string `json:"model"`
 	RemoteHost string `json:"remote_host"`
 	Details    struct {
 		ContextLength float64 `json:"context_length"` // that the model was made for
@@ -341,7 +342,7 @@ func toServed(listed []listedModel) (models []servedModel) {
 	}
 	seen := map[string]bool{}
 	for _, m := range listed {
-		id := cmp.Or(m.ID, m.Name)
+		id := cmp.Or(m.ID, m.Name, m.Model)
 		unprintable := strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) })
 		if seen[id] || unprintable || strings.TrimSpace(id) == "" || len(id) > maxIDLength {
 			continue

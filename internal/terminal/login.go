@@ -16,13 +16,6 @@ func (m *modelCommands) askForModel() {
 	m.login("")
 }
 
-func (m *modelCommands) keyProviders() (ids []string) {
-	for _, provider := range m.opts.Providers.KeyProviders() {
-		ids = append(ids, provider.ID)
-	}
-	return ids
-}
-
 const otherServer = "another local server"
 
 // login asks for a provider's key, or connects to a local server. Without a known name it offers a list.
@@ -35,7 +28,7 @@ func (m *modelCommands) login(provider string) {
 			m.useServer(models.Choice{BaseURL: strings.TrimSpace(address)})
 		})
 		d.body = "It must speak OpenAI's chat completions. LM Studio uses port 1234, and vLLM 8000."
-	case slices.Contains(m.keyProviders(), provider):
+	case slices.Contains(m.opts.Providers.KeyProviders(), provider):
 		d := m.dialogs.askText("API key for "+provider, "", func(key string) { m.saveKey(provider, strings.TrimSpace(key)) })
 		d.body = "It is kept in " + m.workspace.shortPath(m.workspace.agentFile("auth.json")) + ", for you alone to read."
 		d.field.Secret = true
@@ -52,7 +45,7 @@ func (m *modelCommands) loginItems() []editor.Item {
 		local = append(local, editor.Item{Label: id, Detail: "local server, no key", Value: id})
 	}
 	local = append(local, editor.Item{Label: "other", Detail: "local server: LM Studio, vLLM", Value: otherServer})
-	items := choices(m.keyProviders()...)
+	items := choices(m.opts.Providers.KeyProviders()...)
 	return slices.Insert(items, min(bestKnown, len(items)), local...)
 }
 
@@ -109,7 +102,7 @@ func (m *modelCommands) suggestLogin(reply *loop.Message) {
 		return
 	}
 	command := "/login"
-	if slices.Contains(m.keyProviders(), reply.Provider) {
+	if slices.Contains(m.opts.Providers.KeyProviders(), reply.Provider) {
 		command += " " + reply.Provider
 	}
 	m.transcript.note("The key was not accepted. " + command + " saves another.")
