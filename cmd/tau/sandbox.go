@@ -85,22 +85,22 @@ func (l *launch) decideSite(p *settings.Project, s *session.Session) (*settings.
 }
 
 func (l *launch) siteConfig(p *settings.Project, record remote.SavedRestrictions, sessionFile string) remote.Config {
-	return remote.Config{
-		Flags:        l.site,
-		Restrictions: record,
-		Cwd:          p.Cwd,
-		AgentDir:     l.agentDir,
-		SessionRoot:  settings.SessionRoot(l.sessionDir, os.Getenv, p.Settings, p.Cwd),
-		SessionFile:  sessionFile,
-		Ledger:       l.ledger,
-		Handlers:     siteHandlers(&l.jobs),
-		Jobs:         &l.jobs,
-		Env:          l.env,
-		Secrets:      &l.secrets,
-		Warn:         l.warnings.Warn,
-		Note:         l.warnings.Note,
-		Log:          l.logSandbox,
+	policy := sandbox.Policy{
+		Mode:        record.Mode,
+		Hide:        record.Hide,
+		Grants:      l.site.Grants,
+		Cwd:         p.Cwd,
+		AgentDir:    l.agentDir,
+		SessionRoot: settings.SessionRoot(l.sessionDir, os.Getenv, p.Settings, p.Cwd),
+		SessionFile: sessionFile,
+		Ledger:      l.ledger,
+		Env:         l.env,
+		Secrets:     &l.secrets,
+		Warn:        l.warnings.Warn,
+		Note:        l.warnings.Note,
+		Log:         l.logSandbox,
 	}
+	return remote.Config{Policy: policy, Command: l.site.Command, Handlers: siteHandlers(&l.jobs), Jobs: &l.jobs}
 }
 
 // logSandbox shows the grants, and each host that is reached or refused, under --verbose.

@@ -43,7 +43,7 @@ func (l *launch) openWorkspace(s *session.Session) (*agent.Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.Cwd != l.agent.Workspace().Cwd && l.projects.IsUndecided(p) {
+	if p.Cwd != l.agent.Workspace().Cwd && p.Undecided {
 		l.warnings.Warn(p.Cwd + " is not trusted, so its settings, skills and extensions are left out")
 	}
 	p, record, err := l.decideSite(p, s)

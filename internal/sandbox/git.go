@@ -48,8 +48,7 @@ func findRepository(cwd string) repository {
 }
 
 // configValues returns what a git folder's config sets a name to, in any section.
-func configValues(gitDir, wanted string) []string {
-	var values []string
+func configValues(gitDir, wanted string) (values []string) {
 	for line := range strings.Lines(fsutil.ReadGitFile(gitDir, "config")) {
 		name, value, _ := strings.Cut(line, "=")
 		if strings.EqualFold(strings.TrimSpace(name), wanted) {
@@ -170,8 +169,7 @@ func (p *plan) removeCommonDirFiles(warn func(string)) {
 const keepOtherWorktrees = " 'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never'"
 
 // submoduleFolders returns the git folders that lie in a git folder.
-func submoduleFolders(gitDir string) []string {
-	var dirs []string
+func submoduleFolders(gitDir string) (dirs []string) {
 	filepath.WalkDir(filepath.Join(gitDir, "modules"), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() || !fsutil.Exists(filepath.Join(path, "HEAD")) {
 			return nil

@@ -12,55 +12,49 @@ import (
 	"tau/internal/sys/fsutil"
 )
 
-// addWritablePaths applies --allow-write. A path that does not exist is made as a folder.
-func (s *Sandbox) addWritablePaths() error {
-	// Outer folders come first, so that a link in one is known to be the model's.
-	for _, path := range slices.Sorted(slices.Values(s.policy.AllowWrite)) {
+// addGrant applies a flag's paths with add, which gets each one's real path.
+func (s *Sandbox) addGrant(flag string, paths []string, add func(real string) error) error {
+	for _, path := range paths {
 		real, err := s.reveal(path)
-		if err == nil && !fsutil.Exists(real) {
-			err = os.MkdirAll(real, 0o777)
+		if err == nil {
+			err = add(real)
 		}
 		if err != nil {
-			return fmt.Errorf("--allow-write: %w", err)
+			return fmt.Errorf("%s: %w", flag, err)
 		}
-		s.allowWrite(real)
 	}
 	return nil
 }
 
-// addReadablePaths applies --allow-read. What is hidden further down stays hidden.
-func (s *Sandbox) addReadablePaths() error {
-	p := &s.plan
-	for _, path := range s.policy.AllowRead {
-		real, err := s.reveal(path)
-		switch {
-		case err != nil:
-			return fmt.Errorf("--allow-read: %w", err)
-		case !fsutil.Exists(real):
-			return fmt.Errorf("--allow-read: %s does not exist", path)
-		case fsutil.Contains("/dev", real) || fsutil.Contains("/proc", real):
-			return fmt.Errorf("--allow-read cannot show %s, or anything else in /dev or /proc", path)
-		}
-		p.Shown = append(p.Shown, real)
-		s.show(real)
+// grantWriting makes a path that does not exist as a folder.
+func (s *Sandbox) grantWriting(path string) error {
+	s.allowWrite(path)
+	if fsutil.Exists(path) {
+		return nil
 	}
+	return os.MkdirAll(path, 0o777)
+}
+
+// grantReading leaves hidden what is hidden further down.
+func (s *Sandbox) grantReading(path string) error {
+	if !fsutil.Exists(path) {
+		return fmt.Errorf("%s does not exist", path)
+	}
+	if isSystemPath(path) {
+		return fmt.Errorf("cannot show %s, or anything else in /dev or /proc", path)
+	}
+	s.plan.Shown = append(s.plan.Shown, path)
+	s.show(path)
 	return nil
 }
 
-// addSockets applies --allow-socket.
-func (s *Sandbox) addSockets() error {
-	for _, path := range s.policy.AllowSocket {
-		real, err := s.reveal(path)
-		if err != nil {
-			return fmt.Errorf("--allow-socket: %w", err)
-		}
-		info, err := os.Lstat(real)
-		if err != nil || info.Mode().Type() != fs.ModeSocket {
-			return fmt.Errorf("--allow-socket: there is no socket at %s", path)
-		}
-		s.plan.Sockets = append(s.plan.Sockets, real)
-		s.show(real)
+func (s *Sandbox) grantSocket(path string) error {
+	info, err := os.Lstat(path)
+	if err != nil || info.Mode().Type() != fs.ModeSocket {
+		return fmt.Errorf("there is no socket at %s", path)
 	}
+	s.plan.Sockets = append(s.plan.Sockets, path)
+	s.show(path)
 	return nil
 }
 
@@ -92,9 +86,9 @@ func (s *Sandbox) noteHiddenLogins() {
 // addForeignFiles is for root with another user's files in a writable folder, as in a container
 // with a project mounted. Without its capabilities, root obeys a file's mode like anybody else.
 // With them it can also read private files, so it keeps them only under --allow-weaker.
-func (s *Sandbox) addForeignFiles() error {
+func (s *Sandbox) addForeignFiles() {
 	if os.Geteuid() != 0 {
-		return nil
+		return
 	}
 	p := &s.plan
 	for path, owner := range p.foreignFiles {
@@ -107,7 +101,6 @@ func (s *Sandbox) addForeignFiles() error {
 		p.foreignGroups = appendNew(p.foreignGroups, int(owner.Gid))
 		p.Weakened = []string{"so that root can write other users' files in the workspace, it can also read their private ones"}
 	}
-	return nil
 }
 
 // foreignFiles yields the files in writable folders that root cannot write because another user

@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,6 +63,7 @@ func (p *plan) arrangeMounts() error {
 		if copied, ok := copies[path]; ok {
 			err = copied.attach(path)
 		} else {
+			os.MkdirAll(path, 0o755) // it may lie in a folder that is new and empty
 			err = mount("tmpfs", path, plainMount, "size=1m")
 			covers[path] = view[path]
 		}
@@ -93,14 +95,14 @@ func (p *plan) copySources(view rules, layers map[string]string) (map[string]tre
 			source = layers[path]
 		}
 		copied, err := copyTree(source, rule == readable || rule == hidden)
-		if view.wasRemoved(path, err) {
+		switch {
+		case err == nil:
+			copies[path] = copied
+		case view.wasRemoved(path, err):
 			delete(view, path)
-			continue
-		}
-		if err != nil {
+		default:
 			return nil, err
 		}
-		copies[path] = copied
 	}
 	return copies, nil
 }
@@ -137,10 +139,7 @@ func (p *plan) mountLayers() map[string]string {
 
 // mountLayer mounts the overlay on dir, and keeps its parts in that folder, beneath it.
 func (p *plan) mountLayer(path, dir string) error {
-	err := os.Mkdir(dir, 0o700)
-	if err == nil {
-		err = os.Chdir(dir) // relative names need no quoting in the options
-	}
+	err := cmp.Or(os.Mkdir(dir, 0o700), os.Chdir(dir)) // relative names need no quoting in the options
 	if err != nil {
 		return err
 	}
@@ -170,10 +169,8 @@ func (p *plan) mountLayer(path, dir string) error {
 // empty settings. So the path becomes a dangling link into the read-only root, mounted on itself so
 // that it cannot be replaced.
 func forbidCreating(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	if err := os.Symlink("/read-only-in-the-sandbox", path); err != nil {
+	err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.Symlink("/read-only-in-the-sandbox", path))
+	if err != nil {
 		return err
 	}
 	link, err := copyTree(path, true)
@@ -197,18 +194,14 @@ func whiteOut(cache, path string) error {
 }
 
 func mountPrivateSystems() error {
-	if err := mount("proc", "/proc", plainMount|syscall.MS_NOEXEC, ""); err != nil {
-		return err
+	err := mount("proc", "/proc", plainMount|syscall.MS_NOEXEC, "")
+	if err == nil && fsutil.Exists("/dev/pts") {
+		err = mount("devpts", "/dev/pts", syscall.MS_NOSUID, "newinstance,ptmxmode=0666")
 	}
-	if fsutil.Exists("/dev/pts") {
-		if err := mount("devpts", "/dev/pts", syscall.MS_NOSUID, "newinstance,ptmxmode=0666"); err != nil {
-			return err
-		}
+	if err == nil && fsutil.Exists(sharedMemory) {
+		err = mount("tmpfs", sharedMemory, plainMount, "")
 	}
-	if !fsutil.Exists(sharedMemory) {
-		return nil
-	}
-	return mount("tmpfs", sharedMemory, plainMount, "")
+	return err
 }
 
 // sealCovers makes the covering folders read-only. One over a hidden folder cannot
@@ -223,10 +216,7 @@ func sealCovers(covers rules) error {
 		case len(entries) > 0:
 			mode = 0o111
 		}
-		if err := os.Chmod(path, mode); err != nil {
-			return err
-		}
-		if err := setReadOnly(atCwd, path, 0); err != nil {
+		if err := cmp.Or(os.Chmod(path, mode), setReadOnly(atCwd, path, 0)); err != nil {
 			return err
 		}
 	}
@@ -234,13 +224,7 @@ func sealCovers(covers rules) error {
 }
 
 func mount(kind, path string, flags uintptr, options string) error {
-	if kind != "" {
-		os.MkdirAll(path, 0o755) // it may lie in a folder that is new and empty
-	}
-	if err := syscall.Mount(kind, path, kind, flags, options); err != nil {
-		return fmt.Errorf("mount %s: %w", path, err)
-	}
-	return nil
+	return os.NewSyscallError("mount "+path, syscall.Mount(kind, path, kind, flags, options))
 }
 
 // A tree is a copy of the mounts at a path, not yet attached anywhere.
@@ -264,22 +248,17 @@ func copyTree(path string, readOnly bool) (tree, error) {
 
 func (t tree) attach(path string) error {
 	defer syscall.Close(int(t.fd))
-	if !fsutil.Exists(path) {
-		t.makeMountPoint(path)
+	switch { // if no mount point can be made, the mount reports it
+	case fsutil.Exists(path):
+	case t.isDir:
+		os.MkdirAll(path, 0o755)
+	default:
+		os.MkdirAll(filepath.Dir(path), 0o755)
+		os.WriteFile(path, nil, 0)
 	}
 	_, _, errno := syscall.Syscall6(sysMoveMount, t.fd, uintptr(unsafe.Pointer(cString(""))),
 		atCwd, uintptr(unsafe.Pointer(cString(path))), moveFromFd, 0)
 	return failure("move_mount "+path, errno)
-}
-
-// makeMountPoint leaves it to the mount to report a failure.
-func (t tree) makeMountPoint(path string) {
-	if t.isDir {
-		os.MkdirAll(path, 0o755)
-		return
-	}
-	os.MkdirAll(filepath.Dir(path), 0o755)
-	os.WriteFile(path, nil, 0)
 }
 
 func setReadOnly(fd uintptr, path string, flags uintptr) error {

@@ -51,7 +51,7 @@ type plan struct {
 	Rules rules
 	// SessionFolders hold sessions among other things, so only those are hidden.
 	SessionFolders []string
-	SessionName    string
+	SessionNames   []string
 
 	Tmp       string            // the folder to make private, or "" if the tools need the real one
 	Visible   []string          // paths that stay in place, read-only, if they lie in Tmp
@@ -108,6 +108,13 @@ func (r rules) hiddenPaths() []string {
 // It cannot deny anything beneath a folder that it allows.
 func (p *plan) inWritable(path string) bool { return inAny(p.Roots, path) }
 
+// needsMountToHide reports whether Landlock cannot hide a path.
+func (p *plan) needsMountToHide(path string) bool {
+	return p.inWritable(path) || fsutil.Contains(sharedMemory, path)
+}
+
+func isSystemPath(path string) bool { return inAny([]string{"/dev", "/proc"}, path) }
+
 // canWrite reports whether path is in a writable folder and not hidden there.
 func (p *plan) canWrite(path string) bool {
 	for ; path != "/" && p.Rules[path] != hidden; path = filepath.Dir(path) {
@@ -132,7 +139,7 @@ func (p *plan) isSessionFile(dir, name string) bool {
 	if !slices.Contains(p.SessionFolders, dir) {
 		return false
 	}
-	isOurs := p.SessionName != "" && strings.HasPrefix(name, p.SessionName)
+	isOurs := slices.ContainsFunc(p.SessionNames, func(ours string) bool { return strings.HasPrefix(name, ours) })
 	return isOurs || strings.Contains(name, ".jsonl") || strings.HasSuffix(name, ".inbox")
 }
 

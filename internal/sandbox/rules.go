@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,14 +29,20 @@ func (s *Sandbox) addRules() error {
 	if p.Mode == Workspace && repo.common != "" && !s.userHides(repo.common) {
 		s.allowWrite(repo.common)
 	}
-	steps := []func() error{
-		s.addWritablePaths, s.hideAgentDir, s.hideSessions, s.addForeignFiles, s.hideCredentials, s.addHiddenPaths,
-		s.addReadablePaths, s.addSockets, s.addHosts, s.protectLedger,
+	// Outer folders come first, so that a link in one is known to be the model's.
+	err := s.addGrant("--allow-write", slices.Sorted(slices.Values(s.policy.AllowWrite)), s.grantWriting)
+	if err != nil {
+		return err
 	}
-	for _, step := range steps {
-		if err := step(); err != nil {
-			return err
-		}
+	s.addForeignFiles()
+	err = cmp.Or( // in this order, and the first error counts
+		s.hideAgentDir(), s.hideSessions(), s.hideCredentials(), s.addHiddenPaths(),
+		s.addGrant("--allow-read", s.policy.AllowRead, s.grantReading),
+		s.addGrant("--allow-socket", s.policy.AllowSocket, s.grantSocket),
+		s.addHosts(), s.protectLedger(),
+	)
+	if err != nil {
+		return err
 	}
 	if p.inWritable("/") {
 		return errors.New("all of / would be writable, its devices and /proc included")
@@ -110,7 +117,7 @@ func (s *Sandbox) hide(what, path string) error {
 		return fmt.Errorf("%s %s cannot be hidden, since programs need /proc", what, path)
 	}
 	// A path in a hidden folder still gets its own rule, since --allow-read may show the folder.
-	if p.Rules.at(path) != hidden && (p.inWritable(path) || fsutil.Contains(sharedMemory, path)) {
+	if p.Rules.at(path) != hidden && p.needsMountToHide(path) {
 		if !fsutil.Exists(path) {
 			return fmt.Errorf("%s %s does not exist, so it cannot be hidden in a writable folder", what, path)
 		}
@@ -120,14 +127,14 @@ func (s *Sandbox) hide(what, path string) error {
 	return nil
 }
 
-// resolveOwnFolder returns the real path of a folder that tau reads and writes outside
-// the sandbox. The model must not be able to put another in its place.
-func (s *Sandbox) resolveOwnFolder(what, path string) (string, error) {
+// resolveOwn returns the real path of a file or folder that tau reads and writes outside the sandbox.
+// The model must not be able to put another in its place, so a missing one is made as a folder.
+func (s *Sandbox) resolveOwn(what, path string) (string, error) {
 	real, links := fsutil.TraceLinks("/", path)
 	if link := s.plan.firstWritable(links); link != "" {
 		return "", fmt.Errorf("%s %s is reached through the link %s, which is in a writable folder", what, path, link)
 	}
-	if s.plan.inWritable(real) {
+	if s.plan.inWritable(real) && !fsutil.Exists(real) {
 		return real, os.MkdirAll(real, 0o700)
 	}
 	return real, nil
@@ -135,7 +142,7 @@ func (s *Sandbox) resolveOwnFolder(what, path string) (string, error) {
 
 func (s *Sandbox) hideAgentDir() error {
 	const what = "the agent dir"
-	dir, err := s.resolveOwnFolder(what, s.policy.AgentDir)
+	dir, err := s.resolveOwn(what, s.policy.AgentDir)
 	if err != nil {
 		return err
 	}
@@ -145,20 +152,14 @@ func (s *Sandbox) hideAgentDir() error {
 			return fmt.Errorf("%s would be writable, and is part of %s", root, what)
 		}
 	}
-	if err := s.hide(what, dir); err != nil {
-		return err
-	}
-	return s.hideLinkTargets(dir)
+	return cmp.Or(s.hide(what, dir), s.hideLinkTargets(dir))
 }
 
 // isAgentFile reports whether tau reads a path below the agent dir.
 func isAgentFile(path string) bool {
 	name, _, _ := strings.Cut(path, "/")
-	switch name {
-	case "sessions", "extensions", "prompts", "skills":
-		return true
-	}
-	return strings.HasSuffix(name, ".json") || strings.HasSuffix(name, ".md")
+	folders := []string{"sessions", "extensions", "prompts", "skills"}
+	return slices.Contains(folders, name) || strings.HasSuffix(name, ".json") || strings.HasSuffix(name, ".md")
 }
 
 // hideLinkTargets hides what the links in a hidden folder lead to, since people
@@ -171,7 +172,7 @@ func (s *Sandbox) hideLinkTargets(dir string) error {
 		}
 		link := filepath.Join(dir, entry.Name())
 		target := fsutil.RealPath(link)
-		if !fsutil.Exists(target) || fsutil.Contains("/dev", target) || fsutil.Contains("/proc", target) {
+		if !fsutil.Exists(target) || isSystemPath(target) {
 			continue
 		}
 		if err := s.hide("what "+link+" leads to,", target); err != nil {
@@ -202,26 +203,17 @@ func (s *Sandbox) showSkills() {
 	}
 }
 
-func (s *Sandbox) hideSessions() error {
+func (s *Sandbox) hideSessions() (err error) {
 	if root := s.policy.SessionRoot; root != "" {
-		if err := s.hideSessionFolder(root, true); err != nil {
-			return err
+		err = s.hideSessionFolder(root, true)
+	}
+	if file := s.policy.SessionFile; file != "" {
+		for _, path := range []string{file, fsutil.RealPath(file)} { // it may be a link
+			s.plan.SessionNames = appendNew(s.plan.SessionNames, filepath.Base(path))
+			err = cmp.Or(err, s.hideSessionFolder(filepath.Dir(path), false))
 		}
 	}
-	file := s.policy.SessionFile
-	if file == "" {
-		return nil
-	}
-	s.plan.SessionName = filepath.Base(file)
-	if err := s.hideSessionFolder(filepath.Dir(file), false); err != nil {
-		return err
-	}
-	real := fsutil.RealPath(file)
-	if filepath.Dir(real) == fsutil.RealPath(filepath.Dir(file)) {
-		return nil
-	}
-	s.plan.SessionName = filepath.Base(real)
-	return s.hideSessionFolder(filepath.Dir(real), false)
+	return err
 }
 
 // hideSessionFolder hides a whole folder if it is meant for sessions, or if it is
@@ -230,36 +222,31 @@ func (s *Sandbox) hideSessions() error {
 func (s *Sandbox) hideSessionFolder(path string, onlySessions bool) error {
 	const what = "the session's folder"
 	p := &s.plan
-	dir, err := s.resolveOwnFolder(what, path)
+	dir, err := s.resolveOwn(what, path)
 	if err != nil || p.Rules.at(dir) == hidden {
 		return err
 	}
 	if slices.Contains(p.Roots, dir) || p.inWritable(dir) && fsutil.Contains(dir, p.Cwd) {
 		return fmt.Errorf("%s %s is writable and cannot be hidden; keep the session elsewhere", what, dir)
 	}
-	if p.inWritable(dir) || fsutil.Contains(sharedMemory, dir) || onlySessions && !fsutil.Contains(dir, p.Cwd) {
+	if p.needsMountToHide(dir) || onlySessions && !fsutil.Contains(dir, p.Cwd) {
 		return s.hide(what, dir)
 	}
-	p.SessionFolders = append(p.SessionFolders, dir)
+	p.SessionFolders = appendNew(p.SessionFolders, dir)
 	return nil
 }
 
 // protectLedger makes the file of --ledger read-only, if it lies in a writable folder.
 func (s *Sandbox) protectLedger() error {
-	p := &s.plan
-	path := s.policy.Ledger
-	if path == "" {
+	if s.policy.Ledger == "" {
 		return nil
 	}
-	real, links := fsutil.TraceLinks("/", path)
-	if link := p.firstWritable(links); link != "" {
-		return fmt.Errorf("the ledger %s is reached through the link %s, which is in a writable folder", path, link)
-	}
-	if p.Rules.at(real) == writable || fsutil.Contains(sharedMemory, real) {
-		p.Rules[real] = readable
+	path, err := s.resolveOwn("the ledger", s.policy.Ledger)
+	if err == nil && (s.plan.Rules.at(path) == writable || fsutil.Contains(sharedMemory, path)) {
+		s.plan.Rules[path] = readable
 		s.needNamespaces("the ledger " + path + " is in a writable folder, where only user namespaces can protect it")
 	}
-	return nil
+	return err
 }
 
 func (s *Sandbox) hideCredentials() error {
@@ -269,7 +256,9 @@ func (s *Sandbox) hideCredentials() error {
 			continue
 		}
 		if !fsutil.Exists(path) {
-			s.hideMissing(path)
+			if !s.plan.needsMountToHide(path) { // a mount needs something to cover
+				s.plan.Rules[path] = hidden
+			}
 			continue
 		}
 		if fsutil.Contains(path, s.plan.Cwd) && s.plan.Rules.at(path) != hidden {
@@ -286,14 +275,6 @@ func (s *Sandbox) hideCredentials() error {
 		}
 	}
 	return nil
-}
-
-// hideMissing hides a path that does not exist yet. That is impossible in a writable
-// folder, where only a mount can hide, because a mount needs something to cover.
-func (s *Sandbox) hideMissing(path string) {
-	if !s.plan.inWritable(path) && !fsutil.Contains(sharedMemory, path) {
-		s.plan.Rules[path] = hidden
-	}
 }
 
 func (s *Sandbox) addHiddenPaths() error {

@@ -42,9 +42,10 @@ type Policy struct {
 	SessionFile string // it may lie elsewhere, and need not exist; or ""
 	Ledger      string // a file that exists, and that the tools must not change; or ""
 
-	Env     []string    // tau's own
-	Secrets *secret.Set // no variable that holds one gets in
-	Warn    func(string)
+	Env     []string     // tau's own
+	Secrets *secret.Set  // no variable that holds one gets in
+	Warn    func(string) // for a fault in the set-up, which --strict refuses
+	Note    func(string) // for what the user should know, but is no fault
 	Log     func(string) // for --verbose
 }
 

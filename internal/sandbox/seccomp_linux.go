@@ -205,8 +205,7 @@ func truncationFilter() filter {
 	)
 }
 
-func refuseCalls(numbers ...uint32) filter {
-	var program filter
+func refuseCalls(numbers ...uint32) (program filter) {
 	for _, number := range numbers {
 		program = append(program, when(number, refuse())...)
 	}

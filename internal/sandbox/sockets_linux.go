@@ -15,6 +15,8 @@ import (
 	"sync"
 	"syscall"
 	"unsafe"
+
+	"tau/internal/sys/fsutil"
 )
 
 // Before Linux 7.1, Landlock cannot tell a command's own Unix socket from Docker's
@@ -39,7 +41,7 @@ func (s *supervisor) connect(c *call) error {
 	if err != nil || len(address) < size {
 		return syscall.EFAULT
 	}
-	if s.ioctl(notifyIsValid, unsafe.Pointer(&c.id)) != 0 {
+	if !s.isWaiting(c) {
 		return syscall.ESRCH // the thread's number may have gone to another process
 	}
 	family, err := syscall.GetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_DOMAIN)
@@ -82,13 +84,9 @@ func (s *supervisor) connectPath(c *call, socket int, path string) error {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	name := socketName{device: c.deviceOf(file), inode: uint32(info.Sys().(*syscall.Stat_t).Ino)}
+	name := socketName{device: c.deviceOf(file), inode: inodeOf(int(file.Fd()))}
 	switch {
-	case s.sockets.isGranted(info):
+	case slices.ContainsFunc(s.granted, func(other *os.File) bool { return fsutil.SameFile(procPath(other), procPath(file)) }):
 	case !s.isWritable(file):
 		return syscall.EACCES
 	case s.sockets.find(name) == 0:
@@ -96,6 +94,13 @@ func (s *supervisor) connectPath(c *call, socket int, path string) error {
 	}
 	address := binary.NativeEndian.AppendUint16(nil, syscall.AF_UNIX)
 	return s.dial(c, socket, append(address, procPath(file)...))
+}
+
+// inodeOf returns as much of an open file's inode number as sock_diag reports.
+func inodeOf(fd int) uint32 {
+	var stat syscall.Stat_t
+	syscall.Fstat(fd, &stat) // it cannot fail on an open file
+	return uint32(stat.Ino)
 }
 
 // deviceOf returns the kernel's own number for a file's file system. On Btrfs and
@@ -128,7 +133,7 @@ func (s *supervisor) dial(c *call, socket int, address []byte) error {
 		if !slices.Contains([]syscall.Errno{syscall.EAGAIN, syscall.EINPROGRESS, syscall.EALREADY, syscall.EINTR}, errno) {
 			return err
 		}
-		if s.ioctl(notifyIsValid, unsafe.Pointer(&c.id)) != 0 || c.hasSignal() {
+		if !s.isWaiting(c) || c.hasSignal() {
 			return syscall.EINTR
 		}
 	}
@@ -155,11 +160,9 @@ func (s *supervisor) listen(c *call) error {
 		return letKernelRun
 	}
 	defer syscall.Close(socket)
-	var stat syscall.Stat_t
-	syscall.Fstat(socket, &stat)
 	family, _ := syscall.GetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_DOMAIN)
-	if family == syscall.AF_UNIX && s.ioctl(notifyIsValid, unsafe.Pointer(&c.id)) == 0 {
-		s.sockets.add(uint32(stat.Ino))
+	if family == syscall.AF_UNIX && s.isWaiting(c) {
+		s.sockets.add(inodeOf(socket))
 	}
 	return letKernelRun
 }
@@ -170,42 +173,12 @@ type socketName struct {
 	abstract      string
 }
 
-// A socketTable knows the Unix sockets that commands may reach: those of --allow-socket,
-// and those on which the sandbox's processes listen.
+// A socketTable knows the Unix sockets on which the sandbox's processes listen.
 type socketTable struct {
-	granted []*os.File
-
 	mu        sync.Mutex
 	diag      *os.File              // a sock_diag socket in the sandbox's network namespace
 	listeners map[socketName]uint32 // the inode of each socket itself
 	pruneAt   int                   // the size at which closed sockets are next removed
-}
-
-// newSocketTable opens the granted sockets before any command runs. A grant is for the file
-// and not its path, since a command may be able to make the path lead to another socket.
-func newSocketTable(diag *os.File, granted []string) *socketTable {
-	t := &socketTable{diag: diag, listeners: map[socketName]uint32{}}
-	for _, path := range granted {
-		file, err := openWithoutLinks(path, openPathOnly, 0)
-		if err == nil { // otherwise it has just been removed
-			t.granted = append(t.granted, file)
-		}
-	}
-	return t
-}
-
-func (t *socketTable) close() {
-	t.diag.Close()
-	for _, file := range t.granted {
-		file.Close()
-	}
-}
-
-func (t *socketTable) isGranted(socket os.FileInfo) bool {
-	return slices.ContainsFunc(t.granted, func(file *os.File) bool {
-		info, err := file.Stat()
-		return err == nil && os.SameFile(socket, info)
-	})
 }
 
 func (t *socketTable) add(socket uint32) {
@@ -247,9 +220,7 @@ func openSocketDiag() (*os.File, error) {
 	sample, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err == nil {
 		defer syscall.Close(sample)
-		var stat syscall.Stat_t
-		syscall.Fstat(sample, &stat)
-		_, err = askSocketName(diag, uint32(stat.Ino))
+		_, err = askSocketName(diag, inodeOf(sample))
 	}
 	if err != nil {
 		diag.Close()

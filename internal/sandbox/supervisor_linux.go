@@ -39,8 +39,9 @@ const (
 // root, and rename in a linked worktree. If it ends, those calls fail.
 type supervisor struct {
 	plan    *plan
-	calls   *os.File     // the filter's listener
-	sockets *socketTable // nil unless connect is supervised
+	calls   *os.File   // the filter's listener
+	granted []*os.File // the sockets of --allow-socket
+	sockets socketTable
 }
 
 // A call is a system call that waits for its answer. It is the kernel's struct seccomp_notif.
@@ -61,15 +62,27 @@ func startSupervisor(p *plan, files []*os.File) {
 	}
 	s := &supervisor{plan: p, calls: files[0]}
 	if len(files) > 1 {
-		s.sockets = newSocketTable(files[1], p.Sockets)
+		s.sockets = socketTable{diag: files[1], listeners: map[socketName]uint32{}}
 	}
-	go s.run()
+	// A grant is for the file and not its path, since a command may make the path lead to another socket.
+	for _, path := range p.Sockets {
+		if file, err := openWithoutLinks(path, openPathOnly, 0); err == nil { // otherwise it has just been removed
+			s.granted = append(s.granted, file)
+		}
+	}
+	go func() {
+		s.run()
+		for _, file := range append(files, s.granted...) {
+			file.Close()
+		}
+	}()
 }
 
 // run returns when every process of the sandbox has ended.
 func (s *supervisor) run() {
 	const hasCall = 1 // POLLIN
 	var answering sync.WaitGroup
+	defer answering.Wait()
 	slots := make(chan struct{}, maxPendingCalls)
 	for {
 		poll := struct {
@@ -81,7 +94,7 @@ func (s *supervisor) run() {
 			continue
 		}
 		if poll.result&hasCall == 0 {
-			break
+			return
 		}
 		c := new(call)
 		if s.ioctl(notifyReceive, unsafe.Pointer(c)) != 0 {
@@ -93,11 +106,11 @@ func (s *supervisor) run() {
 			<-slots
 		})
 	}
-	answering.Wait()
-	s.calls.Close()
-	if s.sockets != nil {
-		s.sockets.close()
-	}
+}
+
+// isWaiting reports whether the caller is still in its call, and so whether its thread's id is still its own.
+func (s *supervisor) isWaiting(c *call) bool {
+	return s.ioctl(notifyIsValid, unsafe.Pointer(&c.id)) == 0
 }
 
 func (s *supervisor) ioctl(request uintptr, argument unsafe.Pointer) syscall.Errno {

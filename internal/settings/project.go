@@ -138,6 +138,3 @@ func (o *ProjectOpener) UserTrusts(p *Project) bool {
 	trusted, _, err := p.Settings.Trusted(p.Cwd)
 	return err == nil && trusted
 }
-
-// IsUndecided returns p.Undecided.
-func (o *ProjectOpener) IsUndecided(p *Project) bool { return p.Undecided }

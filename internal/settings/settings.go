@@ -85,11 +85,15 @@ type compactionOverride struct {
 // For returns c with the overrides of one model applied.
 func (c Compaction) For(provider, id string) Compaction {
 	for _, file := range c.overrides {
-		override := file[provider+"/"+id]
-		c.ReserveTokens = *cmp.Or(override.ReserveTokens, &c.ReserveTokens)
-		c.KeepRecentTokens = *cmp.Or(override.KeepRecentTokens, &c.KeepRecentTokens)
-		c.MaxContextTokens = *cmp.Or(override.MaxContextTokens, &c.MaxContextTokens)
+		c = c.with(file[provider+"/"+id])
 	}
+	return c
+}
+
+func (c Compaction) with(override compactionOverride) Compaction {
+	c.ReserveTokens = *cmp.Or(override.ReserveTokens, &c.ReserveTokens)
+	c.KeepRecentTokens = *cmp.Or(override.KeepRecentTokens, &c.KeepRecentTokens)
+	c.MaxContextTokens = *cmp.Or(override.MaxContextTokens, &c.MaxContextTokens)
 	return c
 }
 

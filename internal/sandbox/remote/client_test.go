@@ -82,7 +82,7 @@ func TestFurtherRequestsAreTheSameHereAndThere(t *testing.T) {
 		"fail": func(context.Context, string, json.RawMessage) (any, error) { return nil, errors.New("no luck") },
 	}
 	client := connect(t, &server{tools: tools.Config{Cwd: "/there"}, handlers: handlers})
-	for _, call := range []func(context.Context, string, any, any) error{Site{client: client}.Call, Site{config: Config{Cwd: "/there", Handlers: handlers}}.Call} {
+	for _, call := range []func(context.Context, string, any, any) error{Site{client: client}.Call, Site{config: Config{Policy: sandbox.Policy{Cwd: "/there"}, Handlers: handlers}}.Call} {
 		var got string
 		if err := call(t.Context(), "echo", 12, &got); err != nil || got != "/there12" {
 			t.Errorf("got %q, %v", got, err)

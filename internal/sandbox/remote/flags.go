@@ -43,33 +43,40 @@ type SavedRestrictions struct {
 	ToolsIn bool     `json:"toolsIn,omitempty"`
 }
 
+// A sessionRecord is the data of a tau.sandbox entry.
+type sessionRecord struct {
+	SavedRestrictions
+	Grants   sessions.Grants `json:"grants,omitzero"`
+	Withheld []string        `json:"withheld,omitempty"`
+}
+
 // Sandboxed reports whether the tools are confined on this machine.
 func (r SavedRestrictions) Sandboxed() bool { return r.Mode != sandbox.Off }
 
-// Saved returns the session's record, or nil.
-func Saved(s *session.Session) (*SavedRestrictions, error) {
+// savedIn returns the restrictions that a session has recorded. It may be nil.
+func savedIn(s *session.Session) (SavedRestrictions, error) {
+	none := SavedRestrictions{Mode: sandbox.Off}
+	if s == nil {
+		return none, nil
+	}
 	entry, _ := s.LatestCustom(sessions.TypeSandbox)
 	if entry == nil {
-		return nil, nil
+		return none, nil
 	}
 	var saved SavedRestrictions
 	err := json.Unmarshal(entry.Data, &saved)
 	if err != nil || !slices.Contains(settings.SandboxModes(), saved.Mode) {
-		return nil, fmt.Errorf("%s:%d: the %s entry is damaged; say --sandbox MODE", s.Path(), s.Line(entry.ID), sessions.TypeSandbox)
+		return none, fmt.Errorf("%s:%d: the %s entry is damaged; say --sandbox MODE", s.Path(), s.Line(entry.ID), sessions.TypeSandbox)
 	}
-	return &saved, nil
+	return saved, nil
 }
 
 // Decide combines the flags, the sandbox setting and the session, which may be
 // nil. Without a flag, the tighter of the other two holds.
 func (f Flags) Decide(setting, cwd string, s *session.Session, warn func(string)) (SavedRestrictions, error) {
-	saved := &SavedRestrictions{Mode: sandbox.Off}
-	if s != nil {
-		found, err := Saved(s)
-		if err != nil && f.Mode == "" {
-			return SavedRestrictions{}, err
-		}
-		saved = cmp.Or(found, saved)
+	saved, err := savedIn(s)
+	if err != nil && f.Mode == "" {
+		return SavedRestrictions{}, err
 	}
 	defaultMode := settings.TighterSandbox(setting, saved.Mode)
 	if f.Command != "" {
@@ -84,7 +91,10 @@ func (f Flags) Decide(setting, cwd string, s *session.Session, warn func(string)
 	chosen := SavedRestrictions{Mode: cmp.Or(f.Mode, defaultMode)}
 	switch {
 	case chosen.Sandboxed():
-		chosen.hide(cwd, slices.Concat(f.hiddenFrom(cwd), saved.hiddenFrom(cwd)))
+		for _, path := range append(f.hiddenFrom(cwd), saved.hiddenFrom(cwd)...) {
+			chosen.Hide = append(chosen.Hide, fsutil.RealPath(path)) // so that changing a link does not change what is hidden
+		}
+		chosen.Hide = slices.Compact(slices.Sorted(slices.Values(chosen.Hide)))
 	case len(f.Hide) > 0:
 		return SavedRestrictions{}, cli.Usagef("--hide needs --sandbox workspace or read-only")
 	case len(f.AllowHost) > 0: // which reads as a restriction, and there would be none
@@ -109,21 +119,10 @@ func (f Flags) hiddenFrom(cwd string) (paths []string) {
 	return paths
 }
 
-// hide keeps real paths, so that changing a link does not change what is hidden.
-func (r *SavedRestrictions) hide(cwd string, paths []string) {
-	for _, path := range paths {
-		r.Hide = append(r.Hide, fsutil.RealPath(path))
-		r.Cwd = fsutil.RealPath(cwd)
-	}
-	slices.Sort(r.Hide)
-	r.Hide = slices.Compact(r.Hide)
-}
-
 // hiddenFrom returns the paths to hide when the session resumes in cwd. A path inside the
 // old working directory is hidden both there and at the same place in cwd, if it still
 // exists.
-func (r *SavedRestrictions) hiddenFrom(cwd string) []string {
-	var paths []string
+func (r SavedRestrictions) hiddenFrom(cwd string) (paths []string) {
 	for _, path := range r.Hide {
 		inside, err := filepath.Rel(r.Cwd, path)
 		if err != nil || !filepath.IsLocal(inside) {
@@ -131,7 +130,7 @@ func (r *SavedRestrictions) hiddenFrom(cwd string) []string {
 			continue
 		}
 		for _, candidate := range []string{path, filepath.Join(cwd, inside)} {
-			if _, err := os.Lstat(candidate); err == nil {
+			if fsutil.Exists(candidate) {
 				paths = append(paths, candidate)
 			}
 		}

@@ -36,7 +36,7 @@ type server struct {
 
 // Serve implements "tau --mode tools", which runs the tools for a tau that has --tools-in.
 func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
-	if config.Restrictions.Sandboxed() {
+	if config.Mode != sandbox.Off {
 		return relayToSandbox(ctx, config, in, out)
 	}
 	defer config.Jobs.Kill()
@@ -53,7 +53,7 @@ func ServeInside(inside *sandbox.Inside, handlers map[string]Handler, jobs *tool
 
 // relayToSandbox stays outside, to remove the scratch folder afterwards.
 func relayToSandbox(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
-	box, err := sandbox.New(config.policy())
+	box, err := sandbox.New(config.Policy)
 	if err != nil {
 		return err
 	}

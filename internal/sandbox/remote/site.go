@@ -18,8 +18,8 @@ import (
 
 	"tau/internal/protocol"
 	"tau/internal/sandbox"
-	"tau/internal/secret"
 	"tau/internal/sessions"
+	"tau/internal/sys/fsutil"
 	"tau/internal/text/rawjson"
 	"tau/internal/tools"
 	"tau/jsonl/session"
@@ -28,22 +28,11 @@ import (
 
 // Config is what a site needs to know of tau and of the session.
 type Config struct {
-	Flags        Flags
-	Restrictions SavedRestrictions // from [Flags.Decide]
-
-	Cwd         string
-	AgentDir    string
-	SessionRoot string
-	SessionFile string
-	Ledger      string // or ""
+	sandbox.Policy        // with the mode and the hidden paths from [Flags.Decide]
+	Command        string // of --tools-in, or ""
 
 	Handlers map[string]Handler // for [Site.Call]; the far end has the same
 	Jobs     *tools.Jobs        // of the tools that run in this process
-	Env      []string
-	Secrets  *secret.Set
-	Warn     func(string) // for a fault in the set-up, which --strict refuses
-	Note     func(string) // for what the user should know, but is no fault
-	Log      func(string) // for --verbose
 }
 
 // A Site is the place where one session's tools run. The zero value is this
@@ -60,14 +49,14 @@ type Site struct {
 func Open(config Config) (s Site, err error) {
 	s.config = config
 	switch {
-	case config.Restrictions.ToolsIn:
+	case config.Command != "":
 		env := slices.DeleteFunc(slices.Clone(config.Env), func(pair string) bool {
 			_, value, _ := strings.Cut(pair, "=")
 			return config.Secrets.HoldsKey(value)
 		})
-		s.client = Connect(func() (*sandbox.Process, error) { return StartCommand(config.Flags.Command, config.Cwd, env) })
-	case config.Restrictions.Sandboxed():
-		s.box, err = sandbox.New(config.policy())
+		s.client = Connect(func() (*sandbox.Process, error) { return StartCommand(config.Command, config.Cwd, env) })
+	case config.Mode != sandbox.Off:
+		s.box, err = sandbox.New(config.Policy)
 		if err != nil {
 			return Site{}, err
 		}
@@ -86,23 +75,15 @@ func Open(config Config) (s Site, err error) {
 	return s, nil
 }
 
-func (c Config) policy() sandbox.Policy {
-	return sandbox.Policy{
-		Mode: c.Restrictions.Mode, Hide: c.Restrictions.Hide, Cwd: c.Cwd, Grants: c.Flags.Grants,
-		AgentDir: c.AgentDir, SessionRoot: c.SessionRoot, SessionFile: c.SessionFile, Ledger: c.Ledger,
-		Env: c.Env, Secrets: c.Secrets, Warn: c.Warn, Log: c.Log,
-	}
-}
-
 // PassesVariable reports whether the model's commands have one of tau's secret environment variables.
 func (s Site) PassesVariable(name string) bool {
-	return s.client == nil || s.box != nil && slices.Contains(s.config.Flags.AllowEnv, name)
+	return s.client == nil || s.box != nil && slices.Contains(s.config.AllowEnv, name)
 }
 
 // MasksOwnSecrets reports whether the tools run in a process that may have secrets in its environment.
 // It masks those in its logs, and tau does not learn of that.
 func (s Site) MasksOwnSecrets() bool {
-	return s.client != nil && (s.box == nil || len(s.config.Flags.AllowEnv) > 0)
+	return s.client != nil && (s.box == nil || len(s.config.AllowEnv) > 0)
 }
 
 // reportFailures warns if the site is weakened, unreachable or dies later. A sandbox that
@@ -123,10 +104,10 @@ func (s Site) reportFailures() {
 }
 
 func (s Site) reportSandbox(state *protocol.SandboxState) {
-	s.config.Log(strings.TrimSpace("sandbox: " + state.Mode + " " + s.config.Flags.Grants.String()))
+	s.config.Log(strings.TrimSpace("sandbox: " + state.Mode + " " + s.config.Grants.String()))
 	switch {
 	case len(state.Weakened) == 0:
-	case s.config.Flags.AllowWeaker:
+	case s.config.AllowWeaker:
 		s.config.Note(sandbox.DescribeWeakened(state))
 	default:
 		s.config.Warn(sandbox.DescribeWeakened(state))
@@ -168,16 +149,15 @@ func (s Site) Close() {
 // Entry returns the entry that records this site in a session, or nil if the session
 // already has it.
 func (s Site) Entry(current *session.Session) *session.Entry {
-	if s.config.Restrictions.Mode == "" {
+	if s.config.Mode == "" {
 		return nil
 	}
-	record := struct {
-		SavedRestrictions
-		Grants   sessions.Grants `json:"grants,omitzero"`
-		Withheld []string        `json:"withheld,omitempty"`
-	}{SavedRestrictions: s.config.Restrictions}
+	record := sessionRecord{SavedRestrictions: SavedRestrictions{Mode: s.config.Mode, Hide: s.config.Hide, ToolsIn: s.config.Command != ""}}
+	if len(record.Hide) > 0 {
+		record.Cwd = fsutil.RealPath(s.config.Cwd)
+	}
 	if s.box != nil {
-		record.Grants = s.config.Flags.Grants
+		record.Grants = s.config.Grants
 		record.Withheld = s.box.Withheld()
 	}
 	data, _ := json.Marshal(record) // plain fields cannot fail
@@ -230,7 +210,7 @@ func (s Site) RunShell(ctx context.Context, config tools.Config, command string,
 
 // Path returns the absolute path that a built-in tool will open at the site, or "".
 func (s Site) Path(ctx context.Context, tool string, arguments json.RawMessage) (string, error) {
-	if !s.config.Restrictions.ToolsIn {
+	if s.config.Command == "" {
 		return tools.Config{Cwd: s.config.Cwd}.Path(tool, arguments), nil
 	}
 	var result pathResult
@@ -274,13 +254,13 @@ func (s Site) Call(ctx context.Context, method string, params, result any) error
 // They pass on no grant, such as the network.
 func (s Site) Flags() []string {
 	switch {
-	case s.config.Restrictions.ToolsIn:
-		return []string{"--tools-in", s.config.Flags.Command}
+	case s.config.Command != "":
+		return []string{"--tools-in", s.config.Command}
 	case s.box == nil:
 		return nil
 	}
-	flags := []string{"--sandbox", s.config.Restrictions.Mode}
-	for _, path := range s.config.Restrictions.Hide {
+	flags := []string{"--sandbox", s.config.Mode}
+	for _, path := range s.config.Hide {
 		flags = append(flags, "--hide", path)
 	}
 	return flags
@@ -315,7 +295,7 @@ func (s Site) State() (box *protocol.SandboxState, toolsIn *protocol.ToolsInStat
 	}
 	far := protocol.ToolsInState{Status: protocol.ToolsStarting}
 	if s.box != nil {
-		box = &protocol.SandboxState{Mode: s.config.Restrictions.Mode, Network: s.config.Flags.AllowNet}
+		box = &protocol.SandboxState{Mode: s.config.Mode, Network: s.config.AllowNet}
 	}
 	if hello := s.client.hello.Load(); hello != nil {
 		far = protocol.ToolsInState{Status: protocol.ToolsOn, Cwd: hello.Cwd}

@@ -91,7 +91,7 @@ func (f *Flags) parseFlag(arg string, args []string) (rest []string, err error) 
 	case defined == nil && (name == "h" || name == "help"):
 		return nil, flag.ErrHelp
 	case defined == nil:
-		return nil, Usagef("unknown flag %s%s", spelled, f.suggestion(name))
+		return nil, Usagef("unknown flag %s", spelled)
 	case hasValue:
 	case isSwitch(defined):
 		value = "true"
@@ -127,18 +127,6 @@ func explain(f *flag.Flag, err error) string {
 		}
 	}
 	return err.Error()
-}
-
-// suggestion names a flag that name is the start of, or that starts name.
-func (f *Flags) suggestion(name string) (hint string) {
-	const shortest = 3
-	f.VisitAll(func(other *flag.Flag) {
-		if hint == "" && min(len(name), len(other.Name)) >= shortest &&
-			(strings.HasPrefix(other.Name, name) || strings.HasPrefix(name, other.Name)) {
-			hint = fmt.Sprintf(" (did you mean --%s?)", other.Name)
-		}
-	})
-	return hint
 }
 
 // HelpEntry lays out one flag or command for --help, with its description wrapped

@@ -18,7 +18,7 @@ func TestParse(t *testing.T) {
 		"-|- a list|--not a flag": `["-" "- a list" "--not a flag"]  false [] text`,
 		"-h":                      "flag: help requested",
 		"--name":                  "--name needs a value",
-		"--nam|x":                 "unknown flag --nam (did you mean --name?)",
+		"--nam|x":                 "unknown flag --nam",
 		"-x":                      "unknown flag -x",
 		"--mode|xml":              `--mode cannot be "xml": choose from text, json`,
 		"--quiet=maybe":           `--quiet cannot be "maybe": it takes no value, or true or false`,

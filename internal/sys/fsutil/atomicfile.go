@@ -1,6 +1,7 @@
 package fsutil
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -92,29 +93,17 @@ func checkWritable(path string, info fs.FileInfo) error {
 
 // fill gives temp its content, and the owner, attributes and mode of the old file at path if there is one.
 func fill(temp *os.File, produce func(io.Writer) error, path string, old fs.FileInfo) error {
-	if err := produce(temp); err != nil {
+	err := produce(temp)
+	if err == nil && old != nil {
+		// Only root can give a file away, but any member of the file's group can keep that.
+		owner := old.Sys().(*syscall.Stat_t)
+		if err := temp.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+			temp.Chown(-1, int(owner.Gid))
+		}
+		err = cmp.Or(keepAttributes(temp, path), temp.Chmod(old.Mode()))
+	}
+	if err != nil {
 		return err
 	}
-	if old != nil {
-		keepOwner(temp, old)
-		if err := keepAttributes(temp, path); err != nil {
-			return err
-		}
-		if err := temp.Chmod(old.Mode()); err != nil {
-			return err
-		}
-	}
 	return temp.Sync()
-}
-
-// keepOwner does what it may: only root can give a file away, but any member of
-// the file's group can keep that.
-func keepOwner(temp *os.File, old fs.FileInfo) {
-	stat, ok := old.Sys().(*syscall.Stat_t)
-	if !ok {
-		return
-	}
-	if err := temp.Chown(int(stat.Uid), int(stat.Gid)); err != nil {
-		temp.Chown(-1, int(stat.Gid))
-	}
 }

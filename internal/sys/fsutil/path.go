@@ -61,13 +61,10 @@ func Contains(dir, path string) bool {
 // Ancestors returns dir and each folder above it, nearest first.
 func Ancestors(dir string) []string {
 	dirs := []string{filepath.Clean(dir)}
-	for {
-		last := dirs[len(dirs)-1]
-		if filepath.Dir(last) == last {
-			return dirs
-		}
-		dirs = append(dirs, filepath.Dir(last))
+	for dir = dirs[0]; filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
+		dirs = append(dirs, filepath.Dir(dir))
 	}
+	return dirs
 }
 
 // Exists reports whether there is anything at path, even a dangling link.

@@ -134,6 +134,9 @@ func (r *Request[M]) Close() {
 // arrives for the time given, where 0 means no limit. If ctx or the time ran out,
 // the request is still open and Wait may be called again.
 func (r *Request[M]) Wait(ctx context.Context, silence time.Duration, onProgress func(M)) (reply M, err error) {
+	if onProgress == nil {
+		onProgress = func(M) {}
+	}
 	for err == nil {
 		var silent <-chan time.Time
 		if silence > 0 {
@@ -141,7 +144,7 @@ func (r *Request[M]) Wait(ctx context.Context, silence time.Duration, onProgress
 		}
 		select {
 		case update := <-r.updates:
-			report(onProgress, update)
+			onProgress(update)
 		case <-silent:
 			err = ErrSilent
 		case <-ctx.Done():
@@ -150,27 +153,12 @@ func (r *Request[M]) Wait(ctx context.Context, silence time.Duration, onProgress
 			err = context.Cause(r.ctx)
 		}
 	}
-	if got := r.reply.Load(); got != nil {
-		r.reportWaiting(onProgress)
-		return *got, nil
+	got := r.reply.Load()
+	if got == nil {
+		return reply, err
 	}
-	return reply, err
-}
-
-// reportWaiting passes on the updates that came just before the reply.
-func (r *Request[M]) reportWaiting(onProgress func(M)) {
-	for {
-		select {
-		case update := <-r.updates:
-			report(onProgress, update)
-		default:
-			return
-		}
+	for len(r.updates) > 0 { // those that came just before the reply
+		onProgress(<-r.updates)
 	}
-}
-
-func report[M any](onProgress func(M), update M) {
-	if onProgress != nil {
-		onProgress(update)
-	}
+	return *got, nil
 }
