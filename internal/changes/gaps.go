@@ -149,7 +149,7 @@ func (n *node) readResult(e *rawentry.Entry, message []byte) {
 	}
 	details := rawjson.Get(message, "details")
 	marked := rawjson.Bool(rawjson.Get(details, "tracked"))
-	canBeMarked := tool == ShellTool || n.marksAllTools && (rawjson.IsNull(details) || details[0] == '{')
+	canBeMarked := tool == ShellTool || n.marksAllTools && hasRoomForMark(details)
 	n.ran = marked || !e.IsError || tool == ShellTool && hasExitReport(e)
 	n.untracked = n.ran && (n.base == nil || canBeMarked && !marked && !n.hasRecord() && n.failure == "")
 }
@@ -176,19 +176,11 @@ func (n *node) hasRecord() bool {
 // change any file. Most such calls change nothing and get no record, so this is the only
 // sign that they were tracked.
 func MarkTracked(tool string, details []byte) []byte {
-	if !canChangeFiles(tool) || WritesOneFile(tool) {
+	if !canChangeFiles(tool) || WritesOneFile(tool) || !hasRoomForMark(details) {
 		return details
 	}
-	marked := rawjson.Builder(nil).Open()
-	if !rawjson.IsNull(details) {
-		err := rawjson.Object(details, func(key, value []byte) {
-			if string(key) != "tracked" {
-				marked = append(marked.AnyKey(string(key)), value...)
-			}
-		})
-		if err != nil {
-			return details // they are an extension's, and not an object
-		}
-	}
-	return marked.Bool("tracked", true).Close()
+	return rawjson.Builder(nil).Open().Without(details, "tracked").Bool("tracked", true).Close()
 }
+
+// hasRoomForMark reports whether details are an object or absent. An extension's may be any other value.
+func hasRoomForMark(details []byte) bool { return rawjson.IsNull(details) || details[0] == '{' }

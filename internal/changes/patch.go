@@ -61,6 +61,7 @@ func (p piece) write(out *strings.Builder, path Path) {
 	oldName := quoteName("a/" + string(path))
 	newName := quoteName("b/" + string(path))
 	fmt.Fprintf(out, "diff --git %s %s\n", oldName, newName)
+	sameMode := ""
 	switch {
 	case !p.old.Exists():
 		fmt.Fprintf(out, "new file mode %s\n", p.new.Mode)
@@ -70,8 +71,13 @@ func (p piece) write(out *strings.Builder, path Path) {
 		newName = "/dev/null"
 	case p.old.Mode != p.new.Mode:
 		fmt.Fprintf(out, "old mode %s\nnew mode %s\n", p.old.Mode, p.new.Mode)
+	default:
+		sameMode = " " + string(p.old.Mode)
 	}
-	p.writeIndex(out)
+	if p.old.ID != p.new.ID { // git needs the two blobs for a binary patch and for git apply --3way
+		none := strings.Repeat("0", max(len(p.old.ID), len(p.new.ID)))
+		fmt.Fprintf(out, "index %s..%s%s\n", cmp.Or(p.old.ID, none), cmp.Or(p.new.ID, none), sameMode)
+	}
 	switch {
 	case p.binary:
 		out.WriteString("GIT binary patch\n")
@@ -80,19 +86,6 @@ func (p piece) write(out *strings.Builder, path Path) {
 	case p.hunks != "":
 		fmt.Fprintf(out, "--- %s\n+++ %s\n%s", endName(oldName), endName(newName), p.hunks)
 	}
-}
-
-// writeIndex names the two blobs, which git needs for a binary patch and for git apply --3way.
-func (p piece) writeIndex(out *strings.Builder) {
-	if p.old.ID == p.new.ID {
-		return
-	}
-	none := strings.Repeat("0", max(len(p.old.ID), len(p.new.ID)))
-	fmt.Fprintf(out, "index %s..%s", cmp.Or(p.old.ID, none), cmp.Or(p.new.ID, none))
-	if p.old.Mode == p.new.Mode {
-		fmt.Fprintf(out, " %s", p.old.Mode)
-	}
-	out.WriteString("\n")
 }
 
 // quoteName writes an unusual name as git does, in C's quotes.

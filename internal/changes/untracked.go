@@ -97,10 +97,9 @@ func (f *fileFromCalls) add(result *loop.Message, arguments []byte) {
 		f.edits = nil
 		return
 	}
-	hunks := diff.Format(lines)
-	if edited, ok := diff.Patch(f.content, hunks, false); ok && f.Status == Added && f.edits == nil {
+	if edited, ok := replaceAll(f.content, replacements(arguments)); ok && f.Status == Added && f.edits == nil {
 		f.content = edited
-	} else if hunks != "" {
+	} else if hunks := diff.Format(lines); hunks != "" {
 		f.Unnumbered = f.Unnumbered || !numbered
 		f.edits = append(f.edits, piece{old: Version{Mode: Regular}, new: Version{Mode: Regular}, hunks: hunks})
 	}
@@ -118,13 +117,31 @@ func EditLines(arguments, details []byte) (lines []diff.Line, numbered bool) {
 		return lines, true
 	}
 	var b diff.Builder
+	for pair := range slices.Chunk(replacements(arguments), 2) {
+		b.Skip(1)
+		b.Compare(diff.Split(pair[0]+"\n"), diff.Split(pair[1]+"\n"))
+	}
+	return b.Lines(), false
+}
+
+// replacements reads an edit's arguments as pairs of an old and a new text.
+func replacements(arguments []byte) (pairs []string) {
 	add := func(edit []byte) {
 		if old, new := rawjson.StringAt(edit, "oldText"), rawjson.StringAt(edit, "newText"); old != new {
-			b.Skip(1)
-			b.Compare(diff.Split(old+"\n"), diff.Split(new+"\n"))
+			pairs = append(pairs, old, new)
 		}
 	}
 	add(arguments)                                          // the older form has one edit and no list
 	_ = rawjson.Array(rawjson.Get(arguments, "edits"), add) // anything else holds no edits
-	return b.Lines(), false
+	return pairs
+}
+
+// replaceAll makes the replacements, and reports whether each matched in one place.
+// It does not use the diff in the edit's result, which old versions of Pi can get wrong.
+func replaceAll(text string, pairs []string) (edited string, ok bool) {
+	ok = len(pairs) > 0
+	for pair := range slices.Chunk(pairs, 2) {
+		ok = ok && strings.Count(text, pair[0]) == 1
+	}
+	return strings.NewReplacer(pairs...).Replace(text), ok
 }

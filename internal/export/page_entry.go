@@ -150,7 +150,7 @@ func (p *page) card(c *card) {
 	p.printf("><b>%s</b> <code>", c.name)
 	switch {
 	case c.subjectShortened:
-		p.span("hint", c.subject)
+		p.span("hint", plain(c.subject))
 	case c.shell:
 		p.code("sh", c.subject)
 	case c.file:

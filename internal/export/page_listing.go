@@ -62,11 +62,9 @@ func (p *page) exact(text string) string {
 	return out.String()
 }
 
-func (p *page) span(class, text string) { p.plainSpan(class, plain(text)) }
-
-// plainSpan is span for text that is [plain] already. Most of a page's bytes
+// span writes text that is [plain] already. Most of a page's bytes
 // pass here, so it avoids printf. The class is not escaped.
-func (p *page) plainSpan(class, text string) {
+func (p *page) span(class, text string) {
 	if class == "" || text == "" {
 		markdown.Escape(p.out, text)
 		return
@@ -78,11 +76,7 @@ func (p *page) plainSpan(class, text string) {
 	p.out.WriteString("</span>")
 }
 
-func (p *page) code(language, code string) {
-	for class, text := range codeSpans(language, plain(code)) {
-		p.plainSpan(class, text)
-	}
-}
+func (p *page) code(language, code string) { p.marked(codeSpans(language, plain(code)), 0, 0) }
 
 func codeSpans(language, code string) spans {
 	classes := [...]string{
@@ -165,7 +159,7 @@ func (p *page) listing(exact string, spans spans, f fold) {
 	line := 0
 	for class, text := range spans {
 		for piece := range strings.Lines(text) {
-			p.plainSpan(class, piece)
+			p.span(class, piece)
 			if strings.HasSuffix(piece, "\n") {
 				line++
 				p.foldAt(line, f)
@@ -227,13 +221,13 @@ func lineText(l diff.Line) string {
 func (p *page) marked(spans spans, from, to int) {
 	for class, text := range spans {
 		start, end := max(0, min(from, len(text))), max(0, min(to, len(text)))
-		p.plainSpan(class, text[:start])
+		p.span(class, text[:start])
 		if start < end {
 			p.printf("<mark>")
-			p.plainSpan(class, text[start:end])
+			p.span(class, text[start:end])
 			p.printf("</mark>")
 		}
-		p.plainSpan(class, text[end:])
+		p.span(class, text[end:])
 		from, to = from-len(text), to-len(text)
 	}
 }

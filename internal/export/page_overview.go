@@ -102,7 +102,7 @@ func (p *page) counts(text string) {
 // path writes a path with its folder apart, so that the folder can give way in a narrow row.
 func (p *page) path(path string) {
 	name := strings.LastIndexByte(path, '/') + 1
-	p.span("folder", path[:name])
+	p.span("folder", plain(path[:name]))
 	p.printf("%s", path[name:])
 }
 

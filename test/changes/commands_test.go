@@ -175,6 +175,14 @@ func TestPisSessionsGiveAPartialDiff(t *testing.T) {
 	}
 }
 
+func TestAFileThatPiWroteAndEditedIsWhole(t *testing.T) {
+	w := newWorld(t)
+	w.session = tautest.Corpus(t, "sessions", "pi-v1", "before-compaction.jsonl") // the diff of one such edit is wrong
+	const path = "packages/coding-agent/src/cli/args.ts"
+	files := w.applyIn(w.tempDir(), w.partialDiff().Stdout, "--include="+path)
+	w.has(files[path], "import { APP_NAME, CONFIG_DIR_NAME, ENV_AGENT_DIR }")
+}
+
 func TestUndoOverRPC(t *testing.T) {
 	w := newRepository(t, numbers)
 	tau := w.rpc()

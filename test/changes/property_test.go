@@ -334,10 +334,11 @@ func (g *game) checkBranch(end *point) {
 		before, after string
 		userSince     bool // its latest change is the user's
 		mixed         bool
-		returned      bool // its latest change is the user's, back to an earlier version
-		// The user went back and then changed it again. tau sees those as two changes or as one, depending
-		// on whether it looked at the file in between, so the agent's change has two right beginnings.
-		twoBeginnings bool
+
+		// If the user goes back to an earlier version and then changes the file again, tau sees two changes
+		// or one, depending on whether it looked in between. As one, they keep the agent's earlier beginning.
+		abandoned       []string // the beginnings that the user has just gone back from
+		otherBeginnings []string // those that are as right as before is
 	}
 	var branch []*point
 	for p := end; p.parent != nil; p = p.parent {
@@ -355,15 +356,15 @@ func (g *game) checkBranch(end *point) {
 			earlier, returns := leadsTo[[2]string{path, p.files[path]}]
 			switch {
 			case p.byAgent && !h.started:
-				h = history{started: true, before: p.parent.files[path], after: p.files[path], twoBeginnings: h.twoBeginnings}
+				h = history{started: true, before: p.parent.files[path], after: p.files[path], otherBeginnings: h.otherBeginnings}
 			case p.byAgent:
-				h = history{started: true, before: h.before, after: p.files[path], mixed: h.mixed || h.userSince, twoBeginnings: h.twoBeginnings}
+				h = history{started: true, before: h.before, after: p.files[path], mixed: h.mixed || h.userSince, otherBeginnings: h.otherBeginnings}
 			case returns:
+				earlier.abandoned = slices.Concat(h.abandoned, h.otherBeginnings, []string{h.before})
 				h = earlier
-				h.returned = true
 			default:
 				h.userSince = true
-				h.twoBeginnings = h.twoBeginnings || h.returned
+				h.otherBeginnings = slices.Concat(h.otherBeginnings, h.abandoned)
 			}
 			current[path] = h
 			if p.byAgent {
@@ -386,11 +387,19 @@ func (g *game) checkBranch(end *point) {
 		return tree{path: file}
 	}
 	for path, h := range histories {
-		if h.twoBeginnings || h.mixed && strings.Contains(shown[path].Text("note"), "replaced") {
+		isMixed := h.mixed || len(h.otherBeginnings) > 0
+		if isMixed && strings.Contains(shown[path].Text("note"), "replaced") {
 			continue
 		}
-		got := g.applyIn(g.lay(only(path, h.before)), shown[path].Text("patch"))
-		if !h.mixed {
+		patch := shown[path].Text("patch")
+		fits := func(before string) bool {
+			return g.Pipe(patch, "git", "-C", g.lay(only(path, before)), "apply", "--check").Code == 0
+		}
+		if slices.ContainsFunc(h.otherBeginnings, fits) {
+			continue
+		}
+		got := g.applyIn(g.lay(only(path, h.before)), patch)
+		if !isMixed {
 			g.same("the branch's diff", got, only(path, h.after))
 		}
 	}

@@ -165,8 +165,8 @@ func (t *Tracker) changesIn(files []Found, by changes.Author) (all []change) {
 		}
 		return 0
 	}
-	slices.SortStableFunc(all, func(a, b change) int {
-		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.new.Size, b.new.Size))
+	slices.SortFunc(all, func(a, b change) int {
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.new.Size, b.new.Size), cmp.Compare(a.new.Path, b.new.Path))
 	})
 	return all
 }

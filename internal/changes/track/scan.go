@@ -6,10 +6,8 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"tau/internal/changes"
@@ -46,39 +44,19 @@ func (p *project) scan(ctx context.Context, request *Request, jobs bool) (*Reply
 	s.next.uncovered = map[changes.Path]bool{}
 	s.next.listings = map[changes.Path]*listing{}
 
-	// git lists the files while we stat those that we know of.
-	var listed []changes.Path
-	var listErr error
-	var running sync.WaitGroup
-	defer running.Wait()
-	asked := setOf(request.Paths)
-	mustList := s.forgetOthers(asked) || s.hasNewNames()
-	if len(p.repos) > 0 {
-		own := &repository{dir: p.root}
-		running.Go(func() { s.reply.Head = own.head(ctx) })
-		if mustList {
-			running.Go(func() { listed, listErr = own.list(ctx, request.Folders) })
-		}
-	}
 	if !p.scanned {
 		p.loaded = false // ask git again which files are unchanged, since the first scan relies on that
 	}
 	if err := p.load(ctx); err != nil {
 		return nil, err
 	}
+	asked := setOf(request.Paths)
+	mustList := s.forgetOthers(asked) || s.hasNewNames()
+	awaitGit := inBackground(func() ([]changes.Path, error) { return s.askGit(ctx, mustList) })
 	vanished := s.refreshKnown(ctx, asked)
-	running.Wait()
-	if err := cmp.Or(ctx.Err(), listErr); err != nil {
+	listed, err := awaitGit()
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
-	}
-	if mustList {
-		inSubmodules, err := p.listSubmodules(ctx, request.Folders)
-		if err != nil {
-			return nil, err
-		}
-		listed = append(listed, inSubmodules...)
-	} else {
-		listed = slices.Sorted(maps.Keys(s.cache.uncovered))
 	}
 	for _, path := range s.skipCrowdedFolders(s.newFiles(listed), vanished) {
 		f := p.file(path)
@@ -91,9 +69,9 @@ func (p *project) scan(ctx context.Context, request *Request, jobs bool) (*Reply
 	s.report(asked)
 	if len(p.repos) > 0 {
 		s.fingerprintIgnored()
+		s.reportFolderPerms()
 	}
 	s.watchSkippedFolders()
-	s.reportFolderPerms()
 	if request.Base == nil {
 		s.reply.Seen.Base = p.base
 	}
@@ -216,7 +194,6 @@ func (s *scan) report(asked map[changes.Path]bool) {
 			s.reply.Files = append(s.reply.Files, found)
 		}
 	}
-	slices.SortFunc(s.reply.Files, func(a, b Found) int { return cmp.Compare(a.Path, b.Path) })
 }
 
 func (f *file) found(now stamp) Found {
@@ -234,41 +211,41 @@ func (s *scan) reportFolderPerms() {
 	}
 	for _, folder := range slices.Sorted(maps.Keys(above))[1:] {
 		// A folder that was deleted before this process saw it gets the strictest permissions.
-		if perm := cmp.Or(s.cache.perms[folder], 0o700); perm != usualFolderPerm && len(s.repos) > 0 {
+		if perm := cmp.Or(s.cache.perms[folder], 0o700); perm != usualFolderPerm {
 			s.reply.Seen.FolderPerms = append(s.reply.Seen.FolderPerms, changes.FolderPerm{Path: folder, Perm: perm})
 		}
 	}
 }
 
-// list returns the paths that git does not ignore. A repository inside it ends in a slash.
-func (r *repository) list(ctx context.Context, skipped []changes.Path) ([]changes.Path, error) {
-	args := []string{"ls-files", "-z", "--cached", "--others", "--exclude-standard"}
+// askGit finds HEAD, and returns the paths that git does not ignore, where a nested repository ends
+// in a slash. Without mustList it returns only those that the last scan listed and did not track.
+func (s *scan) askGit(ctx context.Context, mustList bool) (paths []changes.Path, err error) {
+	if len(s.repos) > 0 {
+		s.reply.Head = s.repos[0].head(ctx)
+	}
+	if !mustList {
+		return slices.Sorted(maps.Keys(s.cache.uncovered)), nil
+	}
 	escape := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
-	for _, folder := range skipped[:min(len(skipped), 100)] { // only to save git the walk
-		if rest, ok := strings.CutPrefix(string(folder), string(r.prefix)); ok {
-			args = append(args, "--exclude=/"+escape.Replace(rest)+"/")
+	for _, r := range s.repos {
+		if r.prefix != "" && !isRepository(r.dir) {
+			continue // the submodule has been removed
 		}
-	}
-	names, err := r.records(ctx, args...)
-	paths := make([]changes.Path, len(names))
-	for i, name := range names {
-		paths[i] = r.prefix + changes.Path(name)
-	}
-	return paths, err
-}
-
-func (p *project) listSubmodules(ctx context.Context, skipped []changes.Path) (all []changes.Path, err error) {
-	for _, r := range p.repos {
-		if r.prefix == "" || !isRepository(r.dir) {
-			continue
+		args := []string{"ls-files", "-z", "--cached", "--others", "--exclude-standard"}
+		for _, folder := range s.request.Folders[:min(len(s.request.Folders), 100)] { // only to save git the walk
+			if rest, ok := strings.CutPrefix(string(folder), string(r.prefix)); ok {
+				args = append(args, "--exclude=/"+escape.Replace(rest)+"/")
+			}
 		}
-		paths, err := r.list(ctx, skipped)
+		names, err := r.records(ctx, args...)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, paths...)
+		for _, name := range names {
+			paths = append(paths, r.prefix+changes.Path(name))
+		}
 	}
-	return all, nil
+	return paths, nil
 }
 
 // newFiles returns the listed files that are not yet known and are to be tracked.
@@ -280,8 +257,9 @@ func (s *scan) newFiles(listed []changes.Path) (paths []changes.Path) {
 			continue
 		}
 		found := s.check.stamp(p)
+		isSubmodule := func(r *repository) bool { return r.prefix == p+"/" }
 		switch {
-		case found.isFolder() && isRepository(s.absolute(p)) && !s.isSubmodule(p):
+		case found.isFolder() && isRepository(s.absolute(p)) && !slices.ContainsFunc(s.repos, isSubmodule):
 			s.skip(p)
 		case found.gitMode() == "":
 		case isScratch(p) && s.request.RemoveScratch:
@@ -307,108 +285,5 @@ func (s *scan) uncover(p changes.Path) {
 	isNew := s.cache.listings != nil && !s.cache.uncovered[p]
 	if isNew && len(s.reply.Seen.Uncovered) < maxUncoveredNames {
 		s.reply.Seen.Uncovered = append(s.reply.Seen.Uncovered, p)
-	}
-}
-
-func (p *project) isSubmodule(path changes.Path) bool {
-	return slices.ContainsFunc(p.repos, func(r *repository) bool { return r.prefix == path+"/" })
-}
-
-func (s *scan) skip(folder changes.Path) {
-	s.skipped[folder] = true
-	s.reply.Seen.Folders = append(s.reply.Seen.Folders, folder)
-}
-
-func isUnder(p changes.Path, folders map[changes.Path]bool) bool {
-	for ; p != "" && len(folders) > 0; p = p.Parent() {
-		if folders[p] {
-			return true
-		}
-	}
-	return false
-}
-
-// A folderSet holds folders together with all those above them. It must start with the root, "".
-type folderSet map[changes.Path]bool
-
-func (set folderSet) add(folder changes.Path) {
-	for ; !set[folder]; folder = folder.Parent() {
-		set[folder] = true
-	}
-}
-
-// topOutside returns the highest folder above path that is not in the set, or else path itself.
-func (set folderSet) topOutside(path changes.Path) changes.Path {
-	for !set[path.Parent()] {
-		path = path.Parent()
-	}
-	return path
-}
-
-// minCrowdedFiles is how many files a new folder must hold to be skipped as a whole.
-const minCrowdedFiles = 100
-
-// skipCrowdedFolders skips the fullest new folders, such as an install's, while there are too
-// many new files. As many as have vanished do not count, because they may have been moved.
-func (s *scan) skipCrowdedFolders(paths []changes.Path, vanished int) []changes.Path {
-	left := len(paths) - vanished
-	if left <= maxNewFiles {
-		return paths
-	}
-	old := folderSet{"": true}
-	old.add(s.base.Dir)
-	for path := range s.files {
-		old.add(path.Parent())
-	}
-	counts := map[changes.Path]int{}
-	var folders []changes.Path
-	for _, path := range paths {
-		top := old.topOutside(path)
-		counts[top]++
-		if counts[top] == minCrowdedFiles {
-			folders = append(folders, top)
-		}
-	}
-	slices.SortStableFunc(folders, func(a, b changes.Path) int { return counts[b] - counts[a] })
-	for _, folder := range folders {
-		if left > maxNewFiles {
-			s.skip(folder)
-			left -= counts[folder]
-		}
-	}
-	return slices.DeleteFunc(paths, func(p changes.Path) bool { return isUnder(p, s.skipped) })
-}
-
-// maxWatchedFiles bounds the files in skipped folders that a scan stats. Past it, they count as changed.
-const maxWatchedFiles = 20_000
-
-// watchSkippedFolders finds the skipped folders in which any file has changed since the last scan.
-func (s *scan) watchSkippedFolders() {
-	s.next.digests = map[changes.Path]uint64{}
-	room := maxWatchedFiles
-	for _, folder := range slices.Sorted(maps.Keys(s.skipped)) {
-		digest := uint64(1)
-		filepath.WalkDir(s.absolute(folder), func(path string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil:
-			case room == 0:
-				digest = 0
-				return fs.SkipAll
-			case entry.IsDir() && entry.Name() == ".git":
-				return fs.SkipDir
-			case !entry.IsDir():
-				room--
-				now := stampOf(path)
-				digest += fingerprint(now.inode^uint64(now.size)<<32, now.ctime, path)
-			}
-			return nil
-		})
-		s.next.digests[folder] = digest
-		if (digest == 0 || digest != s.cache.digests[folder]) && !slices.Contains(s.reply.Seen.Folders, folder) {
-			s.reply.Seen.Touched = append(s.reply.Seen.Touched, folder)
-		}
-		if !s.check.stamp(folder).isFolder() {
-			s.reply.Seen.Removed = append(s.reply.Seen.Removed, folder)
-		}
 	}
 }

@@ -96,36 +96,23 @@ func Patch(text, patch string, reverse bool) (string, bool) {
 	out.Grow(len(text))
 	next := 0 // Old of the line that text starts with
 	for _, l := range lines {
-		skipped, ok := firstLines(text, l.Old-next)
-		if !ok {
-			return "", false
+		skipped := 0
+		for ; next < l.Old && skipped < len(text); next++ {
+			skipped = lineEnd(text, skipped)
 		}
-		out.WriteString(skipped)
-		text = text[len(skipped):]
-		next, _ = l.Next()
+		out.WriteString(text[:skipped])
+		text = text[skipped:]
 		if l.Mark != inserted {
 			text, ok = strings.CutPrefix(text, l.Text)
 		}
-		if !ok {
+		if !ok || next != l.Old {
 			return "", false
 		}
 		if l.Mark == inserted || l.Mark == Same {
 			out.WriteString(l.Text)
 		}
+		next, _ = l.Next()
 	}
 	out.WriteString(text)
 	return out.String(), true
-}
-
-// firstLines returns the first n lines of text, and whether it has that many.
-func firstLines(text string, n int) (string, bool) {
-	end := 0
-	for range n {
-		i := strings.IndexByte(text[end:], '\n')
-		if i < 0 {
-			return "", false
-		}
-		end += i + 1
-	}
-	return text[:end], n >= 0
 }
