@@ -14,50 +14,36 @@ import (
 
 // This file checks the text and images that peers add to the conversation.
 
-// imageBlock shrinks a large image, and rejects one that would make the provider refuse
-// every later request. Errors name the image as item i of field.
-func imageBlock(image protocol.Image, field string, i int) (loop.Block, error) {
-	data, err := base64.StdEncoding.DecodeString(image.Data)
-	switch {
-	case image.Type != "" && image.Type != string(loop.BlockImage):
-		return loop.Block{}, fmt.Errorf(`field "%s[%d].type" must be "image"`, field, i)
-	case err != nil || len(data) == 0:
-		return loop.Block{}, fmt.Errorf(`field "%s[%d].data" must be an image in base64`, field, i)
-	case !strings.HasPrefix(image.MimeType, "image/"):
-		return loop.Block{}, fmt.Errorf(`field "%s[%d].mimeType" must be an image type, such as image/png`, field, i)
-	}
-	block, err := tools.Image(data)
-	if err != nil {
-		return loop.Block{}, fmt.Errorf(`field "%s[%d].data": %w`, field, i, err)
-	}
-	return block, nil
-}
-
-func imageBlocks(images []protocol.Image) ([]loop.Block, error) {
-	var blocks []loop.Block
+// imageBlocks returns the images of a prompt, fit to be sent.
+func imageBlocks(images []protocol.Image) (blocks protocol.Content, err error) {
 	for i, image := range images {
-		block, err := imageBlock(image, "images", i)
-		if err != nil {
-			return nil, err
+		if image.Type != "" && image.Type != string(loop.BlockImage) {
+			return nil, fmt.Errorf(`field "images[%d].type" must be "image"`, i)
 		}
-		blocks = append(blocks, block)
+		blocks = append(blocks, loop.Block{Type: loop.BlockImage, Data: image.Data, MimeType: image.MimeType})
 	}
-	return blocks, nil
+	return blocks, prepareContent("images", blocks)
 }
 
-// prepareContent refuses blocks other than text and images, and shrinks the images in place.
-func prepareContent(content protocol.Content) error {
+// prepareContent shrinks large images in place. It refuses one that would make the provider refuse
+// every later request, and any block that is neither text nor an image.
+func prepareContent(field string, content protocol.Content) error {
 	for i, block := range content {
-		switch block.Type {
-		case loop.BlockText:
-		case loop.BlockImage:
-			shrunk, err := imageBlock(protocol.Image{Data: block.Data, MimeType: block.MimeType}, "content", i)
-			if err != nil {
-				return err
-			}
-			content[i] = shrunk
-		default:
+		if block.Type == loop.BlockText {
+			continue
+		}
+		data, err := base64.StdEncoding.DecodeString(block.Data)
+		switch {
+		case block.Type != loop.BlockImage:
 			return protocol.ErrContent
+		case err != nil || len(data) == 0:
+			return fmt.Errorf(`field "%s[%d].data" must be an image in base64`, field, i)
+		case !strings.HasPrefix(block.MimeType, "image/"):
+			return fmt.Errorf(`field "%s[%d].mimeType" must be an image type, such as image/png`, field, i)
+		}
+		content[i], err = tools.Image(data)
+		if err != nil {
+			return fmt.Errorf(`field "%s[%d].data": %w`, field, i, err)
 		}
 	}
 	return nil
@@ -67,7 +53,7 @@ func prepareCustom(m *protocol.CustomMessage) error {
 	if m.CustomType == "" || len(m.Content) == 0 {
 		return errors.New(`fields "customType" and "content" must not be empty`)
 	}
-	return prepareContent(m.Content)
+	return prepareContent("content", m.Content)
 }
 
 func customMessage(m *protocol.CustomMessage) *loop.Message {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"os"
 	"slices"
 
 	"tau/internal/protocol"
@@ -49,7 +48,9 @@ func (c *call) getEntries(args *protocol.GetEntries) (any, error) {
 		if args.Since != "" && args.IDs != nil {
 			return errors.New(`give the field "since" or "ids", not both`)
 		}
-		c.respondFromSession(live, true, data)
+		if responded := c.respondWithin(outboxRoom, data(live)); !responded {
+			c.respondFromSnapshot(live, data)
+		}
 		return nil
 	})
 }
@@ -93,23 +94,16 @@ func forkMessages(s *session.Session) pieces {
 	return listObject("messages", prompts, func(m protocol.ForkMessage, dst []byte) []byte { return protocol.AppendValue(dst, m) }, "}")
 }
 
-// fromWholeSession responds with data that reads every entry, however little it keeps.
+// fromWholeSession responds with data that reads every entry, which is too slow to do under the agent's lock.
 func (c *call) fromWholeSession(data func(*session.Session) pieces) (any, error) {
 	return later{}, c.agent.Read(func(live *session.Session) error {
-		file, err := os.Stat(live.Path())
-		c.respondFromSession(live, err != nil || file.Size() <= outboxRoom, data)
+		c.respondFromSnapshot(live, data)
 		return nil
 	})
 }
 
-// respondFromSession must be called under the agent's lock, so that the data matches the events before
-// and after it. Data that is large, or not quick to read, is read later from a snapshot.
-func (c *call) respondFromSession(live *session.Session, isQuick bool, data func(*session.Session) pieces) {
-	if isQuick {
-		if responded := c.respondWithin(outboxRoom, data(live)); responded {
-			return
-		}
-	}
+// respondFromSnapshot must be called under the agent's lock, so that the data matches the events before and after it.
+func (c *call) respondFromSnapshot(live *session.Session, data func(*session.Session) pieces) {
 	snapshot, err := live.Snapshot()
 	if err != nil { // the file was moved, so only the agent can still read it
 		c.respondWithin(math.MaxInt, data(live))
@@ -147,8 +141,7 @@ func (c *call) respondInPieces(data pieces, release func()) {
 			}
 		}
 	}
-	backlog := c.peer.out.addStream(stream{pieces: masked, release: release})
-	c.peer.checkUnread(backlog)
+	c.peer.checkUnread(c.peer.out.add(nil, &stream{pieces: masked, release: release}))
 }
 
 // listObject returns an object that opens with an array under key, and ends with tail.

@@ -36,7 +36,7 @@ type batch struct {
 type stream struct {
 	pieces  iter.Seq[[]byte]
 	release func() // called once, whether or not the record was written
-	offset  int    // its place in the lines of its batch
+	offset  int    // of its line feed, in the lines of its batch
 }
 
 func (b *batch) size() int { return len(b.lines) + len(b.streams)*streamWeight }
@@ -47,34 +47,25 @@ func newOutbox() *outbox {
 	return o
 }
 
-// add queues one record, and returns how much was already waiting.
-func (o *outbox) add(record []byte) (backlog int) {
+// add queues one record, which is either a line or a stream. It returns how much was already waiting.
+func (o *outbox) add(line []byte, s *stream) (backlog int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.closed {
+		if s != nil {
+			s.release()
+		}
 		return 0
 	}
 	backlog = o.waiting.size()
 	if backlog == 0 {
 		o.changed.Broadcast()
 	}
-	o.waiting.lines = append(o.waiting.lines, record...)
-	o.waiting.lines = append(o.waiting.lines, '\n')
-	return backlog
-}
-
-// addStream is like add, for a record in pieces.
-func (o *outbox) addStream(s stream) (backlog int) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.closed {
-		s.release()
-		return 0
+	if s != nil {
+		s.offset = len(o.waiting.lines)
+		o.waiting.streams = append(o.waiting.streams, *s)
 	}
-	backlog = o.waiting.size()
-	s.offset = len(o.waiting.lines)
-	o.waiting.streams = append(o.waiting.streams, s)
-	o.changed.Broadcast()
+	o.waiting.lines = append(append(o.waiting.lines, line...), '\n')
 	return backlog
 }
 
@@ -173,7 +164,6 @@ func (b *batch) writeTo(w io.Writer) error {
 				return err
 			}
 		}
-		out.WriteByte('\n')
 	}
 	out.Write(b.lines[start:])
 	return out.Flush()

@@ -94,7 +94,7 @@ func (p *peer) wants(event protocol.Record) bool {
 // what never entered the conversation, such as a configuration file or an older session.
 func (p *peer) send(record []byte) { p.sendUnmasked(p.server.Secrets.MaskJSON(record)) }
 
-func (p *peer) sendUnmasked(record []byte) { p.checkUnread(p.out.add(record)) }
+func (p *peer) sendUnmasked(record []byte) { p.checkUnread(p.out.add(record, nil)) }
 
 var errStopped = errors.New("it has stopped")
 
@@ -177,8 +177,9 @@ const notACommand = "parse"
 // because a command there may be waiting for one.
 func (p *peer) read(ctx context.Context, from io.Reader) error {
 	lines := jsonl.NewReader(from, protocol.MaxCommandSize)
-	untilAbort := newEpoch(ctx)
-	untilUrgent := newEpoch(ctx)
+	// Each context is shared by the commands that were read since it was last renewed.
+	untilAbort, abortWasRead := renew(ctx, func() {})
+	untilUrgent, urgentWasRead := renew(ctx, func() {})
 	for {
 		c, err := p.next(lines)
 		if err == io.EOF {
@@ -187,43 +188,29 @@ func (p *peer) read(ctx context.Context, from io.Reader) error {
 		if err != nil {
 			return err
 		}
-		if !p.link.Serial {
-			if c.name == "abort" {
-				untilAbort.renew()
-			}
-			if c.schedule == urgent || c.schedule == onRead {
-				untilUrgent.renew()
-			}
-			if c.schedule == onRead {
-				p.in.catchUp() // so that a steer sent before a reply is in time for the next turn
-			}
+		if !p.link.Serial && c.name == "abort" {
+			untilAbort, abortWasRead = renew(ctx, abortWasRead)
 		}
-		c.ctx = untilAbort.current
-		c.backpressureCtx = untilUrgent.current
-		if c.schedule == onRead {
-			c.takeAnswer()
-		} else {
+		if !p.link.Serial && (c.schedule == urgent || c.schedule == onRead) {
+			untilUrgent, urgentWasRead = renew(ctx, urgentWasRead)
+		}
+		if c.schedule != onRead {
+			c.ctx = untilAbort
+			c.backpressureCtx = untilUrgent
 			p.in.put(c)
+			continue
 		}
+		if !p.link.Serial {
+			p.in.catchUp() // so that a steer sent before a reply is in time for the next turn
+		}
+		c.takeAnswer()
 	}
 }
 
-// An epoch is a context shared by all the commands that were read since it was last renewed.
-type epoch struct {
-	parent  context.Context
-	current context.Context
-	end     context.CancelFunc
-}
-
-func newEpoch(parent context.Context) *epoch {
-	current, end := context.WithCancel(parent)
-	return &epoch{parent, current, end}
-}
-
-// renew ends the context of the commands so far.
-func (e *epoch) renew() {
-	e.end()
-	e.current, e.end = context.WithCancel(e.parent)
+// renew ends the context of the commands so far, and returns one for those that follow.
+func renew(parent context.Context, end context.CancelFunc) (context.Context, context.CancelFunc) {
+	end()
+	return context.WithCancel(parent)
 }
 
 // next reads a line. If that is not a command, the call is marked invalid.

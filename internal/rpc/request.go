@@ -95,12 +95,8 @@ func (p *peer) waitForReply(ctx context.Context, r *request, pending *inflight.R
 }
 
 func (r *request) reportProgress(update []byte) {
-	if r.progress == nil {
-		return
-	}
 	var partial protocol.ToolResult
-	err := decodeResult(update, &partial)
-	if err == nil {
+	if r.progress != nil && decodeResult(update, &partial) == nil {
 		r.progress(partial)
 	}
 }
@@ -116,8 +112,8 @@ func errorIn(reply []byte) error {
 	return errors.New(string(failure))
 }
 
-// decodeResult requires the "result" field. Otherwise a guard that put "block" beside it by
-// mistake would allow the call.
+// decodeResult also checks what the type of a result cannot say, and shrinks its images. It requires the
+// "result" field, or else a guard that put "block" beside it by mistake would allow the call.
 func decodeResult(reply []byte, into any) error {
 	result := rawjson.Get(reply, "result")
 	if result == nil {
@@ -129,17 +125,12 @@ func decodeResult(reply []byte, into any) error {
 	if err := protocol.Unmarshal(result, into); err != nil {
 		return err
 	}
-	return prepareResult(into)
-}
-
-// prepareResult checks what the type of a result cannot say, and shrinks its images.
-func prepareResult(result any) error {
-	switch r := result.(type) {
+	switch r := into.(type) {
 	case *protocol.ToolResult:
 		if r.Usage != nil && r.Usage.Cost.Total < 0 {
 			return errors.New(`field "usage.cost.total" must not be negative`)
 		}
-		return prepareContent(r.Content)
+		return prepareContent("content", r.Content)
 	case *protocol.SettleResult:
 		if r.Message != nil {
 			return prepareCustom((*protocol.CustomMessage)(r.Message))

@@ -63,9 +63,9 @@ type Server struct {
 	mu       sync.Mutex
 	peers    []*peer // in load order, so the client is last
 	starting map[chan struct{}]scope
-	toolsets []agent.Toolset // of MCP servers
-	turn     int             // index of the current turn in its pass
-	scratch  []byte          // reused for the record of each event
+	toolsets map[string]agent.Toolset // of MCP servers, by name
+	turn     int                      // index of the current turn in its pass
+	scratch  []byte                   // reused for the record of each event
 }
 
 // NewServer returns a server for a, whose events go to the client on link.

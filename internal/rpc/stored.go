@@ -3,6 +3,7 @@ package rpc
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -57,23 +58,14 @@ func searchSession(path string, words []string) (excerpt string, found bool) {
 		return "", false
 	}
 	defer s.Close()
-	missing := map[string]bool{}
-	for _, word := range words {
-		missing[word] = true
-	}
+	missing := slices.Clone(words)
 	for line := range s.RawEntries("") {
 		text := messageText(line)
 		lower := strings.ToLower(text)
-		for word := range missing {
-			before, _, has := strings.Cut(lower, word)
-			if !has {
-				continue
-			}
-			delete(missing, word)
-			if word == words[0] {
-				excerpt = excerptAt(text, utf8.RuneCountInString(before))
-			}
+		if before, _, has := strings.Cut(lower, words[0]); has && excerpt == "" {
+			excerpt = excerptAt(text, utf8.RuneCountInString(before))
 		}
+		missing = slices.DeleteFunc(missing, func(word string) bool { return strings.Contains(lower, word) })
 		if len(missing) == 0 {
 			return excerpt, true
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"tau/internal/agent"
 	"tau/internal/protocol"
 	"tau/internal/sys/cli"
 	"tau/internal/tools/mcp"
@@ -134,7 +135,9 @@ func (s *Server) restartMCPLocked(c ExtensionConfig) {
 	if s.supervisor.pool != nil {
 		s.supervisor.pool.Close()
 	}
-	s.clearMCPTools()
+	s.mu.Lock()
+	s.toolsets = map[string]agent.Toolset{}
+	s.mu.Unlock()
 	s.supervisor.mcpFiles = c.mcpFiles()
 	config, err := mcp.LoadConfig(s.supervisor.mcpFiles...)
 	if err != nil {

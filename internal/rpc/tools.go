@@ -3,6 +3,7 @@ package rpc
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,16 +22,7 @@ const toolTimeoutFactor = 10
 func (s *Server) setMCPTools(source string, tools []loop.Tool, instructions string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.toolsets = slices.DeleteFunc(s.toolsets, func(set agent.Toolset) bool { return set.Source == source })
-	s.toolsets = append(s.toolsets, agent.Toolset{Source: source, Tools: tools, Instructions: instructions})
-	// Servers start in any order, but the provider's prompt cache needs the same order every time.
-	slices.SortFunc(s.toolsets, func(a, b agent.Toolset) int { return strings.Compare(a.Source, b.Source) })
-}
-
-func (s *Server) clearMCPTools() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.toolsets = nil
+	s.toolsets[source] = agent.Toolset{Source: source, Tools: tools, Instructions: instructions}
 }
 
 // Toolsets returns the tools of each MCP server, and then those of the peers.
@@ -48,7 +40,9 @@ func (s *Server) Toolsets() []agent.Toolset {
 			}
 		}
 	}
-	return append(slices.Clone(s.toolsets), fromPeers)
+	// Servers start in any order, but the provider's prompt cache needs the same order every time.
+	bySource := func(a, b agent.Toolset) int { return strings.Compare(a.Source, b.Source) }
+	return append(slices.SortedFunc(maps.Values(s.toolsets), bySource), fromPeers)
 }
 
 func (p *peer) tool(spec protocol.ToolSpec) loop.Tool {
