@@ -244,7 +244,7 @@ func (l *launch) makeAgent(s *session.Session) error {
 		Secrets:         &l.secrets,
 		Warn:            l.warnings.WarnOfSetup,
 		Note:            l.warnings.Note,
-		ToolsFromFlags:  l.tools.IsGiven(),
+		Tools:           l.tools,
 	}
 	if l.replay != "" {
 		config.Replay, config.Model, err = l.openReplay()

@@ -13,19 +13,20 @@
 //
 //	...Locked     the caller holds it
 //	...Unlocking  the caller holds it, and it is released during a wait
-//	...AndLock    the method returns holding it
 //
-// To follow a prompt, read [Agent.Submit] in submit.go, takeTurns in run.go, and
+// To follow a prompt, read [Agent.Submit] in queue.go, takeTurns in run.go, and
 // callTool in toolcall.go.
 package agent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 
+	"tau/internal/agent/compact"
 	"tau/internal/models"
 	"tau/internal/protocol"
 	"tau/internal/sandbox/remote"
@@ -53,10 +54,8 @@ type Workspace struct {
 	Tracker Tracker
 	// Tools are the built-in tools, on or off.
 	Tools []loop.Tool
-	// Enabled says whether a tool is on, as long as no client has chosen the tools.
-	// all has the names of every tool.
+	// Enabled and Allowed are not read: Config.Tools has the flags.
 	Enabled func(name string, builtin bool, all []string) bool
-	// Allowed says whether the flags would let a built-in tool be on, if it were on by default.
 	Allowed func(name string, all []string) bool
 	// Ask turns on approvals. A later workspace can turn them on too, but only a client turns them off.
 	Ask bool
@@ -82,6 +81,7 @@ type Config struct {
 	Scope         []string      // patterns of the models to cycle through
 	Replay        loop.Provider // if set, it answers in place of Models
 
+	Tools  ToolChoice
 	Limits Limits
 	Until  Until
 	// Unattended says that nobody is there to prod a run along. The agent then continues a reply
@@ -95,15 +95,11 @@ type Config struct {
 	Warn func(string)
 	// Note is like Warn, for anything that is not a fault in the set-up.
 	Note func(string)
-
-	// ToolsFromFlags says that the user chose the tools, for this process.
-	ToolsFromFlags bool
 }
 
 // An Agent is one live session. It is safe for concurrent use.
 type Agent struct {
 	config         Config
-	selector       *selector
 	sink           Sink
 	hooks          Hooks
 	refusesSchemas sync.Map // has "provider/id" for each model that has refused a tool's schema
@@ -112,27 +108,25 @@ type Agent struct {
 	// maskedElsewhere is set if the model has seen a marker that an earlier tau or a tools' process may have written.
 	maskedElsewhere atomic.Bool
 
-	mu              sync.Mutex // guards the fields below
-	session         *session.Session
-	history         *session.Context // the active branch, kept up to date
-	workspace       *Workspace
-	selected        selection
-	fallbacks       []models.Scoped
-	chosenTools     []string // nil until a client chooses
-	lastToolWarning string
-	permissions     permissions
-	setup           savedSetup
-	promptChanges   promptChanges
-	toldMode        string          // the text of the context's latest message about plan mode
-	foldersSeen     map[string]bool // whose context files this run has looked for since the context was built
-	maskedSecrets   int             // how many secrets were known when the whole history was last masked
+	mu           sync.Mutex // guards the fields below
+	session      *session.Session
+	history      history
+	workspace    *Workspace
+	selected     selection
+	fallbacks    []models.Scoped
+	defaultTools []string // the built-in tools that are on if the flags say nothing
+	chosenTools  []string // nil until a client chooses
+	permissions  permissions
+	windows      map[windowKey]*compact.Window
+	said         map[string]bool // the warnings and notes that are given only once
 
 	autoCompaction bool
 	autoRetry      bool
-	windows        map[windowKey]*window
+	steeringMode   string
+	followUpMode   string
 
-	queues   queues
-	inbox    *sessions.Inbox       // nil for a session in memory
+	queue    []*queued // both queues, oldest first
+	inbox    *sessions.Inbox
 	unread   []*sessions.InboxItem // found when the inbox was opened, and not queued yet
 	deferred []*loop.Message       // to be saved when the operation ends
 
@@ -143,17 +137,22 @@ type Agent struct {
 
 // New returns an idle agent for a session. Call [Agent.Connect] before using it.
 func New(s *session.Session, workspace *Workspace, config Config) (*Agent, error) {
-	history, err := s.Context()
+	built, err := s.Context()
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{config: config, selector: newSelector(config), windows: map[windowKey]*window{}}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.useSessionLocked(s, history)
+	a := &Agent{config: config, workspace: &Workspace{Settings: new(settings.Settings)}}
+	a.windows = map[windowKey]*compact.Window{}
+	a.said = map[string]bool{}
+	a.useSessionLocked(s, built) // nobody else has the agent yet
+	return a, a.startInLocked(workspace)
+}
+
+// startInLocked takes the workspace and the model of a session that has just been opened.
+func (a *Agent) startInLocked(workspace *Workspace) error {
 	a.useWorkspaceLocked(workspace)
-	a.selected = a.selector.atStart(a.history, a.workspace.Settings)
-	return a, a.recordSelectionIfNewLocked()
+	a.selected = a.config.firstSelection(a.history.Context, workspace.Settings)
+	return a.recordSelectionIfNewLocked()
 }
 
 // Connect gives the agent the sink for its events, and its hooks.
@@ -178,8 +177,8 @@ func (a *Agent) State() protocol.State {
 		ThinkingLevel:         a.selected.thinking,
 		IsStreaming:           a.runLocked() != nil,
 		IsCompacting:          a.operation != nil && a.operation.summarizing,
-		SteeringMode:          a.queues.steeringMode,
-		FollowUpMode:          a.queues.followUpMode,
+		SteeringMode:          a.steeringMode,
+		FollowUpMode:          a.followUpMode,
 		AutoCompactionEnabled: a.autoCompaction,
 		SessionFile:           a.session.Path(),
 		SessionID:             a.session.Header().ID,
@@ -190,7 +189,7 @@ func (a *Agent) State() protocol.State {
 		Mode:                  a.permissions.mode(),
 		ModeAfterPlan:         a.permissions.modeAfterPlan(),
 		MessageCount:          len(a.history.Messages),
-		PendingMessageCount:   a.queues.len(),
+		PendingMessageCount:   len(a.queue),
 	}
 }
 
@@ -203,17 +202,18 @@ func (a *Agent) Reload() error {
 	if err := a.config.Models.Reload(); err != nil {
 		return err
 	}
-	// Looking up the model may query a local server. Do that now, so that the lookup under the lock is cached.
-	if current := a.currentSelection(); current.model != nil {
-		a.selector.reloaded(current)
+	current := a.currentSelection()
+	var reloaded *loop.Model
+	if current.model != nil { // outside the lock, since it may query a local server
+		reloaded, _ = a.config.Models.Find(current.model.Provider, current.model.ID) // one that is gone stays as it was
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.useWorkspaceLocked(workspace)
 	if a.selected.model == nil {
-		a.selected = a.selector.atStart(a.history, a.workspace.Settings)
-	} else {
-		a.selected = a.selector.reloaded(a.selected)
+		a.selected = a.config.firstSelection(a.history.Context, workspace.Settings)
+	} else if reloaded != nil && a.selected.is(reloaded.Provider, reloaded.ID) {
+		a.selected = selection{model: reloaded}.at(a.selected.thinking)
 	}
 	return nil
 }
@@ -221,19 +221,17 @@ func (a *Agent) Reload() error {
 // useWorkspaceLocked switches to workspace. An option that a client has set keeps its
 // value, unless the new settings change that option too.
 func (a *Agent) useWorkspaceLocked(workspace *Workspace) {
-	old := new(settings.Settings)
-	if a.workspace != nil {
-		old = a.workspace.Settings
-	}
-	if workspace.Ask && (a.workspace == nil || !a.workspace.Ask) {
+	if workspace.Ask && !a.workspace.Ask {
 		a.setModeLocked(true, a.permissions.planning)
 	}
+	old := a.workspace.Settings
 	next := workspace.Settings
 	a.workspace = workspace
+	a.defaultTools = next.DefaultTools(tools.Defaults())
 	setIfChanged(&a.autoCompaction, old.Compaction.Enabled, next.Compaction.Enabled && a.config.Replay == nil)
 	setIfChanged(&a.autoRetry, old.Retry.Enabled, next.Retry.Enabled)
-	setIfChanged(&a.queues.steeringMode, old.SteeringMode, next.SteeringMode)
-	setIfChanged(&a.queues.followUpMode, old.FollowUpMode, next.FollowUpMode)
+	setIfChanged(&a.steeringMode, old.SteeringMode, next.SteeringMode)
+	setIfChanged(&a.followUpMode, old.FollowUpMode, next.FollowUpMode)
 }
 
 func setIfChanged[T comparable](value *T, old, next T) {
@@ -254,11 +252,12 @@ func (a *Agent) Interrupt() {
 
 // Close aborts all work, waits for it, and closes the session.
 func (a *Agent) Close() error {
-	a.Interrupt()
 	defer a.Workspace().Site.Close()
-	a.stopAndLock(withShells)
+	a.mu.Lock()
 	defer a.mu.Unlock()
-	unsaved := errors.Join(a.recordHostsLocked(), a.emptyQueuesLocked())
+	a.closed = true
+	_ = a.stopUnlocking(withShells) // it can only say that the agent is closed
+	unsaved := a.leaveSessionLocked()
 	return errors.Join(unsaved, a.session.Close())
 }
 
@@ -268,16 +267,12 @@ func (a *Agent) GiveUp() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.closed = true
-	errs := []error{a.recordHostsLocked(), a.emptyQueuesLocked()}
+	errs := []error{a.leaveSessionLocked()}
 	if a.runLocked() != nil {
-		errs = append(errs, a.recordOutcomeLocked(sessions.Outcome{Outcome: sessions.Aborted}))
+		errs = append(errs, a.recordOutcomeLocked(sessions.Outcome{State: sessions.Aborted}))
 	}
-	for _, message := range a.deferred {
-		errs = append(errs, a.saveLocked(message, ""))
-	}
-	a.deferred = nil
-	errs = append(errs, a.session.Close())
-	return errors.Join(errs...)
+	errs = append(errs, a.saveDeferredLocked())
+	return errors.Join(append(errs, a.session.Close())...)
 }
 
 // emit sends an event from outside the lock.
@@ -289,6 +284,13 @@ func (a *Agent) emit(event protocol.Record) {
 
 func (a *Agent) notef(format string, args ...any) { a.config.Note(fmt.Sprintf(format, args...)) }
 
+// isNewLocked reports whether the user has yet to be told of a subject, and notes that they are told now.
+func (a *Agent) isNewLocked(subject string) bool {
+	isNew := !a.said[subject]
+	a.said[subject] = true
+	return isNew
+}
+
 // noteError reports an error that does not stop the work. It ignores nil.
 func (a *Agent) noteError(err error) {
 	if err != nil {
@@ -299,15 +301,54 @@ func (a *Agent) noteError(err error) {
 // WarnOfSetup gives at once the warnings about tools and the context window that the next run would give.
 func (a *Agent) WarnOfSetup(ctx context.Context) {
 	a.mu.Lock()
-	if a.checkModelLocked() != nil {
-		a.mu.Unlock()
-		return // the prompt will be refused for that, and no server may be contacted
+	defer a.mu.Unlock()
+	if a.checkModelLocked() == nil { // or else the prompt will be refused, and no server may be contacted
+		a.capToolsLocked(a.activeToolsLocked())
+		a.askForWindowUnlocking(ctx, nil)
 	}
-	var tools []loop.Tool
-	for _, info := range a.activeToolsLocked() {
-		tools = append(tools, info.Tool)
-	}
-	a.capToolsLocked(tools)
-	a.mu.Unlock()
-	a.askForWindow(ctx, nil)
+}
+
+// A Sink receives an agent's events.
+type Sink interface {
+	// Emit takes a value of one of package protocol's event types, or a [loop.Event].
+	// It is called with the agent's lock held, so it must not block or call the agent.
+	Emit(protocol.Record)
+	// WaitForRoom applies backpressure: it returns once the sink can take more
+	// events, or ctx ends. It is called without the lock.
+	WaitForRoom(ctx context.Context)
+}
+
+// Hooks let extensions take part in a run. Unless one says otherwise, they are called
+// without the agent's lock, may call the agent, and must return soon after ctx ends.
+type Hooks interface {
+	// WaitReady waits until extensions and MCP servers have started. It is called at least once
+	// before each request to model, and an error fails that request.
+	WaitReady(ctx context.Context, model *loop.Model) error
+	// Toolsets returns the tools to add to the built-in ones.
+	// It is called with the agent's lock held, so it must not block or call the agent.
+	Toolsets() []Toolset
+	// BeforeAgentStart may replace a run's system prompt and add messages to its first turn.
+	BeforeAgentStart(ctx context.Context, prompt, system string) (newSystem string, added []*loop.Message)
+	// Context may change the messages of one request.
+	Context(ctx context.Context, messages []*loop.Message) []*loop.Message
+	// ToolCall may change a call's arguments, or refuse the call.
+	ToolCall(ctx context.Context, call loop.ToolCall) (arguments json.RawMessage, refusal error)
+	// Approve asks the user whether a call may run. The response is empty if nobody can answer.
+	Approve(ctx context.Context, question protocol.Approval) protocol.UIResponse
+	// ToolResult may change what a tool returned, except for its usage.
+	ToolResult(ctx context.Context, call loop.ToolCall, result loop.ToolResult) loop.ToolResult
+	// InterceptsCalls reports whether ToolCall or ToolResult may wait for anything.
+	InterceptsCalls() bool
+	// BeforeCompact may cancel a compaction or write its summary.
+	BeforeCompact(ctx context.Context, params protocol.CompactParams) protocol.CompactResult
+	// BeforeSettle returns the extensions' check of an answer, or nil if they have none.
+	// It is called with the agent's lock held, but the check is not.
+	BeforeSettle() Check
+}
+
+// A Toolset is the tools of one MCP server, or those of the extensions.
+type Toolset struct {
+	Source       string // the MCP server's name
+	Tools        []loop.Tool
+	Instructions string // added to the system prompt if one of the tools is offered
 }

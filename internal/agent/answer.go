@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"tau/internal/schema"
@@ -49,12 +48,20 @@ func answerTool(s *schema.Schema) loop.Tool {
 func (v *reviewer) checkAnswer(t turn, text string) verdict {
 	value, failed := sessions.TypedAnswer(t.results)
 	var problem string
-	if value == nil {
-		value, problem = answerInText(t, text, v.schema)
+	switch {
+	case len(t.results) == 0 && t.reply.StopReason == loop.StopLength:
+		problem = sessions.CutOff
+	case len(t.results) == 0:
+		value, problem = ParseAnswer(text, v.schema)
+	}
+	for _, result := range t.results {
+		if result.ToolName == sessions.AnswerTool {
+			problem = result.Text() // it counts only if no answer was accepted
+		}
 	}
 	switch {
 	case value != nil && failed != nil:
-		return verdict{message: feedback("Your answer does not count, because a call of " + failed.ToolName + " in the same reply " +
+		return verdict{message: remark("Your answer does not count, because a call of " + failed.ToolName + " in the same reply " +
 			"failed or has not finished. Read its result, deal with it, and then call " + sessions.AnswerTool + " again.")}
 	case value != nil:
 		v.invalidAnswers = 0
@@ -70,26 +77,9 @@ func (v *reviewer) checkAnswer(t turn, text string) verdict {
 		return verdict{} // the tool's result has told the model
 	}
 	if v.answerAsText {
-		return verdict{message: feedback("End with a reply that is only JSON and fits the schema. In your last reply, " + problem)}
+		return verdict{message: remark("End with a reply that is only JSON and fits the schema. In your last reply, " + problem)}
 	}
-	return verdict{message: feedback("Hand in your answer by calling the " + sessions.AnswerTool + " tool. In your last reply, " + problem)}
-}
-
-// answerInText is for a turn in which the answer tool accepted nothing. It returns the valid answer
-// that the text is, or what is wrong with the turn's attempt at one, or neither if there was no attempt.
-func answerInText(t turn, text string, s *schema.Schema) (value json.RawMessage, problem string) {
-	switch {
-	case len(t.results) == 0 && t.reply.StopReason == loop.StopLength:
-		return nil, sessions.CutOff
-	case len(t.results) == 0:
-		return ParseAnswer(text, s)
-	}
-	for _, result := range t.results {
-		if result.ToolName == sessions.AnswerTool {
-			problem = result.Text()
-		}
-	}
-	return nil, problem
+	return verdict{message: remark("Hand in your answer by calling the " + sessions.AnswerTool + " tool. In your last reply, " + problem)}
 }
 
 // ParseAnswer reads text as JSON, in a Markdown code block or not, and returns it on one
@@ -125,13 +115,4 @@ func listOf(problems []schema.Problem) string {
 		lines[i] = problem.String()
 	}
 	return strings.Join(lines, "\n")
-}
-
-// acceptAnswerCalls lets a model hand in its answer through the tool even if it was asked for it as text.
-// It is called after the request has been sent, so the tool is not declared to the model.
-func (r *run) acceptAnswerCalls() {
-	isAnswer := func(tool loop.Tool) bool { return tool.Name == sessions.AnswerTool }
-	if r.reviewer.answerAsText {
-		r.loop.Request.Tools = append(slices.DeleteFunc(r.loop.Request.Tools, isAnswer), answerTool(r.input.Schema))
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"tau/internal/protocol"
 	"tau/loop"
@@ -15,7 +14,7 @@ import (
 type permissions struct {
 	asks     bool
 	planning bool           // outranks asks, which is kept for when planning ends
-	granted  map[grant]bool // by the answer Always, in this session
+	granted  map[grant]bool // by the answer Always, in this session; only a call that runs alone uses it
 }
 
 // A grant is a set of calls that the user can allow for the rest of a session.
@@ -71,23 +70,23 @@ var (
 // An answer can take minutes, in which the file or the mode may change. So after a yes the call is
 // previewed again, and if it would now do something else, the user is asked again.
 func (r *run) approve(ctx context.Context, tool ToolInfo, call loop.ToolCall) error {
-	a := r.agent
 	var approved *protocol.Effect
 	for !tool.ReadOnly {
-		a.mu.Lock()
-		mode := a.permissions.mode()
-		a.mu.Unlock()
-		switch mode {
+		r.mu.Lock()
+		now := r.permissions
+		r.mu.Unlock()
+		switch now.mode() {
 		case protocol.ModeAuto:
 			return nil
 		case protocol.ModePlan:
 			return errPlanning
 		}
-		question, always, err := a.describeCall(ctx, tool, call)
+		question, always, err := r.describeCall(ctx, tool, call)
 		if err != nil {
 			return err
 		}
-		if a.isGranted(always) || approved != nil && sameEffect(*approved, question.Effect) {
+		isSame := approved != nil && approved.Path == question.Path && approved.Patch == question.Patch && approved.Warning == question.Warning
+		if isSame || now.granted[always] {
 			return nil
 		}
 		if err := r.askUser(ctx, question, always); err != nil {
@@ -98,22 +97,14 @@ func (r *run) approve(ctx context.Context, tool ToolInfo, call loop.ToolCall) er
 	return nil
 }
 
-func sameEffect(a, b protocol.Effect) bool {
-	return a.Path == b.Path && a.Patch == b.Patch && a.Warning == b.Warning
-}
-
 // describeCall returns the question about a call, and what the answer Always would grant.
-// That is nil if the call must be approved every time.
-func (a *Agent) describeCall(ctx context.Context, tool ToolInfo, call loop.ToolCall) (protocol.Approval, *grant, error) {
-	question := protocol.Approval{ToolCall: protocol.ToolCall{ToolCallID: call.ID, ToolName: call.Name, Args: call.Arguments}}
+// That is the zero grant if the call must be approved every time.
+func (a *Agent) describeCall(ctx context.Context, tool ToolInfo, call loop.ToolCall) (question protocol.Approval, always grant, err error) {
+	question.ToolCall = protocol.ToolCall{ToolCallID: call.ID, ToolName: call.Name, Args: call.Arguments}
 	if tool.Builtin {
-		effect, err := a.Workspace().Site.Preview(ctx, question.ToolCall)
-		if err != nil {
-			return question, nil, err
-		}
-		question.Effect = effect
+		question.Effect, err = a.Workspace().Site.Preview(ctx, question.ToolCall)
 	}
-	always := &grant{tool: call.Name, builtin: tool.Builtin}
+	always = grant{tool: call.Name, builtin: tool.Builtin}
 	switch {
 	case question.Command != "":
 		always.only = "command " + question.Command
@@ -121,7 +112,7 @@ func (a *Agent) describeCall(ctx context.Context, tool ToolInfo, call loop.ToolC
 	case question.InProject:
 		question.Always = "every " + call.Name + " in this project"
 	case question.Path != "":
-		always = nil
+		always = grant{}
 	case slices.Contains([]string{"bash", "edit", "write"}, call.Name):
 		// An extension has replaced the tool, so tau cannot tell what its arguments mean.
 		always.only = string(call.Arguments)
@@ -129,32 +120,21 @@ func (a *Agent) describeCall(ctx context.Context, tool ToolInfo, call loop.ToolC
 	default:
 		question.Always = "every call of " + call.Name
 	}
-	return question, always, nil
-}
-
-func (a *Agent) isGranted(g *grant) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return g != nil && a.permissions.granted[*g]
+	return question, always, err
 }
 
 // askUser returns nil if the answer is Yes or Always.
-func (r *run) askUser(ctx context.Context, question protocol.Approval, always *grant) error {
-	a := r.agent
-	asked := time.Now()
-	answer := a.hooks.Approve(ctx, question)
-	r.waitedForUser += time.Since(asked)
+func (r *run) askUser(ctx context.Context, question protocol.Approval, always grant) error {
+	answer := r.hooks.Approve(ctx, question)
 	r.followsCall = false
 	switch {
 	case answer.Cancelled || ctx.Err() != nil:
-		r.op.cancel(nil)
+		r.cancel(nil)
 		return errStopped
 	case answer.Value == nil:
 		return errNoAnswer
-	case *answer.Value == protocol.AnswerAlways && always != nil:
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.permissions.granted[*always] = true
+	case *answer.Value == protocol.AnswerAlways && question.Always != "":
+		r.permissions.granted[always] = true
 		return nil
 	case *answer.Value == protocol.AnswerYes, *answer.Value == protocol.AnswerAlways:
 		return nil
@@ -165,31 +145,6 @@ func (r *run) askUser(ctx context.Context, question protocol.Approval, always *g
 		"if you cannot go on without it, ask the user what to do")
 }
 
-// deductWaiting takes the time that the user needed to answer out of a call's duration.
-// Only a call that runs alone is ever asked about.
-func (r *run) deductWaiting(end *loop.ToolEnd) {
-	if end.DurationMs != nil && r.waitedForUser > 0 {
-		*end.DurationMs = max(*end.DurationMs-int(r.waitedForUser.Milliseconds()), 0)
-		r.waitedForUser = 0
-	}
-}
-
-// planningToolsLocked returns the read-only tools that are on. If bash is on, the built-in search tools
-// take its place, unless the user has ruled them out.
-func (a *Agent) planningToolsLocked() []ToolInfo {
-	all := a.toolsLocked()
-	var names []string
-	hasBash := false
-	for _, tool := range all {
-		names = append(names, tool.Name)
-		hasBash = hasBash || tool.Name == "bash" && tool.Active
-	}
-	return slices.DeleteFunc(all, func(tool ToolInfo) bool {
-		standsIn := hasBash && tool.Builtin && tool.Name != "read" && a.chosenTools == nil && a.workspace.Allowed(tool.Name, names)
-		return !tool.ReadOnly || !tool.Active && !standsIn
-	})
-}
-
 // These custom messages tell the model when planning starts and ends.
 const (
 	modeMessageType = "tau.mode"
@@ -198,19 +153,17 @@ const (
 	planEnded = "Plan mode is off. You can change files and run commands again."
 )
 
-// modeMessages returns a message for the model if the context does not tell it the current mode. It goes by the
-// context itself, so it is also right after a compaction, a move in the tree or a restart.
-func (a *Agent) modeMessages() []*loop.Message {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+// modeMessagesLocked returns a message for the model if the context does not tell it the current mode. It goes
+// by the context itself, so it is also right after a compaction, a move in the tree or a restart.
+func (a *Agent) modeMessagesLocked() []*loop.Message {
 	text := planEnded
 	if a.permissions.planning {
 		text = planStarted
 	}
-	if text == a.toldMode {
+	if text == a.history.toldMode {
 		return nil
 	}
-	message := feedback(text)
+	message := remark(text)
 	message.CustomType = modeMessageType
 	message.Display = false
 	return []*loop.Message{message}

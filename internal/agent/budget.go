@@ -1,15 +1,23 @@
 package agent
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
+	"os"
+	"strconv"
 	"time"
 
 	"tau/internal/models"
 	"tau/internal/sessions"
 	"tau/internal/text/format"
+	"tau/internal/text/rawjson"
 	"tau/loop"
 )
 
@@ -27,7 +35,8 @@ type Limits struct {
 // CapsCost reports whether any limit is in dollars.
 func (l Limits) CapsCost() bool { return l.MaxCost > 0 || l.MaxTotalCost > 0 }
 
-// A Limit names one of the [Limits] by the flag that sets it.
+// A Limit names one of the [Limits] by the flag that sets it. As an error, it is the cause with which
+// the limit cancels an operation.
 type Limit string
 
 // The limits that can stop a run.
@@ -38,17 +47,23 @@ const (
 	TimeLimit      Limit = "timeout"
 )
 
-// A limitError is the cause with which a limit cancels an operation. It wraps
-// [context.Canceled], so that the loop reports an abort and not a failure.
-type limitError struct{ limit Limit }
+// Deadline returns when the time is up for a prompt that arrives now, or the zero time.
+func (a *Agent) Deadline() time.Time {
+	if a.config.Limits.Timeout == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(a.config.Limits.Timeout)
+}
 
-func (e limitError) Error() string { return "stopped by --" + string(e.limit) }
-func (e limitError) Unwrap() error { return context.Canceled }
+func (l Limit) Error() string { return "stopped by --" + string(l) }
+
+// Unwrap makes the loop report an abort and not a failure.
+func (l Limit) Unwrap() error { return context.Canceled }
 
 // limitThatEnded returns the limit that ended ctx, or "".
 func limitThatEnded(ctx context.Context) Limit {
-	stop, _ := errors.AsType[limitError](context.Cause(ctx))
-	return stop.limit
+	limit, _ := context.Cause(ctx).(Limit)
+	return limit
 }
 
 // A budget is what an operation has used of its limits.
@@ -61,15 +76,20 @@ type budget struct {
 	unpricedReplies int // whose cost is not known
 }
 
+func (a *Agent) newBudgetLocked() budget {
+	b := budget{limits: a.config.Limits}
+	if b.limits.MaxTotalCost > 0 && b.limits.Ledger == nil { // the total takes a pass over the file
+		b.earlierCost = a.session.Stats().Cost
+	}
+	return b
+}
+
 // reached returns the limit that forbids another turn, or "".
 func (b *budget) reached() Limit {
-	if limit := b.spent(); limit != "" {
-		return limit
-	}
 	if b.limits.MaxTurns > 0 && b.turns >= b.limits.MaxTurns {
-		return TurnLimit
+		return cmp.Or(b.spent(), TurnLimit)
 	}
-	return ""
+	return b.spent()
 }
 
 // spent returns the limit that forbids any further request, or "".
@@ -109,32 +129,41 @@ func (b *budget) readLedger() error {
 	return err
 }
 
-// charge counts the cost of a request toward the operation's budget, and writes it to the ledger.
-// If that fails it cancels the operation, which still saves the reply.
-func (a *Agent) charge(model *loop.Model, cost float64) {
-	a.mu.Lock()
-	op := a.operation
-	op.budget.cost += cost
-	id := a.session.Header().ID
-	a.mu.Unlock()
-	if ledger := a.config.Limits.Ledger; ledger != nil {
-		line := ledgerLine{Time: time.Now().UTC().Truncate(time.Second), Session: id, Provider: model.Provider, Model: model.ID, Cost: cost}
-		if err := ledger.add(line); err != nil {
-			op.cancel(err)
-		}
+// readLedgerLocked brings the budget up to date, and cancels the operation if the ledger cannot be used.
+func (op *operation) readLedgerLocked() {
+	if err := op.budget.readLedger(); err != nil {
+		op.cancel(err)
 	}
 }
 
-// countUnpriced counts a reply whose cost is not known. A cost limit cannot see such a reply, so the user is told.
-// If the model has no price, that was said before the request.
-func (a *Agent) countUnpriced(model *loop.Model) {
+// stopIfSpentLocked ends the operation if its budget allows no further request.
+func (op *operation) stopIfSpentLocked() {
+	op.readLedgerLocked()
+	if limit := op.budget.spent(); limit != "" {
+		op.cancel(limit)
+	}
+}
+
+// charge counts the cost of a reply toward the operation's budget, and writes it to the ledger.
+// If that fails it cancels the operation, which still saves the reply.
+func (a *Agent) charge(model *loop.Model, reply *loop.Message, failed bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	b := &a.operation.budget
-	b.unpricedReplies++
-	if b.unpricedReplies == 1 && b.limits.CapsCost() && models.Priced(model) {
-		a.config.Warn(fmt.Sprintf("%s/%s reported no token counts, so its cost is unknown and a cost limit "+
-			"cannot stop it; use --max-turns or --timeout", model.Provider, model.ID))
+	if !failed && reply.Unpriced() {
+		b.unpricedReplies++
+		if b.unpricedReplies == 1 && b.limits.CapsCost() && models.Priced(model) { // a missing price was reported before the request
+			a.config.Warn(fmt.Sprintf("%s/%s reported no token counts, so its cost is unknown and a cost limit "+
+				"cannot stop it; use --max-turns or --timeout", model.Provider, model.ID))
+		}
+	}
+	if reply.Usage == nil {
+		return
+	}
+	b.cost += reply.Usage.Cost.Total
+	line := ledgerLine{time.Now().UTC().Truncate(time.Second), a.session.Header().ID, model.Provider, model.ID, reply.Usage.Cost.Total}
+	if err := b.limits.Ledger.add(line); err != nil {
+		a.operation.cancel(err)
 	}
 }
 
@@ -156,4 +185,128 @@ func (a *Agent) costLeftLocked() *float64 {
 		left = min(left, limit-b.earlierCost-b.cost)
 	}
 	return new(max(0, left))
+}
+
+// A Ledger is a JSONL file that has a line for each request of every run that shares it.
+// Any number of processes may use it at once, each from one goroutine at a time.
+//
+// Each line is appended in one write, which the kernel keeps whole. There is no flock, because a
+// sandboxed command could take that and stall every run. Reading starts where the last read ended.
+type Ledger struct {
+	path string
+	note func(string)
+
+	file    os.FileInfo // the file that was last read, or nil
+	offset  int64       // just after the last whole line that was read
+	lines   int         // before offset
+	total   float64     // of those lines
+	damaged bool        // the user has been told of a damaged line
+}
+
+// A ledgerLine is one request.
+type ledgerLine struct {
+	Time     time.Time `json:"time"`
+	Session  string    `json:"session"`
+	Provider string    `json:"provider"`
+	Model    string    `json:"model"`
+	Cost     float64   `json:"cost"` // US dollars
+}
+
+const maxLedgerLine = 16 << 10 // a longer one is damaged
+
+// OpenLedger returns the ledger at path, and creates the file if it is missing.
+// note is told of the first damaged line.
+func OpenLedger(path string, note func(string)) (*Ledger, error) {
+	l := &Ledger{path: path, note: note}
+	file, _, err := l.open(os.O_CREATE)
+	if err != nil {
+		return nil, err
+	}
+	return l, file.Close()
+}
+
+// open opens the file for writing too, so that a run stops before a request that it could not record.
+func (l *Ledger) open(flags int) (*os.File, os.FileInfo, error) {
+	file, err := os.OpenFile(l.path, flags|os.O_RDWR|os.O_APPEND, 0o666)
+	if err != nil {
+		return nil, nil, fmt.Errorf("--ledger: %w", err)
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return nil, nil, fmt.Errorf("--ledger: %s is not a regular file", l.path)
+	}
+	return file, info, nil
+}
+
+// Total returns the sum of the ledger's costs.
+func (l *Ledger) Total() (float64, error) {
+	file, info, err := l.open(0)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	if !os.SameFile(l.file, info) || info.Size() < l.offset { // the user has replaced or emptied it
+		*l = Ledger{path: l.path, note: l.note}
+	}
+	l.file = info
+	unread := info.Size() - l.offset
+	reader := bufio.NewReaderSize(io.NewSectionReader(file, l.offset, unread), int(min(unread+1, maxLedgerLine)))
+	skipped := 0 // bytes of a line that is too long
+	for {
+		line, err := reader.ReadSlice('\n')
+		if err == bufio.ErrBufferFull {
+			skipped += len(line)
+			continue
+		}
+		cost, ok := costIn(line)
+		if skipped > 0 {
+			cost = 0
+			ok = false
+		}
+		if err == io.EOF { // a last line with no newline may still be growing, so it is read again next time
+			return l.total + cost, nil
+		}
+		if err != nil {
+			return 0, fmt.Errorf("--ledger: %w", err)
+		}
+		l.offset += int64(skipped + len(line))
+		l.lines++
+		l.total += cost
+		skipped = 0
+		if !ok && !l.damaged {
+			l.damaged = true
+			l.note(fmt.Sprintf(`%s:%d: this is not an object with a "cost" of 0 or more; such lines are not counted`, l.path, l.lines))
+		}
+	}
+}
+
+// costIn returns the cost of a line. A blank line costs nothing, and a damaged one is not ok.
+func costIn(line []byte) (cost float64, ok bool) {
+	line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
+	if len(line) == 0 {
+		return 0, true
+	}
+	cost, err := strconv.ParseFloat(string(rawjson.Get(line, "cost")), 64)
+	if err != nil || cost < 0 || !json.Valid(line) {
+		return 0, false
+	}
+	return cost, true
+}
+
+// add appends a line. It does nothing if l is nil.
+func (l *Ledger) add(line ledgerLine) error {
+	if l == nil {
+		return nil
+	}
+	file, info, err := l.open(0)
+	if err != nil {
+		return err
+	}
+	data, _ := json.Marshal(line) // plain fields cannot fail
+	err = sessions.AppendLine(file, info.Size(), data)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return fmt.Errorf("--ledger: %w", err)
+	}
+	return nil
 }

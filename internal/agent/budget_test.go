@@ -1,6 +1,13 @@
 package agent
 
-import "testing"
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"tau/test/assert"
+)
 
 func TestBudget(t *testing.T) {
 	for _, test := range []struct {
@@ -25,4 +32,62 @@ func TestBudget(t *testing.T) {
 			t.Errorf("%+v: %q after %d turns, want %q after %d", test.limits, b.reached(), b.turns, test.want, test.turns)
 		}
 	}
+}
+
+func testLedger(t testing.TB, content string) (l *Ledger, notes *[]string) {
+	path := filepath.Join(t.TempDir(), "ledger.jsonl")
+	assert.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	notes = new([]string)
+	l, err := OpenLedger(path, func(text string) { *notes = append(*notes, text) })
+	assert.NoError(t, err)
+	return l, notes
+}
+
+func wantTotal(t *testing.T, l *Ledger, want float64) {
+	t.Helper()
+	total, err := l.Total()
+	assert.NoError(t, err)
+	assert.Equal(t, "the total", total, want)
+}
+
+func TestADamagedLineCostsOnlyThatLine(t *testing.T) {
+	long := strings.Repeat(" ", 2*maxLedgerLine) + `{"cost":100}`
+	l, notes := testLedger(t, "{\"cost\":1}\n{\"cost\":-5}\n{\"cost\":\"3\"}\n[7]\n{\"cost\":1e999}\n"+long+"\n{\"cost\":2}\n{\"cost\":5")
+	wantTotal(t, l, 3)
+	assert.NoError(t, l.add(ledgerLine{Cost: 4}))
+	wantTotal(t, l, 7)
+	assert.Same(t, len(*notes), 1)
+	assert.Contains(t, (*notes)[0], "ledger.jsonl:2:")
+}
+
+func TestALedgerAsAnEditorSavesIt(t *testing.T) {
+	l, notes := testLedger(t, "\uFEFF{\"cost\": 1}\r\n\r\n{ \"cost\" : 2 }")
+	wantTotal(t, l, 3)
+	assert.NoError(t, l.add(ledgerLine{Cost: 4}))
+	wantTotal(t, l, 7)
+	assert.Same(t, len(*notes), 0)
+}
+
+func TestALedgerIsReadFromWhereTheLastReadEnded(t *testing.T) {
+	l, _ := testLedger(t, "{\"cost\":1}\n")
+	wantTotal(t, l, 1)
+	assert.NoError(t, os.WriteFile(l.path, []byte("{\"cost\":9}\n{\"cost\":2}\n"), 0o600))
+	wantTotal(t, l, 3)
+	assert.NoError(t, os.Truncate(l.path, 0))
+	wantTotal(t, l, 0)
+}
+
+// FuzzLedger checks that the total does not depend on how much was there at an earlier read.
+func FuzzLedger(f *testing.F) {
+	f.Add("{\"cost\":1}\n{\"co", "st\":2}\nx\n{\"cost\":3}")
+	f.Fuzz(func(t *testing.T, first, rest string) {
+		whole, _ := testLedger(t, first+rest)
+		want, err := whole.Total()
+		assert.NoError(t, err)
+		growing, _ := testLedger(t, first)
+		_, err = growing.Total()
+		assert.NoError(t, err)
+		assert.NoError(t, os.WriteFile(growing.path, []byte(first+rest), 0o600))
+		wantTotal(t, growing, want)
+	})
 }

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,7 +12,7 @@ import (
 	"tau/internal/protocol"
 	"tau/internal/sessions"
 	"tau/internal/text/format"
-	"tau/jsonl/session"
+	"tau/internal/tools"
 	"tau/loop"
 )
 
@@ -25,69 +24,14 @@ const maxCheckRounds = 10
 // could not be made, and fails the run.
 type Check func(ctx context.Context, answer protocol.SettleParams) (*loop.Message, error)
 
-// A failedCheck is the error of a [Check] that was made, and found what another turn will not fix.
-type failedCheck struct{ error }
-
 // Until is the user's command that must succeed before a run is done.
 type Until struct {
 	Command string // "" for none
 	Timeout time.Duration
 }
 
-// checksLocked returns the checks that an answer must pass, in order.
-func (r *run) checksLocked() []Check {
-	a := r.agent
-	var checks []Check
-	if len(r.slow.running)+len(r.slow.inherited) > 0 {
-		checks = append(checks, r.checkSlowCommands)
-	}
-	if a.config.Until.Command != "" {
-		checks = append(checks, a.runUntil)
-	}
-	if hooks := a.hooks.BeforeSettle(); hooks != nil {
-		checks = append(checks, hooks)
-	}
-	return checks
-}
-
-// expectCheckLocked is called just before a reply is saved. If the reply may end a run that
-// has checks, it first records that they have not passed.
-func (r *run) expectCheckLocked(reply *loop.Message) {
-	calls := reply.ToolCalls()
-	isAnswer := func(call loop.Block) bool { return call.Name == sessions.AnswerTool }
-	if reply.StopReason == loop.StopLength || len(calls) > 0 && !slices.ContainsFunc(calls, isAnswer) {
-		return
-	}
-	if r.agent.permissions.planning {
-		return // a plan changes nothing, and the model could not fix a failed check
-	}
-	r.checks = r.checksLocked()
-	if len(r.checks) > 0 {
-		r.recordCheckLocked(r.failedRounds+1, false)
-	}
-}
-
-// announceUntil records, just after a run's prompt, that the run has --until to pass.
-func (r *run) announceUntil() {
-	a := r.agent
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.config.Until.Command != "" && !a.permissions.planning {
-		r.recordCheckLocked(0, false)
-	}
-}
-
 func (r *run) recordCheckLocked(round int, passed bool) {
-	check := sessions.Check{Command: r.agent.config.Until.Command, Round: round, Passed: passed}
-	data, _ := json.Marshal(check) // plain fields cannot fail
-	r.stopIfUnsavedLocked(r.agent.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: sessions.TypeCheck, Data: data}))
-}
-
-// hasOnlyChecksLeftLocked reports whether the session ends in an answer, and a run with no new
-// message has nothing to do but check it.
-func (a *Agent) hasOnlyChecksLeftLocked() bool {
-	claim := sessions.ClaimAt(a.session, a.session.Leaf())
-	return claim != nil && !a.isModelsTurnLocked() && a.queues.len() == 0 && (a.config.Until.Command != "" || claim.NeedsCheck(""))
+	r.stopIfUnsavedLocked(r.recordLocked(sessions.TypeCheck, sessions.Check{Command: r.config.Until.Command, Round: round, Passed: passed}))
 }
 
 // pendingCheckLocked returns the latest check since the last prompt if it has not passed, and otherwise the zero check.
@@ -97,109 +41,213 @@ func (a *Agent) pendingCheckLocked() sessions.Check {
 		if check != nil && !check.Passed {
 			return *check
 		}
-		if check != nil || isPrompt(e) && !sessions.IsInboxOrigin(e.Origin) {
+		if check != nil || sessions.StartsRun(e) {
 			break
 		}
 	}
 	return sessions.Check{}
 }
 
-// checkUntilIsKeptLocked refuses to resume a run without the --until that it has yet to pass.
-// The command is never taken from the session, since anyone may have written that file.
-func (a *Agent) checkUntilIsKeptLocked() error {
-	command := a.pendingCheckLocked().Command
-	if command == "" || a.config.Until.Command != "" {
-		return nil
-	}
-	return fmt.Errorf("this run has not passed its check, %.200q; give --until again, or --until true to do without", command)
-}
-
-// check puts the model's answer to the checks, and reports whether one has sent the model back
-// to work. It does nothing while a message is queued, since the answer is not the last then.
-func (r *run) check() (modelHasWork bool) {
-	a := r.agent
-	r.startPass()
-	a.mu.Lock()
-	a.readInboxLocked()
-	isLast := a.queues.len() == 0
+// checkUnlocking puts the model's answer to the checks, which end the run or send the model back to work.
+func (r *run) checkUnlocking() {
+	r.startPassLocked()
 	answer := protocol.SettleParams{Result: r.verdict.result, Round: r.failedRounds + 1}
-	if reply := sessions.WholeReply(a.session, a.session.Leaf()); reply != nil {
+	if reply := sessions.WholeReply(r.session, r.session.Leaf()); reply != nil {
 		answer.Text = reply.Text()
 	}
-	a.mu.Unlock()
-	if !isLast {
-		return false
-	}
+	hooks := r.hooks.BeforeSettle()
 
-	var objection *loop.Message
-	var err error
-	for _, check := range r.checks {
-		objection, err = check(r.ctx, answer)
-		if objection != nil || err != nil {
-			break
-		}
+	r.mu.Unlock()
+	found := r.checkSlowCommands()
+	if found.isZero() && r.config.Until.Command != "" {
+		found = r.runUntil(answer)
 	}
+	if found.isZero() && hooks != nil {
+		objection, err := hooks(r.ctx, answer)
+		found = verdict{message: objection, failure: couldNotCheck(err)}
+	}
+	r.mu.Lock()
 
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	if r.ctx.Err() != nil {
-		return false
+		return
 	}
-	r.unchecked = false
+	r.next = finished
+	r.failedRounds = 0
 	switch {
-	case errors.As(err, new(failedCheck)):
-		r.verdict = verdict{failure: err}
-	case err != nil:
-		r.verdict = verdict{failure: fmt.Errorf("the answer could not be checked: %w", err)}
-	case objection == nil:
+	case found.isZero():
 		r.recordCheckLocked(answer.Round, true)
-		r.failedRounds = 0
+		return
+	case found.failure != nil:
 	case answer.Round == maxCheckRounds:
-		r.verdict = verdict{message: objection, failure: outOfRounds(a.Mask(objection.Text()), answer)}
-		r.failedRounds = 0
+		found.failure = r.givesUp(fmt.Sprintf("the work did not pass in %d rounds", maxCheckRounds), found.message, answer)
 	default:
-		r.verdict = verdict{message: objection}
-		r.failedRounds++
-		return true
+		r.next = modelsTurn
+		r.failedRounds = answer.Round
 	}
-	return false
+	r.verdict = found
 }
 
-// outOfRounds returns the error of a run whose last round has failed. It has the first line of the
-// check's objection, and the start of the answer, where the model may have said what stops it.
-func outOfRounds(objection string, answer protocol.SettleParams) error {
+// couldNotCheck returns nil if err is nil.
+func couldNotCheck(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the answer could not be checked: %w", err)
+}
+
+// givesUp returns the error of a run that gets no further round. It has the first line of the check's
+// objection, and the start of the answer, where the model may have said what stops it.
+func (a *Agent) givesUp(why string, objection *loop.Message, answer protocol.SettleParams) error {
 	const limit = 300
-	reason, _, _ := strings.Cut(strings.TrimSpace(objection), "\n")
-	text := fmt.Sprintf("the work did not pass in %d rounds. %s", maxCheckRounds, format.Clip(reason, limit))
+	reason, _, _ := strings.Cut(strings.TrimSpace(a.Mask(objection.Text())), "\n")
+	text := why + ". " + format.Clip(reason, limit)
 	if words := cmp.Or(strings.TrimSpace(answer.Text), string(answer.Result)); words != "" {
 		text += " The model's last words: " + format.Clip(words, limit)
 	}
 	return errors.New(format.OneLine(text))
 }
 
-// runUntil is the [Check] of --until. It runs the command where the tools run.
-func (a *Agent) runUntil(ctx context.Context, _ protocol.SettleParams) (*loop.Message, error) {
-	until := a.config.Until
-	ctx, cancel := context.WithTimeout(ctx, until.Timeout)
+// These mark the remark about a failure of --until, and the output that ends it.
+const (
+	untilDetails  = `{"until":true}`
+	outputHeading = "\n\nIts output:\n"
+)
+
+// runUntil runs the command of --until where the tools run. Each round costs a request, so an output
+// that the model can still see is not sent again, and a model that has stopped working gets one more round.
+func (r *run) runUntil(answer protocol.SettleParams) verdict {
+	until := r.config.Until
+	ctx, cancel := context.WithTimeout(r.ctx, until.Timeout)
 	defer cancel()
-	result, err := a.Workspace().RunShell(ctx, until.Command, func(string) {})
+	result, err := r.Workspace().RunShell(ctx, until.Command, func(string) {})
 	var ending string
 	switch {
 	case err != nil && ctx.Err() == nil:
-		return nil, fmt.Errorf("--until: %w", err)
+		return verdict{failure: couldNotCheck(fmt.Errorf("--until: %w", err))}
 	case result.ExitCode == nil:
 		ending = fmt.Sprintf("was stopped after %v, the time that --until-timeout allows", until.Timeout)
 	case *result.ExitCode != 0:
 		ending = fmt.Sprintf("exited with status %d", *result.ExitCode)
 	default:
-		return nil, nil
+		return verdict{}
 	}
-	command := format.Clip(format.OneLine(a.Mask(until.Command)), 200) // the system prompt has all of it
+	command := format.Clip(format.OneLine(r.Mask(until.Command)), 200) // the system prompt has all of it
 	text := fmt.Sprintf("The check `%s` %s.\nThe task is not done until it passes. Fix the cause, without weakening "+
-		"the check, and then give your whole answer again. If you cannot make it pass, start your answer with the reason."+
-		"\n\nIts output:\n%s", command, ending, cmp.Or(result.Output, "(no output)"))
-	if result.FullOutputPath != "" {
-		text += "\n\nThat is the end of the output. All of it is in " + result.FullOutputPath
+		"the check, and then give your whole answer again. If you cannot make it pass, start your answer with the reason.", command, ending)
+	idleRounds, lastOutput := earlierFailures(r.Messages())
+	if idleRounds > 0 {
+		text += " You have used no tool since it last ran. If you answer once more without using one, the run fails."
 	}
-	return feedback(text), nil
+	if result.FullOutputPath != "" {
+		text += "\n\nYou get only the end of its output. All of it is in " + result.FullOutputPath
+	}
+	if output := r.Mask(cmp.Or(result.Output, "(no output)")); output == lastOutput {
+		text += "\n\nIts output is the same as the last time."
+	} else {
+		text += outputHeading + output
+	}
+	found := verdict{message: remarkWith([]byte(untilDetails), text)}
+	if idleRounds > 1 {
+		found.failure = r.givesUp("the work did not pass, and the model has stopped working on it", found.message, answer)
+	}
+	return found
+}
+
+// earlierFailures looks at the failures of --until since the last user message. It returns how many
+// the model has answered since it last used a tool, and the latest output that the context shows.
+func earlierFailures(history []*loop.Message) (idleRounds int, lastOutput string) {
+	hasWorked := false
+	for _, m := range slices.Backward(history) {
+		if m.Role == loop.RoleUser {
+			break
+		}
+		hasWorked = hasWorked || m.Role == loop.RoleToolResult && m.ToolName != sessions.AnswerTool
+		if m.CustomType == sessions.TypeRemark && string(m.Details) == untilDetails {
+			_, output, _ := strings.Cut(m.Text(), outputHeading)
+			lastOutput = cmp.Or(lastOutput, output)
+			if !hasWorked {
+				idleRounds++
+			}
+		}
+	}
+	return idleRounds, lastOutput
+}
+
+// slowCommands follows the commands of a run that were still running when their calls returned,
+// so that the run does not end as done while part of its work is unfinished.
+type slowCommands struct {
+	inThisTurn bool                // one was left running in this turn, so the reply's later calls must not run
+	running    []tools.SlowCommand // as far as the run knows
+	told       []tools.SlowCommand // the model has been told to wait for these or stop them
+	inherited  []tools.SlowCommand // of the run that this one resumes, whose tau may have cut them off
+}
+
+var errAfterSlowCommand = errors.New("not run: an earlier command of this reply is still running, and this call may depend on it; " +
+	"send the call again when it is time")
+
+// cutOffDetails are the details of the remark about inherited commands.
+const cutOffDetails = `{"commandsCutOff":true}`
+
+// note remembers the command that a call has left running, if any.
+func (s *slowCommands) note(tool ToolInfo, result loop.ToolResult) {
+	if !tool.Builtin || tool.ReadOnly {
+		return
+	}
+	if command, found := tools.SlowCommandIn(result.Details); found {
+		s.running = append(s.running, command)
+		s.inThisTurn = true
+	}
+}
+
+// catchUp finds the slow commands since the last user message, for a run that resumes from there.
+func (s *slowCommands) catchUp(history []*loop.Message) {
+	for _, m := range slices.Backward(history) {
+		if m.Role == loop.RoleUser || m.CustomType == sessions.TypeRemark && string(m.Details) == cutOffDetails {
+			return
+		}
+		if command, found := tools.SlowCommandIn(m.Details); found {
+			s.inherited = append(s.inherited, command)
+		}
+	}
+}
+
+// checkSlowCommands checks that no slow command is unfinished. The model is told of each
+// once. After that, a command that still runs fails an unattended run, since tau's exit will kill it.
+func (r *run) checkSlowCommands() verdict {
+	s := &r.slow
+	if len(s.running)+len(s.inherited) == 0 {
+		return verdict{}
+	}
+	running, err := r.Workspace().Site.StillRunning(r.ctx, slices.Concat(s.running, s.inherited))
+	if err != nil {
+		return verdict{failure: couldNotCheck(err)}
+	}
+	s.running = running
+	var ended, lines []string
+	for _, command := range s.inherited {
+		if !slices.Contains(running, command) {
+			ended = append(ended, fmt.Sprintf("process %d, with the log %s", command.PID, command.LogPath))
+		}
+	}
+	s.inherited = nil
+	if len(ended) > 0 {
+		text := "This run was stopped and resumed, which kills any command that is still running. That may have " +
+			"happened to " + strings.Join(ended, ", and ") + ". Unless you have seen it finish, run it again. Then give your whole answer again."
+		return verdict{message: remarkWith([]byte(cutOffDetails), text)}
+	}
+
+	for _, command := range running {
+		if !slices.Contains(s.told, command) {
+			s.told = append(s.told, command)
+			lines = append(lines, fmt.Sprintf("Your command with process id %d is still running.\n%s", command.PID, command.Advice()))
+		}
+	}
+	switch {
+	case len(lines) > 0:
+		return verdict{message: remark(strings.Join(lines, "\n") + "\nWait for it or stop it, and then give your whole answer again.")}
+	case len(running) > 0 && r.config.Unattended:
+		return verdict{failure: fmt.Errorf("the model finished while its command was still running (process %d, with the log %s), "+
+			"so the command is cut off; to wait longer for commands, raise commandWaitSeconds", running[0].PID, running[0].LogPath)}
+	}
+	return verdict{}
 }

@@ -13,23 +13,12 @@ import (
 	"tau/loop"
 )
 
-// A compaction has three steps: plan it under the lock, write its summary without the
-// lock, and save it under the lock again. window.go says when a run compacts.
-
 // The reasons for a compaction, by their names in the protocol.
 const (
 	reasonManual    = "manual"    // a client asked
 	reasonThreshold = "threshold" // the context leaves too little room
 	reasonOverflow  = "overflow"  // the server could not take the whole request
 )
-
-// A compaction is one that is about to happen.
-type compaction struct {
-	protocol.CompactParams
-	model       *loop.Model
-	entryIDs    []string // of Messages
-	promptBytes int      // how much of the summary may quote the user
-}
 
 var (
 	errCompactionAborted = errors.New("the compaction was aborted")
@@ -46,140 +35,97 @@ func (a *Agent) SetAutoCompaction(enabled bool) {
 // Compact aborts any run and starts a compaction, or returns why it cannot. It calls
 // done under the lock, after the compaction_end event.
 func (a *Agent) Compact(instructions string, done func(*protocol.Compaction, error)) error {
-	if err := a.checkCompact(); err != nil {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	plan := func() compact.Plan { return a.windowLocked(a.selected.model).Plan(a.history.Messages) }
+	if a.runLocked() != nil && plan().Cut == 0 {
+		return errNothingToCompact // do not abort the run for nothing
+	}
+	if err := a.stopForSummaryUnlocking(true); err != nil {
 		return err
 	}
-	a.stopAndLock(operationOnly)
-	defer a.mu.Unlock()
-	if a.closed {
-		return errClosed
-	}
 	a.sink.Emit(protocol.CompactionStart{Reason: reasonManual})
-	plan := a.windowLocked(a.selected.model).Plan(a.history.Messages)
-	if plan.Cut == 0 {
-		a.sink.Emit(failedCompaction(reasonManual, errNothingToCompact))
-		done(nil, errNothingToCompact)
-		return nil
-	}
-	c := a.newCompactionLocked(reasonManual, plan)
-	c.CustomInstructions = a.Mask(instructions)
-
-	var entry *session.Entry
-	var writeErr error
-	write := func(ctx context.Context) {
-		entry, writeErr = a.writeCompaction(ctx, c)
-	}
-	finishLocked := func(ctx context.Context) {
-		result, err := a.saveCompactionLocked(ctx, entry, writeErr)
-		if err != nil {
-			a.sink.Emit(failedCompaction(reasonManual, err))
-		} else {
-			a.sink.Emit(protocol.CompactionEnd{Reason: reasonManual, Result: result})
-		}
+	planned := plan()
+	finishUnlocking := func() {
+		result, err := a.summarizeUnlocking(planned, reasonManual, a.Mask(instructions))
+		a.sink.Emit(compactionEnd(reasonManual, result, err, false))
 		done(result, err)
 	}
-	a.startSummaryLocked(write, finishLocked)
+	if planned.Cut == 0 {
+		finishUnlocking() // it fails at once, so that no later command finds the agent busy
+	} else {
+		a.startSummaryLocked(finishUnlocking)
+	}
 	return nil
 }
 
-// checkCompact returns the reason why a client's compaction cannot start, or nil.
-func (a *Agent) checkCompact() error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if err := a.checkModelLocked(); err != nil {
-		return err
-	}
-	if a.runLocked() != nil && a.windowLocked(a.selected.model).Plan(a.history.Messages).Cut == 0 {
-		return errNothingToCompact // do not abort the run for nothing
-	}
-	return a.checkNoSummaryLocked()
-}
-
-// newCompactionLocked returns the compaction that carries out plan, whose Cut must not be 0.
-func (a *Agent) newCompactionLocked(reason string, plan compact.Plan) *compaction {
-	messages := a.history.Messages
-	tokens, _ := compact.Measure(messages, a.history.Fresh)
-	return &compaction{
-		CompactParams: protocol.CompactParams{
-			Reason:           reason,
-			Messages:         slices.Clip(messages[:plan.Cut]),
-			FirstKeptEntryID: a.history.EntryIDs[plan.Cut],
-			TokensBefore:     tokens,
-		},
-		model:       withWindow(a.selected.model, plan.SummaryWindow),
-		promptBytes: a.windowLocked(a.selected.model).PromptBytes(),
-		entryIDs:    slices.Clone(a.history.EntryIDs[:plan.Cut]),
-	}
-}
-
 // compactUnlocking carries out a compaction during a run, and reports whether it succeeded.
-// The caller holds the lock, which is released while the summary is written.
-func (r *run) compactUnlocking(c *compaction, willRetry bool) bool {
-	a := r.agent
-	r.op.summarizing = true
-	a.sink.Emit(protocol.CompactionStart{Reason: c.Reason})
-	a.mu.Unlock()
-	entry, writeErr := a.writeCompaction(r.ctx, c)
-	a.mu.Lock()
-	r.op.summarizing = false
-	result, err := a.saveCompactionLocked(r.ctx, entry, writeErr)
+func (r *run) compactUnlocking(plan compact.Plan, reason string, willRetry bool) bool {
+	r.summarizing = true
+	r.sink.Emit(protocol.CompactionStart{Reason: reason})
+	result, err := r.summarizeUnlocking(plan, reason, "")
+	r.summarizing = false
 	r.compactionErr = err
-	if err != nil {
-		a.sink.Emit(failedCompaction(c.Reason, err))
-		return false
-	}
-	a.sink.Emit(protocol.CompactionEnd{Reason: c.Reason, Result: result, WillRetry: willRetry})
-	a.readInboxLocked() // a summary takes long, and this may be the run's last chance to look
-	return true
+	r.sink.Emit(compactionEnd(reason, result, err, willRetry))
+	r.readInboxLocked() // a summary takes long, and this may be the run's last chance to look
+	return err == nil
 }
 
-// writeCompaction has a hook or the model write the summary, and returns the entry to save.
-// After an error, only the entry's Usage is valid.
-func (a *Agent) writeCompaction(ctx context.Context, c *compaction) (*session.Entry, error) {
-	entry := &session.Entry{
-		Type:             session.TypeCompaction,
-		FirstKeptEntryID: c.FirstKeptEntryID,
-		TokensBefore:     c.TokensBefore,
+func compactionEnd(reason string, result *protocol.Compaction, err error, willRetry bool) protocol.CompactionEnd {
+	switch err {
+	case nil:
+		return protocol.CompactionEnd{Reason: reason, Result: result, WillRetry: willRetry}
+	case errCompactionAborted, TimeLimit:
+		return protocol.CompactionEnd{Reason: reason, Aborted: true}
 	}
-	choice := a.hooks.BeforeCompact(ctx, c.CompactParams)
-	if choice.Cancel {
-		return entry, errCompactionAborted
-	}
-	if choice.Summary != "" {
-		entry.Summary = choice.Summary
-		entry.FromHook = true
-		return entry, nil
-	}
-	ask := a.summaryAsker(protocol.SummarizationRetryAttemptStart{Source: "compaction", Reason: c.Reason})
-	summary, err := compact.SummarizeContext(ctx, ask, c.model, c.Messages, c.CustomInstructions, c.promptBytes)
-	setSummary(entry, summary)
-	if err != nil && limitThatEnded(ctx) != "" && summary.Covered > 0 {
-		// Keep the part that has been paid for, so that the next run gets further.
-		entry.FirstKeptEntryID = c.entryIDs[summary.Covered]
-		return entry, nil
-	}
-	return entry, err
+	return protocol.CompactionEnd{Reason: reason, ErrorMessage: "compaction failed: " + err.Error()}
 }
 
-func setSummary(entry *session.Entry, summary compact.Summary) {
-	entry.Summary = summary.Text
-	entry.Usage = &summary.Usage
-	entry.Details, _ = json.Marshal(summary.Files) // lists of strings always encode
-}
+// summarizeUnlocking has a hook or the model summarize the messages before the plan's cut, and
+// saves the summary unless writing it failed or was aborted.
+func (a *Agent) summarizeUnlocking(plan compact.Plan, reason, instructions string) (*protocol.Compaction, error) {
+	if plan.Cut == 0 {
+		return nil, errNothingToCompact
+	}
+	ctx := a.operation.ctx
+	entry := &session.Entry{Type: session.TypeCompaction, FirstKeptEntryID: a.history.EntryIDs[plan.Cut]}
+	entry.TokensBefore, _ = compact.Measure(a.history.Messages, a.history.Fresh)
+	params := protocol.CompactParams{
+		Reason:             reason,
+		Messages:           slices.Clip(a.history.Messages[:plan.Cut]),
+		FirstKeptEntryID:   entry.FirstKeptEntryID,
+		TokensBefore:       entry.TokensBefore,
+		CustomInstructions: instructions,
+	}
+	model := withWindow(a.selected.model, plan.SummaryWindow)
+	promptBytes := a.windowLocked(a.selected.model).PromptBytes()
 
-// saveCompactionLocked saves entry, unless writing it failed or was aborted.
-func (a *Agent) saveCompactionLocked(ctx context.Context, entry *session.Entry, writeErr error) (*protocol.Compaction, error) {
-	failure := writeErr
+	a.mu.Unlock()
+	choice := a.hooks.BeforeCompact(ctx, params)
+	entry.Summary = choice.Summary
+	entry.FromHook = choice.Summary != ""
+	var summary compact.Summary
+	var err error
+	if !choice.Cancel && !entry.FromHook {
+		ask := a.summaryAsker(protocol.SummarizationRetryAttemptStart{Source: "compaction", Reason: reason})
+		summary, err = compact.SummarizeContext(ctx, ask, model, params.Messages, instructions, promptBytes)
+		setSummary(entry, summary)
+	}
+	a.mu.Lock()
+
 	switch {
-	case ctx.Err() == nil:
-	case context.Cause(ctx) == context.Canceled:
-		failure = errCompactionAborted
-	case writeErr != nil:
-		failure = context.Cause(ctx)
+	case choice.Cancel || context.Cause(ctx) == context.Canceled:
+		err = errCompactionAborted
+	case err != nil && limitThatEnded(ctx) != "" && summary.Covered > 0:
+		// Keep the part that has been paid for, so that the next run gets further.
+		entry.FirstKeptEntryID = a.history.EntryIDs[summary.Covered]
+		err = nil
+	case err != nil:
+		err = cmp.Or(context.Cause(ctx), err)
 	}
-	if failure != nil {
+	if err != nil {
 		a.recordUnusedCostLocked(entry.Usage)
-		return nil, failure
+		return nil, err
 	}
 	if err := a.appendAndRebuildLocked(entry); err != nil {
 		return nil, err
@@ -194,57 +140,43 @@ func (a *Agent) saveCompactionLocked(ctx context.Context, entry *session.Entry, 
 	}, nil
 }
 
-// failedCompaction returns the event for a compaction that failed or was aborted.
-func failedCompaction(reason string, err error) protocol.CompactionEnd {
-	if err == errCompactionAborted || err == (limitError{TimeLimit}) {
-		return protocol.CompactionEnd{Reason: reason, Aborted: true}
-	}
-	return protocol.CompactionEnd{Reason: reason, ErrorMessage: "compaction failed: " + err.Error()}
+func setSummary(entry *session.Entry, summary compact.Summary) {
+	entry.Summary = summary.Text
+	entry.Usage = &summary.Usage
+	entry.Details, _ = json.Marshal(summary.Files) // lists of strings always encode
 }
 
-// summaryAsker returns the function through which the current operation asks for a
-// summary, with retries. It emits attemptStart before each retry.
+// summaryAsker returns the function through which the current operation asks for a summary, within
+// its budget and with retries. It emits attemptStart before each retry. The cost of a failed request
+// is recorded here, and that of any other is saved with the summary.
 func (a *Agent) summaryAsker(attemptStart protocol.SummarizationRetryAttemptStart) compact.Ask {
 	return func(ctx context.Context, request *loop.Request) (*loop.Message, error) {
-		request.ThinkingLevel = request.Model.ClampThinking(cmp.Or(request.ThinkingLevel, a.currentSelection().thinking))
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		request.ThinkingLevel = request.Model.ClampThinking(cmp.Or(request.ThinkingLevel, a.selected.thinking))
 		var tried attempts
 		for {
-			reply, err := a.askForSummary(ctx, request)
-			a.mu.Lock()
-			retry := a.nextRetryLocked(ctx, &tried, err)
+			a.operation.stopIfSpentLocked()
 			a.mu.Unlock()
+			reply, err := a.send(ctx, request, func(loop.Delta) {})
+			a.mu.Lock()
+			if err != nil && reply != nil {
+				a.recordUnusedCostLocked(reply.Usage)
+				reply = nil
+			}
+			retry := a.nextRetryLocked(ctx, &tried, err)
 			if retry == nil {
 				if tried.retries > 0 {
-					a.emit(protocol.SummarizationRetryFinished{})
+					a.sink.Emit(protocol.SummarizationRetryFinished{})
 				}
 				return reply, err
 			}
-			a.emit(protocol.SummarizationRetryScheduled(*retry))
-			sleepBefore(ctx, retry)
-			if ctx.Err() == nil {
-				a.emit(attemptStart)
+			a.sink.Emit(protocol.SummarizationRetryScheduled(*retry))
+			if a.sleepUnlocking(ctx, retry) {
+				a.sink.Emit(attemptStart)
 			}
 		}
 	}
-}
-
-// askForSummary sends one request, if the budget allows it. The cost of a failed request
-// is recorded here, and no reply is returned. The cost of any other is saved with the summary.
-func (a *Agent) askForSummary(ctx context.Context, request *loop.Request) (*loop.Message, error) {
-	a.mu.Lock()
-	a.operation.stopIfSpentLocked()
-	a.mu.Unlock()
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	reply, err := a.send(ctx, request, func(loop.Delta) {})
-	if err == nil || reply == nil {
-		return reply, err
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.recordUnusedCostLocked(reply.Usage)
-	return nil, err
 }
 
 // recordUnusedCostLocked records what was paid for a summary that is not saved,
@@ -253,12 +185,7 @@ func (a *Agent) recordUnusedCostLocked(usage *loop.Usage) {
 	if usage == nil || *usage == (loop.Usage{}) {
 		return
 	}
-	model := a.selected.modelOrBlank()
-	a.noteError(a.appendLocked(&session.Entry{
-		Type:     session.TypeUsage,
-		Kind:     "failed_summary",
-		Provider: model.Provider,
-		Model:    model.ID,
-		Usage:    usage,
-	}))
+	model := a.selected.model
+	entry := &session.Entry{Type: session.TypeUsage, Kind: "failed_summary", Provider: model.Provider, Model: model.ID, Usage: usage}
+	a.noteError(a.appendLocked(entry))
 }

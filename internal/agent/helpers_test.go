@@ -20,17 +20,17 @@ import (
 	"tau/test/assert"
 )
 
-// A step is how the fake provider answers one request.
-type step func(context.Context, *loop.Request) (*loop.Message, error)
+// A response is how the fake provider answers one request.
+type response func(context.Context, *loop.Request) (*loop.Message, error)
 
-func say(text string) step {
+func say(text string) response {
 	return func(context.Context, *loop.Request) (*loop.Message, error) {
 		return &loop.Message{Content: []loop.Block{loop.Text(text)}, Usage: quarter()}, nil
 	}
 }
 
 // call makes one call for each pair of a tool's name and its arguments.
-func call(pairs ...string) step {
+func call(pairs ...string) response {
 	return func(context.Context, *loop.Request) (*loop.Message, error) {
 		reply := &loop.Message{StopReason: loop.StopToolUse, Usage: quarter()}
 		for pair := range slices.Chunk(pairs, 2) {
@@ -41,7 +41,7 @@ func call(pairs ...string) step {
 	}
 }
 
-func refuse(err loop.ProviderError) step {
+func refuse(err loop.ProviderError) response {
 	return func(context.Context, *loop.Request) (*loop.Message, error) { return nil, &err }
 }
 
@@ -61,14 +61,14 @@ type harness struct {
 	refusal      error // of WaitReady
 
 	recording sync.Mutex
-	steps     []step
+	steps     []response
 	requests  []loop.Request
 	events    []string
 }
 
 // start returns an agent whose model takes these steps. It has the tools "echo", which
 // returns its arguments, and "fail". adjust may be nil.
-func start(t *testing.T, adjust func(*Config, *Workspace), steps ...step) *harness {
+func start(t *testing.T, adjust func(*Config, *Workspace), steps ...response) *harness {
 	h := &harness{t: t, steps: steps, settled: make(chan protocol.AgentSettled, 1)}
 	dir := t.TempDir()
 	set := settings.Defaults(dir)
@@ -79,6 +79,7 @@ func start(t *testing.T, adjust func(*Config, *Workspace), steps ...step) *harne
 		Models:  registry,
 		Model:   &loop.Model{Provider: "fake", ID: "model", ContextWindow: 100_000},
 		Replay:  h,
+		Tools:   ToolChoice{Listed: []string{"+echo", "+fail"}},
 		Secrets: new(secret.Set),
 		Warn:    func(text string) { t.Errorf("warning: %s", text) },
 		Note:    func(string) {},
@@ -94,7 +95,6 @@ func start(t *testing.T, adjust func(*Config, *Workspace), steps ...step) *harne
 		Settings:  set,
 		Resources: prompt.New(prompt.Config{AgentDir: dir, Cwd: dir, Settings: set, Warn: config.Warn}),
 		Tools:     []loop.Tool{{Name: "echo", Run: echo}, {Name: "fail", Run: fail}},
-		Enabled:   func(string, bool, []string) bool { return true },
 	}
 	if adjust != nil {
 		adjust(&config, workspace)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,9 +11,45 @@ import (
 
 	"tau/internal/agent/compact"
 	"tau/internal/protocol"
+	"tau/internal/sessions"
 	"tau/jsonl/session"
 	"tau/loop"
 )
+
+// A history is the context of the active branch, and what the agent has worked out from it so that no
+// turn has to search it. It grows with each message, and is built again when anything else changes.
+type history struct {
+	*session.Context
+	promptChanges []promptChange  // since the latest compaction; empty, or starting with a Start
+	toldMode      string          // the text of the latest message about plan mode
+	setup         *savedSetup     // nil until it is needed
+	searched      map[string]bool // the folders that this run has searched for context files
+	instructions  map[string]bool // the headings of the context files that this run has added
+	maskedSecrets int             // how many secrets were known when all of it was last masked
+}
+
+// useContextLocked switches to a context that has just been built.
+func (a *Agent) useContextLocked(built *session.Context) {
+	a.history = history{Context: built, toldMode: planEnded, searched: map[string]bool{}, instructions: map[string]bool{}}
+	a.maskHistoryLocked() // another program may have written the file
+	for i, message := range built.Messages {
+		a.history.note(i, built.Prompts[message])
+	}
+}
+
+// note keeps track of what the message at an index, and the request for it, told the model.
+func (h *history) note(at int, savedChange json.RawMessage) {
+	if message := h.Messages[at]; message.CustomType == modeMessageType {
+		h.toldMode = message.Text()
+	}
+	if savedChange == nil || at < h.Fresh {
+		return
+	}
+	change := promptChange{at: at}
+	if json.Unmarshal(savedChange, &change) == nil { // a damaged one costs only a cache miss
+		h.promptChanges = withChange(h.promptChanges, change)
+	}
+}
 
 // ErrNoEntry is wrapped by the error for an id that the session does not have.
 var ErrNoEntry = errors.New("the session has no entry")
@@ -31,14 +68,10 @@ func (a *Agent) Messages() []*loop.Message {
 func (a *Agent) LastMessages(count int) (messages []*loop.Message) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	seen := map[string]bool{} // in a damaged file, parents may form a loop
-	entry := a.session.Entry(a.session.Leaf())
-	for entry != nil && !seen[entry.ID] && len(messages) < count {
-		seen[entry.ID] = true
-		if message := entry.AsMessage(); message != nil {
+	for e := a.session.Entry(a.session.Leaf()); e != nil && len(messages) < count; e = a.session.Entry(e.ParentID) {
+		if message := e.AsMessage(); message != nil {
 			messages = append(messages, message)
 		}
-		entry = a.session.Entry(entry.ParentID)
 	}
 	slices.Reverse(messages)
 	return messages
@@ -48,11 +81,8 @@ func (a *Agent) LastMessages(count int) (messages []*loop.Message) {
 // none because they failed or only called tools.
 func (a *Agent) LastAnswer() string {
 	for _, m := range slices.Backward(a.Messages()) {
-		if m.Role != loop.RoleAssistant {
-			continue
-		}
 		text := strings.TrimSpace(m.Text())
-		if text != "" || m.StopReason == loop.StopDone {
+		if m.Role == loop.RoleAssistant && (text != "" || m.StopReason == loop.StopDone) {
 			return text
 		}
 	}
@@ -127,8 +157,20 @@ func (a *Agent) AppendQuietly(customType string, data json.RawMessage) (id strin
 	return entry.ID, err
 }
 
-// appendLocked saves an entry. Its message, if it has one, must be masked already.
+// recordLocked saves one of tau's own custom entries. data must be of a type that always encodes.
+func (a *Agent) recordLocked(customType string, data any) error {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // a typed answer is printed again exactly as it is stored
+	_ = encoder.Encode(data)
+	return a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: customType, Data: bytes.TrimSpace(encoded.Bytes())})
+}
+
+// appendLocked saves an entry, unless it is nil. Its message, if it has one, must be masked already.
 func (a *Agent) appendLocked(entry *session.Entry) error {
+	if entry == nil {
+		return nil
+	}
 	a.maskFields(&entry.Data, &entry.Name, &entry.Label)
 	a.maskFields(&entry.Details, &entry.Summary)
 	if err := a.session.Append(entry); err != nil {
@@ -141,56 +183,33 @@ func (a *Agent) emitEntryLocked(entry *session.Entry) {
 	a.sink.Emit(protocol.EntryAppended{Entry: a.session.AppendEntryJSON(nil, entry.ID)})
 }
 
-// saveLocked appends a message to the session, and then to the context.
-func (a *Agent) saveLocked(message *loop.Message, origin string) error {
-	if err := a.recordHostsLocked(); err != nil { // before the result of the call that reached them
+// saveLocked appends a message to the session, and then to the context. entry has the other
+// fields to save with it: its Origin, or the Prompt of a reply.
+func (a *Agent) saveLocked(m *loop.Message, entry session.Entry) error {
+	if m.Role != loop.RoleAssistant { // which must directly follow the entries about it
+		if err := a.appendLocked(a.workspace.Site.NetworkEntry()); err != nil { // before the result of the call that reached its hosts
+			return err
+		}
+	}
+	entry.Type = session.TypeMessage
+	entry.Message = m
+	if m.Role == loop.RoleCustom {
+		entry = session.Entry{
+			Type:       session.TypeCustomMessage,
+			Timestamp:  time.UnixMilli(m.Timestamp).UTC(), // the message is read back with its entry's time
+			CustomType: m.CustomType,
+			Content:    m.Content,
+			Display:    m.Display,
+			Details:    m.Details,
+		}
+	}
+	if err := a.appendLocked(&entry); err != nil {
 		return err
 	}
-	entry := entryFor(message)
-	entry.Origin = origin
-	return a.saveEntryLocked(entry, message)
-}
-
-func (a *Agent) saveEntryLocked(entry *session.Entry, message *loop.Message) error {
-	if err := a.appendLocked(entry); err != nil {
-		return err
-	}
-	a.history.Messages = append(a.history.Messages, message)
+	a.history.Messages = append(a.history.Messages, m)
 	a.history.EntryIDs = append(a.history.EntryIDs, entry.ID)
-	a.noteMessageLocked(message)
+	a.history.note(len(a.history.Messages)-1, entry.Prompt)
 	return nil
-}
-
-// useHistoryLocked switches to a context that has just been built.
-func (a *Agent) useHistoryLocked(history *session.Context) {
-	a.history = history
-	a.maskHistoryLocked() // another program may have written the file
-	a.foldersSeen = map[string]bool{}
-	a.toldMode = planEnded
-	for _, message := range history.Messages {
-		a.noteMessageLocked(message)
-	}
-}
-
-// noteMessageLocked keeps track of what the context tells the model, so that no turn has to search it.
-func (a *Agent) noteMessageLocked(message *loop.Message) {
-	if message.CustomType == modeMessageType {
-		a.toldMode = message.Text()
-	}
-}
-
-func entryFor(m *loop.Message) *session.Entry {
-	if m.Role != loop.RoleCustom {
-		return &session.Entry{Type: session.TypeMessage, Message: m}
-	}
-	return &session.Entry{
-		Type:       session.TypeCustomMessage,
-		Timestamp:  time.UnixMilli(m.Timestamp).UTC(), // the message is read back with its entry's time
-		CustomType: m.CustomType,
-		Content:    m.Content,
-		Display:    m.Display,
-		Details:    m.Details,
-	}
 }
 
 // saveBetweenRunsLocked saves a message that is not part of a run. During an
@@ -206,7 +225,7 @@ func (a *Agent) saveBetweenRunsLocked(message *loop.Message) error {
 // saveAndEmitLocked saves a message that does not pass through the loop.
 func (a *Agent) saveAndEmitLocked(message *loop.Message) error {
 	a.maskMessages(message)
-	if err := a.saveLocked(message, ""); err != nil {
+	if err := a.saveLocked(message, session.Entry{}); err != nil {
 		return err
 	}
 	if message.Role == loop.RoleCustom {
@@ -235,15 +254,19 @@ func (a *Agent) dropFailedReplyLocked() error {
 	return nil
 }
 
-// appendAndRebuildLocked appends an entry that changes what the context is made of.
-func (a *Agent) appendAndRebuildLocked(entry *session.Entry) error {
-	if err := a.appendLocked(entry); err != nil {
-		return err
+// appendAndRebuildLocked appends entries that change what the context is made of.
+func (a *Agent) appendAndRebuildLocked(entries ...*session.Entry) error {
+	for _, entry := range entries {
+		if err := a.appendLocked(entry); err != nil {
+			return err
+		}
 	}
-	history, err := a.session.Context()
-	if err != nil {
-		return err
+	built, err := a.session.Context()
+	if err == nil {
+		a.useContextLocked(built)
 	}
-	a.useHistoryLocked(history)
-	return nil
+	return err
 }
+
+// lastRunLocked describes how the active branch ends.
+func (a *Agent) lastRunLocked() sessions.RunEnd { return sessions.LastRun(a.session, a.session.Leaf()) }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,9 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"tau/internal/protocol"
 	"tau/internal/secret"
+	"tau/internal/text/diff"
 	"tau/internal/text/rawjson"
-	"tau/internal/tools"
 	"tau/loop"
 )
 
@@ -57,23 +59,23 @@ func (a *Agent) maskMessages(messages ...*loop.Message) {
 	}
 }
 
-// learnKeys runs the key commands of the selected model, if they have not run yet. If tau has learnt
+// learnKeysUnlocking runs the key commands of the selected model, if they have not run yet. If tau has learnt
 // any secret since the history was masked, it masks the history again. A turn starts with this, so
 // that a key is known before the turn's messages are saved and its request is built.
-func (a *Agent) learnKeys(ctx context.Context) (err error) {
-	if model := a.currentSelection().model; model != nil && a.config.Replay == nil {
+func (a *Agent) learnKeysUnlocking(ctx context.Context) (err error) {
+	if model := a.selected.model; model != nil && a.config.Replay == nil {
+		a.mu.Unlock()
 		err = a.config.Models.RunKeyCommands(ctx, model)
+		a.mu.Lock()
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.config.Secrets.Len() != a.maskedSecrets {
+	if a.config.Secrets.Len() != a.history.maskedSecrets {
 		a.maskHistoryLocked()
 	}
 	return err
 }
 
 func (a *Agent) maskHistoryLocked() {
-	a.maskedSecrets = a.config.Secrets.Len()
+	a.history.maskedSecrets = a.config.Secrets.Len()
 	a.maskMessages(a.history.Messages...)
 }
 
@@ -91,7 +93,7 @@ func (a *Agent) maskResult(result loop.ToolResult) loop.ToolResult {
 // in place of the masked values.
 func (a *Agent) maskFinalResult(result loop.ToolResult) loop.ToolResult {
 	site := a.Workspace().Site
-	usable := map[string]bool{}
+	var usable []string
 	unmasked := result.Content
 	result = a.maskResult(result)
 	for i, block := range unmasked {
@@ -102,29 +104,26 @@ func (a *Agent) maskFinalResult(result loop.ToolResult) loop.ToolResult {
 			continue
 		}
 		for _, found := range a.config.Secrets.In(block.Text) {
-			for _, name := range found.Variables {
-				if site.PassesVariable(name) {
-					usable[name] = true
-				}
-			}
+			usable = append(usable, found.Variables...)
 		}
 	}
+	slices.Sort(usable)
+	usable = slices.DeleteFunc(slices.Compact(usable), func(name string) bool { return !site.PassesVariable(name) })
 	if len(usable) > 0 {
-		names := strings.Join(slices.Sorted(maps.Keys(usable)), ", $")
+		names := strings.Join(usable, ", $")
 		result.Content = append(result.Content, loop.Text("[Secrets are masked above. Commands can use them as $"+names+".]"))
 	}
 	return result
 }
 
 // streamMasked is [loop.Provider.Stream] with the deltas, the reply and the error masked.
-func (a *Agent) streamMasked(
-	ctx context.Context, provider loop.Provider, request *loop.Request, emit func(loop.Delta),
-) (*loop.Message, error) {
+func (a *Agent) streamMasked(ctx context.Context, request *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
 	type openBlock struct {
 		secret.Stream
 		grows loop.DeltaType
 	}
 	var open []openBlock // by index
+	provider := cmp.Or[loop.Provider](a.config.Replay, a.config.Models)
 	reply, err := provider.Stream(ctx, request, func(delta loop.Delta) {
 		for len(open) <= delta.Index {
 			open = append(open, openBlock{Stream: secret.Stream{Set: a.config.Secrets}})
@@ -170,7 +169,7 @@ func showsMarker(m *loop.Message) bool {
 var errWritesMarker = errors.New("the call was not run, because it has " + secret.Mask + " in it. " +
 	"That marker is how secrets are shown to you. Files keep the real values, and writing the marker in place of one would destroy it. " +
 	"Change the other lines with edit or sed, and keep the marker out of both the old and the new text. " +
-	"If you do mean this word, have a command build it, as in: printf '[%s]' redacted")
+	"If you do mean this word, have a command build it, as in: printf '[%s]' redacted. To search for it, leave out the brackets")
 
 // checkMarker refuses a call that would write the marker where it did not stand before, because the
 // model has probably copied it from a masked text. Nobody knows what a command or another program's
@@ -181,11 +180,8 @@ func (a *Agent) checkMarker(ctx context.Context, tool ToolInfo, call loop.ToolCa
 		return nil
 	}
 	if tool.Builtin && tool.Name != "bash" {
-		// grep runs where the file is, and can read only what the model's tools can.
-		search := rawjson.Builder(nil).Open().String("path", rawjson.StringAt(call.Arguments, "path")).
-			String("pattern", secret.Mask).Bool("literal", true).Raw("limit", []byte("2000")).Close()
-		matches, err := a.runBuiltin(ctx, "grep", search)
-		if err == nil && tools.OnlyKeeps(secret.Mask, call, matches) {
+		effect, err := a.Workspace().Site.Preview(ctx, protocol.ToolCall{ToolName: call.Name, Args: call.Arguments})
+		if err == nil && onlyKeepsMarkers(effect.Patch, call.Name == "write") {
 			return nil
 		}
 	}
@@ -205,13 +201,22 @@ func spellsMarker(arguments []byte) bool {
 	return false
 }
 
-// runBuiltin runs a built-in tool for the agent's own purposes, whether the tool is on or off, and returns its text.
-func (a *Agent) runBuiltin(ctx context.Context, name string, arguments []byte) (string, error) {
-	for _, tool := range a.Workspace().Tools {
-		if tool.Name == name {
-			result, err := tool.Run(ctx, loop.ToolCall{Name: name, Arguments: arguments, Progress: func(loop.ToolResult) {}})
-			return (&loop.Message{Content: result.Content}).Text(), err
+// onlyKeepsMarkers reports whether a patch adds no more markers than it removes. With wholeLines, each
+// line that has one must also have been there before, since a write could drop one marker and add another.
+func onlyKeepsMarkers(patch string, wholeLines bool) bool {
+	lines, _ := diff.Parse(patch) // tau wrote it
+	gained := map[string]int{}
+	for _, line := range lines {
+		var key string
+		if wholeLines {
+			key = strings.TrimSpace(line.Text)
+		}
+		switch line.Mark {
+		case diff.Added:
+			gained[key] += strings.Count(line.Text, secret.Mask)
+		case diff.Removed:
+			gained[key] -= strings.Count(line.Text, secret.Mask)
 		}
 	}
-	return "", errors.ErrUnsupported
+	return !slices.ContainsFunc(slices.Collect(maps.Values(gained)), func(count int) bool { return count > 0 })
 }

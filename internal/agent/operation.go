@@ -3,7 +3,15 @@ package agent
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"slices"
+	"time"
+
+	"tau/internal/protocol"
+	"tau/internal/secret"
+	"tau/internal/tools"
+	"tau/loop"
 )
 
 // work is something in the background that can be stopped and waited for.
@@ -47,29 +55,6 @@ func (a *Agent) startOperationLocked() *operation {
 	return a.operation
 }
 
-func (a *Agent) newBudgetLocked() budget {
-	b := budget{limits: a.config.Limits}
-	if b.limits.MaxTotalCost > 0 && b.limits.Ledger == nil { // the total takes a pass over the file
-		b.earlierCost = a.session.Stats().Cost
-	}
-	return b
-}
-
-// readLedgerLocked brings the budget up to date, and cancels the operation if the ledger cannot be used.
-func (op *operation) readLedgerLocked() {
-	if err := op.budget.readLedger(); err != nil {
-		op.cancel(err)
-	}
-}
-
-// stopIfSpentLocked ends the operation if its budget allows no further request.
-func (op *operation) stopIfSpentLocked() {
-	op.readLedgerLocked()
-	if limit := op.budget.spent(); limit != "" {
-		op.cancel(limitError{limit})
-	}
-}
-
 // runLocked returns the run in progress, or nil.
 func (a *Agent) runLocked() *run {
 	if a.operation == nil {
@@ -78,12 +63,16 @@ func (a *Agent) runLocked() *run {
 	return a.operation.run
 }
 
-// checkNoSummaryLocked refuses to replace a summary that a client waits for.
-func (a *Agent) checkNoSummaryLocked() error {
+// stopForSummaryUnlocking aborts the run to make way for a client's compaction or move. It refuses
+// to replace a summary that a client waits for, and to stop anything if the model is needed and cannot be asked.
+func (a *Agent) stopForSummaryUnlocking(needsModel bool) error {
+	if err := a.checkModelLocked(); err != nil && needsModel {
+		return err
+	}
 	if a.operation != nil && a.operation.run == nil {
 		return errSummarizing
 	}
-	return nil
+	return a.stopUnlocking(operationOnly)
 }
 
 // endOperationLocked ends the operation, saves the messages that waited for that,
@@ -91,29 +80,30 @@ func (a *Agent) checkNoSummaryLocked() error {
 func (a *Agent) endOperationLocked() error {
 	a.operation.end()
 	a.operation = nil
-	var firstErr error
+	saveErr := a.saveDeferredLocked()
+	return cmp.Or(saveErr, a.session.Sync())
+}
+
+func (a *Agent) saveDeferredLocked() (firstErr error) {
 	for _, message := range a.deferred {
-		err := a.saveBetweenRunsLocked(message)
+		err := a.saveAndEmitLocked(message)
 		firstErr = cmp.Or(firstErr, err)
 	}
 	a.deferred = nil
-	syncErr := a.session.Sync()
-	return cmp.Or(firstErr, syncErr)
+	return firstErr
 }
 
-// startSummaryLocked starts an operation that calls write in the background, without
-// the lock. It calls finishLocked just before the operation ends. The agent must be idle.
-func (a *Agent) startSummaryLocked(write, finishLocked func(context.Context)) {
+// startSummaryLocked starts an operation that calls summarizeUnlocking in the background. The agent must be idle.
+func (a *Agent) startSummaryLocked(summarizeUnlocking func()) {
 	op := a.startOperationLocked()
 	op.summarizing = true
 	go func() {
-		write(op.ctx)
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		finishLocked(op.ctx)
+		summarizeUnlocking()
 		aborted := op.ctx.Err() != nil
 		a.noteError(a.endOperationLocked())
-		if op.runAfter && !aborted && a.queues.len() > 0 {
+		if op.runAfter && !aborted && len(a.queue) > 0 {
 			a.startRunLocked(Input{})
 		}
 	}()
@@ -139,46 +129,27 @@ func (a *Agent) workLocked(scope scope) []*work {
 	return all
 }
 
-// stopAndLock aborts the work in scope and waits for it to end. It returns
-// holding the lock, so no work is running and none can start.
-func (a *Agent) stopAndLock(scope scope) {
-	for {
-		a.mu.Lock()
-		busy := a.workLocked(scope)
-		if len(busy) == 0 {
-			return
-		}
+// stopUnlocking aborts the work in scope and waits until there is none. It returns an error
+// if the agent is closed, so that the caller starts no more.
+func (a *Agent) stopUnlocking(scope scope) error {
+	for busy := a.workLocked(scope); len(busy) > 0; busy = a.workLocked(scope) {
 		abortEach(busy)
 		a.mu.Unlock()
 		<-busy[0].done
+		a.mu.Lock()
 	}
-}
-
-// A BeforeMove is work to do before the session moves from one entry to another, such as
-// restoring the files. It is called without the lock, while no run can start. An error stops the move.
-type BeforeMove func(from, to string) error
-
-// prepareMoveAndLock stops the work in scope and then calls beforeMove, which may be nil,
-// as an operation of its own. It returns holding the lock, even with an error.
-func (a *Agent) prepareMoveAndLock(scope scope, beforeMove BeforeMove, to string) error {
-	a.stopAndLock(scope)
-	if beforeMove == nil || a.closed {
-		return nil
+	if a.closed {
+		return errClosed
 	}
-	from := a.session.Leaf()
-	a.operation = &operation{work: newWork()}
-	a.mu.Unlock()
-	err := beforeMove(from, to)
-	a.mu.Lock()
-	endErr := a.endOperationLocked()
-	return errors.Join(err, endErr)
+	return nil
 }
 
 // Abort stops the operation and returns once the agent has none. The queues stay
 // as they are.
 func (a *Agent) Abort() {
-	a.stopAndLock(operationOnly)
-	a.mu.Unlock()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	_ = a.stopUnlocking(operationOnly) // a closed agent can be stopped too
 }
 
 // WaitIdle returns once there is no operation and no shell command, or ctx ends.
@@ -195,5 +166,71 @@ func (a *Agent) WaitIdle(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+// RunShell starts a command of the user's, in parallel with any other work, and adds its
+// outcome to the session. Its output events carry id. It calls done under the lock.
+func (a *Agent) RunShell(id json.RawMessage, command protocol.Bash, done func(tools.ShellResult, error)) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.closed {
+		return errClosed
+	}
+	if err := a.recordSiteLocked(); err != nil {
+		return err
+	}
+	shell := newWork()
+	a.shells = append(a.shells, shell)
+	go a.runShell(shell, a.workspace, id, command, done)
+	return nil
+}
+
+func (a *Agent) runShell(shell *work, workspace *Workspace, id json.RawMessage, command protocol.Bash, done func(tools.ShellResult, error)) {
+	report := func(delta string) {
+		if delta != "" {
+			a.sink.WaitForRoom(shell.ctx)
+			a.emit(protocol.BashExecutionUpdate{ID: id, Delta: delta})
+		}
+	}
+	output := secret.Stream{Set: a.config.Secrets}
+	result, err := workspace.RunShell(shell.ctx, command.Command, func(chunk string) { report(output.Next(chunk)) })
+	report(output.Flush())
+	result.Output = a.Mask(result.Output)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if err == nil {
+		err = a.saveBetweenRunsLocked(shellMessage(command, result))
+	}
+	done(result, err)
+	a.shells = slices.DeleteFunc(a.shells, func(other *work) bool { return other == shell })
+	shell.end()
+}
+
+func shellMessage(command protocol.Bash, result tools.ShellResult) *loop.Message {
+	return &loop.Message{
+		Role:               loop.RoleBashExecution,
+		Command:            command.Command,
+		ExcludeFromContext: command.ExcludeFromContext,
+		Output:             result.Output,
+		ExitCode:           result.ExitCode,
+		Cancelled:          result.Cancelled,
+		Truncated:          result.Truncated,
+		FullOutputPath:     result.FullOutputPath,
+		FullOutputError:    result.FullOutputError,
+		Timestamp:          time.Now().UnixMilli(),
+	}
+}
+
+// AbortShells stops the user's commands. It calls cancelled under the lock,
+// before any of them is done, and returns once they all are.
+func (a *Agent) AbortShells(cancelled func()) {
+	a.mu.Lock()
+	shells := slices.Clone(a.shells)
+	abortEach(shells)
+	cancelled()
+	a.mu.Unlock()
+	for _, shell := range shells {
+		<-shell.done
 	}
 }

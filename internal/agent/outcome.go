@@ -9,29 +9,26 @@ import (
 	"tau/internal/protocol"
 	"tau/internal/sessions"
 	"tau/internal/sys/fsutil"
-	"tau/jsonl/session"
 	"tau/loop"
 )
 
 // settleLocked ends the operation, records how the run ended and emits agent_settled.
 func (r *run) settleLocked() {
-	a := r.agent
 	r.endRetriesLocked("the run was stopped")
 	r.leaveFallbackLocked()
 	settled := r.outcomeLocked()
 	settled.Text = r.unseenTextLocked()
-	recordErr := a.recordOutcomeLocked(sessions.Outcome{
-		Outcome:      sessions.State(settled.Outcome),
-		Limit:        settled.Limit,
-		ErrorMessage: settled.ErrorMessage,
-		Result:       settled.Result,
-	})
-	syncErr := a.endOperationLocked()
+	outcome := sessions.Outcome{State: sessions.State(settled.Outcome), ErrorMessage: settled.ErrorMessage, Result: settled.Result}
+	if outcome.State == sessions.Limit {
+		outcome.Limit = settled.Limit
+	}
+	recordErr := r.recordOutcomeLocked(outcome)
+	syncErr := r.endOperationLocked()
 	if err := cmp.Or(r.saveErr, recordErr, syncErr); err != nil {
 		settled.Error = err.Error()
 		markFailed(&settled, err)
 	}
-	a.sink.Emit(settled)
+	r.sink.Emit(settled)
 }
 
 // unseenTextLocked returns the whole text of the answer, if that is not just the run's last reply:
@@ -40,7 +37,7 @@ func (r *run) unseenTextLocked() string {
 	if r.lastReply != nil && !r.reviewer.unattended {
 		return ""
 	}
-	whole := sessions.WholeReply(r.agent.session, r.agent.session.Leaf())
+	whole := sessions.WholeReply(r.session, r.session.Leaf())
 	if whole == nil || r.lastReply != nil && whole.Text() == r.lastReply.Text() {
 		return ""
 	}
@@ -51,23 +48,22 @@ var errSpentOnSummary = errors.New("--max-cost was spent on a summary that faile
 
 // outcomeLocked works out how the run ended. Where several reasons apply, the first case below wins.
 func (r *run) outcomeLocked() protocol.AgentSettled {
-	a := r.agent
 	limit := r.stoppedBy
 	interruptedBy := limitThatEnded(r.ctx)
 	// If no work is left, the limit only cut short a compaction after the answer.
-	if interruptedBy != "" && (a.queues.len() > 0 || r.unchecked || a.isModelsTurnLocked()) {
+	if interruptedBy != "" && (len(r.queue) > 0 || r.next == needsCheck || r.lastRunLocked().AwaitsModel) {
 		limit = interruptedBy
 	}
-	if limit != "" && r.op.budget.spent() == TotalCostLimit {
+	if limit != "" && r.budget.spent() == TotalCostLimit {
 		limit = TotalCostLimit // whichever limit came first, running again would not help
 	}
 	settled := protocol.AgentSettled{
 		Outcome:   string(sessions.Done),
-		PromptIDs: append([]json.RawMessage{}, r.inputIDs...),
-		Cost:      r.op.budget.cost,
+		PromptIDs: append([]json.RawMessage{}, r.commandIDs...),
+		Cost:      r.budget.cost,
 		Limit:     string(limit),
 	}
-	settled.UnpricedReplies = r.op.budget.unpricedReplies
+	settled.UnpricedReplies = r.budget.unpricedReplies
 	switch {
 	case r.saveErr != nil:
 		markFailed(&settled, r.saveErr)
@@ -79,8 +75,8 @@ func (r *run) outcomeLocked() protocol.AgentSettled {
 	case r.failure != nil && interruptedBy == "":
 		markFailed(&settled, r.failure)
 	case r.verdict.failure != nil:
-		markFailed(&settled, a.maskError(r.verdict.failure))
-	case limit == CostLimit && r.op.budget.turns == 0 && r.compactionErr != nil:
+		markFailed(&settled, r.maskError(r.verdict.failure))
+	case limit == CostLimit && r.budget.turns == 0 && r.compactionErr != nil:
 		markFailed(&settled, errSpentOnSummary)
 	case limit != "":
 		settled.Outcome = string(sessions.Limit)
@@ -100,26 +96,18 @@ func markFailed(settled *protocol.AgentSettled, why error) {
 	settled.Result = nil
 }
 
-// recordOutcomeLocked adds an entry that says how the run ended, unless its messages already show that.
+// recordOutcomeLocked adds an entry that says how the run ended, unless the session already shows that.
 func (a *Agent) recordOutcomeLocked(outcome sessions.Outcome) error {
-	if outcome.Outcome == sessions.Done && outcome.Result == nil {
+	if outcome.State == sessions.Done && outcome.Result == nil {
 		return nil
 	}
-	if outcome.Outcome != sessions.Limit {
-		outcome.Limit = ""
-	}
-	shown := sessions.StatusOf(a.session)
-	isShown := shown.State == outcome.Outcome && shown.Limit == outcome.Limit && (shown.Result != nil || outcome.Result == nil)
-	abortedAfterTheAnswer := outcome.Outcome == sessions.Aborted && shown.State == sessions.Done
+	shown := a.lastRunLocked()
+	isShown := shown.State == outcome.State && shown.Limit == outcome.Limit && (shown.Result != nil || outcome.Result == nil)
+	abortedAfterTheAnswer := outcome.State == sessions.Aborted && shown.State == sessions.Done
 	if isShown || abortedAfterTheAnswer {
 		return nil
 	}
-	return a.appendOutcomeLocked(outcome)
-}
-
-func (a *Agent) appendOutcomeLocked(outcome sessions.Outcome) error {
-	data, _ := json.Marshal(outcome) // strings and checked JSON always encode
-	return a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: sessions.TypeOutcome, Data: data})
+	return a.recordLocked(sessions.TypeOutcome, outcome)
 }
 
 // RecordRefusal records why a run could not start, if the session would otherwise be listed as
@@ -127,8 +115,8 @@ func (a *Agent) appendOutcomeLocked(outcome sessions.Outcome) error {
 func (a *Agent) RecordRefusal(why error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	hasNoOutcome := len(a.history.Messages) == 0 || sessions.StatusOf(a.session).State == sessions.Interrupted
+	hasNoOutcome := len(a.history.Messages) == 0 || a.lastRunLocked().State == sessions.Interrupted
 	if a.operation == nil && hasNoOutcome && fsutil.Exists(a.session.Path()) {
-		a.noteError(a.appendOutcomeLocked(sessions.Outcome{Outcome: sessions.Failed, ErrorMessage: why.Error()}))
+		a.noteError(a.recordLocked(sessions.TypeOutcome, sessions.Outcome{State: sessions.Failed, ErrorMessage: why.Error()}))
 	}
 }

@@ -8,7 +8,6 @@ import (
 
 	"tau/internal/sessions"
 	"tau/internal/settings/prompt"
-	"tau/jsonl/session"
 	"tau/loop"
 )
 
@@ -51,69 +50,48 @@ func (c promptChange) text() string {
 	return strings.TrimSpace(text)
 }
 
-// promptChanges caches the changes of the current context until the history is rebuilt.
-type promptChanges struct {
-	history *session.Context
-	list    []promptChange // empty, or starting with a Start
+// withChange returns the changes that count after one more.
+func withChange(earlier []promptChange, change promptChange) []promptChange {
+	switch {
+	case change.Start:
+		return []promptChange{change}
+	case len(earlier) == 0:
+		return nil
+	}
+	return append(slices.Clip(earlier), change)
 }
 
-func (p *promptChanges) add(change promptChange) {
-	if change.Start {
-		p.list = []promptChange{change}
-	} else if len(p.list) > 0 {
-		p.list = append(p.list, change)
-	}
-}
-
-// promptChangesLocked returns the changes since the latest compaction, which began a new prefix.
-func (a *Agent) promptChangesLocked() *promptChanges {
-	changes := &a.promptChanges
-	if changes.history == a.history {
-		return changes
-	}
-	*changes = promptChanges{history: a.history}
-	for at := a.history.Fresh; at < len(a.history.Messages); at++ {
-		change := promptChange{at: at}
-		saved := a.history.Prompts[a.history.Messages[at]]
-		if saved != nil && json.Unmarshal(saved, &change) == nil { // a damaged one costs only a cache miss
-			changes.add(change)
-		}
-	}
-	return changes
-}
-
-// keepPrefix fills in the system prompt and the updates of request, and orders its tools, so that
+// keepPrefixLocked fills in the system prompt and the updates of request, and orders its tools, so that
 // it starts as the conversation's earlier requests did. It leaves what is new in r.promptChange.
-func (r *run) keepPrefix(request *loop.Request, system prompt.System, toolsets []Toolset) {
-	r.agent.mu.Lock()
-	changes := promptChanges{list: slices.Clip(r.agent.promptChangesLocked().list)}
-	r.agent.mu.Unlock()
-
-	place := strings.ToValidUTF8(r.agent.Mask(system.Place), "\uFFFD") // as the session file will give it back
+func (r *run) keepPrefixLocked(request *loop.Request, system prompt.System, toolsets []Toolset) {
+	place := strings.ToValidUTF8(r.Mask(system.Place), "\uFFFD") // as the session file will give it back
 	now := promptChange{Start: true, Place: place, Answer: noAnswer, at: len(request.Messages)}
 	if r.input.Schema != nil {
-		now.Answer = string(r.agent.config.Secrets.MaskJSON(r.input.Schema.Parameters()))
+		now.Answer = string(r.config.Secrets.MaskJSON(r.input.Schema.Parameters()))
 	}
 	for _, tool := range request.Tools {
 		now.Tools = append(now.Tools, tool.Name)
 	}
-	r.promptChange = &now
-	if canContinue(changes.list, now, request) {
-		r.promptChange = r.changeSince(changes.list, now, request.Tools, toolsets)
+	changes := r.history.promptChanges
+	latest := &now
+	if canContinue(changes, now, request) {
+		latest = r.changeSince(changes, now, request.Tools, toolsets)
 	}
-	if r.promptChange != nil {
-		changes.add(*r.promptChange)
+	r.promptChange = nil
+	if latest != nil {
+		changes = withChange(changes, *latest)
+		r.promptChange, _ = json.Marshal(latest) // plain fields cannot fail
 	}
 
-	start := changes.list[0]
+	start := changes[0]
 	offered := request.Tools
 	request.Tools = r.toolsNamed(start.Tools, offered, start)
-	shared := r.agent.Mask(system.Shared + instructionsFor(request.Tools, toolsets))
-	for _, change := range changes.list[1:] {
+	shared := r.Mask(system.Shared + instructionsFor(request.Tools, toolsets))
+	for _, change := range changes[1:] {
 		request.Tools = append(request.Tools, r.toolsNamed(change.Tools, offered, start)...)
 		request.Updates = append(request.Updates, loop.Update{At: change.at, Text: change.text(), Tools: change.Tools})
 	}
-	request.System = cmp.Or(r.agent.Mask(r.systemPrompt), shared+"\n\n"+start.Place)
+	request.System = cmp.Or(r.Mask(r.systemPrompt), shared+"\n\n"+start.Place)
 	if strings.HasPrefix(request.System, shared) { // as it still does if a hook has only added to it
 		request.SharedSystem = len(shared)
 	}
@@ -156,14 +134,14 @@ func (r *run) changeSince(earlier []promptChange, now promptChange, tools []loop
 		change.Tools = append(change.Tools, tool.Name)
 	}
 	newSets := slices.DeleteFunc(slices.Clone(toolsets), func(set Toolset) bool { return slices.ContainsFunc(set.Tools, isKnown) })
-	change.Instructions = r.agent.Mask(instructionsFor(added, newSets))
+	change.Instructions = r.Mask(instructionsFor(added, newSets))
 	if now.Place != told.Place {
 		change.Place = now.Place
 	}
 	if now.Answer != told.Answer {
 		change.Answer = now.Answer
 		if now.Answer != noAnswer && now.Answer != earlier[0].Answer {
-			change.Schema = r.agent.Mask(r.input.Schema.String())
+			change.Schema = r.Mask(r.input.Schema.String())
 		}
 	}
 	return &change
@@ -171,7 +149,8 @@ func (r *run) changeSince(earlier []promptChange, now promptChange, tools []loop
 
 // toolsNamed returns the offered tools with these names, in their order. An answer tool that the
 // conversation started with keeps the parameters that it had then, whatever is wanted now.
-func (r *run) toolsNamed(names []string, offered []loop.Tool, start promptChange) (tools []loop.Tool) {
+func (r *run) toolsNamed(names []string, offered []loop.Tool, start promptChange) []loop.Tool {
+	tools := make([]loop.Tool, 0, len(names))
 	for _, name := range names {
 		if name == sessions.AnswerTool && start.Answer != noAnswer {
 			tool := answerTool(r.input.Schema)
@@ -182,15 +161,4 @@ func (r *run) toolsNamed(names []string, offered []loop.Tool, start promptChange
 		}
 	}
 	return tools
-}
-
-// saveReplyLocked saves a reply. If it succeeded, what its request newly told the model is saved with it.
-func (r *run) saveReplyLocked(reply *loop.Message) error {
-	entry := entryFor(reply)
-	if reply.Failed() || r.promptChange == nil {
-		return r.agent.saveEntryLocked(entry, reply)
-	}
-	entry.Prompt, _ = json.Marshal(r.promptChange) // plain fields cannot fail
-	r.agent.promptChangesLocked().add(*r.promptChange)
-	return r.agent.saveEntryLocked(entry, reply)
 }

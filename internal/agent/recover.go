@@ -8,7 +8,9 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"tau/internal/models"
 	"tau/internal/protocol"
+	"tau/jsonl/session"
 	"tau/loop"
 )
 
@@ -60,64 +62,58 @@ func (a *Agent) nextRetryLocked(ctx context.Context, tried *attempts, err error)
 	return &protocol.AutoRetryStart{Attempt: tried.retries, MaxAttempts: maxAttempts, DelayMs: delayMs, ErrorMessage: failure.Message}
 }
 
-// sleepBefore waits for a retry's delay plus jitter, so that agents which failed
-// together do not all ask again together.
-func sleepBefore(ctx context.Context, retry *protocol.AutoRetryStart) {
+// sleepUnlocking waits for a retry's delay plus jitter, so that agents which failed together do
+// not all ask again together. It reports false if ctx has ended.
+func (a *Agent) sleepUnlocking(ctx context.Context, retry *protocol.AutoRetryStart) bool {
+	a.mu.Unlock()
+	defer a.mu.Lock()
 	delay := time.Duration(retry.DelayMs) * time.Millisecond
-	jitter := rand.N(max(0, delay)/4 + 1)
 	select {
-	case <-time.After(delay + jitter):
+	case <-time.After(delay + rand.N(max(0, delay)/4+1)):
 	case <-ctx.Done():
 	}
+	return ctx.Err() == nil
 }
 
-// recoverFrom ends the turn and the pass after a failed request, and reports whether the request is
-// to be sent again: after a wait, after making room in the context window, or to a fallback model.
-func (r *run) recoverFrom(err error) (askAgain bool) {
-	r.record(&loop.TurnEnd{Message: r.lastReply})
-	askAgain = r.waitToRetry(err) || r.shrinkAfterOverflow(err) || r.fallBack(err)
-	if r.ctx.Err() != nil {
-		return false
-	}
-	r.agent.mu.Lock()
-	defer r.agent.mu.Unlock()
-	if askAgain {
+// recoverUnlocking ends the pass after a failed request, and decides whether the request is to be
+// sent again: after a wait, after making room in the context window, or to a fallback model.
+func (r *run) recoverUnlocking(err error) {
+	askAgain := r.waitToRetryUnlocking(err) || r.shrinkAfterOverflowUnlocking(err) || r.fallBackUnlocking(err)
+	r.next = finished
+	switch {
+	case r.ctx.Err() != nil:
+	case askAgain:
+		r.next = modelsTurn
 		r.failure = nil
-	} else {
+	default:
 		r.attempts.abandoned = false
-		r.op.budget.turns++ // a request that still fails after its retries counts as one turn
+		r.budget.turns++ // a request that still fails after its retries counts as one turn
 	}
-	return askAgain
 }
 
-// waitToRetry ends the pass. If err may pass, it waits and reports true.
-func (r *run) waitToRetry(err error) bool {
-	a := r.agent
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	retry := a.nextRetryLocked(r.ctx, &r.attempts, err)
+// waitToRetryUnlocking ends the pass. If err may pass, it waits and reports true.
+func (r *run) waitToRetryUnlocking(err error) bool {
+	retry := r.nextRetryLocked(r.ctx, &r.attempts, err)
 	r.endPassLocked(retry != nil || r.nextFallbackLocked(err) >= 0)
 	if retry == nil {
 		r.endRetriesLocked(err.Error())
 		return false
 	}
-	a.sink.Emit(*retry)
-	r.stopIfUnsavedLocked(a.dropFailedReplyLocked())
+	r.sink.Emit(*retry)
+	r.stopIfUnsavedLocked(r.dropFailedReplyLocked())
 
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	r.attempts.cancelWait = cancel
-	a.mu.Unlock()
-	sleepBefore(ctx, retry)
-	a.mu.Lock()
+	waited := r.sleepUnlocking(ctx, retry)
 	r.attempts.cancelWait = nil
-	return ctx.Err() == nil
+	return waited && !r.attempts.abandoned
 }
 
 // endRetriesLocked emits auto_retry_end, if there were retries. failure is "" if the last one succeeded.
 func (r *run) endRetriesLocked(failure string) {
 	if r.attempts.retries > 0 {
-		r.agent.sink.Emit(protocol.AutoRetryEnd{Success: failure == "", Attempt: r.attempts.retries, FinalError: failure})
+		r.sink.Emit(protocol.AutoRetryEnd{Success: failure == "", Attempt: r.attempts.retries, FinalError: failure})
 		r.attempts.retries = 0
 		r.attempts.whileBusy = 0
 	}
@@ -143,50 +139,63 @@ func (a *Agent) AbortRetry(done func()) {
 	done()
 }
 
-const stillTooLarge = "the context is still too large after a compaction; " +
-	"start a new session or use a model with a larger window"
-
-// asOverflow returns err if it says that a request was too large, and otherwise nil.
-func asOverflow(err error) *loop.ProviderError {
-	failure, ok := errors.AsType[*loop.ProviderError](err)
-	if !ok || !failure.Overflow {
-		return nil
-	}
-	return failure
-}
-
-// shrinkAfterOverflow reports whether err says that the request was too large, and a
-// compaction or clipping has made room to send it again.
-func (r *run) shrinkAfterOverflow(err error) bool {
-	a := r.agent
+// SetFallbacks sets the models that take over a run, in order, when the one in use cannot go on.
+func (a *Agent) SetFallbacks(list []models.Scoped) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	overflow := asOverflow(err)
-	if overflow == nil || !a.autoCompaction || r.ctx.Err() != nil {
-		return false
+	a.fallbacks = list
+}
+
+// nextFallbackLocked returns the index of the model that takes over after err, or -1. That happens
+// only if the provider is out of service or of credit. A request that it refuses for what is in it,
+// as a content filter does, is not offered to another.
+func (r *run) nextFallbackLocked(err error) int {
+	failure, ok := errors.AsType[*loop.ProviderError](err)
+	isOut := ok && failure.Kind != loop.FailureFilter && (failure.Retryable || failure.Kind == loop.FailureQuota)
+	if !isOut || r.attempts.abandoned || r.ctx.Err() != nil {
+		return -1
 	}
-	if overflow.Retryable { // the retries did not help, so the size that it names is believed now
-		a.learnWindowLocked(a.selected.model, overflow.Window)
-	}
-	window := a.windowLocked(a.selected.model)
-	if window.PlanRecovery(a.history.Messages, a.history.Fresh, r.attempts.overflows).IsEmpty() {
-		a.noteNoRoomLocked()
-		if r.attempts.overflows > 0 {
-			r.compactionErr = errors.New(stillTooLarge)
-			a.sink.Emit(protocol.CompactionEnd{Reason: reasonOverflow, ErrorMessage: stillTooLarge})
+	for i := r.fallbacksUsed; i < len(r.fallbacks); i++ {
+		if model := r.fallbacks[i].Model; !r.selected.is(model.Provider, model.ID) {
+			return i
 		}
+	}
+	return -1
+}
+
+// fallBackUnlocking switches to the next fallback model if err calls for that, and reports whether it has.
+// The session's own choice of model stays as it is, so that a run after a kill starts with that again.
+func (r *run) fallBackUnlocking(err error) bool {
+	if asOverflow(err) != nil && r.compactionErr != nil {
+		err = r.compactionErr // the provider may have failed on the summary
+	}
+	i := r.nextFallbackLocked(err)
+	if i < 0 {
 		return false
 	}
-	r.stopIfUnsavedLocked(a.dropFailedReplyLocked())
-	plan := window.PlanRecovery(a.history.Messages, a.history.Fresh, r.attempts.overflows) // without that reply
-	r.attempts.overflows++
-	if plan.Cut == 0 {
-		r.clipLocked(plan.Clippings)
-		return !plan.IsEmpty()
+	from := r.selected
+	r.selected = from.switchedTo(r.fallbacks[i], r.workspace.Settings)
+	to := r.selected.model
+	r.notef("%s/%s takes over for the rest of this run, because %s/%s failed: %v", to.Provider, to.ID, from.model.Provider, from.model.ID, err)
+	r.stopIfUnsavedLocked(r.dropFailedReplyLocked())
+	r.stopIfUnsavedLocked(r.appendLocked(&session.Entry{Type: session.TypeModelChange, Provider: to.Provider, Model: to.ID, Temporary: true}))
+	if r.selected.thinking != from.thinking {
+		r.sink.Emit(protocol.ThinkingLevelChanged{Level: r.selected.thinking})
 	}
-	if !r.compactUnlocking(a.newCompactionLocked(reasonOverflow, plan), true) {
-		return false
-	}
-	r.clipToWindowLocked()
+	r.beforeFallback = cmp.Or(r.beforeFallback, from)
+	r.fallbacksUsed = i + 1
+	r.attempts = attempts{}
+	r.compactionErr = nil
+
+	r.measureWindowUnlocking(nil) // the new model may have a smaller window
+	r.compactIfFullUnlocking(nil)
 	return true
+}
+
+// leaveFallbackLocked goes back to the model that the run started with, so that the next run
+// tries that first. A model that a client has chosen since the switch stays.
+func (r *run) leaveFallbackLocked() {
+	if r.selected.indexIn(r.fallbacks[:r.fallbacksUsed]) >= 0 {
+		r.stopIfUnsavedLocked(r.switchModelLocked(models.Scoped{Model: r.beforeFallback.model, Thinking: r.beforeFallback.thinking}))
+	}
 }

@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"tau/internal/schema"
 	"tau/internal/sessions"
-	"tau/jsonl/session"
+	"tau/internal/text/rawjson"
 	"tau/loop"
 )
 
@@ -32,56 +33,65 @@ type verdict struct {
 
 func (v verdict) isZero() bool { return v.message == nil && v.result == nil && v.failure == nil }
 
-// asksForMore reports whether the model has something to answer after a turn with these results.
-func (v verdict) asksForMore(results []*loop.Message) bool {
-	return v.message != nil && v.failure == nil || v.isZero() && len(results) > 0
-}
+// remark returns a message in which tau itself speaks to the model.
+func remark(text string) *loop.Message { return remarkWith(nil, text) }
 
-// feedback returns a message in which tau itself speaks to the model.
-func feedback(text string) *loop.Message {
+// remarkWith is like remark, and adds details by which tau can find the message again.
+func remarkWith(details json.RawMessage, text string) *loop.Message {
 	return &loop.Message{
 		Role:       loop.RoleCustom,
 		CustomType: sessions.TypeRemark,
 		Content:    []loop.Block{loop.Text(text)},
 		Display:    true,
+		Details:    details,
 		Timestamp:  time.Now().UnixMilli(),
 	}
 }
 
-// reviewReplyLocked is called just before a reply is saved. A reply with no calls is a whole turn, and
+// reviewReplyLocked is called just before a good reply is saved. A reply with no calls is a whole turn, and
 // would look like the end of the run, so it is reviewed now and what is still to do is saved first.
 func (r *run) reviewReplyLocked(reply *loop.Message) {
-	r.checks = nil
-	if reply.Failed() {
-		return
+	if r.reviewer.answerAsText { // the model may use the answer tool all the same, though it was not offered
+		isAnswer := func(tool loop.Tool) bool { return tool.Name == sessions.AnswerTool }
+		r.loop.Request.Tools = append(slices.DeleteFunc(r.loop.Request.Tools, isAnswer), answerTool(r.input.Schema))
 	}
-	a := r.agent
-	r.acceptAnswerCalls()
-	r.reviewer.isChecked = !a.permissions.planning && (a.config.Until.Command != "" || a.hooks.BeforeSettle() != nil)
-	if len(reply.ToolCalls()) == 0 {
+	// A plan changes nothing, and the model could not fix a failed check.
+	r.reviewer.isChecked = !r.permissions.planning && (r.config.Until.Command != "" || r.hooks.BeforeSettle() != nil)
+	hasChecks := r.reviewer.isChecked || !r.permissions.planning && len(r.slow.running)+len(r.slow.inherited) > 0
+	calls := reply.ToolCalls()
+	mayBeLast := len(calls) == 0 || slices.ContainsFunc(calls, func(call loop.Block) bool { return call.Name == sessions.AnswerTool })
+	r.mustBeChecked = hasChecks && mayBeLast && reply.StopReason != loop.StopLength
+	if len(calls) == 0 {
 		r.verdict = r.reviewer.review(turn{reply: reply}, r.loop.Request.Tools)
 	}
-	if r.verdict.message == nil && r.verdict.failure == nil {
-		r.expectCheckLocked(reply)
-		return
+	switch message := r.verdict.message; {
+	case message != nil:
+		r.stopIfUnsavedLocked(r.recordLocked(sessions.TypeUnfinished, sessions.Unfinished{Remark: message.Text(), Details: message.Details}))
+	case r.verdict.failure != nil:
+		r.stopIfUnsavedLocked(r.recordLocked(sessions.TypeUnfinished, sessions.Unfinished{}))
+	case r.mustBeChecked:
+		r.recordCheckLocked(r.failedRounds+1, false)
 	}
-	var unfinished sessions.Unfinished
-	if remark := r.verdict.message; remark != nil {
-		unfinished = sessions.Unfinished{Remark: remark.Text(), Details: remark.Details}
+	if r.verdict.result != nil {
+		r.stopIfUnsavedLocked(r.recordLocked(sessions.TypeAnswer, map[string]json.RawMessage{"result": r.verdict.result}))
 	}
-	data, _ := json.Marshal(unfinished) // a string and constant JSON cannot fail
-	r.stopIfUnsavedLocked(a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: sessions.TypeUnfinished, Data: data}))
 }
 
-// unsentRemarkLocked returns the remark on the last reply if a kill kept it from being sent, and otherwise nil.
-func (a *Agent) unsentRemarkLocked() *loop.Message {
-	unsent := sessions.UnsentRemarkAt(a.session, a.session.Leaf())
-	if unsent.Remark == "" {
-		return nil
+// reviewTurnLocked decides what follows a good reply and the results of its calls.
+func (r *run) reviewTurnLocked(results []*loop.Message) {
+	if len(results) > 0 {
+		r.verdict = r.reviewer.review(turn{r.lastReply, results}, r.loop.Request.Tools)
 	}
-	remark := feedback(unsent.Remark)
-	remark.Details = unsent.Details
-	return remark
+	switch {
+	case r.verdict.failure != nil:
+		r.next = finished
+	case r.verdict.message != nil, r.verdict.result == nil && len(results) > 0:
+		r.next = modelsTurn
+	case r.mustBeChecked:
+		r.next = needsCheck
+	default:
+		r.next = finished
+	}
 }
 
 // A reviewer checks each turn of a run for a valid typed answer, a reply that is cut off or
@@ -109,10 +119,8 @@ func (v *reviewer) review(t turn, tools []loop.Tool) verdict {
 	isCutOff := len(t.results) == 0 && (t.reply.StopReason == loop.StopLength || addsNothing)
 	if isCutOff && v.unattended && len(v.cutOff) < maxContinuations && len(t.reply.Text()) <= maxContinuedBytes {
 		v.cutOff = append(v.cutOff, t.reply.Text())
-		message := feedback("Your reply reached the output limit. Continue from exactly where it stopped. " +
-			"The parts are joined as they are, so repeat nothing and add no preamble.")
-		message.Details = []byte(sessions.ContinueDetails)
-		return verdict{message: message}
+		return verdict{message: remarkWith([]byte(sessions.ContinueDetails), "Your reply reached the output limit. "+
+			"Continue from exactly where it stopped. The parts are joined as they are, so repeat nothing and add no preamble.")}
 	}
 	text := strings.Join(v.cutOff, "") + t.reply.Text()
 	v.cutOff = nil
@@ -176,7 +184,7 @@ func (v *reviewer) checkText(t turn, text string, tools []loop.Tool) verdict {
 	var found verdict
 	switch tool := callInText(text, tools); {
 	case tool != "":
-		found.message = feedback("Your reply seems to call " + tool + " in plain text, so nothing ran. To use a tool, make a " +
+		found.message = remark("Your reply seems to call " + tool + " in plain text, so nothing ran. To use a tool, make a " +
 			"real tool call. If you meant no call and that reply is your answer, reply with only these words: " + sessions.AnswerStands)
 		found.failure = errors.New("the model writes its calls of " + tool + " as text, so they do not run. Most likely the server " +
 			"does not parse this model's tool calls: start llama-server with --jinja, or vLLM with --enable-auto-tool-choice and " +
@@ -184,11 +192,11 @@ func (v *reviewer) checkText(t turn, text string, tools []loop.Tool) verdict {
 	case strings.TrimSpace(text) != "", isSecondTry && v.isChecked:
 		return verdict{}
 	case hasThinking(t.reply):
-		found.message = feedback("Your reply had only thinking, which the user does not see." + goOn)
+		found.message = remark("Your reply had only thinking, which the user does not see." + goOn)
 		found.failure = errors.New("the model's replies have only thinking, and no answer. Try --thinking off; " +
 			"with a local server, check that its chat template and reasoning parser are this model's")
 	default:
-		found.message = feedback("Your reply was empty." + goOn)
+		found.message = remark("Your reply was empty." + goOn)
 		found.failure = errors.New("the model's replies are empty, so nothing shows that the work is done. " +
 			"Try another model, or let a command decide with --until")
 	}
@@ -217,11 +225,8 @@ type failedCall [sha256.Size]byte
 // checkRepeats warns a model that keeps making a call which fails in the same way, and in
 // the end stops it. A call's count starts again after a turn without it in which something succeeded.
 func (v *reviewer) checkRepeats(t turn) verdict {
-	if v.repeats == nil {
-		v.repeats = map[failedCall]int{}
-	}
 	var found verdict
-	failedNow := map[failedCall]bool{}
+	failedNow := map[failedCall]int{}
 	somethingWorked := len(t.results) == 0
 	for i, call := range t.reply.ToolCalls() {
 		result := t.results[i]
@@ -230,23 +235,21 @@ func (v *reviewer) checkRepeats(t turn) verdict {
 			continue
 		}
 		key := hashFailure(call, result)
-		if failedNow[key] {
-			continue
-		}
-		failedNow[key] = true
-		v.repeats[key]++
-		switch n := v.repeats[key]; {
+		failedNow[key] = v.repeats[key] + 1
+		switch n := failedNow[key]; {
 		case n >= repeatsToFail:
 			firstLine, _, _ := strings.Cut(result.Text(), "\n")
 			found = verdict{failure: fmt.Errorf(
 				"the model is stuck: the same %s call failed in the same way %d times in a row: %.200s", call.Name, n, firstLine)}
 		case n == repeatsToWarn && found.failure == nil:
-			found.message = feedback(fmt.Sprintf("The same %s call has now failed in the same way %d times in a row. "+
+			found.message = remark(fmt.Sprintf("The same %s call has now failed in the same way %d times in a row. "+
 				"Do not repeat it: change the call, try another way, or say what stops you.", call.Name, n))
 		}
 	}
-	if somethingWorked {
-		maps.DeleteFunc(v.repeats, func(key failedCall, _ int) bool { return !failedNow[key] })
+	if somethingWorked || v.repeats == nil {
+		v.repeats = failedNow
+	} else {
+		maps.Copy(v.repeats, failedNow)
 	}
 	return found
 }
@@ -255,4 +258,61 @@ func hashFailure(call loop.Block, result *loop.Message) failedCall {
 	var arguments bytes.Buffer
 	_ = json.Compact(&arguments, call.Arguments) // they are valid, or absent
 	return sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", call.Name, arguments.Bytes(), result.Text()))
+}
+
+// callInText returns the name of a tool that text seems to call, or "". A server that does not
+// understand a model's way of writing calls passes them on as text.
+//
+// Each model has its own notation, and none is parsed here. All of them put the tool's name, and
+// then one of its parameters, inside markup. Code in backticks is taken as quoted, except for a
+// block of JSON or XML that ends the reply. An answer can look like a call all the same, so the
+// model is asked, and has the last word.
+func callInText(text string, tools []loop.Tool) string {
+	if !strings.ContainsAny(text, "{<(") {
+		return ""
+	}
+	text = withLastBlockUnquoted(text)
+	for _, tool := range tools {
+		if !strings.Contains(text, tool.Name) {
+			continue
+		}
+		parameters := []string{"arguments", "parameters"}
+		_ = rawjson.Object(rawjson.Get(tool.Parameters, "properties"), func(key, _ []byte) { // a tool may have none
+			parameters = append(parameters, regexp.QuoteMeta(string(key)))
+		})
+		const (
+			beforeName = `(?sm)(?:^|["'>\[\]:]\s?|\w=|functions\.)`
+			opening    = `["']?\s*(?:[,>:\[\x60][^{<(]{0,40})?[{<(].{0,80}?\b`
+			wrapper    = `["'],\s*["'](?:arguments|parameters)`
+		)
+		call, err := regexp.Compile(beforeName + regexp.QuoteMeta(tool.Name) +
+			`(?:` + opening + `(?:` + strings.Join(parameters, "|") + `)|` + wrapper + `)["'=:<>]`)
+		if err != nil {
+			continue // a parameter's name is not UTF-8
+		}
+		backticks := 0
+		counted := 0
+		for _, match := range call.FindAllStringIndex(text, -1) {
+			backticks += strings.Count(text[counted:match[0]], "`")
+			counted = match[0]
+			if backticks%2 == 0 {
+				return tool.Name
+			}
+		}
+	}
+	return ""
+}
+
+// withLastBlockUnquoted removes the fences of a code block that ends text and starts with a bracket.
+func withLastBlockUnquoted(text string) string {
+	rest, endsInBlock := strings.CutSuffix(strings.TrimSpace(text), "```")
+	start := strings.LastIndex(rest, "```")
+	if !endsInBlock || start < 0 {
+		return text
+	}
+	_, code, _ := strings.Cut(rest[start:], "\n")
+	if strings.IndexAny(strings.TrimSpace(code), "{[<") != 0 {
+		return text
+	}
+	return rest[:start] + code
 }

@@ -2,363 +2,279 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"slices"
 	"time"
 
 	"tau/internal/protocol"
 	"tau/internal/sessions"
+	"tau/internal/sys/parallel"
 	"tau/jsonl/session"
 	"tau/loop"
 )
 
 // A run is everything that follows from one prompt, up to the agent_settled event.
-// It has a goroutine of its own, which takes the agent's lock for each step.
+//
+// It has a goroutine of its own, which holds the agent's lock except while it waits. The
+// loop runs without the lock, so what the loop calls takes it again: [run.record], [run.Stream]
+// and [run.callTool].
 //
 // Clients see a run as one or more passes, each between agent_start and agent_end.
 // A pass ends when a request fails or the model is done; a retry or a queued
 // message then starts another.
 type run struct {
-	agent *Agent
-	op    *operation
-	ctx   context.Context
+	*Agent
+	*operation
 	input Input // the input that started the run
 
-	// Only the run's goroutine writes these.
-	loop          loop.Loop
-	tracker       Tracker         // nil if changes to files are not recorded
-	systemPrompt  string          // a hook's replacement, or ""
-	startedBy     []*loop.Message // the queued messages or the unsent remark that a run with no prompt starts with
-	promptChange  *promptChange   // what the latest request told the model for the first time, or nil
-	inPass        bool
-	followsCall   bool  // nothing has been waited for since the last call that can change files
-	buildErr      error // why the latest request could not be built, or nil
-	failure       error // why the latest request failed, or nil
-	reviewer      reviewer
-	verdict       verdict       // on the latest turn
-	lastReply     *loop.Message // nil if the run has only checked an earlier answer
-	checks        []Check       // that the latest reply must pass, if it may be the last
-	unchecked     bool          // the model is done, and its answer has not been checked
-	failedRounds  int           // of those checks
-	slow          slowCommands
-	waitedForUser time.Duration // by the call that is running
+	loop           loop.Loop
+	tracker        Tracker  // nil if changes to files are not recorded
+	systemPrompt   string   // a hook's replacement, or ""
+	inheritedTools []string // the tools of the run that this one resumes, or nil
+	reviewer       reviewer
+	slow           slowCommands
+	failedRounds   int       // of the checks on its answers
+	fallbacksUsed  int       // how many of the agent's fallback models it has passed
+	beforeFallback selection // if it has used one
+	commandIDs     []json.RawMessage
+	inPass         bool
+	next           step
+	stoppedBy      Limit
+	saveErr        error
+	compactionErr  error // why a compaction failed; the run does not try another
 
-	// The agent's lock guards these.
-	headingsThisTurn []string // of the nested context files in results that may not be in the history yet
-	inheritedTools   []string // the tools of the run that this one resumes, or nil
-	attempts         attempts
-	stoppedBy        Limit
-	inputIDs         []json.RawMessage
-	saveErr          error
-	wasTruncated     bool  // the server silently dropped part of the latest request
-	compactionErr    error // why a compaction failed; the run does not try another
-	fallback         fallback
+	// These describe the latest turn.
+	attempts      attempts
+	promptChange  json.RawMessage // what its request told the model for the first time, or nil
+	buildErr      error           // why its request could not be built, or nil
+	failure       error           // why its request failed, or nil
+	wasTruncated  bool            // the server silently dropped part of its request
+	lastReply     *loop.Message   // nil if the run has only checked an earlier answer
+	mustBeChecked bool            // if that reply turns out to be the last
+	followsCall   bool            // nothing has been waited for since its last call that can change files
+	verdict       verdict
 }
+
+// A step is what a run has to do next, leaving aside queued messages and limits.
+type step int
+
+const (
+	modelsTurn step = iota // the model has something to answer
+	needsCheck             // the model is done, and its answer has not been checked
+	finished
+)
 
 // startRunLocked starts a run in the background. The agent must be idle.
 func (a *Agent) startRunLocked(input Input) {
-	op := a.startOperationLocked()
-	r := &run{agent: a, op: op, ctx: op.ctx, input: input}
-	op.run = r
-	clear(a.foldersSeen)
+	r := &run{Agent: a, operation: a.startOperationLocked(), input: input}
+	r.operation.run = r
 	r.loop = loop.Loop{Provider: r, Emit: r.record}
 	r.reviewer = reviewer{schema: input.Schema, unattended: a.config.Unattended}
-	r.noteInputLocked(input)
+	r.noteCommandLocked(input.ID)
+	clear(a.history.searched)
+	clear(a.history.instructions)
 	r.stopIfUnsavedLocked(a.recordSelectionLocked())
 	r.stopIfUnsavedLocked(a.recordSiteLocked())
+	var waiting []*loop.Message
 	if input.Message == nil {
-		r.resumeLocked()
+		waiting = r.resumeLocked()
 	}
-	go r.takeTurns()
+	go r.takeTurns(waiting)
+}
+
+// resumesAtLocked returns the first step of a run that has no prompt of its own.
+func (a *Agent) resumesAtLocked(end sessions.RunEnd) step {
+	switch {
+	case end.AwaitsModel:
+		return modelsTurn
+	case len(a.queue) == 0 && end.Claimed && (a.config.Until.Command != "" || end.NeedsCheck("")):
+		return needsCheck
+	}
+	return finished
 }
 
 // resumeLocked sets up a run that has no prompt of its own, to go on from where the session ends.
-func (r *run) resumeLocked() {
-	a := r.agent
-	r.unchecked = a.hasOnlyChecksLeftLocked()
-	if !r.unchecked && !a.isModelsTurnLocked() {
+// It returns the queued messages or the unsent remark that the run starts with, if any.
+func (r *run) resumeLocked() []*loop.Message {
+	end := r.lastRunLocked()
+	first := r.resumesAtLocked(end)
+	if first == finished {
 		// The run is for queued messages. Claim them now, because if a client cleared the
 		// queues first, the run would have nothing to ask.
-		r.startedBy = a.claimLocked(steeringOrFollowUps)
-		return
+		return r.claimLocked(false)
 	}
-	r.slow.catchUp(a.history.Messages)
-	last := r.reviewer.catchUp(a.history.Messages)
-	r.failedRounds = max(0, a.pendingCheckLocked().Round) % maxCheckRounds // a run that failed its last round starts again
-	if r.unchecked {
+	r.next = first
+	r.slow.catchUp(r.history.Messages)
+	last := r.reviewer.catchUp(r.history.Messages)
+	r.failedRounds = max(0, r.pendingCheckLocked().Round) % maxCheckRounds // a run that failed its last round starts again
+	if first == needsCheck {
 		r.verdict.result = last.result
 		r.failedRounds = max(0, r.failedRounds-1) // the round that was cut short is made again
 		r.recordCheckLocked(r.failedRounds+1, false)
-		return
+		return nil
 	}
-	remark := a.unsentRemarkLocked()
-	if n := len(a.history.Messages); n > 0 && a.history.Messages[n-1].Role == loop.RoleToolResult {
-		remark = last.message // a turn with calls can be reviewed only once their results are saved
+	r.stopIfUnsavedLocked(r.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: sessions.TypeResume}))
+	switch n := len(r.history.Messages); {
+	case n > 0 && r.history.Messages[n-1].Role == loop.RoleToolResult && last.message != nil:
+		return []*loop.Message{last.message} // a turn with calls can be reviewed only once their results are saved
+	case end.Unsent.Remark != "":
+		return []*loop.Message{remarkWith(end.Unsent.Details, end.Unsent.Remark)}
 	}
-	if remark != nil {
-		r.startedBy = []*loop.Message{remark}
-	}
-	r.stopIfUnsavedLocked(a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: sessions.TypeResume}))
+	return nil
 }
 
 // takeTurns is the whole of a run. Each time round the loop is one request to the model.
 //
-// The run ends only in decide, even after an abort. That way a prompt is
+// The run ends only in decideUnlocking, even after an abort. That way a prompt is
 // always saved, and a run that was cut short ends in a reply that says why.
-func (r *run) takeTurns() {
-	stopTimer := r.startTimer()
-	defer stopTimer()
-	messages := r.begin()
+func (r *run) takeTurns(waiting []*loop.Message) {
+	restoreCores := parallel.OnOneCore()
+	defer restoreCores()
+	if deadline := cmp.Or(r.input.Deadline, r.Deadline()); !deadline.IsZero() {
+		timeUp := func() { r.cancel(TimeLimit) }
+		if time.Now().After(deadline) {
+			timeUp() // the timer would fire too late to stop the first request
+		}
+		defer time.AfterFunc(time.Until(deadline), timeUp).Stop()
+	}
+	// The first turn repeats these steps, and reports any error.
+	_ = r.hooks.WaitReady(r.ctx, r.currentSelection().model)
+	r.startTracking()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	messages := r.beginUnlocking(waiting)
 	goesOn := true
-	if r.unchecked { // the session has an answer already, which only needs its checks
-		messages, goesOn = r.decide(false)
+	if r.next == needsCheck { // the session has an answer already
+		messages, goesOn = r.decideUnlocking()
 	}
 	for goesOn {
-		r.prepare(messages)
-		r.lastReply, r.failure = r.loop.Ask(r.ctx)
-		var modelHasWork bool
+		r.prepareUnlocking(messages)
+		results := r.askAndRunCallsUnlocking()
 		if r.failure != nil {
-			modelHasWork = r.recoverFrom(r.failure)
+			r.recoverUnlocking(r.failure)
 		} else {
-			modelHasWork = r.runCalls(r.lastReply)
+			r.reviewTurnLocked(results)
 		}
-		messages, goesOn = r.decide(modelHasWork)
+		messages, goesOn = r.decideUnlocking()
 	}
 }
 
-// runCalls runs the calls of a reply, each through callTool, and then reviews the turn.
-// A reply with no calls has been reviewed already.
-func (r *run) runCalls(reply *loop.Message) (modelHasWork bool) {
-	r.followsCall = false
-	results := r.loop.RunCalls(r.ctx, reply)
-	r.record(&loop.TurnEnd{Message: reply, ToolResults: results})
-	if len(results) > 0 {
-		r.verdict = r.reviewer.review(turn{reply, results}, r.loop.Request.Tools)
-	}
-	modelHasWork = r.verdict.asksForMore(results)
-	r.unchecked = !modelHasWork && r.verdict.failure == nil && len(r.checks) > 0
-	return modelHasWork
-}
-
-// decide checks the answer, if there is one, and compacts the context if it is full.
-// Then it either returns the messages that open another turn, or ends the run.
-func (r *run) decide(modelHasWork bool) (messages []*loop.Message, goesOn bool) {
-	if r.unchecked {
-		modelHasWork = r.check()
-	}
-
-	r.agent.readInbox()
-	goesOn = r.expectsAnotherTurn(modelHasWork)
-	if !goesOn && r.tracker != nil {
-		r.tracker.EndRun(r.ctx)
-	}
-	if goesOn && r.inPass {
-		r.agent.askForWindow(r.ctx, nil)
-		r.compactIfFull(nil)
-	} else {
-		r.endPass()
-		if !modelHasWork && r.verdict.result == nil { // no request at all follows a typed answer
-			r.compactIfFull(nil)
-		}
-	}
-
-	// A compaction can use up the budget, so this looks at the limits again.
-	messages, goesOn = r.claimOrSettle(modelHasWork)
-	if goesOn && r.unchecked && len(messages) == 0 {
-		return r.decide(false) // the check was put off for messages that a client has cleared since
-	}
-	return messages, goesOn
-}
-
-// startTimer cancels the run when its time is up.
-func (r *run) startTimer() (stop func() bool) {
-	deadline := cmp.Or(r.input.Deadline, r.agent.Deadline())
-	if deadline.IsZero() {
-		return func() bool { return false }
-	}
-	timeUp := func() { r.op.cancel(limitError{TimeLimit}) }
-	if time.Now().After(deadline) {
-		timeUp() // the timer would fire too late to stop the first request
-	}
-	return time.AfterFunc(time.Until(deadline), timeUp).Stop
-}
-
-// begin gets the tools, the tracker and the context window ready, and returns the
-// messages of the first turn. It ignores errors, because the first turn repeats
-// these steps and reports any error.
-func (r *run) begin() []*loop.Message {
-	a := r.agent
+// beginUnlocking gets the tools and the context window ready, and returns the messages of the first turn.
+func (r *run) beginUnlocking(waiting []*loop.Message) (messages []*loop.Message) {
 	prompt := r.input.Message
-	_ = a.hooks.WaitReady(r.ctx, a.currentSelection().model)
-	r.inheritTools(prompt != nil)
-	r.startTracking()
-	a.askForWindow(r.ctx, prompt)
-	r.measureOverhead()
-	if !r.unchecked {
-		r.compactIfFull(prompt)
+	r.inheritToolsLocked()
+	r.measureWindowUnlocking(prompt)
+	if r.next == modelsTurn {
+		r.compactIfFullUnlocking(prompt)
 	}
-
-	var messages []*loop.Message
 	var text string
 	if prompt != nil {
 		messages = append(messages, prompt)
 		text = prompt.Text()
 	}
-	if request, err := r.buildRequest(); err == nil {
-		system, added := a.hooks.BeforeAgentStart(r.ctx, text, request.System)
+	if request, err := r.buildRequestUnlocking(); err == nil {
+		r.mu.Unlock()
+		system, added := r.hooks.BeforeAgentStart(r.ctx, text, request.System)
+		r.mu.Lock()
 		messages = append(messages, added...)
 		if system != request.System {
 			r.systemPrompt = system
 		}
 	}
-
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if r.unchecked {
-		r.checks = r.checksLocked()
+	if r.next == needsCheck {
 		return nil
 	}
-	r.op.stopIfSpentLocked() // a compaction may have used up the budget; the turn then only saves its messages
-	if r.startedBy != nil || r.ctx.Err() != nil || r.reviewer.isContinuing() {
-		return append(messages, r.startedBy...)
+	r.stopIfSpentLocked() // a compaction may have used up the budget; the turn then only saves its messages
+	if waiting != nil || r.ctx.Err() != nil || r.reviewer.isContinuing() {
+		return append(messages, waiting...)
 	}
-	a.readInboxLocked()
-	return append(messages, a.claimLocked(onlySteering)...)
+	r.readInboxLocked()
+	return append(messages, r.claimLocked(true)...)
 }
 
-// prepare opens a turn with messages, and builds its request. If that fails it sets
+// prepareUnlocking opens a turn with messages, and builds its request. If that fails it sets
 // r.buildErr, which Stream returns in place of asking.
-func (r *run) prepare(messages []*loop.Message) {
-	r.startPass()
+func (r *run) prepareUnlocking(messages []*loop.Message) {
+	r.startPassLocked()
 	r.verdict = verdict{}
-	r.headingsThisTurn = nil // needs no lock, since no call is running
-	r.unchecked = false
+	r.followsCall = false
 	r.slow.inThisTurn = false
-	r.record(&loop.TurnStart{})
-	keyErr := r.agent.learnKeys(r.ctx)
-	r.agent.maskMessages(messages...)
+	r.sink.Emit(&loop.TurnStart{})
+	keyErr := r.learnKeysUnlocking(r.ctx)
+	r.maskMessages(messages...)
+	messages = append(messages, r.modeMessagesLocked()...)
+	r.mu.Unlock()
 	r.loop.Add(messages...)
-	if slices.Contains(messages, r.input.Message) {
-		r.announceUntil()
-	}
-	r.loop.Add(r.agent.modeMessages()...)
-	r.loop.Request, r.buildErr = r.buildRequest()
+	r.mu.Lock()
+	r.loop.Request, r.buildErr = r.buildRequestUnlocking()
 	r.buildErr = cmp.Or(r.buildErr, keyErr)
-	if r.buildErr == nil {
-		history := r.loop.Request.Messages
-		r.loop.Request.Messages = r.agent.hooks.Context(r.ctx, history)
+}
+
+// askAndRunCallsUnlocking sends the request, and runs the calls of its reply, each through callTool.
+func (r *run) askAndRunCallsUnlocking() (results []*loop.Message) {
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	if history := r.loop.Request.Messages; r.buildErr == nil {
+		r.loop.Request.Messages = r.hooks.Context(r.ctx, history)
 		if !slices.Equal(r.loop.Request.Messages, history) {
-			r.agent.maskMessages(r.loop.Request.Messages...)
+			r.maskMessages(r.loop.Request.Messages...)
 		}
 	}
+	r.lastReply, r.failure = r.loop.Ask(r.ctx)
+	if r.failure == nil {
+		results = r.loop.RunCalls(r.ctx, r.lastReply)
+	}
+	r.record(&loop.TurnEnd{Message: r.lastReply, ToolResults: results})
+	return results
 }
 
-// buildRequest returns a request for the session as it is now. Its model is set even with an error.
-func (r *run) buildRequest() (loop.Request, error) {
-	a := r.agent
-	// This waits out a reload, which takes tools away for a moment.
-	refusal := a.hooks.WaitReady(r.ctx, a.currentSelection().model)
-	a.mu.Lock()
-	r.stopIfUnsavedLocked(r.recordSetupLocked())
-	workspace := a.workspace
-	request := loop.Request{
-		Model:         a.selected.model,
-		ThinkingLevel: a.selected.thinking,
-		SessionID:     a.session.Header().ID,
-		Messages:      slices.Clip(a.history.Messages),
-		Tools:         r.offeredToolsLocked(),
+// decideUnlocking checks the answer, if there is one, and compacts the context if it is full.
+// Then it either returns the messages that open another turn, or ends the run.
+func (r *run) decideUnlocking() (messages []*loop.Message, goesOn bool) {
+	r.readInboxLocked()
+	if r.next == needsCheck && len(r.queue) == 0 { // with a message queued, the answer is not the last
+		r.checkUnlocking()
+		r.readInboxLocked()
 	}
-	toolsets := a.hooks.Toolsets()
-	a.mu.Unlock()
-	place, err := workspace.Site.Wait(r.ctx)
-	if err != nil {
-		return request, err
+	goesOn = r.verdict.failure == nil && r.mayGoOnLocked()
+	if !goesOn && r.tracker != nil {
+		r.mu.Unlock()
+		r.tracker.EndRun(r.ctx)
+		r.mu.Lock()
 	}
-	workTools := request.Tools
-	if r.input.Schema != nil {
-		workTools = workTools[:len(workTools)-1] // the last is the answer tool, which must not change the instructions
+	if goesOn && r.inPass {
+		r.measureWindowUnlocking(nil)
+		r.compactIfFullUnlocking(nil)
+	} else {
+		r.endPassLocked(false)
+		if r.next != modelsTurn && r.verdict.result == nil { // no request at all follows a typed answer
+			r.compactIfFullUnlocking(nil)
+		}
 	}
-	system, err := workspace.Resources.SystemAt(place, workTools)
-	if err != nil {
-		return request, err
-	}
-	if command := a.config.Until.Command; command != "" {
-		system.Place += "\n\nThe task is done only when this command passes. It is run each time you finish: " + command
-	}
-	r.keepPrefix(&request, system, toolsets)
-	request.Tools = a.normalizer.Normalize(request.Tools, a.dialectOf(request.Model))
-	// A user who is there can see that a model takes only text, and Pi's clients expect it to get the text.
-	request.RequirePromptImages = a.config.Unattended || request.Model != nil && slices.Contains(request.Model.Input, "image")
-	return request, refusal
-}
 
-// Stream is the [loop.Provider] of the run's loop. It sends the request, and learns
-// about the model's context window from the outcome.
-func (r *run) Stream(ctx context.Context, request *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
-	if r.buildErr != nil {
-		return nil, r.agent.maskError(r.buildErr)
-	}
-	reply, err := r.agent.send(ctx, r.agent.withLearnedWindow(request), emit)
-	if r.agent.simplifySchemas(request, err) {
-		reply, err = r.agent.send(ctx, r.agent.withLearnedWindow(request), emit)
-	}
-	return reply, r.observeWindow(request, reply, err)
-}
-
-// send is the only way to the model, for turns and summaries alike. The request goes to
-// [models.Registry.Stream], or to the replay if there is one.
-func (a *Agent) send(ctx context.Context, request *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
-	a.mu.Lock()
-	err := a.checkGatewayLocked(request.Model)
-	a.mu.Unlock()
-	if err == nil {
-		err = a.hooks.WaitReady(ctx, request.Model)
-	}
-	if err != nil {
-		return nil, a.maskError(err)
-	}
-	reply, err := a.streamMasked(ctx, cmp.Or[loop.Provider](a.config.Replay, a.config.Models), request, emit)
-	if reply != nil && reply.Usage != nil {
-		a.charge(request.Model, reply.Usage.Cost.Total)
-	}
-	if err == nil && reply.Unpriced() {
-		a.countUnpriced(request.Model)
-	}
-	return reply, err
-}
-
-// expectsAnotherTurn reports whether, as things stand, another turn follows.
-func (r *run) expectsAnotherTurn(modelHasWork bool) bool {
-	r.agent.mu.Lock()
-	defer r.agent.mu.Unlock()
-	return r.verdict.failure == nil && r.mayGoOnLocked(modelHasWork)
-}
-
-// claimOrSettle either returns the messages that open another turn, or ends the run.
-// It holds the lock throughout, so a message that was accepted before it is always delivered.
-func (r *run) claimOrSettle(modelHasWork bool) (messages []*loop.Message, goesOn bool) {
-	a := r.agent
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	// The lock is held from here on, so a message that was accepted before is always delivered.
+	// A compaction can use up the budget, so this looks at the limits again.
 	if r.verdict.message != nil {
 		messages = append(messages, r.verdict.message)
 	}
 	switch {
-	case r.ctx.Err() == nil && r.mayGoOnLocked(modelHasWork):
-		if modelHasWork && r.reviewer.isContinuing() { // a queued message would come between the parts of the reply
-			return messages, true
+	case r.ctx.Err() != nil:
+		if r.inPass && r.next == modelsTurn {
+			return messages, true // the next request fails at once, and its reply says why
 		}
+	case r.next == needsCheck && len(r.queue) == 0:
+		return r.decideUnlocking() // the check was put off for messages that a client has cleared since
+	case !r.mayGoOnLocked():
+	case r.next == modelsTurn && r.reviewer.isContinuing():
+		return messages, true // a queued message would come between the parts of the reply
+	default:
 		r.reviewer.cutOff = nil
-		return append(messages, a.claimLocked(queuesFor(modelHasWork))...), true
-	case r.ctx.Err() == nil && r.unchecked && a.queues.len() == 0:
-		return nil, true // the answer still needs its check
-	case r.ctx.Err() != nil && r.inPass && modelHasWork:
-		return messages, true // the next request fails at once, and its reply says why
+		return append(messages, r.claimLocked(r.next == modelsTurn)...), true
 	}
 	r.endPassLocked(false)
 	for _, message := range messages { // it cannot open a turn now, but a later run can answer it
-		r.stopIfUnsavedLocked(a.saveAndEmitLocked(message))
+		r.stopIfUnsavedLocked(r.saveAndEmitLocked(message))
 	}
 	r.settleLocked()
 	return nil, false
@@ -366,100 +282,94 @@ func (r *run) claimOrSettle(modelHasWork bool) (messages []*loop.Message, goesOn
 
 // mayGoOnLocked reports whether there is work for another turn and the budget allows
 // one. A run that has no work left is not counted as stopped by a limit.
-func (r *run) mayGoOnLocked(modelHasWork bool) bool {
-	if r.ctx.Err() != nil {
-		return modelHasWork
+func (r *run) mayGoOnLocked() bool {
+	if r.ctx.Err() != nil || r.next != modelsTurn && len(r.queue) == 0 {
+		return r.next == modelsTurn
 	}
-	if !modelHasWork && r.agent.queues.len() == 0 {
-		return false
-	}
-	r.op.readLedgerLocked()
-	r.stoppedBy = r.op.budget.reached()
+	r.readLedgerLocked()
+	r.stoppedBy = r.budget.reached()
 	return r.stoppedBy == ""
 }
 
-// startPass emits agent_start, unless a pass is open.
-func (r *run) startPass() {
+// startPassLocked emits agent_start, unless a pass is open.
+func (r *run) startPassLocked() {
 	if !r.inPass {
 		r.inPass = true
-		r.record(&loop.AgentStart{})
+		r.sink.Emit(&loop.AgentStart{})
 	}
-}
-
-func (r *run) endPass() {
-	r.agent.sink.WaitForRoom(r.ctx)
-	r.agent.mu.Lock()
-	defer r.agent.mu.Unlock()
-	r.endPassLocked(false)
 }
 
 // endPassLocked emits agent_end, if a pass is open.
 func (r *run) endPassLocked(willRetry bool) {
 	if r.inPass {
 		r.inPass = false
-		r.agent.sink.Emit(protocol.AgentEnd{Messages: r.loop.TakeAdded(), WillRetry: willRetry})
+		r.sink.Emit(protocol.AgentEnd{Messages: r.loop.TakeAdded(), WillRetry: willRetry})
 	}
 }
 
 // record passes on an event of the loop. It saves each message before the first
 // event that shows it whole, so a client never sees a message that a crash could lose.
 func (r *run) record(event loop.Event) {
-	a := r.agent
-	a.sink.WaitForRoom(r.ctx)
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	r.sink.WaitForRoom(r.ctx)
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	switch e := event.(type) {
 	case *loop.MessageStart:
 		if e.Message.Role != loop.RoleAssistant {
-			r.stopIfUnsavedLocked(r.saveForModelLocked(e.Message))
+			r.saveForModelLocked(e.Message)
 		}
-	case *loop.ToolEnd:
-		r.deductWaiting(e)
 	case *loop.MessageEnd:
-		if e.Message.Role == loop.RoleAssistant {
-			r.reviewReplyLocked(e.Message)
-			r.stopIfUnsavedLocked(r.saveReplyLocked(e.Message))
-			defer r.countReplyLocked(e.Message) // auto_retry_end follows message_end
+		if e.Message.Role != loop.RoleAssistant {
+			break
 		}
+		var entry session.Entry
+		if !e.Message.Failed() {
+			r.reviewReplyLocked(e.Message)
+			entry.Prompt = r.promptChange
+			defer r.countReplyLocked() // auto_retry_end follows message_end
+		}
+		r.stopIfUnsavedLocked(r.saveLocked(e.Message, entry))
 	}
-	a.sink.Emit(event)
+	r.sink.Emit(event)
 }
 
 // saveForModelLocked saves a message that the model is to read: a prompt, a queued message or a tool's result.
-func (r *run) saveForModelLocked(message *loop.Message) error {
-	if message == r.input.Message {
-		return r.agent.saveLocked(message, r.input.Origin)
+func (r *run) saveForModelLocked(message *loop.Message) {
+	switch i := slices.IndexFunc(r.queue, func(item *queued) bool { return item.Message == message }); {
+	case i >= 0:
+		item := r.queue[i]
+		err := r.deliverLocked(item)
+		r.stopIfUnsavedLocked(err)
+		if err == nil {
+			r.noteCommandLocked(item.commandID)
+		}
+	case message == r.input.Message:
+		r.stopIfUnsavedLocked(r.saveLocked(message, session.Entry{Origin: r.input.Origin}))
+		if r.config.Until.Command != "" && !r.permissions.planning {
+			r.recordCheckLocked(0, false) // so that the run cannot be resumed without it
+		}
+	default:
+		r.stopIfUnsavedLocked(r.saveLocked(message, session.Entry{}))
 	}
-	item := r.agent.queues.find(message)
-	if item == nil {
-		return r.agent.saveLocked(message, "")
-	}
-	if err := r.agent.deliverLocked(item); err != nil {
-		return err
-	}
-	r.noteInputLocked(item.Input)
-	return nil
 }
 
-func (r *run) noteInputLocked(input Input) {
-	if input.ID != nil {
-		r.inputIDs = append(r.inputIDs, input.ID)
+func (r *run) noteCommandLocked(id json.RawMessage) {
+	if id != nil {
+		r.commandIDs = append(r.commandIDs, id)
 	}
 }
 
 // countReplyLocked counts a good reply as a turn. That also ends a series of failed attempts.
-func (r *run) countReplyLocked(reply *loop.Message) {
-	if !reply.Failed() {
-		r.op.budget.turns++
-		r.endRetriesLocked("")
-		r.attempts = attempts{}
-	}
+func (r *run) countReplyLocked() {
+	r.budget.turns++
+	r.endRetriesLocked("")
+	r.attempts = attempts{}
 }
 
 // stopIfUnsavedLocked cancels the run if err is not nil, since its messages would be lost.
 func (r *run) stopIfUnsavedLocked(err error) {
 	if err != nil {
 		r.saveErr = cmp.Or(r.saveErr, err)
-		r.op.cancel(err)
+		r.cancel(err)
 	}
 }

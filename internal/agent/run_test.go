@@ -105,7 +105,7 @@ func TestAnInvalidTypedAnswerGoesBackToTheModel(t *testing.T) {
 }
 
 func TestAModelThatRepeatsAFailingCallIsWarnedAndThenStopped(t *testing.T) {
-	h := start(t, nil, slices.Repeat([]step{call("fail", "{}")}, repeatsToFail)...)
+	h := start(t, nil, slices.Repeat([]response{call("fail", "{}")}, repeatsToFail)...)
 	assert.Contains(t, h.ask("Go").ErrorMessage, "the model is stuck")
 	assert.Contains(t, h.texts()[1+2*repeatsToWarn], "Do not repeat it")
 }
@@ -151,7 +151,7 @@ func TestAnUnattendedRunWaitsOutABusyProvider(t *testing.T) {
 	}{
 		"busy":                 {busy, true, false, 10 * time.Minute, 12 * time.Minute},
 		"a long Retry-After":   {slow, true, false, 5 * time.Minute, 12 * time.Minute},
-		"a refused connection": {loop.ProviderError{Retryable: true, Kind: loop.FailureTransient}, true, false, 14 * time.Second, 18 * time.Second},
+		"a refused connection": {loop.ProviderError{Retryable: true}, true, false, 14 * time.Second, 18 * time.Second},
 		"retry is set":         {busy, true, true, 14 * time.Second, 18 * time.Second},
 		"somebody is there":    {busy, false, false, 14 * time.Second, 18 * time.Second},
 	} {
@@ -160,7 +160,7 @@ func TestAnUnattendedRunWaitsOutABusyProvider(t *testing.T) {
 				config.Unattended = c.unattended
 				w.Settings.Retry.BaseDelayMs = 2000
 				w.Settings.Retry.IsSet = c.retryIsSet
-			}, slices.Repeat([]step{refuse(c.failure)}, 20)...)
+			}, slices.Repeat([]response{refuse(c.failure)}, 20)...)
 			started := time.Now()
 			assert.Same(t, h.ask("Go").Outcome, "failed")
 			if waited := time.Since(started); waited < c.least || waited > c.most {

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
 	"tau/internal/models"
 	"tau/internal/sessions"
-	"tau/jsonl/session"
 	"tau/loop"
 )
 
@@ -27,29 +27,24 @@ type gateway struct {
 	SetBy string `json:"setBy"` // the flag or the variable
 }
 
-// A savedSetup caches the session's setup until the history is rebuilt.
+// A savedSetup is the latest setup in a session.
 type savedSetup struct {
 	setup
-	history *session.Context
-	data    string // the JSON that the active branch has, or "" if the entry is on another branch
+	isStale bool // its entry is damaged or on another branch, so the active branch needs a new one
 }
 
 func (a *Agent) savedSetupLocked() *savedSetup {
-	saved := &a.setup
-	if saved.history == a.history {
-		return saved
+	if a.history.setup != nil {
+		return a.history.setup
 	}
-	*saved = savedSetup{history: a.history, data: "{}"}
-	entry, onBranch := a.session.LatestCustom(sessions.TypeSetup)
-	if entry == nil {
-		return saved
-	}
-	if err := json.Unmarshal(entry.Data, &saved.setup); err != nil {
-		a.config.Warn(fmt.Sprintf("the session's entry %s does not say which tools and server it had: %v", entry.ID, err))
-	}
-	saved.data = ""
-	if onBranch {
-		saved.data = string(entry.Data)
+	saved := new(savedSetup)
+	a.history.setup = saved
+	if entry, onBranch := a.session.LatestCustom(sessions.TypeSetup); entry != nil {
+		err := json.Unmarshal(entry.Data, &saved.setup)
+		if err != nil {
+			a.config.Warn(fmt.Sprintf("the session's entry %s does not say which tools and server it had: %v", entry.ID, err))
+		}
+		saved.isStale = err != nil || !onBranch
 	}
 	return saved
 }
@@ -83,62 +78,43 @@ func hostOf(model *loop.Model) string {
 	return address.Host
 }
 
-// inheritTools compares the tools with those of the session's previous run. A run that
+// inheritToolsLocked compares the tools with those of the session's previous run. A run that
 // resumes with no new prompt keeps that run's tools, unless the flags choose others.
 // For a new prompt, the user is told of any tools that are new.
-func (r *run) inheritTools(newPrompt bool) {
-	a := r.agent
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	before := a.savedSetupLocked().Tools
-	if before == nil || a.chosenTools != nil {
-		return
-	}
-	if !newPrompt {
-		if !a.config.ToolsFromFlags {
-			r.inheritedTools = before
+func (r *run) inheritToolsLocked() {
+	switch before := r.savedSetupLocked().Tools; {
+	case before == nil || r.chosenTools != nil:
+	case r.input.Message != nil:
+		more := slices.DeleteFunc(namesOf(r.activeToolsLocked()), func(name string) bool { return slices.Contains(before, name) })
+		if len(more) > 0 {
+			r.config.Note("this run has tools that the session's last did not: " + strings.Join(more, ", ") + "; --tools chooses them")
 		}
-		return
+	case !r.config.Tools.IsGiven():
+		r.inheritedTools = before
 	}
-	more := slices.DeleteFunc(a.activeNamesLocked(), func(name string) bool { return slices.Contains(before, name) })
-	if len(more) > 0 {
-		a.config.Note("this run has tools that the session's last did not: " + strings.Join(more, ", ") + "; --tools chooses them")
-	}
-}
-
-func (a *Agent) activeNamesLocked() []string {
-	names := []string{}
-	for _, tool := range a.activeToolsLocked() {
-		names = append(names, tool.Name)
-	}
-	return names
 }
 
 // recordSetupLocked saves the setup of the next request, if it differs from the one that is saved.
 func (r *run) recordSetupLocked() error {
-	a := r.agent
-	saved := a.savedSetupLocked()
+	saved := r.savedSetupLocked()
 	now := setup{Tools: r.inheritedTools, Gateways: saved.Gateways}
-	if a.config.ToolsFromFlags || a.chosenTools != nil {
-		now.Tools = a.activeNamesLocked()
+	if r.config.Tools.IsGiven() || r.chosenTools != nil {
+		now.Tools = namesOf(r.activeToolsLocked())
 	}
 	// A server that --base-url names alone has no other address, so it needs no record.
-	if model := a.selected.model; model != nil && a.config.Replay == nil && model.Provider != models.CustomProvider {
-		if setBy := a.config.Models.RedirectedBy(model.Provider); setBy != "" && a.checkGatewayLocked(model) == nil {
+	if model := r.selected.model; model != nil && r.config.Replay == nil && model.Provider != models.CustomProvider {
+		if setBy := r.config.Models.RedirectedBy(model.Provider); setBy != "" && r.checkGatewayLocked(model) == nil {
 			now.Gateways = map[string]gateway{}
 			maps.Copy(now.Gateways, saved.Gateways)
 			now.Gateways[model.Provider] = gateway{Host: hostOf(model), SetBy: setBy}
 		}
 	}
-	data, _ := json.Marshal(now) // plain fields cannot fail
-	if string(data) == saved.data {
+	if !saved.isStale && reflect.DeepEqual(now, saved.setup) {
 		return nil
 	}
-	err := a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: sessions.TypeSetup, Data: data})
-	if err != nil {
-		return err
+	err := r.recordLocked(sessions.TypeSetup, now)
+	if err == nil {
+		*saved = savedSetup{setup: now}
 	}
-	saved.setup = now
-	saved.data = string(data)
-	return nil
+	return err
 }

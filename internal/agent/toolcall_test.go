@@ -68,11 +68,11 @@ func TestTheStepsOfACall(t *testing.T) {
 }
 
 func TestTooManyToolsAreLeftOutWithOneWarning(t *testing.T) {
-	tools := []loop.Tool{{Name: "read"}}
+	tools := []ToolInfo{{Tool: loop.Tool{Name: "read"}}}
 	for i := range 600 {
-		tools = append(tools, loop.Tool{Name: fmt.Sprint("mcp__s__", i)})
+		tools = append(tools, ToolInfo{Tool: loop.Tool{Name: fmt.Sprint("mcp__s__", i)}})
 	}
-	tools = append(tools, loop.Tool{Name: "answer"})
+	tools = append(tools, ToolInfo{Tool: loop.Tool{Name: "answer"}})
 	for want, model := range map[int]*loop.Model{
 		128: {API: provider.APIChat},
 		512: {API: provider.APIGemini},
@@ -80,7 +80,7 @@ func TestTooManyToolsAreLeftOutWithOneWarning(t *testing.T) {
 		200: {API: provider.APIChat, Compat: []byte(`{"maxTools":200}`)},
 	} {
 		var warnings []string
-		a := &Agent{selected: selection{model: model}}
+		a := &Agent{selected: selection{model: model}, said: map[string]bool{}}
 		a.config.Warn = func(text string) { warnings = append(warnings, text) }
 		a.capToolsLocked(slices.Clone(tools))
 		got := a.capToolsLocked(slices.Clone(tools))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"path"
 	"slices"
 	"strings"
 
@@ -32,9 +33,9 @@ func (a *Agent) Tools() []ToolInfo {
 func (a *Agent) SetTools(names []string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	all := a.toolsLocked()
+	all := namesOf(a.toolsLocked())
 	for _, name := range names {
-		if !slices.ContainsFunc(all, func(tool ToolInfo) bool { return tool.Name == name }) {
+		if !slices.Contains(all, name) {
 			return fmt.Errorf("%.80q, which is no tool", name)
 		}
 	}
@@ -44,29 +45,37 @@ func (a *Agent) SetTools(names []string) error {
 
 // toolsLocked returns every tool. If two have one name, the later replaces the earlier.
 func (a *Agent) toolsLocked() []ToolInfo {
-	var all []ToolInfo
-	builtin := a.workspace.Tools
-	tools := slices.Clone(builtin)
+	all := make([]ToolInfo, 0, len(a.workspace.Tools))
+	for _, tool := range a.workspace.Tools {
+		all = append(all, ToolInfo{Tool: tool, Builtin: true})
+	}
 	for _, set := range a.hooks.Toolsets() {
-		tools = append(tools, set.Tools...)
-	}
-	var names []string
-	for _, tool := range tools {
-		names = append(names, tool.Name)
-	}
-	for i, tool := range tools {
-		active := slices.Contains(a.chosenTools, tool.Name)
-		if a.chosenTools == nil {
-			active = a.workspace.Enabled(tool.Name, i < len(builtin), names)
-			if r := a.runLocked(); r != nil && r.inheritedTools != nil {
-				// The list comes from a file, so it can turn any tool off, but only a read-only one on.
-				active = slices.Contains(r.inheritedTools, tool.Name) && (active || tool.ReadOnly)
-			}
+		for _, tool := range set.Tools {
+			all = slices.DeleteFunc(all, func(earlier ToolInfo) bool { return earlier.Name == tool.Name })
+			all = append(all, ToolInfo{Tool: tool})
 		}
-		all = slices.DeleteFunc(all, func(earlier ToolInfo) bool { return earlier.Name == tool.Name })
-		all = append(all, ToolInfo{Tool: tool, Active: active, Builtin: i < len(builtin)})
+	}
+	names := namesOf(all)
+	for i, tool := range all {
+		active := a.config.Tools.Enabled(tool.Name, tool.Builtin, a.defaultTools, names)
+		if a.chosenTools != nil {
+			active = slices.Contains(a.chosenTools, tool.Name)
+		} else if r := a.runLocked(); r != nil && r.inheritedTools != nil {
+			// The list comes from a file, so it can turn any tool off, but only a read-only one on.
+			active = slices.Contains(r.inheritedTools, tool.Name) && (active || tool.ReadOnly)
+		}
+		all[i].Active = active
 	}
 	return all
+}
+
+// namesOf never returns nil, since an empty list of tools is a choice too.
+func namesOf(tools []ToolInfo) []string {
+	names := make([]string, len(tools))
+	for i, tool := range tools {
+		names[i] = tool.Name
+	}
+	return names
 }
 
 // activeToolsLocked returns the tools that are on.
@@ -74,50 +83,68 @@ func (a *Agent) activeToolsLocked() []ToolInfo {
 	return slices.DeleteFunc(a.toolsLocked(), func(tool ToolInfo) bool { return !tool.Active })
 }
 
+// planningToolsLocked returns the read-only tools that are on. If bash is on, the built-in search tools
+// take its place, unless the user has ruled them out.
+func (a *Agent) planningToolsLocked() []ToolInfo {
+	all := a.toolsLocked()
+	names := namesOf(all)
+	hasBash := slices.ContainsFunc(all, func(tool ToolInfo) bool { return tool.Name == "bash" && tool.Active })
+	return slices.DeleteFunc(all, func(tool ToolInfo) bool {
+		isAllowed := a.chosenTools == nil && a.config.Tools.Enabled(tool.Name, true, names, names)
+		standsIn := hasBash && tool.Builtin && tool.Name != "read" && isAllowed
+		return !tool.ReadOnly || !tool.Active && !standsIn
+	})
+}
+
 // offeredToolsLocked returns the tools of the run's next request, whose calls go through [run.callTool].
 // The answer tool is the exception: it has no effects, so it needs no hooks, and no flag turns it off.
 func (r *run) offeredToolsLocked() []loop.Tool {
-	var offered []loop.Tool
-	available := r.agent.activeToolsLocked
-	if r.agent.permissions.planning {
-		available = r.agent.planningToolsLocked
+	available := r.activeToolsLocked()
+	if r.permissions.planning {
+		available = r.planningToolsLocked()
 	}
-	for _, info := range available() {
-		if r.input.Schema != nil && info.Name == sessions.AnswerTool {
-			continue
-		}
+	if r.input.Schema != nil {
+		available = slices.DeleteFunc(available, func(tool ToolInfo) bool { return tool.Name == sessions.AnswerTool })
+		available = append(available, ToolInfo{Tool: answerTool(r.input.Schema)})
+	}
+	offered := make([]loop.Tool, 0, len(available))
+	for _, info := range r.capToolsLocked(available) {
 		tool := info.Tool
-		r.agent.maskFields(&tool.Parameters, &tool.Description)
-		tool.Run = func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-			return r.callTool(ctx, info, call), nil
+		if r.input.Schema == nil || tool.Name != sessions.AnswerTool {
+			r.maskFields(&tool.Parameters, &tool.Description)
+			tool.Run = func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
+				return r.callTool(ctx, info, call), nil
+			}
 		}
 		offered = append(offered, tool)
 	}
-	if r.input.Schema != nil {
-		offered = append(offered, answerTool(r.input.Schema))
-	}
-	return r.agent.capToolsLocked(offered)
+	return offered
 }
 
-// capToolsLocked leaves out the tools that the model has no room for, since a provider
-// refuses the whole request over one too many. It does not repeat a warning.
-func (a *Agent) capToolsLocked(tools []loop.Tool) []loop.Tool {
-	model := a.selected.model
-	if model == nil {
+// capToolsLocked leaves out the tools that the model has no room for, since a provider refuses the
+// whole request over one too many. They go from the end, those of MCP servers first, and never the answer tool.
+func (a *Agent) capToolsLocked(tools []ToolInfo) []ToolInfo {
+	model := a.selected.modelOrBlank()
+	limit := maxTools(model)
+	extra := len(tools) - limit
+	if extra <= 0 {
 		return tools
 	}
-	limit := maxTools(model)
-	kept, leftOut := dropExtraTools(tools, limit)
-	if len(leftOut) == 0 {
-		return kept
+	var first string // of those that are left out
+	for _, prefix := range []string{"mcp__", ""} {
+		for i := len(tools) - 1; i >= 0 && len(tools) > limit; i-- {
+			if strings.HasPrefix(tools[i].Name, prefix) && tools[i].Name != sessions.AnswerTool {
+				first = tools[i].Name
+				tools = slices.Delete(tools, i, i+1)
+			}
+		}
 	}
 	warning := fmt.Sprintf("%s/%s takes at most %d tools, so %d are left out, from %s on; "+
-		`choose with --tools, or with "toolExposure" in mcp.json`, model.Provider, model.ID, limit, len(leftOut), leftOut[0])
-	if warning != a.lastToolWarning {
+		`choose with --tools, or with "toolExposure" in mcp.json`, model.Provider, model.ID, limit, extra, first)
+	if a.isNewLocked(warning) {
 		a.config.Warn(warning)
 	}
-	a.lastToolWarning = warning
-	return kept
+	return tools
 }
 
 // maxTools goes by the model's maker as well as its API, since a gateway passes on the maker's refusal.
@@ -134,21 +161,6 @@ func maxTools(model *loop.Model) int {
 	return 128
 }
 
-// dropExtraTools removes tools from the end until limit are left, those of MCP servers
-// first. It never removes the answer tool. It returns the removed names in order.
-func dropExtraTools(tools []loop.Tool, limit int) (kept []loop.Tool, leftOut []string) {
-	for _, prefix := range []string{"mcp__", ""} {
-		for i := len(tools) - 1; i >= 0 && len(tools) > limit; i-- {
-			if strings.HasPrefix(tools[i].Name, prefix) && tools[i].Name != sessions.AnswerTool {
-				leftOut = append(leftOut, tools[i].Name)
-				tools = slices.Delete(tools, i, i+1)
-			}
-		}
-	}
-	slices.Reverse(leftOut)
-	return tools, leftOut
-}
-
 // instructionsFor returns the part of the system prompt that comes from MCP servers.
 // A server's instructions are included only if one of its tools is offered.
 func instructionsFor(offered []loop.Tool, sets []Toolset) string {
@@ -163,4 +175,70 @@ func instructionsFor(offered []loop.Tool, sets []Toolset) string {
 		}
 	}
 	return text.String()
+}
+
+// A ToolChoice is what the flags say about tools.
+type ToolChoice struct {
+	// Listed are the items of --tools, or nil without that flag. A name or a
+	// pattern turns on only what it matches; after + or - it adds or removes.
+	Listed    []string
+	Excluded  []string // names or patterns
+	None      bool
+	NoBuiltin bool
+}
+
+// Enabled says whether a tool starts on. defaults are the built-in tools that are on
+// when the flags say nothing, and all has the names of every tool.
+func (c ToolChoice) Enabled(name string, builtin bool, defaults, all []string) bool {
+	isNamed := func(pattern string) bool { return refersTo(pattern, name, all) }
+	isDefault := !c.NoBuiltin && slices.ContainsFunc(defaults, func(d string) bool { return strings.EqualFold(d, name) })
+	on := !c.None && (!builtin || isDefault)
+	only := slices.DeleteFunc(slices.Clone(c.Listed), isAddOrRemove)
+	givenEmpty := c.Listed != nil && len(c.Listed) == 0
+	if len(only) > 0 || givenEmpty {
+		on = slices.ContainsFunc(only, isNamed)
+	}
+	for _, item := range c.Listed {
+		if isAddOrRemove(item) && isNamed(item[1:]) {
+			on = item[0] == '+'
+		}
+	}
+	return on && !slices.ContainsFunc(c.Excluded, isNamed)
+}
+
+// IsGiven reports whether the flags say anything about tools.
+func (c ToolChoice) IsGiven() bool {
+	return c.Listed != nil || len(c.Excluded) > 0 || c.None || c.NoBuiltin
+}
+
+// NamesTools reports whether the flags name any tool, whether or not it exists.
+func (c ToolChoice) NamesTools() bool { return len(c.Listed)+len(c.Excluded) > 0 }
+
+// Unknown returns the flags' items that match none of the names.
+func (c ToolChoice) Unknown(names []string) []string {
+	var unknown []string
+	for _, item := range slices.Concat(c.Listed, c.Excluded) {
+		pattern := strings.TrimLeft(item, "+-")
+		if !slices.ContainsFunc(names, func(name string) bool { return refersTo(pattern, name, names) }) {
+			unknown = append(unknown, item)
+		}
+	}
+	return unknown
+}
+
+func isAddOrRemove(item string) bool { return item[0] == '+' || item[0] == '-' }
+
+// refersTo reports whether a pattern stands for the named tool. If the pattern matches no
+// tool exactly, letter case is ignored, because other agents spell a name as "Bash".
+func refersTo(pattern, name string, all []string) bool {
+	if matches(pattern, name) {
+		return true
+	}
+	return matches(strings.ToLower(pattern), strings.ToLower(name)) &&
+		!slices.ContainsFunc(all, func(other string) bool { return matches(pattern, other) })
+}
+
+func matches(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name) // a bad pattern matches nothing, which Unknown reports
+	return matched
 }

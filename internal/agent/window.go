@@ -2,21 +2,15 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"tau/internal/agent/compact"
+	"tau/internal/protocol"
 	"tau/internal/text/format"
 	"tau/jsonl/session"
 	"tau/loop"
 )
-
-// A window is what this process has learned of one model's context window, and which
-// notes about it the user has had.
-type window struct {
-	compact.Window
-	notedTruncation bool
-	notedTooSmall   bool
-}
 
 // A windowKey names a model as it is configured, so that a reload with another
 // address or size starts learning again.
@@ -29,11 +23,11 @@ const largerWindow = "Raise the server's window (OLLAMA_CONTEXT_LENGTH, or -c fo
 	"or choose a model with a larger one"
 
 // windowLocked returns the window of model, with the current compaction settings.
-func (a *Agent) windowLocked(model *loop.Model) *window {
+func (a *Agent) windowLocked(model *loop.Model) *compact.Window {
 	key := windowKey{model.Provider, model.ID, model.BaseURL, model.ContextWindow}
 	w := a.windows[key]
 	if w == nil {
-		w = &window{Window: compact.Window{Configured: model.ContextWindow}}
+		w = &compact.Window{Configured: model.ContextWindow}
 		a.windows[key] = w
 	}
 	configured := a.workspace.Settings.Compaction.For(model.Provider, model.ID)
@@ -53,67 +47,43 @@ func withWindow(model *loop.Model, tokens int) *loop.Model {
 	return &changed
 }
 
-// withLearnedWindow returns request with the window that the server is known to have,
-// so that the provider fits the output cap to it.
-func (a *Agent) withLearnedWindow(request *loop.Request) *loop.Request {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	changed := *request
-	changed.Model = withWindow(request.Model, a.windowLocked(request.Model).Size())
-	return &changed
-}
-
-// askForWindow asks a local server for the model's real context window, which it
+// askForWindowUnlocking asks a local server for the model's real context window, which it
 // may know only once the model is loaded. The prompt may be nil.
-func (a *Agent) askForWindow(ctx context.Context, prompt *loop.Message) {
-	a.mu.Lock()
+func (a *Agent) askForWindowUnlocking(ctx context.Context, prompt *loop.Message) {
 	model := a.selected.model
 	tokens, _ := compact.Measure(a.history.Messages, a.history.Fresh)
-	a.mu.Unlock()
 	if prompt != nil {
 		tokens += compact.Estimate(prompt)
 	}
-
+	a.mu.Unlock()
 	prepared := a.config.Models.Prepare(ctx, model, tokens)
-
 	a.mu.Lock()
-	defer a.mu.Unlock()
 	if a.selected.model == model {
 		a.selected.model = prepared
 	}
 }
 
-// measureOverhead measures the system prompt and the tools of a resumed session, so that
-// its window can be checked before the first request. After that, each request is measured.
-func (r *run) measureOverhead() {
-	a := r.agent
-	a.mu.Lock()
-	w := a.windowLocked(a.selected.model)
-	needed := w.Overhead() == 0 && len(a.history.Messages) > 0
-	a.mu.Unlock()
-	if !needed {
+// measureWindowUnlocking finds the size of the window. If no request has gone to the model yet, it
+// also measures the system prompt and the tools, so that the history can be checked before the first.
+func (r *run) measureWindowUnlocking(prompt *loop.Message) {
+	r.askForWindowUnlocking(r.ctx, prompt)
+	w := r.windowLocked(r.selected.model)
+	if w.Overhead() > 0 || len(r.history.Messages) == 0 {
 		return
 	}
-	request, err := r.buildRequest()
-	if err != nil {
-		return // the first turn will report it
+	if request, err := r.buildRequestUnlocking(); err == nil { // the next turn will report an error
+		w.MeasureOverhead(&request)
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	w.MeasureOverhead(&request)
 }
 
-// observeWindow learns about the window from the outcome of a request. It returns err,
+// observeWindowLocked learns about the window from the outcome of a request. It returns err,
 // or an overflow if the server silently truncated a request that was clearly too large.
-func (r *run) observeWindow(request *loop.Request, reply *loop.Message, err error) error {
-	a := r.agent
-	a.mu.Lock()
-	defer a.mu.Unlock()
+func (r *run) observeWindowLocked(request *loop.Request, reply *loop.Message, err error) error {
 	model := request.Model
-	w := a.windowLocked(model)
+	w := r.windowLocked(model)
 	w.MeasureOverhead(request)
 	if overflow := asOverflow(err); overflow != nil && !overflow.Retryable {
-		a.learnWindowLocked(model, overflow.Window)
+		r.learnWindowLocked(model, overflow.Window)
 	}
 	if err != nil || reply == nil {
 		return err
@@ -124,12 +94,11 @@ func (r *run) observeWindow(request *loop.Request, reply *loop.Message, err erro
 	}
 	kept := reply.Usage.Input + reply.Usage.CacheRead + reply.Usage.CacheWrite
 	loss := fmt.Sprintf("%s/%s cut the input to %d tokens without saying so", model.Provider, model.ID, kept)
-	if !w.notedTruncation {
-		a.config.Note(loss + ", and the model saw only a part. " + largerWindow)
-		w.notedTruncation = true
+	if r.isNewLocked("truncation by " + model.ID) {
+		r.config.Note(loss + ", and the model saw only a part. " + largerWindow)
 	}
 	// A server's count can mislead, so the reply is kept unless the request exceeds the configured window too.
-	if a.autoCompaction && w.Configured > 0 && compact.Estimate(request.Messages...) > w.Configured {
+	if r.autoCompaction && w.Configured > 0 && compact.Estimate(request.Messages...) > w.Configured {
 		return &loop.ProviderError{Message: loss, Overflow: true}
 	}
 	return nil
@@ -143,17 +112,15 @@ func (a *Agent) learnWindowLocked(model *loop.Model, tokens int) {
 	}
 }
 
-// compactIfFull compacts if the context leaves too little room. prompt is a message that
+// compactIfFullUnlocking compacts if the context leaves too little room. prompt is a message that
 // is about to join the context, or nil.
-func (r *run) compactIfFull(prompt *loop.Message) {
-	a := r.agent
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	history := a.history
-	w := a.windowLocked(a.selected.model)
+func (r *run) compactIfFullUnlocking(prompt *loop.Message) {
+	history := r.history.Context
+	model := r.selected.model
+	w := r.windowLocked(model)
 	justCompacted := history.Fresh > 0 && history.Fresh == len(history.Messages)
-	ending := r.ctx.Err() != nil || r.stoppedBy != "" || r.op.budget.spent() != ""
-	if !a.autoCompaction || r.compactionErr != nil || ending || w.Size() == 0 || justCompacted {
+	ending := r.ctx.Err() != nil || r.stoppedBy != "" || r.budget.spent() != ""
+	if !r.autoCompaction || r.compactionErr != nil || ending || w.Size() == 0 || justCompacted {
 		return
 	}
 	var reason string
@@ -169,68 +136,81 @@ func (r *run) compactIfFull(prompt *loop.Message) {
 		return
 	}
 	r.wasTruncated = false
-	if w.Room() <= 0 {
-		a.noteTooSmallLocked(w)
-		if w.Truncates {
-			return // every turn would be truncated and compacted
-		}
+	if w.Room() <= 0 && r.isNewLocked("no room in "+model.ID) {
+		r.notef("the window of %s/%s is too small for this work: the system prompt and tools take about %d "+
+			"of its %d tokens. %s, or use fewer --tools or context files", model.Provider, model.ID, w.Overhead(), w.Size(), largerWindow)
 	}
-	if plan.Cut > 0 && !r.compactUnlocking(a.newCompactionLocked(reason, plan), false) {
-		return
+	if w.Room() <= 0 && w.Truncates {
+		return // every turn would be truncated and compacted
 	}
-	if w.Truncates { // any other server refuses what is too large, so clipping can wait for that
-		r.clipToWindowLocked()
+	// A server that does not truncate refuses what is too large, so clipping can wait for that.
+	if (plan.Cut == 0 || r.compactUnlocking(plan, reason, false)) && w.Truncates {
+		r.clipLocked(w.Clip(r.history.Messages))
 	}
 }
 
-// clipToWindowLocked shortens the messages that a compaction had to keep, if they alone do not fit.
-func (r *run) clipToWindowLocked() {
-	a := r.agent
-	if room := a.windowLocked(a.selected.model).Room(); room > 0 {
-		r.clipLocked(compact.Clip(a.history.Messages, room))
+// shrinkAfterOverflowUnlocking reports whether err says that the request was too large, and a
+// compaction or clipping has made room to send it again.
+func (r *run) shrinkAfterOverflowUnlocking(err error) bool {
+	overflow := asOverflow(err)
+	if overflow == nil || !r.autoCompaction || r.ctx.Err() != nil {
+		return false
 	}
+	model := r.selected.model
+	if overflow.Retryable { // the retries did not help, so the size that it names is believed now
+		r.learnWindowLocked(model, overflow.Window)
+	}
+	w := r.windowLocked(model)
+	if w.PlanRecovery(r.history.Messages, r.history.Fresh, r.attempts.overflows).IsEmpty() {
+		r.notef("the request does not fit the window of %s/%s: the messages take about %d tokens, "+
+			"and the system prompt and tools %d. %s, or send a shorter prompt",
+			model.Provider, model.ID, w.ServerTokens(compact.Estimate(r.history.Messages...)), w.Overhead(), largerWindow)
+		if r.attempts.overflows > 0 {
+			r.compactionErr = errors.New("the context is still too large after a compaction; " +
+				"start a new session or use a model with a larger window")
+			r.sink.Emit(protocol.CompactionEnd{Reason: reasonOverflow, ErrorMessage: r.compactionErr.Error()})
+		}
+		return false
+	}
+	r.stopIfUnsavedLocked(r.dropFailedReplyLocked())
+	plan := w.PlanRecovery(r.history.Messages, r.history.Fresh, r.attempts.overflows) // without that reply
+	r.attempts.overflows++
+	if plan.Cut == 0 {
+		r.clipLocked(plan.Clippings)
+		return !plan.IsEmpty()
+	}
+	if !r.compactUnlocking(plan, reasonOverflow, true) {
+		return false
+	}
+	r.clipLocked(w.Clip(r.history.Messages))
+	return true
+}
+
+// asOverflow returns err if it says that a request was too large, and otherwise nil.
+func asOverflow(err error) *loop.ProviderError {
+	failure, ok := errors.AsType[*loop.ProviderError](err)
+	if !ok || !failure.Overflow {
+		return nil
+	}
+	return failure
 }
 
 // clipLocked saves clippings as edits of the context. The file keeps the whole messages.
 func (r *run) clipLocked(clippings []compact.Clipping) {
-	a := r.agent
-	ids := a.history.EntryIDs
-	for i, clipping := range clippings {
-		edit := &session.Entry{Type: session.TypeContextEdit, TargetID: ids[clipping.Index], Content: clipping.Content}
-		save := a.appendLocked
-		if i == len(clippings)-1 {
-			save = a.appendAndRebuildLocked
-		}
-		if err := save(edit); err != nil {
-			r.stopIfUnsavedLocked(err)
-			return
-		}
-		a.emitEntryLocked(edit)
-	}
-	if len(clippings) > 0 {
-		a.notef("the last turn does not fit the window, so the model sees %s clipped; the session keeps all",
-			format.Counted(len(clippings), "message", "messages"))
-	}
-}
-
-// noteTooSmallLocked tells the user, once, that no compaction can make enough room.
-func (a *Agent) noteTooSmallLocked(w *window) {
-	if w.notedTooSmall {
+	if len(clippings) == 0 {
 		return
 	}
-	w.notedTooSmall = true
-	model := a.selected.model
-	a.notef("the window of %s/%s is too small for this work: the system prompt and tools take about %d "+
-		"of its %d tokens. %s, or use fewer --tools or context files",
-		model.Provider, model.ID, w.Overhead(), w.Size(), largerWindow)
-}
-
-// noteNoRoomLocked tells the user what to do about a refused request that cannot be made smaller.
-func (a *Agent) noteNoRoomLocked() {
-	model := a.selected.model
-	w := a.windowLocked(model)
-	messages := w.ServerTokens(compact.Estimate(a.history.Messages...))
-	a.notef("the request does not fit the window of %s/%s: the messages take about %d tokens, "+
-		"and the system prompt and tools %d. %s, or send a shorter prompt",
-		model.Provider, model.ID, messages, w.Overhead(), largerWindow)
+	var edits []*session.Entry
+	for _, clipping := range clippings {
+		edits = append(edits, &session.Entry{Type: session.TypeContextEdit, TargetID: r.history.EntryIDs[clipping.Index], Content: clipping.Content})
+	}
+	if err := r.appendAndRebuildLocked(edits...); err != nil {
+		r.stopIfUnsavedLocked(err)
+		return
+	}
+	for _, edit := range edits {
+		r.emitEntryLocked(edit)
+	}
+	r.notef("the last turn does not fit the window, so the model sees %s clipped; the session keeps all",
+		format.Counted(len(clippings), "message", "messages"))
 }

@@ -129,17 +129,16 @@ func (l *layout) readOutcome(nodes []*node, leaf string) {
 	if !slices.ContainsFunc(nodes, func(n *node) bool { return n.active && n.messages > 0 }) {
 		return
 	}
-	s := sessions.StatusAt(l.session, leaf)
+	s := sessions.LastRun(l.session, leaf)
 	e := &l.outcome
 	e.state = s.State
-	e.word, e.cause = describeStatus(s)
-	claim := sessions.ClaimAt(l.session, leaf)
+	e.word, e.cause = describeStatus(s.Status)
 	switch {
 	case s.State != sessions.Done:
-	case claim != nil && claim.Check != nil && claim.Check.Passed:
+	case s.Check != nil && s.Check.Passed:
 		e.state = checked
 		e.word = "Done"
-		e.cause = "The check passed" + labelled(": ", claim.Check.Command)
+		e.cause = "The check passed" + labelled(": ", s.Check.Command)
 	case l.lastCommandFailed:
 		e.cause = "The last command failed."
 	}

@@ -205,10 +205,8 @@ func (it *item) readCustom(e *session.Entry) {
 		json.Unmarshal(e.Data, &hosts) // a damaged field is left out
 		it.Summary = labelled("Network: ", hosts.String())
 	case sessions.TypeOutcome:
-		var o sessions.Outcome
-		json.Unmarshal(e.Data, &o) // likewise
-		if o.Outcome == sessions.Failed || o.Outcome == sessions.Aborted || o.Outcome == sessions.Limit {
-			word, cause := describeStatus(sessions.Status{State: o.Outcome, Limit: o.Limit, ErrorMessage: o.ErrorMessage})
+		if o := sessions.DecodeOutcome(e); o != nil && o.State != sessions.Done {
+			word, cause := describeStatus(sessions.Status(*o))
 			it.Summary = word + labelled(": ", cause)
 		}
 	case sessions.TypeUnsent:

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"tau/internal/protocol"
@@ -69,21 +70,12 @@ func (in Input) IsEmpty() bool { return len(in.Typed)+len(in.Material)+len(in.Im
 // Prompts makes a message of each typed prompt, with the material in the first.
 // expand expands a template or a skill, and returns any other text as it is.
 func (in Input) Prompts(expand func(string) (string, error)) ([]*loop.Message, error) {
-	if in.IsEmpty() {
-		return nil, nil
+	parts, err := in.partsOfFirstPrompt(expand)
+	if in.IsEmpty() || err != nil {
+		return nil, err
 	}
-	first := in.Material
-	var later []string
-	if len(in.Typed) > 0 {
-		var err error
-		first, err = joinFirstPrompt(in.Material, in.Typed[0], expand)
-		if err != nil {
-			return nil, err
-		}
-		later = in.Typed[1:]
-	}
-	prompts := []*loop.Message{loop.UserMessage(strings.Join(first, "\n\n"), in.Images...)}
-	for _, text := range later {
+	prompts := []*loop.Message{loop.UserMessage(strings.Join(parts, "\n\n"), in.Images...)}
+	for _, text := range in.Typed[min(1, len(in.Typed)):] {
 		prompts = append(prompts, loop.UserMessage(text))
 	}
 	return prompts, nil
@@ -105,24 +97,25 @@ func (in Input) Fingerprint(n int) string {
 	return fmt.Sprintf("input:%.16x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
 }
 
-// joinFirstPrompt orders the parts of the first prompt so that piped text and files are
-// not mistaken for a slash command or for a template's arguments.
-func joinFirstPrompt(material []string, typed string, expand func(string) (string, error)) ([]string, error) {
-	if len(material) == 0 {
+// partsOfFirstPrompt orders the parts so that piped text and files are not mistaken for a
+// slash command or for a template's arguments.
+func (in Input) partsOfFirstPrompt(expand func(string) (string, error)) ([]string, error) {
+	if len(in.Typed) == 0 {
+		return in.Material, nil
+	}
+	typed := in.Typed[0]
+	if len(in.Material) == 0 {
 		return []string{typed}, nil
 	}
 	expanded, err := expand(typed)
-	if err != nil {
-		return nil, err
-	}
 	if expanded == typed && strings.HasPrefix(typed, "/") { // perhaps an extension's command, which must come first
-		return append([]string{typed}, material...), nil
+		return append([]string{typed}, in.Material...), err
 	}
-	parts := append(append([]string{}, material...), expanded)
+	parts := append(slices.Clone(in.Material), expanded)
 	if strings.HasPrefix(parts[0], "/") {
 		parts[0] = "\n" + parts[0]
 	}
-	return parts, nil
+	return parts, err
 }
 
 func readFile(path string) (text string, images []loop.Block, err error) {
@@ -137,27 +130,22 @@ func readFile(path string) (text string, images []loop.Block, err error) {
 // readContent returns text or an image. Its errors begin with name.
 func readContent(name string, r io.Reader) (text string, images []loop.Block, err error) {
 	data, err := io.ReadAll(io.LimitReader(r, protocol.MaxCommandSize+1))
-	if err == nil {
-		text, images, err = textOrImage(data)
+	switch {
+	case err != nil:
+	case len(data) > protocol.MaxCommandSize:
+		err = fmt.Errorf("it is over the limit of %d MiB for a prompt", protocol.MaxCommandSize>>20)
+	case tools.ImageType(data) != "":
+		images = make([]loop.Block, 1)
+		images[0], err = tools.Image(data)
+	case bytes.IndexByte(data, 0) >= 0:
+		err = errors.New("it is neither UTF-8 text nor an image")
+	default:
+		text = strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n", "\n")
 	}
 	if err != nil {
 		return "", nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return text, images, nil
-}
-
-func textOrImage(data []byte) (text string, images []loop.Block, err error) {
-	switch {
-	case len(data) > protocol.MaxCommandSize:
-		return "", nil, fmt.Errorf("it is over the limit of %d MiB for a prompt", protocol.MaxCommandSize>>20)
-	case tools.ImageType(data) != "":
-		image, err := tools.Image(data)
-		return "", []loop.Block{image}, err
-	case bytes.IndexByte(data, 0) >= 0:
-		return "", nil, errors.New("it is neither UTF-8 text nor an image")
-	}
-	text = strings.TrimPrefix(string(data), "\uFEFF")
-	return strings.ReplaceAll(text, "\r\n", "\n"), nil, nil
 }
 
 // ReadInstruction takes the value of a flag that is text or a file, typed in the

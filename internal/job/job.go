@@ -12,11 +12,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"tau/internal/protocol"
 	"tau/internal/sessions"
+	"tau/internal/text/ansi"
 	"tau/internal/text/format"
+	"tau/internal/text/rawjson"
 	"tau/loop"
 )
 
@@ -38,7 +41,7 @@ type Options struct {
 type Job struct {
 	Options
 	server *protocol.Client
-	unsent []protocol.Record
+	unsent []Prompt // one with no message continues the last run
 
 	answer          Answer         // the latest
 	outcome         sessions.State // of the latest prompt
@@ -49,24 +52,9 @@ type Job struct {
 
 // New returns a job that talks to server.
 func New(server *protocol.Client, options Options) *Job {
-	j := &Job{Options: options, server: server}
+	j := &Job{Options: options, server: server, unsent: options.Prompts}
 	if options.GoOn {
-		command := protocol.Continue{}
-		if len(options.Prompts) == 0 {
-			command.Schema = options.Schema
-		}
-		j.unsent = append(j.unsent, command)
-	}
-	for i, prompt := range options.Prompts {
-		command := protocol.Prompt{
-			Message: prompt.Message.Text(),
-			Images:  protocol.Images(prompt.Message.Content),
-			Origin:  prompt.Origin,
-		}
-		if i == len(options.Prompts)-1 {
-			command.Schema = options.Schema
-		}
-		j.unsent = append(j.unsent, command)
+		j.unsent = slices.Concat([]Prompt{{}}, j.unsent)
 	}
 	return j
 }
@@ -103,8 +91,16 @@ func (j *Job) sendNext() {
 		j.server.EndCommands()
 		return
 	}
-	command := j.unsent[0]
+	prompt := j.unsent[0]
 	j.unsent = j.unsent[1:]
+	var schema json.RawMessage
+	if len(j.unsent) == 0 {
+		schema = j.Schema
+	}
+	var command protocol.Record = protocol.Continue{Schema: schema}
+	if m := prompt.Message; m != nil {
+		command = protocol.Prompt{Message: m.Text(), Images: protocol.Images(m.Content), Origin: prompt.Origin, Schema: schema}
+	}
 	j.outcome = ""
 	if err := j.server.Send(command); err != nil {
 		j.endPrompt(err)
@@ -150,7 +146,6 @@ func (j *Job) handle(record protocol.Incoming) error {
 		if event.Message.Role == loop.RoleAssistant {
 			j.answer = Answer{Reply: event.Message}
 		}
-		j.report(event)
 	case *protocol.AgentSettled:
 		j.answer.Result = event.Result
 		if event.Text != "" {
@@ -160,9 +155,8 @@ func (j *Job) handle(record protocol.Incoming) error {
 		j.cost += event.Cost
 		j.unpricedReplies += event.UnpricedReplies
 		j.endPrompt(event.Err())
-	default:
-		j.report(decoded)
 	}
+	j.report(decoded)
 	return nil
 }
 
@@ -191,45 +185,86 @@ func (j *Job) Totals() (outcome sessions.State, cost float64, unpricedReplies in
 // report tells the user of an event that is not part of the answer. In JSON mode
 // the event itself is the warning.
 func (j *Job) report(event protocol.Record) {
-	if warning := warningFor(event); warning != "" && !j.JSON {
+	var warning, step string
+	switch event := event.(type) {
+	case *protocol.ExtensionError:
+		warning = event.ExtensionPath + ": " + event.Error
+	case *protocol.UIRequest:
+		if event.Method == "notify" {
+			warning = event.Message
+		}
+	case *protocol.CompactionStart:
+		step = "compacting the session"
+	case *protocol.CompactionEnd:
+		warning = event.ErrorMessage
+	case *protocol.ToolExecutionStart:
+		subject, _, _ := strings.Cut(format.Subject(event.Args, ""), "\n")
+		step = fmt.Sprintf("%s %.100s", event.ToolName, subject)
+	case *protocol.AutoRetryStart:
+		step = fmt.Sprintf("retry %d of %d: %.100s", event.Attempt, event.MaxAttempts, event.ErrorMessage)
+	case *protocol.MessageEnd:
+		if event.Message.CustomType == sessions.TypeRemark {
+			firstLine, _, _ := strings.Cut(event.Message.Text(), "\n")
+			step = fmt.Sprintf("told the model: %.100s", firstLine)
+		}
+	}
+	if warning != "" && !j.JSON {
 		j.Warn(warning)
 	}
-	if j.Progress == nil {
-		return
-	}
-	if step := stepFor(event); step != "" {
+	if step != "" && j.Progress != nil {
 		j.Progress(step)
 	}
 }
 
-func warningFor(event protocol.Record) string {
-	switch event := event.(type) {
-	case *protocol.ExtensionError:
-		return event.ExtensionPath + ": " + event.Error
-	case *protocol.UIRequest:
-		if event.Method == "notify" {
-			return event.Message
-		}
-	case *protocol.CompactionEnd:
-		return event.ErrorMessage
+const noAnswer = "there is no answer: the model's last reply has no text"
+
+// PrintSaved prints the answer of a run that finished earlier, exactly as that run did.
+// [PlanOnce] has already checked it against the schema.
+func PrintSaved(answer Answer, options Options) error {
+	if options.JSON {
+		return options.printRecords(
+			protocol.MessageEnd{Message: answer.Reply},
+			protocol.AgentSettled{Outcome: string(sessions.Done), Result: answer.Result, PromptIDs: []json.RawMessage{}},
+		)
 	}
-	return ""
+	if options.Schema == nil && answer.Result == nil && textOf(answer.Reply) == "" {
+		options.Warn(noAnswer)
+	}
+	return options.print(answer)
 }
 
-func stepFor(event protocol.Record) string {
-	switch event := event.(type) {
-	case *protocol.ToolExecutionStart:
-		subject, _, _ := strings.Cut(format.Subject(event.Args, ""), "\n")
-		return fmt.Sprintf("%s %.100s", event.ToolName, subject)
-	case *protocol.AutoRetryStart:
-		return fmt.Sprintf("retry %d of %d: %.100s", event.Attempt, event.MaxAttempts, event.ErrorMessage)
-	case *protocol.MessageEnd:
-		if event.Message.CustomType == sessions.TypeRemark {
-			firstLine, _, _ := strings.Cut(event.Message.Text(), "\n")
-			return fmt.Sprintf("told the model: %.100s", firstLine)
+func (o *Options) printRecords(records ...protocol.Record) error {
+	var lines []byte
+	for _, record := range records {
+		fields, err := json.Marshal(record)
+		if err != nil {
+			return err
 		}
-	case *protocol.CompactionStart:
-		return "compacting the session"
+		lines = rawjson.Builder(lines).Open().String("type", record.Type()).Members(fields).Close()
+		lines = append(lines, '\n')
 	}
-	return ""
+	_, err := o.Stdout.Write(lines)
+	return err
+}
+
+func (o *Options) print(answer Answer) error {
+	text := textOf(answer.Reply)
+	switch {
+	case answer.Result != nil:
+		text = rawjson.EscapeControls(string(answer.Result))
+	case text == "":
+		return nil
+	case o.Terminal:
+		text = ansi.Strip(text)
+	}
+	_, err := fmt.Fprintln(o.Stdout, text)
+	return err
+}
+
+// textOf returns "" for a reply that is nil or blank.
+func textOf(reply *loop.Message) string {
+	if reply == nil || strings.TrimSpace(reply.Text()) == "" {
+		return ""
+	}
+	return strings.TrimSuffix(reply.Text(), "\n")
 }

@@ -1,10 +1,12 @@
 package job
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
 	"tau/internal/agent"
+	"tau/internal/protocol"
 	"tau/internal/schema"
 	"tau/internal/sessions"
 	"tau/jsonl/session"
@@ -52,7 +54,7 @@ func PlanOnce(s *session.Session, prompts []Prompt, answerSchema *schema.Schema,
 			command = ""
 		}
 		done := slices.IndexFunc(runs, func(r run) bool {
-			return slices.Contains(r.prompts, i) && r.isDone(s, command) && r.answer(s, wanted) != nil
+			return slices.Contains(r.prompts, i) && r.isDone(s, wanted, command)
 		})
 		if done >= 0 {
 			answer = runs[done].answer(s, wanted)
@@ -63,10 +65,8 @@ func PlanOnce(s *session.Session, prompts []Prompt, answerSchema *schema.Schema,
 			return Remaining{Unsent: prompts[i:]}
 		}
 		last := runs[len(runs)-1]
-		claim := sessions.ClaimAt(s, last.last)
-		onlyChecksLeft := last.answer(s, wanted) != nil && claim.NeedsCheck(command)
-		isModelsTurn := last.awaitsReply && claim == nil || sessions.UnsentRemarkAt(s, last.last).Remark != ""
-		if pending || onlyChecksLeft || isModelsTurn {
+		end := sessions.LastRun(s, last.last)
+		if pending || end.AwaitsModel && !end.Claimed || end.NeedsCheck(command) && last.answer(s, wanted) != nil {
 			return Remaining{GoOn: true, Unsent: prompts[i+1:]}
 		}
 		return Remaining{Unsent: append([]Prompt{reminderOf(prompts[i])}, prompts[i+1:]...)}
@@ -86,28 +86,20 @@ func reminderOf(prompt Prompt) Prompt {
 // A run is a prompt and all that follows it up to the next. A message that was
 // sent to the inbox is part of the run that took it.
 type run struct {
-	prompts     []int  // the indexes of the job's prompts that match its prompt
-	last        string // its last entry
-	awaitsReply bool
+	prompts []int  // the indexes of the job's prompts that match its prompt
+	last    string // its last entry
 }
 
 // runsOf returns the runs of the active branch.
 func runsOf(s *session.Session, prompts []Prompt) []run {
 	var runs []run
 	for entry := range s.Branch(s.Leaf()) {
-		message := entry.AsMessage()
-		if message != nil && message.Role == loop.RoleUser && !sessions.IsInboxOrigin(entry.Origin) {
+		if sessions.StartsRun(entry) {
 			runs = append(runs, run{prompts: matching(entry, prompts)})
 		}
-		if len(runs) == 0 {
-			continue
+		if len(runs) > 0 {
+			runs[len(runs)-1].last = entry.ID
 		}
-		current := &runs[len(runs)-1]
-		current.last = entry.ID
-		if message == nil || message.Failed() || entry.Type == session.TypeCompaction {
-			continue
-		}
-		current.awaitsReply = sessions.AwaitsReply(message)
 	}
 	return runs
 }
@@ -117,7 +109,8 @@ func matching(entry *session.Entry, prompts []Prompt) []int {
 	for i, prompt := range prompts {
 		same := entry.Origin == prompt.Origin
 		if entry.Origin == "" {
-			same = entry.Message.Text() == prompt.Expanded && slices.Equal(imagesOf(entry.Message), imagesOf(prompt.Message))
+			same = entry.Message.Text() == prompt.Expanded &&
+				slices.EqualFunc(protocol.Images(entry.Message.Content), protocol.Images(prompt.Message.Content), isSameImage)
 		}
 		if same {
 			indexes = append(indexes, i)
@@ -126,37 +119,25 @@ func matching(entry *session.Entry, prompts []Prompt) []int {
 	return indexes
 }
 
-func imagesOf(message *loop.Message) []string {
-	var images []string
-	for _, block := range message.Content {
-		if block.Type == loop.BlockImage {
-			images = append(images, block.Data)
-		}
-	}
-	return images
-}
+func isSameImage(a, b protocol.Image) bool { return a.Data == b.Data }
 
-// isDone reports whether the run is done, and has passed command unless that is "".
-func (r run) isDone(s *session.Session, command string) bool {
-	claim := sessions.ClaimAt(s, r.last)
-	return claim != nil && !claim.NeedsCheck(command) && sessions.StatusAt(s, r.last).State == sessions.Done
+// isDone reports whether the run is done, with an answer that fits wanted and has passed command.
+func (r run) isDone(s *session.Session, wanted *schema.Schema, command string) bool {
+	end := sessions.LastRun(s, r.last)
+	return end.State == sessions.Done && !end.NeedsCheck(command) && r.answer(s, wanted) != nil
 }
 
 // answer returns nil unless the model has finished, with an answer that fits wanted if that is not nil.
 func (r run) answer(s *session.Session, wanted *schema.Schema) *Answer {
-	claim := sessions.ClaimAt(s, r.last)
-	if claim == nil {
+	end := sessions.LastRun(s, r.last)
+	if !end.Claimed {
 		return nil
 	}
-	answer := &Answer{Reply: sessions.WholeReply(s, r.last), Result: claim.Result}
+	answer := &Answer{Reply: sessions.WholeReply(s, r.last), Result: end.Answer}
 	if wanted == nil {
 		return answer
 	}
-	text := answer.Reply.Text()
-	if answer.Result != nil {
-		text = string(answer.Result)
-	}
-	answer.Result, _ = agent.ParseAnswer(text, wanted)
+	answer.Result, _ = agent.ParseAnswer(cmp.Or(string(end.Answer), answer.Reply.Text()), wanted)
 	if answer.Result == nil {
 		return nil
 	}

@@ -90,7 +90,7 @@ func TestOnceDoesOnlyWhatIsLeft(t *testing.T) {
 		replies []*loop.Message
 	}
 	ran := func(prompt Prompt, replies ...*loop.Message) run { return run{prompt, replies} }
-	fromInbox := Prompt{Message: loop.UserMessage("also"), Origin: sessions.InboxOrigin("1")}
+	fromInbox := Prompt{Message: loop.UserMessage("also"), Origin: (&sessions.InboxItem{ID: "1"}).Origin()}
 	withoutOrigin := Prompt{Message: loop.UserMessage("a")}
 
 	for _, c := range []struct {

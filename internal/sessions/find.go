@@ -64,11 +64,7 @@ func (f *Finder) Path(arg string) (string, error) {
 // IsPath reports whether arg is a path and not an id: it has a slash, ends in
 // .jsonl, or names something that exists.
 func IsPath(arg string) bool {
-	if strings.Contains(arg, "/") || strings.HasSuffix(arg, ".jsonl") {
-		return true
-	}
-	_, err := os.Stat(arg)
-	return err == nil
+	return strings.Contains(arg, "/") || strings.HasSuffix(arg, ".jsonl") || fsutil.Exists(arg)
 }
 
 // Find looks for an id, or the start of one, among the sessions of all
@@ -116,13 +112,8 @@ func (f *Finder) List(all bool) ([]Row, error) {
 		return nil, err
 	}
 	rows, err := List(dir)
-	return slices.DeleteFunc(rows, f.isElsewhere), err
-}
-
-// isElsewhere reports whether a session is another directory's. Projects can
-// share a folder: by a setting, or by names such as a-b and a/b.
-func (f *Finder) isElsewhere(row Row) bool {
-	return !session.Header{Cwd: row.Cwd}.IsIn(f.Cwd)
+	// Projects can share a folder: by a setting, or by names such as a-b and a/b.
+	return slices.DeleteFunc(rows, func(row Row) bool { return !session.Header{Cwd: row.Cwd}.IsIn(f.Cwd) }), err
 }
 
 // Dir returns the folder for the sessions of a directory; "" is this one.
@@ -142,11 +133,7 @@ func (f *Finder) AllDirs() ([]string, error) {
 	entries, err := os.ReadDir(root)
 	dirs := []string{root}
 	for _, entry := range entries {
-		if entry.Type().IsRegular() {
-			continue
-		}
-		dir := filepath.Join(root, entry.Name())
-		if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		if dir := filepath.Join(root, entry.Name()); !entry.Type().IsRegular() && fsutil.IsDir(dir) {
 			dirs = append(dirs, dir)
 		}
 	}

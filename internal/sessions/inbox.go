@@ -2,13 +2,16 @@ package sessions
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"tau/internal/settings"
+	"tau/internal/sys/fsutil"
+	"tau/jsonl/session"
 	"tau/loop"
 )
 
@@ -21,39 +24,51 @@ import (
 const (
 	MaxInboxMessages = 1000
 	MaxInboxBytes    = 20 << 20 // room for the largest command; each queue_update repeats all that waits
+
+	lineOverhead = 128 // bytes of a line beside its message
 )
 
 // ErrInboxFull refuses a message that would pass a limit.
 var ErrInboxFull = fmt.Errorf("too much is waiting already: the limit is %d messages and %d MiB", MaxInboxMessages, MaxInboxBytes>>20)
 
-// An InboxItem is a message that waits.
+// A Queue is where a message waits during a run. The values are the protocol's names.
+type Queue string
+
+// The queues.
+const (
+	Steer    Queue = "steer"    // opens the next turn
+	FollowUp Queue = "followUp" // waits until the model is done
+)
+
+// An InboxItem is a message that waits. It is also the form of each line of an inbox.
 type InboxItem struct {
-	ID       string
-	Message  *loop.Message
-	FollowUp bool // it waits until the model is done, instead of steering the next turn
-	Own      bool // a client queued it with the tau that holds the session
+	ID      string        `json:"id"` // "" if it is only in memory
+	Queue   Queue         `json:"queue,omitempty"`
+	Own     bool          `json:"own,omitempty"` // a client queued it with the tau that holds the session
+	Message *loop.Message `json:"message,omitempty"`
 
-	// After is the entry that the message was about to be saved after, or nil.
-	After *string
+	After *string `json:"after,omitempty"` // the entry that it was about to be saved after
+	Done  bool    `json:"done,omitempty"`
+}
 
-	size int
+// Size returns about how many bytes the item's message takes.
+func (item *InboxItem) Size() int {
+	size := len(item.Message.Details)
+	for _, block := range item.Message.Content {
+		size += len(block.Text) + len(block.Data)
+	}
+	return size
 }
 
 const originPrefix = "inbox:"
 
-// Origin returns the origin to save with a message from another process, and "" for a client's own.
-func (item *InboxItem) Origin() string {
-	if item.Own {
-		return ""
-	}
-	return InboxOrigin(item.ID)
+// Origin returns the origin that marks a saved message as this item.
+func (item *InboxItem) Origin() string { return originPrefix + item.ID }
+
+// StartsRun reports whether an entry is a prompt. A message from the inbox is part of the run that took it.
+func StartsRun(e *session.Entry) bool {
+	return e.Message != nil && e.Message.Role == loop.RoleUser && !strings.HasPrefix(e.Origin, originPrefix)
 }
-
-// InboxOrigin returns the origin that marks a saved message as the inbox item with this id.
-func InboxOrigin(id string) string { return originPrefix + id }
-
-// IsInboxOrigin reports whether an entry with this origin came from the inbox, and so is not a prompt.
-func IsInboxOrigin(origin string) bool { return strings.HasPrefix(origin, originPrefix) }
 
 // InboxPath returns the inbox of the session in a file. Its name does not end in
 // .jsonl, so listings ignore it.
@@ -75,133 +90,126 @@ func Send(session string, message *loop.Message, followUp bool) error {
 		return err
 	}
 	defer f.Close()
-	waiting, err := f.read()
+	waiting, err := readInbox(f, func(int, error) {})
 	if err != nil {
 		return err
 	}
-	line := encodeInboxLine(inboxLine{ID: rand.Text(), Queue: queueName(followUp), Message: message})
-	if len(waiting.items) >= MaxInboxMessages || waiting.bytes()+len(line) > MaxInboxBytes {
+	size := len(message.AppendJSON(nil)) + lineOverhead
+	for _, item := range waiting {
+		size += item.Size()
+	}
+	if len(waiting) >= MaxInboxMessages || size > MaxInboxBytes {
 		return fmt.Errorf("%s: %w", f.Name(), ErrInboxFull)
 	}
-	if err := f.append(line); err != nil {
+	item := InboxItem{ID: rand.Text(), Queue: Steer, Message: message}
+	if followUp {
+		item.Queue = FollowUp
+	}
+	if err := f.append(item); err != nil {
 		return err
 	}
-	f.unlock() // so that others need not wait for the disk
+	fsutil.Unlock(f.File) // so that others need not wait for the disk
 	return f.Sync()
 }
 
 // Pending counts the messages that wait for the session in a file.
 func Pending(session string) (int, error) {
 	f, err := openInboxFile(InboxPath(session), false)
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
-	}
 	if err != nil {
-		return 0, err
+		return 0, settings.Optional(err)
 	}
 	defer f.Close()
-	waiting, err := f.read()
-	return len(waiting.items), err
+	waiting, err := readInbox(f, func(int, error) {})
+	return len(waiting), err
 }
 
-// An Inbox is the view of an inbox from the tau that holds the session. It is not
-// safe for concurrent use.
+// An Inbox is the view of an inbox from the tau that holds the session. A failure to keep the file
+// does not stop a run, so it is only a warning. An Inbox is not safe for concurrent use.
 type Inbox struct {
-	path string
+	path string // "" for a session in memory
 	warn func(string)
 
-	seen     fs.FileInfo     // the file as it was when all its items were known, or nil
-	waiting  map[string]bool // the ids of the items that were returned or added, and are not done
-	reported map[string]bool // the warnings that were given already
+	seen    fs.FileInfo     // the file as it was when all its items were known, or nil
+	waiting map[string]bool // the ids of the items that were returned or added, and are not done
 }
 
-// OpenInbox returns the inbox of the session in a file. It does not touch the disk yet.
-// warn is told of damaged lines.
+// OpenInbox returns the inbox of the session in a file, or one that keeps nothing if session is "".
+// It does not touch the disk yet. warn may be told the same thing many times.
 func OpenInbox(session string, warn func(string)) *Inbox {
-	return &Inbox{path: InboxPath(session), warn: warn, waiting: map[string]bool{}, reported: map[string]bool{}}
+	if session == "" {
+		return &Inbox{}
+	}
+	return &Inbox{path: InboxPath(session), warn: warn, waiting: map[string]bool{}}
 }
 
-// New returns the items that no earlier call has returned. If there are none, it
-// costs one stat.
+// New returns the items that no earlier call has returned. If there are none, it costs one stat.
 func (b *Inbox) New() []*InboxItem {
 	info, err := os.Lstat(b.path)
 	if err != nil || b.hasSeen(info) {
 		return nil
 	}
-	items, err := b.readNew()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		b.warnOnce("the inbox is passed over: " + err.Error())
+	var items []*InboxItem
+	f, err := openInboxFile(b.path, false)
+	if err == nil {
+		defer f.Close()
+		items, err = readInbox(f, func(line int, why error) {
+			b.warn(fmt.Sprintf("%s:%d: the line is left out: %v", b.path, line, why))
+		})
 	}
+	if err != nil {
+		b.warn("the inbox is passed over: " + err.Error())
+		return nil
+	}
+	items = slices.DeleteFunc(items, func(item *InboxItem) bool { return b.waiting[item.ID] })
+	for _, item := range items {
+		b.waiting[item.ID] = true
+	}
+	b.markSeen(f)
 	return items
 }
 
-func (b *Inbox) readNew() ([]*InboxItem, error) {
-	f, err := openInboxFile(b.path, false)
-	if err != nil {
-		return nil, err
+// Add keeps a message that a client has queued, and gives it an id.
+func (b *Inbox) Add(item *InboxItem) {
+	if b.path == "" {
+		return
 	}
-	defer f.Close()
-	all, err := f.read()
-	if err != nil {
-		return nil, err
+	item.ID = rand.Text()
+	b.waiting[item.ID] = true
+	if !b.append(*item) {
+		delete(b.waiting, item.ID)
 	}
-	for _, problem := range all.damage {
-		b.warnOnce(problem)
-	}
-	var fresh []*InboxItem
-	for _, item := range all.items {
-		if !b.waiting[item.ID] {
-			b.waiting[item.ID] = true
-			fresh = append(fresh, item)
-		}
-	}
-	b.markSeen(f)
-	return fresh, nil
-}
-
-// Add keeps a message that a client queued, and returns its id.
-func (b *Inbox) Add(message *loop.Message, followUp bool) (id string, err error) {
-	id = rand.Text()
-	b.waiting[id] = true
-	err = b.append(inboxLine{ID: id, Queue: queueName(followUp), Own: true, Message: message})
-	if err != nil {
-		delete(b.waiting, id)
-		return "", err
-	}
-	return id, nil
 }
 
 // Saving notes that an item is about to be saved after an entry.
-func (b *Inbox) Saving(id, after string) error { return b.append(inboxLine{ID: id, After: &after}) }
-
-// Done removes an item, because it was saved or withdrawn.
-func (b *Inbox) Done(id string) error {
-	delete(b.waiting, id)
-	err := b.append(inboxLine{ID: id, Done: true})
-	if err != nil {
-		b.waiting[id] = true // so that New does not return it again
+func (b *Inbox) Saving(item *InboxItem, after string) {
+	if b.waiting[item.ID] {
+		b.append(InboxItem{ID: item.ID, After: &after})
 	}
-	return err
 }
 
-func (b *Inbox) append(r inboxLine) error {
+// Done removes an item, because it was saved or withdrawn.
+func (b *Inbox) Done(item *InboxItem) {
+	if !b.waiting[item.ID] {
+		return
+	}
+	delete(b.waiting, item.ID)
+	if !b.append(InboxItem{ID: item.ID, Done: true}) {
+		b.waiting[item.ID] = true // so that New does not return it again
+	}
+}
+
+func (b *Inbox) append(line InboxItem) (ok bool) {
 	f, err := openInboxFile(b.path, true)
+	if err == nil {
+		defer f.Close()
+		err = f.append(line)
+	}
 	if err != nil {
-		return err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	nothingNew := info.Size() == 0 || b.hasSeen(info)
-	if err := f.append(encodeInboxLine(r)); err != nil {
-		return err
-	}
-	if nothingNew {
+		b.warn("the queue would not survive a crash: " + err.Error())
+	} else if f.opened.Size() == 0 || b.hasSeen(f.opened) {
 		b.markSeen(f)
 	}
-	return nil
+	return err == nil
 }
 
 // markSeen notes that every item in f is known, and removes the file if nothing waits.
@@ -215,11 +223,4 @@ func (b *Inbox) markSeen(f inboxFile) {
 
 func (b *Inbox) hasSeen(now fs.FileInfo) bool {
 	return b.seen != nil && os.SameFile(b.seen, now) && b.seen.Size() == now.Size() && b.seen.ModTime().Equal(now.ModTime())
-}
-
-func (b *Inbox) warnOnce(text string) {
-	if !b.reported[text] {
-		b.reported[text] = true
-		b.warn(text)
-	}
 }

@@ -28,7 +28,10 @@ import (
 //	{"id":"a1","done":true}                       it was saved, or withdrawn
 //
 // If tau is killed after the second line, the session shows whether the message was saved.
-type inboxFile struct{ *os.File }
+type inboxFile struct {
+	*os.File
+	opened fs.FileInfo // as it was when the lock was taken
+}
 
 // openInboxFile waits for the lock on the inbox at path.
 func openInboxFile(path string, create bool) (inboxFile, error) {
@@ -45,12 +48,11 @@ func openInboxFile(path string, create bool) (inboxFile, error) {
 		if err != nil {
 			return inboxFile{}, err
 		}
-		f := inboxFile{opened}
-		inPlace, err := f.lock()
-		if inPlace {
-			return f, nil
+		info, err := lockInbox(opened)
+		if info != nil {
+			return inboxFile{opened, info}, nil
 		}
-		f.Close()
+		opened.Close()
 		if err != nil {
 			return inboxFile{}, fmt.Errorf("%s: %w", path, err)
 		}
@@ -85,24 +87,21 @@ func createInboxFile(path string, flags int) (*os.File, error) {
 	return created, nil
 }
 
-// lock takes the lock, and reports whether f is still the inbox. It may have been
-// removed while we waited.
-func (f inboxFile) lock() (inPlace bool, err error) {
-	info, err := f.Stat()
-	if err != nil {
-		return false, err
+// lockInbox takes the lock, and describes the file as it is then. It returns nil if the file
+// was removed during the wait.
+func lockInbox(file *os.File) (fs.FileInfo, error) {
+	info, err := file.Stat()
+	if err == nil {
+		err = checkTrust(file.Name(), info)
 	}
-	if err := checkTrust(f.Name(), info); err != nil {
-		return false, err
+	if err == nil {
+		err = fsutil.Lock(file, fsutil.Exclusive)
 	}
-	if err := fsutil.Lock(f.File, fsutil.Exclusive); err != nil {
-		return false, err
+	if now, _ := os.Lstat(file.Name()); err == nil && os.SameFile(info, now) {
+		return now, nil
 	}
-	now, err := os.Lstat(f.Name())
-	return err == nil && os.SameFile(info, now), nil
+	return nil, err
 }
-
-func (f inboxFile) unlock() { fsutil.Unlock(f.File) }
 
 // checkTrust refuses an inbox that is writable by someone who cannot write the
 // session, because the model takes its messages as the user's own.
@@ -127,116 +126,72 @@ func checkTrust(path string, info fs.FileInfo) error {
 	return nil
 }
 
-// append adds a line, whole or not at all.
-func (f inboxFile) append(line []byte) error {
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	if info.Size() > 0 {
-		var last [1]byte
-		if _, err := f.ReadAt(last[:], info.Size()-1); err != nil {
-			return err
-		}
-		if last[0] != '\n' { // a sender was killed, and its partial line must not run into this one
-			line = append([]byte{'\n'}, line...)
-		}
-	}
-	if _, err := f.Write(line); err != nil {
-		return cmp.Or(f.Truncate(info.Size()), err)
+// append adds a line, whole or not at all. It may be called once for each time that the file is opened.
+func (f inboxFile) append(line InboxItem) error {
+	data, _ := json.Marshal(line) // a message always encodes
+	if err := AppendLine(f.File, f.opened.Size(), data); err != nil {
+		return cmp.Or(f.Truncate(f.opened.Size()), err)
 	}
 	return nil
 }
 
-// An inboxLine is one line of an inbox.
-type inboxLine struct {
-	ID string `json:"id"`
-
-	Queue   string        `json:"queue,omitempty"` // "steer" or "followUp"
-	Own     bool          `json:"own,omitempty"`
-	Message *loop.Message `json:"message,omitempty"`
-
-	After *string `json:"after,omitempty"`
-	Done  bool    `json:"done,omitempty"`
-}
-
-func queueName(followUp bool) string {
-	if followUp {
-		return "followUp"
+// AppendLine adds a line to a file of this size, in one write. If a killed writer has left part of
+// a line there, it ends that one first, so that the damage does not spread.
+func AppendLine(file *os.File, size int64, line []byte) error {
+	last := []byte{'\n'}
+	if size > 0 {
+		_, _ = file.ReadAt(last, size-1) // the file may have been emptied since
 	}
-	return "steer"
-}
-
-func encodeInboxLine(r inboxLine) []byte {
-	line, _ := json.Marshal(r) // a record always encodes
-	return append(line, '\n')
-}
-
-func decodeInboxLine(line []byte) (inboxLine, error) {
-	var r inboxLine
-	if err := json.Unmarshal(line, &r); err != nil {
-		return r, errors.New("it is not a message in JSON")
+	if last[0] != '\n' {
+		line = append([]byte{'\n'}, line...)
 	}
+	_, err := file.Write(append(line, '\n'))
+	return err
+}
+
+func decodeInboxLine(data []byte) (line InboxItem, err error) {
 	switch {
-	case r.ID == "":
-		return r, errors.New(`it has no "id"`)
-	case r.After != nil || r.Done:
-	case r.Queue != queueName(false) && r.Queue != queueName(true):
-		return r, errors.New(`its "queue" is neither "steer" nor "followUp"`)
-	case r.Message == nil || len(r.Message.Content) == 0:
-		return r, errors.New(`it has no "message" with "content"`)
-	case r.Message.Role != loop.RoleUser && !(r.Own && r.Message.Role == loop.RoleCustom):
-		return r, errors.New(`its "message" is not the user's`)
+	case json.Unmarshal(data, &line) != nil:
+		err = errors.New("it is not a message in JSON")
+	case line.ID == "":
+		err = errors.New(`it has no "id"`)
+	case line.After != nil || line.Done:
+	case line.Queue != Steer && line.Queue != FollowUp:
+		err = errors.New(`its "queue" is neither "steer" nor "followUp"`)
+	case line.Message == nil || len(line.Message.Content) == 0:
+		err = errors.New(`it has no "message" with "content"`)
+	case line.Message.Role != loop.RoleUser && !(line.Own && line.Message.Role == loop.RoleCustom):
+		err = errors.New(`its "message" is not the user's`)
 	}
-	return r, nil
+	return line, err
 }
 
-// inboxContents are what an inbox holds.
-type inboxContents struct {
-	items  []*InboxItem // that wait, oldest first
-	damage []string     // a sentence for each line that is left out
-}
-
-func (c *inboxContents) bytes() int {
-	total := 0
-	for _, item := range c.items {
-		total += item.size
-	}
-	return total
-}
-
-func (f inboxFile) read() (inboxContents, error) { return parseInbox(f.Name(), f) }
-
-func parseInbox(name string, from io.Reader) (inboxContents, error) {
-	var c inboxContents
+// readInbox returns the items that wait, oldest first. It tells damaged of each line that it leaves out.
+func readInbox(from io.Reader, damaged func(line int, why error)) (items []*InboxItem, err error) {
 	byID := map[string]*InboxItem{}
 	lines := jsonl.NewReader(from, MaxInboxBytes)
 	for {
-		line, err := lines.Next()
-		if err == io.EOF {
-			break
+		data, err := lines.Next()
+		var line InboxItem
+		switch err {
+		case nil:
+			line, err = decodeInboxLine(data)
+		case io.EOF:
+			return slices.DeleteFunc(items, func(item *InboxItem) bool { return item.Message == nil }), nil
+		case jsonl.ErrTooLong:
+		default:
+			return nil, err
 		}
-		if err != nil && err != jsonl.ErrTooLong {
-			return inboxContents{}, err
-		}
-		var r inboxLine
-		if err == nil {
-			r, err = decodeInboxLine(line)
-		}
-		item := byID[r.ID]
-		switch {
+		switch item := byID[line.ID]; {
 		case err != nil:
-			c.damage = append(c.damage, fmt.Sprintf("%s:%d: the line is left out: %v", name, lines.Line(), err))
-		case item == nil && r.Message != nil && r.After == nil && !r.Done:
-			item = &InboxItem{ID: r.ID, Message: r.Message, FollowUp: r.Queue == queueName(true), Own: r.Own, size: len(line)}
-			byID[r.ID] = item
-			c.items = append(c.items, item)
-		case item != nil && r.Done:
+			damaged(lines.Line(), err)
+		case item == nil && line.After == nil && !line.Done:
+			byID[line.ID] = &line
+			items = append(items, &line)
+		case item != nil && line.Done:
 			item.Message = nil
-		case item != nil && r.After != nil:
-			item.After = r.After
+		case item != nil && line.After != nil:
+			item.After = line.After
 		}
 	}
-	c.items = slices.DeleteFunc(c.items, func(item *InboxItem) bool { return item.Message == nil })
-	return c, nil
 }

@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -45,7 +46,7 @@ func TestManySendersLoseNothingWhileTheBoxIsEmptied(t *testing.T) {
 	take := func() {
 		for _, item := range box.New() {
 			got[item.Message.Text()]++
-			assert.NoError(t, box.Done(item.ID))
+			box.Done(item)
 		}
 	}
 	for i := 0; i < 1e6 && len(got) < senders/2; i++ {
@@ -71,7 +72,7 @@ func TestADamagedLineCostsThatLine(t *testing.T) {
 	assert.NoError(t, os.WriteFile(InboxPath(session), []byte(saved), 0o600))
 	assert.NoError(t, Send(session, loop.UserMessage("last"), true))
 	items := box.New()
-	if textsOf(items) != "first|last" || !items[1].FollowUp {
+	if textsOf(items) != "first|last" || items[1].Queue != FollowUp {
 		t.Errorf("got %q", textsOf(items))
 	}
 	if len(*warnings) != 2 || !strings.Contains((*warnings)[0], "s.jsonl.inbox:3:") {
@@ -81,14 +82,14 @@ func TestADamagedLineCostsThatLine(t *testing.T) {
 
 func TestTheNextHolderSeesWhatWasUnderWay(t *testing.T) {
 	session, box, _ := newBox(t)
-	var ids []string
+	var added []*InboxItem
 	for _, text := range []string{"done", "saving", "waiting"} {
-		id, err := box.Add(loop.UserMessage(text), false)
-		assert.NoError(t, err)
-		ids = append(ids, id)
+		item := &InboxItem{Queue: Steer, Own: true, Message: loop.UserMessage(text)}
+		box.Add(item)
+		added = append(added, item)
 	}
-	assert.NoError(t, box.Done(ids[0]))
-	assert.NoError(t, box.Saving(ids[1], "leaf"))
+	box.Done(added[0])
+	box.Saving(added[1], "leaf")
 	items := OpenInbox(session, nil).New()
 	if textsOf(items) != "saving|waiting" || *items[0].After != "leaf" || items[1].After != nil || !items[1].Own {
 		t.Errorf("got %q: %+v", textsOf(items), items)
@@ -121,8 +122,7 @@ func TestAnInboxIsAsPrivateAsItsSession(t *testing.T) {
 func TestAFullInboxRefuses(t *testing.T) {
 	session, box, _ := newBox(t)
 	for range MaxInboxMessages {
-		_, err := box.Add(loop.UserMessage("hi"), false)
-		assert.NoError(t, err)
+		box.Add(&InboxItem{Queue: Steer, Own: true, Message: loop.UserMessage("hi")})
 	}
 	if err := Send(session, loop.UserMessage("hi"), false); !errors.Is(err, ErrInboxFull) {
 		t.Errorf("got %v", err)
@@ -134,11 +134,11 @@ func FuzzParse(f *testing.F) {
 	f.Add(`{"id":"a","done":true}` + "\n[")
 	f.Fuzz(func(t *testing.T, text string) {
 		// Whatever comes before it, a good line with a new id is read.
-		good := encodeInboxLine(inboxLine{ID: fmt.Sprint("new", text), Queue: "steer", Message: loop.UserMessage("good")})
-		all, err := parseInbox("inbox", strings.NewReader(text+"\n"+string(good)))
+		good, _ := json.Marshal(InboxItem{ID: fmt.Sprint("new", text), Queue: "steer", Message: loop.UserMessage("good")})
+		all, err := readInbox(strings.NewReader(text+"\n"+string(good)), func(int, error) {})
 		assert.NoError(t, err)
-		if !strings.HasSuffix(textsOf(all.items), "good") {
-			t.Errorf("got %q", textsOf(all.items))
+		if !strings.HasSuffix(textsOf(all), "good") {
+			t.Errorf("got %q", textsOf(all))
 		}
 	})
 }

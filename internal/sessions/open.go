@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"tau/internal/settings"
+	"tau/internal/sys/fsutil"
 	"tau/jsonl/session"
 )
 
@@ -58,7 +58,7 @@ func Open(c Choice, finder *Finder, stdin io.Reader) (Opened, error) {
 	o := opener{Choice: c, finder: finder, stdin: stdin, header: session.NewHeader(finder.Cwd)}
 	o.header.ID = cmp.Or(c.ID, o.header.ID)
 	if !c.InMemory {
-		o.dir = settings.SessionDir(finder.SessionDir, finder.Getenv, finder.Settings, finder.Cwd)
+		o.dir, _ = finder.Dir("") // it has nothing to load
 	}
 	path, err := o.namedPath()
 	if err != nil {
@@ -104,7 +104,7 @@ func (o *opener) namedPath() (path string, err error) {
 
 // pathOfID returns "" unless a session here has exactly the chosen id.
 func (o *opener) pathOfID() (string, error) {
-	if _, err := os.Stat(o.newPath()); err == nil {
+	if fsutil.Exists(o.newPath()) {
 		return o.newPath(), nil
 	}
 	path, found, err := session.Find(o.ID, o.dir)
@@ -112,9 +112,7 @@ func (o *opener) pathOfID() (string, error) {
 		return "", err
 	}
 	// In a folder that the user chose, an id names one session, whichever directory it ran in.
-	f := o.finder
-	userChoseDir := o.dir == settings.SessionRoot(f.SessionDir, f.Getenv, f.Settings, f.Cwd)
-	if found.Cwd != f.Cwd && !userChoseDir {
+	if found.Cwd != o.finder.Cwd && o.dir != o.finder.root() {
 		return "", nil
 	}
 	return path, nil

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
-	"tau/internal/sys/fsutil"
 	"tau/internal/text/rawjson"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -22,14 +22,6 @@ const (
 	Running     State = "running"     // a tau holds the session
 	Interrupted State = "interrupted" // it never recorded an end, as after SIGKILL
 )
-
-// An Outcome is how a run ended.
-type Outcome struct {
-	Outcome      State           `json:"outcome"`
-	Limit        string          `json:"limit,omitempty"`
-	ErrorMessage string          `json:"errorMessage,omitempty"`
-	Result       json.RawMessage `json:"result,omitempty"` // a typed answer that came as text
-}
 
 // AnswerTool is the tool that takes a typed answer. A successful result of it
 // has the answer in its details, as "result", and ends the run.
@@ -60,23 +52,12 @@ func (s Status) String() string {
 	return string(s.State)
 }
 
-// StatusOf returns the status of the active branch. It looks at the entries alone, so it is never [Running].
-func StatusOf(s *session.Session) Status { return StatusAt(s, s.Leaf()) }
-
-// StatusAt is like [StatusOf] for the branch that ends at the entry leaf.
-func StatusAt(s *session.Session, leaf string) Status {
-	end := lastRun(s, leaf)
-	switch {
-	case end.recorded != nil && end.recorded.Outcome != Done:
-		return Status{State: end.recorded.Outcome, Limit: end.recorded.Limit, ErrorMessage: end.recorded.ErrorMessage}
-	case end.recorded != nil && end.recorded.Result != nil:
-		return Status{State: Done, Result: end.recorded.Result}
-	case end.recorded != nil:
-		return Status{State: Done, Result: end.derived.Result}
-	case end.derived.State == Done && end.check.isPending():
-		return Status{State: Interrupted}
-	}
-	return end.derived
+// An Outcome is a [Status] as a tau.outcome entry spells it.
+type Outcome struct {
+	State        State           `json:"outcome"`
+	Limit        string          `json:"limit,omitempty"`
+	ErrorMessage string          `json:"errorMessage,omitempty"`
+	Result       json.RawMessage `json:"result,omitempty"` // a typed answer that came as text
 }
 
 // A Check is the state of the checks on an answer: --until, and the before_settle hooks.
@@ -86,92 +67,123 @@ type Check struct {
 	Passed  bool   `json:"passed"`
 }
 
-func (c *Check) isPending() bool { return c != nil && !c.Passed }
-
-// A Claim is the model's word that it is done, which may not have been checked yet.
-type Claim struct {
-	Result json.RawMessage // the typed answer, if any
-	Check  *Check          // nil if the run had no checks
-}
-
-// ClaimAt returns the claim that the branch at leaf ends in, or nil if the model has not finished.
-func ClaimAt(s *session.Session, leaf string) *Claim {
-	end := lastRun(s, leaf)
-	if end.derived.State != Done {
-		return nil
-	}
-	return &Claim{Result: end.derived.Result, Check: end.check}
-}
-
-// NeedsCheck reports whether the claim's checks were cut short, or command is not "" and has not passed.
-func (c *Claim) NeedsCheck(command string) bool {
-	return c.Check.isPending() || command != "" && (c.Check == nil || c.Check.Command != command)
-}
-
 // Unfinished is what tau has to say to a reply that is cut off, empty or otherwise no answer.
 type Unfinished struct {
 	Remark  string          `json:"remark,omitempty"` // "" if the run fails without one
 	Details json.RawMessage `json:"details,omitempty"`
 }
 
-// UnsentRemarkAt returns the remark on the last reply of the branch at leaf, if a kill kept it
-// from being sent. Otherwise its Remark is "".
-func UnsentRemarkAt(s *session.Session, leaf string) Unfinished { return lastRun(s, leaf).unsent }
+// A RunEnd is what the end of a branch says about its last run.
+type RunEnd struct {
+	// Status goes by the entries alone, so it is never [Running].
+	Status
 
-// A runEnd is what the end of a branch says about its last run.
-type runEnd struct {
-	derived  Status     // from the messages alone
-	recorded *Outcome   // saved after the last message and the last check, or nil
-	check    *Check     // the latest on the last reply, or nil
-	unsent   Unfinished // on the last reply, if no remark follows it
+	Claimed     bool            // the model has said that it is done, which a check or a limit may overrule
+	Answer      json.RawMessage // the typed answer that it has handed in, if any
+	Check       *Check          // the latest on the last reply, or nil
+	AwaitsModel bool            // the model has something to answer
+	Unsent      Unfinished      // the remark on the last reply, if a kill kept it from being sent
 }
 
-// lastRun walks up a branch to its last prompt or reply.
-func lastRun(s *session.Session, leaf string) runEnd {
-	end := runEnd{derived: Status{State: Interrupted}}
+func (end RunEnd) isCheckPending() bool { return end.Check != nil && !end.Check.Passed }
+
+// NeedsCheck reports whether the model has finished, but the checks were cut short, or command
+// is not "" and has not passed.
+func (end RunEnd) NeedsCheck(command string) bool {
+	return end.Claimed && (end.isCheckPending() || command != "" && (end.Check == nil || end.Check.Command != command))
+}
+
+// LastRun walks up the branch that ends at leaf, as far as its last prompt, remark or reply.
+func LastRun(s *session.Session, leaf string) RunEnd {
+	end := RunEnd{Status: Status{State: Interrupted}}
+	var recorded *Outcome       // saved after the last message and the last check
 	var dropped []string        // failed replies that were removed from the context for a retry
 	var results []*loop.Message // that follow the last reply
 	hasCustomMessage := false   // after the last reply
+walk:
 	for e := s.Entry(leaf); e != nil; e = s.Entry(e.ParentID) {
-		switch {
-		case e.Type == session.TypeCustom && e.CustomType == TypeOutcome:
-			if end.recorded == nil && end.check == nil && results == nil {
-				end.recorded = decodeOutcome(e.Data)
-			}
-		case e.Type == session.TypeCustom && e.CustomType == TypeCheck:
-			end.check = cmp.Or(end.check, DecodeCheck(e))
-		case e.Type == session.TypeContextEdit && e.Content == nil:
+		switch m := e.AsMessage(); {
+		case m == nil && e.Type == session.TypeContextEdit && e.Content == nil:
 			dropped = append(dropped, e.TargetID)
-		case e.CustomType == TypeRemark, e.Message != nil && e.Message.CustomType == TypeRemark:
-			return end
-		case e.Type == session.TypeCustomMessage:
-			hasCustomMessage = true
-		case e.Message == nil:
-		case e.Message.Role == loop.RoleToolResult:
-			results = append(results, e.Message)
-		case e.Message.Role == loop.RoleUser:
-			return end
-		case e.Message.Role == loop.RoleAssistant:
-			before := s.Entry(e.ParentID)
-			if before != nil && before.Type == session.TypeCustom && before.CustomType == TypeUnfinished {
-				_ = json.Unmarshal(before.Data, &end.unsent) // if it is damaged, the reply is still no answer
-				return end
+		case m == nil:
+			end.Check = cmp.Or(end.Check, DecodeCheck(e))
+			if recorded == nil && end.Check == nil && results == nil {
+				recorded = DecodeOutcome(e)
 			}
-			end.check = cmp.Or(end.check, DecodeCheck(before))
-			sentBack := hasCustomMessage && end.check.isPending() // by a before_settle hook
-			if !sentBack && !slices.Contains(dropped, e.ID) {
+		case m.Role == loop.RoleUser || m.CustomType == TypeRemark:
+			end.AwaitsModel = true
+			break walk
+		case m.Role == loop.RoleToolResult:
+			results = append(results, m)
+		case m.Role == loop.RoleAssistant:
+			isUnfinished := end.readNotesBefore(s, e)
+			sentBack := hasCustomMessage && end.isCheckPending() // by a before_settle hook
+			if !isUnfinished && !sentBack && !slices.Contains(dropped, e.ID) {
 				slices.Reverse(results)
-				end.derived = statusAfterTurn(e.Message, results)
+				end.judgeTurn(m, results)
 			}
-			return end
+			needsReply := m.Failed() || len(m.ToolCalls()) > 0 || results != nil || end.Unsent.Remark != ""
+			end.AwaitsModel = (end.AwaitsModel || needsReply) && (!end.Claimed || end.Answer == nil)
+			break walk
+		case m.Role != loop.RoleCompactionSummary && !m.ExcludeFromContext:
+			hasCustomMessage = hasCustomMessage || m.Role == loop.RoleCustom
+			end.AwaitsModel = true
 		}
 	}
-	return end // no run has begun, so none is done
+	switch {
+	case recorded != nil:
+		end.Status = Status(*recorded)
+	case end.Claimed && !end.isCheckPending():
+		end.State = Done
+	}
+	if end.State == Done && end.Result == nil {
+		end.Result = end.Answer
+	}
+	return end
+}
+
+// readNotesBefore reads the entries that a run saves just before a reply, and reports whether
+// they say that the reply is no answer. A damaged one says so too.
+func (end *RunEnd) readNotesBefore(s *session.Session, reply *session.Entry) (isUnfinished bool) {
+	before := s.Entry(reply.ParentID)
+	if isCustom(before, TypeAnswer) {
+		end.Answer = rawjson.Get(before.Data, "result")
+		before = s.Entry(before.ParentID)
+	}
+	if isCustom(before, TypeUnfinished) {
+		_ = json.Unmarshal(before.Data, &end.Unsent)
+		return true
+	}
+	end.Check = cmp.Or(end.Check, DecodeCheck(before))
+	return false
+}
+
+// judgeTurn notes whether a reply and the results of its calls claim that the work is done, or show why it is not.
+func (end *RunEnd) judgeTurn(reply *loop.Message, results []*loop.Message) {
+	answer, failed := TypedAnswer(results)
+	switch {
+	case answer != nil && failed == nil && len(results) >= len(reply.ToolCalls()):
+		end.Claimed = true
+		end.Answer = answer
+	case reply.StopReason == loop.StopAborted:
+		end.State = Aborted
+	case reply.StopReason == loop.StopError:
+		end.Status = Status{State: Failed, ErrorMessage: reply.ErrorMessage}
+	case results != nil || len(reply.ToolCalls()) > 0:
+	case reply.StopReason == loop.StopLength:
+		end.Status = Status{State: Failed, ErrorMessage: CutOff}
+	default:
+		end.Claimed = true
+	}
+}
+
+func isCustom(e *session.Entry, customType string) bool {
+	return e != nil && e.Type == session.TypeCustom && e.CustomType == customType
 }
 
 // DecodeCheck returns nil unless e is a [TypeCheck] entry. A damaged one has not passed.
 func DecodeCheck(e *session.Entry) *Check {
-	if e == nil || e.Type != session.TypeCustom || e.CustomType != TypeCheck {
+	if !isCustom(e, TypeCheck) {
 		return nil
 	}
 	var check Check
@@ -181,11 +193,10 @@ func DecodeCheck(e *session.Entry) *Check {
 	return &check
 }
 
-// decodeOutcome returns nil for data that names no outcome.
-func decodeOutcome(data []byte) *Outcome {
+// DecodeOutcome returns nil unless e is a [TypeOutcome] entry that names an outcome.
+func DecodeOutcome(e *session.Entry) *Outcome {
 	var o Outcome
-	err := json.Unmarshal(data, &o)
-	if err != nil || !slices.Contains([]State{Done, Failed, Aborted, Limit}, o.Outcome) {
+	if !isCustom(e, TypeOutcome) || json.Unmarshal(e.Data, &o) != nil || !slices.Contains([]State{Done, Failed, Aborted, Limit}, o.State) {
 		return nil
 	}
 	return &o
@@ -209,73 +220,44 @@ func TypedAnswer(results []*loop.Message) (answer json.RawMessage, failed *loop.
 // RunningPID returns the process that a bash result with these details has left running, or 0.
 func RunningPID(details []byte) int { return rawjson.Int(rawjson.Get(details, "runningPid")) }
 
-// statusAfterTurn returns the status of a run that ends in this reply and these results of its calls.
-func statusAfterTurn(reply *loop.Message, results []*loop.Message) Status {
-	answer, failed := TypedAnswer(results)
-	switch {
-	case answer != nil && failed == nil && len(results) >= len(reply.ToolCalls()):
-		return Status{State: Done, Result: answer}
-	case reply.StopReason == loop.StopAborted:
-		return Status{State: Aborted}
-	case reply.StopReason == loop.StopError:
-		return Status{State: Failed, ErrorMessage: reply.ErrorMessage}
-	case results != nil || AwaitsReply(reply):
-		return Status{State: Interrupted}
-	case reply.StopReason == loop.StopLength:
-		return Status{State: Failed, ErrorMessage: CutOff}
-	}
-	return Status{State: Done}
+// ContinueDetails are the details of the remark that asks the model to continue a reply
+// which met the output limit.
+const ContinueDetails = `{"continue":true}`
+
+// AnswerStands is what the model replies, when tau has asked, to say that the reply before is its answer.
+const AnswerStands = "MY ANSWER STANDS"
+
+// saysThatAnswerStands allows for the quotes, emphasis or full stop that a model may add.
+func saysThatAnswerStands(reply *loop.Message) bool {
+	return strings.EqualFold(strings.Trim(reply.Text(), " \r\n.*`\"'"), AnswerStands)
 }
 
-// AwaitsReply reports whether a history that ends in m needs the model's next reply.
-func AwaitsReply(m *loop.Message) bool {
-	return m.Role != loop.RoleAssistant || len(m.ToolCalls()) > 0
-}
-
-// A Row describes a session for a listing.
-type Row struct {
-	session.Info
-	Status
-	PID     int `json:"pid,omitempty"` // of the tau that holds it, if that can be seen from here
-	Pending int `json:"pending"`       // messages that wait in its inbox
-
-	Waiting *Waiting `json:"waiting,omitempty"` // nil unless it is running
-}
-
-// List describes the sessions in some folders, newest first, as [session.ListFunc] finds them.
-func List(dirs ...string) ([]Row, error) {
-	holders := newHolders()
-	return session.ListFunc(func(s *session.Session) Row { return describe(s, holders) }, dirs...)
-}
-
-// Describe returns the row of a session that is open to be read.
-func Describe(s *session.Session) Row { return describe(s, newHolders()) }
-
-func describe(s *session.Session, holders holders) Row {
-	row := fromEntries(s)
-	if s.Path() == "" { // a stream has no lock and no inbox
-		return row
-	}
-	release, held := fsutil.ProbeLock(s.Path())
-	if !held && row.State == Interrupted {
-		// The run may have ended since the file was read. While the probe lasts, no other can begin.
-		leaf := s.Leaf()
-		_ = s.Refresh() // if it fails, what was read still stands
-		if s.Leaf() != leaf {
-			row = fromEntries(s)
+// WholeReply returns the last reply of the last run on the branch that ends at leaf, or nil.
+// If that reply continues others that met the output limit, the result is a copy that has
+// the text of them all. If it is [AnswerStands], the result is the reply before.
+func WholeReply(s *session.Session, leaf string) *loop.Message {
+	var reply *loop.Message
+	isContinued := false // the reply before this point has been continued
+	for e := s.Entry(leaf); e != nil; e = s.Entry(e.ParentID) {
+		m := e.AsMessage()
+		switch {
+		case m == nil || e.Type == session.TypeCompaction:
+		case reply == nil && m.Role == loop.RoleAssistant:
+			reply = m
+		case reply == nil && m.Role != loop.RoleUser:
+		case m.Failed(): // it was asked for again
+		case m.CustomType == TypeRemark && string(m.Details) == ContinueDetails:
+			isContinued = true
+		case m.CustomType == TypeRemark && saysThatAnswerStands(reply):
+			reply = nil
+		case isContinued && m.Role == loop.RoleAssistant:
+			joined := *reply
+			joined.Content = []loop.Block{loop.Text(m.Text() + reply.Text())}
+			reply = &joined
+			isContinued = false
+		default:
+			return reply
 		}
 	}
-	release()
-	if held {
-		row.Waiting = waitingIn(s)
-		row.Status = Status{State: Running}
-		row.PID = holders.of(s.Path())
-	}
-	row.Pending, _ = Pending(s.Path()) // no run would take from an inbox that cannot be read
-	return row
-}
-
-func fromEntries(s *session.Session) Row {
-	info := s.Info() // first, because it reads forwards, and leaves a short file in memory for StatusOf
-	return Row{Info: info, Status: StatusOf(s)}
+	return reply
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -77,36 +76,6 @@ func rejectAppending(args *call) {
 			args.reject(name, "is not supported, so nothing was written; add to a file with edit, or with >> in bash")
 		}
 	}
-}
-
-// OnlyKeeps reports whether a call of write or edit would leave word only where the file already
-// has it. matches is the output of grep for word in that file.
-func OnlyKeeps(word string, call loop.ToolCall, matches string) bool {
-	existing := map[string]int{}
-	for match := range strings.Lines(matches) {
-		if _, line, _ := strings.Cut(match, ": "); strings.Contains(line, word) {
-			existing[strings.TrimSpace(line)]++
-		}
-	}
-	args := newCall(nil, call.Arguments)
-	if call.Name == "edit" { // an edit is made only if the file has its oldText
-		return !slices.ContainsFunc(parseEdits(args), func(e edit) bool {
-			for line := range strings.Lines(e.oldText) {
-				if strings.Contains(line, word) && !strings.Contains(matches, strings.TrimSpace(line)) {
-					return true // it would fail, and its error would quote a masked line that looks the same
-				}
-			}
-			return strings.Count(e.newText, word) > strings.Count(e.oldText, word)
-		})
-	}
-	for line := range strings.Lines(args.optionalText("content")) {
-		line = strings.TrimSpace(line)
-		if strings.Contains(line, word) && existing[line] == 0 {
-			return false
-		}
-		existing[line]--
-	}
-	return true
 }
 
 // invisibleChanges describes the differences between two texts that a reader would not see: line

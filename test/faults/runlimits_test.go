@@ -17,9 +17,20 @@ func TestLimitsOfChecks(t *testing.T) {
 	t.Parallel()
 	t.Run("rounds", func(t *testing.T) {
 		t.Parallel()
-		model := agreeable(t)
+		model := tautest.Serve(t, func(r *tautest.Request) tautest.Reply {
+			if r.Last().Role == "tool" {
+				return tautest.Say("Fine.")
+			}
+			return tautest.Use("bash", `{"command":"true"}`)
+		})
 		wantEnd(t, tautest.NewSandbox(t, model), 1, "did not pass in 10 rounds", "--until", "false", "Go")
-		assert.Equal(t, "requests", len(model.Requests()), 10)
+		assert.Equal(t, "requests", len(model.Requests()), 20)
+	})
+	t.Run("rounds without work", func(t *testing.T) {
+		t.Parallel()
+		model := agreeable(t)
+		wantEnd(t, tautest.NewSandbox(t, model), 1, "has stopped working", "--until", "false", "Go")
+		assert.Equal(t, "requests", len(model.Requests()), 3)
 	})
 	t.Run("time, with endless output", func(t *testing.T) {
 		t.Parallel()
@@ -74,15 +85,15 @@ func TestLimitsOfALedger(t *testing.T) {
 		sparse(t, box, "ledger", "", 600*MiB)
 		wantEnd(t, box, 0, "Fine.", args...)
 	})
-	t.Run("lock", func(t *testing.T) {
+	t.Run("a lock stalls nobody", func(t *testing.T) {
 		t.Parallel()
-		slow(t)
 		box := tautest.NewSandbox(t, agreeable(t))
 		file, err := os.Open(box.Write("ledger", ""))
 		assert.NoError(t, err)
 		defer file.Close()
 		assert.NoError(t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
-		wantEnd(t, box, 1, "has been locked for 1m", args...)
+		wantEnd(t, box, 0, "Fine.", args...)
+		assert.Contains(t, box.Read("ledger"), `"cost":`)
 	})
 }
 

@@ -27,6 +27,8 @@ func TestARunThatIsKilledAfterAnyEntryGoesOnAsIfItWasNot(t *testing.T) {
 		"empty":                   {"", []tautest.Reply{tautest.Say(" "), done}, "Done"},
 		"a call as text":          {"", []tautest.Reply{callAsText, done}, "Done"},
 		"a call as text, checked": {"--until true", []tautest.Reply{callAsText, done}, "Done"},
+		"typed as text":           {typed, []tautest.Reply{tautest.Say(`{"n":1}`)}, `{"n":1}`},
+		"typed as text, checked":  {typed + " --until true", []tautest.Reply{tautest.Say(`{"n":1}`)}, `{"n":1}`},
 		"not JSON":                {typed, []tautest.Reply{done, answer}, `{"n":1}`},
 		"beside a failed call":    {typed, []tautest.Reply{besideAFailure, answer}, `{"n":1}`},
 	} {
@@ -56,6 +58,9 @@ func TestARunThatIsKilledAfterAnyEntryGoesOnAsIfItWasNot(t *testing.T) {
 					assert.Equal(t, "the remarks "+where, remarks(), wantRemarks)
 				}
 				wantStatus(t, s, "done")
+				if strings.HasPrefix(c.flags, typed) {
+					assert.Equal(t, "the result "+where, listed(t, s).Get("result").String(), c.want)
+				}
 			}
 		})
 	}

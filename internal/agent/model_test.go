@@ -9,14 +9,15 @@ import (
 	"tau/internal/models"
 	"tau/internal/settings"
 	"tau/jsonl/session"
+	"tau/test/assert"
 )
 
 const threeModels = `{"providers": {"mock": {
   "baseUrl": "http://127.0.0.1:1/v1", "api": "openai-completions", "apiKey": "mock-key-0123456789",
   "models": [{"id": "deep", "reasoning": true}, {"id": "plain"}, {"id": "other", "reasoning": true}]}}}`
 
-// testSelector returns a selector over three models, of which "deep" is the default.
-func testSelector(t *testing.T) (*selector, *settings.Settings) {
+// testConfig returns a configuration with three models, of which "deep" is the default.
+func testConfig(t *testing.T) (*Config, *settings.Settings) {
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "models.json"), []byte(threeModels), 0o600); err != nil {
 		t.Fatal(err)
@@ -28,7 +29,7 @@ func testSelector(t *testing.T) (*selector, *settings.Settings) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &selector{registry: registry, warn: func(text string) { t.Errorf("warning: %s", text) }}, set
+	return &Config{Models: registry, Warn: func(text string) { t.Errorf("warning: %s", text) }}, set
 }
 
 func wantSelection(t *testing.T, got selection, want string) {
@@ -39,40 +40,42 @@ func wantSelection(t *testing.T, got selection, want string) {
 }
 
 func TestFlagsOutrankTheSessionWhichOutranksTheDefault(t *testing.T) {
-	s, set := testSelector(t)
+	s, set := testConfig(t)
 	used := &session.Context{Provider: "mock", Model: "other", ThinkingLevel: "high"}
-	wantSelection(t, s.atStart(&session.Context{}, set), "deep:medium")
-	wantSelection(t, s.atStart(used, set), "other:high")
-	s.forced.thinking = "low"
-	wantSelection(t, s.atStart(used, set), "other:low")
-	s.forced.model, _ = s.registry.Find("mock", "plain")
-	wantSelection(t, s.atStart(used, set), "plain:off")
+	wantSelection(t, s.firstSelection(&session.Context{}, set), "deep:medium")
+	wantSelection(t, s.firstSelection(used, set), "other:high")
+	s.ThinkingLevel = "low"
+	wantSelection(t, s.firstSelection(used, set), "other:low")
+	s.Model, _ = s.Models.Find("mock", "plain")
+	wantSelection(t, s.firstSelection(used, set), "plain:off")
 }
 
 func TestAModelThatIsGoneGivesWayWithAWarning(t *testing.T) {
-	s, set := testSelector(t)
+	s, set := testConfig(t)
 	var warning string
-	s.warn = func(text string) { warning = text }
-	wantSelection(t, s.atStart(&session.Context{Provider: "gone", Model: "old", ThinkingLevel: "high"}, set), "deep:high")
+	s.Warn = func(text string) { warning = text }
+	wantSelection(t, s.firstSelection(&session.Context{Provider: "gone", Model: "old", ThinkingLevel: "high"}, set), "deep:high")
 	if !strings.Contains(warning, "gone/old") {
 		t.Errorf("the warning is %q", warning)
 	}
 }
 
 func TestCyclingKeepsToTheScope(t *testing.T) {
-	s, set := testSelector(t)
-	s.patterns = []string{"other:high", "plain"}
-	current := s.atStart(&session.Context{}, set)
+	s, set := testConfig(t)
+	h := start(t, func(config *Config, w *Workspace) {
+		config.Models = s.Models
+		config.Model = nil
+		config.Scope = []string{"other:high", "plain"}
+		w.Settings = set
+	})
 	for _, want := range []string{"other:high", "plain:off", "other:high"} {
-		wantSelection(t, current, want)
-		next, scoped := s.after(current, set)
-		if !scoped {
-			t.Error("the scope was passed over")
-		}
-		current = current.switchedTo(next, set)
+		wantSelection(t, h.selected, want)
+		next, err := h.CycleModel()
+		assert.NoError(t, err)
+		assert.Same(t, next.IsScoped, true)
 	}
-	s.patterns = []string{"plain"}
-	if next, _ := s.after(current, set); next.Model != nil {
+	h.config.Scope = []string{"plain"}
+	if next, _ := h.CycleModel(); next != nil {
 		t.Errorf("a scope of one cycles to %s", next.Model.ID)
 	}
 }

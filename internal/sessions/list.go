@@ -5,11 +5,60 @@ import (
 	"slices"
 	"time"
 
+	"tau/internal/sys/fsutil"
 	"tau/internal/text/format"
 	"tau/internal/text/rawjson"
 	"tau/jsonl/session"
 	"tau/loop"
 )
+
+// A Row describes a session for a listing.
+type Row struct {
+	session.Info
+	Status
+	PID     int `json:"pid,omitempty"` // of the tau that holds it, if that can be seen from here
+	Pending int `json:"pending"`       // messages that wait in its inbox
+
+	Waiting *Waiting `json:"waiting,omitempty"` // nil unless it is running
+}
+
+// List describes the sessions in some folders, newest first, as [session.ListFunc] finds them.
+func List(dirs ...string) ([]Row, error) {
+	holders := newHolders()
+	return session.ListFunc(func(s *session.Session) Row { return describe(s, holders) }, dirs...)
+}
+
+// Describe returns the row of a session that is open to be read.
+func Describe(s *session.Session) Row { return describe(s, newHolders()) }
+
+func describe(s *session.Session, holders holders) Row {
+	row := fromEntries(s)
+	if s.Path() == "" { // a stream has no lock and no inbox
+		return row
+	}
+	release, held := fsutil.ProbeLock(s.Path())
+	if !held && row.State == Interrupted {
+		// The run may have ended since the file was read. While the probe lasts, no other can begin.
+		leaf := s.Leaf()
+		_ = s.Refresh() // if it fails, what was read still stands
+		if s.Leaf() != leaf {
+			row = fromEntries(s)
+		}
+	}
+	release()
+	if held {
+		row.Waiting = waitingIn(s)
+		row.Status = Status{State: Running}
+		row.PID = holders.of(s.Path())
+	}
+	row.Pending, _ = Pending(s.Path()) // no run would take from an inbox that cannot be read
+	return row
+}
+
+func fromEntries(s *session.Session) Row {
+	info := s.Info() // first, because it reads forwards, and leaves a short file in memory for LastRun
+	return Row{Info: info, Status: LastRun(s, s.Leaf()).Status}
+}
 
 // Waiting says what the tau that holds a session is waiting for. It is read from the entries that
 // a run saves anyway, so it costs the run nothing.
@@ -47,7 +96,7 @@ func waitingIn(s *session.Session) *Waiting {
 			answered = append(answered, m.ToolCallID)
 		default:
 			if m == nil || m.Failed() || !w.findCall(m, answered) {
-				w.findEnd(s)
+				w.findEnd(LastRun(s, s.Leaf()))
 			}
 			return w
 		}
@@ -69,12 +118,12 @@ func (w *Waiting) findCall(m *loop.Message, answered []string) bool {
 }
 
 // findEnd changes w if the model has finished.
-func (w *Waiting) findEnd(s *session.Session) {
-	switch end := lastRun(s, s.Leaf()); {
-	case end.recorded == nil && end.derived.State == Done && end.check.isPending():
-		w.For = "check"
-		w.Detail = format.Clip(end.check.Command, maxDetail)
-	case end.recorded != nil || end.derived.State != Interrupted:
+func (w *Waiting) findEnd(end RunEnd) {
+	switch {
+	case end.State != Interrupted:
 		w.For = "prompt"
+	case end.Claimed: // so only a check keeps it from being done
+		w.For = "check"
+		w.Detail = format.Clip(end.Check.Command, maxDetail)
 	}
 }
