@@ -46,7 +46,7 @@ func newWorld(t *testing.T) *world {
 	w.root = w.Project
 	w.session = w.Dir + "/session.jsonl"
 	w.Env = append(w.Env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES="+w.Dir)
-	w.Write(w.Home+"/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[gc]\nauto = 0\n")
+	w.Write(w.Home+"/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[gc]\nauto = 0\n[maintenance]\nauto = false\n")
 	return w
 }
 

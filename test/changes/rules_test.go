@@ -92,7 +92,7 @@ func (w *world) job(command string) (start tautest.Reply, finish string) {
 	dir := w.tempDir()
 	w.check(syscall.Mkfifo(dir+"/go", 0o600))
 	start = bash(fmt.Sprintf("(read x <%s/go; %s) >/dev/null 2>&1 & echo $! >%[1]s/pid", dir, command))
-	return start, fmt.Sprintf(`echo >%s/go; while kill -0 "$(cat %[1]s/pid)" 2>/dev/null; do sleep 0.01; done`, dir)
+	return start, fmt.Sprintf(`echo >%s/go; read pid <%[1]s/pid; while kill -0 $pid 2>/dev/null; do sleep 0.05; done`, dir)
 }
 
 func TestAChangeWhileABackgroundJobRunsIsUncertain(t *testing.T) {

@@ -94,7 +94,9 @@ func (s *sharedGame) prompt() {
 			if s.random.IntN(2) == 0 {
 				s.othersChange()
 			}
-			s.Run("sh", "-c", finishJob)
+			if finishJob != "" {
+				s.Run("sh", "-c", finishJob)
+			}
 			finishJob = ""
 			s.reach("", s.files(), true) // what is uncertain is in the diff
 			reply := s.call()

@@ -169,6 +169,7 @@ func TestLimitsOfTracking(t *testing.T) {
 func TestLimitsOfWatchedAndIgnoredFiles(t *testing.T) {
 	t.Parallel()
 	const ignored = "echo 'ignored/' >.gitignore; mkdir ignored; cd ignored; "
+	const sevenFolders = "for d in $(seq 7); do mkdir $d; seq -f $d/%g 900 | xargs touch; done"
 	for _, c := range []struct {
 		name, yours, agents, want string
 		code                      int
@@ -176,6 +177,11 @@ func TestLimitsOfWatchedAndIgnoredFiles(t *testing.T) {
 		{"nested repository", "git init -q inner; cd inner; seq 20001 | xargs touch", "true", "inner", 1},
 		{"one ignored folder", ignored + "seq 1001 | xargs touch", "mv ignored moved; echo >new", "1 file", 0},
 		{"many ignored folders", ignored + "for d in $(seq 6); do mkdir $d; seq -f $d/%g 900 | xargs touch; done", "mv ignored moved; echo >new", "1 file", 0},
+		// Files that are moved out one by one stay private up to each limit, and count as new past it.
+		{"moved out of a full folder", ignored + "seq 1000 | xargs touch", "mv ignored/* .; echo >new", " 1 file", 0},
+		{"moved out of an overfull folder", ignored + "seq 1003 | xargs touch", "mv ignored/* .", " 3 files", 0},
+		{"moved out of many folders", ignored + sevenFolders, "mv ignored/1/1 a; mv ignored/5/900 b; echo >new", " 1 file", 0},
+		{"moved out of one folder too many", ignored + sevenFolders, "mv ignored/1/1 a; mv ignored/7/1 b; echo >new", " 2 files", 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
