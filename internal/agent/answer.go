@@ -30,7 +30,7 @@ func answerTool(s *schema.Schema) loop.Tool {
 			}
 			value, problems := s.Answer(call.Arguments)
 			if problems != nil {
-				return loop.ToolResult{}, errors.New("the answer does not fit its schema:\n" + listOf(problems))
+				return loop.ToolResult{}, fmt.Errorf("the answer does not fit its schema:\n%w", problems)
 			}
 			result := loop.TextResult("The answer fits its schema.")
 			result.Details = []byte(rawjson.Builder(nil).Open().Raw("result", value).Close())
@@ -90,7 +90,7 @@ func ParseAnswer(text string, s *schema.Schema) (value json.RawMessage, problem 
 		return nil, "the text is not JSON"
 	}
 	if problems := s.Validate(line.Bytes()); problems != nil {
-		return nil, "the JSON does not fit its schema:\n" + listOf(problems)
+		return nil, "the JSON does not fit its schema:\n" + problems.Error()
 	}
 	return rawjson.AppendRaw(nil, line.Bytes()), ""
 }
@@ -107,12 +107,4 @@ func unfence(text string) string {
 		return code // the first line names the language
 	}
 	return strings.TrimPrefix(inside, "json")
-}
-
-func listOf(problems []schema.Problem) string {
-	lines := make([]string, len(problems))
-	for i, problem := range problems {
-		lines[i] = problem.String()
-	}
-	return strings.Join(lines, "\n")
 }

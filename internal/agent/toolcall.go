@@ -2,7 +2,7 @@ package agent
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -79,7 +79,7 @@ func (r *run) restoreArguments(tool ToolInfo, arguments []byte) ([]byte, error) 
 		return arguments, nil // tau cannot enforce this schema, so it is left to the tool
 	}
 	if problems := full.Validate(arguments); problems != nil {
-		return nil, errors.New("not run: the arguments do not fit the tool's schema:\n" + listOf(problems))
+		return nil, fmt.Errorf("not run: the arguments do not fit the tool's schema:\n%w", problems)
 	}
 	return arguments, nil
 }

@@ -3,6 +3,7 @@ package schema
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -20,24 +21,24 @@ func (s *Schema) Parameters() json.RawMessage { return s.parameters }
 func (s *Schema) String() string { return s.root.json() }
 
 // Answer takes the answer out of the arguments of a call to that tool, and checks it. It returns
-// the answer on one line, or else problems whose paths start at the arguments.
-func (s *Schema) Answer(arguments []byte) (json.RawMessage, []Problem) {
+// the answer on one line, or else an error as from [Schema.Validate], whose paths start at the arguments.
+func (s *Schema) Answer(arguments []byte) (json.RawMessage, error) {
 	arguments, _ = Restore(s.parameters, arguments)
-	answer, problems := parseAnswer(arguments)
-	if problems != nil {
-		return nil, problems
+	answer, err := parseAnswer(arguments)
+	if err != nil {
+		return nil, err
 	}
 	isWrapper := s.wrapped && len(answer.children) == 1 && answer.get(wrapperKey) != nil
 	if isWrapper {
 		answer = answer.get(wrapperKey)
 	}
-	problems = s.validate(answer)
+	err = s.validate(answer)
 	// If the answer may be an object, models often leave the wrapper out, so a valid one needs none.
-	if s.wrapped && !isWrapper && (problems != nil || len(answer.children) == 0) {
-		problems = []Problem{{"$", "must be an object whose one property, " + quote(wrapperKey) + ", is the answer"}}
+	if s.wrapped && !isWrapper && (err != nil || len(answer.children) == 0) {
+		err = fmt.Errorf("$: must be an object whose one property, %q, is the answer", wrapperKey)
 	}
-	if problems != nil {
-		return nil, problems
+	if err != nil {
+		return nil, err
 	}
 	return answer.appendJSON(nil), nil
 }

@@ -85,7 +85,7 @@ func (c *checker) checkTypeAndEnum(r *result, s, v *value) {
 			continue
 		}
 		if allowed := c.enum(keyword); !allowed.identities[c.identity(v)] {
-			r.add(mismatch(v, allowed.text, len(allowed.identities) == 1))
+			r.add(mismatch(v, []string{allowed.text}, len(allowed.identities) == 1))
 			return
 		}
 	}
@@ -104,7 +104,7 @@ func (c *checker) checkTypeAndEnum(r *result, s, v *value) {
 	if s.get("nullable").isTrue() {
 		wanted = append(wanted, kindNull.describe())
 	}
-	r.add(mismatch(v, strings.Join(wanted, " or "), false))
+	r.add(mismatch(v, wanted, false))
 }
 
 // An enum holds the values that "enum" allows, or the one that "const" allows.

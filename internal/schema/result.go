@@ -18,7 +18,7 @@ type result struct {
 	evaluated  map[*value]bool // the children that some keyword has covered
 }
 
-// A violation is a [Problem] that still points at its value.
+// A violation is one way in which a value breaks a schema.
 type violation struct {
 	at         *value
 	message    string
@@ -26,7 +26,7 @@ type violation struct {
 	isConstant bool   // wanted is a constant, like those that tell the members of a union apart
 }
 
-func (f violation) problem() Problem { return Problem{f.at.path(), f.message} }
+func (f violation) Error() string { return f.at.path() + ": " + f.message }
 
 func (r *result) isValid() bool { return len(r.violations) == 0 }
 
@@ -104,7 +104,7 @@ func (r *result) failAlternatives(v *value, alternatives []*result) {
 func (r *result) failAmong(v *value, alternatives []*result) {
 	var reasons []string
 	for _, alternative := range alternatives[:min(len(alternatives), maxProblems)] {
-		reasons = append(reasons, alternative.violations[0].problem().String())
+		reasons = append(reasons, alternative.violations[0].Error())
 	}
 	r.fail(v, "fits none of its alternatives; mend one of: %s", format.Clip(strings.Join(reasons, "; or "), maxListed))
 }
@@ -117,10 +117,12 @@ func joinMismatches(mismatches []violation) violation {
 			wanted = append(wanted, f.wanted)
 		}
 	}
-	return mismatch(mismatches[0].at, format.Clip(strings.Join(wanted, " or "), maxListed), mismatches[0].isConstant)
+	return mismatch(mismatches[0].at, wanted, mismatches[0].isConstant)
 }
 
-func mismatch(v *value, wanted string, isConstant bool) violation {
+// mismatch says that v is none of the types or constants that it could have been.
+func mismatch(v *value, choices []string, isConstant bool) violation {
+	wanted := format.Clip(strings.Join(choices, " or "), maxListed+len("one of […]"))
 	return violation{at: v, message: "must be " + wanted + ", not " + v.describe(), wanted: wanted, isConstant: isConstant}
 }
 

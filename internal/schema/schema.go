@@ -11,6 +11,7 @@ package schema
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 )
 
@@ -35,14 +36,6 @@ type Schema struct {
 	parameters []byte
 	wrapped    bool
 }
-
-// A Problem is one way in which a value breaks a schema.
-type Problem struct {
-	Path    string // such as $.findings[2].line
-	Message string // such as "must be an integer, not a string"
-}
-
-func (p Problem) String() string { return p.Path + ": " + p.Message }
 
 // Compile reads a schema. Its error names the line or the keyword at fault, but not the file.
 func Compile(data []byte) (*Schema, error) {
@@ -79,36 +72,37 @@ func unwrapResponseFormat(document *value) *value {
 	return cmp.Or(envelope.members["schema"], document)
 }
 
-// Validate returns the first problems of a JSON value, or nil if it is valid.
-// Text that is not JSON, repeats a key or takes too long to check is a problem too.
-func (s *Schema) Validate(text []byte) []Problem {
-	v, problems := parseAnswer(text)
-	if problems != nil {
-		return problems
+// Validate checks a JSON value. Its error has a line for each of the first problems, such as
+// "$.findings[2].line: must be an integer, not a string". Text that is not JSON, repeats a
+// key or takes too long to check is a problem too.
+func (s *Schema) Validate(text []byte) error {
+	v, err := parseAnswer(text)
+	if err != nil {
+		return err
 	}
 	return s.validate(v)
 }
 
-func parseAnswer(text []byte) (*value, []Problem) {
+func parseAnswer(text []byte) (*value, error) {
 	if len(text) > maxValueSize {
-		return nil, []Problem{{"$", fmt.Sprintf("is larger than %d MiB", maxValueSize>>20)}}
+		return nil, fmt.Errorf("$: is larger than %d MiB", maxValueSize>>20)
 	}
 	v, err := parse(text)
 	if err != nil {
-		return nil, []Problem{{"$", err.Error()}}
+		return nil, fmt.Errorf("$: %w", err)
 	}
 	return v, nil
 }
 
-func (s *Schema) validate(v *value) []Problem {
+func (s *Schema) validate(v *value) error {
 	c := &checker{Schema: s, budget: maxSteps, enums: map[*value]enum{}, cache: map[cacheKey]*result{}}
 	found := c.check(s.root, v)
 	if c.isSpent() {
-		return []Problem{{v.path(), "takes too long to check against the schema; give a smaller value"}}
+		return violation{at: v, message: "takes too long to check against the schema; give a smaller value"}
 	}
-	var problems []Problem
+	var problems []error
 	for _, f := range found.violations {
-		problems = append(problems, f.problem())
+		problems = append(problems, f)
 	}
-	return problems
+	return errors.Join(problems...)
 }

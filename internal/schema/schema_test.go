@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"tau/internal/text/format"
 	"tau/test/tautest"
 )
 
@@ -21,12 +22,11 @@ func compiled(t testing.TB, text string) *Schema {
 	return s
 }
 
-func said(problems []Problem) string {
-	var lines []string
-	for _, p := range problems {
-		lines = append(lines, p.String())
+func said(problems error) string {
+	if problems == nil {
+		return ""
 	}
-	return strings.Join(lines, "\n")
+	return problems.Error()
 }
 
 // Each case is also given to the schema's form as a tool, which must judge it the same.
@@ -170,7 +170,7 @@ func TestRefusals(t *testing.T) {
 
 func TestWorkIsBounded(t *testing.T) {
 	many := "[" + strings.Repeat("1,", 5000) + "1]"
-	if n := len(compiled(t, `{"items":{"type":"string"}}`).Validate([]byte(many))); n != maxProblems {
+	if n := format.Lines(said(compiled(t, `{"items":{"type":"string"}}`).Validate([]byte(many)))); n != maxProblems {
 		t.Errorf("%d problems", n)
 	}
 	deep := strings.Repeat("[", 150) + "1" + strings.Repeat("]", 150)
@@ -303,7 +303,10 @@ func FuzzValidate(f *testing.F) {
 			return
 		}
 		problems := s.Validate([]byte(answer))
-		if len(problems) > maxProblems || problems == nil && !json.Valid([]byte(answer)) {
+		if list, ok := problems.(interface{ Unwrap() []error }); ok && len(list.Unwrap()) > maxProblems {
+			t.Errorf("got too many problems: %v", problems)
+		}
+		if problems == nil && !json.Valid([]byte(answer)) {
 			t.Errorf("got %v", problems)
 		}
 		if !json.Valid(s.Parameters()) {
