@@ -230,11 +230,12 @@ func (d *chatDecoder) call(chunk []byte) {
 
 // joinName returns a call's name after another chunk that has one. Servers send the next piece of
 // the name, or all of it so far, or all of it again. The names of the request's tools tell which.
+// OpenAI's SDK always takes the latest name, and so does this where only that one can be a tool's.
 func (d *chatDecoder) joinName(soFar, piece string) string {
 	switch {
 	case d.beginsToolName(soFar + piece):
 		return soFar + piece
-	case strings.HasPrefix(piece, soFar):
+	case strings.HasPrefix(piece, soFar), d.beginsToolName(piece) && !d.beginsToolName(soFar):
 		return piece
 	}
 	return soFar

@@ -42,9 +42,9 @@ func TestOverflowMessages(t *testing.T) {
 		"Input tokens exceed the configured limit of 272000 tokens. Your messages resulted in 300000 tokens.":                 272000,
 		"The estimated number of input and maximum output tokens (300000) exceeded this model context window limit (262144).": 262144,
 		"The decoder prompt (length 9000) is longer than the maximum model length of 8192.":                                   8192,
-		"Please reduce the length of the messages or completion. Current length is 9000 while limit is 8192":                  0,
+		"Please reduce the length of the messages or completion. Current length is 9000 while limit is 8192":                  8192,
 		"Unable to submit request because the input token count is 40000 but model only supports up to 32768":                 32768,
-		"Too many input tokens. Max input tokens: 8192, request input token count: 9000":                                      8192,
+		"The prompt is too long: 9000, model maximum context length: 8192":                                                    8192,
 		"Invalid 'messages[3].content': string too long. Expected a string with maximum length 1048576":                       0,
 	} {
 		got := serverError(400, []byte(complaint(message)))
@@ -308,6 +308,8 @@ func TestQuotedThinkingIsNotTheServersWords(t *testing.T) {
 func TestRefusedCapInOtherWords(t *testing.T) {
 	for _, message := range []string{
 		"The maximum tokens you requested exceeds the model limit of 8192. Try again with a maximum tokens value that is lower than 8192.",
+		"max_tokens (32000) exceeds model's maximum output tokens (8192) for model m",
+		"max_tokens=32000 cannot be greater than max_model_len=max_total_tokens=8192. Please request fewer output tokens.",
 		"max_tokens参数非法：限制数值范围[1,8192]",
 	} {
 		r := newFussyRig(t, chat, 400, complaint(message), func(body tautest.Record) bool { return capOf(body) > 8192 })
@@ -328,6 +330,12 @@ func TestRefusedFieldInProse(t *testing.T) {
 		r := newFussyRig(t, test.wireFormat, 400, complaint(test.message), holds(test.path))
 		r.learns("the field", loop.UserMessage("Hi"))
 	}
+}
+
+func TestBedrockRefusesACacheMarkAsIfTheKeyWereWrong(t *testing.T) {
+	r := newFussyRig(t, anthropic, 403, complaint("You invoked an unsupported model or your request did not allow prompt caching."),
+		holds("system.0.cache_control"))
+	r.learns("the field", loop.UserMessage("Hi"))
 }
 
 func TestModelsNameDoesNotBlameImages(t *testing.T) {

@@ -45,6 +45,9 @@ type knownError struct {
 	text      string
 }
 
+// anyServer stands in a row whose words are too common to belong to one server.
+const anyServer = "any"
+
 // knownCodes holds values of an error's code, type or status field.
 var knownCodes = [...]knownError{
 	{brokenCall, 0, "Groq", "tool_use_failed"},
@@ -60,8 +63,8 @@ var knownCodes = [...]knownError{
 	{filtered, 0, "OpenAI", "content_policy_violation"},
 	{filtered, 0, "OpenAI", "invalid_prompt"},
 	{filtered, 0, "DashScope", "data_inspection_failed"},
-	{badKey, 0, "OpenAI, Groq", "invalid_api_key"},
-	{overflow, 0, "OpenAI, Groq, Cerebras", "context_length_exceeded"},
+	{badKey, 0, "OpenAI", "invalid_api_key"},
+	{overflow, 0, "OpenAI, Cerebras", "context_length_exceeded"},
 	{overflow, 500, "llama.cpp", "exceed_context_size_error"},
 	{overflow, 0, "Anthropic", "request_too_large"},
 	{staleSignature, 0, "OpenAI", "invalid_encrypted_content"},
@@ -73,8 +76,8 @@ var knownCodes = [...]knownError{
 // text. {limit}, {input} and {total} capture numbers, where total is the input plus the output cap. {over} captures
 // the first number over the limit, and {field} the path of a field in the request.
 //
-// The sources are the recorded streams, the vendors' SDKs and manuals, Pi's own list, and public bug reports.
-// Only llama.cpp and Ollama have been run.
+// The sources are the recorded streams, the vendors' SDKs, the text in llama-server and Ollama, Pi's own list, and
+// errors quoted in public repositories. Only llama.cpp and Ollama have been run.
 var knownMessages = [...]knownError{
 	// These go on to quote the model or the request, which could say anything, so they come first.
 	{brokenCall, 500, "Ollama", "error parsing tool call"},
@@ -92,13 +95,13 @@ var knownMessages = [...]knownError{
 	{badField, 0, "Anthropic", "{field}: extra inputs are not permitted"},
 
 	{capOverCredit, 402, "OpenRouter", "can only afford {limit}"},
-	{quotaSpent, 429, "DeepSeek, z.ai", "insufficient balance"},
+	{quotaSpent, 429, "z.ai, Moonshot", "insufficient balance"},
 	{quotaSpent, 429, "xAI", "spending limit"},
 	{quotaSpent, 403, "xAI", "spending limit"},
 	{quotaSpent, 429, "Gemini", "credits are depleted"},
 	{quotaSpent, 403, "OpenRouter", "key limit exceeded"},
 	{quotaSpent, 0, "Anthropic", "credit balance is too low"},
-	{quotaSpent, 0, "Anthropic", "reached your specified API usage limits"},
+	{quotaSpent, 0, "Anthropic", "reached your specified*API usage limits"},
 	{zeroQuota, 429, "Gemini", ", limit: 0"},
 	{zeroQuota, 429, "OpenAI", ": limit 0, requested"},
 	{filtered, 0, "Anthropic", "content filtering policy"},
@@ -112,44 +115,47 @@ var knownMessages = [...]knownError{
 	{overflowWithCap, 413, "Groq", "tokens per min*: limit {limit}, requested {total}"},
 	{inputRateLimit, 429, "Anthropic", "of {limit} input tokens per minute"},
 	{inputRateLimit, 429, "Gemini", "input_token_count, limit: {limit}"},
-	{busy, 413, "Groq, gateways", "rate limit"},
+	{busy, 413, anyServer, "rate limit"},
 	{busy, 0, "Bedrock", "too many tokens, please wait"},
 	{busy, 0, "Bedrock", "ThrottlingException"},
 
 	{overflowWithCap, 0, "Anthropic", "exceed context limit: {input} + * > {limit}"},
 	{overflowWithCap, 0, "vLLM", "context length is {limit} tokens and your request has {input} input"},
 	{overflowWithCap, 0, "vLLM", "context length is {limit} tokens. however*prompt contains at least {input}"},
-	{overflowWithCap, 0, "OpenAI, DeepSeek, OpenRouter", "context length is {limit} tokens. however, you requested*{total}"},
+	{overflowWithCap, 0, "OpenRouter, vLLM", "context length is {limit} tokens. however, you requested*{total}"},
 	{overflowWithCap, 0, "SGLang", "context length of {limit} tokens. you requested a total of {total}"},
 	{overflowWithCap, 0, "TGI, Together", "max_new_tokens must be <= {limit}. given: {input}"},
-	{overflowWithCap, 0, "Cloudflare", "output tokens ({total}) exceeded this model context window limit ({limit})"},
+	{overflowWithCap, 413, "Cloudflare", "output tokens ({total}) exceeded this model context window limit ({limit})"},
 	{overflowWithCap, 0, "Moonshot", "exceeded model token limit: {limit} (requested: {total})"},
 
 	{capTooHigh, 0, "OpenAI", "supports at most {limit} completion tokens"},
 	{capTooHigh, 0, "Anthropic", "> {limit}, which is the maximum allowed number of output tokens"},
 	{capTooHigh, 0, "DeepSeek, DashScope", "range of max_tokens*[1, {limit}]"},
-	{capTooHigh, 0, "Groq, pydantic servers", "max_*tokens*less than or equal to {limit}"},
+	{capTooHigh, 0, "Groq", "max_*tokens*less than or equal to {limit}"},
 	{capTooHigh, 0, "Vertex", "maxOutputTokens value*to {over} (exclusive)"},
 	{capTooHigh, 0, "Bedrock", "maximum tokens you requested exceeds the model limit of {limit}"},
+	{capTooHigh, 0, "Ollama's cloud", "exceeds models maximum output tokens ({limit})"},
+	{capTooHigh, 0, "vLLM", "cannot be greater than max_model_len*{limit}"},
 	{capTooHigh, 0, "z.ai", "max_tokens*范围[1, {limit}]"},
 
 	{overflow, 0, "Anthropic", "prompt is too long: * > {limit}"},
-	{overflow, 0, "Anthropic, Fireworks", "prompt is too long"},
+	{overflow, 0, "Ollama's cloud", "prompt is too long*maximum context length: {limit}"},
+	{overflow, 0, "Anthropic", "prompt is too long"},
 	{overflow, 0, "z.ai, Ollama", "prompt too long"},
 	{overflow, 0, "z.ai", "prompt exceeds max length"},
-	{overflow, 0, "OpenAI, OpenRouter, vLLM", "maximum context length is {limit}"},
+	{overflow, 0, "OpenRouter, vLLM", "maximum context length is {limit}"},
 	{overflow, 0, "OpenAI", "tokens exceed the configured limit of {limit}"},
 	{overflow, 0, "OpenAI", "content: string too long"},
 	{overflow, 0, "Gemini", "input token count*exceeds the maximum number of tokens allowed*{limit}"},
 	{overflow, 0, "Gemini", "input token count*exceeds the maximum"},
 	{overflow, 0, "Vertex", "input token count is*only supports up to {limit}"},
 	{overflow, 0, "xAI", "maximum prompt length is {limit}"},
-	{overflow, 0, "Groq, Cerebras", "reduce the length of the messages"},
+	{overflow, 0, "Cerebras", "current length is*while limit is {limit}"},
+	{overflow, 0, "Groq", "reduce the length of the messages"},
 	{overflow, 0, "Mistral", "too large for model with {limit} maximum context length"},
 	{overflow, 0, "Bedrock", "input is too long"},
-	{overflow, 0, "Bedrock", "max input tokens: {limit}"},
 	{overflow, 0, "Bedrock", "too many total text bytes"},
-	{overflow, 0, "Together, SGLang", "longer than the models context length ({limit}"},
+	{overflow, 0, "Together", "longer than the models context length ({limit}"},
 	{overflow, 0, "OpenRouter", "exceeds the maximum allowed input length of {limit}"},
 	{overflow, 0, "Copilot", "prompt token count of*exceeds the limit of {limit}"},
 	{overflow, 0, "Moonshot", "exceeded model token limit: {limit}"},
@@ -161,7 +167,7 @@ var knownMessages = [...]knownError{
 	{overflow, 0, "DS4", "but the configured context size is {limit}"},
 	{overflow, 0, "TGI", "inputs must have less than {over} tokens"},
 	{overflow, 0, "vLLM", "longer than the maximum model length of {limit}"},
-	{overflow, 0, "vLLM", "tokens must be at least 1, got -"},
+	{overflow, 0, "vLLM, NVIDIA", "tokens must be at least 1, got -"},
 	{overflow, 0, "LM Studio", "loaded with context length of only {limit}"},
 	{overflow, 0, "LM Studio, Together", "than the*context length"},
 	{overflow, 0, "llama-cpp-python", "exceed context window of {limit}"},
@@ -200,21 +206,21 @@ var knownMessages = [...]knownError{
 	{badField, 0, "OpenAI", "unsupported parameter: {field}"},
 	{badField, 0, "OpenAI", "unsupported value: {field}"},
 	{badField, 0, "Gemini", "unknown name {field}"},
-	{badField, 0, "Groq, Cerebras", "property {field} is unsupported"},
+	{badField, 0, "Groq", "property {field} is unsupported"},
 	{badField, 0, "Groq", "{field} is not supported with this model"},
 	{badField, 0, "xAI", "does not support parameter {field}"},
 	{badField, 0, "xAI", "argument not supported*: {field}"},
 	{badField, 0, "LiteLLM", "does not support parameters: [{field}"},
-	{badField, 0, "servers written in Rust or Go", "unknown field {field}"},
+	{badField, 0, anyServer, "unknown field {field}"},
 	{badField + "reasoning_effort", 0, "Ollama", "does not support thinking"},
 	{badField + "thinkingLevel", 0, "Gemini", "thinking level is not supported"},
-	{badField + "thinkingConfig reasoning_effort", 0, "Gemini, Vertex", "thinking is not"},
+	{badField + "thinkingConfig reasoning_effort", 0, "Vertex", "thinking is not"},
 	{badField + "summary", 0, "OpenAI", "verified to generate reasoning summaries"},
-	{badField + fieldCacheControl, 0, "Bedrock", "did not allow prompt caching"},
+	{badField + fieldCacheControl, 403, "Bedrock", "did not allow prompt caching"},
 	{badField + fieldUpdates, 0, "Anthropic", "unexpected role system"},
 	{badField + fieldUpdates, 0, "OpenAI", "invalid value: additional_tools"},
 	{badField + fieldUpdates, 0, "OpenAI", "invalid value: configuration_update"},
-	{badField + headerBeta, 0, "Anthropic, Vertex", "for the anthropic-beta header"},
+	{badField + headerBeta, 0, "Anthropic", "for the anthropic-beta header"},
 	{badField + headerBeta, 0, "Bedrock", "invalid beta flag"},
 
 	{tooManyImages, 0, "Anthropic", "too much media*> {limit}"},
@@ -222,7 +228,7 @@ var knownMessages = [...]knownError{
 	{tooManyImages, 0, "Meta", "images, exceeding the maximum of {limit}"},
 	{tooManyImages, 0, "vLLM", "at most {limit} image"},
 	{tooManyImages, 0, "Groq", "supports up to {limit} images"},
-	{tooManyImages, 0, "Azure, Copilot", "too many images"},
+	{tooManyImages, 0, "Cloudflare", "too many images"},
 	{noImages, 500, "llama.cpp", "image input is not supported"},
 	{noImages, 500, "Ollama", "missing data required for image input"},
 	{noImages, 0, "OpenRouter, Ollama", "support image input"},
@@ -233,11 +239,11 @@ var knownMessages = [...]knownError{
 	{noImages, 0, "Groq", "content must be a string"},
 	{badImage, 500, "llama.cpp", "failed to load image"},
 	{badImage, 0, "Gemini", "unsupported MIME type"},
-	{badImage, 0, "Anthropic, OpenAI, Gemini, xAI", "image"},
+	{badImage, 0, anyServer, "image"},
 
 	{unexplained, 0, "Gemini", "request contains an invalid argument"},
 	{badRequest, 0, "LM Studio", "unexpected endpoint or method"},
-	{badRequest, 0, "OpenAI, vLLM", "model*does not exist"},
+	{badRequest, 0, anyServer, "model*does not exist"},
 }
 
 // These are the reasons for which a reply ends, in lower case and without underscores.

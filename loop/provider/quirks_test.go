@@ -119,6 +119,7 @@ func TestAToolNameMayComeInPieces(t *testing.T) {
 		{`"index":0,`, "r e a d", "read"},
 		{`"index":0,`, "re rea read", "read"},
 		{`"index":0,`, "read read", "read"},
+		{`"index":0,`, "unknown read", "read"},
 		{`"index":0,"id":"a",`, "n ow", "now"},
 		{`"id":"a",`, "n ow", "now"},
 		{``, "re ad", "read"},

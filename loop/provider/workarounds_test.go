@@ -81,6 +81,7 @@ func TestRefusedCapIsLowered(t *testing.T) {
 		{413, `{"error":{"message":"Request too large for model llama-3-70b-8192 on tokens per minute (TPM): Limit 8000, Requested 32100, please reduce your message size","code":"rate_limit_exceeded"}}`, 6500, 7900},
 		{429, complaint("Request too large on tokens per min (TPM): Limit 30000, Requested 32000. The input or output tokens must be reduced"), 25000, 29900},
 		{402, complaint("This request requires more credits, or fewer max_tokens. You requested up to 32000 tokens, but can only afford 1200."), 1000, 1200},
+		{413, complaint("The estimated number of input and maximum output tokens (32100) exceeded this model context window limit (16384)."), 13000, 16284},
 		{402, complaint("can only afford 300"), 250, 300},
 		{429, complaint("Too large on output tokens per minute (OTPM): Limit 3000, Requested 32000"), 3000, 3000},
 		{400, complaint("max_tokens is too large: 32000. This model supports at most 16384 completion tokens, whereas you provided 32000."), 16384, 16384},

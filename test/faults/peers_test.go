@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"tau/test/assert"
@@ -27,6 +28,24 @@ func TestLimitsOfProviders(t *testing.T) {
 		slow(t)
 		providerCase{steps: []step{endless(chunk(`{"content":"` + fill(64*KiB) + `"}`))}, want: "over 24 MiB", memory: 320 * MiB}.run(t)
 	})
+}
+
+func TestGeminiCannotAskForContinuationsForEver(t *testing.T) {
+	t.Parallel()
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		io.Copy(io.Discard, r.Body)
+		fmt.Fprintf(w, `data: {"candidates":[{"content":{"parts":[{"text":"x"}]},`+
+			`"finishReason":"CONTINUATION","continuationToken":"t%d"}]}`+"\n\n", requests.Add(1))
+	}))
+	t.Cleanup(server.Close)
+	box := tautest.NewSandbox(t, &tautest.Model{URL: server.URL})
+	tau := capped(t, box, "--provider", "google", "--base-url", server.URL, "--api-key", "k")
+	reply := lastMessage(tau.Prompt("Go"))
+	assert.Equal(t, "requests", requests.Load(), 101)
+	assert.Equal(t, "the stop reason", reply.Text("stopReason"), "length")
+	assert.Equal(t, "the text", reply.Text("content.0.text"), strings.Repeat("x", 101))
+	wantPeakUnder(t, tau, 64*MiB)
 }
 
 // wantReport checks that tau tells what became of a peer, and goes on without it.
