@@ -9,6 +9,7 @@ import (
 
 	"tau/internal/sandbox"
 	"tau/internal/sandbox/remote"
+	"tau/internal/secret"
 	"tau/internal/tools"
 	"tau/loop"
 	"tau/test/tautest"
@@ -28,15 +29,17 @@ func init() {
 	}
 }
 
-func connect(t testing.TB, config tools.Config) *remote.Client {
+func connect(t testing.TB, config tools.Config) remote.Site {
 	if err := os.Mkdir(config.Cwd, 0o700); err == nil {
 		defer os.Remove(config.Cwd) // the test wants it gone, and the process needs it to start
 	}
 	env := append(os.Environ(), "TAU="+tautest.Binary(t, "tau"), "TAU_AGENT_DIR="+t.TempDir())
-	client := remote.Connect(func() (*sandbox.Process, error) {
-		return remote.StartCommand(`exec "$TAU" --mode tools`, config.Cwd, env)
-	})
-	t.Cleanup(client.Close)
-	client.Wait() // a failure shows in the call
-	return client
+	policy := sandbox.Policy{Cwd: config.Cwd, Env: env, Secrets: new(secret.Set), Warn: func(string) {}}
+	site, err := remote.Open(remote.Config{Policy: policy, Command: `exec "$TAU" --mode tools`})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(site.Close)
+	site.Wait(t.Context()) // a failure shows in the call
+	return site
 }

@@ -284,6 +284,8 @@ func TestRootWritesAnotherUsersProjectUnderAllowWeaker(t *testing.T) {
 			tau.fails("echo x >../other/theirs || touch ../other/new || grep treasure ~/.netrc")
 			assert.Equal(t, "namespaces", tau.Must("get_state").Bool("sandbox.namespaces"), m.namespaces)
 			assert.Contains(t, tau.Stderr(), "it can also read their private ones")
+			tau.call("write", "path", "src/theirs", "content", "replaced")
+			assert.Equal(t, "the content", w.Read("src/theirs"), "replaced")
 			assert.Equal(t, "the owner", w.outside("stat -c %u src/theirs"), "1234")
 		})
 	}

@@ -19,6 +19,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -91,26 +92,19 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 		defaultPort = 443
 	}
 	target.Port = cmp.Or(target.Port, defaultPort)
-	fail := func(w http.ResponseWriter, _ *http.Request, err error) {
-		if refusal, ok := errors.AsType[refusalError](err); ok {
-			p.Report(target, refusal)
-			http.Error(w, refusal.Error(), http.StatusForbidden)
-			return
-		}
-		http.Error(w, err.Error(), http.StatusBadGateway)
-	}
 	upstream, err := p.route(r.Context(), scheme, target)
 	switch {
 	case err != nil:
-		fail(w, r, err)
 	case isTunnel:
-		if err := p.tunnel(w, r, target, upstream); err != nil {
-			fail(w, r, err)
-		}
+		err = p.tunnel(w, r, target, upstream)
 	default:
-		relay := p.relay(target, upstream)
-		relay.ErrorHandler = fail
-		relay.ServeHTTP(w, r)
+		err = p.relay(w, r, target, upstream)
+	}
+	if refusal, ok := errors.AsType[refusalError](err); ok {
+		p.Report(target, refusal)
+		http.Error(w, refusal.Error(), http.StatusForbidden)
+	} else if err != nil {
+		http.Error(w, err.Error(), http.StatusBadGateway)
 	}
 }
 
@@ -165,7 +159,7 @@ func (p *Proxy) dial(ctx context.Context, target Grant) (net.Conn, error) {
 }
 
 // relay passes on one plain HTTP request. Each request is checked on its own, even on a reused connection.
-func (p *Proxy) relay(target Grant, upstream *url.URL) *httputil.ReverseProxy {
+func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, target Grant, upstream *url.URL) (failure error) {
 	transport := &http.Transport{Proxy: http.ProxyURL(upstream), DisableKeepAlives: true, DisableCompression: true}
 	transport.DialContext = func(ctx context.Context, network, address string) (conn net.Conn, err error) {
 		if upstream == nil {
@@ -178,12 +172,15 @@ func (p *Proxy) relay(target Grant, upstream *url.URL) *httputil.ReverseProxy {
 		}
 		return conn, err
 	}
-	return &httputil.ReverseProxy{
+	relay := httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
 		Transport:     transport,
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0),
+		ErrorHandler:  func(_ http.ResponseWriter, _ *http.Request, err error) { failure = err },
 	}
+	relay.ServeHTTP(w, r)
+	return failure
 }
 
 // tunnel serves a CONNECT request. It returns an error only while that can still be answered.
@@ -263,13 +260,10 @@ func splice(ctx context.Context, client net.Conn, fromClient io.Reader, server n
 		}
 		to.(interface{ CloseWrite() error }).CloseWrite() // TCP and TLS connections both have it
 	}
-	sent := make(chan struct{})
-	go func() {
-		pass(server, fromClient)
-		close(sent)
-	}()
+	var sending sync.WaitGroup
+	sending.Go(func() { pass(server, fromClient) })
 	pass(client, server)
-	<-sent
+	sending.Wait()
 }
 
 // A watchedReader remembers whether it ended in an error.

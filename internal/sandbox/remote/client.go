@@ -33,11 +33,10 @@ var (
 	errClosed  = errors.New("the tools' process was stopped")
 )
 
-// A Client runs tools in a peer, which is a process that serves them. Once the peer has failed,
+// A client runs tools in a peer, which is a process that serves them. Once the peer has failed,
 // so does every call.
-type Client struct {
-	started chan struct{}         // closed when the start is over, however it went
-	hello   atomic.Pointer[Hello] // nil unless the peer has started
+type client struct {
+	hello atomic.Pointer[greeting] // nil unless the peer has started
 
 	alive   context.Context // its cause is why calls fail
 	fail    context.CancelCauseFunc
@@ -48,17 +47,16 @@ type Client struct {
 	isHeld   atomic.Bool // reading waits for a caller to take an update
 }
 
-// Connect returns at once, and starts the peer in the background.
-func Connect(start func() (*sandbox.Process, error)) *Client {
-	c := &Client{started: make(chan struct{}), stopped: make(chan struct{}), lines: make(chan []byte, 32)}
+// newClient returns at once, and starts the peer in the background.
+func newClient(start func() (*sandbox.Process, error)) *client {
+	c := &client{stopped: make(chan struct{}), lines: make(chan []byte, 32)}
 	c.alive, c.fail = context.WithCancelCause(context.Background())
 	go c.run(start)
-	go c.greet()
 	return c
 }
 
 // run starts the peer and writes to it, until the client fails.
-func (c *Client) run(start func() (*sandbox.Process, error)) {
+func (c *client) run(start func() (*sandbox.Process, error)) {
 	defer close(c.stopped)
 	peer, err := start()
 	if err != nil {
@@ -80,21 +78,22 @@ func (c *Client) run(start func() (*sandbox.Process, error)) {
 	}
 }
 
-func (c *Client) greet() {
-	defer close(c.started)
+// greet returns the peer's description of itself, or why it did not start.
+func (c *client) greet() (*greeting, error) {
 	timer := time.AfterFunc(helloTimeout, func() {
 		c.fail(fmt.Errorf("the tools' process did not answer in %.0f s", helloTimeout.Seconds()))
 	})
 	defer timer.Stop()
-	var hello Hello
-	if err := c.request(context.Background(), methodHello, struct{}{}, &hello, nil); err != nil {
+	hello := new(greeting)
+	if err := c.request(context.Background(), methodHello, struct{}{}, hello, nil); err != nil {
 		c.fail(err)
-		return
+		return nil, context.Cause(c.alive)
 	}
-	c.hello.Store(&hello)
+	c.hello.Store(hello)
+	return hello, nil
 }
 
-func (c *Client) read(peer *sandbox.Process) {
+func (c *client) read(peer *sandbox.Process) {
 	lines := jsonl.NewReader(peer.Stdout, maxRecord)
 	for {
 		line, err := lines.Next()
@@ -120,23 +119,8 @@ func (c *Client) read(peer *sandbox.Process) {
 	}
 }
 
-// Wait returns the peer's description of itself, or why it did not start.
-func (c *Client) Wait() (*Hello, error) {
-	<-c.started
-	if hello := c.hello.Load(); hello != nil {
-		return hello, nil
-	}
-	return nil, context.Cause(c.alive)
-}
-
-// Close stops the peer and waits for that.
-func (c *Client) Close() {
-	c.fail(errClosed)
-	<-c.stopped
-}
-
 // request calls onProgress, which may be nil, on the caller's goroutine, and the peer waits for it.
-func (c *Client) request(ctx context.Context, method string, params, result any, onProgress func(incoming)) error {
+func (c *client) request(ctx context.Context, method string, params, result any, onProgress func(incoming)) error {
 	id := c.requests.NewID()
 	line, err := outgoing{Type: "request", ID: id, Method: method, Params: params}.line()
 	if err != nil {
@@ -179,7 +163,7 @@ func (c *Client) request(ctx context.Context, method string, params, result any,
 	return nil
 }
 
-func (c *Client) send(ctx context.Context, line []byte) error {
+func (c *client) send(ctx context.Context, line []byte) error {
 	select {
 	case c.lines <- line:
 		return nil
@@ -192,7 +176,7 @@ func (c *Client) send(ctx context.Context, line []byte) error {
 
 // withTimeout is like [context.WithTimeoutCause], but leaves out the time in which tau is suspended or
 // waits for its own client. The peer cannot be heard then, through no fault of its own.
-func (c *Client) withTimeout(ctx context.Context, left time.Duration, cause error) (_ context.Context, stop func()) {
+func (c *client) withTimeout(ctx context.Context, left time.Duration, cause error) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		for left > 0 {
@@ -212,10 +196,10 @@ func (c *Client) withTimeout(ctx context.Context, left time.Duration, cause erro
 
 // waitForStall keeps asking the peer whether it is there. It returns [errStalled] once no answer
 // comes in time, or nil when ctx ends.
-func (c *Client) waitForStall(ctx context.Context) error {
+func (c *client) waitForStall(ctx context.Context) error {
 	for {
 		probe, stop := c.withTimeout(ctx, probeTimeout, errStalled)
-		err := c.request(probe, methodHello, struct{}{}, new(Hello), nil)
+		err := c.request(probe, methodHello, struct{}{}, new(greeting), nil)
 		stop()
 		if errors.Is(err, errStalled) {
 			return errStalled
@@ -236,8 +220,8 @@ func whyEnded(ctx context.Context) error {
 	return errAborted
 }
 
-// StartCommand starts a shell command line that leads to "tau --mode tools".
-func StartCommand(line, dir string, env []string) (*sandbox.Process, error) {
+// startCommand starts a shell command line that leads to "tau --mode tools".
+func startCommand(line, dir string, env []string) (*sandbox.Process, error) {
 	cmd := exec.Command("/bin/sh", "-c", line)
 	cmd.Dir = dir
 	cmd.Env = env

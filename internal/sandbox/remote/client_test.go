@@ -19,8 +19,8 @@ import (
 	"tau/test/assert"
 )
 
-// pipeTo returns a client whose peer is a function in this process.
-func pipeTo(t *testing.T, peer func(requests io.Reader, replies io.Writer)) *Client {
+// pipeTo returns a site whose peer is a function in this process.
+func pipeTo(t *testing.T, peer func(requests io.Reader, replies io.Writer)) Site {
 	requests, toServer := io.Pipe()
 	fromServer, replies := io.Pipe()
 	go peer(requests, replies)
@@ -29,14 +29,19 @@ func pipeTo(t *testing.T, peer func(requests io.Reader, replies io.Writer)) *Cli
 		fromServer.Close()
 		return "stopped"
 	}
-	client := Connect(func() (*sandbox.Process, error) {
+	return greeted(t, newClient(func() (*sandbox.Process, error) {
 		return &sandbox.Process{Stdin: toServer, Stdout: fromServer, Stop: stop}, nil
-	})
-	t.Cleanup(client.Close)
-	return client
+	}))
 }
 
-func connect(t *testing.T, s *server) *Client {
+func greeted(t *testing.T, c *client) Site {
+	site := Site{client: c}
+	t.Cleanup(site.Close)
+	c.greet() // a failure shows in the call
+	return site
+}
+
+func connect(t *testing.T, s *server) Site {
 	return pipeTo(t, func(requests io.Reader, replies io.Writer) {
 		s.out = replies
 		s.serve(context.Background(), requests)
@@ -48,23 +53,21 @@ func encode(r outgoing) []byte {
 	return line
 }
 
-func script(t *testing.T, line string) *Client {
-	client := Connect(func() (*sandbox.Process, error) { return StartCommand(line, t.TempDir(), nil) })
-	t.Cleanup(client.Close)
-	return client
+func script(t *testing.T, line string) Site {
+	return greeted(t, newClient(func() (*sandbox.Process, error) { return startCommand(line, t.TempDir(), nil) }))
 }
 
-func runBash(ctx context.Context, c *Client, command string, progress func(loop.ToolResult)) (loop.ToolResult, error) {
+func runBash(ctx context.Context, c Site, command string, progress func(loop.ToolResult)) (loop.ToolResult, error) {
 	arguments, _ := json.Marshal(map[string]string{"command": command})
 	bash := c.Tools(tools.Config{})[1]
 	return bash.Run(ctx, loop.ToolCall{Arguments: arguments, Progress: progress})
 }
 
 func TestAnAbortedCommandKeepsItsOutput(t *testing.T) {
-	client := connect(t, &server{tools: tools.Config{Cwd: t.TempDir()}})
+	site := connect(t, &server{tools: tools.Config{Cwd: t.TempDir()}})
 	ctx, abort := context.WithCancel(t.Context())
 	defer abort()
-	result, err := runBash(ctx, client, "echo so far; sleep 60", func(partial loop.ToolResult) {
+	result, err := runBash(ctx, site, "echo so far; sleep 60", func(partial loop.ToolResult) {
 		if len(partial.Content) > 0 {
 			abort()
 		}
@@ -81,8 +84,8 @@ func TestFurtherRequestsAreTheSameHereAndThere(t *testing.T) {
 		},
 		"fail": func(context.Context, string, json.RawMessage) (any, error) { return nil, errors.New("no luck") },
 	}
-	client := connect(t, &server{tools: tools.Config{Cwd: "/there"}, handlers: handlers})
-	for _, call := range []func(context.Context, string, any, any) error{Site{client: client}.Call, Site{config: Config{Policy: sandbox.Policy{Cwd: "/there"}, Handlers: handlers}}.Call} {
+	site := connect(t, &server{tools: tools.Config{Cwd: "/there"}, handlers: handlers})
+	for _, call := range []func(context.Context, string, any, any) error{site.Call, Site{config: Config{Policy: sandbox.Policy{Cwd: "/there"}, Handlers: handlers}}.Call} {
 		var got string
 		if err := call(t.Context(), "echo", 12, &got); err != nil || got != "/there12" {
 			t.Errorf("got %q, %v", got, err)
@@ -117,33 +120,29 @@ func TestCallsFailWithTheReason(t *testing.T) {
 		greet + `echo '{"type":"reply","id":"2","result":{"content":[{"type":"toolCall"}]}}'; read x`: "malformed",
 		greet + `head -c 70000000 /dev/zero; echo; read x`:                                            "64 MiB",
 	} {
-		client := script(t, line)
-		client.Wait()
-		_, err := runBash(t.Context(), client, "true", nil)
+		site := script(t, line)
+		_, err := runBash(t.Context(), site, "true", nil)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", line, err, want)
 		}
 	}
 }
 
-// connectToFake returns a client whose peer passes each record to respond.
-func connectToFake(t *testing.T, respond func(r incoming, replies io.Writer)) *Client {
-	client := pipeTo(t, func(requests io.Reader, replies io.Writer) {
+// connectToFake returns a site whose peer passes each record to respond.
+func connectToFake(t *testing.T, respond func(r incoming, replies io.Writer)) Site {
+	return pipeTo(t, func(requests io.Reader, replies io.Writer) {
 		for lines := bufio.NewScanner(requests); lines.Scan(); {
 			respond(parseRecord(lines.Bytes()), replies)
 		}
 	})
-	_, err := client.Wait()
-	assert.NoError(t, err)
-	return client
 }
 
-// connectToStalled returns a client whose peer answers only the first greetings.
-func connectToStalled(t *testing.T, greetings int) *Client {
+// connectToStalled returns a site whose peer answers only the first greetings.
+func connectToStalled(t *testing.T, greetings int) Site {
 	return connectToFake(t, func(r incoming, replies io.Writer) {
 		if r.Method == methodHello && greetings > 0 {
 			greetings--
-			replies.Write(encode(outgoing{Type: "reply", ID: r.ID, Result: Hello{}}))
+			replies.Write(encode(outgoing{Type: "reply", ID: r.ID, Result: greeting{}}))
 		}
 	})
 }
@@ -177,15 +176,15 @@ func TestAStalledPeerCannotHoldACallForEver(t *testing.T) {
 
 func TestASlowReaderOfProgressIsNoStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := connectToFake(t, func(r incoming, replies io.Writer) {
+		site := connectToFake(t, func(r incoming, replies io.Writer) {
 			if r.Method == "talk" {
 				replies.Write(bytes.Repeat(encode(outgoing{Type: "progress", ID: r.ID}), 3))
 			}
-			replies.Write(encode(outgoing{Type: "reply", ID: r.ID, Result: Hello{}}))
+			replies.Write(encode(outgoing{Type: "reply", ID: r.ID, Result: greeting{}}))
 		})
-		ctx, stop := client.withTimeout(t.Context(), 15*time.Minute, errOverdue)
+		ctx, stop := site.client.withTimeout(t.Context(), 15*time.Minute, errOverdue)
 		defer stop()
-		assert.NoError(t, client.request(ctx, "talk", nil, new(Hello), func(incoming) { time.Sleep(10 * time.Minute) }))
+		assert.NoError(t, site.client.request(ctx, "talk", nil, new(greeting), func(incoming) { time.Sleep(10 * time.Minute) }))
 		assert.NoError(t, ctx.Err())
 	})
 }

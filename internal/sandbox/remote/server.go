@@ -165,7 +165,7 @@ func (s *server) handle(ctx context.Context, method string, encoded json.RawMess
 	}
 	if method == methodHello {
 		state, description := s.inside.Describe()
-		return Hello{s.tools.Cwd, state, description}, nil
+		return greeting{s.tools.Cwd, state, description}, nil
 	}
 	var p params
 	if err := json.Unmarshal(encoded, &p); err != nil {

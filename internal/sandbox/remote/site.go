@@ -2,7 +2,7 @@
 // this process, in a sandbox, or behind the command of --tools-in. The agent calls a
 // [Site] and does not need to know which.
 //
-// Outside this process a server runs the tools and a [Client] talks to it, with the same
+// Outside this process a server runs the tools and a client talks to it, with the same
 // request, progress, reply and cancel records that extensions use. The client ignores
 // everything else that the server writes. If the server dies, calls fail; they never run
 // in this process instead.
@@ -12,7 +12,6 @@ import (
 	"context"
 	"encoding/json"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -20,10 +19,8 @@ import (
 	"tau/internal/sandbox"
 	"tau/internal/sessions"
 	"tau/internal/sys/fsutil"
-	"tau/internal/text/rawjson"
 	"tau/internal/tools"
 	"tau/jsonl/session"
-	"tau/loop"
 )
 
 // Config is what a site needs to know of tau and of the session.
@@ -38,10 +35,10 @@ type Config struct {
 // A Site is the place where one session's tools run. The zero value is this
 // process, and a copy is the same site.
 type Site struct {
-	config Config
-	client *Client          // nil in this process
-	box    *sandbox.Sandbox // nil unless it is confined on this machine
-	warned chan struct{}    // closed once the start is over and reported
+	config  Config
+	client  *client          // nil in this process
+	box     *sandbox.Sandbox // nil unless it is confined on this machine
+	started chan struct{}    // closed once the start is over and reported
 }
 
 // Open starts the site in the background. It waits only where the start itself
@@ -54,18 +51,18 @@ func Open(config Config) (s Site, err error) {
 			_, value, _ := strings.Cut(pair, "=")
 			return config.Secrets.HoldsKey(value)
 		})
-		s.client = Connect(func() (*sandbox.Process, error) { return StartCommand(config.Command, config.Cwd, env) })
+		s.client = newClient(func() (*sandbox.Process, error) { return startCommand(config.Command, config.Cwd, env) })
 	case config.Mode != sandbox.Off:
 		s.box, err = sandbox.New(config.Policy)
 		if err != nil {
 			return Site{}, err
 		}
-		s.client = Connect(s.box.Start)
+		s.client = newClient(s.box.Start)
 	default:
 		return s, nil
 	}
-	s.warned = make(chan struct{})
-	go s.reportFailures()
+	s.started = make(chan struct{})
+	go s.watch()
 	if s.box != nil && s.box.MayRefuse() {
 		if _, err := s.Wait(context.Background()); err != nil {
 			s.Close()
@@ -86,17 +83,17 @@ func (s Site) MasksOwnSecrets() bool {
 	return s.client != nil && (s.box == nil || len(s.config.AllowEnv) > 0)
 }
 
-// reportFailures warns if the site is weakened, unreachable or dies later. A sandbox that
+// watch greets the peer, and warns if the site is weakened, unreachable or dies later. A sandbox that
 // does not start needs no warning, because it fails each run.
-func (s Site) reportFailures() {
-	hello, err := s.client.Wait()
+func (s Site) watch() {
+	hello, err := s.client.greet()
 	switch {
 	case err != nil && s.box == nil && err != errClosed:
 		s.config.Warn("--tools-in: every call will fail: " + err.Error())
 	case err == nil && hello.Sandbox != nil:
 		s.reportSandbox(hello.Sandbox)
 	}
-	close(s.warned)
+	close(s.started)
 	<-s.client.alive.Done()
 	if cause := context.Cause(s.client.alive); err == nil && cause != errClosed {
 		s.config.Warn("every call will fail from now on: " + cause.Error())
@@ -125,15 +122,15 @@ func (s Site) Wait(ctx context.Context) (description string, err error) {
 		return "", nil
 	}
 	select {
-	case <-s.warned:
+	case <-s.started:
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
-	hello, err := s.client.Wait()
+	hello := s.client.hello.Load()
 	switch {
-	case err != nil && s.box != nil:
-		return "", err
-	case err != nil:
+	case hello == nil && s.box != nil:
+		return "", context.Cause(s.client.alive)
+	case hello == nil:
 		return "Working directory: unknown, since the tools' process did not start", nil
 	}
 	return strings.TrimSpace("Working directory: " + hello.Cwd + "\n" + hello.SandboxDescription), nil
@@ -142,7 +139,8 @@ func (s Site) Wait(ctx context.Context) (description string, err error) {
 // Close ends the site's process, and what that has started.
 func (s Site) Close() {
 	if s.client != nil {
-		s.client.Close()
+		s.client.fail(errClosed)
+		<-s.client.stopped
 	}
 }
 
@@ -180,74 +178,6 @@ func (s Site) NetworkEntry() *session.Entry {
 	}
 	data, _ := json.Marshal(hosts) // plain fields cannot fail
 	return &session.Entry{Type: session.TypeCustom, CustomType: sessions.TypeNetwork, Data: data}
-}
-
-// Tools returns the built-in tools, which run at the site.
-func (s Site) Tools(config tools.Config) []loop.Tool {
-	if s.client == nil {
-		return tools.Builtin(config)
-	}
-	all := s.client.Tools(config)
-	for i, tool := range all {
-		all[i].Run = func(ctx context.Context, call loop.ToolCall) (loop.ToolResult, error) {
-			result, err := tool.Run(ctx, call)
-			s.box.AfterCall(rawjson.StringAt(result.Details, "fullOutputPath"))
-			return result, err
-		}
-	}
-	return all
-}
-
-// RunShell is [tools.RunShell] at the site.
-func (s Site) RunShell(ctx context.Context, config tools.Config, command string, onOutput func(string)) (tools.ShellResult, error) {
-	if s.client == nil {
-		return tools.RunShell(ctx, config, command, onOutput)
-	}
-	result, err := s.client.RunShell(ctx, config, command, onOutput)
-	s.box.AfterCall(result.FullOutputPath)
-	return result, err
-}
-
-// Path returns the absolute path that a built-in tool will open at the site, or "".
-func (s Site) Path(ctx context.Context, tool string, arguments json.RawMessage) (string, error) {
-	if s.config.Command == "" {
-		return tools.Config{Cwd: s.config.Cwd}.Path(tool, arguments), nil
-	}
-	var result pathResult
-	err := s.Call(ctx, methodPath, params{ToolCall: protocol.ToolCall{ToolName: tool, Args: arguments}}, &result)
-	return result.Path, err
-}
-
-// Preview is [tools.Config.Preview] at the site, so it reads only what the tools can read.
-func (s Site) Preview(ctx context.Context, call protocol.ToolCall) (effect protocol.Effect, err error) {
-	err = s.Call(ctx, methodPreview, params{ToolCall: call}, &effect)
-	return effect, err
-}
-
-// StillRunning is [tools.Jobs.StillRunning] at the site.
-func (s Site) StillRunning(ctx context.Context, commands []tools.SlowCommand) (running []tools.SlowCommand, err error) {
-	err = s.Call(ctx, methodRunning, params{Slow: commands}, &running)
-	return running, err
-}
-
-// Call makes a request of the server at the site, such as for one of its handlers.
-// Params and result cross as JSON.
-func (s Site) Call(ctx context.Context, method string, params, result any) error {
-	if s.client != nil {
-		return s.client.request(ctx, method, params, result, nil)
-	}
-	encoded, err := json.Marshal(params)
-	if err != nil {
-		return err
-	}
-	here := server{tools: tools.Config{Cwd: s.config.Cwd, Jobs: s.config.Jobs}, handlers: s.config.Handlers}
-	answer, err := here.handle(ctx, method, encoded, nil)
-	if err != nil {
-		return err
-	}
-	// In this process the answer has the type that the caller wants, or is a pointer to that.
-	reflect.ValueOf(result).Elem().Set(reflect.Indirect(reflect.ValueOf(answer)))
-	return nil
 }
 
 // Flags returns the flags that put the tools of another tau under the same restrictions.

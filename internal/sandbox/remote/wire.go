@@ -15,7 +15,7 @@ var errTooLarge = fmt.Errorf("it is over the limit of %d MiB for a record to or 
 
 // The methods that every server has, with their results. All take [params].
 const (
-	methodHello     = "hello"   // Hello
+	methodHello     = "hello"   // greeting
 	methodTool      = "tool"    // loop.ToolResult; progress is the result so far
 	methodUserShell = "bash"    // the user's "!" command: tools.ShellResult; progress is a userShellChunk
 	methodPath      = "path"    // pathResult
@@ -35,8 +35,8 @@ type params struct {
 	WaitMs      int64    `json:"waitMs,omitempty"` // [tools.Config.CommandWait]
 }
 
-// Hello is the server's reply to the first request, which describes where it runs.
-type Hello struct {
+// A greeting is the server's reply to the first request, which describes where it runs.
+type greeting struct {
 	Cwd                string                 `json:"cwd"`
 	Sandbox            *protocol.SandboxState `json:"sandbox,omitempty"`
 	SandboxDescription string                 `json:"bounds,omitempty"` // the sandbox, in a sentence for the model
