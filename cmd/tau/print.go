@@ -36,36 +36,32 @@ func (l *launch) servePrint(input job.Input) error {
 			return err
 		}
 	}
-	var end jobEnd
+	var end job.Result
 	if left.Answer != nil {
 		printErr := job.PrintSaved(*left.Answer, options)
-		closeErr := l.agent.Close()
-		end.err = cmp.Or(printErr, closeErr)
+		end.Err = cmp.Or(printErr, l.agent.Close())
 	} else {
 		end = l.runJob(options)
 	}
 	if l.verbose {
-		l.closingLine = end.describe(l.first.Path())
+		l.closingLine = describeEnd(end, l.first.Path())
 	}
-	return end.err
+	return end.Err
 }
 
-func (l *launch) runJob(options job.Options) jobEnd {
+func (l *launch) runJob(options job.Options) job.Result {
 	ctx, stop := untilStopped(os.Interrupt)
 	commands, records, served := l.serveFrontend(ctx, rpc.Link{Serial: true, Headless: true})
-	job := job.New(protocol.NewClient(commands, records), options)
-	finished := make(chan jobEnd, 1)
+	finished := make(chan job.Result, 1)
 	go func() {
-		runErr := job.Run()
-		if runErr != nil {
-			stop(runErr)
+		end := job.Run(protocol.NewClient(commands, records), options)
+		if end.Err == nil && end.Outcome == "" && l.until.Command != "" {
+			end.Err = errors.New("the prompt started no run, so the check of --until has not passed")
 		}
-		finishErr := job.Finish()
-		outcome, cost, unpriced := job.Totals()
-		if finishErr == nil && outcome == "" && l.until.Command != "" {
-			finishErr = errors.New("the prompt started no run, so the check of --until has not passed")
+		finished <- end
+		if end.Err != nil {
+			stop(end.Err) // the server is still running if the job could not write its output
 		}
-		finished <- jobEnd{outcome: outcome, cost: cost, unpricedReplies: unpriced, err: cmp.Or(runErr, finishErr)}
 	}()
 
 	serveErr := <-served
@@ -78,37 +74,29 @@ func (l *launch) runJob(options job.Options) jobEnd {
 		}
 	}
 	// What there is of the answer is still printed, if stdout takes it.
-	var end jobEnd
+	var end job.Result
 	select {
 	case end = <-finished:
 	case <-time.After(rpc.StopTimeout / 4):
 	}
-	end.err = serveErr
+	end.Err = serveErr
 	return end
 }
 
-// A jobEnd is how the print or JSON frontend ended.
-type jobEnd struct {
-	outcome         sessions.State // of the last prompt's run; "" if that did not settle
-	cost            float64
-	unpricedReplies int
-	err             error
-}
-
-// describe returns the closing line of --verbose.
-func (end jobEnd) describe(sessionFile string) string {
-	_, signalled := errors.AsType[stopSignal](end.err)
+// describeEnd returns the closing line of --verbose.
+func describeEnd(end job.Result, sessionFile string) string {
+	_, signalled := errors.AsType[stopSignal](end.Err)
 	outcome := sessions.Failed
 	switch {
-	case end.err == nil:
+	case end.Err == nil:
 		outcome = sessions.Done
 	case signalled:
 		outcome = sessions.Aborted
-	case end.outcome == sessions.Limit:
+	case end.Outcome == sessions.Limit:
 		outcome = sessions.Limit
 	}
-	cost := format.TotalCost(end.cost, end.unpricedReplies)
-	if end.cost == 0 && end.unpricedReplies > 0 {
+	cost := format.TotalCost(end.Cost, end.UnpricedReplies)
+	if end.Cost == 0 && end.UnpricedReplies > 0 {
 		cost = "cost " + cost
 	}
 	if !fsutil.Exists(sessionFile) {

@@ -19,28 +19,15 @@ var errQuit = errors.New("the user quit")
 
 // serveTerminal runs the interactive frontend.
 func (l *launch) serveTerminal(input job.Input) error {
-	options, err := l.terminalOptions(input)
+	arguments, err := l.terminalArguments(input)
 	if err != nil {
 		return l.abandon(err)
 	}
 	ctx, stop := untilStopped() // the frontend takes Ctrl+C as a key
 	commands, records, served := l.serveFrontend(ctx, rpc.Link{WantsDialogCancels: true})
-	options.Commands = commands
-	options.Records = records
-	err = terminal.Run(ctx, options)
-	if errors.Is(err, context.Canceled) {
-		err = nil
-	}
-	stop(errQuit)
-	if serveErr := <-served; serveErr != errQuit {
-		return cmp.Or(serveErr, err)
-	}
-	return err
-}
-
-func (l *launch) terminalOptions(input job.Input) (terminal.Options, error) {
-	arguments, err := l.terminalArguments(input)
-	options := terminal.Options{
+	err = terminal.Run(ctx, terminal.Options{
+		Commands:       commands,
+		Records:        records,
 		In:             os.Stdin,
 		Out:            os.Stdout,
 		Getenv:         os.Getenv,
@@ -56,8 +43,15 @@ func (l *launch) terminalOptions(input job.Input) (terminal.Options, error) {
 		ExternalEditor: l.project.Settings.ExternalEditor,
 		ResumeCommand:  l.resumeCommand,
 		Providers:      l.models,
+	})
+	if errors.Is(err, context.Canceled) {
+		err = nil
 	}
-	return options, err
+	stop(errQuit)
+	if serveErr := <-served; serveErr != errQuit {
+		return cmp.Or(serveErr, err)
+	}
+	return err
 }
 
 // terminalArguments joins the files to the first operand that is a prompt. A message that holds a file is not

@@ -80,7 +80,6 @@ func (l *launch) workspace(p *settings.Project, site remote.Site) *agent.Workspa
 		Env:         l.shellEnv,
 		Secrets:     &l.secrets,
 	}
-	defaults := p.Settings.DefaultTools(tools.Defaults())
 	workspace := &agent.Workspace{
 		Cwd:       p.Cwd,
 		Settings:  p.Settings,
@@ -88,11 +87,7 @@ func (l *launch) workspace(p *settings.Project, site remote.Site) *agent.Workspa
 		Site:      site,
 		Tracker:   l.tracker(p.Settings, site),
 		Tools:     site.Tools(toolConfig),
-		Enabled: func(name string, builtin bool, all []string) bool {
-			return l.tools.Enabled(name, builtin, defaults, all)
-		},
-		Allowed: func(name string, all []string) bool { return l.tools.Enabled(name, true, []string{name}, all) },
-		Ask:     l.asks(p.Settings),
+		Ask:       l.asks(p.Settings),
 		RunShell: func(ctx context.Context, command string, onOutput func(string)) (tools.ShellResult, error) {
 			return site.RunShell(ctx, toolConfig, command, onOutput)
 		},

@@ -54,9 +54,6 @@ type Workspace struct {
 	Tracker Tracker
 	// Tools are the built-in tools, on or off.
 	Tools []loop.Tool
-	// Enabled and Allowed are not read: Config.Tools has the flags.
-	Enabled func(name string, builtin bool, all []string) bool
-	Allowed func(name string, all []string) bool
 	// Ask turns on approvals. A later workspace can turn them on too, but only a client turns them off.
 	Ask bool
 	// RunShell runs a command for the user, as [tools.RunShell] does.

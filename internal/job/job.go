@@ -37,31 +37,36 @@ type Options struct {
 	Refused  func(error) // is told why a prompt started no run
 }
 
-// A Job sends a list of prompts and reports on them.
-type Job struct {
-	Options
-	server *protocol.Client
-	unsent []Prompt // one with no message continues the last run
-
-	answer          Answer         // the latest
-	outcome         sessions.State // of the latest prompt
-	cost            float64
-	unpricedReplies int
-	err             error // the first failure
+// A Result says how a job went.
+type Result struct {
+	Outcome         sessions.State // of the last prompt's run; "" if it started none, or that did not settle
+	Cost            float64
+	UnpricedReplies int
+	Err             error // the first failure
 }
 
-// New returns a job that talks to server.
-func New(server *protocol.Client, options Options) *Job {
-	j := &Job{Options: options, server: server, unsent: options.Prompts}
+// A job sends a list of prompts and reports on them.
+type job struct {
+	Options
+	Result
+	server *protocol.Client
+	unsent []Prompt // one with no message continues the last run
+	answer Answer   // the latest
+}
+
+// Run sends the prompts and follows the server until its records end, or they cannot be read or
+// written. Then it prints the last answer, or as much of it as there is.
+func Run(server *protocol.Client, options Options) Result {
+	j := &job{Options: options, server: server, unsent: options.Prompts}
 	if options.GoOn {
 		j.unsent = slices.Concat([]Prompt{{}}, j.unsent)
 	}
-	return j
+	followErr := j.follow()
+	j.Err = cmp.Or(followErr, j.finish())
+	return j.Result
 }
 
-// Run sends the prompts and follows the server until its records end. Its error
-// is about reading those or writing the events; [Job.Finish] says how the work went.
-func (j *Job) Run() error {
+func (j *job) follow() error {
 	defer j.server.Discard()
 	j.sendNext()
 	var events []byte
@@ -86,7 +91,7 @@ func (j *Job) Run() error {
 }
 
 // sendNext sends the next command, or lets the server end if there is none.
-func (j *Job) sendNext() {
+func (j *job) sendNext() {
 	if len(j.unsent) == 0 {
 		j.server.EndCommands()
 		return
@@ -101,19 +106,19 @@ func (j *Job) sendNext() {
 	if m := prompt.Message; m != nil {
 		command = protocol.Prompt{Message: m.Text(), Images: protocol.Images(m.Content), Origin: prompt.Origin, Schema: schema}
 	}
-	j.outcome = ""
+	j.Outcome = ""
 	if err := j.server.Send(command); err != nil {
 		j.endPrompt(err)
 	}
 }
 
 // endPrompt goes on to the next prompt, unless err says that this one went wrong.
-func (j *Job) endPrompt(err error) {
+func (j *job) endPrompt(err error) {
 	if err != nil && len(j.unsent) > 0 {
 		err = fmt.Errorf("%w\nprompts that were not sent: the last %d", err, len(j.unsent))
 		j.unsent = nil
 	}
-	j.err = cmp.Or(j.err, err)
+	j.Err = cmp.Or(j.Err, err)
 	j.sendNext()
 }
 
@@ -125,7 +130,7 @@ func isRelevant(record protocol.Incoming) bool {
 		!record.Is(protocol.TurnEnd{}) && !record.Is(protocol.AgentEnd{})
 }
 
-func (j *Job) handle(record protocol.Incoming) error {
+func (j *job) handle(record protocol.Incoming) error {
 	if !isRelevant(record) {
 		return nil
 	}
@@ -151,40 +156,33 @@ func (j *Job) handle(record protocol.Incoming) error {
 		if event.Text != "" {
 			j.answer.Reply = &loop.Message{Content: []loop.Block{loop.Text(event.Text)}}
 		}
-		j.outcome = sessions.State(event.Outcome)
-		j.cost += event.Cost
-		j.unpricedReplies += event.UnpricedReplies
+		j.Outcome = sessions.State(event.Outcome)
+		j.Cost += event.Cost
+		j.UnpricedReplies += event.UnpricedReplies
 		j.endPrompt(event.Err())
 	}
 	j.report(decoded)
 	return nil
 }
 
-// Finish prints the last answer, or as much of it as there is, and returns the
-// first failure, if any. Call it once Run has returned.
-func (j *Job) Finish() error {
-	if j.Schema != nil && j.err == nil && j.answer.Result == nil {
-		j.err = errors.New("there is no answer: the prompt started no run")
+// finish prints the last answer, and returns the first failure, if any.
+func (j *job) finish() error {
+	if j.Schema != nil && j.Err == nil && j.answer.Result == nil {
+		j.Err = errors.New("there is no answer: the prompt started no run")
 	}
-	if j.JSON || j.Schema != nil && j.err != nil {
-		return j.err
+	if j.JSON || j.Schema != nil && j.Err != nil {
+		return j.Err
 	}
-	if j.Schema == nil && j.outcome == sessions.Done && textOf(j.answer.Reply) == "" {
+	if j.Schema == nil && j.Outcome == sessions.Done && textOf(j.answer.Reply) == "" {
 		j.Warn(noAnswer)
 	}
 	err := j.print(j.answer)
-	return cmp.Or(err, j.err)
-}
-
-// Totals returns how the last prompt's run ended, or "" if it started none, and
-// what the runs cost. Call it once Run has returned.
-func (j *Job) Totals() (outcome sessions.State, cost float64, unpricedReplies int) {
-	return j.outcome, j.cost, j.unpricedReplies
+	return cmp.Or(err, j.Err)
 }
 
 // report tells the user of an event that is not part of the answer. In JSON mode
 // the event itself is the warning.
-func (j *Job) report(event protocol.Record) {
+func (j *job) report(event protocol.Record) {
 	var warning, step string
 	switch event := event.(type) {
 	case *protocol.ExtensionError:
