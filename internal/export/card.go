@@ -190,7 +190,7 @@ func (c *card) addResult(result *item) {
 		switch {
 		case block.Type == loop.BlockImage:
 			c.open = true
-			c.parts = append(c.parts, part{kind: partImage, image: block})
+			c.parts = append(c.parts, imagePart(block))
 		case result.IsError:
 			c.add(partOutput, "", block.Text)
 		case changesFile && len(c.parts) > 0 && format.Lines(block.Text) == 1:

@@ -120,7 +120,7 @@ func (d *document) blocks(parts []part, unapplied bool) (blocks []*markdown.Node
 				block.Language = "text"
 			}
 		case partImage: // its data would bury the text, and few viewers show it
-			block = paragraph("(An image, " + part.image.MimeType + ")")
+			block = paragraph("(An image, " + part.language + ")")
 		case partNote, partLink, partFailure:
 			block = paragraph(part.title + " " + newlines(part.text))
 		case partCard:

@@ -76,7 +76,7 @@ func (p *page) parts(parts []part) {
 		case partDiff:
 			p.diff(part)
 		case partImage:
-			p.image(part.image)
+			p.image(part.language, part.text)
 		case partNote:
 			p.printf("<p class=\"note\">%s</p>\n", part.text)
 		case partLink:
@@ -126,11 +126,11 @@ func isPicture(mimeType, data string) bool {
 	return false
 }
 
-func (p *page) image(block loop.Block) {
-	if isPicture(block.MimeType, block.Data) {
-		p.printf("<div class=\"picture\"><img alt=\"Attached image\" src=\"data:%s;base64,%s\"></div>\n", block.MimeType, block.Data)
+func (p *page) image(mimeType, data string) {
+	if isPicture(mimeType, data) {
+		p.printf("<div class=\"picture\"><img alt=\"Attached image\" src=\"data:%s;base64,%s\"></div>\n", mimeType, data)
 	} else {
-		p.printf("<p class=\"note\">An image that cannot be shown (%s)</p>\n", block.MimeType)
+		p.printf("<p class=\"note\">An image that cannot be shown (%s)</p>\n", mimeType)
 	}
 }
 

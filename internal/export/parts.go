@@ -14,17 +14,16 @@ import (
 // A part is one piece of what an entry shows. What is shown is decided here and in card.go,
 // and each format only knows how to write each kind of part.
 type part struct {
-	kind     partKind
 	text     string
 	title    string
 	target   string // the id of an entry
 	language string
 	lines    []diff.Line
-	numbered bool // the lines' numbers are the file's
-	image    loop.Block
 	card     *card
 	parts    []part
+	kind     partKind
 	open     bool
+	numbered bool // the lines' numbers are the file's
 }
 
 type partKind uint8
@@ -36,7 +35,7 @@ const (
 	partCode                    // text, language
 	partOutput                  // text, which may have colours
 	partDiff                    // lines, numbered, language, and the text to copy
-	partImage                   // image
+	partImage                   // its data in base64 as text, and its media type as language
 	partNote                    // text
 	partLink                    // a note with a title, whose text leads to target
 	partFailure                 // text
@@ -50,6 +49,10 @@ func appendText(parts []part, kind partKind, language, text string) []part {
 		return parts
 	}
 	return append(parts, part{kind: kind, language: language, text: text})
+}
+
+func imagePart(block loop.Block) part {
+	return part{kind: partImage, text: block.Data, language: block.MimeType}
 }
 
 // speaker returns the name to put above an entry, or "" if it needs none.
@@ -106,7 +109,7 @@ func (l *layout) content(it *item, textKind partKind) (parts []part) {
 		case block.Type == loop.BlockToolCall:
 			parts = append(parts, part{kind: partCard, card: callCard(it, i, l.cwd)})
 		case block.Type == loop.BlockImage:
-			parts = append(parts, part{kind: partImage, image: block})
+			parts = append(parts, imagePart(block))
 		case block.Redacted:
 			parts = appendText(parts, partNote, "", "The provider withheld this thinking.")
 		case strings.TrimSpace(block.Text) == "":
