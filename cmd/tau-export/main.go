@@ -6,8 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,39 +59,29 @@ const (
 	maxWarnings = 20
 )
 
-func main() {
-	cli.CatchClosedPipe()
-	os.Exit(run(os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr))
-}
-
 // An exporter is one run of the program.
 type exporter struct {
-	env            []string
-	stdin          io.Reader
-	stdout, stderr io.Writer
-
 	finder               sessions.Finder
 	output, format, leaf string
 	redact, version      bool
 }
 
-func run(args, env []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	e := &exporter{env: env, stdin: stdin, stdout: stdout, stderr: stderr}
-	e.finder.Getenv = cli.Getenv(env)
-	arg, err := e.parse(args)
+func main() {
+	cli.CatchClosedPipe()
+	e := &exporter{finder: sessions.Finder{Getenv: os.Getenv}}
+	arg, err := e.parse(os.Args[1:])
 	switch {
 	case errors.Is(err, flag.ErrHelp):
-		_, err = io.WriteString(stdout, help)
+		_, err = fmt.Print(help)
 	case err == nil && e.version:
-		_, err = fmt.Fprintln(stdout, cli.Version)
+		_, err = fmt.Println(cli.Version)
 	case err == nil:
 		err = e.run(arg)
 	}
 	if err != nil && !cli.IsClosedPipe(err) {
-		cli.Report(stderr, program, err)
-		return exitError
+		cli.Report(os.Stderr, program, err)
+		os.Exit(exitError)
 	}
-	return 0
 }
 
 // parse sets the options and returns SESSION.
@@ -127,66 +115,59 @@ func (e *exporter) parse(args []string) (string, error) {
 }
 
 func (e *exporter) run(arg string) error {
-	s, err := e.finder.Read(arg, e.stdin)
+	s, err := e.finder.Read(arg, os.Stdin)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
 	options := export.Options{Format: export.Format(e.format), Leaf: e.leaf}
 	if e.redact {
-		options.Redactor = export.NewRedactor(e.env, s.Header().Cwd)
+		options.Redactor = export.NewRedactor(os.Environ(), s.Header().Cwd)
 	}
 	err = e.write(s, options)
-	e.warn(s)
+	warn(s)
 	if err == nil && e.redact {
-		fmt.Fprintf(e.stderr, "%s: masked %s\n", program, options.Redactor.Masked())
+		fmt.Fprintf(os.Stderr, "%s: masked %s\n", program, options.Redactor.Masked())
 	}
 	return err
 }
 
 func (e *exporter) write(s *session.Session, options export.Options) error {
-	if e.output == "" && cli.IsTerminal(e.stdout) {
+	if e.output == "" && cli.IsTerminal(os.Stdout) {
 		name := export.FileName(s, options.Format)
 		if err := export.WriteFile(name, s, options); err != nil {
 			return err
 		}
-		_, err := fmt.Fprintln(e.stdout, name)
+		_, err := fmt.Println(name)
 		return err
 	}
 	// WriteFile guards the session's path, but the shell can also redirect from it and append to it.
 	input, _ := os.Stat(s.Path())
 	if s.Path() == "" {
-		input = stat(e.stdin)
+		input, _ = os.Stdin.Stat()
 	}
 	toStdout := e.output == "" || e.output == "-" || e.output == "/dev/stdout"
 	output, _ := os.Stat(e.output)
 	if toStdout {
-		output = stat(e.stdout)
+		output, _ = os.Stdout.Stat()
 	}
 	switch {
 	case os.SameFile(input, output) && input.Mode().IsRegular():
 		return fmt.Errorf("write %s: %w", cmp.Or(e.output, "stdout"), export.ErrSameFile)
 	case toStdout:
-		return export.Write(e.stdout, s, options)
+		return export.Write(os.Stdout, s, options)
 	}
 	return export.WriteFile(e.output, s, options)
 }
 
-func stat(stream any) (info fs.FileInfo) {
-	if file, ok := stream.(*os.File); ok {
-		info, _ = file.Stat()
-	}
-	return info
-}
-
 // warn names the damaged lines.
-func (e *exporter) warn(s *session.Session) {
+func warn(s *session.Session) {
 	name := cmp.Or(s.Path(), "stdin")
 	for i, damage := range s.Damage() {
 		if i == maxWarnings {
-			cli.Report(e.stderr, program, fmt.Errorf("%s: more lines are damaged; 'tau-session check' lists them all", name))
+			cli.Report(os.Stderr, program, fmt.Errorf("%s: more lines are damaged; 'tau-session check' lists them all", name))
 			return
 		}
-		cli.Report(e.stderr, program, fmt.Errorf("%s:%d: %s", name, damage.Line, damage.Problem))
+		cli.Report(os.Stderr, program, fmt.Errorf("%s:%d: %s", name, damage.Line, damage.Problem))
 	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"tau/internal/text/format"
 	"tau/jsonl/session"
-	"tau/loop"
 )
 
 // A layout is the result of the first pass. It holds what must be known before the
@@ -63,12 +62,20 @@ type turn struct {
 type node struct {
 	id               string
 	parent           *node
-	branches         int32     // children that lead to a readable entry
-	active, readable bool      // it is on the active branch; it is a message or a summary
-	role             loop.Role // set only for a prompt, a reply or a compaction
+	branches         int32 // children that lead to a readable entry
+	active, readable bool  // it is on the active branch; it is a message or a summary
+	kind             nodeKind
 	segment          *segment
 	progress
 }
+
+type nodeKind uint8
+
+const (
+	promptNode nodeKind = 1 + iota
+	replyNode
+	compactionNode
+)
 
 // progress is how far a branch has come, up to and including a node.
 type progress struct {
@@ -134,18 +141,18 @@ func (l *layout) add(n *node) {
 	s := n.segment
 	s.ids = append(s.ids, n.id)
 	switch {
-	case n.role == loop.RoleUser:
+	case n.kind == promptNode:
 		text := l.load(n.id).preview()
 		if len(s.outline) == 0 {
 			s.title = text
 		}
 		s.outline = append(s.outline, outlineItem{n.id, text, int(n.prompts)})
-	case n.role == loop.RoleCompactionSummary:
+	case n.kind == compactionNode:
 		s.outline = append(s.outline, outlineItem{id: n.id, text: "Compacted"})
 	case n.readable && s.title == "" && s.parent != nil:
 		s.title = l.load(n.id).preview()
 	}
-	if label := l.session.Label(n.id); label != "" && (n.role == "" || n.role == loop.RoleAssistant) {
+	if label := l.session.Label(n.id); label != "" && n.kind != promptNode && n.kind != compactionNode {
 		s.outline = append(s.outline, outlineItem{id: n.id, text: "Label: " + format.Preview(l.redact.text(label), previewWidth)})
 	}
 }

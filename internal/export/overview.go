@@ -10,7 +10,6 @@ import (
 	"tau/internal/text/diff"
 	"tau/internal/text/format"
 	"tau/internal/text/markdown"
-	"tau/loop"
 )
 
 // A review is what the agent did to the files on the active branch. Its texts are redacted.
@@ -148,10 +147,10 @@ func (l *layout) readOutcome(nodes []*node, leaf string) {
 	}
 	e.answerName = "Last answer"
 	for _, n := range slices.Backward(nodes) {
-		if n.active && n.role == loop.RoleUser {
+		if n.active && n.kind == promptNode {
 			e.answerName = "Last answer, to an earlier prompt"
 		}
-		if !n.active || n.role != loop.RoleAssistant {
+		if !n.active || n.kind != replyNode {
 			continue
 		}
 		text := strings.TrimSpace(l.load(n.id).Text())

@@ -67,14 +67,14 @@ func (l *layout) surveyEntry(path []*node, line []byte) {
 	l.recordTime(n, &e)
 	switch role {
 	case loop.RoleUser:
-		n.role = role
+		n.kind = promptNode
 		n.prompts++
 		l.lastCommandFailed = l.lastCommandFailed && !n.active
 	case loop.RoleAssistant:
-		n.role = role
+		n.kind = replyNode
 		l.recordReply(n, format.Model(string(e.Provider), string(e.Model)), usage)
 	case loop.RoleCompactionSummary:
-		n.role = role
+		n.kind = compactionNode
 		n.compacted = true
 		if firstKept := rawjson.StringAt(line, "firstKeptEntryId"); firstKept != "" {
 			l.compactions[n.id] = l.describeCompaction(path, firstKept)
