@@ -63,11 +63,7 @@ func list(node *markdown.Node, style screen.Style, width int) (lines []screen.Li
 		if node.Ordered {
 			marker = fmt.Sprintf("%d. ", node.Start+i)
 		}
-		if item.Checked {
-			marker += "[x] "
-		} else if item.Task {
-			marker += "[ ] "
-		}
+		marker += item.Checkbox
 		if i > 0 && !node.Tight {
 			lines = append(lines, nil)
 		}

@@ -299,8 +299,7 @@ func takeCheckbox(item *Node) {
 	first := item.Children[0]
 	box, rest, _ := strings.Cut(first.Text, "] ")
 	if box == "[ " || box == "[x" || box == "[X" {
-		item.Task = true
-		item.Checked = box != "[ "
+		item.Checkbox = strings.ToLower(box) + "] "
 		first.Text = trim(rest)
 	}
 }

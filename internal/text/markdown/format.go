@@ -78,14 +78,8 @@ func (f formatter) list(n *Node, place int) string {
 		if n.Ordered {
 			marker = strconv.Itoa(min(n.Start+i, 999_999_999)) + [...]string{". ", ") "}[place%2]
 		}
-		box := ""
-		if item.Checked {
-			box = "[x] "
-		} else if item.Task {
-			box = "[ ] "
-		}
 		indent := strings.Repeat(" ", len(marker))
-		items[i] = marker + box + strings.ReplaceAll(f.blocks(item, separator), "\n", "\n"+indent)
+		items[i] = marker + item.Checkbox + strings.ReplaceAll(f.blocks(item, separator), "\n", "\n"+indent)
 	}
 	return strings.Join(items, separator)
 }

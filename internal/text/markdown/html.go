@@ -132,10 +132,10 @@ func (r *htmlWriter) list(n *Node) {
 
 // item writes a list item. In a tight list, the item's paragraphs get no <p> tags.
 func (r *htmlWriter) item(n *Node, tight bool) {
-	switch {
-	case n.Checked:
+	switch n.Checkbox {
+	case "[x] ":
 		r.raw(`<li class="task"><input type="checkbox" disabled checked />`)
-	case n.Task:
+	case "[ ] ":
 		r.raw(`<li class="task"><input type="checkbox" disabled />`)
 	default:
 		r.raw("<li>")

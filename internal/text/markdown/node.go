@@ -25,7 +25,7 @@ const (
 	Heading               // Level; Children are inlines
 	Quote                 // Children are blocks
 	List                  // Ordered, Start, Tight; Children are Items
-	Item                  // Task, Checked; Children are blocks
+	Item                  // Checkbox; Children are blocks
 	CodeBlock             // Language; Text, each line of which ends in LF
 	Rule
 	Table // Children are Rows of equal length, the header first
@@ -55,18 +55,18 @@ const (
 
 // Node is a block or an inline.
 type Node struct {
-	Kind          Kind
-	Align         Align
-	Ordered       bool
-	Tight         bool // no blank lines between the items
-	Task, Checked bool
-	Level         int // 1 to 6
-	Start         int // the first item's number
-	Line          int // where a block starts in the source, counted from 0
-	Text          string
-	Language      string
-	URL, Title    string
-	Children      []*Node
+	Kind       Kind
+	Align      Align
+	Ordered    bool
+	Tight      bool   // no blank lines between the items
+	Checkbox   string // "[ ] " or "[x] " if the item is a task
+	Level      int    // 1 to 6
+	Start      int    // the first item's number
+	Line       int    // where a block starts in the source, counted from 0
+	Text       string
+	Language   string
+	URL, Title string
+	Children   []*Node
 }
 
 // PlainText returns the text of n and its descendants without markup.
