@@ -34,7 +34,7 @@ func newJob(s *session.Session, given string) job {
 // A script may have started a job just before it names it here.
 const (
 	startPatience     = time.Second // for any job to take its session
-	startingTauAtMost = time.Minute // for one whose process can be seen to be on its way
+	startingTauAtMost = time.Minute // for one that has marked its start
 )
 
 // findJob waits for a job that may be starting. That is so while its session is missing or another
@@ -47,7 +47,7 @@ func (in *invocation) findJob(arg string, wantsRun bool) (job, error) {
 	for ; ; time.Sleep(50 * time.Millisecond) {
 		// Asked first, so that a tau which opens its session in between is seen by the look that follows.
 		waited := time.Since(in.firstLook)
-		isLastLook := waited > startingTauAtMost || waited > startPatience && !sessions.IsStarting(arg)
+		isLastLook := waited > startingTauAtMost || waited > startPatience && !in.finder.IsStarting(arg)
 
 		s, isElsewhere, err := in.readJob(arg)
 		mayAppear := errors.Is(err, session.ErrNotFound) || errors.Is(err, session.ErrAmbiguous) ||
@@ -167,7 +167,11 @@ func waitForAll(jobs []job) ([]sessions.Row, error) {
 			if err != nil {
 				return nil, err
 			}
-			rows = append(rows, sessions.Describe(s))
+			row := sessions.Describe(s)
+			if exitOfRun(row.Status) != exitFailed && sessions.DiedStarting(s) {
+				row.Status = sessions.Status{State: sessions.Interrupted, ErrorMessage: "its latest tau ended before it saved its prompt"}
+			}
+			rows = append(rows, row)
 			s.Close()
 		}
 		if !slices.ContainsFunc(rows, func(row sessions.Row) bool { return row.State == sessions.Running }) {

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"tau/internal/sessions"
 	"tau/jsonl/session"
 	"tau/loop"
 	"tau/test/assert"
@@ -214,17 +215,36 @@ func (f farm) startLate(prompt string, delay time.Duration) *exec.Cmd {
 }
 
 func TestWaitGivesTheStatusOfTheRunThatIsStarting(t *testing.T) {
-	delays := []time.Duration{100 * time.Millisecond}
-	if runtime.GOOS == "linux" {
-		delays = append(delays, 2*time.Second)
-	}
-	for _, delay := range delays {
+	for _, delay := range []time.Duration{100 * time.Millisecond, 2 * time.Second} {
 		f := newFarm(t)
 		f.Run("tau", "-p", "--session-id", "port", "first")
 		job := f.startLate("bad", delay)
 		f.want(1, "no entry", "wait", "port")
 		job.Wait()
 	}
+}
+
+func TestWaitFailsIfTheNewJobNeverSavedItsPrompt(t *testing.T) {
+	const lost = "ended before it saved its prompt"
+	f := newFarm(t)
+	once := []string{"-p", "--session-id", "port", "--once", "first"}
+	f.Run("tau", once...)
+	path := f.row("port").Text("path")
+
+	job := f.startLate("second", time.Hour)
+	for mark := filepath.Join(filepath.Dir(path), "port.starting"); !sessions.IsHeld(mark); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	assert.NoError(t, job.Process.Kill())
+	job.Wait()
+	f.want(1, lost, "wait", "port")
+	f.Run("tau", once...)
+	f.want(0, "", "wait", "port")
+
+	f.Run("tau", "-p", "--session", path, "--model", "no/such", "second")
+	f.want(1, lost, "wait", path)
+	f.Run("tau", "-p", "--continue", "second")
+	f.want(0, "", "wait", path)
 }
 
 func TestSendPrefersTheJobThatIsStartingHere(t *testing.T) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -147,6 +148,17 @@ func (l *launch) printModels() error {
 }
 
 func (l *launch) runAgent() (err error) {
+	var start *os.File // the mark of a job that has yet to save its prompt
+	if l.printsAnswer() && l.session.ID != "" && !l.session.InMemory {
+		dir, _ := l.finder(l.here).Dir("") // it has nothing to load
+		start = sessions.MarkStart(dir, l.session.ID)
+	}
+	defer func() {
+		// The mark stays only if the session would otherwise show the status of an earlier job.
+		if start != nil && (err == nil || l.first.IsNew || errors.Is(err, session.ErrLocked)) {
+			os.Remove(start.Name())
+		}
+	}()
 	l.schema, err = readSchema(l.schemaFile)
 	if err != nil {
 		return err
@@ -155,7 +167,11 @@ func (l *launch) runAgent() (err error) {
 	if err != nil {
 		return err
 	}
-	if err := l.openAgent(); err != nil {
+	err = l.openAgent()
+	if s := l.first; l.printsAnswer() && start == nil && s.Session != nil && !s.IsNew {
+		start = sessions.MarkStart(filepath.Dir(s.Path()), s.Header().ID)
+	}
+	if err != nil {
 		return err
 	}
 	switch l.mode {

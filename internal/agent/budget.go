@@ -16,6 +16,7 @@ import (
 
 	"tau/internal/models"
 	"tau/internal/sessions"
+	"tau/internal/sys/fsutil"
 	"tau/internal/text/format"
 	"tau/internal/text/rawjson"
 	"tau/loop"
@@ -190,8 +191,8 @@ func (a *Agent) costLeftLocked() *float64 {
 // A Ledger is a JSONL file that has a line for each request of every run that shares it.
 // Any number of processes may use it at once, each from one goroutine at a time.
 //
-// Each line is appended in one write, which the kernel keeps whole. There is no flock, because a
-// sandboxed command could take that and stall every run. Reading starts where the last read ended.
+// Each line is appended in one write, under a lock. Only a network file system needs that lock, and a
+// sandboxed command could hold it, so a run waits for it only briefly. Reading starts where the last read ended.
 type Ledger struct {
 	path string
 	note func(string)
@@ -212,7 +213,10 @@ type ledgerLine struct {
 	Cost     float64   `json:"cost"` // US dollars
 }
 
-const maxLedgerLine = 16 << 10 // a longer one is damaged
+const (
+	maxLedgerLine = 16 << 10 // a longer one is damaged
+	maxLedgerWait = 100 * time.Millisecond
+)
 
 // OpenLedger returns the ledger at path, and creates the file if it is missing.
 // note is told of the first damaged line.
@@ -302,6 +306,11 @@ func (l *Ledger) add(line ledgerLine) error {
 	file, info, err := l.open(0)
 	if err != nil {
 		return err
+	}
+	for deadline := time.Now().Add(maxLedgerWait); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if fsutil.TryLock(file, fsutil.Exclusive) != fsutil.ErrLocked {
+			break
+		}
 	}
 	data, _ := json.Marshal(line) // plain fields cannot fail
 	err = sessions.AppendLine(file, info.Size(), data)

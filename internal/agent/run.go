@@ -96,6 +96,7 @@ func (a *Agent) resumesAtLocked(end sessions.RunEnd) step {
 // resumeLocked sets up a run that has no prompt of its own, to go on from where the session ends.
 // It returns the queued messages or the unsent remark that the run starts with, if any.
 func (r *run) resumeLocked() []*loop.Message {
+	sessions.ClearStart(r.session) // there is no prompt to lose
 	end := r.lastRunLocked()
 	first := r.resumesAtLocked(end)
 	if first == finished {
@@ -345,6 +346,9 @@ func (r *run) saveForModelLocked(message *loop.Message) {
 		}
 	case message == r.input.Message:
 		r.stopIfUnsavedLocked(r.saveLocked(message, session.Entry{Origin: r.input.Origin}))
+		if r.saveErr == nil {
+			sessions.ClearStart(r.session)
+		}
 		if r.config.Until.Command != "" && !r.permissions.planning {
 			r.recordCheckLocked(0, false) // so that the run cannot be resumed without it
 		}

@@ -6,11 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"tau/internal/sys/fsutil"
+	"tau/jsonl/session"
 )
 
 // A tau that has a session open holds an exclusive flock on it. To find out whether one
@@ -34,23 +34,43 @@ func Wait(path string) error {
 	return nil
 }
 
-// IsStarting reports whether a tau that was given --session-id id has yet to open its session, as when
-// it is still reading its prompt from a pipe. It is false on a system without /proc.
-func IsStarting(id string) bool {
-	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-	return slices.ContainsFunc(paths, func(path string) bool {
-		data, _ := os.ReadFile(path) // the process may have ended
-		program, args, _ := strings.Cut(string(data), "\x00")
-		args = "\x00" + strings.ReplaceAll(args, "--session-id=", "--session-id\x00")
-		if filepath.Base(program) != "tau" || !strings.Contains(args, "\x00--session-id\x00"+id+"\x00") {
-			return false
-		}
-		descriptors, _ := filepath.Glob(filepath.Dir(path) + "/fd/*") // another user's cannot be listed
-		return len(descriptors) > 0 && !slices.ContainsFunc(descriptors, func(descriptor string) bool {
-			file, _ := os.Readlink(descriptor)
-			return strings.HasSuffix(file, "_"+id+".jsonl")
-		})
-	})
+// A job leaves an empty file beside its session from its start until its prompt is saved, and holds
+// a lock on that. So others can tell that a job is on its way, as when it is still reading its prompt
+// from a pipe, and that one has died on the way and left the session with an earlier run's status.
+
+// startPath returns "" for a session that has no folder, or an id that cannot be part of a name.
+func startPath(dir, id string) string {
+	if !filepath.IsAbs(dir) || id == "" || !IsValidID(id) {
+		return ""
+	}
+	return filepath.Join(dir, id+".starting")
+}
+
+// MarkStart records that this process is about to send a prompt to the session id in dir. The mark is
+// live until the file is closed. That is nil if no mark could be made, which does not stop a job.
+func MarkStart(dir, id string) *os.File {
+	_ = os.MkdirAll(dir, 0o700)
+	file, err := os.OpenFile(startPath(dir, id), os.O_CREATE|os.O_WRONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o600)
+	// A probe holds a lock only for an instant. Another job that is starting holds it for longer.
+	for tries := 0; err == nil && tries < 10 && fsutil.TryLock(file, fsutil.Exclusive) != nil; tries++ {
+		time.Sleep(time.Millisecond)
+	}
+	return file
+}
+
+// ClearStart removes the mark of a session whose entries tell how its latest job went.
+func ClearStart(s *session.Session) { os.Remove(startPath(filepath.Dir(s.Path()), s.Header().ID)) }
+
+// IsStarting reports whether a job in any project has yet to save its prompt in the session id.
+func (f *Finder) IsStarting(id string) bool {
+	dirs, _ := f.AllDirs() // the search for the session reports an error
+	return slices.ContainsFunc(dirs, func(dir string) bool { return IsHeld(startPath(dir, id)) })
+}
+
+// DiedStarting reports whether the session's latest job ended before it saved its prompt.
+func DiedStarting(s *session.Session) bool {
+	path := startPath(filepath.Dir(s.Path()), s.Header().ID)
+	return fsutil.Exists(path) && !IsHeld(path)
 }
 
 // ErrNotHeld reports a session that no tau has open.
