@@ -1,7 +1,6 @@
 package track
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"io/fs"
@@ -234,20 +233,23 @@ func unusualPerm(f Found) fs.FileMode {
 
 // whyOmit returns why a change's contents are not kept, or "". isKnown says that the session already has the new one.
 func (t *Tracker) whyOmit(c *change, isKnown bool) string {
-	holdsSecret := func(data []byte) bool {
+	old, new := string(c.old.Data), string(c.new.Data)
+	holdsSecret := func(text string) bool {
 		// A file that git ignores, as .env often is, need only look as if it held a secret.
-		return t.HoldsKey(string(data)) || c.old.Ignored && len(secret.Find(string(data))) > 0
+		return t.HoldsKey(text) || c.old.Ignored && len(secret.Find(text)) > 0
 	}
 	// A value that the call spelled out, or that the file had all along, did not come from an ignored file.
-	isPrivate := func(s *secret.Secret) bool {
-		value := []byte(s.Value)
-		return !bytes.Contains(t.arguments, value) && !(c.canRebuildOld && bytes.Contains(c.old.Data, value))
+	public := t.ignoredSecrets.In(string(t.arguments))
+	if c.canRebuildOld {
+		public = append(public, t.ignoredSecrets.In(old)...)
 	}
-	holdsPrivate := func(data []byte) bool { return slices.ContainsFunc(t.ignoredSecrets.In(string(data)), isPrivate) }
+	holdsPrivate := func(text string) bool {
+		return slices.ContainsFunc(t.ignoredSecrets.In(text), func(s *secret.Secret) bool { return !slices.Contains(public, s) })
+	}
 	switch {
 	case c.old.FromIgnored || c.new.FromIgnored:
 		return wasIgnored
-	case max(c.old.Size, c.new.Size, int64(len(c.old.Data)), int64(len(c.new.Data))) > changes.MaxFileBytes:
+	case max(c.old.Size, c.new.Size, int64(len(old)), int64(len(new))) > changes.MaxFileBytes:
 		return tooLarge
 	case c.isUsersFiltered():
 		return hasFilter
@@ -255,9 +257,9 @@ func (t *Tracker) whyOmit(c *change, isKnown bool) string {
 		return unreadable
 	case !c.old.hasContent():
 		return oldLost
-	case holdsSecret(c.old.Data) || holdsSecret(c.new.Data):
+	case holdsSecret(old) || holdsSecret(new):
 		return holdsKey
-	case holdsPrivate(c.old.Data) || !isKnown && holdsPrivate(c.new.Data):
+	case holdsPrivate(old) || !isKnown && holdsPrivate(new):
 		return holdsIgnoredSecret
 	}
 	return ""

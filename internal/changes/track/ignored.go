@@ -213,8 +213,9 @@ func (s *scan) hashIgnored(paths []changes.Path) {
 		if now != s.cache.hashed[path] && hasRightSize && now.gitMode() != changes.Link {
 			version, data := s.examine(&file{path: path}, now)
 			s.cache.privateIDs[version.ID] = version.Exists()
-			for _, span := range secret.Find(string(data)) {
-				s.reply.Secrets = append(s.reply.Secrets, string(data[span.Start:span.End]))
+			text, _, _ := strings.Cut(string(data), "\x00") // searching a binary file would only cost time
+			for _, span := range secret.Find(text) {
+				s.reply.Secrets = append(s.reply.Secrets, text[span.Start:span.End])
 			}
 		}
 		if now.before(s.started) {
