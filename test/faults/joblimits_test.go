@@ -169,6 +169,7 @@ func TestLimitsOfTracking(t *testing.T) {
 func TestLimitsOfWatchedAndIgnoredFiles(t *testing.T) {
 	t.Parallel()
 	const ignored = "echo 'ignored/' >.gitignore; mkdir ignored; cd ignored; "
+	const elevenThousandSecrets = "for f in $(seq 10 20); do seq -f API_KEY=Kp9xW2mQ$f%gv 1000 1999 >$f; done"
 	const sevenFolders = "for d in $(seq 7); do mkdir $d; seq -f $d/%g 900 | xargs touch; done"
 	for _, c := range []struct {
 		name, yours, agents, want string
@@ -182,6 +183,8 @@ func TestLimitsOfWatchedAndIgnoredFiles(t *testing.T) {
 		{"moved out of an overfull folder", ignored + "seq 1003 | xargs touch", "mv ignored/* .", " 3 files", 0},
 		{"moved out of many folders", ignored + sevenFolders, "mv ignored/1/1 a; mv ignored/5/900 b; echo >new", " 1 file", 0},
 		{"moved out of one folder too many", ignored + sevenFolders, "mv ignored/1/1 a; mv ignored/7/1 b; echo >new", " 2 files", 0},
+		{"the last secret", ignored + elevenThousandSecrets, "tail -1 ignored/19 >part", "part: not kept, as it holds a secret", 1},
+		{"one secret too many", ignored + elevenThousandSecrets, "head -1 ignored/20 >part", " 1 file", 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

@@ -239,12 +239,12 @@ func (t *Tracker) whyOmit(c *change, isKnown bool) string {
 		return t.HoldsKey(text) || c.old.Ignored && len(secret.Find(text)) > 0
 	}
 	// A value that the call spelled out, or that the file had all along, did not come from an ignored file.
-	public := t.ignoredSecrets.In(string(t.arguments))
+	public := setOf(t.ignoredSecrets.In(string(t.arguments)))
 	if c.canRebuildOld {
-		public = append(public, t.ignoredSecrets.In(old)...)
+		maps.Copy(public, setOf(t.ignoredSecrets.In(old)))
 	}
 	holdsPrivate := func(text string) bool {
-		return slices.ContainsFunc(t.ignoredSecrets.In(text), func(s *secret.Secret) bool { return !slices.Contains(public, s) })
+		return slices.ContainsFunc(t.ignoredSecrets.In(text), func(s *secret.Secret) bool { return !public[s] })
 	}
 	switch {
 	case c.old.FromIgnored || c.new.FromIgnored:

@@ -44,6 +44,8 @@ const (
 	maxHashedFiles = 500
 	minHashedBytes = 8
 	maxHashedBytes = 64 << 10
+
+	maxIgnoredSecrets = 10_000
 )
 
 // A scanCache is what one scan passes on to the next.

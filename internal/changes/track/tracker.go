@@ -202,7 +202,9 @@ func (t *Tracker) compare(ctx context.Context, record *changes.Record) (jobs boo
 		return false, errors.New("the tools named no base")
 	}
 	for _, value := range found.Secrets {
-		t.ignoredSecrets.Add(value)
+		if t.ignoredSecrets.Len() < maxIgnoredSecrets {
+			t.ignoredSecrets.Add(value)
+		}
 	}
 	found.Files = t.own.removeFrom(found.Files, t.log.Session().Path())
 	return found.Seen.Jobs, t.describe(ctx, record, found)
