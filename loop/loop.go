@@ -90,25 +90,10 @@ func (l *Loop) stream(ctx context.Context) (*Message, error) {
 		return nil, err
 	}
 	var update MessageUpdate // reused, so that a delta allocates nothing
-	var open []Delta         // the end of each block that has started and not ended
-	reply, err := l.Provider.Stream(ctx, &l.Request, func(delta Delta) {
-		if end, starts := delta.Type.end(); starts {
-			open = append(open, Delta{Type: end, Index: delta.Index})
-		} else if delta.Block != nil {
-			open = slices.DeleteFunc(open, func(end Delta) bool { return end.Index == delta.Index })
-		}
+	return l.Provider.Stream(ctx, &l.Request, func(delta Delta) {
 		update.Delta = delta
 		l.emit(&update)
 	})
-	// After an abort, end the blocks that are still open, so that a frontend can close them.
-	for _, end := range open {
-		if ctx.Err() != nil && reply != nil && end.Index < len(reply.Content) {
-			end.Block = &reply.Content[end.Index]
-			end.Usage = reply.Usage
-			l.emit(&MessageUpdate{end})
-		}
-	}
-	return reply, err
 }
 
 // stamp fills in the fields that every reply must have, in case the provider left them out.

@@ -52,7 +52,7 @@ type Update struct {
 type DeltaType string
 
 // Each block starts, grows and ends, in that order. Blocks may overlap. Those of
-// a reply that fails may stay open, but the loop ends them after an abort.
+// a reply that fails may stay open, but a provider should end them after an abort.
 const (
 	TextStart     DeltaType = "text_start"
 	TextDelta     DeltaType = "text_delta"
@@ -64,19 +64,6 @@ const (
 	ToolCallDelta DeltaType = "toolcall_delta"
 	ToolCallEnd   DeltaType = "toolcall_end"
 )
-
-// end returns what ends a block that t starts, if t is a start.
-func (t DeltaType) end() (end DeltaType, starts bool) {
-	switch t {
-	case TextStart:
-		return TextEnd, true
-	case ThinkingStart:
-		return ThinkingEnd, true
-	case ToolCallStart:
-		return ToolCallEnd, true
-	}
-	return "", false
-}
 
 // A Delta is one step of a streaming reply. Its pointers are valid only during
 // the call that delivers it.
@@ -109,6 +96,4 @@ const (
 	FailureQuota  FailureKind = "quota"  // the credit or the quota is spent, and waiting will not restore it
 	FailureFilter FailureKind = "filter" // a content filter blocked the prompt or the reply
 	FailureSchema FailureKind = "schema" // the server does not take a tool's schema
-
-	FailureTransient FailureKind = "transient"
 )

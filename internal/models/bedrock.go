@@ -121,25 +121,16 @@ func canonicalHeaders(request *http.Request) (names, lines string) {
 
 // canonicalPath escapes the path a second time, as every service but S3 expects.
 func canonicalPath(address *url.URL) string {
-	return strings.ReplaceAll(escape(path.Clean("/"+address.EscapedPath())), "%2F", "/")
+	return strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(path.Clean("/" + address.EscapedPath())))
 }
 
 func canonicalQuery(address *url.URL) string {
-	var pairs [][]string
-	for name, values := range address.Query() {
-		for _, value := range values {
-			pairs = append(pairs, []string{escape(name), escape(value)})
-		}
+	query := address.Query()
+	for _, values := range query {
+		slices.Sort(values)
 	}
-	slices.SortFunc(pairs, slices.Compare)
-	var joined []string
-	for _, pair := range pairs {
-		joined = append(joined, pair[0]+"="+pair[1])
-	}
-	return strings.Join(joined, "&")
+	return strings.ReplaceAll(query.Encode(), "+", "%20")
 }
-
-func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
 func hash(data []byte) string {
 	sum := sha256.Sum256(data)

@@ -206,22 +206,40 @@ func (r *Registry) KeyProviders() []string {
 // SaveKey stores a key, or a $VAR or !command that gives it, in auth.json and
 // uses it from now on.
 func (r *Registry) SaveKey(providerID, key string) error {
+	key = strings.TrimSpace(key)
+	if key == "" || strings.ContainsFunc(key, unicode.IsControl) {
+		return errors.New("an API key is one line of text")
+	}
+	return r.storeKey(providerID, key)
+}
+
+// RemoveKey takes a provider's API key out of auth.json. The entry's variables stay.
+func (r *Registry) RemoveKey(providerID string) error { return r.storeKey(providerID, "") }
+
+// storeKey replaces a provider's key in auth.json, or removes it if key is "".
+func (r *Registry) storeKey(providerID, key string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p, err := r.requireLocked(providerID)
 	if err != nil {
 		return err
 	}
-	key = strings.TrimSpace(key)
-	if key == "" || strings.ContainsFunc(key, unicode.IsControl) {
-		return errors.New("an API key is one line of text")
+	if key == "" && p.stored.Key == "" {
+		return fmt.Errorf("%s has no API key for %s", r.authPath(), providerID)
 	}
-	saved := &credential{Type: "api_key", Key: key, Env: p.stored.Env}
-	if err := settings.SetMember(r.authPath(), p.id, saved); err != nil {
+	stored := new(credential)
+	var member any // nil removes it
+	if key != "" || len(p.stored.Env) > 0 {
+		stored = &credential{Type: "api_key", Key: key, Env: p.stored.Env}
+		member = stored
+	}
+	if err := settings.SetMember(r.authPath(), p.id, member); err != nil {
 		return err
 	}
-	p.stored = saved
-	p.chosen.apiKey = ""
+	p.stored = stored
+	if key != "" {
+		p.chosen.apiKey = "" // or the flag would outrank the new key
+	}
 	p.credentialsChanged()
 	return nil
 }
@@ -238,26 +256,4 @@ func (r *Registry) providerIDs(wanted func(*providerInfo) bool) (ids []string) {
 		ids = append(ids, p.id)
 	}
 	return ids
-}
-
-// RemoveKey takes a provider's API key out of auth.json. The entry's variables stay.
-func (r *Registry) RemoveKey(providerID string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	p := r.lookUpLocked(providerID)
-	if p == nil || p.stored.Key == "" {
-		return fmt.Errorf("%s has no API key for %s", r.authPath(), providerID)
-	}
-	left := new(credential)
-	var member any // nil removes it
-	if len(p.stored.Env) > 0 {
-		left = &credential{Type: p.stored.Type, Env: p.stored.Env}
-		member = left
-	}
-	if err := settings.SetMember(r.authPath(), p.id, member); err != nil {
-		return err
-	}
-	p.stored = left
-	p.credentialsChanged()
-	return nil
 }

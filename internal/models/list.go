@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
+	"tau/internal/text/format"
 	"tau/loop"
 )
 
@@ -18,8 +18,9 @@ import (
 // of [Registry.Default].
 func (r *Registry) List(w io.Writer, search string) error {
 	// To search for a local server by name is to choose it.
-	if err := r.Choose(Choice{Provider: localNamed(search)}); err != nil {
-		return err
+	firstWord, _, _ := strings.Cut(strings.ReplaceAll(strings.ToLower(search), "/", " "), " ")
+	if slices.Contains(LocalProviders(), firstWord) {
+		_ = r.Choose(Choice{Provider: firstWord}) // it is built in
 	}
 	models := r.Available()
 	if len(models) == 0 {
@@ -40,23 +41,15 @@ func (r *Registry) List(w io.Writer, search string) error {
 	slices.SortFunc(models, func(a, b *loop.Model) int {
 		return cmp.Or(cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.ID, b.ID))
 	})
+	yesNo := map[bool]string{true: "yes", false: "no"}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "provider\tmodel\tcontext\tmax-out\tthinking\timages")
 	for _, m := range models {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", printable(m.Provider), printable(m.ID),
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", format.OneLine(m.Provider), format.OneLine(m.ID),
 			tokenCount(m.ContextWindow), tokenCount(m.MaxTokens),
-			yesNo(m.Reasoning), yesNo(slices.Contains(m.Input, "image")))
+			yesNo[m.Reasoning], yesNo[slices.Contains(m.Input, "image")])
 	}
 	return table.Flush()
-}
-
-// localNamed returns the local provider that search starts with, or "".
-func localNamed(search string) string {
-	name, _, _ := strings.Cut(strings.ReplaceAll(strings.ToLower(search), "/", " "), " ")
-	if name == ollamaID || name == llamaCppID {
-		return name
-	}
-	return ""
 }
 
 func mentionsAll(m *loop.Model, search string) bool {
@@ -69,13 +62,6 @@ func mentionsAll(m *loop.Model, search string) bool {
 	return true
 }
 
-func printable(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(text)
-	}
-	return text
-}
-
 func tokenCount(n int) string {
 	scaled := func(unit float64) string { return strings.TrimSuffix(fmt.Sprintf("%.1f", float64(n)/unit), ".0") }
 	switch {
@@ -85,11 +71,4 @@ func tokenCount(n int) string {
 		return scaled(1e3) + "K"
 	}
 	return strconv.Itoa(n)
-}
-
-func yesNo(b bool) string {
-	if b {
-		return "yes"
-	}
-	return "no"
 }

@@ -88,17 +88,10 @@ func (d *chatDecoder) delta(delta []byte) {
 	}
 	eachItem(details, d.addDetail)
 	d.content(content)
-	if len(calls) > len("[]") && d.tags.state == beforeTag {
+	if len(calls) > len("[]") && !d.tags.isInsideTag() {
 		d.releaseHeld() // so that text stays before the calls
 	}
 	eachItem(calls, d.call)
-}
-
-func (d *chatDecoder) textPart() *part {
-	if d.text == nil {
-		d.text = d.start(loop.Block{Type: loop.BlockText})
-	}
-	return d.text
 }
 
 func (d *chatDecoder) thinkingPart(field []byte) *part {
@@ -121,22 +114,9 @@ func (d *chatDecoder) content(content []byte) {
 			}
 		})
 		if text := rawjson.Get(item, "text"); hasText(text) {
-			d.content(text)
+			d.addText(text)
 		}
 	})
-}
-
-func (d *chatDecoder) addText(text []byte) {
-	mayHoldThinking := d.Model.Reasoning && d.thinking == nil && d.text == nil
-	if d.tags.state == beforeTag && !mayHoldThinking {
-		d.releaseHeld()
-		d.tags.state = inAnswer
-	}
-	if d.tags.state == inAnswer {
-		d.growJSON(d.textPart(), text)
-	} else {
-		d.splitThinking(text)
-	}
 }
 
 func (d *chatDecoder) usage(usage []byte) {

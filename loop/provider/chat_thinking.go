@@ -6,80 +6,72 @@ import (
 	"strings"
 
 	"tau/internal/text/rawjson"
+	"tau/loop"
 )
 
 // A tagReader looks at the start of a reasoning model's content. A server without a
 // parser for that model leaves the thinking there, as <think>…</think>.
 type tagReader struct {
-	state     tagState
+	opening   string // the tag that the content began with, if any
+	closed    bool
 	held      []byte // what could be part of a tag
-	closing   string // the tag that ends the thinking
 	surrogate []byte
 }
 
-type tagState int
-
-const (
-	beforeTag tagState = iota
-	insideTag
-	afterTag // until the answer's first word
-	inAnswer
-)
+func (t *tagReader) isInsideTag() bool { return t.opening != "" && !t.closed }
 
 func thinkingTags() []string { return []string{"<think>", "<thinking>", "<thought>"} }
 
 func closingTag(opening string) string { return "</" + opening[1:] }
 
-// splitThinking gives a piece of content to the thinking or to the answer.
-func (d *chatDecoder) splitThinking(value []byte) {
+// addText gives a piece of content to the thinking or to the answer.
+func (d *chatDecoder) addText(value []byte) {
+	if d.text != nil {
+		d.growJSON(d.text, value)
+		return
+	}
 	t := &d.tags
 	t.held = append(t.held, d.decodeText(&t.surrogate, value)...)
-	if t.state == beforeTag {
-		d.findOpeningTag()
-	}
-	if t.state == insideTag {
-		d.findClosingTag()
-	}
-	if t.state == afterTag {
-		t.held = bytes.TrimLeft(t.held, "\r\n ")
-		if len(t.held) > 0 {
-			t.state = inAnswer
+	if d.Model.Reasoning && d.thinking == nil {
+		undecided := d.findOpeningTag()
+		if undecided {
+			return
 		}
 	}
-	if t.state == inAnswer {
+	if t.isInsideTag() {
+		d.findClosingTag()
+	}
+	if t.closed {
+		t.held = bytes.TrimLeft(t.held, "\r\n ")
+	}
+	if !t.isInsideTag() {
 		d.releaseHeld()
-		d.textPart().surrogate = t.surrogate
 	}
 }
 
-// findOpeningTag decides whether the held text starts with a thinking tag. It keeps waiting while the text could
-// still grow into one.
-func (d *chatDecoder) findOpeningTag() {
+// findOpeningTag starts the thinking if the held text begins with a tag. It reports whether that text could still grow into one.
+func (d *chatDecoder) findOpeningTag() (undecided bool) {
 	const maxLeadingSpace = 64
 	t := &d.tags
 	start := string(bytes.TrimSpace(t.held[:min(len(t.held), maxLeadingSpace)]))
-	mayGrowIntoTag := false
 	for _, tag := range thinkingTags() {
 		if strings.HasPrefix(start, tag) {
 			_, t.held, _ = bytes.Cut(t.held, []byte(tag))
-			t.closing = closingTag(tag)
-			t.state = insideTag
+			t.opening = tag
 			d.thinkingPart([]byte(tag))
-			return
+			return false
 		}
-		mayGrowIntoTag = mayGrowIntoTag || strings.HasPrefix(tag, start)
+		undecided = undecided || strings.HasPrefix(tag, start)
 	}
-	if !mayGrowIntoTag || len(t.held) >= maxLeadingSpace {
-		t.state = inAnswer
-	}
+	return undecided && len(t.held) < maxLeadingSpace
 }
 
+// findClosingTag adds the held text to the thinking, up to the closing tag or to what could be its start.
 func (d *chatDecoder) findClosingTag() {
 	t := &d.tags
-	thought, rest, closed := bytes.Cut(t.held, []byte(t.closing))
-	if closed {
-		t.state = afterTag
-	} else if i := bytes.LastIndexByte(t.held, '<'); i >= 0 && strings.HasPrefix(t.closing, string(t.held[i:])) {
+	closing := closingTag(t.opening)
+	thought, rest, closed := bytes.Cut(t.held, []byte(closing))
+	if i := bytes.LastIndexByte(t.held, '<'); !closed && i >= 0 && strings.HasPrefix(closing, string(t.held[i:])) {
 		thought = t.held[:i]
 		rest = t.held[i:]
 	}
@@ -87,6 +79,7 @@ func (d *chatDecoder) findClosingTag() {
 		d.grow(d.thinking, thought)
 	}
 	t.held = rest
+	t.closed = closed
 }
 
 // releaseHeld adds what was held back to the block that it belongs to.
@@ -94,10 +87,12 @@ func (d *chatDecoder) releaseHeld() {
 	t := &d.tags
 	switch {
 	case len(t.held) == 0:
-	case t.state == insideTag:
+	case t.isInsideTag():
 		d.grow(d.thinking, t.held)
 	default:
-		d.grow(d.textPart(), t.held)
+		d.text = d.start(loop.Block{Type: loop.BlockText})
+		d.text.surrogate = t.surrogate
+		d.grow(d.text, t.held)
 	}
 	t.held = nil
 }

@@ -117,11 +117,15 @@ func (r *refusal) matchMessage(applies func(knownError) bool) cause {
 		if match == nil {
 			continue
 		}
+		captured := map[string]string{}
 		for group, name := range pattern.SubexpNames() {
-			r.keepCapture(name, match[group])
+			captured[name] = match[group]
 		}
+		r.limit = max(parseCount(captured["limit"]), parseCount(captured["over"])-1)
+		r.input = parseCount(captured["input"])
+		r.total = parseCount(captured["total"])
 		if names, ok := strings.CutPrefix(string(known.cause), string(badField)); ok {
-			r.field = cmp.Or(names, r.field)
+			r.field = cmp.Or(names, captured["field"])
 			return badField
 		}
 		return known.cause
@@ -129,20 +133,10 @@ func (r *refusal) matchMessage(applies func(knownError) bool) cause {
 	return unknownCause
 }
 
-func (r *refusal) keepCapture(name, text string) {
-	number, _ := strconv.ParseInt(strings.ReplaceAll(text, ",", ""), 10, 32) // 0 for a field
-	switch name {
-	case "field":
-		r.field = text
-	case "limit":
-		r.limit = int(number)
-	case "over":
-		r.limit = int(number) - 1
-	case "input":
-		r.input = int(number)
-	case "total":
-		r.total = int(number)
-	}
+// parseCount reads a number such as 32,768, and returns 0 for "".
+func parseCount(text string) int {
+	number, _ := strconv.ParseInt(strings.ReplaceAll(text, ",", ""), 10, 32)
+	return int(number)
 }
 
 // compileMessage turns the text of a row of knownMessages into a pattern. Refusals are too rare to keep it.

@@ -113,10 +113,8 @@ func decodeFor(ctx context.Context, req *loop.Request, stream io.Reader, emit fu
 		return nil, err
 	}
 	r := newReply(q, emit)
-	if err = r.read(ctx, stream, q.api.newDecoder(r)); err != nil {
-		r.keepPartial()
-	}
-	return r.message, err
+	err = r.read(ctx, stream, q.api.newDecoder(r))
+	return r.complete(ctx, err), err
 }
 
 func newClient() *Client { return &Client{APIKey: testKey} }

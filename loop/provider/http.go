@@ -39,10 +39,7 @@ func (q *preparedRequest) send(ctx context.Context, emit func(loop.Delta)) (*loo
 		r.message.RawStopReason = ""
 		err = r.exchange(ctx, d)
 	}
-	if err != nil {
-		r.keepPartial()
-	}
-	return r.message, err
+	return r.complete(ctx, err), err
 }
 
 // exchange makes one HTTP request, and adds what comes back to r.

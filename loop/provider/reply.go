@@ -3,6 +3,7 @@ package provider
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/rand"
 	"slices"
 	"strings"
@@ -42,7 +43,7 @@ type part struct {
 
 func newReply(q *preparedRequest, emit func(loop.Delta)) *reply {
 	if emit == nil {
-		emit = func(loop.Delta) {}
+		emit = discardDelta
 	}
 	message := &loop.Message{
 		Role:       loop.RoleAssistant,
@@ -146,18 +147,11 @@ func (r *reply) replace(p *part, final string) {
 	}
 }
 
-// end closes p, if it is open.
+// end gives p its final text or arguments, and emits its end, unless it has ended.
 func (r *reply) end(p *part) {
 	if p == nil || p.ended {
 		return
 	}
-	p.finish()
-	_, _, ends := deltaTypes(p.Type)
-	r.emit(loop.Delta{Type: ends, Index: p.index, Block: &p.Block, Usage: r.message.Usage})
-}
-
-// finish gives p its final text or arguments.
-func (p *part) finish() {
 	p.ended = true
 	p.Signature = cmp.Or(string(p.signature), p.Signature)
 	if p.Type == loop.BlockToolCall {
@@ -165,13 +159,22 @@ func (p *part) finish() {
 	} else if !p.Redacted {
 		p.Text = p.received.String()
 	}
+	_, _, ends := deltaTypes(p.Type)
+	r.emit(loop.Delta{Type: ends, Index: p.index, Block: &p.Block, Usage: r.message.Usage})
 }
 
-// complete ends the open blocks and fills in the message.
-func (r *reply) complete() {
+// complete fills in the message with what has arrived. As in Pi, the blocks that a failure
+// left open get no end, but those of an aborted reply do, so that a frontend can close them.
+func (r *reply) complete(ctx context.Context, failure error) *loop.Message {
+	if failure != nil && ctx.Err() == nil {
+		r.emit = discardDelta
+	}
 	for _, p := range r.parts {
 		r.end(p)
 		r.message.Content = append(r.message.Content, p.Block)
+	}
+	if failure != nil {
+		return r.message
 	}
 	// Servers say "stop" after calls, and "tool_calls" after none.
 	if r.message.StopReason != loop.StopLength {
@@ -181,17 +184,10 @@ func (r *reply) complete() {
 		}
 	}
 	r.message.RawStopReason = cmp.Or(r.message.RawStopReason, string(r.message.StopReason))
+	return r.message
 }
 
-// keepPartial puts what had arrived into the message of a reply that failed.
-func (r *reply) keepPartial() {
-	for _, p := range r.parts {
-		if !p.ended {
-			p.finish()
-		}
-		r.message.Content = append(r.message.Content, p.Block)
-	}
-}
+func discardDelta(loop.Delta) {}
 
 func deltaTypes(kind loop.BlockType) (starts, grows, ends loop.DeltaType) {
 	switch kind {

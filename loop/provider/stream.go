@@ -75,7 +75,7 @@ func (e *event) setMember(key, value []byte) {
 	}
 }
 
-// read decodes the stream and completes the message.
+// read decodes the stream into r.
 func (r *reply) read(ctx context.Context, body io.Reader, d decoder) error {
 	events := sse.NewReader(body)
 	var cause error // of the stream's end; io.EOF if it was a proper one
@@ -96,9 +96,6 @@ func (r *reply) read(ctx context.Context, body io.Reader, d decoder) error {
 	concluded := cause == io.EOF || r.message.RawStopReason != ""
 	if err == io.ErrUnexpectedEOF || !concluded {
 		return incompleteStream(cause, events.Stray, len(r.parts) > 0)
-	}
-	if err == nil {
-		r.complete()
 	}
 	return err
 }

@@ -139,13 +139,16 @@ func TestAbortStopsBetweenDeltas(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f wireFormat) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
+		var last loop.DeltaType
 		got, err := newClient().Stream(ctx, f.request(serve(t, stream(f.say("one", "two"))).URL), func(d loop.Delta) {
+			last = d.Type
 			if d.Text == "one" {
 				cancel()
 			}
 		})
 		assert.Equal(t, "cancelled", errors.Is(err, context.Canceled), true)
 		assert.Equal(t, "text", got.Text(), "one")
+		assert.Equal(t, "the last delta", last, loop.TextEnd)
 	})
 }
 
