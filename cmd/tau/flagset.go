@@ -20,7 +20,6 @@ type flagSet struct {
 	parser  *cli.Flags
 	all     []*flagSpec
 	heading string      // of the section that is being defined
-	ignored []string    // the names of the warnIfEmpty flags that were empty
 	typed   []typedFlag // in the order of the command line
 }
 
@@ -41,7 +40,7 @@ type flagSpec struct {
 	forOneSession                bool
 	conflicts                    []string
 
-	given, wasEmpty bool
+	given, wasEmpty bool // on the command line
 }
 
 // section starts a section of --help.
@@ -192,9 +191,6 @@ func (s *flagSet) parse(args []string) (operands []string, err error) {
 	for _, f := range s.all {
 		if f.wasEmpty && f.emptyIsError {
 			return nil, cli.Usagef("--%s is empty", f.name)
-		}
-		if f.wasEmpty && f.emptyIsIgnored {
-			s.ignored = append(s.ignored, f.name)
 		}
 		for _, other := range f.conflicts {
 			if f.given && s.parser.Given(other) {

@@ -104,8 +104,10 @@ func (l *launch) start() error {
 
 // openHere opens the project that tau starts in.
 func (l *launch) openHere() (err error) {
-	for _, name := range l.flags.ignored {
-		l.warnings.Warn("--" + name + " is empty, so requests and tools run without it")
+	for _, f := range l.flags.all {
+		if f.wasEmpty && f.emptyIsIgnored {
+			l.warnings.Warn("--" + f.name + " is empty, so requests and tools run without it")
+		}
 	}
 	l.agentDir, err = settings.AgentDir(l.agentDir, os.Getenv, startedAsPi())
 	if err != nil {

@@ -98,9 +98,10 @@ func TestACPShowsAnEditAsADiff(t *testing.T) {
 	if !sideBySide && !slices.Contains(updates.Texts("content.0.content.text"), " 1 one\n-2 two\n+2 2") {
 		t.Errorf("there is no diff in\n%s", updates)
 	}
-	meter := e.WaitFor("the context meter", func(r tautest.Record) bool { return r.Int("params.update.used") > 0 })
-	if used, size := meter.Int("params.update.used"), meter.Int("params.update.size"); used != 110 || size != 100000 {
-		t.Errorf("the context meter shows %d of %d", used, size)
+	// pi-acp also asks for the usage of a new session, and may get its answer after the prompt has been saved.
+	meter := e.WaitFor("the context meter at 110", func(r tautest.Record) bool { return r.Int("params.update.used") == 110 })
+	if size := meter.Int("params.update.size"); size != 100000 {
+		t.Errorf("the context meter shows a window of %d", size)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"tau/test/assert"
@@ -102,6 +103,21 @@ func TestWhatCannotRunIsNamed(t *testing.T) {
 		assert.Contains(t, result.Stderr, c.part)
 		assert.Same(t, result.Code, c.code)
 	}
+}
+
+func TestOnlyWhatWasMeantToRunStopsAJob(t *testing.T) {
+	s, _ := newSandbox(t, done)
+	dir := s.AgentDir + "/extensions/"
+	s.Write(dir+"README.md", "Notes\n")
+	s.Write(dir+"pi.ts", "export default function (pi) {}\n")
+	s.Write(dir+"old~", "#!/bin/sh\nexit 1\n")
+	assert.Same(t, syscall.Mkfifo(dir+"pipe", 0o700), nil)
+	assert.Same(t, s.Run("tau", "-p", "Hi").Code, 0)
+
+	assert.Same(t, os.Symlink(s.Path("moved"), dir+"guard"), nil)
+	result := s.Run("tau", "-p", "Hi")
+	assert.Contains(t, result.Stderr, dir+"guard did not start")
+	assert.Same(t, result.Code, 1)
 }
 
 func TestReloadReplacesExtensionsAndLiftsADeadGuard(t *testing.T) {
