@@ -102,12 +102,7 @@ func (p *providerInfo) ignoredURLWarning(m *loop.Model) string {
 // RedirectedBy names what sends a provider's requests elsewhere for this process
 // only: "--base-url", a variable such as ANTHROPIC_BASE_URL, or "" if nothing does.
 func (r *Registry) RedirectedBy(providerID string) string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	p := r.lookUpLocked(providerID)
-	switch {
-	case p == nil:
-		return ""
+	switch p := r.snapshot(providerID); {
 	case p.chosen.baseURL != "":
 		return "--base-url"
 	case p.hosted() && p.entry.BaseURL == "" && p.environmentURL() != "":

@@ -49,8 +49,11 @@ func (r *Registry) Stream(ctx context.Context, req *loop.Request, emit func(loop
 // RunKeyCommands runs the commands that print m's key and headers, unless they have run. Calling it
 // before a request is built lets the caller mask what they print in that request too.
 func (r *Registry) RunKeyCommands(ctx context.Context, m *loop.Model) error {
+	if !r.snapshot(m.Provider).runsCommand(m) {
+		return nil
+	}
 	p, current, err := r.current(m)
-	if err != nil || !p.runsCommand(current) {
+	if err != nil {
 		return nil // the request will report the error
 	}
 	_, err = r.newClient(ctx, p, current, "")

@@ -3,7 +3,6 @@ package models
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -243,17 +242,15 @@ func (p *providerInfo) kind() serverKind {
 // NeedsPlainSchemas reports whether the model's server is known to be Ollama or llama.cpp, which
 // misread parts of a tool's schema without saying so.
 func (r *Registry) NeedsPlainSchemas(model *loop.Model) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	p := r.lookUpLocked(model.Provider)
-	return p != nil && (p.kind() == kindOllama || p.kind() == kindLlamaCpp)
+	kind := r.snapshot(model.Provider).kind()
+	return kind == kindOllama || kind == kindLlamaCpp
 }
 
 // applyDiscovered describes m as its server does.
 func (p *providerInfo) applyDiscovered(m *loop.Model) {
 	// The switches of a provider in models.json are the user's, and must not change in mid-conversation.
-	if p.local {
-		m.Compat = localCompat(p.kind())
+	if p.local && p.kind() != "" {
+		m.Compat = fmt.Appendf(nil, `{"vendor":%q}`, p.kind())
 	}
 	reported := p.served.find(m.ID)
 	// A server of no known kind may be a gateway that bills.
@@ -273,17 +270,6 @@ func (p *providerInfo) applyDiscovered(m *loop.Model) {
 	if reported.thinks && p.kind() == kindOllama && m.API == provider.APIChat {
 		m.ThinkingLevelMap = map[string]*string{"off": new("none"), "minimal": nil}
 	}
-}
-
-func localCompat(kind serverKind) json.RawMessage {
-	switch kind {
-	case kindOllama:
-		return json.RawMessage(`{"maxTokensField":"max_tokens"}`)
-	case kindLlamaCpp:
-		return json.RawMessage(`{"maxTokensField":"max_tokens","supportsStore":false,` +
-			`"supportsReasoningEffort":false,"thinkingFormat":"qwen-chat-template"}`)
-	}
-	return nil
 }
 
 // noDefaultError is the error for a provider that was named without a model.

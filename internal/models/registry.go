@@ -104,12 +104,27 @@ func (r *Registry) lookUpLocked(id string) *providerInfo {
 	return nil
 }
 
+// snapshot returns a copy of a provider, for reading its settings without the lock. An unknown one has none.
+func (r *Registry) snapshot(id string) *providerInfo {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p := r.lookUpLocked(id); p != nil {
+		return new(*p)
+	}
+	return r.newProvider(new(builtin))
+}
+
+func (r *Registry) newProvider(b *builtin) *providerInfo {
+	p := &providerInfo{builtin: b, entry: new(providerEntry), stored: new(credential), commands: new(commandOutputs), config: &r.config}
+	p.chosen.unlisted = map[string]bool{}
+	return p
+}
+
 // ensureLocked returns the provider with b's id. If there is none yet, it adds b, which then ranks last.
 func (r *Registry) ensureLocked(b *builtin) *providerInfo {
 	p := r.lookUpLocked(b.id)
 	if p == nil {
-		p = &providerInfo{builtin: b, entry: new(providerEntry), stored: new(credential), commands: new(commandOutputs), config: &r.config}
-		p.chosen.unlisted = map[string]bool{}
+		p = r.newProvider(b)
 		r.providers = append(r.providers, p)
 	}
 	return p

@@ -16,12 +16,7 @@ func IsCustom(id string) bool { return strings.ReplaceAll(id, "-url", "") == Cus
 
 // Given returns the address and the key that this process alone has for a provider.
 func (r *Registry) Given(providerID string) Choice {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	p := r.lookUpLocked(providerID)
-	if p == nil {
-		return Choice{}
-	}
+	p := r.snapshot(providerID)
 	return Choice{BaseURL: p.chosen.baseURL, APIKey: p.chosen.apiKey}
 }
 
@@ -83,14 +78,12 @@ func (r *Registry) SaveAddress(providerID string) (savedAs string, err error) {
 
 // nameForServer returns a name such as localhost-8000 that is free, or that this address already has.
 func (r *Registry) nameForServer(baseURL string) (name string, isNew bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	address, _ := url.Parse(baseURL) // it was checked when it was given
 	host := strings.Trim(strings.NewReplacer(":", "-", "[", "", "]", "").Replace(address.Host), "-")
 	name = host
 	for n := 2; ; n++ {
-		if p := r.lookUpLocked(name); p == nil || p.entry.BaseURL == baseURL {
-			return name, p == nil
+		if p := r.snapshot(name); p.id == "" || p.entry.BaseURL == baseURL {
+			return name, p.id == ""
 		}
 		name = fmt.Sprint(host, "-", n)
 	}

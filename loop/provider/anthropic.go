@@ -281,26 +281,18 @@ func (d *anthropicDecoder) addMember(p *part, key, value []byte) {
 
 // usage overwrites only the counts that are present.
 func (d *anthropicDecoder) usage(usage []byte) {
+	update := func(count *int, path ...string) {
+		if value := valueAt(usage, path...); !rawjson.IsNull(value) {
+			*count = tokens(value)
+		}
+	}
 	u := d.message.Usage
-	eachMember(usage, func(key, value []byte) {
-		if rawjson.IsNull(value) {
-			return
-		}
-		switch string(key) {
-		case "input_tokens":
-			u.Input = tokens(value)
-		case "output_tokens":
-			u.Output = tokens(value)
-		case "cache_read_input_tokens":
-			u.CacheRead = tokens(value)
-		case "cache_creation_input_tokens":
-			u.CacheWrite = tokens(value)
-		case "cache_creation":
-			u.CacheWrite1h = tokens(value, "ephemeral_1h_input_tokens")
-		case "output_tokens_details":
-			u.Reasoning = tokens(value, "thinking_tokens")
-		}
-	})
+	update(&u.Input, "input_tokens")
+	update(&u.Output, "output_tokens")
+	update(&u.Reasoning, "output_tokens_details", "thinking_tokens")
+	update(&u.CacheRead, "cache_read_input_tokens")
+	update(&u.CacheWrite, "cache_creation_input_tokens")
+	update(&u.CacheWrite1h, "cache_creation", "ephemeral_1h_input_tokens")
 	u.CacheWrite1h = min(u.CacheWrite1h, u.CacheWrite)
 	d.price(usage)
 }

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 // these names, which are Pi's, with a lower-case first letter; other keys are
 // ignored. defaultCompat has the defaults. The manual points users here.
 type compat struct {
-	vendor string // whose server it is, if known
+	vendor string // whose server it is, which decides the defaults of the others; see vendorOf
 
 	// For several APIs.
 	SupportsDeveloperRole      bool   // a reasoning model's system prompt has the role "developer"
@@ -105,7 +106,7 @@ func checkSamplingParams(params []byte) error {
 // defaultCompat returns the switches that suit the model's server, as far as its address or name identifies it.
 func defaultCompat(model *loop.Model) compat {
 	c := compat{
-		vendor: vendorOf(model),
+		vendor: cmp.Or(rawjson.StringAt(model.Compat, "vendor"), vendorOf(model)),
 
 		SupportsDeveloperRole:      model.API == APIResponses,
 		SupportsLongCacheRetention: true,
