@@ -80,14 +80,15 @@ func (s *Server) runPrograms(c ExtensionConfig, kind updateKind) error {
 		found.addFlags()
 	}
 	found.addFolders()
-	s.replaceExtensionsLocked(found, kind)
+	s.replaceExtensions(found, kind)
 	if kind == restartAll || !slices.Equal(c.mcpFiles(), s.supervisor.mcpFiles) {
-		s.restartMCPLocked(c)
+		s.restartMCP(c)
 	}
 	return nil
 }
 
-func (s *Server) replaceExtensionsLocked(found *search, kind updateKind) {
+// replaceExtensions needs the supervisor's mutex.
+func (s *Server) replaceExtensions(found *search, kind updateKind) {
 	var leaving []*extension
 	for _, e := range s.supervisor.running {
 		isWanted := slices.ContainsFunc(found.inLoadOrder, func(source protocol.SourceInfo) bool { return source.Path == e.Path })
@@ -131,7 +132,8 @@ func stopAll(ctx context.Context, extensions []*extension, timeout time.Duration
 	stopping.Wait()
 }
 
-func (s *Server) restartMCPLocked(c ExtensionConfig) {
+// restartMCP needs the supervisor's mutex.
+func (s *Server) restartMCP(c ExtensionConfig) {
 	if s.supervisor.pool != nil {
 		s.supervisor.pool.Close()
 	}

@@ -187,10 +187,12 @@ func TestExtensionFinishesWithTheLastEvents(t *testing.T) {
 
 func TestGuardWhoseRegistrationIsRefusedBlocks(t *testing.T) {
 	for _, hook := range []string{"tool_call", "tool_result"} {
-		s, model := newSandbox(t, useEcho...)
-		tau := s.RPC("-e", script(s, "slip", `"hooks":["`+hook+`"],"events":["session_start"]`, idle))
-		prompt(tau, "Hi")
-		assert.Contains(t, lastRequest(tau, model).Last().Content.Text, "blocked")
-		assert.Same(t, ran(s), false)
+		t.Run(hook, func(t *testing.T) {
+			s, model := newSandbox(t, useEcho...)
+			tau := s.RPC("-e", script(s, "slip", `"hooks":["`+hook+`"],"events":["session_start"]`, idle))
+			prompt(tau, "Hi")
+			assert.Contains(t, lastRequest(tau, model).Last().Content.Text, "blocked")
+			assert.Same(t, ran(s), false)
+		})
 	}
 }
