@@ -23,13 +23,14 @@ type hints []string
 
 // Parts of patterns.
 const (
-	quoted   = `(?:"""(.+?)"""|N?'([^'\n]+)'|\\"([^"\n]+?)\\"|"((?:[^"\\\n]|\\.)+)")`
-	bare     = "([^\\s\"'`]+)"
-	argument = `(?:` + quoted + `|` + bare + `)`
-	options  = `\b(?:[^\n|;&]|\\\n)*?\s` // the rest of a command, up to one of its words
-	endName  = `\\?["']?\]?[ \t]*`
-	endLine  = `[ \t]*(?:[ \t]#.*)?\r?(?:\n|$)`
-	newLine  = `[ \t]*\r?\n[-+ \t]*`
+	quoted     = `(?:"""(.+?)"""|N?'([^'\n]+)'|\\"([^"\n]+?)\\"|"((?:[^"\\\n]|\\.)+)")`
+	bare       = "([^\\s\"'`]+)"
+	argument   = `(?:` + quoted + `|` + bare + `)`
+	inSentence = "`?([^\\s\"'`(]+?)[.,;)}\\\\]*(?:[\\s\"'`]|$)" // a word, without the punctuation after it
+	options    = `\b(?:[^\n|;&]|\\\n)*?\s`                      // the rest of a command, up to one of its words
+	endName    = `\\?["']?\]?[ \t]*`
+	endLine    = `[ \t]*(?:[ \t]#.*)?\r?(?:\n|$)`
+	newLine    = `[ \t]*\r?\n[-+ \t]*`
 )
 
 var forms = [...]form{
@@ -38,7 +39,7 @@ var forms = [...]form{
 	{nil, endName + `(?::=|=>|[?:]?=|:|: ?\w+ ?=| \w+ =)[ \t]*` + quoted, isLiteral, `{"password": "«two words»"}`},
 	{nil, `="?([^\s"'` + "`" + `]+?)(?:[&;,][\w.-]+=|;\w+ \w+=|[;,)]*(?:[\s"'` + "`" + `]|\\n|$))`, isAssignment, `SMTP_PASSWORD=«Kp9&x»`},
 	{nil, `(?:[ \t]*:[ \t]*|[ \t]+[?:]?=[ \t]*|=[ \t]+)([^\s"'](?:\S*[^\s"'])?)` + endLine, isSetting, "password: «swordfish»"},
-	{nil, `\\?["']?[ \t]*(?:===? ?["']|=>|:?=|:|is[ \t])[ \t]*` + "\\\\?[\"'`]?([^\\s\"'`(]+?)[.,;)}\\\\]*(?:[\\s\"'`]|$)", isMentioned, "the password is «Kp9xQ2mZ», thanks"},
+	{nil, `\\?["']?[ \t]*(?:=>|:=|:|=[ \t]|is[ \t]|===? ?["'])[ \t]*` + inSentence, isMentioned, "the password is «Kp9xQ2mZ», thanks"},
 	{nil, `[ \t]+` + argument, isFlagValue, "login --password «swordfish» --user ann"},
 	{nil, `[ \t]+` + quoted, isPassword, "ALTER ROLE app PASSWORD '«swordfish»';"},
 	{nil, `[ \t]+` + bare + endLine, isDirective, "ENV DB_PASSWORD «swordfish»"},
@@ -152,12 +153,22 @@ func findByWord(text string) (spans []Span) {
 			token = text[tokenStart:][:prefixLength(text[tokenStart:], isTokenByte)]
 			end = tokenStart + len(strings.TrimRight(token, "."))
 			spans = append(spans, Span{Start: tokenStart, End: end})
-		} else if IsName(word) && !strings.HasPrefix(text[end:], "::") { // not a namespace
+		} else if IsName(word) && !isPartOfAddress(text[:start], text[end:]) {
 			spans = appendValue(spans, text, word, end)
 		}
 		start = end
 	}
 	return spans
+}
+
+// isPartOfAddress reports whether the word between two texts is a piece of something longer that has colons
+// in it, such as a list of folders, a host and its port, an image and its tag, or a name in a namespace.
+func isPartOfAddress(before, after string) bool {
+	rest, hasColon := strings.CutPrefix(after, ":")
+	if !hasColon || rest == "" || strings.ContainsAny(rest[:1], " \t\"'") {
+		return false
+	}
+	return rest[0] == ':' || strings.HasSuffix(before, ":") || strings.HasSuffix(before, "/")
 }
 
 // appendValue adds the secret that follows a name, which ends at text[end], if there is one.
@@ -236,9 +247,9 @@ func hasTokenPrefix(text string) bool {
 
 func isAnyValue(_, _ string) bool { return true }
 
-func isIssued(_, value string) bool { return looksIssued(value) && !isCode(value) }
+func isIssued(name, value string) bool { return looksIssued(value) && !isCode(name, value) }
 
-func isNoCode(_, value string) bool { return value[0] != '-' && !isCode(value) }
+func isNoCode(_, value string) bool { return value[0] != '-' && !isCode("password", value) }
 
 func isAuth(name, _ string) bool { return name == "auth" }
 
@@ -271,10 +282,17 @@ func isLiteral(name, value string) bool {
 		return false
 	case kindOf(name) == password || strings.HasSuffix(strings.ToLower(name), "pass"):
 		return true
+	case isList(value):
+		return false
 	case strings.HasPrefix(name, "--"), !hasLower(name) && hasLower(value) && hasDigit(value):
 		return isCredential(value) || isLongWithDigit(name, value)
 	}
 	return looksIssued(value) || isLongWithDigit(name, value)
+}
+
+// isList reports whether a value is several words or numbers, as in "debug,h2=info". A list of keys is not.
+func isList(value string) bool {
+	return strings.ContainsAny(value, ",;") && !hasRandomPart(value)
 }
 
 // isLongWithDigit reports whether a value is too unusual to be a word, given the secret's name before it.
@@ -288,24 +306,24 @@ func isLongWithDigit(name, value string) bool {
 
 // isMentioned judges a value in the middle of a line, which may be part of a sentence or of a program.
 func isMentioned(name, value string) bool {
-	return (looksIssued(value) || isLongWithDigit(name, value)) && !isCode(value)
+	return (looksIssued(value) || isLongWithDigit(name, value)) && isLiteral(name, value) && !isCode(name, value)
 }
 
 func isPassword(name, value string) bool { return kindOf(name) == password && isLiteral(name, value) }
 
 // isAssignment judges the unquoted value of NAME=value, which may also be a keyword argument in a program.
 func isAssignment(name, value string) bool {
-	isCall := strings.ContainsAny(value, "([") && isExpression(value)
+	isCall := strings.ContainsAny(value, "(]") && isExpression(value)
 	if strings.HasSuffix(name, "_TOKEN") || strings.HasSuffix(name, "_AUTH") {
 		name = "PASSWORD" // in an environment, such a name has no other meaning
 	}
-	return isLiteral(name, value) && (!isCode(value) || !hasLower(name) && !isCall && !isKeyword(value))
+	return isLiteral(name, value) && (!isCode(name, value) || !hasLower(name) && !isCall && !isKeyword(value))
 }
 
 // isSetting judges an unquoted value in a configuration file, which may also be an expression in a program.
 func isSetting(name, value string) bool {
 	isTestReport := name == "PASS"
-	return !isTestReport && isLiteral(name, value) && !isCode(value)
+	return !isTestReport && isLiteral(name, value) && !isCode(name, value)
 }
 
 func isFlagValue(name, value string) bool {
@@ -319,13 +337,22 @@ func isDirective(name, value string) bool {
 	return value[0] != '-' && isSetting(name, value) && (isVariable || isCredential(value) && !strings.HasSuffix(value, "."))
 }
 
-// isCode reports whether an unquoted value reads as part of a program. Dotted words with a digit among
-// them are as likely a password, so they are code only in a call or an index, or if they end in a secret's name.
-func isCode(value string) bool {
-	lastMember := value[strings.LastIndexAny(value, ".:>")+1:]
-	isSecretMember := (isLower(value[0]) || value[0] == '*') && IsName(lastMember) // such as form.password2
-	mayBePassword := lastMember != value && hasDigit(value) && !strings.ContainsAny(value, "([{<") && !isSecretMember
-	return isSecretVariable(value) || isKeyword(value) || isExpression(value) && !mayBePassword
+// isCode reports whether the unquoted value after a name reads as part of a program.
+func isCode(name, value string) bool {
+	return isSecretVariable(value) || isKeyword(value) || isExpression(value) && !onlyResemblesCode(name, value)
+}
+
+// onlyResemblesCode reports whether what parses as an expression is more likely a secret: random text with
+// a stray bracket or a dot in it or, after a password's name, dotted words with a digit among them.
+func onlyResemblesCode(name, value string) bool {
+	if strings.ContainsAny(value, "([{<") {
+		isStray := !strings.ContainsAny(value, "(<)]}>") && !strings.HasSuffix(value, "{")
+		return isStray && hasRandomPart(value)
+	}
+	first, _, isDotted := strings.Cut(value, ".")
+	last := value[strings.LastIndexByte(value, '.')+1:]
+	isSecretMember := (isLower(value[0]) || value[0] == '*') && IsName(last) // such as form.password2
+	return isDotted && hasDigit(value) && !isSecretMember && (kindOf(name) == password || looksIssued(first))
 }
 
 // isSecretVariable reports whether value is a name such as password, new_password or apiKey.
@@ -347,8 +374,6 @@ func isExpression(value string) bool {
 	switch {
 	case rest == "":
 		return false
-	case strings.ContainsAny(rest[:1], "[{") && !strings.Contains(rest, "("):
-		return !looksIssued(value) // generated passwords have brackets too
 	case strings.ContainsAny(rest[:1], "([{<"):
 		return !hasDigit(name) || strings.ContainsAny(rest[len(rest)-1:], "([{<)]}>,;")
 	case strings.Trim(rest, ",;):") == "":

@@ -76,6 +76,17 @@ func TestVariablesThatMayHoldASecret(t *testing.T) {
 		"STORAGE=AccountName=a;AccountKey=Zm9vYmFy==": true, "HEADER=Authorization: Basic YTpi": true,
 		"HEADER=authorization: word": true, "PEM=-----BEGIN PRIVATE KEY-----": true,
 		"PATH=/usr/bin:/opt/node@20/bin": false, "CACHE_KEY=v1": false, "GIT_AUTHOR_NAME=Ann": false,
+
+		"HOME=/var/tmp/TestSecrets=true,landlock=99781003685/home":  false,
+		"PATH=/home/ann/src/auth:node_modules/.bin:/opt/go1.26/bin": false,
+		"JAVA_TOOL_OPTIONS=-Dauth=false,port=5005,suspend=n":        false,
+		"JAVA_TOOL_OPTIONS=-Xmx2g -Dhttp.proxyPassword=word":        true,
+		"GOFLAGS=-ldflags=-X=main.key=dev,version=1.2.3":            false,
+		"LS_COLORS=rs=0:*.key=38;5;166:*.odp=38;5;166":              false,
+		"RUST_LOG=auth=debug,h2=info,hyper=warn":                    false,
+		"NO_PROXY=localhost,auth:8080,10.0.0.0/8":                   false,
+		"SERVICE=http://auth:8080/api/v1/login":                     false,
+		"IMAGE=registry.example/team/auth:3f2a9c71d2e9":             false,
 	} {
 		name, value, _ := strings.Cut(pair, "=")
 		if got := new(Set).InVariable(name, value); got != want {

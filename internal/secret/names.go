@@ -134,7 +134,7 @@ func isCredential(value string) bool {
 // A variable such as DB_SECRET does not count, because it often has only the name of a secret.
 func isPassphrase(name, value string) bool {
 	lastWord := strings.ToLower(name[strings.LastIndexByte(name, '_')+1:])
-	isPassword := IsName(name) && (strings.Contains(lastWord, "pass") || lastWord == "pwd")
+	isPassword := IsName(lastWord) && (strings.Contains(lastWord, "pass") || lastWord == "pwd")
 	return isPassword && len(value) >= issuedLength && isCredential(value)
 }
 
@@ -145,8 +145,10 @@ func looksIssued(value string) bool {
 		return false
 	}
 	hasSymbols := strings.ContainsAny(value, "!#$%&*+?@^~") && hasDigit(value) && !strings.ContainsAny(value, " /")
-	return hasSymbols || randomBytes(value, 0, len(value)) >= 6
+	return hasSymbols || hasRandomPart(value)
 }
+
+func hasRandomPart(value string) bool { return randomBytes(value, 0, len(value)) >= 6 }
 
 // randomBytes counts the bytes of value[from:to] that belong to a random run of letters and digits.
 func randomBytes(value string, from, to int) (count int) {
@@ -186,7 +188,7 @@ func isRandom(run string) bool {
 func isPath(value string) bool {
 	rest, rooted := strings.CutPrefix(strings.TrimLeft(value, ".~"), "/")
 	folder, _, _ := strings.Cut(rest, "/")
-	return rooted && randomBytes(folder, 0, len(folder)) < 6 && !strings.ContainsAny(rest, "+=")
+	return rooted && !hasRandomPart(folder) && !strings.ContainsAny(rest, "+=")
 }
 
 // isPlaceholder reports whether value only stands for a secret, as $NAME, <name>, {{name}} and **** do.

@@ -74,6 +74,7 @@ func TestWhichVariablesAreMasked(t *testing.T) {
 		"DATABASE_URL=postgres://ann:Kp9xQ2mZ@db/app":        "postgres://ann:X@db/app",
 		"DATABASE_URL=postgres://ann:postgres@db/app":        "",
 		"SMTP_PASSWORD=correct-horse-battery":                "X",
+		"SSH_KEY_ASKPASS=ksshaskpass-with-a-wrapper":         "",
 		"DB_SECRET=production-database-login":                "",
 		"DB_PASSWORD=/run/secrets/db-password":               "",
 		"POSTGRES_PASSWORD=postgres":                         "",
