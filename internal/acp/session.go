@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"tau/internal/protocol"
@@ -36,10 +35,10 @@ type session struct {
 
 	mu        sync.Mutex // is held by [session.do], and guards the rest
 	client    *protocol.Client
-	announced bool     // the editor has the session's id
-	turn      *turn    // nil unless a prompt is running
-	warnings  []string // that wait until the editor can show them
-	messageID string   // of the message that is being sent
+	announced bool   // the editor has the session's id
+	turn      *turn  // nil unless a prompt is running
+	warnings  []byte // lines that wait until the editor can show them
+	messageID string // of the message that is being sent
 	title     string
 	calls     map[string]toolCall           // that are running, by the model's id
 	idUses    map[string]int                // how often the model has used each id
@@ -279,12 +278,13 @@ func (s *session) refreshUsage() {
 
 // warn tells the user something that is not part of the conversation.
 func (s *session) warn(text string) {
-	const maxWaiting = 100
-	switch {
-	case len(s.warnings) < maxWaiting:
-		s.warnings = append(s.warnings, "tau: "+text)
-	case len(s.warnings) == maxWaiting:
-		s.warnings = append(s.warnings, "tau: later warnings were left out")
+	const maxWaiting = 1 << 20
+	if len(s.warnings) > maxWaiting {
+		return
+	}
+	s.warnings = fmt.Appendf(s.warnings, "tau: %s\n", text)
+	if s.turn == nil && len(s.warnings) > maxWaiting {
+		s.warnings = append(s.warnings, "tau: any later warnings were left out\n"...)
 	}
 	s.sendWarnings()
 }
@@ -292,7 +292,7 @@ func (s *session) warn(text string) {
 // sendWarnings sends them as part of a reply. Many editors drop a reply's text unless a prompt is running.
 func (s *session) sendWarnings() {
 	if s.turn != nil && s.warnings != nil {
-		s.say("", markdown.Fenced("", strings.Join(s.warnings, "\n")), "")
+		s.say("", markdown.Fenced("", string(s.warnings)), "")
 		s.warnings = nil
 	}
 }

@@ -249,21 +249,6 @@ func TestWarningsReachTheUser(t *testing.T) {
 	assert.Same(t, e.Stderr(), "")
 }
 
-func TestAtMostAHundredWarningsWaitForAPrompt(t *testing.T) {
-	box := tautest.NewSandbox(t, tautest.Script(t, tautest.Say("Hello"), tautest.Say("Again")))
-	script := "#!/bin/sh\n"
-	for i := 1; i <= 150; i++ {
-		script += fmt.Sprintf(`echo '{"type":"extension_ui_request","method":"notify","message":"Number %d."}'`+"\n", i)
-	}
-	e := open(t, box, "-e", box.Write("noisy", script+`echo '{"type":"register"}'; cat >/dev/null`))
-	session := e.newSession(box.Project)
-	e.waitForUpdate("available_commands_update") // the extension has registered
-	said := e.prompt(session, "Hi").ends("end_turn").said()
-	assert.Same(t, strings.Count(said, "Number"), 100)
-	assert.Contains(t, said, "Number 1.", "Number 100.\ntau: later warnings were left out", "Hello")
-	assert.Same(t, e.prompt(session, "More").ends("end_turn").said(), "Again")
-}
-
 func TestBadMessagesGetErrorsAndTheConnectionGoesOn(t *testing.T) {
 	box := tautest.NewSandbox(t, tautest.Script(t, tautest.Say("Fine")))
 	e := open(t, box)

@@ -15,8 +15,8 @@ type editor struct {
 	session string
 }
 
-func openEditor(t *testing.T, box *tautest.Sandbox) editor {
-	e := editor{Client: tautest.Start(t, cappedCommand(t, box, "--mode", "acp"))}
+func openEditor(t *testing.T, box *tautest.Sandbox, flags ...string) editor {
+	e := editor{Client: tautest.Start(t, cappedCommand(t, box, append(flags, "--mode", "acp")...))}
 	e.request(1, "initialize", `{"protocolVersion":1,"clientCapabilities":{}}`)
 	e.request(2, "session/new", `{"mcpServers":[],`+object("cwd", box.Project)[1:])
 	e.session = e.response(2).Text("result.sessionId")
@@ -90,4 +90,23 @@ func TestLimitsOfOpenEditorRequests(t *testing.T) {
 			wantPeakUnder(t, e.Client, 384*MiB)
 		})
 	}
+}
+
+func TestLimitOfWarningsThatWaitForAnEditor(t *testing.T) {
+	t.Parallel()
+	box := tautest.NewSandbox(t, agreeable(t))
+	var notices strings.Builder
+	for i := range 30 {
+		fmt.Fprintf(&notices, `{"type":"extension_ui_request","method":"notify","message":"Number %d. %s"}`+"\n", i+1, fill(100*KiB))
+	}
+	path := box.Write("notices", notices.String()+`{"type":"register"}`+"\n")
+	e := openEditor(t, box, "-e", box.Write("noisy", "#!/bin/sh\ncat '"+path+"'\ncat >/dev/null\n"))
+	e.WaitFor("the extension to register", func(r tautest.Record) bool { return r.Get("params.update.availableCommands") != nil })
+	for id := 3; id <= 4; id++ {
+		e.prompt(id, textBlock("Go"))
+		assert.Equal(t, "stop reason", e.response(id).Text("result.stopReason"), "end_turn")
+	}
+	said := strings.Join(e.Records().Texts("params.update.content.text"), "")
+	assert.Equal(t, "warnings shown", strings.Count(said, "Number"), 11) // the eleventh passes 1 MiB
+	assert.Equal(t, "notes of the rest", strings.Count(said, "later warnings were left out"), 1)
 }
