@@ -128,6 +128,7 @@ type Agent struct {
 	deferred []*loop.Message       // to be saved when the operation ends
 
 	operation *operation // nil when idle
+	run       *run       // if the operation is a run
 	shells    []*work    // the user's own commands
 	closed    bool
 }
@@ -172,7 +173,7 @@ func (a *Agent) State() protocol.State {
 	return protocol.State{
 		Model:                 a.selected.model,
 		ThinkingLevel:         a.selected.thinking,
-		IsStreaming:           a.runLocked() != nil,
+		IsStreaming:           a.run != nil,
 		IsCompacting:          a.operation != nil && a.operation.summarizing,
 		SteeringMode:          a.steeringMode,
 		FollowUpMode:          a.followUpMode,
@@ -265,18 +266,11 @@ func (a *Agent) GiveUp() error {
 	defer a.mu.Unlock()
 	a.closed = true
 	errs := []error{a.leaveSessionLocked()}
-	if a.runLocked() != nil {
+	if a.run != nil {
 		errs = append(errs, a.recordOutcomeLocked(sessions.Outcome{State: sessions.Aborted}))
 	}
 	errs = append(errs, a.saveDeferredLocked())
 	return errors.Join(append(errs, a.session.Close())...)
-}
-
-// emit sends an event from outside the lock.
-func (a *Agent) emit(event protocol.Record) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.sink.Emit(event)
 }
 
 func (a *Agent) notef(format string, args ...any) { a.config.Note(fmt.Sprintf(format, args...)) }

@@ -134,7 +134,7 @@ func (r *run) runUntil(answer protocol.SettleParams) verdict {
 	command := format.Clip(format.OneLine(r.Mask(until.Command)), 200) // the system prompt has all of it
 	text := fmt.Sprintf("The check `%s` %s.\nThe task is not done until it passes. Fix the cause, without weakening "+
 		"the check, and then give your whole answer again. If you cannot make it pass, start your answer with the reason.", command, ending)
-	idleRounds, lastOutput := earlierFailures(r.Messages())
+	idleRounds, lastOutput := earlierFailures(sinceLastPrompt(r.Messages()))
 	if idleRounds > 0 {
 		text += " You have used no tool since it last ran. If you answer once more without using one, the run fails."
 	}
@@ -153,21 +153,17 @@ func (r *run) runUntil(answer protocol.SettleParams) verdict {
 	return found
 }
 
-// earlierFailures looks at the failures of --until since the last user message. It returns how many
-// the model has answered since it last used a tool, and the latest output that the context shows.
-func earlierFailures(history []*loop.Message) (idleRounds int, lastOutput string) {
-	hasWorked := false
-	for _, m := range slices.Backward(history) {
-		if m.Role == loop.RoleUser {
-			break
-		}
-		hasWorked = hasWorked || m.Role == loop.RoleToolResult && m.ToolName != sessions.AnswerTool
-		if m.CustomType == sessions.TypeRemark && string(m.Details) == untilDetails {
+// earlierFailures looks at the failures of --until among a run's messages. It returns how many the
+// model has answered since it last used a tool, and the latest output that they show.
+func earlierFailures(messages []*loop.Message) (idleRounds int, lastOutput string) {
+	for _, m := range messages {
+		switch {
+		case m.Role == loop.RoleToolResult && m.ToolName != sessions.AnswerTool:
+			idleRounds = 0
+		case m.CustomType == sessions.TypeRemark && string(m.Details) == untilDetails:
+			idleRounds++
 			_, output, _ := strings.Cut(m.Text(), outputHeading)
-			lastOutput = cmp.Or(lastOutput, output)
-			if !hasWorked {
-				idleRounds++
-			}
+			lastOutput = cmp.Or(output, lastOutput)
 		}
 	}
 	return idleRounds, lastOutput
@@ -199,10 +195,10 @@ func (s *slowCommands) note(tool ToolInfo, result loop.ToolResult) {
 	}
 }
 
-// catchUp finds the slow commands since the last user message, for a run that resumes from there.
-func (s *slowCommands) catchUp(history []*loop.Message) {
-	for _, m := range slices.Backward(history) {
-		if m.Role == loop.RoleUser || m.CustomType == sessions.TypeRemark && string(m.Details) == cutOffDetails {
+// catchUp finds the slow commands among the messages of a run that is being resumed.
+func (s *slowCommands) catchUp(messages []*loop.Message) {
+	for _, m := range slices.Backward(messages) {
+		if m.CustomType == sessions.TypeRemark && string(m.Details) == cutOffDetails {
 			return
 		}
 		if command, found := tools.SlowCommandIn(m.Details); found {

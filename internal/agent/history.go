@@ -141,11 +141,11 @@ func (a *Agent) AppendCustom(customType string, data json.RawMessage) (entryID s
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	entry := &session.Entry{Type: session.TypeCustom, CustomType: customType, Data: data}
-	if err := a.appendLocked(entry); err != nil {
-		return "", err
+	err = a.appendLocked(entry)
+	if err == nil {
+		a.emitEntryLocked(entry)
 	}
-	a.emitEntryLocked(entry)
-	return entry.ID, nil
+	return entry.ID, err
 }
 
 // AppendQuietly adds a custom entry to the session, and emits no event.

@@ -42,7 +42,6 @@ func abortEach(all []*work) {
 type operation struct {
 	*work
 	budget      budget
-	run         *run // nil for a summary
 	summarizing bool
 	runAfter    bool // a message was queued during a summary, so a run must follow it
 }
@@ -55,22 +54,16 @@ func (a *Agent) startOperationLocked() *operation {
 	return a.operation
 }
 
-// runLocked returns the run in progress, or nil.
-func (a *Agent) runLocked() *run {
-	if a.operation == nil {
-		return nil
-	}
-	return a.operation.run
-}
-
 // stopForSummaryUnlocking aborts the run to make way for a client's compaction or move. It refuses
 // to replace a summary that a client waits for, and to stop anything if the model is needed and cannot be asked.
 func (a *Agent) stopForSummaryUnlocking(needsModel bool) error {
-	if err := a.checkModelLocked(); err != nil && needsModel {
-		return err
-	}
-	if a.operation != nil && a.operation.run == nil {
+	if a.operation != nil && a.run == nil {
 		return errSummarizing
+	}
+	if needsModel {
+		if err := a.checkModelLocked(); err != nil {
+			return err
+		}
 	}
 	return a.stopUnlocking(operationOnly)
 }
@@ -80,6 +73,7 @@ func (a *Agent) stopForSummaryUnlocking(needsModel bool) error {
 func (a *Agent) endOperationLocked() error {
 	a.operation.end()
 	a.operation = nil
+	a.run = nil
 	saveErr := a.saveDeferredLocked()
 	return cmp.Or(saveErr, a.session.Sync())
 }
@@ -190,7 +184,9 @@ func (a *Agent) runShell(shell *work, workspace *Workspace, id json.RawMessage, 
 	report := func(delta string) {
 		if delta != "" {
 			a.sink.WaitForRoom(shell.ctx)
-			a.emit(protocol.BashExecutionUpdate{ID: id, Delta: delta})
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			a.sink.Emit(protocol.BashExecutionUpdate{ID: id, Delta: delta})
 		}
 	}
 	output := secret.Stream{Set: a.config.Secrets}

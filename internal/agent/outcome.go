@@ -17,8 +17,7 @@ func (r *run) settleLocked() {
 	r.endRetriesLocked("the run was stopped")
 	r.leaveFallbackLocked()
 	settled := r.outcomeLocked()
-	settled.Text = r.unseenTextLocked()
-	outcome := sessions.Outcome{State: sessions.State(settled.Outcome), ErrorMessage: settled.ErrorMessage, Result: settled.Result}
+	outcome := sessions.Outcome{State: sessions.State(settled.Outcome), ErrorMessage: settled.ErrorMessage}
 	if outcome.State == sessions.Limit {
 		outcome.Limit = settled.Limit
 	}
@@ -58,22 +57,21 @@ func (r *run) outcomeLocked() protocol.AgentSettled {
 		limit = TotalCostLimit // whichever limit came first, running again would not help
 	}
 	settled := protocol.AgentSettled{
-		Outcome:   string(sessions.Done),
-		PromptIDs: append([]json.RawMessage{}, r.commandIDs...),
-		Cost:      r.budget.cost,
-		Limit:     string(limit),
+		Outcome:         string(sessions.Done),
+		PromptIDs:       append([]json.RawMessage{}, r.commandIDs...),
+		Cost:            r.budget.cost,
+		UnpricedReplies: r.budget.unpricedReplies,
+		Limit:           string(limit),
+		Text:            r.unseenTextLocked(),
 	}
-	settled.UnpricedReplies = r.budget.unpricedReplies
 	switch {
 	case r.saveErr != nil:
 		markFailed(&settled, r.saveErr)
 	case context.Cause(r.ctx) == context.Canceled:
 		settled.Outcome = string(sessions.Aborted)
 		settled.Aborted = true
-	case r.ctx.Err() != nil && interruptedBy == "":
-		markFailed(&settled, context.Cause(r.ctx))
-	case r.failure != nil && interruptedBy == "":
-		markFailed(&settled, r.failure)
+	case interruptedBy == "" && (r.ctx.Err() != nil || r.failure != nil):
+		markFailed(&settled, cmp.Or(context.Cause(r.ctx), r.failure))
 	case r.verdict.failure != nil:
 		markFailed(&settled, r.maskError(r.verdict.failure))
 	case limit == CostLimit && r.budget.turns == 0 && r.compactionErr != nil:
@@ -98,11 +96,11 @@ func markFailed(settled *protocol.AgentSettled, why error) {
 
 // recordOutcomeLocked adds an entry that says how the run ended, unless the session already shows that.
 func (a *Agent) recordOutcomeLocked(outcome sessions.Outcome) error {
-	if outcome.State == sessions.Done && outcome.Result == nil {
+	if outcome.State == sessions.Done {
 		return nil
 	}
 	shown := a.lastRunLocked()
-	isShown := shown.State == outcome.State && shown.Limit == outcome.Limit && (shown.Result != nil || outcome.Result == nil)
+	isShown := shown.State == outcome.State && shown.Limit == outcome.Limit
 	abortedAfterTheAnswer := outcome.State == sessions.Aborted && shown.State == sessions.Done
 	if isShown || abortedAfterTheAnswer {
 		return nil

@@ -85,7 +85,7 @@ func (a *Agent) Submit(input Input, accepted func(disposition string)) error {
 			return err
 		}
 		accepted(protocol.Handled)
-	case a.runLocked() == nil:
+	case a.run == nil:
 		return errSummarizing
 	case input.Message == nil:
 		return errors.New("a run is in progress already")

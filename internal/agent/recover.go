@@ -131,7 +131,7 @@ func (a *Agent) SetAutoRetry(enabled bool) {
 func (a *Agent) AbortRetry(done func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if r := a.runLocked(); r != nil && r.attempts.cancelWait != nil {
+	if r := a.run; r != nil && r.attempts.cancelWait != nil {
 		r.attempts.cancelWait()
 		r.attempts.abandoned = true
 		r.endRetriesLocked("the retry was cancelled")

@@ -147,26 +147,31 @@ func (v *reviewer) review(t turn, tools []loop.Tool) verdict {
 // isContinuing reports whether the model has been asked for the rest of a reply.
 func (v *reviewer) isContinuing() bool { return len(v.cutOff) > 0 }
 
-// catchUp reviews the turns since the last user message, for a run that resumes them.
-// Otherwise a model that gets nowhere would start with a clean record after each limit.
-// It returns the verdict on the last turn.
-func (v *reviewer) catchUp(history []*loop.Message) (last verdict) {
-	var turns []turn
-	for _, m := range history {
-		switch {
-		case m.Role == loop.RoleUser:
-			turns = nil
-		case m.Role == loop.RoleAssistant && !m.Failed():
-			turns = append(turns, turn{reply: m})
-		case m.Role == loop.RoleToolResult && len(turns) > 0:
-			current := &turns[len(turns)-1]
-			current.results = append(current.results, m)
-		}
+// sinceLastPrompt returns the messages that follow the last user message.
+func sinceLastPrompt(history []*loop.Message) []*loop.Message {
+	start := len(history)
+	for start > 0 && history[start-1].Role != loop.RoleUser {
+		start--
 	}
-	for _, t := range turns {
+	return history[start:]
+}
+
+// catchUp reviews the turns of a run that is being resumed, and returns the verdict on the last.
+// Otherwise a model that gets nowhere would start with a clean record after each limit.
+func (v *reviewer) catchUp(messages []*loop.Message) (last verdict) {
+	var current turn
+	for _, m := range messages {
+		switch {
+		case m.Role == loop.RoleAssistant && !m.Failed():
+			current = turn{reply: m}
+		case m.Role == loop.RoleToolResult && current.reply != nil:
+			current.results = append(current.results, m)
+		default:
+			continue
+		}
 		last = verdict{}
-		if len(t.results) == len(t.reply.ToolCalls()) { // results are missing if tau was killed in the turn
-			last = v.review(t, nil)
+		if len(current.results) == len(current.reply.ToolCalls()) { // some never come if tau was killed in the turn
+			last = v.review(current, nil)
 		}
 	}
 	return last

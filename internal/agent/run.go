@@ -67,7 +67,7 @@ const (
 // startRunLocked starts a run in the background. The agent must be idle.
 func (a *Agent) startRunLocked(input Input) {
 	r := &run{Agent: a, operation: a.startOperationLocked(), input: input}
-	r.operation.run = r
+	a.run = r
 	r.loop = loop.Loop{Provider: r, Emit: r.record}
 	r.reviewer = reviewer{schema: input.Schema, unattended: a.config.Unattended}
 	r.noteCommandLocked(input.ID)
@@ -105,18 +105,19 @@ func (r *run) resumeLocked() []*loop.Message {
 		return r.claimLocked(false)
 	}
 	r.next = first
-	r.slow.catchUp(r.history.Messages)
-	last := r.reviewer.catchUp(r.history.Messages)
+	earlier := sinceLastPrompt(r.history.Messages)
+	r.slow.catchUp(earlier)
+	last := r.reviewer.catchUp(earlier)
 	r.failedRounds = max(0, r.pendingCheckLocked().Round) % maxCheckRounds // a run that failed its last round starts again
 	if first == needsCheck {
-		r.verdict.result = last.result
+		r.verdict.result = last.result            // checked against this run's schema
 		r.failedRounds = max(0, r.failedRounds-1) // the round that was cut short is made again
 		r.recordCheckLocked(r.failedRounds+1, false)
 		return nil
 	}
 	r.stopIfUnsavedLocked(r.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: sessions.TypeResume}))
-	switch n := len(r.history.Messages); {
-	case n > 0 && r.history.Messages[n-1].Role == loop.RoleToolResult && last.message != nil:
+	switch {
+	case last.message != nil && earlier[len(earlier)-1].Role == loop.RoleToolResult:
 		return []*loop.Message{last.message} // a turn with calls can be reviewed only once their results are saved
 	case end.Unsent.Remark != "":
 		return []*loop.Message{remarkWith(end.Unsent.Details, end.Unsent.Remark)}

@@ -60,7 +60,7 @@ func (a *Agent) toolsLocked() []ToolInfo {
 		active := a.config.Tools.Enabled(tool.Name, tool.Builtin, a.defaultTools, names)
 		if a.chosenTools != nil {
 			active = slices.Contains(a.chosenTools, tool.Name)
-		} else if r := a.runLocked(); r != nil && r.inheritedTools != nil {
+		} else if r := a.run; r != nil && r.inheritedTools != nil {
 			// The list comes from a file, so it can turn any tool off, but only a read-only one on.
 			active = slices.Contains(r.inheritedTools, tool.Name) && (active || tool.ReadOnly)
 		}

@@ -22,7 +22,7 @@ type Finder struct {
 	AgentDir   string             // the value of --agent-dir
 	SessionDir string             // the value of --session-dir
 	Cwd        string             // absolute; by default the current directory
-	Settings   *settings.Settings // by default the user's, and the project's if it is trusted
+	Settings   *settings.Settings // by default those that tau would use there
 }
 
 // Read opens the session that arg names, to read it: "-" is stdin, and anything
@@ -160,19 +160,10 @@ func (f *Finder) load() error {
 	if err != nil {
 		return err
 	}
-	f.Settings, err = settings.Load(agentDir, "")
-	if err != nil {
-		return err
+	project, err := (&settings.ProjectOpener{AgentDir: agentDir}).Open(f.Cwd)
+	if err == nil {
+		f.Settings = project.Settings
 	}
-	projectDir := settings.ProjectDir(f.Cwd)
-	if projectDir == "" {
-		return nil
-	}
-	trusted, _, err := f.Settings.Trusted(f.Cwd)
-	if !trusted {
-		return err
-	}
-	f.Settings, err = settings.Load(agentDir, projectDir)
 	return err
 }
 

@@ -57,7 +57,7 @@ type Outcome struct {
 	State        State           `json:"outcome"`
 	Limit        string          `json:"limit,omitempty"`
 	ErrorMessage string          `json:"errorMessage,omitempty"`
-	Result       json.RawMessage `json:"result,omitempty"` // a typed answer that came as text
+	Result       json.RawMessage `json:"result,omitempty"` // only in files from before [TypeAnswer]
 }
 
 // A Check is the state of the checks on an answer: --until, and the before_settle hooks.

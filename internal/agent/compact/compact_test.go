@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"tau/internal/settings"
 	"tau/loop"
 	"tau/test/assert"
 )
@@ -25,7 +26,7 @@ func counted(input int) *loop.Message {
 }
 
 func TestAWindowIsFullByTheServersCount(t *testing.T) {
-	w := Window{Configured: 10_000, Reserve: 2000}
+	w := Window{Configured: 10_000, Settings: settings.Compaction{ReserveTokens: 2000}}
 	w.MeasureOverhead(&loop.Request{})
 	messages := []*loop.Message{message(loop.RoleUser, 2000), counted(6000)} // three of its tokens to one of ours
 	assert.Same(t, w.IsFull(messages, 0, message(loop.RoleUser, 600)), false)
@@ -53,7 +54,7 @@ func TestACutNeverSeparatesACallFromItsResult(t *testing.T) {
 		messages = append(messages, message(loop.RoleAssistant, 50), message(loop.RoleToolResult, 300), message(loop.RoleToolResult, 7))
 	}
 	for keep := 1; keep < 3000; keep += 37 {
-		w := Window{Configured: 100_000, KeepRecent: keep}
+		w := Window{Configured: 100_000, Settings: settings.Compaction{KeepRecentTokens: keep}}
 		cut := w.Plan(messages).Cut
 		turnsOff := float64(Estimate(messages[cut:]...)-keep) / float64(Estimate(messages[:3]...))
 		if cut == 0 || messages[cut].Role != loop.RoleAssistant || math.Abs(turnsOff) > 1 {
@@ -64,7 +65,7 @@ func TestACutNeverSeparatesACallFromItsResult(t *testing.T) {
 
 func TestRecoveryClipsALastTurnThatIsTooLarge(t *testing.T) {
 	messages := []*loop.Message{message(loop.RoleAssistant, 10), message(loop.RoleToolResult, 20_000)}
-	w := Window{Configured: 8000, Reserve: 2000, KeepRecent: 2000}
+	w := Window{Configured: 8000, Settings: settings.Compaction{ReserveTokens: 2000, KeepRecentTokens: 2000}}
 	plan := w.PlanRecovery(messages, 0, 0)
 	if len(plan.Clippings) != 1 || plan.Clippings[0].Index != 1 || Estimate(&loop.Message{Content: plan.Clippings[0].Content}) > w.Room() {
 		t.Errorf("the plan is %.200v", plan)

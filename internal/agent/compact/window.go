@@ -4,6 +4,7 @@ import (
 	"math"
 	"unicode"
 
+	"tau/internal/settings"
 	"tau/internal/text/format"
 	"tau/loop"
 )
@@ -19,9 +20,7 @@ const smallestWindow = 2048
 // and learns when the real window is smaller than the configured one.
 type Window struct {
 	Configured int // the size in the model's configuration; 0 if unknown
-	Reserve    int // the setting for how many tokens to keep free
-	KeepRecent int // the setting for how many tokens of messages a compaction keeps
-	Ceiling    int // the setting for how large a context may grow in a larger window; 0 for no limit
+	Settings   settings.Compaction
 
 	Truncates bool // the server has been seen to drop input without saying so
 
@@ -73,19 +72,19 @@ func (w *Window) estimatedTokens(tokens int) int { return int(float64(tokens) / 
 // reserve returns how many of the server's tokens to keep free. The default setting suits
 // large windows; with it, a small one would be compacted on every turn.
 func (w *Window) reserve() int {
-	if w.Size() > 0 && w.Reserve > w.Size()/2 {
+	if w.Size() > 0 && w.Settings.ReserveTokens > w.Size()/2 {
 		return w.Size() / 4
 	}
-	return w.Reserve
+	return w.Settings.ReserveTokens
 }
 
 // ceiling returns the most of the server's tokens that a context should have, however large the window is, since
 // every request pays to read them all. It leaves room beside the system prompt, or each turn would be compacted.
 func (w *Window) ceiling() int {
-	if w.Ceiling == 0 {
+	if w.Settings.MaxContextTokens == 0 {
 		return math.MaxInt32
 	}
-	return max(w.Ceiling, 2*w.Overhead())
+	return max(w.Settings.MaxContextTokens, 2*w.Overhead())
 }
 
 // Room returns how many estimated tokens of messages fit. It is negative if the system
@@ -99,7 +98,7 @@ func (w *Window) Room() int {
 
 // keep returns how many estimated tokens of the newest messages a compaction keeps.
 func (w *Window) keep() int {
-	keep := min(w.KeepRecent, max(0, w.Room()/2))
+	keep := min(w.Settings.KeepRecentTokens, max(0, w.Room()/2))
 	if w.Size() > 0 {
 		keep = min(keep, w.estimatedTokens(min(w.Size(), w.ceiling())/4))
 	}
