@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -53,20 +54,19 @@ func lineNumber(line diff.Line) int {
 	return line.Old + 1
 }
 
-// shortenDiff returns at most limit of a diff's lines, from its start. Up to half of them are set aside for added
-// lines, so that a rewrite shows some of both sides.
-func shortenDiff(lines []diff.Line, limit int) (kept []diff.Line) {
-	added, _ := diff.Count(lines)
-	setAside := min(added, limit/2)
-	for _, line := range lines {
-		if line.Mark == diff.Added {
-			setAside = max(setAside-1, 0)
-		}
-		if len(kept)+setAside < limit {
-			kept = append(kept, line)
-		}
+// shortenDiff returns the first limit of a diff's lines. If the second half of those has no added line, as in a
+// rewrite, that half is taken from where the next added lines are.
+func shortenDiff(lines []diff.Line, limit int) []diff.Line {
+	if len(lines) <= limit {
+		return lines
 	}
-	return kept
+	head := lines[:limit/2]
+	rest := lines[limit/2:]
+	room := limit - len(head)
+	if added := slices.IndexFunc(rest, func(line diff.Line) bool { return line.Mark == diff.Added }); added >= room {
+		rest = rest[min(added, len(rest)-room):]
+	}
+	return slices.Concat(head, rest[:room])
 }
 
 // diffSize returns a note such as " · +3 -1", to follow a title.

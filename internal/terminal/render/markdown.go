@@ -174,21 +174,20 @@ func columnWidths(node *markdown.Node, width int) (widths []int, fits bool) {
 	for _, row := range node.Children {
 		for i, cell := range row.Children {
 			unwrapped := inlines([]screen.Line{nil}, cell, screen.Plain)[0]
-			widths[i] = max(widths[i], min(unwrapped.Width(), width))
+			widths[i] = max(widths[i], unwrapped.Width())
 		}
 	}
-	excess := columnGap*(len(widths)-1) - width
-	for _, width := range widths {
-		excess += width
-	}
-	for range excess {
-		widest := slices.Max(widths)
-		if widest <= minColumn {
-			return widths, false
+	for limit := width; limit >= minColumn; limit-- {
+		total := columnGap * (len(widths) - 1)
+		for i := range widths {
+			widths[i] = min(widths[i], limit)
+			total += widths[i]
 		}
-		widths[slices.Index(widths, widest)]--
+		if total <= width {
+			return widths, true
+		}
 	}
-	return widths, true
+	return widths, false
 }
 
 // tableRow draws the cells side by side. A cell that wraps makes the whole row taller.

@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -133,6 +134,70 @@ func TestAShortenedDiffHasAddedLines(t *testing.T) {
 			t.Fatalf("of %d lines, these are shown:\n%s", len(lines), plain(diffRows(kept)))
 		}
 	}
+}
+
+func TestAShortenedDiffOfSmallChangesShowsBothSidesOfEach(t *testing.T) {
+	var b diff.Builder
+	for range 30 {
+		b.Add(diff.Same, "a\n", "b\n", "c\n")
+		b.Add(diff.Removed, "old\n")
+		b.Add(diff.Added, "new\n")
+	}
+	assert.Same(t, shortenDiff(b.Lines(), 40), b.Lines()[:40])
+}
+
+// allocated returns how many bytes count calls of redraw allocate.
+func allocated(count int, redraw func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for range count {
+		redraw()
+	}
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+func TestRedrawsDoNotGrowWithOneLongBlockOrCall(t *testing.T) {
+	const pieces = 25
+	check := func(name string, start func() (redraw func())) {
+		short := allocated(pieces, start())
+		if long := allocated(4*pieces, start()); long > 7*short {
+			t.Errorf("%s: four times the text takes %d times the memory", name, long/short)
+		}
+	}
+	for opening, unit := range map[string]string{"": "some **words** ", "|a|b|\n|-|-|\n": "|a cell|`more`|\n", "```json\n": `{"a":[1,"two"]},`} {
+		check(unit, func() func() {
+			var stream Stream
+			stream.Add(opening)
+			return func() {
+				stream.Add(strings.Repeat(unit, 64))
+				stream.Take(80, 12)
+			}
+		})
+	}
+	check("a call", func() func() {
+		var draft Draft
+		draft.Add(`{"path":"a.go","content":"`)
+		return func() {
+			draft.Add(strings.Repeat(`x := f(\"two\")\n`, 64))
+			draft.Rows(80, 8)
+		}
+	})
+}
+
+func TestALongTableIsSeenAsItArrivesAndPrintedWhole(t *testing.T) {
+	text := "|a|b|\n|-|-|\n"
+	var stream Stream
+	stream.Add(text)
+	for i := range 40 {
+		rows := strings.Repeat(fmt.Sprintf("|row%d|a second cell|\n", i), 50)
+		text += rows
+		stream.Add(rows)
+		done, live := stream.Take(40, 12)
+		assert.Same(t, len(done), 0)
+		assert.Contains(t, plain(live), fmt.Sprint("row", i))
+	}
+	assert.Same(t, plain(stream.Close(40)), "\n"+plain(Markdown(text, 40)))
 }
 
 func TestALineThatLooksLikeALinkDefinitionIsShown(t *testing.T) {

@@ -9,9 +9,15 @@ import (
 	"tau/internal/text/markdown"
 )
 
-// longCode is the size at which an open code block is printed as far as it
-// goes. The highlighter starts afresh there.
-const longCode = 8 << 10
+const (
+	// longCode is the size at which an open code block is printed as far as it goes. The highlighter starts afresh
+	// there.
+	longCode = 8 << 10
+
+	// longBlock is the size at which a block that cannot be split, such as a table, costs too much to render for
+	// every redraw. Until it is finished, its end is shown as plain text.
+	longBlock = 2 * longCode
+)
 
 // A Stream renders Markdown as it arrives. It drops each block or list item once the next has begun, so a redraw
 // costs only the last block and not the whole reply. Its output begins with a blank line.
@@ -20,6 +26,7 @@ type Stream struct {
 
 	pending []byte
 	printed int // how many of the rendered lines of pending have already been returned as final
+	parsed  int // the size of pending when it was last searched for finished blocks
 }
 
 // Add appends text.
@@ -28,16 +35,16 @@ func (s *Stream) Add(text string) { s.pending = append(s.pending, text...) }
 // Take returns the lines that have become final since the last call, and at most room of the rows that may still
 // change.
 func (s *Stream) Take(width, room int) (done, live []screen.Line) {
-	nodes := parse(string(s.pending))
-	if cut := lastBoundary(diff.Split(string(s.pending)), nodes); cut.before != "" {
-		done = s.unprinted(parse(cut.before), width)
-		if cut.inCode {
-			done = done[:max(len(done)-1, 0)] // without the closing fence
-		}
-		s.pending = []byte(cut.after)
-		s.printed = cut.skipped
-		nodes = parse(cut.after)
+	if len(s.pending) <= longBlock || len(s.pending) > s.parsed+s.parsed/8 { // so the searches take linear time in all
+		done = s.takeFinished(width)
+		s.parsed = len(s.pending)
 	}
+	if len(s.pending) > longBlock {
+		start := (len(s.pending)/longCode - 1) * longCode // it moves in steps, so that the rows keep their wrapping
+		live = screen.Paragraphs(s.Style, string(s.pending[start:]), width)
+		return done, live[max(len(live)-room, 0):]
+	}
+	nodes := parse(string(s.pending))
 	lines := s.unprinted(nodes, width)
 	first := len(lines) // the first that is live
 	for first > 0 {
@@ -56,6 +63,21 @@ func (s *Stream) Take(width, room int) (done, live []screen.Line) {
 		s.printed += first
 	}
 	return done, live[max(len(live)-room, 0):]
+}
+
+// takeFinished renders what is pending up to its last boundary, and drops it.
+func (s *Stream) takeFinished(width int) []screen.Line {
+	cut := lastBoundary(string(s.pending))
+	if cut.before == "" {
+		return nil
+	}
+	done := s.unprinted(parse(cut.before), width)
+	if cut.inCode {
+		done = done[:max(len(done)-1, 0)] // without the closing fence
+	}
+	s.pending = []byte(cut.after)
+	s.printed = cut.skipped
+	return done
 }
 
 // Close returns the lines that Take has not returned as final.
@@ -79,9 +101,11 @@ type boundary struct {
 // decisiveSize is how many bytes of an unfinished line it takes to be sure what kind of block it starts.
 const decisiveSize = 16
 
-// lastBoundary splits the lines of a text before its last block or list item, or near the end of a long code block.
-// nodes are the text's blocks. If the text cannot be split yet, before is empty.
-func lastBoundary(lines []string, nodes []*markdown.Node) (cut boundary) {
+// lastBoundary splits text before its last block or list item, or near the end of a long code block. If the text
+// cannot be split yet, before is empty.
+func lastBoundary(text string) (cut boundary) {
+	lines := diff.Split(text)
+	nodes := parse(text)
 	if len(nodes) == 0 {
 		return cut
 	}
@@ -91,7 +115,8 @@ func lastBoundary(lines []string, nodes []*markdown.Node) (cut boundary) {
 	if last.Kind == markdown.List && len(last.Children) > 1 {
 		item := last.Children[len(last.Children)-1]
 		// Some lists number every item 1. Only the whole of such a list tells the real numbers.
-		if marker := strings.TrimSpace(lines[item.Line]); !strings.HasPrefix(marker, "1.") && !strings.HasPrefix(marker, "1)") {
+		marker := strings.TrimSpace(lines[item.Line])
+		if !strings.HasPrefix(marker, "1.") && !strings.HasPrefix(marker, "1)") {
 			at = item.Line
 		}
 	}
