@@ -42,7 +42,8 @@ func (a *app) runArguments() {
 // nextArgumentIsDue reports whether the next argument can run now.
 // A prompt can be queued as a follow-up during a run, but a command waits for the run to end.
 func (a *app) nextArgumentIsDue() bool {
-	if len(a.input.arguments) == 0 || a.console.quit || a.status.pending > 0 || len(a.dialogs.open) > 0 || a.console.hold.active() {
+	waiting := a.status.pending > 0 || len(a.dialogs.open) > 0 || a.console.hold.active()
+	if len(a.input.arguments) == 0 || a.console.quit || waiting {
 		return false
 	}
 	return !a.input.arguments[0].isCommand() || !a.status.busy()

@@ -78,18 +78,18 @@ func (p clipboardProgram) run(ctx context.Context, command string, stdin io.Read
 	return nil
 }
 
-// pasted collects what a program prints, up to maxClipboardSize.
-type pasted struct {
+// A cappedBuffer collects what a program prints, up to maxClipboardSize.
+type cappedBuffer struct {
 	data []byte
 	err  error
 }
 
-func (p *pasted) Write(data []byte) (int, error) {
-	if len(p.data)+len(data) > maxClipboardSize {
-		p.err = fmt.Errorf("the clipboard holds more than %d MiB", maxClipboardSize>>20)
-		return 0, p.err
+func (b *cappedBuffer) Write(data []byte) (int, error) {
+	if len(b.data)+len(data) > maxClipboardSize {
+		b.err = fmt.Errorf("the clipboard holds more than %d MiB", maxClipboardSize>>20)
+		return 0, b.err
 	}
-	p.data = append(p.data, data...)
+	b.data = append(b.data, data...)
 	return len(data), nil
 }
 
@@ -99,11 +99,11 @@ func readClipboard(ctx context.Context, getenv func(string) string) (loop.Block,
 	if err != nil {
 		return loop.Block{}, err
 	}
-	var out, complaint pasted
-	err = program.run(ctx, program.paste, nil, &out, &complaint)
+	var out, stderr cappedBuffer
+	err = program.run(ctx, program.paste, nil, &out, &stderr)
 	switch {
 	case err != nil:
-		return loop.Block{}, cmp.Or(out.err, fmt.Errorf("%w\n%s", err, complaint.data))
+		return loop.Block{}, cmp.Or(out.err, fmt.Errorf("%w\n%s", err, stderr.data))
 	case tools.ImageType(out.data) != "":
 		return tools.Image(out.data)
 	}

@@ -24,18 +24,19 @@ type precedence int
 const (
 	reserved    precedence = iota + 1
 	fromAgent              // a template, a skill or an extension's command
-	overridable            // every new builtin is, or it would take over a template that someone uses
+	overridable            // any builtin added from now on, so that it cannot take over someone's template
 )
 
 // builtins returns the commands that the frontend runs itself, in the order of the menu.
 func (a *app) builtins() []command {
 	plain := func(run func()) func(string) { return func(string) { run() } } // for a command that has no argument
+	resume := func(words string) { a.sessions.pickSession(false, "", words) }
 	return []command{
 		{"help", "", "List the commands and keys", reserved, plain(a.help)},
 		{"model", "[name]", "Choose the model", reserved, a.models.pickModel},
 		{"thinking", "[level]", "Choose how hard it thinks", reserved, a.models.pickThinking},
 		{"new", "", "Start a new session", reserved, plain(a.sessions.newSession)},
-		{"resume", "[words]", "Go back to an earlier session", reserved, func(words string) { a.sessions.pickSession(false, "", words) }},
+		{"resume", "[words]", "Go back to an earlier session", reserved, resume},
 		{"tree", "", "Move to any point of this session", reserved, func(string) { a.sessions.showTree("") }},
 		{"fork", "", "Start a new session from an earlier prompt", reserved, plain(a.sessions.pickFork)},
 		{"clone", "", "Go on in a copy of this session", reserved, plain(a.sessions.clone)},
@@ -137,9 +138,9 @@ func (c *commands) runBestMatch(text, behavior string) {
 	}
 }
 
-// resolve returns the command that typed is, or else the first that starts with it, or else the zero command.
-// If an argument follows, no menu has shown the user which one that is, so the match must be unique.
-// Overridable builtins do not count against another kind.
+// resolve returns the command named typed, or else the first whose name starts with it, or else the zero command.
+// If an argument follows, no menu has shown the user which one that is, so the match must be unique. An overridable
+// builtin does not make another kind of command ambiguous.
 func (c *commands) resolve(typed string, hasArgument bool) command {
 	matches := slices.DeleteFunc(slices.Clone(c.all), func(c command) bool { return !strings.HasPrefix(c.name, typed) })
 	if exact := findCommand(matches, typed); exact.name != "" || len(matches) == 0 {
@@ -177,7 +178,8 @@ func (c *commands) merge(list protocol.SlashCommands) {
 // items returns the commands for the menu.
 func (c *commands) items() (items []editor.Item) {
 	for _, command := range c.all {
-		items = append(items, editor.Item{Label: "/" + command.name, Detail: command.description, Value: "/" + command.name + " "})
+		label := "/" + command.name
+		items = append(items, editor.Item{Label: label, Detail: command.description, Value: label + " "})
 	}
 	return items
 }

@@ -13,8 +13,8 @@ import (
 	"tau/internal/text/format"
 )
 
-// A dialog asks one question in place of the editor. The answer is the text in its field, or else an item of its
-// list. In that case the field narrows the list.
+// A dialog asks one question in place of the editor. If it has a list, the answer is an item, and the text in its
+// field narrows the list. Otherwise the answer is that text.
 type dialog struct {
 	title, body string
 	field       editor.Editor
@@ -155,6 +155,9 @@ func (q *dialogQueue) withdraw(id string) {
 // handleKey gives a key to the dialog that is shown.
 func (q *dialogQueue) handleKey(key editor.Key) {
 	d := q.open[0]
+	if key.Name == "ctrl+j" && d.list != nil && d.id == "" { // an Enter that was typed before the terminal was raw
+		key.Name = "enter"
+	}
 	action := d.actions[key.Name]
 	if key.Name == "enter" {
 		action = d.answer
@@ -190,6 +193,12 @@ func (q *dialogQueue) close(finish func()) {
 	if finish != nil {
 		finish()
 	}
+}
+
+// setField replaces the text above a list, as if the user had typed it.
+func (d *dialog) setField(text string) {
+	d.field.SetText(text)
+	d.narrow(text)
 }
 
 func (d *dialog) moveOrNarrow(key editor.Key) {

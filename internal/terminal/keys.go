@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"tau/internal/protocol"
 	"tau/internal/terminal/editor"
 	"tau/internal/terminal/render"
 )
@@ -28,7 +27,6 @@ func (a *app) handleKey(key editor.Key) {
 	case key.Name == "ctrl+z":
 		a.console.suspend()
 	case len(a.dialogs.open) > 0:
-		a.previousKey = ""
 		a.dialogs.handleKey(key)
 	case a.console.hold.active() && key.Name != "ctrl+c": // Ctrl+C must work even if the keys are never released
 		a.console.hold.keys = append(a.console.hold.keys, key)
@@ -37,7 +35,9 @@ func (a *app) handleKey(key editor.Key) {
 	default:
 		a.inputKey(key)
 		a.previousKey = key.Name
+		return
 	}
+	a.previousKey = ""
 }
 
 // inputKey offers a key to the menu, then to the shortcuts, then to the editor.
@@ -79,8 +79,8 @@ func (a *app) shortcutTable() []shortcut {
 		{"Ctrl+V", "Paste an image or text", a.paste},
 		{"Ctrl+G", "Write in $EDITOR", func() { a.console.editExternally(&a.input.Editor, a.transcript.fail) }},
 		{"Ctrl+L", "Choose a model", func() { a.models.pickModel("") }},
-		{"Ctrl+P", "Take the next model", func() { a.models.cycle(protocol.CycleModel{}, "There is no other model") }},
-		{"Shift+Tab", "Take the next thinking level", func() { a.models.cycle(protocol.CycleThinkingLevel{}, "This model does not think") }},
+		{"Ctrl+P", "Take the next model", a.models.nextModel},
+		{"Shift+Tab", "Take the next thinking level", a.models.nextThinkingLevel},
 		{"Ctrl+O", "Expand or fold tool output", func() { a.status.hint = a.transcript.toggleExpanded() }},
 		{"Alt+O", "Show an earlier call in full", a.pickCall},
 		{"Ctrl+T", "Hide or show thinking", a.toggleThinking},

@@ -74,7 +74,8 @@ func (m *modelCommands) saveModel(name string) {
 	if savedAs != "" {
 		provider = savedAs
 		name = format.Model(provider, id)
-		m.transcript.note("Saved the address of " + provider + " in " + m.workspace.shortPath(m.workspace.agentFile("models.json")))
+		file := m.workspace.shortPath(m.workspace.agentFile("models.json"))
+		m.transcript.note("Saved the address of " + provider + " in " + file)
 	}
 	if m.opts.Providers.Given(provider).APIKey != "" {
 		m.transcript.warn("The key from --api-key is not saved; /login " + provider + " saves one.")
@@ -101,6 +102,12 @@ func (m *modelCommands) reportSaved(value string, err error, chosen func(*settin
 		file := filepath.Join(filepath.Base(projectDir), "settings.json")
 		m.transcript.warn("If this project is trusted, its " + file + " outranks that with " + chosen(merged) + ".")
 	}
+}
+
+func (m *modelCommands) nextModel() { m.cycle(protocol.CycleModel{}, "There is no other model") }
+
+func (m *modelCommands) nextThinkingLevel() {
+	m.cycle(protocol.CycleThinkingLevel{}, "This model does not think")
 }
 
 // cycle sends a command that switches to the next model or thinking level.

@@ -35,8 +35,7 @@ func (s *sessionCommands) pickSession(all bool, selected, query string) {
 			s.searchSessions(d, items, all)
 		}
 		if query != "" {
-			d.field.SetText(query)
-			d.narrow(query)
+			d.setField(query)
 		}
 	})
 }

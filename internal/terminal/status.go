@@ -67,8 +67,8 @@ func (s *status) queuedRows() (rows []screen.Line) {
 	return rows
 }
 
-// modelRow is the footer's first row. It shows the mode, the model, the context used and the cost. The most useful parts come first,
-// because a narrow window cuts off the end.
+// modelRow is the footer's first row. It shows the mode, the model, the context used and the cost. The most useful
+// parts come first, because a narrow window cuts off the end.
 func (s *status) modelRow() screen.Line {
 	if s.noModel() {
 		return screen.Text(screen.Dim, "no model · /login sets one up")
@@ -124,8 +124,8 @@ func contextUsed(usage *protocol.ContextUsage) (screen.Style, string) {
 // minFolderWidth is the fewest columns in which the folder is worth showing.
 const minFolderWidth = 6
 
-// folderRow is the footer's second row. It shows where the tools work and what confines them. The confinement matters most,
-// so the folder and the branch are shortened to make room for it.
+// folderRow is the footer's second row. It shows where the tools work and what confines them. The confinement
+// matters most, so the folder and the branch are shortened to make room for it.
 func (u *ui) folderRow(width int) screen.Line {
 	folder := u.workspace.shortPath(u.workspace.cwd)
 	branch := ""

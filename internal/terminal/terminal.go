@@ -13,11 +13,8 @@ package terminal
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"tau/internal/models"
@@ -89,7 +86,8 @@ func newApp(ctx context.Context, opts Options) *app {
 	u := &ui{opts: opts, status: &status{}, client: protocol.NewClient(opts.Commands, opts.Records)}
 	u.workspace = &workspace{cwd: opts.Cwd, home: fsutil.HomeDir(opts.Getenv("HOME")), agentDir: opts.AgentDir}
 	u.console = newConsole(ctx, &u.opts, u.workspace)
-	u.transcript = &transcript{term: u.console.term, workspace: u.workspace, hideThinking: opts.HideThinking, drafts: map[int]*render.Draft{}}
+	u.transcript = &transcript{term: u.console.term, workspace: u.workspace, hideThinking: opts.HideThinking}
+	u.transcript.drafts = map[int]*render.Draft{}
 	u.input = newInput(opts, u.workspace)
 	u.dialogs = &dialogQueue{console: u.console, transcript: u.transcript, input: u.input}
 
@@ -109,33 +107,6 @@ func Run(ctx context.Context, opts Options) error {
 	defer cancel()
 	a := newApp(ctx, opts)
 	return a.run(a.start)
-}
-
-// ErrCancelled reports that the user left a question unanswered.
-var ErrCancelled = errors.New("cancelled")
-
-// AskTrust asks whether the project in folder may configure tau and run programs. It is called before the agent
-// starts, so it runs a frontend that has only this question, and no agent.
-func AskTrust(in, out *os.File, folder string) (trusted bool, err error) {
-	const (
-		yes = "Yes, trust it"
-		no  = "No, ignore its settings"
-	)
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	silence, agent := io.Pipe()
-	defer agent.Close()
-	a := newApp(ctx, Options{Records: silence, In: in, Out: out, Getenv: os.Getenv, Cwd: folder})
-	unanswered := ErrCancelled
-	d := newYesOrNo("Trust "+folder+"?", choices(yes, no), no, func(answer string) {
-		trusted = answer == yes
-		unanswered = nil
-		a.quit()
-	})
-	d.body = "It has its own settings, skills or extensions, which can run programs as you. Your answer is saved."
-	d.cancel = a.quit
-	err = a.run(func() { a.dialogs.show(d) })
-	return trusted, cmp.Or(err, unanswered)
 }
 
 // run takes the terminal, calls start, and handles events until it is time to quit.

@@ -42,7 +42,7 @@ func quote(path string) string {
 
 // shellWords splits what a terminal types for dropped files: paths in quotes, or with backslashes.
 func shellWords(text string) (words []string) {
-	const quoting = `(?s)\\(.)|'([^']*)'|"([^"]*)"`
+	const quoting = `(?s)\\(.)|'([^']*)'|"([^"]*)"` // an escaped character, or text in either kind of quotes
 	quotedPart := regexp.MustCompile(quoting)
 	for _, word := range regexp.MustCompile(`(`+quoting+`|\S)+`).FindAllString(text, -1) {
 		words = append(words, quotedPart.ReplaceAllString(word, "$1$2$3"))

@@ -137,6 +137,21 @@ func TestAnUnansweredTrustQuestionIsAskedAgain(t *testing.T) {
 	w.see("thinking medium")
 }
 
+func TestStrayWordsDoNotAnswerTheTrustQuestion(t *testing.T) {
+	w := newWindow(t, tautest.Script(t))
+	w.Write(".tau/settings.json", `{"defaultThinkingLevel":"low"}`)
+	w.enter("tau")
+	w.see("→ No")
+	for _, words := range []string{"tr", "st it", "fix the bug"} { // the first two are parts of "Yes, trust it"
+		w.write(words)
+		w.see("┃ " + words + "\n→ No")
+		w.press("Enter")
+		w.see("  Yes, trust it\n→ No")
+	}
+	w.write("y\n") // the line feed is what an Enter becomes if it is typed before tau has started
+	w.see("thinking low")
+}
+
 func TestEscStopsACompaction(t *testing.T) {
 	gate := tautest.NewGate()
 	w := newWindow(t, tautest.Script(t, tautest.Say("One."), tautest.Say("Two."), tautest.Reply{Hold: gate}))

@@ -177,7 +177,8 @@ func sequenceKey(input []byte) (key Key, size int) {
 // The names of keys by the last letter of their sequence, by the number before a ~, and by the private codes that
 // kitty gives to the keypad, counted from firstKeypadCode.
 var (
-	letterKeys = [...]string{'A': "up", 'B': "down", 'C': "right", 'D': "left", 'H': "home", 'F': "end", 'Z': "shift+tab", 'M': "enter"}
+	letterKeys = [...]string{'A': "up", 'B': "down", 'C': "right", 'D': "left", 'H': "home", 'F': "end",
+		'Z': "shift+tab", 'M': "enter"}
 	tildeKeys  = [...]string{1: "home", 3: "delete", 4: "end", 5: "pageup", 6: "pagedown", 7: "home", 8: "end"}
 	keypadKeys = [...]string{"enter", 3: "left", "right", "up", "down", "pageup", "pagedown", "home", "end", 12: "delete"}
 )
@@ -199,6 +200,7 @@ const (
 	ctrl
 
 	systemModifiers = 8 | 16 | 32 // super, hyper and meta, which tau binds nothing to
+	lockModifiers   = 64 | 128    // Caps Lock and Num Lock, which do not change what a key means
 )
 
 // parameterKey reads the forms CSI 1;mod letter and CSI number;mod ~, and the two forms of extended keys:
@@ -210,7 +212,7 @@ func parameterKey(parameters string, final byte) Key {
 			numbers[i][j], _ = strconv.Atoi(part) // a missing number is 0
 		}
 	}
-	modifiers := max(numbers[1][0], 1) - 1
+	modifiers := (max(numbers[1][0], 1) - 1) &^ lockModifiers
 	switch {
 	case modifiers&systemModifiers != 0:
 		return Key{}
@@ -258,8 +260,8 @@ func extendedKey(code, modifiers int) Key {
 	modifiers &^= shift // it is in the character already
 	r = unicode.ToLower(r)
 	switch {
-	case modifiers&(ctrl|alt) == ctrl && strings.ContainsRune("[mih", r): // Esc, Enter, Tab and Backspace
-		return Key{Name: controlKey(byte(r) % ' ')}
+	case modifiers == ctrl && strings.ContainsRune("[mih", r): // Esc, Enter, Tab and Backspace
+		return Key{Name: controlKey(byte(r) & 0x1f)} // Ctrl keeps the low five bits
 	case modifiers&ctrl != 0 && r == '/':
 		r = '_'
 	}

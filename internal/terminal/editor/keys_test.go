@@ -47,6 +47,7 @@ func TestKeysAreTheSameHoweverTheInputIsCut(t *testing.T) {
 		"\x1b[27;6;95~\x1b[45:95;6u":        "ctrl+_ ctrl+_",
 		"\x1b[1089::99;5u\x1b[99;197u":      "ctrl+c ctrl+c",
 		"\x1b[104;5u\x1b[109;5u":            "backspace enter",
+		"\x1b[13;133u\x1b[104;69u":          "enter backspace",
 		"\x1b[13;5u\x1b[47;5u":              "enter ctrl+_",
 		"\x1b[9;2u\x1b[27;3;13~":            "shift+tab alt+enter",
 		"\x1b[57414u\x1b[57417;129u":        "enter left",

@@ -24,7 +24,8 @@ type List struct {
 
 // NewList returns a list in which the item whose Value is current is selected, or else the first.
 func NewList(items []Item, current string) *List {
-	return &List{Items: items, Selected: max(slices.IndexFunc(items, func(item Item) bool { return item.Value == current }), 0)}
+	index := slices.IndexFunc(items, func(item Item) bool { return item.Value == current })
+	return &List{Items: items, Selected: max(index, 0)}
 }
 
 const pageSize = 10
@@ -91,7 +92,8 @@ func Filter(items []Item, query string) []Item {
 		return matches
 	}
 	letters := strings.ToLower(strings.TrimSpace(query))
-	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return !hasLetters(strings.ToLower(item.Label), letters) })
+	lacksLetters := func(item Item) bool { return !hasLetters(strings.ToLower(item.Label), letters) }
+	return slices.DeleteFunc(slices.Clone(items), lacksLetters)
 }
 
 // FilterByWords returns the items that contain every word of query, ignoring case. The best come first: a label that
