@@ -86,6 +86,21 @@ func TestTruncate(t *testing.T) {
 	}
 }
 
+func TestOtherColoursBecomeTheNearestBasicOne(t *testing.T) {
+	for parameters, want := range map[string]int{
+		"38;5;196": 1, "38;5;214": 3, "38;5;235": 0, "38;5;250": 7, "38;2;200;30;190": 5, "38;2;120;130;135": 7,
+		"38:5:46": 2, "38:2::0:0:200": 4, "38:2:0:200:200": 6, "31;38;5": -1,
+	} {
+		var got []int
+		for style := range Spans("\x1b[" + parameters + "mtext") {
+			got = append(got, style.Foreground.Basic())
+		}
+		if !slices.Equal(got, []int{want}) {
+			t.Errorf("%s gives the colours %d, want %d", parameters, got, want)
+		}
+	}
+}
+
 func TestSpansCarryColours(t *testing.T) {
 	type span struct {
 		text        string
@@ -97,7 +112,7 @@ func TestSpansCarryColours(t *testing.T) {
 	for style, text := range Spans(text) {
 		got = append(got, span{text, style.Foreground.Basic(), style.Background.Basic(), style.Bold})
 	}
-	want := []span{{"a", -1, -1, false}, {"b", 1, -1, true}, {"c", 1, 12, false}, {"d", 10, -1, true}, {"e", -1, -1, false}, {"f", 2, -1, false}}
+	want := []span{{"a", -1, -1, false}, {"b", 1, -1, true}, {"c", 1, 12, false}, {"d", 10, -1, true}, {"e", 2, -1, false}, {"f", 2, 0, false}}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

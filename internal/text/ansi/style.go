@@ -14,17 +14,39 @@ type Style struct {
 }
 
 // A Color is the default (zero) or one of the 16 basic colours, for which a theme can choose shades that are legible
-// on its background. Any other colour is read as the default.
+// on its background. Any other colour is read as the nearest of those.
 type Color uint8
 
 // Basic returns the colour's number, from 0 to 15, or -1 for the default.
 func (c Color) Basic() int { return int(c) - 1 }
 
-func basic(number int) Color {
-	if number > 15 {
-		return 0
+// paletteColor reads an index into the 256 colours: the basic ones, a cube of 6×6×6 others, and 24 greys.
+func paletteColor(index int) Color {
+	switch {
+	case index < 16:
+		return Color(index + 1)
+	case index < 232:
+		index -= 16
+		return nearestColor(index/36*51, index/6%6*51, index%6*51)
 	}
-	return Color(number + 1)
+	grey := 8 + (index-232)*10
+	return nearestColor(grey, grey, grey)
+}
+
+// nearestColor ignores brightness, except to choose between black and white.
+func nearestColor(red, green, blue int) Color {
+	low, high := min(red, green, blue), max(red, green, blue)
+	threshold := (low + high) / 2
+	if high-low < 40 { // a grey
+		red, green, blue, threshold = high, high, high, 127
+	}
+	index := 0
+	for bit, channel := range []int{red, green, blue} {
+		if channel > threshold {
+			index |= 1 << bit
+		}
+	}
+	return paletteColor(index)
 }
 
 // Spans yields the text that Strip returns, in runs of one style.
@@ -51,9 +73,13 @@ func Spans(text string) iter.Seq2[Style, string] {
 // apply follows the parameters of one SGR sequence. Unknown ones are ignored.
 func (s *Style) apply(parameters []string) {
 	for len(parameters) > 0 {
-		code, err := strconv.Atoi(cmp.Or(parameters[0], "0"))
+		first := parameters[0]
 		parameters = parameters[1:]
-		if err != nil { // it has parts of its own, as in 4:3
+		if strings.HasPrefix(first, "38:") || strings.HasPrefix(first, "48:") { // a colour, written with colons
+			s.apply(strings.Split(strings.Replace(first, "::", ":", 1), ":"))
+		}
+		code, err := strconv.Atoi(cmp.Or(first, "0"))
+		if err != nil {
 			continue
 		}
 		switch code {
@@ -74,9 +100,9 @@ func (s *Style) apply(parameters []string) {
 		case 9, 29:
 			s.Strike = code == 9
 		case 30, 31, 32, 33, 34, 35, 36, 37, 90, 91, 92, 93, 94, 95, 96, 97:
-			s.Foreground = basic(code%10 + code/90*8)
+			s.Foreground = paletteColor(code%10 + code/90*8)
 		case 40, 41, 42, 43, 44, 45, 46, 47, 100, 101, 102, 103, 104, 105, 106, 107:
-			s.Background = basic(code%10 + code/100*8)
+			s.Background = paletteColor(code%10 + code/100*8)
 		case 38:
 			s.Foreground, parameters = extendedColor(parameters)
 		case 48:
@@ -93,9 +119,15 @@ func (s *Style) apply(parameters []string) {
 
 // extendedColor reads "5, index" or "2, red, green, blue".
 func extendedColor(parameters []string) (c Color, rest []string) {
-	if len(parameters) >= 2 && parameters[0] == "5" {
-		index, _ := strconv.Atoi(parameters[1])
-		return basic(index), parameters[2:]
+	number := func(i int) int {
+		n, _ := strconv.Atoi(parameters[i]) // a missing number is 0
+		return min(n, 255)
 	}
-	return 0, parameters[min(len(parameters), 4):]
+	switch {
+	case len(parameters) >= 2 && parameters[0] == "5":
+		return paletteColor(number(1)), parameters[2:]
+	case len(parameters) >= 4 && parameters[0] == "2":
+		return nearestColor(number(1), number(2), number(3)), parameters[4:]
+	}
+	return 0, nil
 }
