@@ -9,6 +9,7 @@ import (
 
 	"tau/internal/agent"
 	"tau/internal/changes/track"
+	"tau/internal/protocol"
 	"tau/internal/rpc"
 	"tau/internal/sandbox/remote"
 	"tau/internal/sessions"
@@ -88,7 +89,7 @@ func (l *launch) workspace(p *settings.Project, site remote.Site) *agent.Workspa
 		Tracker:   l.tracker(p.Settings, site),
 		Tools:     site.Tools(toolConfig),
 		Ask:       l.asks(p.Settings),
-		RunShell: func(ctx context.Context, command string, onOutput func(string)) (tools.ShellResult, error) {
+		RunShell: func(ctx context.Context, command string, onOutput func(string)) (protocol.BashResult, error) {
 			return site.RunShell(ctx, toolConfig, command, onOutput)
 		},
 		ChildFlags:   l.childFlags(site),

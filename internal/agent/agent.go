@@ -57,7 +57,7 @@ type Workspace struct {
 	// Ask turns on approvals. A later workspace can turn them on too, but only a client turns them off.
 	Ask bool
 	// RunShell runs a command for the user, as [tools.RunShell] does.
-	RunShell func(ctx context.Context, command string, onOutput func(chunk string)) (tools.ShellResult, error)
+	RunShell func(ctx context.Context, command string, onOutput func(chunk string)) (protocol.BashResult, error)
 	// ChildFlags give another tau the same sandbox, guards and ledger.
 	ChildFlags []string
 	// ListSessions describes the sessions of this directory, or of all.

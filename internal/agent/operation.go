@@ -10,7 +10,6 @@ import (
 
 	"tau/internal/protocol"
 	"tau/internal/secret"
-	"tau/internal/tools"
 	"tau/loop"
 )
 
@@ -165,7 +164,7 @@ func (a *Agent) WaitIdle(ctx context.Context) {
 
 // RunShell starts a command of the user's, in parallel with any other work, and adds its
 // outcome to the session. Its output events carry id. It calls done under the lock.
-func (a *Agent) RunShell(id json.RawMessage, command protocol.Bash, done func(tools.ShellResult, error)) error {
+func (a *Agent) RunShell(id json.RawMessage, command protocol.Bash, done func(protocol.BashResult, error)) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.closed {
@@ -180,7 +179,7 @@ func (a *Agent) RunShell(id json.RawMessage, command protocol.Bash, done func(to
 	return nil
 }
 
-func (a *Agent) runShell(shell *work, workspace *Workspace, id json.RawMessage, command protocol.Bash, done func(tools.ShellResult, error)) {
+func (a *Agent) runShell(shell *work, workspace *Workspace, id json.RawMessage, command protocol.Bash, done func(protocol.BashResult, error)) {
 	report := func(delta string) {
 		if delta != "" {
 			a.sink.WaitForRoom(shell.ctx)
@@ -203,7 +202,7 @@ func (a *Agent) runShell(shell *work, workspace *Workspace, id json.RawMessage, 
 	shell.end()
 }
 
-func shellMessage(command protocol.Bash, result tools.ShellResult) *loop.Message {
+func shellMessage(command protocol.Bash, result protocol.BashResult) *loop.Message {
 	return &loop.Message{
 		Role:               loop.RoleBashExecution,
 		Command:            command.Command,

@@ -8,7 +8,6 @@ import (
 	"tau/internal/agent"
 	"tau/internal/protocol"
 	"tau/internal/sys/cli"
-	"tau/internal/tools"
 )
 
 // later is returned in place of a response's data if something else sends the response, or if
@@ -78,7 +77,7 @@ func (c *call) run(command protocol.Record) (data any, err error) {
 		a.AbortRetry(c.succeed)
 		return later{}, nil
 	case *protocol.Bash:
-		return later{}, a.RunShell(c.id, *args, func(result tools.ShellResult, err error) { c.respond(protocol.BashResult(result), err) })
+		return later{}, a.RunShell(c.id, *args, func(result protocol.BashResult, err error) { c.respond(result, err) })
 	case *protocol.AbortBash:
 		a.AbortShells(c.succeed)
 		return later{}, nil

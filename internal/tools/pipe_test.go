@@ -7,6 +7,7 @@ import (
 	"os"
 	"testing"
 
+	"tau/internal/protocol"
 	"tau/internal/sandbox"
 	"tau/internal/sandbox/remote"
 	"tau/internal/secret"
@@ -24,7 +25,7 @@ func init() {
 	}
 	tools.ShellUnderTest = func(
 		t testing.TB, ctx context.Context, config tools.Config, command string, onOutput func(string),
-	) (tools.ShellResult, error) {
+	) (protocol.BashResult, error) {
 		return connect(t, config).RunShell(ctx, config, command, onOutput)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"tau/internal/protocol"
 	"tau/internal/sys/proc"
 	"tau/internal/text/ansi"
 )
@@ -22,23 +23,11 @@ const (
 	jobMaxWait   = 500 * time.Millisecond // or after this much waiting in all
 )
 
-// A ShellResult is the outcome of a command that the user ran.
-type ShellResult struct {
-	Output          string `json:"output"`
-	ExitCode        *int   `json:"exitCode,omitempty"` // nil if cancelled
-	Cancelled       bool   `json:"cancelled"`
-	Truncated       bool   `json:"truncated"`
-	FullOutputPath  string `json:"fullOutputPath,omitempty"`
-	FullOutputError string `json:"fullOutputError,omitempty"`
-	JobPIDs         []int  `json:"jobPids,omitempty"`    // the background processes that it left running
-	JobLogPath      string `json:"jobLogPath,omitempty"` // gets their later output
-}
-
 // RunShell runs a command that the user typed. Unlike the bash tool, it removes colours and control
 // characters, and waits for as long as the command takes.
 // onOutput, which may be nil, receives each new piece of output on the calling goroutine.
 // An error means that the command did not start.
-func RunShell(ctx context.Context, c Config, command string, onOutput func(chunk string)) (ShellResult, error) {
+func RunShell(ctx context.Context, c Config, command string, onOutput func(chunk string)) (protocol.BashResult, error) {
 	out := output{plain: true, full: c.newFullOutput()}
 	var stripper ansi.Stripper
 	report := func(text string) {
@@ -51,12 +40,12 @@ func RunShell(ctx context.Context, c Config, command string, onOutput func(chunk
 		report(stripper.Next(chunk))
 	})
 	if err != nil {
-		return ShellResult{}, err
+		return protocol.BashResult{}, err
 	}
 	report(stripper.Flush())
 	out.close()
 	text, cut := out.tail()
-	return ShellResult{
+	return protocol.BashResult{
 		Output:          text,
 		ExitCode:        ended.exitCode,
 		Cancelled:       ended.exitCode == nil,

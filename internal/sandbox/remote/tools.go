@@ -73,11 +73,11 @@ func isTextAndImages(content []loop.Block) bool {
 }
 
 // RunShell is [tools.RunShell], at the site.
-func (s Site) RunShell(ctx context.Context, config tools.Config, command string, onOutput func(string)) (tools.ShellResult, error) {
+func (s Site) RunShell(ctx context.Context, config tools.Config, command string, onOutput func(string)) (protocol.BashResult, error) {
 	if s.client == nil {
 		return tools.RunShell(ctx, config, command, onOutput)
 	}
-	var result tools.ShellResult
+	var result protocol.BashResult
 	err := s.client.request(ctx, methodUserShell, params{Command: command}.withShell(config), &result, func(update incoming) {
 		var chunk userShellChunk
 		err := json.Unmarshal(update.Result, &chunk)
@@ -87,7 +87,7 @@ func (s Site) RunShell(ctx context.Context, config tools.Config, command string,
 	})
 	s.box.AfterCall(result.FullOutputPath)
 	if errors.Is(err, errAborted) {
-		return tools.ShellResult{Cancelled: true}, nil
+		return protocol.BashResult{Cancelled: true}, nil
 	}
 	return result, err
 }

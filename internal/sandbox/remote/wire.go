@@ -17,7 +17,7 @@ var errTooLarge = fmt.Errorf("it is over the limit of %d MiB for a record to or 
 const (
 	methodHello     = "hello"   // greeting
 	methodTool      = "tool"    // loop.ToolResult; progress is the result so far
-	methodUserShell = "bash"    // the user's "!" command: tools.ShellResult; progress is a userShellChunk
+	methodUserShell = "bash"    // the user's "!" command: protocol.BashResult; progress is a userShellChunk
 	methodPath      = "path"    // pathResult
 	methodPreview   = "preview" // protocol.Effect
 	methodRunning   = "running" // those of the slow commands that still run
