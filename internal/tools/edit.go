@@ -47,10 +47,14 @@ func (c Config) edit(ctx context.Context, args *call) (loop.ToolResult, error) {
 		return loop.ToolResult{}, err
 	}
 	target := c.resolve(path)
-	before, unlock, err := readLocked(ctx, target)
-	defer unlock()
+	file, size, err := openLocked(ctx, target)
 	if err != nil {
 		return loop.ToolResult{}, c.openError(ctx, "edit", path, err)
+	}
+	defer file.Close()
+	before, err := readAll(ctx, file, size, maxEditBytes)
+	if err != nil {
+		return loop.ToolResult{}, fileError("edit", path, err)
 	}
 	after, change, err := applyEdits(ctx, before, edits)
 	if err != nil {

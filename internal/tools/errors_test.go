@@ -147,9 +147,9 @@ func TestEditsSideBySideLoseNothing(t *testing.T) {
 
 func TestWaitingForALockCanBeAborted(t *testing.T) {
 	p := newProject(t, "f", "a")
-	_, unlock, err := readLocked(p.ctx, p.path("f"))
+	file, _, err := openLocked(p.ctx, p.path("f"))
 	p.must(err)
-	defer unlock()
+	defer file.Close()
 	ctx, cancel := context.WithTimeout(p.ctx, 10*lockPoll)
 	defer cancel()
 	p.ctx = ctx

@@ -88,24 +88,23 @@ const (
 
 var errLocked = errors.New("another program holds a lock on it; try again, or use bash")
 
-// readLocked locks a file that is about to be replaced, and returns its content. If two agents edit the
-// same file, the second waits, so neither edit is lost. The lock is on the file itself, so it leaves
-// nothing behind and needs only read permission. The caller must call unlock even after an error.
-func readLocked(ctx context.Context, path string) (content string, unlock func(), err error) {
+// openLocked opens and locks a file that is about to be replaced. If two agents edit the same file, the
+// second waits until the first closes it, so neither edit is lost. The lock is on the file itself, so
+// it leaves nothing behind and needs only read permission.
+func openLocked(ctx context.Context, path string) (file *os.File, size int64, err error) {
 	for {
 		file, opened, err := openRegular(path)
 		if err != nil {
-			return "", func() {}, err
+			return nil, 0, err
 		}
-		unlock = func() { file.Close() }
 		if err := waitForLock(ctx, file); err != nil {
-			return "", unlock, err
+			file.Close()
+			return nil, 0, err
 		}
 		if now, err := os.Stat(path); err == nil && os.SameFile(opened, now) {
-			content, err = readAll(ctx, file, now.Size(), maxEditBytes)
-			return content, unlock, err
+			return file, now.Size(), nil
 		}
-		unlock() // the previous holder replaced the file, so lock the new one
+		file.Close() // the previous holder replaced the file, so lock the new one
 	}
 }
 

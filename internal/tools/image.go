@@ -198,9 +198,10 @@ func scale(ctx context.Context, full image.Image) *image.RGBA {
 	height := max(1, from.Dy()*maxImageSide/longest)
 	small := image.NewRGBA(image.Rect(0, 0, width, height))
 	row := image.NewRGBA(image.Rect(0, 0, from.Dx(), 1))
+	sums := make([]struct{ red, green, blue, count int }, width)
 	next := 0 // the next row of full
 	for y := 0; y < height && ctx.Err() == nil; y++ {
-		sums := make([]struct{ red, green, blue, count int }, width)
+		clear(sums)
 		for ; next < (y+1)*from.Dy()/height; next++ {
 			draw.Draw(row, row.Rect, image.White, image.Point{}, draw.Src)
 			draw.Draw(row, row.Rect, full, from.Min.Add(image.Pt(0, next)), draw.Over)

@@ -73,6 +73,15 @@ func TestWideImageIsAveragedOnWhite(t *testing.T) {
 	}
 }
 
+func TestScalingNeedsLittleMemoryBesidesItsResult(t *testing.T) {
+	full := image.NewRGBA(image.Rect(0, 0, 2001, 500))
+	var small *image.RGBA
+	used := allocatedBy(func() { small = scale(t.Context(), full) })
+	if used > 2*uint64(len(small.Pix)) {
+		t.Errorf("allocated %d bytes for a result of %d", used, len(small.Pix))
+	}
+}
+
 func TestHeavyImageBecomesAJPEG(t *testing.T) {
 	noise := image.NewRGBA(image.Rect(0, 0, 1100, 1100))
 	rand.NewChaCha8([32]byte{}).Read(noise.Pix)

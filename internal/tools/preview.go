@@ -34,7 +34,7 @@ func (c Config) Preview(ctx context.Context, tool string, arguments []byte) (eff
 
 // writeEffect describes the writing of content to a file that holds before, or that gave readErr.
 func (c Config) writeEffect(path, before string, readErr error, content string) (protocol.Effect, error) {
-	if readErr == nil && len(before) <= maxPreviewBytes && !strings.Contains(before, "\x00") {
+	if readErr == nil && !strings.Contains(before, "\x00") {
 		return c.fileEffect(path, &before, content), nil
 	}
 	effect := c.fileEffect(path, nil, content)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -207,6 +208,42 @@ func TestHugeFile(t *testing.T) {
 	p.ctx = ctx
 	go cancel()
 	p.wantError("read", `{"path":"log","offset":99}`, "aborted")
+}
+
+// allocatedBy returns how many bytes the process allocates while work runs.
+func allocatedBy(work func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+func TestWriteReadsOnlyTheStartOfALargeFile(t *testing.T) {
+	p := newProject(t, "f", strings.Repeat("é\r\n", 8<<20))
+	p.inProcess = true
+	used := allocatedBy(func() {
+		p.want("write", `{"path":"f","content":"a\n"}`, "Wrote 2 bytes to f.\n\n[Its line endings were CRLF and are now LF.]")
+	})
+	if used > 16<<20 {
+		t.Errorf("allocated %d bytes", used)
+	}
+}
+
+func TestAPreviewChangesNothing(t *testing.T) {
+	p := newProject(t, "f", "a\n")
+	for _, c := range []struct{ tool, arguments, want string }{
+		{"write", `{"path":"new/folder/g","content":"b\n"}`, "+b"},
+		{"write", `{"path":"f","content":"b\n","other":1}`, "-a\n+b"},
+		{"edit", `{"path":"f","oldText":"a","newText":"b"}`, "-a\n+b"},
+		{"bash", `{"command":"touch g"}`, "touch g"},
+	} {
+		effect, err := p.Preview(p.ctx, c.tool, []byte(c.arguments))
+		p.must(err)
+		assert.Contains(t, effect.Patch+effect.Command, c.want)
+	}
+	p.want("ls", `{}`, "f")
+	p.wantFile("f", "a\n")
 }
 
 func TestEndlessOutputIsHeldInBoundedMemory(t *testing.T) {

@@ -3,7 +3,9 @@ package tools
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,8 +41,12 @@ func (c Config) write(ctx context.Context, args *call) (loop.ToolResult, error) 
 		return loop.ToolResult{}, err
 	}
 	target := c.absolute(path)
-	before, unlock, readErr := readLocked(ctx, target) // a file that cannot be read may still be replaced
-	defer unlock()
+	var before string
+	file, _, readErr := openLocked(ctx, target) // a file that cannot be read may still be replaced
+	if readErr == nil {
+		defer file.Close()
+		before, readErr = readStart(file)
+	}
 	if readErr == errLocked || ctx.Err() != nil {
 		return loop.ToolResult{}, fileError("write", path, cmp.Or(readErr, ctx.Err()))
 	}
@@ -64,6 +70,18 @@ func (c Config) write(ctx context.Context, args *call) (loop.ToolResult, error) 
 		d = details{Diff: change.Numbered(), FirstChangedLine: change.FirstChangedLine()}
 	}
 	return result(fmt.Sprintf("Wrote %s to %s.", format.Size(len(content)), path), d, notes...), nil
+}
+
+var errOnlyStart = errors.New("only the start of the file was read")
+
+// readStart returns a file's content or, if that is too long for a preview, its start and [errOnlyStart].
+func readStart(file io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(file, maxPreviewBytes+1))
+	text := string(data)
+	if len(text) > maxPreviewBytes {
+		return text[:len(text)-unfinishedRune(text)], errOnlyStart
+	}
+	return text, err
 }
 
 // rejectAppending fails a call that asks to append. Ignoring that argument, as for other unknown ones,
