@@ -1,11 +1,13 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"strings"
+	"sync"
 	"time"
 
 	"tau/internal/text/ansi"
@@ -20,7 +22,7 @@ const (
 	// A child that dies is started again, after pauses that double from
 	// shortestPause. Running for longestPause resets the count.
 	maxRestarts = 8
-	// maxPauseWithTools is the longest pause during which the model keeps its tools, and calls wait.
+	// maxPauseWithTools is the longest pause during which the model is still offered the server's tools.
 	maxPauseWithTools = time.Second
 )
 
@@ -32,8 +34,9 @@ type server struct {
 	started func() // tells the pool that the first list of tools, or the first failure, has been reported
 
 	// clients hands the client to each call that asks, while the server is up.
-	// It is closed when the server is down for good.
+	// It is closed when the server is down for good, and lastErr then says why.
 	clients chan *client
+	lastErr error
 
 	listed []toolInfo
 	warned bool
@@ -44,7 +47,7 @@ func (s *server) connection(ctx context.Context) (*client, error) {
 	select {
 	case c, isUp := <-s.clients:
 		if !isUp {
-			return nil, errClosed
+			return nil, cmp.Or(s.lastErr, errClosed)
 		}
 		return c, nil
 	case <-time.After(s.entry.timeout()):
@@ -68,6 +71,7 @@ func (s *server) run(ctx context.Context) {
 				restarts = 0
 			}
 		}
+		s.lastErr = err
 		again := (wasUp || restarts > 0) && restarts < maxRestarts && s.mayRestart(err)
 		pause := shortestPause << restarts
 		if !again || !wasUp || pause > maxPauseWithTools {
@@ -138,6 +142,9 @@ func (s *server) connect(ctx context.Context, resolved *Entry) (*client, error) 
 // serve hands the client to calls, and lists the tools again whenever the server says that they
 // changed. It returns the error that ended the connection.
 func (s *server) serve(ctx context.Context, c *client) error {
+	var offering sync.WaitGroup
+	offering.Go(func() { s.offer(c) })
+	defer offering.Wait()
 	defer c.close()
 	if len(c.warnings) > 0 {
 		s.warnOnce(<-c.warnings) // before the first prompt, so that --strict counts it
@@ -148,7 +155,6 @@ func (s *server) serve(ctx context.Context, c *client) error {
 	for c.ctx.Err() == nil {
 		select {
 		case <-c.ctx.Done():
-		case s.clients <- c:
 		case err := <-c.warnings:
 			if c.ctx.Err() == nil { // otherwise the end of the connection says more
 				s.warnOnce(err)
@@ -164,6 +170,17 @@ func (s *server) serve(ctx context.Context, c *client) error {
 		}
 	}
 	return context.Cause(c.ctx)
+}
+
+// offer hands c to calls until its connection ends. It has its own goroutine, so that a call need not
+// wait for a slow list of tools.
+func (s *server) offer(c *client) {
+	for c.ctx.Err() == nil {
+		select {
+		case s.clients <- c:
+		case <-c.ctx.Done():
+		}
+	}
 }
 
 func (s *server) list(ctx context.Context, c *client) error {

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -41,6 +42,25 @@ func TestARestartCanBeForbidden(t *testing.T) {
 	if report := await(t, h.errors); strings.Contains(report, "again") || await(t, h.lists) != nil {
 		t.Errorf("got %s", report)
 	}
+	h.want("late", "ended with status 3")
+}
+
+func TestACallDoesNotWaitForASlowListOfTools(t *testing.T) {
+	f := newFake()
+	listing := make(chan struct{})
+	h := start(t, `"s":`+httpEntry(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if _, hasGrown := f.grown.Load(true); hasGrown && rawjson.StringAt(body, "method") == "tools/list" {
+			close(listing)
+			<-r.Context().Done()
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		f.ServeHTTP(w, r)
+	}, ""))
+	h.want("grow", "grow")
+	await(t, listing)
+	h.want("meanwhile", "meanwhile")
 }
 
 func TestTheServersReasonForARefusalIsShown(t *testing.T) {

@@ -35,8 +35,8 @@ func (s *server) tools(sendsHeaders bool) (tools []loop.Tool, leftOut error) {
 		}
 	}
 	for _, info := range infos {
-		var err error
-		if sendsHeaders {
+		schema, err := parameters(info.InputSchema)
+		if err == nil && sendsHeaders {
 			err = checkHeaderKeywords(info.InputSchema)
 		}
 		if info.Name == "" {
@@ -46,17 +46,31 @@ func (s *server) tools(sendsHeaders bool) (tools []loop.Tool, leftOut error) {
 			leftOut = errors.Join(leftOut, fmt.Errorf("tool %q is left out: %w", info.Name, err))
 			continue
 		}
-		if rawjson.IsNull(info.InputSchema) {
-			info.InputSchema = json.RawMessage(`{"type":"object","properties":{}}`)
-		}
 		tools = append(tools, loop.Tool{
 			Name:        s.pool.toolName(s.name, info.Name, uses[toWord(info.Name)] > 1),
 			Description: cmp.Or(strings.TrimSpace(info.Description), info.Title, info.Name),
-			Parameters:  info.InputSchema, // the agent adapts it to the provider
+			Parameters:  schema, // the agent adapts it to the provider
 			Run:         remoteTool{s, info}.run,
 		})
 	}
 	return tools, leftOut
+}
+
+// parameters returns a tool's input schema, with the "properties" on which some providers insist.
+func parameters(schema json.RawMessage) (json.RawMessage, error) {
+	if rawjson.IsNull(schema) {
+		schema = json.RawMessage("{}")
+	}
+	var keywords map[string]json.RawMessage
+	err := json.Unmarshal(schema, &keywords)
+	if kind := rawjson.String(keywords["type"]); err != nil || kind != "" && kind != "object" {
+		return nil, errors.New("its inputSchema does not describe an object")
+	}
+	if !rawjson.IsNull(keywords["properties"]) {
+		return schema, nil
+	}
+	keywords["properties"] = json.RawMessage("{}")
+	return json.Marshal(keywords)
 }
 
 // toolName returns the name under which the model sees a tool. The name ends in a checksum if it would
@@ -114,7 +128,7 @@ func (t remoteTool) run(ctx context.Context, call loop.ToolCall) (loop.ToolResul
 		err = errors.New("the call was aborted")
 	case errors.Is(err, context.Canceled):
 		err = errClosed
-	case errors.Is(err, errTimedOut):
+	case c != nil && errors.Is(err, errTimedOut):
 		c.warn(err)
 	}
 	return loop.ToolResult{}, t.server.describe(err)

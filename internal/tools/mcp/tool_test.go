@@ -34,12 +34,22 @@ func TestNamesAreAcceptableAndDistinct(t *testing.T) {
 	}
 }
 
-func TestAToolWithAnOddParameterNameIsOffered(t *testing.T) {
-	const schema = `{"properties":{"$top":{},"first name":{}}}`
-	s := &server{pool: &Pool{}, listed: []toolInfo{{Name: "query", InputSchema: []byte(schema)}}}
-	tools, leftOut := s.tools(false)
-	if leftOut != nil || string(tools[0].Parameters) != schema {
-		t.Errorf("got %v, %v", tools, leftOut)
+func TestSchemasAreCompletedOrRefused(t *testing.T) {
+	const oddNames = `{"properties":{"first name":{},"$top":{}}}`
+	for schema, want := range map[string]string{
+		``:                  `{"properties":{}}`,
+		`{"type":"object"}`: `{"properties":{},"type":"object"}`,
+		oddNames:            oddNames,
+		`{"type":"string"}`: "its inputSchema does not describe an object",
+		`"text"`:            "its inputSchema does not describe an object",
+	} {
+		got, err := parameters([]byte(schema))
+		if err != nil {
+			got = []byte(err.Error())
+		}
+		if string(got) != want {
+			t.Errorf("%s: got %s", schema, got)
+		}
 	}
 }
 
