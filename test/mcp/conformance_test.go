@@ -3,14 +3,21 @@
 package mcp_test
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"tau/test/tautest"
@@ -75,7 +82,11 @@ func TestAsTheSuitesClient(t *testing.T) {
 
 	replies := make(chan tautest.Reply, 2)
 	s := tautest.NewSandbox(t, tautest.Serve(t, func(*tautest.Request) tautest.Reply { return <-replies }))
-	entry := fmt.Sprintf(`{"mcpServers":{"s":{"url":%q,"protocol":%q}}}`, flag.Arg(0), protocol)
+	address := flag.Arg(0)
+	if os.Getenv("MCP_CONFORMANCE_SCENARIO") == "sse-retry" {
+		address = withListeningFirst(t, address)
+	}
+	entry := fmt.Sprintf(`{"mcpServers":{"s":{"url":%q,"protocol":%q}}}`, address, protocol)
 	tau := s.RPC("--no-builtin-tools", "--mcp-config", s.Write("servers.json", entry))
 	for _, tool := range tau.Must("get_tools").List("tools") {
 		name, isServers := strings.CutPrefix(tool.Text("name"), "mcp__s__")
@@ -92,4 +103,36 @@ func TestAsTheSuitesClient(t *testing.T) {
 	if code := tau.Close(); code != 0 {
 		t.Errorf("tau ended with %d", code)
 	}
+}
+
+// withListeningFirst returns the address of a proxy that holds a tool call back until the server has
+// answered the GET on which tau listens. The server of sse-retry takes any GET after a call for the
+// one that resumes it.
+func withListeningFirst(t *testing.T, address string) string {
+	server, err := url.Parse(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	listening := make(chan struct{})
+	markListening := sync.OnceFunc(func() { close(listening) })
+	proxy := httputil.NewSingleHostReverseProxy(server)
+	proxy.ModifyResponse = func(response *http.Response) error {
+		if response.Request.Method == http.MethodGet {
+			markListening()
+		}
+		return nil
+	}
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if bytes.Contains(body, []byte(`"tools/call"`)) {
+			select {
+			case <-listening:
+			case <-r.Context().Done():
+			}
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	return front.URL
 }
