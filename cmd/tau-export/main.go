@@ -88,7 +88,7 @@ func main() {
 func (e *exporter) parse(args []string) (string, error) {
 	flags := cli.NewFlags()
 	flags.StringVar(&e.output, "output", "", "")
-	flags.ChoiceVar(&e.format, "format", string(export.HTML), string(export.Markdown))
+	flags.Func("format", "", cli.OneOf(&e.format, string(export.HTML), string(export.Markdown)))
 	flags.StringVar(&e.leaf, "leaf", "", "")
 	flags.BoolVar(&e.redact, "redact", false, "")
 	flags.StringVar(&e.finder.AgentDir, "agent-dir", "", "")

@@ -91,7 +91,7 @@ func (c Config) discover(k documentKind) (found []document) {
 			case err != nil:
 				warn(err)
 			case owners[d.Name] != "":
-				warn(fmt.Errorf("%s: the name %q is taken by %s", path, d.skillName(), owners[d.Name]))
+				warn(fmt.Errorf("%s: the name %q is taken by %s", path, d.bareName(), owners[d.Name]))
 			case d.Name != "":
 				owners[d.Name] = path
 				found = append(found, d)

@@ -109,7 +109,7 @@ func (r *Resources) ContextFiles() (paths []string) {
 // SkillNames returns the names of all skills, including those that Commands hides.
 func (r *Resources) SkillNames() (names []string) {
 	for _, s := range r.skills() {
-		names = append(names, s.skillName())
+		names = append(names, s.bareName())
 	}
 	return names
 }

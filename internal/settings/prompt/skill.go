@@ -15,7 +15,8 @@ const (
 	maxDescription = 1024 // characters, as the Agent Skills format has it
 )
 
-func (d document) skillName() string { return strings.TrimPrefix(d.Name, skillPrefix) }
+// bareName returns the name without the prefix of a skill's command.
+func (d document) bareName() string { return strings.TrimPrefix(d.Name, skillPrefix) }
 
 func (c Config) loadSkills() []document {
 	k := documentKind{
@@ -67,10 +68,10 @@ func (c Config) expandSkill(skill document, request string) (string, error) {
 	path := skill.Origin.Path
 	_, body, err := c.readDocument(path)
 	if err != nil {
-		return "", fmt.Errorf("skill %s: %w", skill.skillName(), err)
+		return "", fmt.Errorf("skill %s: %w", skill.bareName(), err)
 	}
 	text := fmt.Sprintf("<skill name=%q location=%q>\nPaths in this skill start at %s.\n\n%s\n</skill>\n\n%s",
-		skill.skillName(), path, filepath.Dir(path), body, request)
+		skill.bareName(), path, filepath.Dir(path), body, request)
 	return strings.TrimSpace(text), nil
 }
 
@@ -80,8 +81,8 @@ func skillSections(skills []document) (descriptions, paths string) {
 	var list, files strings.Builder
 	for _, s := range skills {
 		if !s.userOnly {
-			fmt.Fprintf(&list, "\n- %s: %s", s.skillName(), shorten(strings.Join(strings.Fields(s.Description), " "), maxDescription))
-			fmt.Fprintf(&files, "\n- %s: %s", s.skillName(), s.Origin.Path)
+			fmt.Fprintf(&list, "\n- %s: %s", s.bareName(), shorten(strings.Join(strings.Fields(s.Description), " "), maxDescription))
+			fmt.Fprintf(&files, "\n- %s: %s", s.bareName(), s.Origin.Path)
 		}
 	}
 	if list.Len() == 0 {

@@ -30,11 +30,6 @@ func (f *Flags) Alias(alias, name string) {
 	f.aliases[alias] = name
 }
 
-// ChoiceVar defines a flag that takes one of a few words.
-func (f *Flags) ChoiceVar(value *string, name string, choices ...string) {
-	f.Func(name, "", OneOf(value, choices...))
-}
-
 // OneOf returns a function for [flag.FlagSet.Func] that accepts only these choices.
 func OneOf(value *string, choices ...string) func(string) error {
 	return func(given string) error {

@@ -33,7 +33,7 @@ func TestParse(t *testing.T) {
 			tags = append(tags, tag)
 			return nil
 		})
-		f.ChoiceVar(&mode, "mode", "text", "json")
+		f.Func("mode", "", OneOf(&mode, "text", "json"))
 		f.Duration("timeout", time.Second, "")
 		f.Int("turns", 0, "")
 		operands, err := f.Parse(strings.Split(args, "|"))

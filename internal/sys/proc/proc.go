@@ -41,17 +41,15 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 	p := &Process{cmd: cmd, done: make(chan struct{})}
 	p.switches = map[int]*killSwitch{p.Pid(): groupSwitch}
 	live.addLocked(p)
-	go p.watch()
+	go func() {
+		p.err = cmd.Wait()
+		live.noteExit(p)
+	}()
 	return p, nil
 }
 
 // Pid returns the id of the child, which is also that of its process group and its session.
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
-
-func (p *Process) watch() {
-	p.err = p.cmd.Wait()
-	live.noteExit(p)
-}
 
 // Done is closed when the child has exited. Its own children may still run.
 func (p *Process) Done() <-chan struct{} { return p.done }
@@ -81,8 +79,7 @@ func (p *Process) ExitCode() int {
 	if state == nil {
 		return -1
 	}
-	status, ok := state.Sys().(syscall.WaitStatus)
-	if ok && status.Signaled() {
+	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
 		return 128 + int(status.Signal())
 	}
 	return state.ExitCode()

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"tau/internal/sys/fsutil"
 )
 
 // childAttributes makes the kernel kill the child if tau dies before the kill switch of
@@ -83,14 +85,13 @@ var idProbe = sync.OnceValues(func() (fd int, usable bool) {
 })
 
 // allPids lists the processes of the machine.
-func allPids() []int {
+func allPids() (pids []int) {
 	dir, err := os.Open("/proc")
 	if err != nil {
 		return nil
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(0)
-	var pids []int
 	for _, name := range names {
 		if pid, err := strconv.Atoi(name); err == nil {
 			pids = append(pids, pid)
@@ -123,11 +124,10 @@ func groupsBySession(sessions map[int]*Process) map[int][]int {
 }
 
 // Survivors returns the ids of the processes that a finished child left running.
-func (p *Process) Survivors() []int {
+func (p *Process) Survivors() (pids []int) {
 	if !mayHaveMembers(p.Pid()) {
 		return nil
 	}
-	var pids []int
 	for _, pid := range allPids() {
 		if sessionOf(pid) == p.Pid() && isRunning(pid) {
 			pids = append(pids, pid)
@@ -174,7 +174,4 @@ func changesBashStart(pair string) bool {
 	return name == "BASH_ENV" || name == "POSIXLY_CORRECT" || name == "SHELLOPTS"
 }
 
-var canNameOpenFiles = sync.OnceValue(func() bool {
-	_, err := os.Stat("/proc/self/fd")
-	return err == nil
-})
+var canNameOpenFiles = sync.OnceValue(func() bool { return fsutil.IsDir("/proc/self/fd") })
