@@ -50,16 +50,23 @@ func catalogNames(providerID string) iter.Seq2[string, string] {
 	}
 }
 
-// catalogModel returns a new copy of a model, or nil.
-func catalogModel(providerID, id string) *loop.Model {
+// catalogDetails returns a model's JSON, or "".
+func catalogDetails(providerID, id string) string {
 	for line := range catalogLines(providerID + "\t" + id + "\t") {
 		_, details, _ := strings.Cut(line, "\t")
-		m := new(loop.Model)
-		_ = json.Unmarshal([]byte(details), m) // the generator wrote it
-		fillCachePrices(&m.Cost)
-		return m
+		return details
 	}
-	return nil
+	return ""
+}
+
+// catalogModel returns a new copy of a model, or nil.
+func catalogModel(providerID, id string) *loop.Model {
+	m := new(loop.Model)
+	if json.Unmarshal([]byte(catalogDetails(providerID, id)), m) != nil {
+		return nil
+	}
+	fillCachePrices(&m.Cost)
+	return m
 }
 
 // fillCachePrices gives cached tokens the price of other input where they have none of their own.

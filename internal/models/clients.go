@@ -91,8 +91,8 @@ func (p *providerInfo) runsCommand(m *loop.Model) bool {
 // headersFor returns the headers that models.json gives for m, still to be resolved.
 func (p *providerInfo) headersFor(m *loop.Model) map[string]string {
 	all := map[string]string{}
-	for _, headers := range []map[string]string{p.entry.Headers, p.entry.definition(m.ID).Headers, p.entry.ModelOverrides[m.ID].Headers} {
-		for name, value := range headers {
+	for _, entry := range []modelEntry{{Headers: p.entry.Headers}, p.entry.definition(m.ID), p.entry.ModelOverrides[m.ID]} {
+		for name, value := range entry.Headers {
 			all[http.CanonicalHeaderKey(name)] = value
 		}
 	}
@@ -104,6 +104,7 @@ func (p *providerInfo) headersFor(m *loop.Model) map[string]string {
 func (r *Registry) newClient(ctx context.Context, p *providerInfo, m *loop.Model, sessionID string) (*provider.Client, error) {
 	key, err := p.key(ctx)
 	if err != nil {
+		p.commands.byCommand.Clear() // a command may print a better key next time
 		return nil, err
 	}
 	r.config.Secrets.Add(key)
@@ -117,6 +118,7 @@ func (r *Registry) newClient(ctx context.Context, p *providerInfo, m *loop.Model
 		Memory:          &r.memory,
 	}
 	if err := p.adaptClient(client, m, sessionID); err != nil {
+		p.commands.byCommand.Clear()
 		return nil, err
 	}
 	for name, value := range p.headersFor(m) {

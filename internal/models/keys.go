@@ -146,9 +146,11 @@ func (p *providerInfo) hasKey() bool { return !p.lacksKey() && p.checkKey() == n
 // use or not: a tool may print any of them.
 func (p *providerInfo) registerSecrets() {
 	secrets := p.config.Secrets
-	for _, key := range []string{p.chosen.apiKey, p.knownValue(p.stored.Key), p.knownValue(p.entry.APIKey), p.stored.Access, p.stored.Refresh} {
-		secrets.Add(key)
-	}
+	secrets.Add(p.chosen.apiKey)
+	secrets.Add(p.knownValue(p.stored.Key))
+	secrets.Add(p.knownValue(p.entry.APIKey))
+	secrets.Add(p.stored.Access)
+	secrets.Add(p.stored.Refresh)
 	for name := range strings.FieldsSeq(p.keyVariables + " " + p.tokenVariable) {
 		secrets.Add(p.variable(name))
 	}

@@ -117,6 +117,16 @@ func TestKeyCommandRunsOnlyWhenNeeded(t *testing.T) {
 	expect(t, "masked", f.secrets.MaskText("long-key7-x long-key7-xx"), secret.Mask+" "+secret.Mask)
 }
 
+func TestKeyCommandRunsAgainAfterPrintingNoKey(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "key")
+	f := setup{models: newServer(t).groq(fmt.Sprintf(`"apiKey": "!cat '%s'"`, file))}.load(t)
+	m := f.mustSelect(t, Choice{})
+	for _, c := range []struct{ printed, want string }{{"locked…", "error: *not ASCII*"}, {"good", "Bearergood|"}} {
+		assert.NoError(t, os.WriteFile(file, []byte(c.printed), 0o600))
+		expect(t, c, f.fetch(t, m), c.want)
+	}
+}
+
 func TestEveryKnownKeyIsMaskedFromTheStart(t *testing.T) {
 	f := setup{
 		models: `{"providers": {"p": {"apiKey": "$MINE", "baseUrl": "http://u:url-secret7@p.test",

@@ -66,16 +66,19 @@ func (p *providerInfo) takesAnyModel() bool { return p.local && len(p.entry.Mode
 
 // refs lists the models of p: the catalog's, the user's, then the server's.
 func (p *providerInfo) refs() (refs []modelRef) {
-	seen := map[string]bool{}
-	add := func(id, name string) {
-		if !seen[id] {
-			seen[id] = true
-			refs = append(refs, modelRef{provider: p, id: id, name: cmp.Or(p.entry.ModelOverrides[id].Name, name, id)})
-		}
+	ref := func(id, name string) modelRef {
+		return modelRef{provider: p, id: id, name: cmp.Or(p.entry.ModelOverrides[id].Name, name, id)}
 	}
 	if p.hosted() {
 		for id, name := range catalogNames(p.id) {
-			add(id, cmp.Or(p.entry.definition(id).Name, name))
+			refs = append(refs, ref(id, cmp.Or(p.entry.definition(id).Name, name)))
+		}
+	}
+	seen := map[string]bool{}
+	add := func(id, name string) {
+		if !seen[id] && !p.isInCatalog(id) {
+			seen[id] = true
+			refs = append(refs, ref(id, name))
 		}
 	}
 	for _, entry := range p.entry.Models {
@@ -108,12 +111,11 @@ func (p *providerInfo) defaultID() string {
 
 // isListed reports whether models.json or the catalog describes a model.
 func (p *providerInfo) isListed(id string) bool {
-	if p.hosted() {
-		for range catalogLines(p.id + "\t" + id + "\t") {
-			return true
-		}
-	}
-	return p.entry.definition(id).ID != ""
+	return p.entry.definition(id).ID != "" || p.isInCatalog(id)
+}
+
+func (p *providerInfo) isInCatalog(id string) bool {
+	return p.hosted() && catalogDetails(p.id, id) != ""
 }
 
 // has reports whether a model is listed, served or already in use.
@@ -142,7 +144,7 @@ func (p *providerInfo) listedModel(id string) *loop.Model {
 	if entry := p.entry.definition(id); entry.ID != "" {
 		return p.definedModel(entry)
 	}
-	if !p.isListed(id) {
+	if !p.isInCatalog(id) {
 		return nil
 	}
 	m := catalogModel(p.id, id)
@@ -216,6 +218,9 @@ func (p *providerInfo) unlistedModel(id string) *loop.Model {
 func (p *providerInfo) use(id, thinking string) *loop.Model {
 	if !p.isListed(id) {
 		thinks := thinking != "" && thinking != "off" && !p.served.describes(id)
+		if p.chosen.unlisted == nil {
+			p.chosen.unlisted = map[string]bool{}
+		}
 		p.chosen.unlisted[id] = p.chosen.unlisted[id] || thinks
 	}
 	return p.model(id)
@@ -236,15 +241,17 @@ func (p *providerInfo) pick(id, thinking string) (*loop.Model, error) {
 
 // checkReachable says why no request can be made for m, whatever the key.
 func (p *providerInfo) checkReachable(m *loop.Model) error {
-	hasAddress := m.BaseURL != "" || p.cloud != nil
+	lacksRoute := m.API == "" || m.BaseURL == "" && p.cloud == nil
 	switch _, addressErr := p.completeAddress(m.BaseURL); {
 	case p.entry.OAuth != "":
 		return fmt.Errorf("provider %s: tau does not support subscription logins (OAuth)", p.id)
-	case m.API == "" || !hasAddress:
-		return cmp.Or(unsupportedProvider(p.id), fmt.Errorf(`provider %s is not built in, so models.json must give its "baseUrl" and "api"`, p.id))
+	case unsupportedProvider(p.id) != nil && (lacksRoute || !provider.Supports(m.API)):
+		return unsupportedProvider(p.id)
+	case lacksRoute:
+		return fmt.Errorf(`provider %s is not built in, so models.json must give its "baseUrl" and "api"`, p.id)
 	case !provider.Supports(m.API):
-		return cmp.Or(unsupportedProvider(p.id), fmt.Errorf("provider %s: tau does not speak the api %q; it speaks %s, %s, %s and %s",
-			p.id, m.API, provider.APIChat, provider.APIResponses, provider.APIAnthropic, provider.APIGemini))
+		return fmt.Errorf("provider %s: tau does not speak the api %q; it speaks %s, %s, %s and %s",
+			p.id, m.API, provider.APIChat, provider.APIResponses, provider.APIAnthropic, provider.APIGemini)
 	case addressErr != nil:
 		return fmt.Errorf("provider %s: %w", p.id, addressErr)
 	}

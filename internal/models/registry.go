@@ -115,9 +115,10 @@ func (r *Registry) snapshot(id string) *providerInfo {
 }
 
 func (r *Registry) newProvider(b *builtin) *providerInfo {
-	p := &providerInfo{builtin: b, entry: new(providerEntry), stored: new(credential), commands: new(commandOutputs), config: &r.config}
-	p.chosen.unlisted = map[string]bool{}
-	return p
+	return &providerInfo{
+		builtin: b, config: &r.config,
+		entry: new(providerEntry), stored: new(credential), commands: new(commandOutputs),
+	}
 }
 
 // ensureLocked returns the provider with b's id. If there is none yet, it adds b, which then ranks last.

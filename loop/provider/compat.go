@@ -17,7 +17,8 @@ import (
 // these names, which are Pi's, with a lower-case first letter; other keys are
 // ignored. defaultCompat has the defaults. The manual points users here.
 type compat struct {
-	vendor string // whose server it is, which decides the defaults of the others; see vendorOf
+	// Whose server it is, such as "ollama", which decides the other defaults. If it is not given, vendorOf tells.
+	vendor string
 
 	// For several APIs.
 	SupportsDeveloperRole      bool   // a reasoning model's system prompt has the role "developer"
