@@ -292,7 +292,8 @@ func isLiteral(name, value string) bool {
 
 // isList reports whether a value is several words or numbers, as in "debug,h2=info". A list of keys is not.
 func isList(value string) bool {
-	return strings.ContainsAny(value, ",;") && !hasRandomPart(value)
+	isListByte := func(c byte) bool { return isTokenByte(c) || strings.IndexByte(",;=:/*", c) >= 0 }
+	return prefixLength(value, isListByte) == len(value) && strings.ContainsAny(value, ",;") && !hasRandomPart(value)
 }
 
 // isLongWithDigit reports whether a value is too unusual to be a word, given the secret's name before it.
@@ -313,7 +314,7 @@ func isPassword(name, value string) bool { return kindOf(name) == password && is
 
 // isAssignment judges the unquoted value of NAME=value, which may also be a keyword argument in a program.
 func isAssignment(name, value string) bool {
-	isCall := strings.ContainsAny(value, "(]") && isExpression(value)
+	isCall := (strings.Contains(value, "(") || strings.HasSuffix(value, "]")) && isExpression(value)
 	if strings.HasSuffix(name, "_TOKEN") || strings.HasSuffix(name, "_AUTH") {
 		name = "PASSWORD" // in an environment, such a name has no other meaning
 	}
@@ -342,12 +343,12 @@ func isCode(name, value string) bool {
 	return isSecretVariable(value) || isKeyword(value) || isExpression(value) && !onlyResemblesCode(name, value)
 }
 
-// onlyResemblesCode reports whether what parses as an expression is more likely a secret: random text with
-// a stray bracket or a dot in it or, after a password's name, dotted words with a digit among them.
+// onlyResemblesCode reports whether what parses as an expression is more likely a secret. Generated
+// secrets have brackets and dots too, and a chosen password may be dotted words with a digit among them.
 func onlyResemblesCode(name, value string) bool {
 	if strings.ContainsAny(value, "([{<") {
-		isStray := !strings.ContainsAny(value, "(<)]}>") && !strings.HasSuffix(value, "{")
-		return isStray && hasRandomPart(value)
+		isOpen := !strings.ContainsAny(value, "(<") && !strings.ContainsAny(value[len(value)-1:], "]}{,;")
+		return isOpen && looksIssued(value) && (kindOf(name) == password || !strings.ContainsAny(value, "]}"))
 	}
 	first, _, isDotted := strings.Cut(value, ".")
 	last := value[strings.LastIndexByte(value, '.')+1:]
