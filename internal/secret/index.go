@@ -81,7 +81,8 @@ func (x *index) add(text string, secret *Secret) {
 		x.filter.add(window)
 		isLastChance := lastIndexed < 0 && offset+minLength == len(text) // the whole secret must still be found
 		if places := x.windows[window]; len(places) < maxSharing || isLastChance {
-			x.windows[window] = append(places, place{int32(len(x.spellings)), int32(offset), offset > 0 && lastIndexed == offset-1})
+			followsIndexed := offset > 0 && lastIndexed == offset-1
+			x.windows[window] = append(places, place{int32(len(x.spellings)), int32(offset), followsIndexed})
 			lastIndexed = offset
 		}
 	}

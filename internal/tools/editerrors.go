@@ -169,7 +169,8 @@ func nearestLines(ctx context.Context, text, piece string) (first, last int, fou
 		features(line, func(feature string) {
 			if before, isWanted := missing[feature]; isWanted {
 				missing[feature] -= copies
-				score += len(feature) * (max(before, 0) - max(before-copies, 0))
+				newlyShared := max(before, 0) - max(missing[feature], 0) // a copy beyond those in the piece does not count
+				score += newlyShared * len(feature)
 			}
 		})
 	}

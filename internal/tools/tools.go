@@ -83,7 +83,8 @@ func (c Config) execute(ctx context.Context, args *call) (loop.ToolResult, error
 	if err != nil && ctx.Err() != nil {
 		return r, errAborted
 	}
-	if len(args.unknown) == 0 || len(args.problems) > 0 { // in which case err names them
+	isExplained := len(args.problems) > 0 // that error lists the unknown arguments too
+	if isExplained || len(args.unknown) == 0 {
 		return r, err
 	}
 	ignored := fmt.Sprintf("[Unknown and ignored: %s. %s]", args.unknownNames(), args.tool.usage)

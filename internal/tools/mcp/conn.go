@@ -138,7 +138,7 @@ func (c *client) answer(method string) (json.RawMessage, *rpcError) {
 		address := url.URL{Scheme: "file", Path: c.options.Cwd}
 		root := rawjson.Builder(nil).Open().String("uri", address.String()).String("name", filepath.Base(address.Path)).Close()
 		return fmt.Appendf(nil, `{"roots":[%s]}`, root), nil
-	case "elicitation/create": // tau does not ask the user, so it declines
+	case "elicitation/create": // tau does not ask the user, so it answers as if the dialog had been closed
 		return json.RawMessage(`{"action":"cancel"}`), nil
 	}
 	return nil, &rpcError{Code: methodNotFound, Message: "this client does not offer that"}

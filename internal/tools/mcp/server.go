@@ -103,15 +103,17 @@ func (s *server) connectWhenReachable(ctx context.Context) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	quickTries := 4
+	triesLeft := 4 // until the report
 	for range attempts(ctx) {
 		c, err := s.connect(ctx, resolved)
 		if resolved.Command != "" || !isTemporary(err) {
 			return c, err
 		}
-		quickTries--
-		if _, answered := errors.AsType[*statusError](err); quickTries == 0 || quickTries > 0 && !answered {
-			quickTries = 0
+		if _, answered := errors.AsType[*statusError](err); !answered {
+			triesLeft = min(triesLeft, 1)
+		}
+		triesLeft--
+		if triesLeft == 0 {
 			s.report(fmt.Errorf("%w; it is asked again, and its tools are added when it answers", err))
 			s.started()
 		}
