@@ -260,6 +260,14 @@ func TestASecretThatACommandTakesFromAnIgnoredFileIsNotKept(t *testing.T) {
 			assert.Equal(t, "the files that hold it", w.sh(find), private)
 		})
 	}
+	t.Run("a private key", func(t *testing.T) {
+		const key = "echo '-----BEGIN PRIVATE KEY-----'; head -c 900 /dev/urandom | base64; echo '-----END PRIVATE KEY-----'"
+		w := newRepository(t, "echo key >.gitignore; ("+key+") >key")
+		w.run(bash("(echo certificate; cat key) >bundle; sh " + w.Write(w.Dir+"/script", key) + " >another"))
+		diff := w.partialDiff()
+		w.has(diff.Stderr, ": bundle: not kept")
+		w.has(diff.Stdout, "+++ b/another")
+	})
 	t.Run("unless a tracked file had it or the call gave it", func(t *testing.T) {
 		w := newRepository(t, setUp+"; echo 'password: Kp9xW2mQ7v' | tee b.yml >c.yml")
 		before := w.files()

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"tau/internal/changes"
 	"tau/internal/secret"
@@ -244,7 +245,8 @@ func (t *Tracker) whyOmit(c *change, isKnown bool) string {
 		maps.Copy(public, setOf(t.ignoredSecrets.In(old)))
 	}
 	holdsPrivate := func(text string) bool {
-		return slices.ContainsFunc(t.ignoredSecrets.In(text), func(s *secret.Secret) bool { return !public[s] })
+		isPrivate := func(s *secret.Secret) bool { return !public[s] && strings.Contains(text, s.Value) } // In also finds pieces
+		return slices.ContainsFunc(t.ignoredSecrets.In(text), isPrivate)
 	}
 	switch {
 	case c.old.FromIgnored || c.new.FromIgnored:

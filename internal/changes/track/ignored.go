@@ -45,6 +45,8 @@ const (
 	minHashedBytes = 8
 	maxHashedBytes = 64 << 10
 
+	// Of a longer secret only the middle is remembered, since many keys start and end alike.
+	maxSecretBytes    = 40
 	maxIgnoredSecrets = 10_000
 )
 
@@ -217,7 +219,8 @@ func (s *scan) hashIgnored(paths []changes.Path) {
 			s.cache.privateIDs[version.ID] = version.Exists()
 			text, _, _ := strings.Cut(string(data), "\x00") // searching a binary file would only cost time
 			for _, span := range secret.Find(text) {
-				s.reply.Secrets = append(s.reply.Secrets, text[span.Start:span.End])
+				margin := max(0, span.End-span.Start-maxSecretBytes) / 2
+				s.reply.Secrets = append(s.reply.Secrets, text[span.Start+margin:span.End-margin])
 			}
 		}
 		if now.before(s.started) {
