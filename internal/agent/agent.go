@@ -8,7 +8,7 @@
 // exactly one agent_settled event.
 //
 // One mutex guards the state. A change and its event happen under it, so events come in
-// the true order, and it is never held across a call to a provider, a tool or a hook.
+// the true order. A run holds it except while it waits, as for a provider, a tool or a hook.
 // The last word of a method's name says what it does with the mutex:
 //
 //	...Locked     the caller holds it

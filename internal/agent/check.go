@@ -60,7 +60,7 @@ func (r *run) checkUnlocking() {
 	r.mu.Unlock()
 	found := r.checkSlowCommands()
 	if found.isZero() && r.config.Until.Command != "" {
-		found = r.runUntil(answer)
+		found = r.runUntil()
 	}
 	if found.isZero() && hooks != nil {
 		objection, err := hooks(r.ctx, answer)
@@ -79,7 +79,7 @@ func (r *run) checkUnlocking() {
 		return
 	case found.failure != nil:
 	case answer.Round == maxCheckRounds:
-		found.failure = r.givesUp(fmt.Sprintf("the work did not pass in %d rounds", maxCheckRounds), found.message, answer)
+		found.failure = outOfRounds(r.Mask(found.message.Text()), answer)
 	default:
 		r.next = modelsTurn
 		r.failedRounds = answer.Round
@@ -95,27 +95,27 @@ func couldNotCheck(err error) error {
 	return fmt.Errorf("the answer could not be checked: %w", err)
 }
 
-// givesUp returns the error of a run that gets no further round. It has the first line of the check's
-// objection, and the start of the answer, where the model may have said what stops it.
-func (a *Agent) givesUp(why string, objection *loop.Message, answer protocol.SettleParams) error {
+// outOfRounds returns the error of a run whose last round has failed. It has the first line of the
+// check's objection, and the start of the answer, where the model may have said what stops it.
+func outOfRounds(objection string, answer protocol.SettleParams) error {
 	const limit = 300
-	reason, _, _ := strings.Cut(strings.TrimSpace(a.Mask(objection.Text())), "\n")
-	text := why + ". " + format.Clip(reason, limit)
+	reason, _, _ := strings.Cut(strings.TrimSpace(objection), "\n")
+	text := fmt.Sprintf("the work did not pass in %d rounds. %s", maxCheckRounds, format.Clip(reason, limit))
 	if words := cmp.Or(strings.TrimSpace(answer.Text), string(answer.Result)); words != "" {
 		text += " The model's last words: " + format.Clip(words, limit)
 	}
 	return errors.New(format.OneLine(text))
 }
 
-// These mark the remark about a failure of --until, and the output that ends it.
+// These mark a remark that ends with the output of --until, and the start of that output.
 const (
 	untilDetails  = `{"until":true}`
 	outputHeading = "\n\nIts output:\n"
 )
 
-// runUntil runs the command of --until where the tools run. Each round costs a request, so an output
-// that the model can still see is not sent again, and a model that has stopped working gets one more round.
-func (r *run) runUntil(answer protocol.SettleParams) verdict {
+// runUntil runs the command of --until where the tools run. An output that the model can still
+// see is not sent again, since every later request would pay for it.
+func (r *run) runUntil() verdict {
 	until := r.config.Until
 	ctx, cancel := context.WithTimeout(r.ctx, until.Timeout)
 	defer cancel()
@@ -134,39 +134,25 @@ func (r *run) runUntil(answer protocol.SettleParams) verdict {
 	command := format.Clip(format.OneLine(r.Mask(until.Command)), 200) // the system prompt has all of it
 	text := fmt.Sprintf("The check `%s` %s.\nThe task is not done until it passes. Fix the cause, without weakening "+
 		"the check, and then give your whole answer again. If you cannot make it pass, start your answer with the reason.", command, ending)
-	idleRounds, lastOutput := earlierFailures(sinceLastPrompt(r.Messages()))
-	if idleRounds > 0 {
-		text += " You have used no tool since it last ran. If you answer once more without using one, the run fails."
-	}
+	output := r.Mask(cmp.Or(result.Output, "(no output)"))
 	if result.FullOutputPath != "" {
 		text += "\n\nYou get only the end of its output. All of it is in " + result.FullOutputPath
 	}
-	if output := r.Mask(cmp.Or(result.Output, "(no output)")); output == lastOutput {
-		text += "\n\nIts output is the same as the last time."
-	} else {
-		text += outputHeading + output
+	if output == lastOutputOfUntil(sinceLastPrompt(r.Messages())) {
+		return verdict{message: remark(text + "\n\nIts output is the same as the last time.")}
 	}
-	found := verdict{message: remarkWith([]byte(untilDetails), text)}
-	if idleRounds > 1 {
-		found.failure = r.givesUp("the work did not pass, and the model has stopped working on it", found.message, answer)
-	}
-	return found
+	return verdict{message: remarkWith([]byte(untilDetails), text+outputHeading+output)}
 }
 
-// earlierFailures looks at the failures of --until among a run's messages. It returns how many the
-// model has answered since it last used a tool, and the latest output that they show.
-func earlierFailures(messages []*loop.Message) (idleRounds int, lastOutput string) {
-	for _, m := range messages {
-		switch {
-		case m.Role == loop.RoleToolResult && m.ToolName != sessions.AnswerTool:
-			idleRounds = 0
-		case m.CustomType == sessions.TypeRemark && string(m.Details) == untilDetails:
-			idleRounds++
+// lastOutputOfUntil returns the latest output of --until that a run's messages show, or "".
+func lastOutputOfUntil(messages []*loop.Message) string {
+	for _, m := range slices.Backward(messages) {
+		if m.CustomType == sessions.TypeRemark && string(m.Details) == untilDetails {
 			_, output, _ := strings.Cut(m.Text(), outputHeading)
-			lastOutput = cmp.Or(output, lastOutput)
+			return output
 		}
 	}
-	return idleRounds, lastOutput
+	return ""
 }
 
 // slowCommands follows the commands of a run that were still running when their calls returned,

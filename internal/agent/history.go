@@ -138,22 +138,22 @@ func (a *Agent) SetLabel(entryID, label string) error {
 
 // AppendCustom saves an extension's data in the session, where the model does not see it.
 func (a *Agent) AppendCustom(customType string, data json.RawMessage) (entryID string, err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	entry := &session.Entry{Type: session.TypeCustom, CustomType: customType, Data: data}
-	err = a.appendLocked(entry)
-	if err == nil {
-		a.emitEntryLocked(entry)
-	}
-	return entry.ID, err
+	return a.appendCustom(customType, data, a.emitEntryLocked)
 }
 
-// AppendQuietly adds a custom entry to the session, and emits no event.
-func (a *Agent) AppendQuietly(customType string, data json.RawMessage) (id string, err error) {
+// AppendQuietly is like [Agent.AppendCustom], but emits no event.
+func (a *Agent) AppendQuietly(customType string, data json.RawMessage) (entryID string, err error) {
+	return a.appendCustom(customType, data, func(*session.Entry) {})
+}
+
+func (a *Agent) appendCustom(customType string, data json.RawMessage, saved func(*session.Entry)) (string, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	entry := &session.Entry{Type: session.TypeCustom, CustomType: customType, Data: data}
-	err = a.appendLocked(entry)
+	err := a.appendLocked(entry)
+	if err == nil {
+		saved(entry)
+	}
 	return entry.ID, err
 }
 

@@ -17,20 +17,9 @@ func TestLimitsOfChecks(t *testing.T) {
 	t.Parallel()
 	t.Run("rounds", func(t *testing.T) {
 		t.Parallel()
-		model := tautest.Serve(t, func(r *tautest.Request) tautest.Reply {
-			if r.Last().Role == "tool" {
-				return tautest.Say("Fine.")
-			}
-			return tautest.Use("bash", `{"command":"true"}`)
-		})
-		wantEnd(t, tautest.NewSandbox(t, model), 1, "did not pass in 10 rounds", "--until", "false", "Go")
-		assert.Equal(t, "requests", len(model.Requests()), 20)
-	})
-	t.Run("rounds without work", func(t *testing.T) {
-		t.Parallel()
 		model := agreeable(t)
-		wantEnd(t, tautest.NewSandbox(t, model), 1, "has stopped working", "--until", "false", "Go")
-		assert.Equal(t, "requests", len(model.Requests()), 3)
+		wantEnd(t, tautest.NewSandbox(t, model), 1, "did not pass in 10 rounds", "--until", "false", "Go")
+		assert.Equal(t, "requests", len(model.Requests()), 10)
 	})
 	t.Run("time, with endless output", func(t *testing.T) {
 		t.Parallel()

@@ -103,7 +103,7 @@ func (f *fleet) checkNoScratchIsLeft() {
 }
 
 // reasons are what the error of a job that cannot succeed must say.
-var reasons = map[fate]string{hopeless: "the work did not pass", overBudget: "max-total-cost"}
+var reasons = map[fate]string{hopeless: "did not pass in 10 rounds", overBudget: "max-total-cost"}
 
 // checkStatus compares a job's exit status and its listed status with what is in its worktree.
 func (f *fleet) checkStatus(j *job) {

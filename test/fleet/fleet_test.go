@@ -69,7 +69,6 @@ type job struct {
 	mu        sync.Mutex
 	dice      *rand.Rand
 	steps     int                      // that the model has handed out
-	sawCheck  bool                     // the model has been told of a failed check, and has not acted on that yet
 	bills     map[string]tautest.Usage // by the mark in each reply
 	summaries []tautest.Usage          // the bills for summaries, in order
 	sent      []string                 // the marks of the messages

@@ -45,7 +45,6 @@ func (f *fleet) respond(request *tautest.Request) tautest.Reply {
 	}
 	isSummary := len(request.Tools) == 0
 	last := request.Last().Content.Text
-	j.sawCheck = j.sawCheck || !isSummary && strings.Contains(last, "The check")
 	progress := int(f.requests.Add(1)) / len(f.jobs)
 	switch roll := j.dice.IntN(16); {
 	case progress >= 3 && time.Now().Before(f.busyUntil()):
@@ -77,8 +76,7 @@ func (f *fleet) respond(request *tautest.Request) tautest.Reply {
 	case j.steps < stepsOfAJob:
 		j.steps++
 		return j.billLocked(f.stepLocked(j))
-	case j.sawCheck && j.fate != hopeless:
-		j.sawCheck = false
+	case strings.Contains(last, "The check") && j.fate != hopeless:
 		f.count("early claims")
 		return j.billLocked(tautest.Use("write", `{"path":"finished","content":""}`))
 	case roll == 4:

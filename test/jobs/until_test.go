@@ -29,36 +29,19 @@ func TestUntilSendsTheModelBackToWork(t *testing.T) {
 }
 
 func TestUntilGivesUpAfterTenRoundsEvenAcrossLimits(t *testing.T) {
-	model := tautest.Serve(t, func(r *tautest.Request) tautest.Reply {
-		if r.Last().Role == "tool" {
-			return tautest.Say("Fixed")
-		}
-		return work
-	})
+	model := always(t, tautest.Say("Fixed"))
 	s := tautest.NewSandbox(t, model)
 	for range 2 {
-		wantRun(t, runOnce(s, "--until", isFixed, "--max-turns", "8", "Go"), 3, "Fixed\n", "--max-turns")
+		wantRun(t, runOnce(s, "--until", isFixed, "--max-turns", "4", "Go"), 3, "Fixed\n", "--max-turns")
 	}
-	wantRun(t, runOnce(s, "--until", isFixed, "--max-turns", "8", "Go"), 1, "Fixed\n",
+	wantRun(t, runOnce(s, "--until", isFixed, "--max-turns", "4", "Go"), 1, "Fixed\n",
 		"in 10 rounds. The check `"+isFixed+"` exited with status 1. The model's last words: Fixed")
 	wantRounds(t, s, 10)
 	wantStatus(t, s, "failed")
 
 	s.Write("fixed", "")
 	wantRun(t, runOnce(s, "--until", isFixed, "Go"), 0, "Fixed\n", "")
-	wantRequests(t, model, 22)
-}
-
-func TestUntilGivesUpOnAModelThatHasStoppedWorking(t *testing.T) {
-	blocked := tautest.Say("I need a password")
-	model := tautest.Script(t, blocked, blocked, work, blocked, blocked, blocked)
-	s := tautest.NewSandbox(t, model)
-	const check = "echo ran >>rounds; wc -l <rounds; false"
-	wantRun(t, runOnce(s, "--until", check, "--max-turns", "5", "Go"), 3, "I need a password\n", "--max-turns")
-	wantRun(t, runOnce(s, "--until", check, "Go"), 1, "I need a password\n", "has stopped working on it. The check `")
-	assert.Contains(t, model.Requests()[2].Last().Content.Text, "If you answer once more without using one, the run fails")
-	wantRounds(t, s, 5)
-	wantStatus(t, s, "failed")
+	wantRequests(t, model, 11)
 }
 
 func TestUntilSendsTheSameOutputOnlyOnce(t *testing.T) {
