@@ -62,26 +62,7 @@ func (c ExtensionConfig) mayBeTamperedWith() bool {
 	return slices.ContainsFunc(paths, c.Writable)
 }
 
-// checkFlags refuses a file that the user named on the command line and that cannot be used.
-func (c ExtensionConfig) checkFlags() error {
-	for _, path := range c.Paths {
-		if strings.HasPrefix(path, "builtin:") || fsutil.IsDir(path) || fsutil.Exists(path) && isPiExtension(path) {
-			continue
-		}
-		if err := checkExecutable(path); err != nil {
-			return fmt.Errorf("--extension: %w", err)
-		}
-	}
-	for _, path := range c.MCPConfigs {
-		if _, err := os.Stat(path); err != nil && !c.NoMCP {
-			return fmt.Errorf("--mcp-config: %w", err)
-		}
-	}
-	return nil
-}
-
-// A search collects the extensions to start: first those of the flags, then the project's, then
-// the user's. It includes those that cannot run, so that they count as extensions that did not start.
+// A search collects the extensions to start: first those of the flags, then the project's, then the user's.
 type search struct {
 	ExtensionConfig
 	warn   func(string)
@@ -91,16 +72,26 @@ type search struct {
 	typeScript  []string // Pi's extensions, which run only inside Pi
 }
 
-func (s *search) addFlags() {
+// addFlags fails if a file that the user named on the command line cannot be used.
+func (s *search) addFlags() error {
+	for _, path := range s.MCPConfigs {
+		if _, err := os.Stat(path); err != nil && !s.NoMCP {
+			return fmt.Errorf("--mcp-config: %w", err)
+		}
+	}
 	for _, path := range s.Paths {
-		if !strings.HasPrefix(path, "builtin:") {
-			s.add(protocol.SourceInfo{Path: path, Source: fromFlag, Scope: "temporary"})
+		if strings.HasPrefix(path, "builtin:") {
+			continue
+		}
+		if err := s.add(protocol.SourceInfo{Path: path, Source: fromFlag, Scope: "temporary", Origin: "top-level"}); err != nil {
+			return fmt.Errorf("--extension: %w", err)
 		}
 	}
 	if len(s.typeScript) > 0 {
 		s.warn("--extension: " + skipped(s.typeScript) + "; tools run without them")
 		s.typeScript = nil
 	}
+	return nil
 }
 
 func (s *search) addFolders() {
@@ -119,32 +110,49 @@ func skipped(paths []string) string {
 
 func (s *search) addScope(scope, dir string, listed []string) {
 	for _, path := range listed {
-		s.add(protocol.SourceInfo{Path: path, Source: "local", Scope: scope})
+		s.addOrWarn(protocol.SourceInfo{Path: path, Source: "local", Scope: scope, Origin: "top-level"})
 	}
 	if folder := filepath.Join(dir, "extensions"); dir != "" && fsutil.Exists(folder) {
-		s.add(protocol.SourceInfo{Path: folder, Source: "auto", Scope: scope, BaseDir: dir})
+		s.addOrWarn(protocol.SourceInfo{Path: folder, Source: "auto", Scope: scope, Origin: "top-level", BaseDir: dir})
+	}
+}
+
+// addOrWarn is for what the user did not name on the command line. A guard that can no longer
+// run is started all the same, so that it fails and blocks.
+func (s *search) addOrWarn(source protocol.SourceInfo) {
+	err := s.add(source)
+	if err == nil {
+		return
+	}
+	if e := s.loaded[source.Path]; e != nil && e.guardingHooks() != nil {
+		s.inLoadOrder = append(s.inLoadOrder, source)
+	} else {
+		s.warn("extension left out: " + err.Error() + "; tools run without it")
 	}
 }
 
 // add takes a program, or the programs in a folder.
-func (s *search) add(source protocol.SourceInfo) {
+func (s *search) add(source protocol.SourceInfo) error {
 	dir := source.Path
+	if !fsutil.IsDir(dir) || isPiExtension(dir) {
+		return s.addProgram(source)
+	}
 	entries, err := os.ReadDir(dir)
-	if err != nil || isPiExtension(dir) {
-		s.addProgram(source)
-		return
+	if err != nil {
+		return err
 	}
 	hasProgram := false
 	for _, entry := range entries {
 		source.Path = filepath.Join(dir, entry.Name())
 		if s.isMeantToRun(source.Path) {
-			s.addProgram(source)
+			s.addOrWarn(source)
 			hasProgram = true
 		}
 	}
 	if source.Source == fromFlag && !hasProgram {
 		s.warn("--extension: " + dir + " adds no program, so tools run without one from there")
 	}
+	return nil
 }
 
 // isMeantToRun tells the programs in a folder from its notes, data and backups. A broken link counts as a program.
@@ -153,14 +161,13 @@ func (s *search) isMeantToRun(path string) bool {
 		return false
 	}
 	info, err := os.Stat(path)
-	if err != nil || isPiExtension(path) || s.loaded[path] != nil {
+	if err != nil || isPiExtension(path) {
 		return true
 	}
-	return info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || isScript(path))
+	return info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || isScript(path) || s.loaded[path] != nil)
 }
 
-func (s *search) addProgram(source protocol.SourceInfo) {
-	source.Origin = "top-level"
+func (s *search) addProgram(source protocol.SourceInfo) error {
 	isSame := func(other protocol.SourceInfo) bool {
 		return fsutil.RealPath(other.Path) == fsutil.RealPath(source.Path)
 	}
@@ -169,8 +176,12 @@ func (s *search) addProgram(source protocol.SourceInfo) {
 	case isPiExtension(source.Path):
 		s.typeScript = append(s.typeScript, source.Path)
 	default:
+		if err := checkExecutable(source.Path); err != nil {
+			return err
+		}
 		s.inLoadOrder = append(s.inLoadOrder, source)
 	}
+	return nil
 }
 
 func checkExecutable(path string) error {
@@ -185,7 +196,7 @@ func isPiExtension(path string) bool {
 	if fsutil.IsDir(path) {
 		return fsutil.Exists(filepath.Join(path, "index.ts")) || fsutil.Exists(filepath.Join(path, "index.js"))
 	}
-	return slices.Contains([]string{".ts", ".js"}, filepath.Ext(path)) && !isScript(path)
+	return slices.Contains([]string{".ts", ".js"}, filepath.Ext(path)) && fsutil.Exists(path) && !isScript(path)
 }
 
 func isScript(path string) bool {

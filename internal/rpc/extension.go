@@ -163,25 +163,16 @@ func (e *extension) isIn(phase phase) bool {
 	return e.phase == phase
 }
 
-// extensionsThat returns the paths of the extensions that are in a phase.
-func (s *Server) extensionsThat(are phase) (paths []string) {
+// runningExtensions returns the paths of those that have registered and not ended.
+func (s *Server) runningExtensions() (paths []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, peer := range s.peers {
-		if peer.extension != nil && peer.extension.phase == are {
+		if peer.extension != nil && peer.extension.phase == running {
 			paths = append(paths, peer.extension.Path)
 		}
 	}
 	return paths
-}
-
-// checkAllStarted refuses a print or JSON run if an extension ended before it registered. It may have
-// been a guard, and nobody is there to read a warning.
-func (s *Server) checkAllStarted() error {
-	if failed := s.extensionsThat(neverStarted); len(failed) > 0 && s.client.link.Headless {
-		return fmt.Errorf("the extension %s did not start, and the run may depend on its checks; fix it or remove it", failed[0])
-	}
-	return nil
 }
 
 // withdraw removes the tools, commands and hooks of an extension that has ended, except for its
@@ -204,7 +195,7 @@ func (e *extension) withdraw(why error) {
 	case hadRegistered:
 		s.reportError(e.Path, "run", why)
 	default:
-		if !slices.Contains(guarding, protocol.HookToolCall) && !s.client.link.Headless {
+		if !slices.Contains(guarding, protocol.HookToolCall) {
 			s.Warnings.Warn("the extension " + e.Path + " did not start, so tools run without it")
 		}
 		s.reportError(e.Path, "start", why)

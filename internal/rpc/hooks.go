@@ -92,7 +92,7 @@ func (c *call) offerInput(input protocol.InputParams) (protocol.InputResult, err
 // WaitReady waits for extensions and MCP servers to start, and then checks the set-up.
 func (s *Server) WaitReady(ctx context.Context, model *loop.Model) error {
 	s.WaitForStart(ctx)
-	return cmp.Or(s.CheckSetup(ctx, model), s.checkAllStarted())
+	return s.CheckSetup(ctx, model)
 }
 
 // BeforeAgentStart lets peers replace the run's system prompt and add messages.

@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -96,8 +95,8 @@ func (c *call) sendMessage(args *protocol.SendMessage) (any, error) {
 // giveToAgent starts a run with the input or queues it, and responds with which of the two happened.
 func (c *call) giveToAgent(input agent.Input) (any, error) {
 	switch {
-	case c.peer.extension == nil && input.Start: // an extension could be waiting for itself, so its run fails instead
-		if err := c.checkSetup(); err != nil {
+	case c.peer.extension == nil && input.Start && c.server.Strict: // an extension could be waiting for itself, so its run fails instead
+		if err := c.checkStrictSetup(); err != nil {
 			return nil, err
 		}
 	case c.peer.extension != nil && (input.Start || input.Queue != agent.NoQueue):
@@ -115,13 +114,9 @@ func (c *call) giveToAgent(input agent.Input) (any, error) {
 	return later{}, err
 }
 
-// checkSetup refuses a run before its prompt is saved.
-func (c *call) checkSetup() (err error) {
-	if c.server.Strict {
-		c.peer.await(func() { err = c.server.CheckSetup(c.ctx, c.agent.State().Model) })
-	} else if c.server.client.link.Headless {
-		err = cmp.Or(c.waitFor(extensionsOnly), c.server.checkAllStarted())
-	}
+// checkStrictSetup refuses a run before its prompt is saved.
+func (c *call) checkStrictSetup() (err error) {
+	c.peer.await(func() { err = c.server.CheckSetup(c.ctx, c.agent.State().Model) })
 	if err != nil && errors.Is(err, c.ctx.Err()) {
 		return fmt.Errorf("%s while --strict waited for the set-up", c.howStopped())
 	}

@@ -52,7 +52,7 @@ func (c *call) getResources() (any, error) {
 		return protocol.Resources{
 			ContextFiles: nonNil(resources.ContextFiles()),
 			Skills:       nonNil(resources.SkillNames()),
-			Extensions:   nonNil(c.server.extensionsThat(running)),
+			Extensions:   nonNil(c.server.runningExtensions()),
 		}, nil
 	})
 }

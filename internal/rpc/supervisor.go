@@ -74,10 +74,9 @@ func (s *Server) runPrograms(c ExtensionConfig, kind updateKind) error {
 		}
 	}
 	if kind == restartAll {
-		if err := c.checkFlags(); err != nil {
+		if err := found.addFlags(); err != nil {
 			return err
 		}
-		found.addFlags()
 	}
 	found.addFolders()
 	s.replaceExtensions(found, kind)

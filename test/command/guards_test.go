@@ -18,6 +18,8 @@ func TestStrictRefusesEachFaultOfTheSetUp(t *testing.T) {
 	for name, c := range map[string]struct {
 		file, content, args, warning string
 	}{
+		"no interpreter":  {"guard", "#!/no/such/shell\n", "-e ./guard", "tools run without it"},
+		"exits at once":   {"guard", "#!/bin/sh\nexit 3\n", "-e ./guard", "tools run without it"},
 		"TypeScript":      {"guard.ts", "export default 1\n", "-e guard.ts", "tools run without them"},
 		"empty folder":    {"guards/notes.txt", "x", "-e guards", "tools run without"},
 		"empty extension": {"stray", "#!/bin/sh\ntouch ran\n", "--extension=", "tools run without it"},
@@ -54,41 +56,6 @@ func TestStrictRefusesEachFaultOfTheSetUp(t *testing.T) {
 			if _, err := os.Stat(s.Path("ran")); err == nil {
 				t.Error("a program in the directory was taken for an extension")
 			}
-		})
-	}
-}
-
-func TestAnUnattendedRunNeedsEveryExtension(t *testing.T) {
-	for name, c := range map[string]struct{ script, reason string }{
-		"no interpreter":       {"#!/no/such/shell\n", "was not found"},
-		"exits at once":        {"#!/bin/sh\nexit 3\n", "status 3"},
-		"exits in silence":     {"#!/bin/sh\n", "status 0"},
-		"a wrong registration": {"#!/bin/sh\necho '{\"type\":\"register\",\"hooks\":[\"toolcall\"]}'\ncat >/dev/null\n", "toolcall"},
-		"listed but missing":   {"", "no such file"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			model := echo(t)
-			s := tautest.NewSandbox(t, model)
-			want(t, s.Run("tau", "a"), 0, "a\n", "")
-			s.Write(".tau/settings.json", fmt.Sprintf(`{"extensions":[%q]}`, s.Path("guard")))
-			if c.script != "" {
-				s.Write("guard", c.script)
-			}
-			for _, args := range []string{"-a b", "-a --mode json b", "-a --continue --until true"} {
-				got := s.Run("tau", strings.Fields(args)...)
-				assert.Equal(t, "status of "+args, got.Code, 1)
-				assert.Contains(t, got.Stderr, s.Path("guard")+" did not start")
-				assert.Contains(t, got.Stdout+got.Stderr, c.reason)
-			}
-			want(t, s.Run("tau", "-a", "--strict", "b"), 1, "", "--strict refuses")
-			assert.Equal(t, "requests", len(model.Requests()), 1)
-
-			tau := s.RPC("-a") // its client is told, and decides
-			tau.Prompt("c")
-			tau.Close()
-			assert.Contains(t, tau.Records().Of("extension_error").String(), c.reason)
-			assert.Contains(t, tau.Stderr(), "tools run without it")
 		})
 	}
 }

@@ -94,7 +94,7 @@ func TestWhatCannotRunIsNamed(t *testing.T) {
 		flags, part string
 		code        int
 	}{
-		{"", path + " is not an executable file (see chmod +x)", 1},
+		{"", path + " is not an executable file (see chmod +x)", 0},
 		{"-e " + path, "--extension: " + path + " is not an executable file", 1},
 		{"-e missing", s.Path("missing"), 1},
 		{"-ne --mcp-config missing", "--mcp-config: ", 1},
@@ -105,19 +105,19 @@ func TestWhatCannotRunIsNamed(t *testing.T) {
 	}
 }
 
-func TestOnlyWhatWasMeantToRunStopsAJob(t *testing.T) {
+func TestAJobGoesOnWithoutAnExtensionThatCannotRun(t *testing.T) {
 	s, _ := newSandbox(t, done)
 	dir := s.AgentDir + "/extensions/"
 	s.Write(dir+"README.md", "Notes\n")
-	s.Write(dir+"pi.ts", "export default function (pi) {}\n")
 	s.Write(dir+"old~", "#!/bin/sh\nexit 1\n")
-	assert.Same(t, syscall.Mkfifo(dir+"pipe", 0o700), nil)
-	assert.Same(t, s.Run("tau", "-p", "Hi").Code, 0)
-
+	assert.Same(t, syscall.Mkfifo(dir+"pipe.js", 0o700), nil)
 	assert.Same(t, os.Symlink(s.Path("moved"), dir+"guard"), nil)
+
 	result := s.Run("tau", "-p", "Hi")
-	assert.Contains(t, result.Stderr, dir+"guard did not start")
-	assert.Same(t, result.Code, 1)
+	assert.Contains(t, result.Stderr, "extension left out: stat "+dir+"guard: no such file")
+	assert.Same(t, strings.Count(result.Stderr, "left out"), 1)
+	assert.Same(t, result.Code, 0)
+	assert.Same(t, s.Run("tau", "-p", "--strict", "Hi").Code, 1)
 }
 
 func TestReloadReplacesExtensionsAndLiftsADeadGuard(t *testing.T) {
