@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -44,6 +43,7 @@ type launch struct {
 	here      *settings.Project // of --cwd, or the current directory
 	project   *settings.Project // of the first session, which may be elsewhere
 	first     sessions.Opened
+	startMark *os.File // of a job that has yet to save its prompt, or nil
 	sites     sites
 	firstSite remote.Site
 	models    *models.Registry
@@ -150,17 +150,8 @@ func (l *launch) printModels() error {
 }
 
 func (l *launch) runAgent() (err error) {
-	var start *os.File // the mark of a job that has yet to save its prompt
-	if l.printsAnswer() && l.session.ID != "" && !l.session.InMemory {
-		dir, _ := l.finder(l.here).Dir("") // it has nothing to load
-		start = sessions.MarkStart(dir, l.session.ID)
-	}
-	defer func() {
-		// The mark stays only if the session would otherwise show the status of an earlier job.
-		if start != nil && (err == nil || l.first.IsNew || errors.Is(err, session.ErrLocked)) {
-			os.Remove(start.Name())
-		}
-	}()
+	stopWatching := l.markStartByID()
+	defer func() { l.withdrawStart(err) }()
 	l.schema, err = readSchema(l.schemaFile)
 	if err != nil {
 		return err
@@ -170,9 +161,8 @@ func (l *launch) runAgent() (err error) {
 		return err
 	}
 	err = l.openAgent()
-	if s := l.first; l.printsAnswer() && start == nil && s.Session != nil && !s.IsNew {
-		start = sessions.MarkStart(filepath.Dir(s.Path()), s.Header().ID)
-	}
+	l.markStartOfResumed()
+	stopWatching()
 	if err != nil {
 		return err
 	}

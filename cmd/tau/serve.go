@@ -52,11 +52,7 @@ func (l *launch) serve(ctx context.Context, link rpc.Link) error {
 func untilStopped(signals ...os.Signal) (context.Context, context.CancelCauseFunc) {
 	ctx, stop := context.WithCancelCause(context.Background())
 	caught := make(chan os.Signal, 1)
-	for _, s := range append(signals, syscall.SIGTERM, syscall.SIGHUP) {
-		if !signal.Ignored(s) { // as nohup asks
-			signal.Notify(caught, s)
-		}
-	}
+	notify(caught, append(signals, syscall.SIGTERM, syscall.SIGHUP)...)
 	go func() {
 		s := <-caught
 		stop(stopSignal(s.(syscall.Signal)))
@@ -69,4 +65,13 @@ func untilStopped(signals ...os.Signal) (context.Context, context.CancelCauseFun
 		}
 	})
 	return ctx, stop
+}
+
+// notify is [signal.Notify] for those of the signals that are not ignored, as nohup asks.
+func notify(caught chan<- os.Signal, signals ...os.Signal) {
+	for _, s := range signals {
+		if !signal.Ignored(s) {
+			signal.Notify(caught, s)
+		}
+	}
 }
