@@ -129,20 +129,16 @@ func closeInheritedFiles() error {
 // threads can be bound at once.
 func (c *child) dropPrivileges() error {
 	header := struct{ version, pid uint32 }{version: 0x20080522}
-	var kept [2]struct{ effective, permitted, inheritable uint32 }
-	if len(c.ForeignUsers) > 0 {
-		kept[0].permitted = 1<<capDacOverride | 1<<capFowner
-		kept[0].effective = kept[0].permitted
-	}
+	var none [2]struct{ effective, permitted, inheritable uint32 }
 	errno := syscall.ENOTSUP // as with cgo
 	if c.Landlock >= landlockThreads {
 		_, _, errno = syscall.AllThreadsSyscall(syscall.SYS_CAPSET,
-			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&kept)), 0)
+			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
 	}
 	c.allThreads = errno == 0
 	if errno == syscall.ENOTSUP {
 		_, _, errno = syscall.RawSyscall(syscall.SYS_CAPSET,
-			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&kept)), 0)
+			uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
 	}
 	if errno != 0 {
 		return failure("capset", errno)

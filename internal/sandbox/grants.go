@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -83,31 +82,26 @@ func (s *Sandbox) noteHiddenLogins() {
 	}
 }
 
-// addForeignFiles is for root with another user's files in a writable folder, as in a container
-// with a project mounted. Without its capabilities, root obeys a file's mode like anybody else.
-// With them it can also read private files, so it keeps them only under --allow-weaker.
-func (s *Sandbox) addForeignFiles() {
+// warnOfForeignFiles is for root with another user's files in a writable folder, as in a
+// container with a project mounted. Without its capabilities, root obeys a file's mode like
+// anybody else. Keeping them would let commands read every user's private files.
+func (s *Sandbox) warnOfForeignFiles() {
 	if os.Geteuid() != 0 {
 		return
 	}
-	p := &s.plan
-	for path, owner := range p.foreignFiles {
-		if !s.policy.AllowWeaker {
+	for _, root := range s.plan.Roots {
+		if path, owner := s.plan.findForeignFile(root); path != "" {
 			s.policy.Warn(fmt.Sprintf("the tools cannot write in %s: it belongs to user %d, and root has no special "+
-				"rights in the sandbox; run tau as that user, or let root keep them with --allow-weaker", path, owner.Uid))
-			break
+				"rights in the sandbox; run tau as that user, or give the files to root with chown -R", path, owner))
 		}
-		p.ForeignUsers = appendNew(p.ForeignUsers, int(owner.Uid))
-		p.foreignGroups = appendNew(p.foreignGroups, int(owner.Gid))
-		p.Weakened = []string{"so that root can write other users' files in the workspace, it can also read their private ones"}
 	}
 }
 
-// foreignFiles yields the files in writable folders that root cannot write because another user
-// owns them. So that the start stays quick, it looks only at the files nearest to the top.
-func (p *plan) foreignFiles(yield func(path string, owner *syscall.Stat_t) bool) {
+// findForeignFile returns a file that root cannot write because another user owns it, or "".
+// So that the start stays quick, it looks only at the files nearest to the top.
+func (p *plan) findForeignFile(top string) (path string, owner uint32) {
 	const mostFiles = 1000
-	queue := slices.Clone(p.Roots)
+	queue := []string{top}
 	for i := 0; i < len(queue); i++ {
 		path := queue[i]
 		info, err := os.Lstat(path)
@@ -116,8 +110,8 @@ func (p *plan) foreignFiles(yield func(path string, owner *syscall.Stat_t) bool)
 		}
 		stat := info.Sys().(*syscall.Stat_t)
 		isOpen := info.Mode()&0o002 != 0 || info.Mode()&0o020 != 0 && int(stat.Gid) == os.Getegid()
-		if stat.Uid != 0 && !isOpen && !yield(path, stat) {
-			return
+		if stat.Uid != 0 && !isOpen {
+			return path, stat.Uid
 		}
 		// In a sticky folder such as /tmp, other users' files are to be expected.
 		if !info.IsDir() || info.Mode()&fs.ModeSticky != 0 || len(queue) >= mostFiles {
@@ -131,4 +125,5 @@ func (p *plan) foreignFiles(yield func(path string, owner *syscall.Stat_t) bool)
 			}
 		}
 	}
+	return "", 0
 }

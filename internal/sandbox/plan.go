@@ -75,9 +75,6 @@ type plan struct {
 	CommonDirFiles []string // where a commondir file is removed if the tools create one
 	SharedGit      string   // from a linked worktree, the git folder that it shares with the main one
 	hasWorktrees   bool     // there are linked worktrees
-
-	// Root keeps the capabilities to change files of these owners; see [Sandbox.addForeignFiles].
-	ForeignUsers, foreignGroups []int
 }
 
 func (p *plan) tempDir() string { return filepath.Join(p.Scratch, "tmp") }

@@ -26,11 +26,8 @@ const howToGetNamespaces = "on Ubuntu, sudo sysctl kernel.apparmor_restrict_unpr
 
 // DescribeWeakened returns the warning for a sandbox that enforces less than it should.
 func DescribeWeakened(state *protocol.SandboxState) string {
-	text := "the sandbox is weakened: " + strings.Join(state.Weakened, "; ")
-	if state.Namespaces {
-		return text
-	}
-	return text + ". To get the full sandbox: " + howToGetNamespaces + ". --allow-weaker lets --strict accept this one."
+	return "the sandbox is weakened: " + strings.Join(state.Weakened, "; ") + ". To get the full sandbox: " +
+		howToGetNamespaces + ". --allow-weaker lets --strict accept this one."
 }
 
 // weaknesses lists what cannot be enforced without namespaces. The reason is why there are none.
@@ -172,7 +169,7 @@ func (p *plan) limitsShown(tool string, shows func(signs ...string) bool, misses
 	if isDenied || missesHiddenPath {
 		limits = append(limits, p.describeReading())
 	}
-	if (isDenied || isForbidden) && os.Geteuid() == 0 && len(p.ForeignUsers) == 0 {
+	if (isDenied || isForbidden) && os.Geteuid() == 0 {
 		limits = append(limits, "Root has no special rights here, so a file's owner and mode apply, even in the workspace.")
 	}
 	if isForbidden && p.Landlock < landlockSockets {

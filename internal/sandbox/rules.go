@@ -34,7 +34,6 @@ func (s *Sandbox) addRules() error {
 	if err != nil {
 		return err
 	}
-	s.addForeignFiles()
 	err = cmp.Or( // in this order, and the first error counts
 		s.hideAgentDir(), s.hideSessions(), s.hideCredentials(), s.addHiddenPaths(),
 		s.addGrant("--allow-read", s.policy.AllowRead, s.grantReading),
@@ -251,7 +250,7 @@ func (s *Sandbox) protectLedger() error {
 
 func (s *Sandbox) hideCredentials() error {
 	const what = "the credential store"
-	for _, path := range s.policy.credentialStores(s.plan.ForeignUsers) {
+	for _, path := range s.policy.credentialStores() {
 		if fsutil.Contains("/proc", path) { // such as a pipe of tau's, which no command can reach
 			continue
 		}

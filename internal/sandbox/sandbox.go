@@ -85,6 +85,7 @@ func New(policy Policy) (*Sandbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the sandbox: %w", err)
 	}
+	s.warnOfForeignFiles()
 	s.env, s.withheld = policy.environment()
 	return s, nil
 }

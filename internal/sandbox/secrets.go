@@ -5,7 +5,6 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"tau/internal/sys/cli"
@@ -31,8 +30,8 @@ const (
 
 func (p *Policy) getenv(name string) string { return cli.Getenv(p.Env)(name) }
 
-// credentialStores returns the real paths of the user's stores and those of other users. They need not exist.
-func (p *Policy) credentialStores(otherUsers []int) []string {
+// credentialStores returns real paths, which need not exist.
+func (p *Policy) credentialStores() []string {
 	var paths []string
 	add := func(dir string, names ...string) {
 		if !filepath.IsAbs(dir) {
@@ -51,10 +50,8 @@ func (p *Policy) credentialStores(otherUsers []int) []string {
 		add("/etc", strings.Fields(storesOfRoot)...)
 	}
 	homes := []string{p.getenv("HOME")}
-	for _, id := range append(otherUsers, os.Getuid()) { // CI often points $HOME elsewhere, but the keys stay
-		if account, err := user.LookupId(strconv.Itoa(id)); err == nil {
-			homes = appendNew(homes, account.HomeDir)
-		}
+	if account, err := user.Current(); err == nil { // CI often points $HOME elsewhere, but the keys stay here
+		homes = appendNew(homes, account.HomeDir)
 	}
 	for _, home := range homes {
 		add(home, strings.Fields(storesInHome)...)

@@ -96,7 +96,7 @@ func (s *Sandbox) startStrongest(p *plan) (*launched, error) {
 	p.Tmp = ""
 	p.Layers = nil
 	p.SharedGit = ""
-	p.Weakened = append(p.Weakened, p.weaknesses(why.Error())...)
+	p.Weakened = p.weaknesses(why.Error())
 	// Java ignores TMPDIR, and /tmp is now read-only. The user's own options come last, so they win.
 	return launch(p, append(env, `JAVA_TOOL_OPTIONS=-Djava.io.tmpdir="`+temp+`" `+getenv("JAVA_TOOL_OPTIONS")))
 }
@@ -174,20 +174,12 @@ func (p *plan) attributes() *syscall.SysProcAttr {
 	if !p.Network {
 		attributes.Cloneflags |= syscall.CLONE_NEWNET
 	}
-	attributes.UidMappings = sameIDs(os.Geteuid(), p.ForeignUsers)
-	attributes.GidMappings = sameIDs(os.Getegid(), p.foreignGroups)
-	// The child needs these to set up its namespaces, and then drops them. An overlay keeps
+	attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+	attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+	// The child needs these to set up its namespaces, and drops them all. An overlay keeps
 	// the first three for its own bookkeeping.
 	attributes.AmbientCaps = []uintptr{capChown, capDacOverride, capFowner, capNetBindService, capNetAdmin, capSysAdmin}
 	return attributes
-}
-
-// sameIDs gives users or groups the same ids inside as outside. A capability works only on their files.
-func sameIDs(own int, others []int) (mappings []syscall.SysProcIDMap) {
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(append(others, own)))) {
-		mappings = append(mappings, syscall.SysProcIDMap{ContainerID: id, HostID: id, Size: 1})
-	}
-	return mappings
 }
 
 // shakeHands lets the child restrict itself, and waits until it has.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -135,11 +134,11 @@ func (s *supervisor) answer(c *call) {
 	case syscall.SYS_RENAMEAT:
 		err = s.rename(c, int(int32(c.args[2])), c.args[3])
 	case syscall.SYS_FCHOWN:
-		err = s.chown(c, int(int32(c.args[0])), 0, true, c.args[1:])
+		err = s.chown(c, int(int32(c.args[0])), 0, true)
 	case syscall.SYS_FCHOWNAT:
-		err = s.chown(c, int(int32(c.args[0])), c.args[1], c.args[4]&atNoFollow == 0, c.args[2:])
+		err = s.chown(c, int(int32(c.args[0])), c.args[1], c.args[4]&atNoFollow == 0)
 	case sysChown, sysLchown:
-		err = s.chown(c, -1, c.args[0], c.number == sysChown, c.args[1:])
+		err = s.chown(c, -1, c.args[0], c.number == sysChown)
 	}
 	response := struct { // struct seccomp_notif_resp
 		id      uint64
@@ -158,9 +157,8 @@ func (s *supervisor) answer(c *call) {
 
 // chown lets root unpack or copy another user's files. Programs such as tar and cp
 // expect root to be able to give a file away, and fail if it cannot. Here the call
-// succeeds for a file that the tools may write, and the file stays root's. It does go to a user who owns
-// files of the project, so that a file which is replaced keeps its owner.
-func (s *supervisor) chown(c *call, dir int, pathAddress uint64, follow bool, owner []uint64) error {
+// succeeds for a file that the tools may write, and the file stays root's.
+func (s *supervisor) chown(c *call, dir int, pathAddress uint64, follow bool) error {
 	file, err := c.open(dir, c.readPath(pathAddress), follow)
 	if err != nil {
 		return letKernelRun
@@ -168,9 +166,6 @@ func (s *supervisor) chown(c *call, dir int, pathAddress uint64, follow bool, ow
 	defer file.Close()
 	if !s.isWritable(file) {
 		return syscall.EPERM
-	}
-	if user, group := int(int32(owner[0])), int(int32(owner[1])); slices.Contains(s.plan.ForeignUsers, user) {
-		return syscall.Fchownat(int(file.Fd()), "", user, group, atEmptyPath)
 	}
 	return nil
 }

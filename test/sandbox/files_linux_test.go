@@ -268,25 +268,8 @@ func TestRootIsToldOfAnotherUsersFilesInTheWorkspace(t *testing.T) {
 	w := newWorld(t, machine{false, true, best.landlock})
 	w.outside("mkdir src; touch src/theirs; chown 1234 src/theirs")
 	w.refuses(1, "src/theirs: it belongs to user 1234", "--strict", "--sandbox", "workspace")
-	text := w.start("--sandbox", "workspace").fails("echo x >src/theirs")
+	w.refuses(1, "run tau as that user, or give the files to root", "--strict", "--sandbox", "workspace", "--allow-weaker")
+	text := w.start("--sandbox", "workspace", "--allow-weaker").fails("echo x >src/theirs")
 	assert.Contains(t, text, "Root has no special rights")
 	assert.Lacks(t, text, "--allow-host")
-}
-
-func TestRootWritesAnotherUsersProjectUnderAllowWeaker(t *testing.T) {
-	for _, m := range []machine{{false, true, best.landlock}, {false, false, 4}} {
-		t.Run(m.String(), func(t *testing.T) {
-			w := newWorld(t, m)
-			w.Write(w.Home+"/.netrc", treasure)
-			w.outside("mkdir src ../other; touch src/theirs ../other/theirs; chown -R 1234:1234 . ../other; chown 1235 src")
-			tau := w.start("--strict", "--sandbox", "workspace", "--allow-weaker")
-			tau.works("echo x >src/theirs && chmod +x src/theirs && touch new src/new")
-			tau.fails("echo x >../other/theirs || touch ../other/new || grep treasure ~/.netrc")
-			assert.Equal(t, "namespaces", tau.Must("get_state").Bool("sandbox.namespaces"), m.namespaces)
-			assert.Contains(t, tau.Stderr(), "it can also read their private ones")
-			tau.call("write", "path", "src/theirs", "content", "replaced")
-			assert.Equal(t, "the content", w.Read("src/theirs"), "replaced")
-			assert.Equal(t, "the owner", w.outside("stat -c %u src/theirs"), "1234")
-		})
-	}
 }
