@@ -77,15 +77,18 @@ func findings(s *session.Session, isLive bool) []finding {
 			waiting[call.ID] = unanswered(call, e.Message, s.Line(e.ID))
 		}
 	}
-	for _, f := range waiting {
-		if isLive && f.Damage && f.Line == lastReply {
+	add := func(f finding, mayBeInProgress bool) {
+		if isLive && f.Damage && mayBeInProgress {
 			f.Problem += " so far; the agent is still running"
 			f.Damage = false
 		}
 		all = append(all, f)
 	}
+	for _, f := range waiting {
+		add(f, f.Line == lastReply)
+	}
 	for _, d := range s.Damage() {
-		all = append(all, finding{Line: d.Line, Problem: d.Problem, Damage: true})
+		add(finding{Line: d.Line, Problem: d.Problem, Damage: true}, d.Unfinished)
 	}
 	slices.SortFunc(all, func(a, b finding) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Problem, b.Problem))

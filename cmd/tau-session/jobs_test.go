@@ -279,6 +279,9 @@ func TestCheckTellsARunningCallFromAnUnansweredOne(t *testing.T) {
 	want(0, `live.jsonl:2: note: the bash call "a" is unanswered so far; the agent is still running`)
 	call("b")
 	want(1, `live.jsonl:2: the bash call "a" is unanswered`)
+	box.Write("live.jsonl", box.Read("live.jsonl")+`{"type":"mess`)
+	want(1, `live.jsonl:4: note: the line is cut short so far; the agent is still running`)
 	assert.NoError(t, s.Close())
+	want(1, `live.jsonl:4: the line is cut short`)
 	want(1, `live.jsonl:3: the bash call "b" is unanswered`)
 }

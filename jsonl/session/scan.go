@@ -109,7 +109,7 @@ func (s *Session) updateSize(size int64) error {
 }
 
 func (s *Session) report(line int, format string, args ...any) {
-	s.damage = append(s.damage, Damage{line, fmt.Sprintf(format, args...)})
+	s.damage = append(s.damage, Damage{Line: line, Problem: fmt.Sprintf(format, args...)})
 }
 
 // add indexes one line and makes it the leaf.

@@ -64,6 +64,8 @@ type label struct {
 type Damage struct {
 	Line    int // from 1
 	Problem string
+
+	Unfinished bool // it is the file's last line and has no end, so a writer may still be in the middle of it
 }
 
 // Header returns the session's identity.
@@ -167,7 +169,7 @@ func (s *Session) Line(id string) int {
 func (s *Session) Damage() []Damage {
 	all := slices.Clone(s.damage)
 	if s.scanned.partialLine > 0 {
-		all = append(all, Damage{s.scanned.partialLine, problemPartial})
+		all = append(all, Damage{Line: s.scanned.partialLine, Problem: problemPartial, Unfinished: true})
 	}
 	slices.SortStableFunc(all, func(a, b Damage) int { return cmp.Compare(a.Line, b.Line) })
 	return all
