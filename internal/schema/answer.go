@@ -18,7 +18,7 @@ const wrapperKey = "value"
 func (s *Schema) Parameters() json.RawMessage { return s.parameters }
 
 // String returns the schema itself, on one line.
-func (s *Schema) String() string { return s.root.json() }
+func (s *Schema) String() string { return s.text }
 
 // Answer takes the answer out of the arguments of a call to that tool, and checks it. It returns
 // the answer on one line, or else an error as from [Schema.Validate], whose paths start at the arguments.
@@ -80,14 +80,13 @@ func hasName(s *value) bool {
 	return cmp.Or(s.get("$id"), s.get("$anchor"), s.get("$dynamicAnchor")) != nil || slices.ContainsFunc(s.children, hasName)
 }
 
-// wrap writes the schema moved down into a property, with its references pointing there.
+// wrap writes the schema moved down into a property, and points its references there.
+// Only their text changes, since their targets have been found by now.
 func (c *compiler) wrap() []byte {
 	for _, ref := range c.references {
 		to, fragment := c.destination(ref)
 		firstStep, _, _ := strings.Cut(strings.TrimPrefix(fragment, "/"), "/")
 		if to.root == c.root && isPointer(fragment) && !slices.Contains(documentKeywords, firstStep) {
-			// Messages quote the schema as it was given, so the text is changed only while it is written.
-			defer func(original string) { ref.text = original }(ref.text)
 			address, pointer, _ := strings.Cut(ref.text, "#")
 			ref.text = address + "#/properties/" + wrapperKey + pointer
 		}

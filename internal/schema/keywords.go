@@ -68,39 +68,31 @@ func shapeOf(keyword *value) shape {
 	return shapeUnknown
 }
 
+// shapeKinds has the JSON type of each shape that allows only one.
+var shapeKinds = [...]kind{
+	shapeString: kindString, shapeBoolean: kindBoolean, shapeNumber: kindNumber,
+	shapeArray: kindArray, shapeNames: kindArray, shapeSchemaList: kindArray,
+	shapeSchemaMap: kindObject, shapeDependencies: kindObject,
+}
+
 // flaw says why a value does not have a shape, or returns "". It does not look into subschemas.
 func flaw(v *value, want shape) string {
+	if k := shapeKinds[want]; k != "" && !v.is(k) {
+		return "must be " + k.describe() + ", not " + v.kind.describe()
+	}
 	switch want {
-	case shapeString:
-		return kindFlaw(v, kindString)
-	case shapeBoolean:
-		return kindFlaw(v, kindBoolean)
-	case shapeNumber:
-		return kindFlaw(v, kindNumber)
 	case shapeCount:
 		if n, _ := strconv.ParseFloat(v.text, 64); !v.is(kindNumber) || n < 0 || n != math.Trunc(n) {
 			return "must be a whole number, 0 or more"
 		}
-	case shapeArray, shapeSchemaList:
-		return kindFlaw(v, kindArray)
 	case shapeNames:
 		if slices.ContainsFunc(v.children, func(name *value) bool { return !name.is(kindString) }) {
 			return "must be an array of strings"
 		}
-		return kindFlaw(v, kindArray)
 	case shapeTypes:
 		return typesFlaw(v)
-	case shapeSchemaMap, shapeDependencies:
-		return kindFlaw(v, kindObject)
 	}
 	return ""
-}
-
-func kindFlaw(v *value, want kind) string {
-	if v.is(want) {
-		return ""
-	}
-	return "must be " + want.describe() + ", not " + v.kind.describe()
 }
 
 func typesFlaw(v *value) string {

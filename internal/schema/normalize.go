@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"tau/internal/text/rawjson"
 	"tau/loop"
 )
 
@@ -48,10 +47,10 @@ func (n *Normalizer) Normalize(tools []loop.Tool, dialect Dialect) []loop.Tool {
 
 // normalize rewrites one schema. One that is acceptable already only loses its white space.
 func normalize(schema []byte, dialect Dialect) []byte {
-	if !rawjson.Valid(schema) {
+	original := parseLeniently(schema)
+	if original == nil {
 		return []byte(`{"type":"object","properties":{}}`)
 	}
-	original := new(parser).read(schema, nil, 0) // what is past the parser's limits is left out
 	// References are checked in a second pass, since the first can move what they point to.
 	r := repairer{renames: dialect >= SafeNames, original: original}
 	r.root = r.schema(flattenRoot(original), 0)

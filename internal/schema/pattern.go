@@ -34,6 +34,9 @@ func compilePattern(source string) (*pattern, error) {
 	}
 	tree, err := syntax.Parse(translated, syntax.Perl)
 	if problem, ok := errors.AsType[*syntax.Error](err); ok {
+		if !strings.Contains(source, problem.Expr) { // it quotes the translation, which the user has never seen
+			return nil, errors.New(problem.Code.String())
+		}
 		return nil, fmt.Errorf("%s: %s", problem.Code, quote(problem.Expr))
 	}
 	return newPattern(tree), nil

@@ -1,10 +1,6 @@
 package schema
 
-import (
-	"slices"
-
-	"tau/internal/text/rawjson"
-)
+import "slices"
 
 // Restore returns the arguments of a tool call as the tool's own schema describes them, and whether
 // that changed them. Models and servers often send an array, an object or a number as a string of JSON,
@@ -12,11 +8,12 @@ import (
 // renamed for the provider gets its name back. Restore does not check the result.
 func Restore(schema, arguments []byte) (restored []byte, changed bool) {
 	v, err := parse(arguments)
-	if err != nil || !rawjson.Valid(schema) {
+	root := parseLeniently(schema)
+	if err != nil || root == nil {
 		return arguments, false
 	}
-	r := restorer{root: new(parser).read(schema, nil, 0), budget: maxSteps, takesString: map[*value]bool{}}
-	v = r.restore(v, []*value{r.root})
+	r := restorer{root: root, budget: maxSteps, takesString: map[*value]bool{}}
+	v = r.restore(v, []*value{root})
 	if !r.changed {
 		return arguments, false
 	}

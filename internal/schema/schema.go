@@ -33,6 +33,7 @@ type Schema struct {
 	// These keywords make checking slower, so only schemas that have them pay.
 	hasUnevaluated, hasDynamicRefs bool
 
+	text       string
 	parameters []byte
 	wrapped    bool
 }
@@ -56,6 +57,7 @@ func Compile(data []byte) (*Schema, error) {
 	if err := c.compileDocument(); err != nil {
 		return nil, err
 	}
+	s.text = s.root.json()
 	s.parameters, s.wrapped = c.toolParameters()
 	return s, nil
 }

@@ -114,7 +114,7 @@ func TestProblemsSayWhereAndWhat(t *testing.T) {
 		{`{"multipleOf":0.01}`, `19.99`, ``},
 		{`{"multipleOf":0.01}`, `0.075`, `$: must be a multiple of 0.01, not 0.075`},
 		{`{"multipleOf":7,"type":"integer"}`, `7e999`, ``},
-		{`{"multipleOf":7,"type":"integer"}`, `7e999999999`, `$: the number at $ has too many digits`},
+		{`{"multipleOf":7,"type":"integer"}`, `7e999999999`, `$: the number at $ has too many digits, or too large an exponent`},
 		{`{"maximum":9007199254740992}`, `9007199254740993`, `$: must be at most 9007199254740992, not 9007199254740993`},
 		{`{"uniqueItems":true}`, `[12345678901234567890,12345678901234567891,-0,0.0e5]`, `$[3]: repeats item 2, and the items must differ`},
 	} {
@@ -232,6 +232,18 @@ func TestWhatGeneratorsWrite(t *testing.T) {
 					t.Errorf("%s: %s: the good value gave %v, and the bad one %v", file, c[0], good, bad)
 				}
 			}
+		}
+	}
+}
+
+func TestAnErrorInAPatternQuotesOnlyWhatWasWritten(t *testing.T) {
+	for source, want := range map[string]string{
+		`(?=a.`: "missing closing )",
+		`\s)`:   "unexpected )",
+		`[z-a]`: `invalid character class range: "z-a"`,
+	} {
+		if _, err := compilePattern(source); err == nil || err.Error() != want {
+			t.Errorf("%s: got %v, want %s", source, err, want)
 		}
 	}
 }

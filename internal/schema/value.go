@@ -2,7 +2,6 @@ package schema
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,8 +59,16 @@ func parse(data []byte) (*value, error) {
 		return nil, fmt.Errorf("not valid JSON: line %d: %w", line, err)
 	}
 	var p parser
-	root := p.read(data, nil, 0)
+	root := p.read(data, new(value), 0)
 	return root, p.err
+}
+
+// parseLeniently reads a tool's schema. It leaves out what [parse] would refuse, and returns nil if data is not JSON.
+func parseLeniently(data []byte) *value {
+	if !rawjson.Valid(data) {
+		return nil
+	}
+	return new(parser).read(data, new(value), 0)
 }
 
 // A parser builds the tree of valid JSON. It leaves out what it cannot take, and keeps the first reason.
@@ -76,9 +83,8 @@ func (p *parser) fail(template string, args ...any) {
 	}
 }
 
-// read fills in v, whose parent and key are already set, and returns it. For the root, v is nil.
+// read fills in v, whose parent and key are already set, and returns it.
 func (p *parser) read(data []byte, v *value, depth int) *value {
-	v = cmp.Or(v, new(value))
 	data = bytes.TrimSpace(data)
 	p.values++
 	switch data[0] {
@@ -105,7 +111,7 @@ func (p *parser) read(data []byte, v *value, depth int) *value {
 		exponent, _ := strconv.Atoi(power) // the nearest int if it is out of range
 		isTooLong := len(v.text) > maxDigits || exponent > maxDigits || exponent < -maxDigits
 		if isTooLong && p.err == nil {
-			p.fail("the number at %s has too many digits", v.path())
+			p.fail("the number at %s has too many digits, or too large an exponent", v.path())
 		}
 	}
 	return v
