@@ -45,10 +45,11 @@ func (in *invocation) diff(s *session.Session) error {
 	case !withheld:
 		in.patch(d.Files)
 	}
+	notes := d.Remarks()
 	if withheld && !in.stat {
-		return in.remark(append(d.Remarks(), "no patch was printed, because it would not be exact; --partial prints what is known"), true)
+		notes = append(notes, "no patch was printed, because it would not be exact; --partial prints what is known")
 	}
-	return in.remark(d.Remarks(), withheld)
+	return in.endWithNotes(notes, withheld)
 }
 
 // diffRecord is a changed file as JSON.
@@ -97,8 +98,8 @@ func (p *printer) diffStat(files []changes.FileDiff) {
 	p.table("lrrl", append(rows, total))
 }
 
-// remark ends a command with some sentences on stderr, and with a status that says whether its result is exact.
-func (in *invocation) remark(sentences []string, isPartial bool) error {
+// endWithNotes ends a command with some sentences on stderr, and with a status that says whether its result is exact.
+func (in *invocation) endWithNotes(sentences []string, isPartial bool) error {
 	for _, sentence := range sentences {
 		in.note(errors.New(sentence))
 	}
@@ -130,7 +131,7 @@ func (in *invocation) restore(s *session.Session) error {
 			in.record(protocol.Restored{Restored: []string{}, Conflicts: wire.Conflicts, Uncertain: wire.Uncertain, Partial: wire.Partial})
 		}
 		in.note(fmt.Errorf("%w; --force goes on and keeps a copy", conflict))
-		return in.remark(plan.Notes, true)
+		return in.endWithNotes(plan.Notes, true)
 	}
 	var copies []changes.Path
 	if !in.dryRun {
@@ -143,7 +144,7 @@ func (in *invocation) restore(s *session.Session) error {
 	if in.dryRun && len(plan.Conflicts) > 0 {
 		in.note(errors.New("a copy would be kept of " + changes.Names(plan.Conflicts, 20)))
 	}
-	return in.remark(plan.Notes, plan.Partial)
+	return in.endWithNotes(plan.Notes, plan.Partial)
 }
 
 // printRestored prints what a restore did, or would do.
@@ -258,7 +259,7 @@ func (in *invocation) forkWithWorktree(s *session.Session) error {
 	if err := in.forkAt(s, at); err != nil {
 		return errors.Join(err, worktree.Remove(ctx))
 	}
-	return in.remark(worktree.Notes, worktree.Partial)
+	return in.endWithNotes(worktree.Notes, worktree.Partial)
 }
 
 // repositoryWith returns a directory in a repository that has the base commit: this one, or else the session's.

@@ -118,7 +118,8 @@ func (in *invocation) flags() *cli.Flags {
 		for _, spelled := range o.spellings() {
 			name := strings.TrimLeft(spelled, "-")
 			argument := strings.TrimPrefix(o.usage, spelled+" ")
-			switch toggle, isToggle := o.value.(*bool); {
+			toggle, isToggle := o.value.(*bool)
+			switch {
 			case f.Lookup(name) != nil: // commands share some
 			case isToggle:
 				f.BoolVar(toggle, name, false, "")

@@ -77,8 +77,8 @@ func (p *printer) listTable(sessions []sessions.Row, withCwd bool) {
 	rows := [][]string{append(heading, "STATUS")}
 	for _, s := range sessions {
 		row := []string{
-			format.OneLine(s.ID), format.Age(time.Since(s.Modified)), format.Count(s.MessageCount), format.TotalCost(s.Cost, s.UnpricedReplies),
-			truncate(format.OneLine(s.Model), modelWidth),
+			format.OneLine(s.ID), format.Age(time.Since(s.Modified)), format.Count(s.MessageCount),
+			format.TotalCost(s.Cost, s.UnpricedReplies), truncate(format.OneLine(s.Model), modelWidth),
 			truncate(format.OneLine(cmp.Or(s.Name, s.FirstPrompt)), max(leastTitle, p.width-90)),
 		}
 		if withCwd {

@@ -166,9 +166,11 @@ func (in *invocation) warn(s *session.Session) {
 	const most = 20
 	name := strings.ReplaceAll(cmp.Or(s.Path(), "stdin"), "\n", "?")
 	damage := slices.DeleteFunc(s.Damage(), func(d session.Damage) bool { return d.Line <= in.warnedTo })
-	for _, d := range damage[:min(len(damage), most)] {
-		in.note(fmt.Errorf("%s:%d: %s", name, d.Line, d.Problem))
-		in.warnedTo = damage[len(damage)-1].Line
+	for i, d := range damage {
+		in.warnedTo = d.Line
+		if i < most {
+			in.note(fmt.Errorf("%s:%d: %s", name, d.Line, d.Problem))
+		}
 	}
 	if len(damage) > most {
 		in.note(fmt.Errorf("%s: %d more; '%s check' lists them all", name, len(damage)-most, program))

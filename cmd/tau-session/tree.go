@@ -54,7 +54,7 @@ func (p *printer) tree(s *session.Session) error {
 				row.ParentID = new(n.ParentID)
 			}
 			p.record(row)
-		case includedLater && n.First && n.Last && !row.Tip && row.Label == "":
+		case includedLater && n.First && n.Last && !row.Tip && row.Label == "": // the line would say nothing new
 		default:
 			p.treeLine(guides.next(n), &row)
 		}

@@ -119,7 +119,7 @@ func (x *index) lookup(id []byte) int32 {
 	mask := uint32(len(x.table) - 1)
 	for i := hash & mask; ; i = (i + 1) & mask {
 		if s := x.table[i]; s.next == 0 || s.hash == hash && bytes.Equal(x.id(s.next-1), id) {
-			return s.next - 1
+			return s.next - 1 // none for an empty slot
 		}
 	}
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"iter"
+	"slices"
 
 	"tau/internal/text/rawjson"
 )
@@ -19,62 +20,52 @@ type Node struct {
 // Tree yields every entry's node depth first, siblings in file order.
 func (s *Session) Tree() iter.Seq[Node] {
 	return func(yield func(Node) bool) {
-		root, firstChild, nextSibling := s.links()
+		lastChild, previousSibling := s.links()
 		active := make([]bool, s.index.count)
 		for n := s.nearestValid(s.leaf); n != none; n = s.index.at(n).parent {
 			active[n] = true
 		}
-		n := root
-		depth := 0
-		first := true
-		for n != none {
+		type visit struct {
+			node, depth int32
+			isLast      bool
+		}
+		var stack []visit
+		pushChildren := func(parent, depth int32) {
+			for n := lastChild[parent+1]; n != none; n = previousSibling[n] {
+				stack = append(stack, visit{n, depth, n == lastChild[parent+1]})
+			}
+		}
+		pushChildren(none, 0)
+		for len(stack) > 0 {
+			v := stack[len(stack)-1]
+			stack = stack[:len(stack)-1]
+			n := v.node
+			pushChildren(n, v.depth+1)
 			s.index.hint = n // the caller is likely to ask for this entry
 			visited := Node{
 				ID: string(s.index.id(n)), ParentID: string(s.index.id(s.index.at(n).parent)),
-				Depth: depth, First: first, Last: nextSibling[n] == none, Active: active[n],
+				Depth: int(v.depth), First: previousSibling[n] == none, Last: v.isLast, Active: active[n],
 			}
 			if !yield(visited) {
 				return
-			}
-			first = firstChild[n] != none
-			if first {
-				n = firstChild[n]
-				depth++
-				continue
-			}
-			for n != none && nextSibling[n] == none {
-				n = s.index.at(n).parent
-				depth--
-			}
-			if n != none {
-				n = nextSibling[n]
 			}
 		}
 	}
 }
 
-// links validates every entry, and builds links from parents to children.
-func (s *Session) links() (root int32, firstChild, nextSibling []int32) {
-	firstChild = make([]int32, s.index.count)
-	nextSibling = make([]int32, s.index.count)
-	for n := range s.index.count { // forwards, which is the quick way to read
-		s.isValid(n)
-		firstChild[n] = none
-		nextSibling[n] = none
-	}
-	root = none
-	for n := s.index.count - 1; n >= 0; n-- {
-		if !s.isValid(n) {
-			continue
+// links validates every entry, and links each parent to its children. The last child of
+// the node n is at lastChild[n+1], which leaves lastChild[0] for the last root.
+func (s *Session) links() (lastChild, previousSibling []int32) {
+	lastChild = slices.Repeat([]int32{none}, int(s.index.count)+1)
+	previousSibling = make([]int32, s.index.count)
+	for n := range s.index.count {
+		if s.isValid(n) {
+			parent := s.parent(n)
+			previousSibling[n] = lastChild[parent+1]
+			lastChild[parent+1] = n
 		}
-		first := &root
-		if parent := s.parent(n); parent != none {
-			first = &firstChild[parent]
-		}
-		nextSibling[n] = *first
-		*first = n
 	}
-	return root, firstChild, nextSibling
+	return lastChild, previousSibling
 }
 
 // TreeJSON yields the JSON array of Pi's get_tree in pieces of one entry each. A

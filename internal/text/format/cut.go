@@ -51,8 +51,7 @@ func characterStart(text string, offset int) int {
 }
 
 // OneLine removes escape codes and control characters, and turns each run of spaces, tabs and line breaks
-// into one space.
-// The result is safe to print on a terminal.
+// into one space. The result is safe to print on a terminal.
 func OneLine(text string) string {
 	text = ansi.Strip(strings.ReplaceAll(text, "\r", "\n"))
 	line := make([]byte, 0, 512) // a constant size stays on the stack

@@ -7,9 +7,7 @@ import "unicode/utf8"
 const ImageTokens = 1600
 
 // QuarterTokens estimates the size of text in quarters of a token, without a tokenizer. It goes by
-// the UTF-8
-// length of the characters: four ASCII ones make a token, but a Chinese or
-// Japanese one is a token alone.
+// the UTF-8 length of the characters: four ASCII ones make a token, but a Chinese or Japanese one is a token alone.
 func QuarterTokens[T ~string | ~[]byte](text T) (quarters int) {
 	for i := range len(text) {
 		c := text[i]
