@@ -2,14 +2,11 @@ package settings
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"tau/internal/sys/proc"
@@ -62,63 +59,118 @@ func ResolveValue(ctx context.Context, value string, getenv func(string) string)
 	return Variables(lookup).Resolve(ctx, value)
 }
 
-// A reference is ${NAME}, or that with a sign and a word, in which braces may nest. VS Code writes
-// ${env:NAME}. The groups are the name, the colon, the sign, and the word.
-const (
-	namePattern      = `([A-Za-z_]\w*)`
-	wordPattern      = `((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)`
-	referencePattern = `\$\{(?:env:)?` + namePattern + `(?:(:?)([-=+?])` + wordPattern + `)?\}`
-)
-
-func (v Variables) expand(text string, kind fieldKind) (expanded string, err error) {
-	if !strings.Contains(text, "$") {
-		return text, nil
+func (v Variables) expand(text string, kind fieldKind) (string, error) {
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(text, "$")
+		out.WriteString(before)
+		if !found {
+			return out.String(), nil
+		}
+		r, rest, isReference := cutReference(after, kind)
+		switch {
+		case isReference:
+			value, err := v.valueOf(r, kind)
+			if err != nil {
+				return "", err
+			}
+			out.WriteString(value)
+			text = rest
+		case kind == valueField && (strings.HasPrefix(after, "$") || strings.HasPrefix(after, "!")):
+			out.WriteByte(after[0])
+			text = after[1:]
+		default:
+			out.WriteByte('$')
+			text = after
+		}
 	}
-	pattern := references()
-	if kind == valueField {
-		pattern = valueReferences()
-	}
-	expanded = pattern.ReplaceAllStringFunc(text, func(found string) string {
-		value, valueErr := v.valueOf(pattern.FindStringSubmatch(found), kind)
-		err = cmp.Or(err, valueErr)
-		return value
-	})
-	if err != nil {
-		return "", err
-	}
-	return expanded, nil
 }
 
-var (
-	references      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(referencePattern) })
-	valueReferences = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(referencePattern + `|\$[$!]|\$[A-Za-z_]\w*`)
-	})
-)
-
-func (v Variables) valueOf(groups []string, kind fieldKind) (string, error) {
-	written, colon, sign, word := groups[0], groups[2], groups[3], groups[4]
-	if written == "$$" || written == "$!" {
-		return written[1:], nil
-	}
-	name := cmp.Or(groups[1], written[1:])
-	value, isSet := v(name)
-	if value == "" && (colon != "" || sign == "" && kind == valueField) {
+func (v Variables) valueOf(r reference, kind fieldKind) (string, error) {
+	value, isSet := v(r.name)
+	if value == "" && (r.hasColon || r.sign == 0 && kind == valueField) {
 		isSet = false
 	}
 	switch {
-	case sign == "" && kind == commandField && !isSet:
-		return written, nil
-	case sign == "+" && !isSet:
+	case r.sign == 0 && kind == commandField && !isSet:
+		return "$" + r.written, nil
+	case r.sign == '+' && !isSet:
 		return "", nil
-	case sign == "+", !isSet && (sign == "-" || sign == "="):
-		return v.expand(word, kind)
-	case !isSet && word != "":
-		return "", fmt.Errorf("the environment variable %s is not set: %s", name, word)
+	case r.sign == '+', !isSet && (r.sign == '-' || r.sign == '='):
+		return v.expand(r.word, kind)
+	case !isSet && r.word != "":
+		return "", fmt.Errorf("the environment variable %s is not set: %s", r.name, r.word)
 	case !isSet:
-		return "", fmt.Errorf("the environment variable %s is not set", name)
+		return "", fmt.Errorf("the environment variable %s is not set", r.name)
 	}
 	return value, nil
+}
+
+// A reference is one use of a variable, such as ${NAME} or ${NAME:-word}.
+type reference struct {
+	written  string // the braces and what is between them
+	name     string
+	hasColon bool
+	sign     byte // 0 if there is only a name
+	word     string
+}
+
+// maxReference bounds the search for a closing brace, and so the depth of nesting.
+const maxReference = 4096
+
+// cutReference parses the reference at the start of text, which is what follows a $.
+func cutReference(text string, kind fieldKind) (r reference, rest string, ok bool) {
+	if !strings.HasPrefix(text, "{") {
+		r.name, rest = cutName(text)
+		return r, rest, r.name != "" && kind == valueField
+	}
+	end := closingBrace(text[:min(len(text), maxReference)])
+	if end < 0 {
+		return r, "", false
+	}
+	r.written = text[:end+1]
+	name, operation := cutName(strings.TrimPrefix(text[1:end], "env:")) // VS Code writes ${env:NAME}
+	if name == "" {
+		name, operation = cutName(text[1:end])
+	}
+	r.name = name
+	if operation != "" {
+		operation, r.hasColon = strings.CutPrefix(operation, ":")
+		if operation == "" || !strings.Contains("-=+?", operation[:1]) {
+			return r, "", false
+		}
+		r.sign = operation[0]
+		r.word = operation[1:]
+	}
+	return r, text[end+1:], name != ""
+}
+
+// cutName takes a variable's name off the start of text. The name is "" if there is none.
+func cutName(text string) (name, rest string) {
+	rest = strings.TrimLeftFunc(text, func(r rune) bool {
+		return r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+	})
+	if len(rest) == len(text) || text[0] <= '9' {
+		return "", text
+	}
+	return text[:len(text)-len(rest)], rest
+}
+
+// closingBrace returns the place of the brace that closes the first, or -1.
+func closingBrace(text string) int {
+	depth := 0
+	for i := range len(text) {
+		switch text[i] {
+		case '{':
+			depth++
+		case '}':
+			depth--
+			if depth == 0 {
+				return i
+			}
+		}
+	}
+	return -1
 }
 
 // commandOutput runs a "!command" value, with a limit on its time and output.
