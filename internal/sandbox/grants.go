@@ -11,18 +11,20 @@ import (
 	"tau/internal/sys/fsutil"
 )
 
-// addGrant applies a flag's paths with add, which gets each one's real path.
-func (s *Sandbox) addGrant(flag string, paths []string, add func(real string) error) error {
-	for _, path := range paths {
-		real, err := s.reveal(path)
-		if err == nil {
-			err = add(real)
+// grantStep returns the step of [Sandbox.addRules] that calls grant with the real path of each of a flag's values.
+func (s *Sandbox) grantStep(flag string, paths []string, grant func(real string) error) func() error {
+	return func() error {
+		for _, path := range paths {
+			real, err := s.reveal(path)
+			if err == nil {
+				err = grant(real)
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", flag, err)
+			}
 		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", flag, err)
-		}
+		return nil
 	}
-	return nil
 }
 
 // grantWriting makes a path that does not exist as a folder.

@@ -3,7 +3,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -139,11 +138,13 @@ func (p *plan) mountLayers() map[string]string {
 
 // mountLayer mounts the overlay on dir, and keeps its parts in that folder, beneath it.
 func (p *plan) mountLayer(path, dir string) error {
-	err := cmp.Or(os.Mkdir(dir, 0o700), os.Chdir(dir)) // relative names need no quoting in the options
-	if err != nil {
+	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	err = errors.Join(os.Symlink(path, "real"), os.Mkdir("hidden", 0o700), os.Mkdir("upper", 0o755), os.Mkdir("work", 0o700))
+	if err := os.Chdir(dir); err != nil { // relative names need no quoting in the options
+		return err
+	}
+	err := errors.Join(os.Symlink(path, "real"), os.Mkdir("hidden", 0o700), os.Mkdir("upper", 0o755), os.Mkdir("work", 0o700))
 	for _, other := range p.Rules.hiddenPaths() {
 		if fsutil.Contains(path, other) && p.Rules.at(filepath.Dir(other)) != hidden {
 			err = errors.Join(err, whiteOut(path, other))
@@ -169,8 +170,8 @@ func (p *plan) mountLayer(path, dir string) error {
 // empty settings. So the path becomes a dangling link into the read-only root, mounted on itself so
 // that it cannot be replaced.
 func forbidCreating(path string) error {
-	err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.Symlink("/read-only-in-the-sandbox", path))
-	if err != nil {
+	os.MkdirAll(filepath.Dir(path), 0o755) // if it fails, so does the link
+	if err := os.Symlink("/read-only-in-the-sandbox", path); err != nil {
 		return err
 	}
 	link, err := copyTree(path, true)
@@ -216,7 +217,10 @@ func sealCovers(covers rules) error {
 		case len(entries) > 0:
 			mode = 0o111
 		}
-		if err := cmp.Or(os.Chmod(path, mode), setReadOnly(atCwd, path, 0)); err != nil {
+		if err := os.Chmod(path, mode); err != nil {
+			return err
+		}
+		if err := setReadOnly(atCwd, path, 0); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,19 +28,18 @@ func (s *Sandbox) addRules() error {
 	if p.Mode == Workspace && repo.common != "" && !s.userHides(repo.common) {
 		s.allowWrite(repo.common)
 	}
-	// Outer folders come first, so that a link in one is known to be the model's.
-	err := s.addGrant("--allow-write", slices.Sorted(slices.Values(s.policy.AllowWrite)), s.grantWriting)
-	if err != nil {
-		return err
+	steps := []func() error{
+		// Outer folders come first, so that a link in one is known to be the model's.
+		s.grantStep("--allow-write", slices.Sorted(slices.Values(s.policy.AllowWrite)), s.grantWriting),
+		s.hideAgentDir, s.hideSessions, s.hideCredentials, s.addHiddenPaths,
+		s.grantStep("--allow-read", s.policy.AllowRead, s.grantReading),
+		s.grantStep("--allow-socket", s.policy.AllowSocket, s.grantSocket),
+		s.addHosts, s.protectLedger,
 	}
-	err = cmp.Or( // in this order, and the first error counts
-		s.hideAgentDir(), s.hideSessions(), s.hideCredentials(), s.addHiddenPaths(),
-		s.addGrant("--allow-read", s.policy.AllowRead, s.grantReading),
-		s.addGrant("--allow-socket", s.policy.AllowSocket, s.grantSocket),
-		s.addHosts(), s.protectLedger(),
-	)
-	if err != nil {
-		return err
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
 	}
 	if p.inWritable("/") {
 		return errors.New("all of / would be writable, its devices and /proc included")
@@ -151,7 +149,10 @@ func (s *Sandbox) hideAgentDir() error {
 			return fmt.Errorf("%s would be writable, and is part of %s", root, what)
 		}
 	}
-	return cmp.Or(s.hide(what, dir), s.hideLinkTargets(dir))
+	if err := s.hide(what, dir); err != nil {
+		return err
+	}
+	return s.hideLinkTargets(dir)
 }
 
 // isAgentFile reports whether tau reads a path below the agent dir.
@@ -202,17 +203,23 @@ func (s *Sandbox) showSkills() {
 	}
 }
 
-func (s *Sandbox) hideSessions() (err error) {
+func (s *Sandbox) hideSessions() error {
 	if root := s.policy.SessionRoot; root != "" {
-		err = s.hideSessionFolder(root, true)
-	}
-	if file := s.policy.SessionFile; file != "" {
-		for _, path := range []string{file, fsutil.RealPath(file)} { // it may be a link
-			s.plan.SessionNames = appendNew(s.plan.SessionNames, filepath.Base(path))
-			err = cmp.Or(err, s.hideSessionFolder(filepath.Dir(path), false))
+		if err := s.hideSessionFolder(root, true); err != nil {
+			return err
 		}
 	}
-	return err
+	file := s.policy.SessionFile
+	if file == "" {
+		return nil
+	}
+	for _, path := range []string{file, fsutil.RealPath(file)} { // it may be a link
+		s.plan.SessionNames = appendNew(s.plan.SessionNames, filepath.Base(path))
+		if err := s.hideSessionFolder(filepath.Dir(path), false); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // hideSessionFolder hides a whole folder if it is meant for sessions, or if it is

@@ -15,7 +15,7 @@ func TestCredentialsAreHiddenInBothHomeFolders(t *testing.T) {
 		t.Skip("this user has no account:", err)
 	}
 	scratch := t.TempDir()
-	stores := (&Policy{Env: []string{"HOME=" + scratch}}).credentialStores(nil)
+	stores := (&Policy{Env: []string{"HOME=" + scratch}}).credentialStores()
 	for _, home := range []string{scratch, account.HomeDir} {
 		if keys := fsutil.RealPath(filepath.Join(home, ".ssh")); !slices.Contains(stores, keys) {
 			t.Errorf("%s is not hidden", keys)

@@ -179,8 +179,12 @@ func (s *Settings) merge(dir string, project bool) error {
 		return Optional(err)
 	}
 	var l mergedFields
-	err = cmp.Or(DecodeJSON(path, data, s), DecodeJSON(path, data, &l), check(path, s, &l))
-	if err != nil {
+	for _, fields := range []any{s, &l} {
+		if err := DecodeJSON(path, data, fields); err != nil {
+			return err
+		}
+	}
+	if err := check(path, s, &l); err != nil {
 		return err
 	}
 	s.Compaction.overrides = append(s.Compaction.overrides, l.Compaction.ModelOverrides)

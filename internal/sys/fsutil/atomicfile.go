@@ -1,7 +1,6 @@
 package fsutil
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -93,16 +92,21 @@ func checkWritable(path string, info fs.FileInfo) error {
 
 // fill gives temp its content, and the owner, attributes and mode of the old file at path if there is one.
 func fill(temp *os.File, produce func(io.Writer) error, path string, old fs.FileInfo) error {
-	err := produce(temp)
-	if err == nil && old != nil {
-		// Only root can give a file away, but any member of the file's group can keep that.
-		owner := old.Sys().(*syscall.Stat_t)
-		if err := temp.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
-			temp.Chown(-1, int(owner.Gid))
-		}
-		err = cmp.Or(keepAttributes(temp, path), temp.Chmod(old.Mode()))
+	if err := produce(temp); err != nil {
+		return err
 	}
-	if err != nil {
+	if old == nil {
+		return temp.Sync()
+	}
+	// Only root can give a file away, but any member of the file's group can keep that.
+	owner := old.Sys().(*syscall.Stat_t)
+	if err := temp.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+		temp.Chown(-1, int(owner.Gid))
+	}
+	if err := keepAttributes(temp, path); err != nil {
+		return err
+	}
+	if err := temp.Chmod(old.Mode()); err != nil {
 		return err
 	}
 	return temp.Sync()
