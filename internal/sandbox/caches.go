@@ -109,10 +109,20 @@ func (p *plan) moveCaches() {
 			os.Setenv(c.Variable, strings.TrimSpace("-Dmaven.repo.local="+empty+" "+os.Getenv(c.Variable)))
 		default:
 			os.Setenv(c.Variable, empty)
-			for _, real := range c.notCached() { // an install then goes to the real place, or fails
-				os.MkdirAll(empty, 0o700)
-				os.Symlink(real, filepath.Join(empty, filepath.Base(real)))
-			}
+			c.linkNotCached(empty)
+		}
+	}
+}
+
+// linkNotCached makes an install into the folder that stands in for the cache go to the real place, or fail.
+func (c cache) linkNotCached(standIn string) {
+	for _, real := range c.notCached() {
+		os.MkdirAll(standIn, 0o700)
+		path := filepath.Join(standIn, filepath.Base(real))
+		if filepath.Base(real) == "bin" && !fsutil.Exists(real) {
+			os.Mkdir(path, 0o555) // through a dangling link, the error would be "file exists"
+		} else {
+			os.Symlink(real, path)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"tau/internal/sys/fsutil"
@@ -153,11 +154,13 @@ func (r repository) reserveWorktreeConfig(dir string) {
 // file breaks git.
 func (p *plan) removeCommonDirFiles(warn func(string)) {
 	for _, path := range p.CommonDirFiles {
-		// A link that the model made on the way is not followed.
-		if !fsutil.Exists(path) || fsutil.RealPath(filepath.Dir(path)) != filepath.Dir(path) {
+		// A command may still be running, and may put a link in the folder's place at any moment.
+		folder, err := openWithoutLinks(filepath.Dir(path), syscall.O_DIRECTORY, 0)
+		if err != nil {
 			continue
 		}
-		err := os.Remove(path)
+		err = os.Remove(procPath(folder) + "/commondir")
+		folder.Close()
 		if err == nil {
 			warn("removed " + path + ", which the tools made: git would have taken its hooks and config from elsewhere")
 		}

@@ -21,7 +21,7 @@ func (in *Inside) Cwd() string { return in.plan.Cwd }
 // CheckHidden fails if a path is no longer hidden. In a writable folder, or in a project within
 // a cache, only a mount hides it, and the kernel drops that when the path is replaced from outside.
 func (in *Inside) CheckHidden() error {
-	if in == nil {
+	if in == nil || !in.plan.Namespaces {
 		return nil
 	}
 	p := &in.plan
@@ -31,7 +31,8 @@ func (in *Inside) CheckHidden() error {
 			continue
 		}
 		if info, err := os.Lstat(path); err == nil && info.Mode()&0o444 != 0 { // no cover is readable
-			return fmt.Errorf("%s was replaced from outside, so this sandbox cannot hide it any more; start tau again", path)
+			return fmt.Errorf("%s was replaced from outside, so this sandbox cannot hide it any more; "+
+				"start tau again, with --continue to carry on", path)
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 
 	"tau/internal/sys/fsutil"
@@ -55,6 +56,9 @@ func (s *Sandbox) OpenFile(path string, flags int, perm os.FileMode) (*os.File, 
 	}
 	return file, nil
 }
+
+// procPath returns a path that leads to an open file, whatever has happened to its name.
+func procPath(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(file.Fd())) }
 
 // AfterCall tidies up after a call of a tool, which may have saved its output in a log. The process
 // that wrote the log knows no key, so they are masked now. It does nothing if s is nil.

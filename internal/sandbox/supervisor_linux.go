@@ -200,9 +200,6 @@ func (s *supervisor) rename(c *call, dir int, targetAddress uint64) error {
 	return letKernelRun
 }
 
-// procPath returns a path that leads to an open file, whatever has happened to its name.
-func procPath(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(file.Fd())) }
-
 func (c *call) procFile(name string) string { return fmt.Sprintf("/proc/%d/%s", c.thread, name) }
 
 // read copies up to size bytes of the caller's memory.

@@ -125,7 +125,7 @@ func TestAnInstallBesideAMissingCacheLastsOrFails(t *testing.T) {
 		tau := w.start("--sandbox", "workspace")
 		tau.works("mkdir -p $CARGO_HOME/registry $GOPATH/pkg/sumdb $GRADLE_USER_HOME/caches")
 		tau.fails("d=$CARGO_HOME; " + install)
-		tau.fails("d=$GOPATH; " + install)
+		assert.Contains(w.T, tau.fails("d=$GOPATH; "+install), "You can write only in")
 		tau.fails("echo x >$GRADLE_USER_HOME/gradle.properties")
 		w.start("--sandbox", "workspace", "--allow-write", "~/go/bin").works("d=$GOPATH; mkdir -p $d/pkg/sumdb && " + install)
 		assert.Equal(w.T, "the installed program", w.Read(w.Home+"/go/bin/tool"), "kept\n")

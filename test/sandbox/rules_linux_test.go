@@ -258,9 +258,16 @@ func TestAHiddenFileThatTheUserReplacesStopsTheSandbox(t *testing.T) {
 	w := newWorld(t, best)
 	w.Write(".env", treasure)
 	tau := w.start("--sandbox", "workspace", "--hide", ".env")
-	tau.fails("cat .env")
+	w.outside("echo more >>.env; touch other; cp other saved; mv saved other")
+	tau.works("! cat .env")
 	w.outside("cp .env saved; mv saved .env")
 	assert.Contains(t, tau.fails("cat .env"), ".env was replaced from outside")
+}
+
+func TestTheRealTempFolderCanBeGranted(t *testing.T) {
+	onEachMachine(t, newest, func(w *world) {
+		w.start("--sandbox", "workspace", "--allow-write", w.Dir+"/tmp").works("touch ../tmp/kept $TMPDIR/own")
+	})
 }
 
 func TestHidingAFolderAroundTheProject(t *testing.T) {

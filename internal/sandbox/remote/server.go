@@ -83,18 +83,17 @@ func (s *server) serve(ctx context.Context, in io.Reader) error {
 	secrets := new(secret.Set) // a server is never sent a key, so these are all that it can mask in logs
 	secrets.AddEnviron(os.Environ())
 	s.tools.Secrets = secrets
+	ended := make(chan error, 3)
+	endSoon := func(err error) { time.AfterFunc(stopGrace, func() { ended <- err }) }
+	context.AfterFunc(ctx, func() { endSoon(nil) })
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	ended := make(chan error, 2)
-	context.AfterFunc(ctx, func() {
-		time.Sleep(stopGrace)
-		ended <- nil
-	})
 	go func() {
 		var requests sync.WaitGroup
 		saidHello, err := s.read(ctx, in, &requests)
 		if saidHello || err != nil {
 			cancel()
+			endSoon(err)
 		}
 		requests.Wait()
 		ended <- err
