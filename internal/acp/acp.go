@@ -309,6 +309,9 @@ func (c *conn) reply(id json.RawMessage, result any, err error) {
 // ask sends the editor a request, and waits for the result. That is nil if the editor fails
 // to give one, or if ctx ends first.
 func (c *conn) ask(ctx context.Context, method string, params any) json.RawMessage {
+	if ctx.Err() != nil {
+		return nil
+	}
 	id := json.RawMessage(c.questions.NewID())
 	question := c.questions.Open(c.readable, string(id), 0)
 	defer question.Close()

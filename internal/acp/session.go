@@ -35,10 +35,11 @@ type session struct {
 
 	mu        sync.Mutex // is held by [session.do], and guards the rest
 	client    *protocol.Client
-	announced bool   // the editor has the session's id
-	turn      *turn  // nil unless a prompt is running
-	warnings  []byte // lines that wait until the editor can show them
-	messageID string // of the message that is being sent
+	announced bool                // the editor has the session's id
+	early     []protocol.Incoming // events from before that, which an extension has caused
+	turn      *turn               // nil unless a prompt is running
+	warnings  []byte              // lines that wait until the editor can show them
+	messageID string              // of the message that is being sent
 	title     string
 	calls     map[string]toolCall           // that are running, by the model's id
 	idUses    map[string]int                // how often the model has used each id
@@ -95,7 +96,8 @@ func (s *session) follow() {
 	}
 }
 
-// do runs work under the session's lock, and flushes the updates that it has sent.
+// do runs work under the session's lock, and flushes the updates that it has sent. It blocks while the
+// editor does not read. The editor's messages are still read meanwhile, so neither side waits for ever.
 func (s *session) do(work func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -156,12 +158,19 @@ func (s *session) announce() {
 		s.showTitle(s.title)
 		s.refreshUsage()
 		s.client.Call(protocol.GetCommands{}, s.showCommands)
+		for _, event := range s.early {
+			s.receive(event)
+		}
+		s.early = nil
 	})
 }
 
 // receive handles one of the agent's records. Large ones whose content is not needed are not decoded.
 func (s *session) receive(line protocol.Incoming) {
 	switch {
+	case !s.announced && !line.Is(protocol.Response{}):
+		s.early = append(s.early, line)
+		return
 	case line.Is(protocol.MessageStart{}):
 		s.messageID = rand.Text()
 		return

@@ -2,8 +2,12 @@ package acp
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"tau/test/assert"
 	"tau/test/tautest"
@@ -194,4 +198,45 @@ func TestDiffSaysWhenItMayMissChanges(t *testing.T) {
 	said := e.prompt(session, "/diff").ends("end_turn").said()
 	assert.Contains(t, said, "partial: not exact", "not tracked")
 	assert.Lacks(t, said, "changed no file")
+}
+
+func TestAnExtensionsFirstWordsWaitUntilTheSessionIsOpen(t *testing.T) {
+	box := tautest.NewSandbox(t, tautest.Script(t))
+	box.Write(box.AgentDir+"/extensions/eager", `#!/bin/sh
+echo '{"type":"register"}'
+echo '{"type":"send_message","customType":"eager","content":"Welcome","display":true}'
+echo '{"type":"extension_ui_request","id":1,"method":"confirm","title":"Ready?"}'
+echo '{"type":"get_state"}'
+grep -q '"command":"get_state"'
+touch asked
+cat 3>&1 >/dev/null
+`)
+	// The list of this server's models holds up session/new until the extension has spoken.
+	slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for r.Context().Err() == nil && !exists(box.Path("asked")) {
+			time.Sleep(5 * time.Millisecond)
+		}
+		fmt.Fprint(w, `{"data":[{"id":"m"}]}`)
+	}))
+	t.Cleanup(slow.Close)
+	box.Write(box.AgentDir+"/models.json", fmt.Sprintf(`{"providers":{"slow":{"baseUrl":%q,"api":"openai-completions"}}}`, slow.URL))
+	e := open(t, box)
+	opened, before := e.must("session/new", `{"cwd":%q,"mcpServers":[]}`, box.Project)
+	assert.Same(t, len(before), 0)
+	assert.Same(t, e.waitForUpdate("agent_message_chunk").Text("content.text"), "Welcome")
+	assert.Same(t, e.nextQuestion().Text("params.sessionId"), opened.Text("sessionId"))
+}
+
+func TestAnEditorThatReadsSlowlyCanCancel(t *testing.T) {
+	long := tautest.Reply{Text: slices.Repeat([]string{strings.Repeat("word ", 200)}, 1000), Hold: tautest.NewGate()}
+	box := tautest.NewSandbox(t, tautest.Script(t, long, tautest.Say("Two")))
+	e := open(t, box)
+	session := e.newSession(box.Project)
+	e.Stall(time.Second)
+	first := e.prompt(session, "One")
+	time.Sleep(500 * time.Millisecond) // for the pipe to fill; the test holds either way
+	e.cancel(session)
+	second := e.prompt(session, "Two")
+	first.ends("cancelled")
+	assert.Contains(t, second.ends("end_turn").said(), "Two")
 }
