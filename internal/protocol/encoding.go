@@ -43,6 +43,7 @@ func AppendValue(dst []byte, value any) []byte {
 //
 // A key in another letter case counts only if the exact key is absent. encoding/json takes whichever
 // comes last, so with it a "Block" could override the "block" that every other parser sees.
+// This holds for the keys of object itself. Objects inside its fields are left to encoding/json.
 func Unmarshal(object []byte, into any) error {
 	target := reflect.ValueOf(into).Elem()
 	fields := slices.DeleteFunc(reflect.VisibleFields(target.Type()), func(f reflect.StructField) bool { return f.Anonymous })

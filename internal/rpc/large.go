@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"os"
 	"slices"
 
 	"tau/internal/protocol"
@@ -94,10 +95,15 @@ func forkMessages(s *session.Session) pieces {
 	return listObject("messages", prompts, func(m protocol.ForkMessage, dst []byte) []byte { return protocol.AppendValue(dst, m) }, "}")
 }
 
-// fromWholeSession responds with data that reads every entry, which is too slow to do under the agent's lock.
+// fromWholeSession responds with data that reads every entry, however little it keeps. Only a small
+// file is read under the agent's lock.
 func (c *call) fromWholeSession(data func(*session.Session) pieces) (any, error) {
 	return later{}, c.agent.Read(func(live *session.Session) error {
-		c.respondFromSnapshot(live, data)
+		file, err := os.Stat(live.Path())
+		isSmall := err != nil || file.Size() <= outboxRoom
+		if responded := isSmall && c.respondWithin(outboxRoom, data(live)); !responded {
+			c.respondFromSnapshot(live, data)
+		}
 		return nil
 	})
 }

@@ -59,7 +59,7 @@ func (s *Server) updateExtensions(kind updateKind) error {
 }
 
 // runPrograms replaces the programs that are running with those of c, without waiting for them to start.
-// Unless it is the first call, the caller must have begun a start-up. After an error nothing has changed.
+// After an error nothing has changed.
 func (s *Server) runPrograms(c ExtensionConfig, kind updateKind) error {
 	s.supervisor.mu.Lock()
 	defer s.supervisor.mu.Unlock()
@@ -79,6 +79,8 @@ func (s *Server) runPrograms(c ExtensionConfig, kind updateKind) error {
 		}
 	}
 	found.addFolders()
+	done := s.beginStartup(extensionsOnly) // so that no run finds only some of the programs
+	defer done()
 	s.replaceExtensions(found, kind)
 	if kind == restartAll || !slices.Equal(c.mcpFiles(), s.supervisor.mcpFiles) {
 		s.restartMCP(c)

@@ -196,3 +196,15 @@ func TestGuardWhoseRegistrationIsRefusedBlocks(t *testing.T) {
 		})
 	}
 }
+
+func TestManySmallTreesAreNoFlood(t *testing.T) {
+	s, _ := newSandbox(t)
+	const body = `yes '{"type":"get_tree"}' | head -n 100
+echo '{"type":"get_state"}'
+grep -q '"command":"get_state"'
+echo '{"type":"set_session_name","name":"read"}'
+` + idle
+	tau := s.RPC("-e", script(s, "reader", `"events":[]`, body))
+	got := tau.WaitFor("the name or an error", func(tautest.Record) bool { return true })
+	assert.Same(t, got.Type(), "session_info_changed")
+}
