@@ -303,7 +303,7 @@ func (l *Ledger) add(line ledgerLine) error {
 	if l == nil {
 		return nil
 	}
-	file, info, err := l.open(0)
+	file, _, err := l.open(0)
 	if err != nil {
 		return err
 	}
@@ -313,7 +313,7 @@ func (l *Ledger) add(line ledgerLine) error {
 		}
 	}
 	data, _ := json.Marshal(line) // plain fields cannot fail
-	err = sessions.AppendLine(file, info.Size(), data)
+	err = fsutil.AppendLine(file, data)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return fmt.Errorf("--ledger: %w", err)
 	}

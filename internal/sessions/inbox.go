@@ -342,24 +342,10 @@ func checkTrust(path string, info fs.FileInfo) error {
 // append adds a line, whole or not at all. It may be called once for each time that the file is opened.
 func (f inboxFile) append(line InboxItem) error {
 	data, _ := json.Marshal(line) // a message always encodes
-	if err := AppendLine(f.File, f.opened.Size(), data); err != nil {
+	if err := fsutil.AppendLine(f.File, data); err != nil {
 		return cmp.Or(f.Truncate(f.opened.Size()), err)
 	}
 	return nil
-}
-
-// AppendLine adds a line to a file of this size, in one write. If a killed writer has left part of
-// a line there, it ends that one first, so that the damage does not spread.
-func AppendLine(file *os.File, size int64, line []byte) error {
-	last := []byte{'\n'}
-	if size > 0 {
-		_, _ = file.ReadAt(last, size-1) // the file may have been emptied since
-	}
-	if last[0] != '\n' {
-		line = append([]byte{'\n'}, line...)
-	}
-	_, err := file.Write(append(line, '\n'))
-	return err
 }
 
 func decodeInboxLine(data []byte) (line InboxItem, err error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"tau/internal/protocol"
 	"tau/internal/terminal/editor"
@@ -72,15 +71,11 @@ func findCommand(list []command, name string) command {
 
 // splitCommand returns the parts of "/name argument". The name is "" for any other text.
 func splitCommand(text string) (name, argument string) {
-	if !strings.HasPrefix(text, "/") {
+	parsed := protocol.ParseCommand(text)
+	if strings.Contains(parsed.Name, "/") { // a path
 		return "", ""
 	}
-	end := strings.IndexFunc(text+" ", unicode.IsSpace)
-	name = text[1:end]
-	if strings.Contains(name, "/") { // a path
-		return "", ""
-	}
-	return name, strings.TrimSpace(text[end:])
+	return parsed.Name, parsed.Args
 }
 
 // commands decides what a line of input means, and runs it. send.go has the lines that go to the agent.

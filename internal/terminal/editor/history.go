@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"tau/internal/sys/fsutil"
 	"tau/internal/text/rawjson"
 )
 
@@ -59,12 +60,7 @@ func (h *History) Add(text string) error {
 	if err != nil {
 		return err
 	}
-	var line []byte
-	if last := tail(file, 1); len(last) == 1 && last[0] != '\n' {
-		line = append(line, '\n') // the last line was cut short, and must not run into this one
-	}
-	line = rawjson.AppendString(line, text)
-	_, err = file.Write(append(line, '\n'))
+	err = fsutil.AppendLine(file, rawjson.AppendString(nil, text))
 	return errors.Join(err, file.Close())
 }
 
@@ -76,7 +72,9 @@ func readHistory(path string) (entries []string) {
 		return nil
 	}
 	defer file.Close()
-	for line := range bytes.Lines(bytes.TrimPrefix(tail(file, historyTail), []byte("\uFEFF"))) {
+	end, _ := file.Seek(0, io.SeekEnd)
+	tail, _ := io.ReadAll(io.NewSectionReader(file, max(end-historyTail, 0), historyTail))
+	for line := range bytes.Lines(bytes.TrimPrefix(tail, []byte("\uFEFF"))) {
 		var entry string
 		err := json.Unmarshal(line, &entry)
 		if err == nil && entry != "" {
@@ -84,11 +82,4 @@ func readHistory(path string) (entries []string) {
 		}
 	}
 	return entries
-}
-
-// tail returns as many of the file's last size bytes as can be read.
-func tail(file *os.File, size int64) []byte {
-	end, _ := file.Seek(0, io.SeekEnd)
-	data, _ := io.ReadAll(io.NewSectionReader(file, max(end-size, 0), size))
-	return data
 }
