@@ -65,6 +65,7 @@ func (l *Log) Diff(from, at string) (*Diff, error) {
 	d := &Diff{Tracked: len(branch) > 0 && l.nodes[at].base != nil}
 	if d.Tracked {
 		d.noteGaps(l.Gaps(from, at), recordsOf(branch[start:]))
+		d.LeftOut = writtenButLeftOut(branch[start:])
 	} else {
 		d.notePartial("This is partial: the session was not tracked, so it shows only the edits and writes that worked.")
 	}
@@ -96,11 +97,17 @@ func (d *Diff) noteGaps(gaps Gaps, records []*Record) {
 	if slices.ContainsFunc(records, func(r *Record) bool { return len(r.Uncovered) > 0 }) {
 		d.Notes = append(d.Notes, "Some files that git used to ignore were moved, or are no longer ignored. They are left out.")
 	}
-	for _, r := range records {
-		if r.Ignored != "" && !slices.Contains(d.LeftOut, r.Ignored) {
-			d.LeftOut = append(d.LeftOut, r.Ignored)
+}
+
+// writtenButLeftOut returns the ignored and outside files of the edits and writes that worked.
+func writtenButLeftOut(nodes []*node) []Path {
+	paths := map[Path]bool{}
+	for _, n := range nodes {
+		if n.wrote && !n.untracked && n.lastRecord != nil && n.lastRecord.record.Ignored != "" {
+			paths[n.lastRecord.record.Ignored] = true
 		}
 	}
+	return slices.Sorted(maps.Keys(paths))
 }
 
 func stepsByPath(nodes []*node) map[Path][]step {

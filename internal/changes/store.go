@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"iter"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -47,8 +49,9 @@ func IsText(data []byte) bool { return bytes.IndexByte(data, 0) < 0 && utf8.Vali
 // A Store gives the content of a version by its id. Each patch, delta or whole content in
 // the records is a link that leads from one id to another. A whole content comes from "", which is no file.
 type Store struct {
-	into map[string][]link // by the id that they lead to
-	has  map[string]bool
+	into  map[string][]link // by the id that they lead to
+	has   map[string]bool
+	files []*File
 }
 
 type link struct {
@@ -59,7 +62,7 @@ type link struct {
 // NewStore returns a store of what the records hold, except for the files that git ignores.
 // So their contents cannot reach a patch by way of a copy that has the same id.
 func NewStore(records ...*Record) *Store {
-	s := &Store{map[string][]link{}, map[string]bool{"": true, BlobID(nil, false): true, BlobID(nil, true): true}}
+	s := &Store{into: map[string][]link{}, has: map[string]bool{"": true, BlobID(nil, false): true, BlobID(nil, true): true}}
 	s.AddRecords(false, records...)
 	return s
 }
@@ -81,6 +84,7 @@ func (s *Store) Add(f *File) {
 		s.into[to] = append(s.into[to], link{from, to, follow})
 		s.has[to] = s.has[to] || s.has[from]
 	}
+	s.files = append(s.files, f)
 	old, new := f.Old.ID, f.New.ID
 	stored := f.summary()
 	if stored.hasOldData {
@@ -106,6 +110,18 @@ func (f *File) applyPatch(data []byte, reverse bool) ([]byte, bool) {
 // Has reports whether the records are known to be enough to give the content of a version.
 // It loads nothing, and overlooks a content that only a later record has made reachable.
 func (s *Store) Has(v Version) bool { return s.has[v.ID] }
+
+// Texts yields the patches and data of each change in turn.
+func (s *Store) Texts() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, f := range s.files {
+			f = f.load()
+			if !yield(f.Patch + string(slices.Concat(f.Delta, f.OldData, f.NewData))) {
+				return
+			}
+		}
+	}
+}
 
 // Content returns the bytes of a version, checked against its id. Where there is no file,
 // they are empty. It may start from any of the known contents, such as a file on disk.

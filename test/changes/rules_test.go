@@ -276,6 +276,47 @@ func TestASecretThatACommandTakesFromAnIgnoredFileIsNotKept(t *testing.T) {
 	})
 }
 
+func TestAValueThatTheProjectHadIsNoSecretOfAnIgnoredFile(t *testing.T) {
+	const (
+		example = "printf 'PORT=80\\nDB_PASSWORD=changeme123\\n' >.env.example"
+		source  = `echo 'const password = "hunter2abc9";' >a.js`
+		commit  = "; git add -A; git commit -qm more"
+		build   = "mkdir -p hidden; cat a.js a.js >hidden/all.js"
+	)
+	for _, c := range []struct{ name, setUp, first, second string }{
+		{"a committed example", example + commit, "cp .env.example hidden.env", "sed s/80/81/ .env.example >.env.test"},
+		{"an uncommitted example", example + "; cp .env.example hidden.env", "true", "echo X=1 >>.env.example"},
+		{"a built file that is moved and changed", source + commit, build, "mv a.js b.js; echo more >>b.js"},
+		{"an uncommitted one that is formatted", source + "; " + build, "true", "sed s/const/let/ a.js >b.js; mv b.js a.js"},
+		{"the agent's own", "true", source + "; " + build, "sed s/const/let/ a.js >b.js"},
+		{"a generator's", "echo 'echo APP_SECRET=Kp9x$1 | tee hidden.env >conf; echo >>conf' >gen", "sh gen W2mQ7v", "sort conf >sorted"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newRepository(t, "echo 'hidden*' >.gitignore")
+			w.sh(c.setUp)
+			before := w.files()
+			w.run(bash(c.first), bash(c.second))
+			w.same("the patch", w.applyIn(w.lay(before), w.diff().Stdout), w.files())
+			w.wantRestore(0, w.firstPrompt())
+			w.same("the restore", w.files(), before)
+		})
+	}
+}
+
+func TestFilesThatOverflowTheTrackersCacheStayExact(t *testing.T) {
+	w := newRepository(t, `for n in 1 2 3 4 5 6 7; do yes "$n$(printf %0999d 0)" | head -n 3300 >f$n; done`)
+	before := w.files()
+	w.run(bash("for f in f?; do echo a >>$f; done"), bash("for f in f[5-7]; do echo b >>$f; done"), bash("for f in f?; do echo c >>$f; done"))
+	w.wantRestore(0, w.firstPrompt())
+	w.same("the restore", w.files(), before)
+}
+
+func TestAWriteThatFailedIsNotListedAsWritten(t *testing.T) {
+	w := newRepository(t, "echo '*.log' >.gitignore; echo old | tee a.log >b.log")
+	w.run(edit("a.log", "old", "new"), edit("b.log", "absent", "new"))
+	w.has(w.page(), "ignored by git: a.log.")
+}
+
 func TestWhatIsKeptToUndoAnEditDoesNotShowInACopy(t *testing.T) {
 	w := newRepository(t, secrets)
 	w.run(bash("cp keys/id copy"), write("keys/id", "new\n"), write("keys/id", "newer\n"), write("b", "newer\n"))

@@ -24,7 +24,9 @@ const (
 	Look Op = "look"
 	// Read reads as many of Paths, from the first, as fit in a reply. It runs git only for WithBase.
 	Read Op = "read"
-	// Status finds what HEAD points to, the commit at the tip of Branch, and the staged files.
+	// Search finds which of Secrets are in the base's files.
+	Search Op = "search"
+	// Status finds what HEAD points to, the commit at the tip of Branch, the staged files and the base.
 	Status Op = "status"
 	// Write carries out Puts, in order.
 	Write Op = "write"
@@ -42,6 +44,7 @@ type Request struct {
 	// For a scan.
 	Folders       []changes.Path `json:"folders,omitempty"`       // whose files are not tracked
 	Fingerprints  []uint64       `json:"fingerprints,omitempty"`  // of the ignored files, for a process's first scan
+	Own           []FileID       `json:"own,omitempty"`           // tau's own files
 	RemoveScratch bool           `json:"removeScratch,omitempty"` // remove the scratch files that a killed write left
 
 	// For a look.
@@ -49,6 +52,7 @@ type Request struct {
 	Arguments []byte `json:"arguments,omitempty"`
 
 	WithBase bool         `json:"withBase,omitempty"` // for a read: also read the base's versions
+	Secrets  []string     `json:"secrets,omitempty"`  // for a search
 	Branch   changes.Path `json:"branch,omitempty"`   // for a status
 
 	// For a write.
@@ -64,7 +68,7 @@ type Reply struct {
 
 	// From a scan. Seen has no files, has the base only if the request had none, and has the whole set of fingerprints.
 	Seen    changes.Record `json:"seen,omitzero"`
-	Secrets []string       `json:"secrets,omitempty"` // those in the ignored files that have changed
+	Secrets []string       `json:"secrets,omitempty"` // those in the ignored files that have changed; from a search, those in the base
 
 	BranchTip string         `json:"branchTip,omitempty"` // from a status
 	Staged    []changes.Path `json:"staged,omitempty"`    // from a status
@@ -163,12 +167,13 @@ func (s *server) answer(ctx context.Context, cwd string, request *Request) (*Rep
 	if err := changes.CheckPaths(request.Paths...); err != nil {
 		return nil, err
 	}
-	if cwd != s.cwd || !reflect.DeepEqual(request.Base, s.project.base) {
+	isSameDir := s.project != nil && cwd == s.cwd
+	if !isSameDir || !reflect.DeepEqual(request.Base, s.project.base) {
 		p, err := openProject(ctx, cwd, request.Base)
 		if err != nil {
 			return nil, err
 		}
-		if cwd == s.cwd && p.root == s.project.root {
+		if isSameDir && p.root == s.project.root {
 			p.cache = s.project.cache
 		}
 		s.cwd = cwd
@@ -182,6 +187,8 @@ func (s *server) answer(ctx context.Context, cwd string, request *Request) (*Rep
 		return p.look(ctx, s.target(cwd, request.Tool, request.Arguments), request.Folders)
 	case Read:
 		return p.read(ctx, request.Paths, request.WithBase)
+	case Search:
+		return p.search(ctx, request.Secrets)
 	case Status:
 		return p.status(ctx, request.Branch), nil
 	case Write:

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 
 	"tau/internal/changes"
 	"tau/internal/secret"
@@ -89,7 +88,7 @@ func (t *Tracker) describeFiles(ctx context.Context, record *changes.Record, fil
 	inRecord := changes.NewStore()
 	has := func(v changes.Version) bool { return t.store.Has(v) || inRecord.Has(v) }
 	add := func(c change) {
-		f := t.encode(&c, has)
+		f := t.encode(ctx, &c, has)
 		if !f.Old.Exists() && !has(f.New) {
 			newFiles++
 		}
@@ -110,28 +109,31 @@ func (t *Tracker) describeFiles(ctx context.Context, record *changes.Record, fil
 			add(c)
 			continue
 		}
+		// Take the old content now, since the new ones may push it out of the cache.
+		var isCached bool
+		c.old.Data, isCached = t.cachedContent(c.old.Path, c.old.Version)
+		withBase = withBase || !isCached && !t.store.Has(c.old.Version)
 		toRead = append(toRead, c.new.Path)
 		waiting[c.new.Path] = c
-		withBase = withBase || !t.cache.has(c.old) && !t.store.Has(c.old.Version)
 	}
 	err := t.Disk.read(ctx, t.state.Base, toRead, withBase, func(now Found) {
 		c := waiting[now.Path]
 		c.new = now // it may have changed again since the scan
-		t.findContent(&c.old, now)
+		if c.old.Data == nil {
+			t.rebuild(&c.old, now)
+		}
 		add(c)
 	})
 	slices.SortFunc(record.Files, func(a, b *changes.File) int { return cmp.Compare(a.Path, b.Path) })
 	return err
 }
 
-// findContent gives an old version its content, from the cache, the records or the base.
-func (t *Tracker) findContent(old *Found, now Found) {
-	if t.cache.has(*old) {
-		old.Data = t.cache.byPath[old.Path].Data
-	} else if data, ok := t.store.Content(old.Version, now.BaseData); ok {
-		old.Data = data
-	} else {
-		old.Size = now.BaseSize
+// rebuild gives an old version its content, from the records and the base.
+func (t *Tracker) rebuild(old *Found, now Found) {
+	data, ok := t.store.Content(old.Version, now.BaseData)
+	old.Data = data
+	if !ok {
+		old.Size = now.BaseSize // which tells a file that is too large from one that is lost
 	}
 }
 
@@ -183,7 +185,7 @@ func (c *change) isUsersFiltered() bool { return c.by == changes.User && c.new.F
 
 // encode stores as little of a change as lets a reader make a patch of it, and lets a
 // restore undo and redo it. has reports whether the session can already give a content.
-func (t *Tracker) encode(c *change, has func(changes.Version) bool) *changes.File {
+func (t *Tracker) encode(ctx context.Context, c *change, has func(changes.Version) bool) *changes.File {
 	f := &changes.File{Path: c.old.Path, Old: c.old.Version, New: c.new.Version, Ignored: c.old.Ignored}
 	f.OldPerm = unusualPerm(c.old)
 	f.NewPerm = unusualPerm(c.new)
@@ -194,9 +196,9 @@ func (t *Tracker) encode(c *change, has func(changes.Version) bool) *changes.Fil
 		}
 		return f
 	}
-	f.Omitted = t.whyOmit(c, has(f.New))
-	if f.Omitted != wasIgnored && !f.Ignored {
-		t.cacheContent(c.new)
+	f.Omitted = t.whyOmit(ctx, c)
+	if f.Omitted != wasIgnored && !f.Ignored && c.new.hasContent() {
+		t.cacheContent(c.new, f.Omitted != "")
 	}
 	if f.Omitted != "" {
 		return f
@@ -232,26 +234,16 @@ func unusualPerm(f Found) fs.FileMode {
 	return f.Perm
 }
 
-// whyOmit returns why a change's contents are not kept, or "". isKnown says that the session already has the new one.
-func (t *Tracker) whyOmit(c *change, isKnown bool) string {
-	old, new := string(c.old.Data), string(c.new.Data)
-	holdsSecret := func(text string) bool {
+// whyOmit returns why a change's contents are not kept, or "".
+func (t *Tracker) whyOmit(ctx context.Context, c *change) string {
+	holdsSecret := func(data []byte) bool {
 		// A file that git ignores, as .env often is, need only look as if it held a secret.
-		return t.HoldsKey(text) || c.old.Ignored && len(secret.Find(text)) > 0
-	}
-	// A value that the call spelled out, or that the file had all along, did not come from an ignored file.
-	public := setOf(t.ignoredSecrets.In(string(t.arguments)))
-	if c.canRebuildOld {
-		maps.Copy(public, setOf(t.ignoredSecrets.In(old)))
-	}
-	holdsPrivate := func(text string) bool {
-		isPrivate := func(s *secret.Secret) bool { return !public[s] && strings.Contains(text, s.Value) } // In also finds pieces
-		return slices.ContainsFunc(t.ignoredSecrets.In(text), isPrivate)
+		return t.HoldsKey(string(data)) || c.old.Ignored && len(secret.Find(string(data))) > 0
 	}
 	switch {
 	case c.old.FromIgnored || c.new.FromIgnored:
 		return wasIgnored
-	case max(c.old.Size, c.new.Size, int64(len(old)), int64(len(new))) > changes.MaxFileBytes:
+	case max(c.old.Size, c.new.Size, int64(len(c.old.Data)), int64(len(c.new.Data))) > changes.MaxFileBytes:
 		return tooLarge
 	case c.isUsersFiltered():
 		return hasFilter
@@ -259,9 +251,9 @@ func (t *Tracker) whyOmit(c *change, isKnown bool) string {
 		return unreadable
 	case !c.old.hasContent():
 		return oldLost
-	case holdsSecret(old) || holdsSecret(new):
+	case holdsSecret(c.old.Data) || holdsSecret(c.new.Data):
 		return holdsKey
-	case holdsPrivate(old) || !isKnown && holdsPrivate(new):
+	case t.holdsIgnoredSecret(ctx, c):
 		return holdsIgnoredSecret
 	}
 	return ""

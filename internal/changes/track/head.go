@@ -69,7 +69,7 @@ func (p *planner) noteStaged(staged map[changes.Path]bool) {
 // status answers a [Status] request.
 func (p *project) status(ctx context.Context, branch changes.Path) *Reply {
 	own := &repository{dir: p.root}
-	reply := &Reply{Head: own.head(ctx)}
+	reply := &Reply{Head: own.head(ctx), Seen: changes.Record{Base: p.base}}
 	reply.BranchTip = own.resolve(ctx, "refs/heads/"+strings.TrimPrefix(string(branch), "refs/heads/"))       // never an option
 	names, _ := own.records(ctx, "diff-index", "--cached", "--name-only", "-z", "--no-renames", "HEAD", "--") // it fails with no commit
 	for _, name := range names {

@@ -12,7 +12,6 @@ import (
 	"syscall"
 
 	"tau/internal/changes"
-	"tau/internal/secret"
 	"tau/internal/tools/search"
 )
 
@@ -24,8 +23,8 @@ import (
 //
 // A copy has neither, so it is recognized by its content. Small ignored files are hashed
 // for that, and the hashes stay in memory. A copy may be work that the agent meant to add,
-// so it is recorded without its content, which makes the diff partial. The tracker does the
-// same for a file that gains one of their secrets, as a partial or changed copy does.
+// so it is recorded without its content, which makes the diff partial. A partial or changed
+// copy is recognized only if it has one of their secrets; see secrets.go.
 
 const (
 	// A scan fingerprints at most this many entries of ignored folders, nearest to the top first.
@@ -44,10 +43,6 @@ const (
 	maxHashedFiles = 500
 	minHashedBytes = 8
 	maxHashedBytes = 64 << 10
-
-	// Of a longer secret only the middle is remembered, since many keys start and end alike.
-	maxSecretBytes    = 40
-	maxIgnoredSecrets = 10_000
 )
 
 // A scanCache is what one scan passes on to the next.
@@ -214,14 +209,10 @@ func (s *scan) hashIgnored(paths []changes.Path) {
 	for _, path := range paths {
 		now := stampOf(s.absolute(path))
 		hasRightSize := minHashedBytes <= now.size && now.size <= maxHashedBytes
-		if now != s.cache.hashed[path] && hasRightSize && now.gitMode() != changes.Link {
+		if now != s.cache.hashed[path] && hasRightSize && now.gitMode() != changes.Link && !s.isOwn(now) {
 			version, data := s.examine(&file{path: path}, now)
 			s.cache.privateIDs[version.ID] = version.Exists()
-			text, _, _ := strings.Cut(string(data), "\x00") // searching a binary file would only cost time
-			for _, span := range secret.Find(text) {
-				margin := max(0, span.End-span.Start-maxSecretBytes) / 2
-				s.reply.Secrets = append(s.reply.Secrets, text[span.Start+margin:span.End-margin])
-			}
+			s.reply.Secrets = append(s.reply.Secrets, secretsIn(data)...)
 		}
 		if now.before(s.started) {
 			s.next.hashed[path] = now

@@ -22,31 +22,45 @@ type FileID [2]uint64
 // Without /proc, only a file that gets it directly is known.
 type ownFiles struct {
 	readers  []string       // the fd folders of the processes that read tau's output
-	complete bool           // a call has run, so the shell has had time to start them all
+	complete bool           // there are no more readers to find
 	paths    []changes.Path // those that the last scan found
 }
 
-// removeFrom takes the files out of the result of a scan. It must come after that scan,
-// because a file that tee creates meanwhile would otherwise be found and not be known.
-func (o *ownFiles) removeFrom(files []Found, sessionPath string) []Found {
-	if !o.complete {
-		o.readers = pipelineReaders()
-	}
+// stopSearching is for when a call or a run has ended, since the shell has then had time to start the whole pipeline.
+func (o *ownFiles) stopSearching() { o.complete = true }
+
+// isOwn reports whether a file is known to be one of tau's own, which a scan need not read.
+func (s *scan) isOwn(file stamp) bool {
+	return slices.Contains(s.request.Own, FileID{file.device, file.inode})
+}
+
+// find returns the files as far as they are known now.
+func (o *ownFiles) find(sessionPath string) (ids []FileID) {
 	written := []string{"/dev/stdout", "/dev/stderr"}
 	if sessionPath != "" {
 		written = append(written, sessionPath, sessions.InboxPath(sessionPath))
 	}
+	isReadOnly := func(descriptor string) bool { return stampOf(descriptor).perm()&0o200 == 0 }
 	for _, dir := range o.readers {
 		descriptors, _ := filepath.Glob(dir + "/*")
-		written = append(written, slices.DeleteFunc(descriptors, func(link string) bool { return stampOf(link).perm()&0o200 == 0 })...)
+		written = append(written, slices.DeleteFunc(descriptors, isReadOnly)...)
 	}
-	own := map[FileID]bool{}
 	for _, path := range written {
 		var s syscall.Stat_t
 		if syscall.Stat(path, &s) == nil {
-			own[FileID{uint64(s.Dev), s.Ino}] = true
+			ids = append(ids, FileID{uint64(s.Dev), s.Ino})
 		}
 	}
+	return ids
+}
+
+// removeFrom takes the files out of the result of a scan. It finds them anew,
+// because tee may have created one during that scan.
+func (o *ownFiles) removeFrom(files []Found, sessionPath string) []Found {
+	if !o.complete {
+		o.readers = pipelineReaders()
+	}
+	own := setOf(o.find(sessionPath))
 	o.paths = nil
 	return slices.DeleteFunc(files, func(f Found) bool {
 		if own[f.FileID] {

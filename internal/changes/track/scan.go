@@ -169,6 +169,8 @@ func (s *scan) refresh(f *file, now stamp) {
 		return
 	case gitSaysUnchanged && now.size == f.size && !f.crlf && now.gitMode() != "":
 		f.version = f.blob
+	case s.isOwn(now):
+		return
 	default:
 		var data []byte
 		f.version, data = s.examine(f, now)

@@ -20,7 +20,6 @@ import (
 	"time"
 
 	"tau/internal/changes"
-	"tau/internal/secret"
 	"tau/internal/sessions"
 	"tau/jsonl/session"
 	"tau/loop"
@@ -56,11 +55,13 @@ type Tracker struct {
 	// HoldsKey reports whether the session would mask part of a text. Such a file is named and not kept.
 	HoldsKey func(text string) bool
 
-	log            *changes.Log
-	cache          contentCache
-	own            ownFiles
-	ignoredSecrets secret.Set // the secrets in the files that git ignores
-	noted          []string
+	log     *changes.Log
+	own     ownFiles
+	secrets ignoredSecrets
+	noted   []string
+
+	keptFiles    contentCache // so that the next change to a file need not replay all its patches
+	omittedFiles contentCache // the only copies of files that the session does not keep, which make their next changes exact
 
 	// These are about the current run.
 	journal   Journal
@@ -145,6 +146,7 @@ func (t *Tracker) MarkResult(call loop.ToolCall, result *loop.ToolResult) {
 // EndRun records what has changed since the last call. From here until the next run,
 // a change is someone else's even if a background job is still running.
 func (t *Tracker) EndRun(ctx context.Context) {
+	defer t.own.stopSearching()
 	if t.startErr != nil || t.doubt == changes.AfterFailure {
 		return // the next run tries again, and a second timeout would only delay the end of this one
 	}
@@ -184,6 +186,7 @@ func (t *Tracker) look(ctx context.Context, record *changes.Record, endsRun bool
 func (t *Tracker) compare(ctx context.Context, record *changes.Record) (jobs bool, err error) {
 	request := &Request{Op: Scan, Base: t.state.Base, Folders: t.state.Folders, RemoveScratch: t.doubt == changes.AfterKill}
 	request.Fingerprints = slices.Collect(maps.Keys(t.state.Fingerprints))
+	request.Own = t.own.find(t.log.Session().Path())
 	request.Paths = slices.Clone(t.own.paths) // or else each scan would ask git about them again
 	for path, f := range t.state.Files {
 		if !f.Ignored {
@@ -201,13 +204,14 @@ func (t *Tracker) compare(ctx context.Context, record *changes.Record) (jobs boo
 	if t.state.Base == nil {
 		return false, errors.New("the tools named no base")
 	}
-	for _, value := range found.Secrets {
-		if t.ignoredSecrets.Len() < maxIgnoredSecrets {
-			t.ignoredSecrets.Add(value)
-		}
-	}
 	found.Files = t.own.removeFrom(found.Files, t.log.Session().Path())
-	return found.Seen.Jobs, t.describe(ctx, record, found)
+	if record.Call == "" {
+		t.secrets.learn(found.Secrets)
+	}
+	err = t.describe(ctx, record, found)
+	// A value that one call put both in an ignored file and in another, as a generator does, was never private.
+	t.secrets.learn(found.Secrets)
+	return found.Seen.Jobs, err
 }
 
 // saveLook saves the record of a look that worked. Only a background job now leaves room for doubt.
@@ -264,7 +268,7 @@ func (t *Tracker) firstLook(ctx context.Context, earlier []*changes.Record) erro
 // hasBetterBase reports whether there is now a repository, or a newer commit that would save storing a large record.
 func (t *Tracker) hasBetterBase(ctx context.Context, record *changes.Record) bool {
 	if t.state.Base.NoGit != "" {
-		fresh, err := t.Disk(ctx, &Request{Op: Scan})
+		fresh, err := t.Disk(ctx, &Request{Op: Status})
 		return err == nil && fresh.Seen.Base != nil && fresh.Seen.Base.NoGit == ""
 	}
 	isLarge := len(record.Files) > rebaseFiles || sizeOf(record.Files...) > rebaseBytes
@@ -287,7 +291,7 @@ func (t *Tracker) afterCommand(ctx context.Context, call loop.ToolCall) error {
 		record.Doubt = t.doubt
 	}
 	err := t.look(ctx, record, false)
-	t.own.complete = true
+	t.own.stopSearching()
 	if err == nil && record.IsEmpty() && changes.WritesOneFile(call.Name) {
 		err = t.append(record) // an extension's edit; with no record it would count as untracked
 	}
@@ -341,7 +345,7 @@ func (t *Tracker) afterWrite(ctx context.Context, call loop.ToolCall, before *Re
 			return t.store.Has(v) || old.Ignored && last != nil && last.Omitted == "" && last.New == v
 		}
 		canRebuildOld := !old.Ignored && !old.Unlisted && t.canRebuild(old.Path)
-		record.Files = []*changes.File{t.encode(&change{old: old, new: now, by: changes.Agent, canRebuildOld: canRebuildOld}, has)}
+		record.Files = []*changes.File{t.encode(ctx, &change{old: old, new: now, by: changes.Agent, canRebuildOld: canRebuildOld}, has)}
 	}
 	return t.append(record)
 }
