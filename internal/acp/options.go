@@ -33,9 +33,17 @@ func modes() []mode {
 	}
 }
 
-// describe returns the modes and options of a session that has just started. On the way, the session learns its id.
+// describe learns the id of a session that has just started, and returns its modes and options.
 func (s *session) describe() (result openResult, err error) {
-	result.Options, err = s.refreshOptions()
+	state, err := query[protocol.State](s, protocol.GetState{})
+	if err != nil {
+		return result, err
+	}
+	s.id = state.SessionID
+	s.title = state.SessionName
+	s.shown = choicesOf(state)
+	s.options, err = s.listOptions(state)
+	result.Options = s.options
 	result.Modes.Current = s.shown.mode
 	result.Modes.Available = modes()
 	return result, err
@@ -105,11 +113,6 @@ func (s *session) refreshOptions() ([]configOption, error) {
 	s.shown = choicesOf(state)
 	s.options = options
 	s.do(func() {
-		if !s.announced { // the session has just started
-			s.id = state.SessionID
-			s.title = state.SessionName
-			return
-		}
 		if s.shown.mode != before.mode {
 			s.update(update{Kind: "current_mode_update", Mode: s.shown.mode})
 		}

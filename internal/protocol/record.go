@@ -23,13 +23,13 @@ func (r Incoming) Is(kind Record) bool {
 	return string(name) == kind.Type()
 }
 
-// Decode returns a pointer to a value of the record's type, or nil for a
-// type that this version does not know.
+// Decode returns a pointer to a value of the record's type, or nil unless it is an
+// event, a response or a dialog.
 func (r Incoming) Decode() (Record, error) {
 	if update := r.decodeDelta(); update != nil {
 		return update, nil
 	}
-	for _, record := range append(Events(), &Response{}, &UIRequest{}, &Request{}, &Cancel{}) {
+	for _, record := range append(Events(), &Response{}, &UIRequest{}) {
 		if !r.Is(record) {
 			continue
 		}

@@ -100,10 +100,3 @@ func (r *restorer) restore(from, to string) error {
 	}
 	return err
 }
-
-// InterceptsCalls reports whether a hook comes between two calls, so that the tracker must look at the files twice.
-func (s *Server) InterceptsCalls() bool {
-	guards, complete := s.peersWithNow(protocol.HookToolCall)
-	filters, _ := s.peersWithNow(protocol.HookToolResult)
-	return !complete || len(guards)+len(filters) > 0
-}

@@ -1,47 +1,12 @@
 package rpc
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 
 	"tau/internal/agent"
 	"tau/internal/protocol"
 	"tau/internal/sys/cli"
 )
-
-// later is returned in place of a response's data if something else sends the response, or if
-// the record gets none. Often that is a callback which the agent calls while holding its lock,
-// so that the response has the right place among the events.
-type later struct{}
-
-// handle carries out c, and sees to it that c gets exactly one response.
-func (c *call) handle() {
-	data, err := c.decodeAndRun()
-	if _, isLater := data.(later); !isLater || err != nil {
-		c.respond(data, err)
-	}
-}
-
-func (c *call) decodeAndRun() (data any, err error) {
-	if c.invalid != nil {
-		return nil, c.invalid
-	}
-	commands := append(protocol.Commands(), &protocol.UIRequest{})
-	i := slices.IndexFunc(commands, func(command protocol.Record) bool { return command.Type() == c.name })
-	if i < 0 {
-		return nil, fmt.Errorf("unknown command %.80q; get_capabilities lists them", c.name)
-	}
-	err = protocol.Unmarshal(c.line, commands[i])
-	if registration, ok := commands[i].(*protocol.Register); ok {
-		c.register(registration, err)
-		return later{}, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return c.run(commands[i])
-}
 
 // run returns the data of the response to a command, or nil if there is none.
 // To add a command, give it a type in [protocol.Commands] and a case here.
@@ -167,32 +132,6 @@ func (c *call) run(command protocol.Record) (data any, err error) {
 		return later{}, c.requestUI(args)
 	}
 	return nil, nil
-}
-
-// A schedule says when a command is handled, relative to the others from the same peer.
-type schedule int
-
-const (
-	inOrder     schedule = iota // after every command before it
-	urgent                      // in order, but even if the peer has not read the earlier responses
-	mayWait                     // in order, and it may have to wait for an extension
-	mayOvertake                 // in order, except that it goes ahead of mayWait commands that are waiting
-	onRead                      // as soon as it is read; it answers one of tau's requests, and gets no response
-)
-
-func scheduleOf(command string) schedule {
-	switch command {
-	case "abort", "abort_retry", "abort_bash":
-		return urgent
-	case "prompt", "steer", "follow_up", "get_commands", "get_tools":
-		return mayWait
-	case "reply", "progress", "extension_ui_response":
-		return onRead
-	}
-	if strings.HasPrefix(command, "get_") || command == "list_sessions" || command == "search_sessions" {
-		return mayOvertake
-	}
-	return inOrder
 }
 
 func capabilities() protocol.Capabilities {

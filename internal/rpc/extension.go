@@ -30,33 +30,24 @@ const (
 // and then fail, because otherwise a crash would allow what the guard was there to prevent.
 type extension struct {
 	protocol.SourceInfo
-	peer  *peer
-	phase phase // guarded by the server's mutex
+	peer *peer
 
-	process  *proc.Piped   // nil if it could not start
-	spawned  chan struct{} // closed once process is set
-	started  func()        // lets the prompts go on that wait for it to register
-	ended    chan struct{}
-	replaced atomic.Bool // it is being stopped by a reload or a switch
-	stopping atomic.Bool
+	process    *proc.Piped   // nil if it could not start
+	spawned    chan struct{} // closed once process is set
+	endStartup func()        // releases the prompts that wait for it to register
+	ended      chan struct{} // closed once it has been withdrawn
 
-	healthy context.Context // its cause is the first error given to fail
+	hasRegistered atomic.Bool // it stays true after the extension has ended
+	stopping      atomic.Bool // tau is stopping it, so its end is no failure
+	replaced      atomic.Bool // the reason for that is a reload or a switch
+
+	healthy context.Context // ends at the first call of fail, with that error as its cause
 	fail    context.CancelCauseFunc
 
 	// Used only by the goroutine that reads its output.
 	garbageLines int
 	meter        proc.OutputMeter
 }
-
-// A phase is where an extension is in its life.
-type phase int
-
-const (
-	starting     phase = iota
-	running            // it has registered
-	ended              // after it had registered
-	neverStarted       // it ended before it registered
-)
 
 // newExtension returns an extension that has yet to run. Until it registers, it has the guarding
 // hooks of the one that it replaces, which may be nil.
@@ -65,7 +56,7 @@ func (s *Server) newExtension(source protocol.SourceInfo, replaces *extension) *
 		SourceInfo: source,
 		peer:       s.newPeer(Link{}),
 		spawned:    make(chan struct{}),
-		started:    s.beginStartup(extensionsOnly),
+		endStartup: s.beginStartup(extensionsOnly),
 		ended:      make(chan struct{}),
 		meter:      proc.OutputMeter{Window: time.Second, MaxLines: maxLinesPerSecond, MaxLineBytes: protocol.MaxCommandSize},
 	}
@@ -80,7 +71,7 @@ func (s *Server) newExtension(source protocol.SourceInfo, replaces *extension) *
 // run serves the extension until it ends or misbehaves.
 func (e *extension) run(config ExtensionConfig) {
 	defer close(e.ended)
-	defer e.started()
+	defer e.endStartup()
 	err := e.spawn(config)
 	if err == nil {
 		err = e.serve()
@@ -107,7 +98,7 @@ func (e *extension) spawn(config ExtensionConfig) error {
 // serve returns nil only if tau stopped the extension.
 func (e *extension) serve() error {
 	late := time.AfterFunc(registerTimeout, func() {
-		if !e.isIn(running) {
+		if !e.hasRegistered.Load() {
 			e.fail(fmt.Errorf("it did not register within %v", registerTimeout))
 		}
 	})
@@ -153,22 +144,14 @@ func explainEnd(cause error) error {
 	return cause
 }
 
-// isIn reports false for nil, which stands for the client.
-func (e *extension) isIn(phase phase) bool {
-	if e == nil {
-		return false
-	}
-	e.peer.server.mu.Lock()
-	defer e.peer.server.mu.Unlock()
-	return e.phase == phase
-}
+func (e *extension) isRunning() bool { return e.hasRegistered.Load() && e.healthy.Err() == nil }
 
 // runningExtensions returns the paths of those that have registered and not ended.
 func (s *Server) runningExtensions() (paths []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, peer := range s.peers {
-		if peer.extension != nil && peer.extension.phase == running {
+		if peer.extension != nil && peer.extension.isRunning() {
 			paths = append(paths, peer.extension.Path)
 		}
 	}
@@ -181,18 +164,13 @@ func (e *extension) withdraw(why error) {
 	s := e.peer.server
 	guarding := e.guardingHooks()
 	s.mu.Lock()
-	hadRegistered := e.phase == running
-	e.phase = ended
-	if !hadRegistered && why != nil {
-		e.phase = neverStarted
-	}
 	e.peer.registered = protocol.Register{Hooks: guarding}
 	s.mu.Unlock()
 	e.peer.hangUp(errStopped)
 	e.peer.out.close()
 	switch {
 	case why == nil:
-	case hadRegistered:
+	case e.hasRegistered.Load():
 		s.reportError(e.Path, "run", why)
 	default:
 		if !slices.Contains(guarding, protocol.HookToolCall) {
@@ -221,13 +199,13 @@ func (e *extension) guardingHooks() (guarding []string) {
 
 // stop closes the extension's input, lets it finish for as long as ctx lasts, and then kills it.
 func (e *extension) stop(ctx context.Context) {
-	defer e.started()
+	defer e.endStartup()
 	e.stopping.Store(true)
 	<-e.spawned
 	if e.process == nil {
 		return
 	}
-	if e.isIn(running) {
+	if e.isRunning() {
 		e.peer.out.close()
 		waitUntil(ctx, e.peer.flushed)
 		e.process.Stdin.Close()

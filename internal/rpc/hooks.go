@@ -169,6 +169,13 @@ func (s *Server) ToolCall(ctx context.Context, call loop.ToolCall) (json.RawMess
 	return call.Arguments, nil
 }
 
+// InterceptsCalls reports whether a hook comes between two calls, so that the tracker must look at the files twice.
+func (s *Server) InterceptsCalls() bool {
+	guards, complete := s.peersWithNow(protocol.HookToolCall)
+	filters, _ := s.peersWithNow(protocol.HookToolResult)
+	return !complete || len(guards)+len(filters) > 0
+}
+
 // describeCall adds the path that a file tool opens. A hook could not work that out by itself,
 // since a tool also takes ~, @ and file:// paths.
 func (s *Server) describeCall(ctx context.Context, call loop.ToolCall) (protocol.ToolCallParams, error) {

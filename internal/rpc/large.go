@@ -87,12 +87,14 @@ func forkMessages(s *session.Session) pieces {
 	prompts := func(yield func(protocol.ForkMessage) bool) {
 		for entry := range s.Entries("") {
 			m := entry.Message
-			if m != nil && m.Role == loop.RoleUser && m.Text() != "" && !yield(protocol.ForkMessage{EntryID: entry.ID, Text: m.Text()}) {
+			isPrompt := m != nil && m.Role == loop.RoleUser && m.Text() != ""
+			if isPrompt && !yield(protocol.ForkMessage{EntryID: entry.ID, Text: m.Text()}) {
 				return
 			}
 		}
 	}
-	return listObject("messages", prompts, func(m protocol.ForkMessage, dst []byte) []byte { return protocol.AppendValue(dst, m) }, "}")
+	appendPrompt := func(m protocol.ForkMessage, dst []byte) []byte { return protocol.AppendValue(dst, m) }
+	return listObject("messages", prompts, appendPrompt, "}")
 }
 
 // fromWholeSession responds with data that reads every entry, however little it keeps. Only a small

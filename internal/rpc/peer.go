@@ -1,9 +1,7 @@
 package rpc
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +13,6 @@ import (
 	"tau/internal/protocol"
 	"tau/internal/sys/cli"
 	"tau/internal/sys/inflight"
-	"tau/internal/text/rawjson"
 	"tau/jsonl"
 )
 
@@ -235,30 +232,4 @@ func (p *peer) next(lines *jsonl.Reader) (*call, error) {
 		return c, nil
 	}
 	return c, p.extension.reportGarbage(c.invalid)
-}
-
-// parse keeps a line, its id and its type. The handler decodes the rest.
-func (c *call) parse(line []byte) error {
-	if !rawjson.Valid(line) {
-		return fmt.Errorf("is not JSON: %w", json.Unmarshal(line, new(struct{})))
-	}
-	c.line = bytes.Clone(line)
-	var kind []byte
-	err := rawjson.Object(c.line, func(key, value []byte) {
-		switch string(key) {
-		case "id":
-			c.id = bytes.Clone(value) // a run keeps its prompts' ids, but not their lines
-		case "type":
-			kind = value
-		}
-	})
-	if err != nil {
-		return errors.New("is not a JSON object")
-	}
-	if !rawjson.IsString(kind) {
-		return errors.New(`needs a field "type" that is a string`)
-	}
-	c.name = rawjson.String(kind)
-	c.schedule = scheduleOf(c.name)
-	return nil
 }

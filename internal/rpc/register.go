@@ -23,15 +23,15 @@ func (c *call) register(args *protocol.Register, invalid error) {
 		}
 		return
 	}
+	if e != nil {
+		e.hasRegistered.Store(true)
+	}
 	c.server.mu.Lock()
 	c.peer.registered = *args
-	if e != nil && e.phase == starting {
-		e.phase = running
-	}
 	c.succeed() // before any event or request that it asked for
 	c.server.mu.Unlock()
 	if e != nil {
-		e.started()
+		e.endStartup()
 	} else {
 		c.server.Warnings.Release()
 	}

@@ -32,7 +32,7 @@ func (p *peer) ask(ctx context.Context, r *request) error {
 		return err
 	case err != nil && p.extension != nil && p.extension.replaced.Load():
 		return errReplaced
-	case err != nil && p.extension.isIn(neverStarted):
+	case err != nil && p.extension != nil && !p.extension.hasRegistered.Load():
 		err = errors.New("it did not start, or did not come back after a reload")
 	case err == nil:
 		err = errorIn(reply)

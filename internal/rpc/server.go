@@ -97,8 +97,10 @@ func (s *Server) Run(ctx context.Context) error {
 		}
 		s.finished.Store(s.client.link.Headless)
 		s.closeExtensions(ctx)
-		if state := s.agent.State(); ctx.Err() == nil && s.lastSender.Load() != nil && (state.IsStreaming || state.PendingMessageCount > 0) {
-			s.lastSender.Load().noteTooLate(messageTooLate)
+		state := s.agent.State()
+		hasWorkLeft := state.IsStreaming || state.PendingMessageCount > 0
+		if sender := s.lastSender.Load(); hasWorkLeft && sender != nil && ctx.Err() == nil {
+			sender.noteTooLate(messageTooLate)
 		}
 		agentErr := s.agent.Close()
 		s.client.out.close()
