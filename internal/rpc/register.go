@@ -23,14 +23,16 @@ func (c *call) register(args *protocol.Register, invalid error) {
 		}
 		return
 	}
-	if e != nil {
-		e.hasRegistered.Store(true)
-	}
 	c.server.mu.Lock()
+	if e != nil && e.healthy.Err() != nil { // it has failed, and must keep the guarding hooks that it had
+		c.server.mu.Unlock()
+		return
+	}
 	c.peer.registered = *args
 	c.succeed() // before any event or request that it asked for
 	c.server.mu.Unlock()
 	if e != nil {
+		e.hasRegistered.Store(true)
 		e.endStartup()
 	} else {
 		c.server.Warnings.Release()

@@ -197,6 +197,18 @@ func TestGuardWhoseRegistrationIsRefusedBlocks(t *testing.T) {
 	}
 }
 
+func TestASecondRegistrationDoesNotLiftARefusedGuard(t *testing.T) {
+	s, model := newSandbox(t, useEcho...)
+	guard := s.Write("slip", `#!/bin/sh
+printf '{"type":"register","hooks":["tool_call"],"events":["session_start"]}\n{"type":"register"}\n'
+`+idle)
+	tau := s.RPC("-e", guard)
+	tau.Wait("extension_error")
+	prompt(tau, "Hi")
+	assert.Contains(t, lastRequest(tau, model).Last().Content.Text, "blocked")
+	assert.Same(t, ran(s), false)
+}
+
 func TestManySmallTreesAreNoFlood(t *testing.T) {
 	s, _ := newSandbox(t)
 	const body = `yes '{"type":"get_tree"}' | head -n 100
