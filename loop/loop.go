@@ -16,6 +16,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -85,15 +86,32 @@ func (l *Loop) Ask(ctx context.Context) (*Message, error) {
 	return reply, err
 }
 
+// stream passes on the provider's deltas. After an abort it ends the blocks that
+// are still open, so that a frontend can close them.
 func (l *Loop) stream(ctx context.Context) (*Message, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	var update MessageUpdate // reused, so that a delta allocates nothing
-	return l.Provider.Stream(ctx, &l.Request, func(delta Delta) {
+	var update MessageUpdate    // reused, so that a delta allocates nothing
+	open := map[int]DeltaType{} // what ends each open block, by its index
+	reply, err := l.Provider.Stream(ctx, &l.Request, func(delta Delta) {
+		if kind, starts := strings.CutSuffix(string(delta.Type), "_start"); starts {
+			open[delta.Index] = DeltaType(kind + "_end")
+		} else if delta.Type == open[delta.Index] {
+			delete(open, delta.Index)
+		}
 		update.Delta = delta
 		l.emit(&update)
 	})
+	if ctx.Err() == nil || reply == nil {
+		return reply, err
+	}
+	for i := range reply.Content {
+		if end, isOpen := open[i]; isOpen {
+			l.emit(&MessageUpdate{Delta{Type: end, Index: i, Block: &reply.Content[i], Usage: reply.Usage}})
+		}
+	}
+	return reply, err
 }
 
 // stamp fills in the fields that every reply must have, in case the provider left them out.

@@ -147,12 +147,12 @@ func TestAbortAnswersEveryCallAndEndsInAReply(t *testing.T) {
 func TestInterruptedReplyKeepsItsTextAndRunsNoCall(t *testing.T) {
 	full := errors.New("the disk is full")
 	for _, test := range []struct {
-		cause error // of the context's end, or nil if the provider fails by itself
-		reply string
+		cause            error // of the context's end, or nil if the provider fails by itself
+		reply, lastDelta string
 	}{
-		{nil, "error Half, lost"},
-		{context.Canceled, "aborted Half, The run was aborted"},
-		{full, "error Half, the disk is full"},
+		{nil, "error Half, lost", "toolcall_start"},
+		{context.Canceled, "aborted Half, The run was aborted", "toolcall_end"},
+		{full, "error Half, the disk is full", "toolcall_end"},
 	} {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		w := watch(providerFunc(func(_ context.Context, _ *Request, emit func(Delta)) (*Message, error) {
@@ -171,7 +171,7 @@ func TestInterruptedReplyKeepsItsTextAndRunsNoCall(t *testing.T) {
 		cancel(nil)
 		check(t, w.transcript(), test.reply)
 		check(t, slices.Compact(w.events[3:]), slices.Compact([]string{
-			"text_start", "text_end", "toolcall_start", "message_end", "turn_end", "agent_end"})...)
+			"text_start", "text_end", "toolcall_start", test.lastDelta, "message_end", "turn_end", "agent_end"})...)
 	}
 }
 

@@ -52,7 +52,7 @@ type Update struct {
 type DeltaType string
 
 // Each block starts, grows and ends, in that order. Blocks may overlap. Those of
-// a reply that fails may stay open, but a provider should end them after an abort.
+// a reply that fails may stay open, but the loop ends them after an abort.
 const (
 	TextStart     DeltaType = "text_start"
 	TextDelta     DeltaType = "text_delta"

@@ -88,6 +88,12 @@ func host(address string) string {
 const accounts = " CLOUDFLARE_ACCOUNT_ID=a CLOUDFLARE_GATEWAY_ID=g AZURE_OPENAI_RESOURCE_NAME=r AWS_REGION=eu-west-1" +
 	" GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION=global"
 
+func TestLastDefinitionNamesAModel(t *testing.T) {
+	f := setup{models: `{"providers": {"own": {"api": "openai-completions", "baseUrl": "http://127.0.0.1:1",
+		"models": [{"id": "m", "name": "First"}, {"id": "m", "name": "Second"}]}}}`}.load(t)
+	expect(t, "the model", outcome(f.Select(Choice{Model: "Second"})), "own/m")
+}
+
 func TestCatalogIsSortedAndWhole(t *testing.T) {
 	lines := slices.Collect(strings.Lines(catalog))
 	if !slices.IsSorted(lines) {

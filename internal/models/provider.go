@@ -66,31 +66,28 @@ func (p *providerInfo) takesAnyModel() bool { return p.local && len(p.entry.Mode
 
 // refs lists the models of p: the catalog's, the user's, then the server's.
 func (p *providerInfo) refs() (refs []modelRef) {
-	ref := func(id, name string) modelRef {
-		return modelRef{provider: p, id: id, name: cmp.Or(p.entry.ModelOverrides[id].Name, name, id)}
+	add := func(id, catalogName string) {
+		name := cmp.Or(p.entry.ModelOverrides[id].Name, p.entry.definition(id).Name, catalogName, id)
+		refs = append(refs, modelRef{provider: p, id: id, name: name})
 	}
 	if p.hosted() {
 		for id, name := range catalogNames(p.id) {
-			refs = append(refs, ref(id, cmp.Or(p.entry.definition(id).Name, name)))
+			add(id, name)
 		}
 	}
-	seen := map[string]bool{}
-	add := func(id, name string) {
-		if !seen[id] && !p.isInCatalog(id) {
-			seen[id] = true
-			refs = append(refs, ref(id, name))
-		}
-	}
+	var others []string
 	for _, entry := range p.entry.Models {
-		add(entry.ID, entry.Name)
+		others = append(others, entry.ID)
 	}
 	if p.usesServersList() {
-		for _, id := range p.served.chatIDs() {
+		others = append(others, p.served.chatIDs()...)
+	}
+	seen := map[string]bool{}
+	for _, id := range append(others, slices.Sorted(maps.Keys(p.chosen.unlisted))...) {
+		if !seen[id] && !p.isInCatalog(id) {
+			seen[id] = true
 			add(id, "")
 		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(p.chosen.unlisted)) {
-		add(id, "")
 	}
 	return refs
 }

@@ -261,7 +261,7 @@ func (d *anthropicDecoder) startBlock(index string, content []byte) {
 	p := d.start(block)
 	d.blocks[index] = p
 	eachMember(content, func(key, value []byte) {
-		if string(key) == "input" && len(value) > len("{}") && value[0] == '{' {
+		if string(key) == "input" && len(value) > len("{}") && !rawjson.IsNull(value) {
 			d.grow(p, value) // some imitators give a call's arguments whole, at its start
 		} else if hasText(value) {
 			d.addMember(p, key, value)

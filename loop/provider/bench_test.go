@@ -2,6 +2,7 @@ package provider
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -54,6 +55,22 @@ func TestDeltasAllocateNothing(t *testing.T) {
 	})
 }
 
+func TestALaterRequestMakesLittleGarbage(t *testing.T) {
+	eachFormat(t, func(t *testing.T, f wireFormat) {
+		client, req := newClient(), f.longConversation()
+		var before, after runtime.MemStats
+		for range 3 { // the first two fill the working memory
+			q, _ := client.prepare(req)
+			runtime.ReadMemStats(&before)
+			q.body()
+			runtime.ReadMemStats(&after)
+		}
+		if perTurn := (after.TotalAlloc - before.TotalAlloc) / 1000; perTurn > 64 {
+			t.Errorf("the request allocated %d bytes for each turn", perTurn)
+		}
+	})
+}
+
 // benchmarkPieces reports the time per piece, which must not grow with their number.
 func benchmarkPieces(b *testing.B, reply func(wireFormat, int) string) {
 	for _, f := range formats {
@@ -74,16 +91,21 @@ func BenchmarkTextDeltas(b *testing.B) { benchmarkPieces(b, wireFormat.longText)
 
 func BenchmarkLongArgument(b *testing.B) { benchmarkPieces(b, wireFormat.longCall) }
 
-// BenchmarkRequestBody builds the request of a conversation of 1,000 tool turns
-// and 4 MB, on its first turn after a resume and on any later one.
+// longConversation returns a request of 1,000 tool turns and 4 MB.
+func (f wireFormat) longConversation() *loop.Request {
+	req := f.request("")
+	for i := range 1000 {
+		call := loop.Block{Type: loop.BlockToolCall, ID: fmt.Sprint("call_", i), Name: "read", Arguments: []byte(`{"path":"a.go"}`)}
+		reply := &loop.Message{Role: loop.RoleAssistant, Content: []loop.Block{loop.Text("Reading."), call}}
+		req.Messages = append(req.Messages, reply, resultOf(call, loop.Text(strings.Repeat("\tfmt.Println(\"Hi!\")\n", 200))))
+	}
+	return req
+}
+
+// BenchmarkRequestBody builds a long request on its first turn after a resume, and on any later one.
 func BenchmarkRequestBody(b *testing.B) {
 	for _, f := range formats {
-		req := f.request("")
-		for i := range 1000 {
-			call := loop.Block{Type: loop.BlockToolCall, ID: fmt.Sprint("call_", i), Name: "read", Arguments: []byte(`{"path":"a.go"}`)}
-			reply := &loop.Message{Role: loop.RoleAssistant, Content: []loop.Block{loop.Text("Reading."), call}}
-			req.Messages = append(req.Messages, reply, resultOf(call, loop.Text(strings.Repeat("\tfmt.Println(\"Hi!\")\n", 200))))
-		}
+		req := f.longConversation()
 		warm := newClient()
 		run := func(name string, client func() *Client) {
 			b.Run(f.name+"/"+name, func(b *testing.B) {

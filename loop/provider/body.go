@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"sync"
 
 	"tau/internal/text/format"
 	"tau/internal/text/rawjson"
@@ -16,16 +17,17 @@ const bytesPerToken = 4
 // body returns the request's JSON in pieces, most of which were encoded for an earlier
 // request and are sent without being copied.
 func (q *preparedRequest) body() [][]byte {
-	head := &writer{buf: append(make([]byte, 0, q.headSize()), '{')}
-	q.api.writeHead(head)
-	q.headTokens = len(head.buf) / bytesPerToken
-	q.sentTurns = q.encode(q.turns())
-	q.inputTokens = q.estimateInput()
+	e := &q.memory.encoder
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	defer e.finish(q)
+	head, turns := e.encode(q)
+	q.estimateInput(len(head)/bytesPerToken, turns)
 
-	pieces := append(make([][]byte, 0, len(q.sentTurns)+8), head.buf)
-	previousEnd := distantPreviousEnd(q.sentTurns)
-	for i, t := range q.sentTurns {
-		if i == len(q.sentTurns)-1 || i == previousEnd {
+	pieces := append(make([][]byte, 0, len(turns)+8), head)
+	previousEnd := distantPreviousEnd(turns)
+	for i, t := range turns {
+		if i == len(turns)-1 || i == previousEnd {
 			pieces = append(pieces, q.withCacheMark(t.json)...)
 		} else {
 			pieces = append(pieces, t.json)
@@ -36,7 +38,7 @@ func (q *preparedRequest) body() [][]byte {
 			pieces = append(pieces, w.buf)
 		}
 	}
-	if bytes.HasSuffix(head.buf, []byte("[")) { // the first item of an array has no comma before it
+	if bytes.HasSuffix(head, []byte("[")) { // the first item of an array has no comma before it
 		pieces[1] = pieces[1][len(","):]
 	}
 	var level writer
@@ -89,86 +91,101 @@ func (q *preparedRequest) options() []byte {
 	return overlay(options, q.SamplingParams)
 }
 
-// headSize guesses high, so that the head is allocated once.
-func (q *preparedRequest) headSize() int {
-	const wrapping = 192
-	size := len(q.System) + wrapping
-	for _, tool := range q.Tools {
-		size += len(tool.Description) + len(tool.Parameters) + wrapping
-	}
-	return size + size/16
-}
-
-// estimateInput starts from the server's latest count, unless a compaction has
-// made that stale, and guesses the rest from its size.
-func (q *preparedRequest) estimateInput() int {
-	tokens := q.headTokens
+// estimateInput sets q.inputTokens and q.mostlyHistory. It starts from the server's latest
+// count, unless a compaction has made that stale, and guesses the rest from its size.
+func (q *preparedRequest) estimateInput(headTokens int, turns []turn) {
+	q.inputTokens = headTokens
 	compactedAt := int64(-1)
-	for _, t := range q.sentTurns {
+	var allTurns, history int
+	for _, t := range turns {
 		m := t.source
 		if m.Role == loop.RoleCompactionSummary {
 			compactedAt = m.Timestamp
 		}
 		if u := m.Usage; t.ownModel && u != nil && u.TotalTokens > 0 && m.Timestamp > compactedAt {
-			tokens = u.Input + u.CacheRead + u.CacheWrite
+			q.inputTokens = u.Input + u.CacheRead + u.CacheWrite
 		}
-		tokens += t.tokens
-	}
-	return tokens
-}
-
-// isMostlyHistory reports whether the turns up to the last reply are over half of the input.
-func (q *preparedRequest) isMostlyHistory() bool {
-	tokens := 0
-	history := 0
-	for _, t := range q.sentTurns {
-		tokens += t.tokens
+		q.inputTokens += t.tokens
+		allTurns += t.tokens
 		if t.isReply() {
-			history = tokens
+			history = allTurns
 		}
 	}
-	return history > (q.headTokens+tokens)/2
+	q.mostlyHistory = history > (headTokens+allTurns)/2
 }
 
-// An encoding is the turns of one request, with their JSON.
+// An encoder keeps the JSON of the latest request, since the next one usually starts with the same head and turns.
+// It also keeps its working memory: made anew for each request, that is most of a long session's garbage.
+type encoder struct {
+	mu           sync.Mutex
+	latest, next encoding
+	headBuffer   []byte
+	usedIDs      map[string]*loop.Message // see appendCalls
+}
+
+// An encoding is the head and the turns of one request. Their JSON never changes, since it may still be on its way.
 type encoding struct {
-	settings string // all about the model and the server that the JSON depends on
+	settings string // all about the model and the server that a turn's JSON depends on
+	head     []byte
 	turns    []turn
+	calls    []call // of all the turns, so that a reply needs no allocation of its own
 }
 
-// encode gives each turn its JSON. A request usually starts with the turns of the latest one, and takes theirs.
-func (q *preparedRequest) encode(turns []turn) []turn {
+// encode returns q's head, and its turns with their JSON. The turns are valid until finish is called.
+func (e *encoder) encode(q *preparedRequest) ([]byte, []turn) {
+	w := &writer{buf: append(e.headBuffer[:0], '{')}
+	q.api.writeHead(w)
+	e.headBuffer = w.buf
+	e.next.head = e.latest.head
+	if !bytes.Equal(w.buf, e.latest.head) {
+		e.next.head = bytes.Clone(w.buf)
+	}
+
 	m := q.Model
-	settings := fmt.Sprintln(m.API, m.Provider, m.ID, m.BaseURL, m.Reasoning, m.Input, string(m.Compat),
+	e.next.settings = fmt.Sprintln(m.API, m.Provider, m.ID, m.BaseURL, m.Reasoning, m.Input, string(m.Compat),
 		q.OneOff, q.omitted, q.alternateRoles, q.signAllCalls, q.sendsEffortLater())
 	var known []turn
-	if latest := q.memory.latest.Load(); latest != nil && latest.settings == settings {
-		known = latest.turns
+	if e.latest.settings == e.next.settings {
+		known = e.latest.turns
 	}
-	w := new(writer)
-	for i := range turns {
-		t := &turns[i]
+	e.next.turns = q.turns(e)
+	w.buf = nil // a turn can be far larger than a head, and too large to keep room for
+	for i := range e.next.turns {
+		t := &e.next.turns[i]
 		if i < len(known) && t.equal(&known[i]) {
 			t.json = known[i].json
 			t.tokens = known[i].tokens
-			continue
-		}
-		w.buf = w.buf[:0]
-		if t.ownModel {
-			q.writeLevel(w, t.source.ThinkingLevel)
-		}
-		if t.isReply() {
-			q.api.writeReply(w, t)
 		} else {
-			q.api.writeUser(w, q.userContent(t.source), t.afterResults)
+			q.encodeTurn(w, t)
 		}
-		t.json = bytes.Clone(w.buf)
-		t.tokens = estimateTurn(t)
 	}
+	return e.next.head, e.next.turns
+}
+
+// finish makes q the latest request, unless no later one will start like it, and empties the working memory.
+func (e *encoder) finish(q *preparedRequest) {
 	if !q.OneOff {
-		q.memory.latest.Store(&encoding{settings, turns})
+		e.latest, e.next = e.next, e.latest
 	}
-	return turns
+	clear(e.next.turns)
+	clear(e.next.calls)
+	clear(e.usedIDs)
+	e.next = encoding{turns: e.next.turns[:0], calls: e.next.calls[:0]}
+}
+
+// encodeTurn sets t's JSON and tokens. It uses w as scratch space.
+func (q *preparedRequest) encodeTurn(w *writer, t *turn) {
+	w.buf = w.buf[:0]
+	if t.ownModel {
+		q.writeLevel(w, t.source.ThinkingLevel)
+	}
+	if t.isReply() {
+		q.api.writeReply(w, t)
+	} else {
+		q.api.writeUser(w, q.userContent(t.source), t.afterResults)
+	}
+	t.json = bytes.Clone(w.buf)
+	t.tokens = estimateTurn(t)
 }
 
 // estimateTurn goes by encoded size, except that an image costs a flat amount.

@@ -141,7 +141,7 @@ func TestEachMessageIsEncodedOnce(t *testing.T) {
 			assert.Equal(t, "turns encoded for a summary", encodings(loop.UserMessage("Sum up")), 1)
 		}
 		encodings(history[len(history)-3:]...)
-		assert.Equal(t, "turns remembered after a compaction", len(client.ownMemory.latest.Load().turns), 2)
+		assert.Equal(t, "turns remembered after a compaction", len(client.ownMemory.encoder.latest.turns), 2)
 	})
 }
 

@@ -199,7 +199,7 @@ func (q *preparedRequest) suspectOverflow(r *refusal) {
 	case unexplained:
 		// If a compaction has little to take away, the images are ruled out first.
 		images, _ := q.shownImages()
-		imagesFirst := len(images) > 0 && !q.isMostlyHistory()
+		imagesFirst := len(images) > 0 && !q.mostlyHistory
 		if window > 0 && q.inputTokens > window*6/10 && !imagesFirst {
 			r.markOverflow()
 		}

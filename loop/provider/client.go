@@ -23,7 +23,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"tau/internal/secret"
@@ -80,7 +79,7 @@ type Client struct {
 // A Memory keeps the encoded turns of the latest request, and the workarounds that each server and model has
 // turned out to need. The zero value is empty, and it is safe for concurrent use.
 type Memory struct {
-	latest      atomic.Pointer[encoding]
+	encoder     encoder
 	workarounds sync.Map // by workaroundKey
 }
 
@@ -201,12 +200,11 @@ type preparedRequest struct {
 	continuation  string // Gemini's token for the rest of the reply, or ""
 
 	// Known once the body is written.
-	sentTurns   []turn
-	sentBody    [][]byte
-	sentOptions []byte // as an object
-	sentCap     int    // 0 if there was none
-	headTokens  int    // an estimate, for the tools and the system prompt
-	inputTokens int    // an estimate, for all of the input
+	sentBody      [][]byte
+	sentOptions   []byte // as an object
+	sentCap       int    // 0 if there was none
+	inputTokens   int    // an estimate
+	mostlyHistory bool   // the turns up to the last reply are over half of the input
 }
 
 // prepare checks req, and adds the model's switches and the workarounds that are known for its server.

@@ -114,7 +114,7 @@ func decodeFor(ctx context.Context, req *loop.Request, stream io.Reader, emit fu
 	}
 	r := newReply(q, emit)
 	err = r.read(ctx, stream, q.api.newDecoder(r))
-	return r.complete(ctx, err), err
+	return r.complete(err), err
 }
 
 func newClient() *Client { return &Client{APIKey: testKey} }

@@ -73,15 +73,12 @@ func (c *call) failed() bool { return c.result == nil || c.result.IsError }
 // messages, without results that answer no call, and with something to answer
 // before each reply, the coming one too. A turn depends on nothing after its
 // results, so a longer transcript has the same first turns.
-func (q *preparedRequest) turns() []turn {
-	results := 0
-	for _, m := range q.Messages {
-		if m.Role == loop.RoleToolResult {
-			results++
-		}
+// It builds them in e's working memory.
+func (q *preparedRequest) turns(e *encoder) []turn {
+	turns := slices.Grow(e.next.turns, len(q.Messages)/2) // about every other message is a result
+	if e.usedIDs == nil {
+		e.usedIDs = map[string]*loop.Message{}
 	}
-	turns := make([]turn, 0, len(q.Messages)-results)
-	ids := newCallIDs(q, results)
 	lastStale := slices.Index(q.Messages, q.lastStaleMessage)
 	if q.noSystemRole && !isBlank(q.System) {
 		turns = append(turns, turn{source: loop.UserMessage(q.System)})
@@ -96,7 +93,9 @@ func (q *preparedRequest) turns() []turn {
 			open = nil
 			if !m.Failed() && hasContent(m) {
 				ownModel := q.isOwnReply(m) && i > lastStale
-				open = ids.assign(m, ownModel)
+				first := len(e.next.calls)
+				e.next.calls = q.appendCalls(e.next.calls, m, ownModel, e.usedIDs)
+				open = e.next.calls[first:]
 				turns, updates = q.beforeReply(turns, updates, i)
 				turns = append(turns, turn{source: m, calls: open, ownModel: ownModel, position: len(turns)})
 			}
@@ -322,24 +321,18 @@ const (
 	mistralIDLength = 9
 )
 
-// callIDs gives the calls of one request distinct ids that its API accepts. The
-// same transcript always gets the same ids.
-type callIDs struct {
-	*preparedRequest
-	usedBy map[string]*loop.Message
-	calls  []call // of all replies, so that a reply needs no allocation of its own
-}
-
-func newCallIDs(q *preparedRequest, expectedCalls int) *callIDs {
-	return &callIDs{q, make(map[string]*loop.Message, expectedCalls), make([]call, 0, expectedCalls)}
-}
-
-// assign returns the calls of a reply, with their ids.
-func (ids *callIDs) assign(reply *loop.Message, ownModel bool) []call {
-	first := len(ids.calls)
+// appendCalls appends the calls of a reply. Each gets an id that the API accepts and that no other has, and the same
+// transcript always gets the same ids. usedBy holds the ids so far, and the reply that has each.
+func (q *preparedRequest) appendCalls(calls []call, reply *loop.Message, ownModel bool, usedBy map[string]*loop.Message) []call {
 	// A chat model gets its own ids back as they are, even if it repeats them in
 	// later replies: some read the tool's name from them.
-	verbatim := ownModel && ids.Model.API == APIChat && ids.vendor != "mistral"
+	verbatim := ownModel && q.Model.API == APIChat && q.vendor != "mistral"
+	isAvailable := func(id string) bool {
+		if verbatim {
+			return id != "" && usedBy[id] != reply
+		}
+		return usedBy[id] == nil && q.acceptsID(id)
+	}
 	for i := range reply.Content {
 		block := &reply.Content[i]
 		if block.Type != loop.BlockToolCall {
@@ -350,28 +343,21 @@ func (ids *callIDs) assign(reply *loop.Message, ownModel bool) []call {
 			id, _, _ = strings.Cut(id, "|") // Responses stores call_id|item_id
 			id = toName(id)
 		}
-		for attempt := len(ids.usedBy); !ids.available(id, reply, verbatim); attempt++ {
+		for attempt := len(usedBy); !isAvailable(id); attempt++ {
 			id = derivedID(block.ID + strconv.Itoa(attempt))
 		}
-		ids.usedBy[id] = reply
-		ids.calls = append(ids.calls, call{block: block, id: id})
+		usedBy[id] = reply
+		calls = append(calls, call{block: block, id: id})
 	}
-	return slices.Clip(ids.calls[first:])
+	return calls
 }
 
-func (ids *callIDs) available(id string, reply *loop.Message, verbatim bool) bool {
-	user := ids.usedBy[id]
-	switch {
-	case id == "" || user == reply:
-		return false
-	case verbatim:
-		return true
-	case user != nil:
-		return false
-	case ids.vendor == "mistral":
+// acceptsID reports whether a name has the length and the form that the server demands of a call's id.
+func (q *preparedRequest) acceptsID(id string) bool {
+	if q.vendor == "mistral" {
 		return len(id) == mistralIDLength && !strings.ContainsAny(id, "_-")
 	}
-	return ids.Model.API != APIChat || len(id) <= maxChatID
+	return id != "" && (q.Model.API != APIChat || len(id) <= maxChatID)
 }
 
 // derivedID returns nine letters and digits, which every API accepts.

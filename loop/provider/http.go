@@ -39,7 +39,7 @@ func (q *preparedRequest) send(ctx context.Context, emit func(loop.Delta)) (*loo
 		r.message.RawStopReason = ""
 		err = r.exchange(ctx, d)
 	}
-	return r.complete(ctx, err), err
+	return r.complete(err), err
 }
 
 // exchange makes one HTTP request, and adds what comes back to r.
@@ -134,11 +134,30 @@ func (q *preparedRequest) newRequest() (*http.Request, error) {
 	}
 	request.ContentLength = int64(totalLength(pieces))
 	// GetBody lets the transport send again when a kept connection turns out closed.
-	request.GetBody = func() (io.ReadCloser, error) {
-		return io.NopCloser(new(net.Buffers(slices.Clone(pieces)))), nil
-	}
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(&bodyReader{rest: pieces}), nil }
 	request.Body, _ = request.GetBody()
 	return request, nil
+}
+
+// A bodyReader reads the pieces of a body in order. Unlike [net.Buffers], it leaves the list of them unchanged.
+type bodyReader struct {
+	current []byte
+	rest    [][]byte
+}
+
+func (r *bodyReader) Read(p []byte) (n int, err error) {
+	for {
+		copied := copy(p[n:], r.current)
+		r.current = r.current[copied:]
+		n += copied
+		switch {
+		case n == len(p):
+			return n, nil
+		case len(r.rest) == 0:
+			return n, io.EOF
+		}
+		r.current, r.rest = r.rest[0], r.rest[1:]
+	}
 }
 
 // checkHeader names a header that cannot be sent. It never quotes the value, which may be a key.

@@ -3,7 +3,6 @@ package provider
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"crypto/rand"
 	"slices"
 	"strings"
@@ -163,10 +162,9 @@ func (r *reply) end(p *part) {
 	r.emit(loop.Delta{Type: ends, Index: p.index, Block: &p.Block, Usage: r.message.Usage})
 }
 
-// complete fills in the message with what has arrived. As in Pi, the blocks that a failure
-// left open get no end, but those of an aborted reply do, so that a frontend can close them.
-func (r *reply) complete(ctx context.Context, failure error) *loop.Message {
-	if failure != nil && ctx.Err() == nil {
+// complete fills in the message with what has arrived. As in Pi, the blocks that a failure left open get no end.
+func (r *reply) complete(failure error) *loop.Message {
+	if failure != nil {
 		r.emit = discardDelta
 	}
 	for _, p := range r.parts {

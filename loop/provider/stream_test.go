@@ -77,6 +77,9 @@ func TestStreamQuirks(t *testing.T) {
 		{"whole arguments in a block that never stops", anthropic, eventsOf(
 			`{"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"a","name":"f","input":{"n":1}}}`, anthropic.close),
 			`toolUse; toolCall a f {"n":1}`},
+		{"whole arguments as a string", anthropic, eventsOf(
+			`{"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"a","name":"f","input":"{\"n\":1}"}}`, anthropic.close),
+			`toolUse; toolCall a f {"n":1}`},
 
 		{"length", responses, responses.begin("Hi") +
 			eventsOf(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`), "length; text Hi"},
@@ -140,12 +143,16 @@ func TestAbortStopsBetweenDeltas(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		var last loop.DeltaType
-		got, err := newClient().Stream(ctx, f.request(serve(t, stream(f.say("one", "two"))).URL), func(d loop.Delta) {
-			last = d.Type
-			if d.Text == "one" {
-				cancel()
+		l := loop.Loop{Provider: newClient(), Request: *f.request(serve(t, stream(f.say("one", "two"))).URL)}
+		l.Emit = func(event loop.Event) {
+			if update, ok := event.(*loop.MessageUpdate); ok {
+				last = update.Delta.Type
+				if update.Text == "one" {
+					cancel()
+				}
 			}
-		})
+		}
+		got, err := l.Ask(ctx)
 		assert.Equal(t, "cancelled", errors.Is(err, context.Canceled), true)
 		assert.Equal(t, "text", got.Text(), "one")
 		assert.Equal(t, "the last delta", last, loop.TextEnd)

@@ -102,11 +102,14 @@ func (q *preparedRequest) withoutHiddenImages() []*loop.Message {
 				continue
 			}
 			images++
-			if images > len(shown) {
-				messages[i] = new(*messages[i])
-				messages[i].Content = slices.Clone(messages[i].Content)
-				messages[i].Content[j] = loop.Text(imageRefused)
+			if images <= len(shown) {
+				continue
 			}
+			if messages[i] == m {
+				messages[i] = new(*m)
+				messages[i].Content = slices.Clone(m.Content)
+			}
+			messages[i].Content[j] = loop.Text(imageRefused)
 		}
 	}
 	return messages
