@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 
@@ -114,6 +113,7 @@ func (r *Registry) newClient(ctx context.Context, p *providerInfo, m *loop.Model
 		IdleTimeout:     cmp.Or(r.config.Settings.HTTPIdleTimeout, -1), // the client spells "none" as negative
 		ThinkingBudgets: r.config.Settings.ThinkingBudgets,
 		LongCache:       p.getenv("PI_CACHE_RETENTION") == "long",
+		HTTPClient:      httpClient(),
 		Warn:            r.config.Note,
 		Memory:          &r.memory,
 	}
@@ -150,20 +150,6 @@ func (p *providerInfo) adaptClient(client *provider.Client, m *loop.Model, sessi
 		client.Headers["Nvcf-Poll-Seconds"] = "3600" // or a slow reply turns into a ticket to poll
 	case strings.HasPrefix(p.id, "opencode"):
 		client.Headers["X-Opencode-Session"] = sessionID // it routes by conversation
-	}
-	return nil
-}
-
-// useProxy applies the setting httpProxy where net/http looks for it, unless
-// the environment already names a proxy.
-func useProxy(proxy string) error {
-	for _, names := range [][2]string{{"HTTP_PROXY", "http_proxy"}, {"HTTPS_PROXY", "https_proxy"}} {
-		if proxy == "" || os.Getenv(names[0]) != "" || os.Getenv(names[1]) != "" {
-			continue
-		}
-		if err := os.Setenv(names[0], proxy); err != nil {
-			return fmt.Errorf("settings.json: httpProxy: %w", err)
-		}
 	}
 	return nil
 }

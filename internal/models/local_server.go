@@ -237,10 +237,7 @@ func (s *localServer) fetch(ctx context.Context, path, model string, answer any)
 	request, _ := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body)) // the address is valid
 	request.Header = s.header.Clone()
 	request.Host = s.header.Get("Host")
-
-	// Following a redirect could take the key to another host.
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response, err := client.Do(request)
+	response, err := httpClient().Do(request)
 	if err != nil {
 		return errors.Unwrap(err) // the wrapper quotes the address, which may hold a key
 	}

@@ -78,6 +78,7 @@ func (e *event) setMember(key, value []byte) {
 // read decodes the stream into r.
 func (r *reply) read(ctx context.Context, body io.Reader, d decoder) error {
 	events := sse.NewReader(body)
+	defer events.Release()
 	var cause error // of the stream's end; io.EOF if it was a proper one
 	for cause == nil && ctx.Err() == nil {
 		cause = decodeNext(events, d, &r.event)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -40,15 +41,22 @@ type Reader struct {
 	Stray []byte
 
 	lines     *bufio.Scanner
+	buffer    *firstBuffer
 	lookahead bool // the scanner's current line belongs to the next event
 	event     Event
 	id        []byte // becomes LastID when the event is complete
 }
 
+// A firstBuffer holds a reader's lines until one of them is too long for it.
+type firstBuffer [16 << 10]byte
+
+var buffers = sync.Pool{New: func() any { return new(firstBuffer) }}
+
 // NewReader returns a reader of the events in r.
 func NewReader(r io.Reader) *Reader {
 	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, 16<<10), MaxEventBytes+len("data: \r\n"))
+	buffer := buffers.Get().(*firstBuffer)
+	lines.Buffer(buffer[:], MaxEventBytes+len("data: \r\n"))
 	// The scanner offers a long line from its start after every read. Searching
 	// only the new bytes keeps that linear.
 	searched := 0
@@ -64,8 +72,11 @@ func NewReader(r io.Reader) *Reader {
 		}
 		return advance, line, err
 	})
-	return &Reader{lines: lines}
+	return &Reader{lines: lines, buffer: buffer}
 }
+
+// Release lets the next reader have r's buffer. It is optional, and r must not be used afterwards.
+func (r *Reader) Release() { buffers.Put(r.buffer) }
 
 // Next returns the next event that has data, or io.EOF at the end of the stream.
 func (r *Reader) Next() (*Event, error) {
