@@ -268,6 +268,12 @@ func TestASecretThatACommandTakesFromAnIgnoredFileIsNotKept(t *testing.T) {
 		w.has(diff.Stderr, ": bundle: not kept")
 		w.has(diff.Stdout, "+++ b/another")
 	})
+	t.Run("beside more build output than a scan searches", func(t *testing.T) {
+		w := newRepository(t, "printf '.env\\ndist\\n' >.gitignore; mkdir -p dist x/y; for n in $(seq 20); do seq $n 9000 >dist/$n; done")
+		w.sh("echo DB_PASSWORD=Kp9xW2mQ7v >x/y/.env")
+		w.run(bash("sed s/DB/PG/ x/y/.env >part"))
+		w.lacks(w.Read(w.session)+w.partialDiff().Stdout, "Kp9xW2mQ7v")
+	})
 	t.Run("unless a tracked file had it or the call gave it", func(t *testing.T) {
 		w := newRepository(t, setUp+"; echo 'password: Kp9xW2mQ7v' | tee b.yml >c.yml")
 		before := w.files()

@@ -1,6 +1,7 @@
 package track
 
 import (
+	"cmp"
 	"encoding/binary"
 	"hash/fnv"
 	"io/fs"
@@ -43,6 +44,10 @@ const (
 	maxHashedFiles = 500
 	minHashedBytes = 8
 	maxHashedBytes = 64 << 10
+
+	// A scan looks for secrets in this much of them, the smallest files first.
+	// Credentials are in small files, and searching a build's output would be slow.
+	maxSearchedBytes = 512 << 10
 )
 
 // A scanCache is what one scan passes on to the next.
@@ -203,21 +208,28 @@ func (s *scan) fingerprintIgnored() {
 	s.hashIgnored(toHash)
 }
 
-// hashIgnored notes the contents of the ignored files that have changed since they were last hashed.
+// hashIgnored notes the contents and the secrets of the ignored files that have changed since they were last hashed.
 func (s *scan) hashIgnored(paths []changes.Path) {
-	s.next.hashed = map[changes.Path]stamp{}
+	stamps := map[changes.Path]stamp{}
 	for _, path := range paths {
-		now := stampOf(s.absolute(path))
+		stamps[path] = stampOf(s.absolute(path))
+	}
+	slices.SortStableFunc(paths, func(a, b changes.Path) int { return cmp.Compare(stamps[a].size, stamps[b].size) })
+	room := maxSearchedBytes
+	for _, path := range paths {
+		now := stamps[path]
 		hasRightSize := minHashedBytes <= now.size && now.size <= maxHashedBytes
 		if now != s.cache.hashed[path] && hasRightSize && now.gitMode() != changes.Link && !s.isOwn(now) {
 			version, data := s.examine(&file{path: path}, now)
 			s.cache.privateIDs[version.ID] = version.Exists()
-			s.reply.Secrets = append(s.reply.Secrets, secretsIn(data)...)
-		}
-		if now.before(s.started) {
-			s.next.hashed[path] = now
+			room -= len(data)
+			if room >= 0 {
+				s.reply.Secrets = append(s.reply.Secrets, secretsIn(data)...)
+			}
 		}
 	}
+	maps.DeleteFunc(stamps, func(_ changes.Path, now stamp) bool { return !now.before(s.started) })
+	s.next.hashed = stamps
 	for _, f := range s.inOrder { // a build may have copied a tracked file into an ignored folder
 		if !f.fromIgnored {
 			delete(s.cache.privateIDs, f.version.ID)
