@@ -49,12 +49,16 @@ func TestTheServerSurvivesSignalsAndReapsOrphans(t *testing.T) {
 	tau.works("pid=$(sleep 0.01 >/dev/null & echo $!); for i in $(seq 3000); do [ -e /proc/$pid ] || exit 0; sleep 0.01; done; exit 1")
 }
 
-func TestADeadSandboxFailsEveryCall(t *testing.T) {
+func TestADeadSandboxFailsEveryRun(t *testing.T) {
 	w := newWorld(t, best.withoutNamespaces())
 	tau := w.start("--sandbox", "workspace")
-	tau.fails("kill -KILL $PPID; sleep 60")
-	if text := tau.fails("touch ran"); !strings.Contains(text, "is gone: signal: killed") {
-		t.Error(text)
+	const kill, reason = "kill -KILL $PPID; sleep 60", "is gone: signal: killed"
+	assert.Contains(t, tau.fails(kill), reason)
+	run := tau.Prompt(callPrompt("bash", "command", "touch ran"))
+	assert.Equal(t, "calls", len(run.Of("tool_execution_start")), 0)
+	assert.Contains(t, run.String(), reason)
+	if out, code := w.print("--sandbox", "workspace", callPrompt("bash", "command", kill)); code != 1 {
+		t.Errorf("exit code %d, %q", code, out)
 	}
 	if state := tau.Must("get_state").Get("sandbox"); state.Text("status") != "failed" {
 		t.Error(state)

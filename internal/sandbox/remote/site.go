@@ -116,7 +116,7 @@ func (s Site) reportSandbox(state *protocol.SandboxState) {
 
 // Wait returns once the site has started and any warning about it has been reported. It
 // returns a description of the site for the system prompt, which is "" in this process. An
-// error means that no run may start.
+// error means that no run may start or go on, because the sandbox did not start or has ended.
 func (s Site) Wait(ctx context.Context) (description string, err error) {
 	if s.client == nil {
 		return "", nil
@@ -126,11 +126,11 @@ func (s Site) Wait(ctx context.Context) (description string, err error) {
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
+	if cause := context.Cause(s.client.alive); cause != nil && s.box != nil {
+		return "", cause
+	}
 	hello := s.client.hello.Load()
-	switch {
-	case hello == nil && s.box != nil:
-		return "", context.Cause(s.client.alive)
-	case hello == nil:
+	if hello == nil {
 		return "Working directory: unknown, since the tools' process did not start", nil
 	}
 	return strings.TrimSpace("Working directory: " + hello.Cwd + "\n" + hello.SandboxDescription), nil
