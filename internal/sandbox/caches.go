@@ -58,7 +58,7 @@ func (p *Policy) caches() []cache {
 		locate("CCACHE_DIR", shared.Path+"/ccache", false),
 		locate("npm_config_cache", home+"/.npm", false),
 		{"", home + "/.cache", true},      // not every program obeys XDG_CACHE_HOME
-		{"GOPATH", goPath + "/pkg", true}, // has the checksum database beside the modules
+		{"GOPATH", goPath + "/pkg", true}, // only pkg is a cache; it has the modules and the checksum database
 		locate("GOMODCACHE", goPath+"/pkg/mod", true),
 		cargo,
 		locate("GRADLE_USER_HOME", home+"/.gradle", true),

@@ -30,7 +30,7 @@ func (in *Inside) CheckHidden() error {
 		if !needsMount || p.Rules.at(filepath.Dir(path)) == hidden {
 			continue
 		}
-		if info, err := os.Lstat(path); err == nil && info.Mode()&0o444 != 0 { // no cover is readable
+		if info, err := os.Lstat(path); err == nil && info.Mode()&0o444 != 0 { // what is mounted over it has no read permission
 			return fmt.Errorf("%s was replaced from outside, so this sandbox cannot hide it any more; "+
 				"start tau again, with --continue to carry on", path)
 		}

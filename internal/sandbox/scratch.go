@@ -43,25 +43,27 @@ func newScratch(tempDir string) (*scratch, error) {
 	return nil, err
 }
 
-func tryScratch(parent string) (s *scratch, err error) {
-	s = &scratch{name: strconv.FormatUint(rand.Uint64N(1<<40), 36)}
-	s.parent, err = openOwnFolder(parent)
+func tryScratch(parent string) (*scratch, error) {
+	root, err := openOwnFolder(parent)
 	if err != nil {
 		return nil, err
 	}
-	err = s.parent.Mkdir(s.name, 0o700)
+	s := &scratch{parent: root, name: strconv.FormatUint(rand.Uint64N(1<<40), 36)}
+	err = root.Mkdir(s.name, 0o700)
 	if err == nil {
 		s.lock, err = fsutil.LockFolder(s.path(), fsutil.Lock)
 	}
-	err = cmp.Or(err,
-		s.parent.Mkdir(s.name+"/tmp", 0o700),
-		s.parent.Mkdir(s.name+"/private-tmp", 0o700),
-		s.parent.Chmod(s.name+"/private-tmp", 0o777|fs.ModeSticky),
-		s.parent.WriteFile(s.name+"/blank", nil, 0),
-	)
+	if err == nil {
+		err = errors.Join(
+			root.Mkdir(s.name+"/tmp", 0o700),
+			root.Mkdir(s.name+"/private-tmp", 0o700),
+			root.Chmod(s.name+"/private-tmp", 0o777|fs.ModeSticky),
+			root.WriteFile(s.name+"/blank", nil, 0),
+		)
+	}
 	if err != nil {
 		s.lock.Close()
-		s.parent.Close()
+		root.Close()
 	}
 	return s, err
 }

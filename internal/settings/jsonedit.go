@@ -57,7 +57,7 @@ func SetNested(path string, names []string, value any) error {
 
 // startObject adds an empty object to a text that has only comments, or null.
 func startObject(text []byte) []byte {
-	for at := range tokens(text) { // the first one starts the null
+	for at := range tokens(text) { // any token at all is the start of null
 		return slices.Concat(text[:at], []byte("{}"), text[at+len("null"):])
 	}
 	if len(text) > 0 && text[len(text)-1] != '\n' {

@@ -256,9 +256,9 @@ func TighterSandbox(a, b string) string {
 	return b
 }
 
-// Unsupported returns a note that lists the parts of a Pi set-up that a user would rely on and that have no
-// effect in tau, or "" if there are none.
-// harmless is true if the note is only about key bindings, which cannot affect a run.
+// Unsupported returns a note that lists the parts of a Pi set-up that a user would rely on and that have
+// no effect in tau, or "" if there are none. harmless is true if the note is only about key bindings,
+// which cannot affect a run.
 func (s *Settings) Unsupported() (note string, harmless bool) {
 	names := s.unsupported
 	if path := filepath.Join(s.AgentDir, "keybindings.json"); fsutil.Exists(path) {

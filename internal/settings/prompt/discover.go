@@ -118,17 +118,18 @@ func (k documentKind) walk(root Origin, warn func(error)) (found []string) {
 			}
 			continue
 		}
+		isNew := seen.add(dir)
+		if !isNew {
+			continue
+		}
 		entries += len(files) + len(folders)
 		if entries > maxEntries {
 			warn(fmt.Errorf("%s: the search stopped at the limit of %d files and folders", root.Path, maxEntries))
 			break
 		}
-		isNew := seen.add(dir)
-		if isNew {
-			load, search := k.pick(root, dir, files, folders)
-			found = append(found, load...)
-			queue = append(search, queue...) // depth first
-		}
+		load, search := k.pick(root, dir, files, folders)
+		found = append(found, load...)
+		queue = append(search, queue...) // depth first
 	}
 	return found
 }

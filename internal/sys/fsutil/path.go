@@ -60,9 +60,11 @@ func Contains(dir, path string) bool {
 
 // Ancestors returns dir and each folder above it, nearest first.
 func Ancestors(dir string) []string {
-	dirs := []string{filepath.Clean(dir)}
-	for dir = dirs[0]; filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
-		dirs = append(dirs, filepath.Dir(dir))
+	dir = filepath.Clean(dir)
+	dirs := []string{dir}
+	for dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+		dirs = append(dirs, dir)
 	}
 	return dirs
 }
