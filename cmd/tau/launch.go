@@ -161,7 +161,6 @@ func (l *launch) runAgent() (err error) {
 		return err
 	}
 	err = l.openAgent()
-	l.markStartOfResumed()
 	stopWatching()
 	if err != nil {
 		return err
@@ -182,6 +181,7 @@ func (l *launch) openAgent() (err error) {
 	if err != nil {
 		return err
 	}
+	l.markStartOfResumed()
 	if l.first.Note != "" {
 		l.warnings.Note(l.first.Note)
 	}

@@ -35,7 +35,7 @@ func (l *launch) markStartByID() (stopWatching func()) {
 
 // markStartOfResumed marks the start of a job that has opened an existing session in any other way.
 func (l *launch) markStartOfResumed() {
-	if s := l.first; l.printsAnswer() && l.startMark == nil && s.Session != nil && !s.IsNew {
+	if s := l.first; l.printsAnswer() && l.startMark == nil && !s.IsNew {
 		l.startMark = sessions.MarkStart(filepath.Dir(s.Path()), s.Header().ID)
 	}
 }

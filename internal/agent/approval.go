@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"tau/internal/protocol"
 	"tau/loop"
@@ -125,7 +126,9 @@ func (a *Agent) describeCall(ctx context.Context, tool ToolInfo, call loop.ToolC
 
 // askUser returns nil if the answer is Yes or Always.
 func (r *run) askUser(ctx context.Context, question protocol.Approval, always grant) error {
+	asked := time.Now()
 	answer := r.hooks.Approve(ctx, question)
+	r.waitedForUser += time.Since(asked)
 	r.followsCall = false
 	switch {
 	case answer.Cancelled || ctx.Err() != nil:

@@ -145,11 +145,9 @@ func (op *operation) stopIfSpentLocked() {
 	}
 }
 
-// charge counts the cost of a reply toward the operation's budget, and writes it to the ledger.
+// chargeUnlocking counts the cost of a reply toward the operation's budget, and writes it to the ledger.
 // If that fails it cancels the operation, which still saves the reply.
-func (a *Agent) charge(model *loop.Model, reply *loop.Message, failed bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+func (a *Agent) chargeUnlocking(model *loop.Model, reply *loop.Message, failed bool) {
 	b := &a.operation.budget
 	if !failed && reply.Unpriced() {
 		b.unpricedReplies++
@@ -163,7 +161,10 @@ func (a *Agent) charge(model *loop.Model, reply *loop.Message, failed bool) {
 	}
 	b.cost += reply.Usage.Cost.Total
 	line := ledgerLine{time.Now().UTC().Truncate(time.Second), a.session.Header().ID, model.Provider, model.ID, reply.Usage.Cost.Total}
-	if err := b.limits.Ledger.add(line); err != nil {
+	a.mu.Unlock()
+	err := b.limits.Ledger.add(line)
+	a.mu.Lock()
+	if err != nil {
 		a.operation.cancel(err)
 	}
 }
@@ -173,9 +174,11 @@ func (a *Agent) costLeftLocked() *float64 {
 	if !a.config.Limits.CapsCost() {
 		return nil
 	}
-	b := a.newBudgetLocked()
+	var b budget
 	if a.operation != nil {
 		b = a.operation.budget
+	} else {
+		b = a.newBudgetLocked()
 	}
 	left := math.Inf(1)
 	if limit := a.config.Limits.MaxCost; limit > 0 {
@@ -189,14 +192,18 @@ func (a *Agent) costLeftLocked() *float64 {
 }
 
 // A Ledger is a JSONL file that has a line for each request of every run that shares it.
-// Any number of processes may use it at once, each from one goroutine at a time.
+// Any number of processes may use it at once. Within one, only [Ledger.Total] needs the agent's lock.
 //
 // Each line is appended in one write, under a lock. Only a network file system needs that lock, and a
 // sandboxed command could hold it, so a run waits for it only briefly. Reading starts where the last read ended.
 type Ledger struct {
 	path string
 	note func(string)
+	ledgerProgress
+}
 
+// A ledgerProgress is how far a ledger has been read.
+type ledgerProgress struct {
 	file    os.FileInfo // the file that was last read, or nil
 	offset  int64       // just after the last whole line that was read
 	lines   int         // before offset
@@ -251,7 +258,7 @@ func (l *Ledger) Total() (float64, error) {
 	}
 	defer file.Close()
 	if !os.SameFile(l.file, info) || info.Size() < l.offset { // the user has replaced or emptied it
-		*l = Ledger{path: l.path, note: l.note}
+		l.ledgerProgress = ledgerProgress{}
 	}
 	l.file = info
 	unread := info.Size() - l.offset

@@ -4,8 +4,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
+	"tau/internal/sys/fsutil"
 	"tau/test/assert"
 )
 
@@ -75,6 +77,28 @@ func TestALedgerIsReadFromWhereTheLastReadEnded(t *testing.T) {
 	wantTotal(t, l, 3)
 	assert.NoError(t, os.Truncate(l.path, 0))
 	wantTotal(t, l, 0)
+}
+
+func TestWritersThatCannotGetTheLockLoseNothing(t *testing.T) {
+	const writers, lines = 200, 3
+	l, notes := testLedger(t, "")
+	holder, err := os.Open(l.path)
+	assert.NoError(t, err)
+	defer holder.Close()
+	assert.NoError(t, fsutil.Lock(holder, fsutil.Exclusive))
+	var writing sync.WaitGroup
+	for range writers {
+		writing.Go(func() {
+			for range lines {
+				if err := l.add(ledgerLine{Session: strings.Repeat("s", 1000), Cost: 1}); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	writing.Wait()
+	wantTotal(t, l, writers*lines)
+	assert.Same(t, len(*notes), 0)
 }
 
 // FuzzLedger checks that the total does not depend on how much was there at an earlier read.

@@ -159,9 +159,7 @@ func (a *Agent) summaryAsker(attemptStart protocol.SummarizationRetryAttemptStar
 		var tried attempts
 		for {
 			a.operation.stopIfSpentLocked()
-			a.mu.Unlock()
-			reply, err := a.send(ctx, request, func(loop.Delta) {})
-			a.mu.Lock()
+			reply, err := a.sendUnlocking(ctx, request, func(loop.Delta) {})
 			if err != nil && reply != nil {
 				a.recordUnusedCostLocked(reply.Usage)
 				reply = nil
@@ -320,8 +318,10 @@ func (r *run) compactIfFullUnlocking(prompt *loop.Message) {
 	if w.Room() <= 0 && w.Truncates {
 		return // every turn would be truncated and compacted
 	}
-	// A server that does not truncate refuses what is too large, so clipping can wait for that.
-	if (plan.Cut == 0 || r.compactUnlocking(plan, reason, false)) && w.Truncates {
+	if plan.Cut > 0 && !r.compactUnlocking(plan, reason, false) {
+		return
+	}
+	if w.Truncates { // any other server refuses what is too large, so clipping can wait for that
 		r.clipLocked(w.Clip(r.history.Messages))
 	}
 }

@@ -23,7 +23,7 @@ type history struct {
 	promptChanges []promptChange  // since the latest compaction; empty, or starting with a Start
 	toldMode      string          // the text of the latest message about plan mode
 	setup         *savedSetup     // nil until it is needed
-	searched      map[string]bool // the folders that this run has searched for context files
+	searched      map[string]bool // the folders that this run has searched for context files since its last command
 	instructions  map[string]bool // the headings of the context files that this run has added
 	maskedSecrets int             // how many secrets were known when all of it was last masked
 }
@@ -138,21 +138,21 @@ func (a *Agent) SetLabel(entryID, label string) error {
 
 // AppendCustom saves an extension's data in the session, where the model does not see it.
 func (a *Agent) AppendCustom(customType string, data json.RawMessage) (entryID string, err error) {
-	return a.appendCustom(customType, data, a.emitEntryLocked)
+	return a.appendCustom(customType, data, true)
 }
 
 // AppendQuietly is like [Agent.AppendCustom], but emits no event.
 func (a *Agent) AppendQuietly(customType string, data json.RawMessage) (entryID string, err error) {
-	return a.appendCustom(customType, data, func(*session.Entry) {})
+	return a.appendCustom(customType, data, false)
 }
 
-func (a *Agent) appendCustom(customType string, data json.RawMessage, saved func(*session.Entry)) (string, error) {
+func (a *Agent) appendCustom(customType string, data json.RawMessage, emits bool) (string, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	entry := &session.Entry{Type: session.TypeCustom, CustomType: customType, Data: data}
 	err := a.appendLocked(entry)
-	if err == nil {
-		saved(entry)
+	if err == nil && emits {
+		a.emitEntryLocked(entry)
 	}
 	return entry.ID, err
 }

@@ -116,7 +116,7 @@ func (a *Agent) maskFinalResult(result loop.ToolResult) loop.ToolResult {
 	return result
 }
 
-// streamMasked is [loop.Provider.Stream] with the deltas, the reply and the error masked.
+// streamMasked is [loop.Provider.Stream] with the deltas and the reply masked.
 func (a *Agent) streamMasked(ctx context.Context, request *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
 	type openBlock struct {
 		secret.Stream
@@ -145,7 +145,7 @@ func (a *Agent) streamMasked(ctx context.Context, request *loop.Request, emit fu
 		emit(delta)
 	})
 	a.maskMessages(reply)
-	return reply, a.maskError(err)
+	return reply, err
 }
 
 // maskError masks an error that will be shown in events or saved. A provider's error keeps its type.

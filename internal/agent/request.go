@@ -63,36 +63,35 @@ func (r *run) Stream(ctx context.Context, request *loop.Request, emit func(loop.
 	if r.buildErr != nil {
 		return nil, r.maskError(r.buildErr)
 	}
-	fitted := *request
-	r.mu.Lock()
-	fitted.Model = withWindow(request.Model, r.windowLocked(request.Model).Size()) // the provider fits the output cap to it
-	r.mu.Unlock()
-	reply, err := r.send(ctx, &fitted, emit)
-	if r.simplifySchemas(&fitted, err) {
-		reply, err = r.send(ctx, &fitted, emit)
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return reply, r.observeWindowLocked(request, reply, err)
+	fitted := *request
+	fitted.Model = withWindow(request.Model, r.windowLocked(request.Model).Size()) // the provider fits the output cap to it
+	reply, err := r.sendUnlocking(ctx, &fitted, emit)
+	if r.simplifySchemasLocked(&fitted, err) {
+		reply, err = r.sendUnlocking(ctx, &fitted, emit)
+	}
+	err = r.observeWindowLocked(request, reply, err)
+	request.Messages = nil // or the loop would copy them all to append the reply; each turn takes them from the history
+	return reply, err
 }
 
-// send is the only way to the model, for turns and summaries alike. The request goes to
+// sendUnlocking is the only way to the model, for turns and summaries alike. The request goes to
 // [models.Registry.Stream], or to the replay if there is one.
-func (a *Agent) send(ctx context.Context, request *loop.Request, emit func(loop.Delta)) (*loop.Message, error) {
-	a.mu.Lock()
-	err := cmp.Or(ctx.Err(), a.checkGatewayLocked(request.Model))
+func (a *Agent) sendUnlocking(ctx context.Context, request *loop.Request, emit func(loop.Delta)) (reply *loop.Message, err error) {
+	err = cmp.Or(ctx.Err(), a.checkGatewayLocked(request.Model))
 	a.mu.Unlock()
 	if err == nil {
 		err = a.hooks.WaitReady(ctx, request.Model)
 	}
-	if err != nil {
-		return nil, a.maskError(err)
+	if err == nil {
+		reply, err = a.streamMasked(ctx, request, emit)
 	}
-	reply, err := a.streamMasked(ctx, request, emit)
+	a.mu.Lock()
 	if reply != nil {
-		a.charge(request.Model, reply, err != nil)
+		a.chargeUnlocking(request.Model, reply, err != nil)
 	}
-	return reply, err
+	return reply, a.maskError(err)
 }
 
 // dialectOf returns how much of JSON Schema the model's server takes, as far as that is known. Like
@@ -111,9 +110,9 @@ func (a *Agent) dialectOf(model *loop.Model) schema.Dialect {
 	return schema.Full
 }
 
-// simplifySchemas reports whether err refuses a schema of the request's tools, and they have been
+// simplifySchemasLocked reports whether err refuses a schema of the request's tools, and they have been
 // rewritten for another try. The model gets plain schemas from then on.
-func (a *Agent) simplifySchemas(request *loop.Request, err error) bool {
+func (a *Agent) simplifySchemasLocked(request *loop.Request, err error) bool {
 	failure, ok := errors.AsType[*loop.ProviderError](err)
 	if !ok || failure.Kind != loop.FailureSchema || a.dialectOf(request.Model) == schema.Plain {
 		return false

@@ -53,6 +53,8 @@ type run struct {
 	mustBeChecked bool            // if that reply turns out to be the last
 	followsCall   bool            // nothing has been waited for since its last call that can change files
 	verdict       verdict
+
+	waitedForUser time.Duration // by the call that is running; only one that runs alone is ever asked about
 }
 
 // A step is what a run has to do next, leaving aside queued messages and limits.
@@ -267,7 +269,7 @@ func (r *run) decideUnlocking() (messages []*loop.Message, goesOn bool) {
 		}
 	case r.next == needsCheck && len(r.queue) == 0:
 		return r.decideUnlocking() // the check was put off for messages that a client has cleared since
-	case !r.mayGoOnLocked():
+	case !r.mayGoOnLocked(): // the run ends below
 	case r.next == modelsTurn && r.reviewer.isContinuing():
 		return messages, true // a queued message would come between the parts of the reply
 	default:
@@ -285,8 +287,11 @@ func (r *run) decideUnlocking() (messages []*loop.Message, goesOn bool) {
 // mayGoOnLocked reports whether there is work for another turn and the budget allows
 // one. A run that has no work left is not counted as stopped by a limit.
 func (r *run) mayGoOnLocked() bool {
-	if r.ctx.Err() != nil || r.next != modelsTurn && len(r.queue) == 0 {
-		return r.next == modelsTurn
+	if r.ctx.Err() != nil {
+		return r.next == modelsTurn // that turn only saves a reply that says why the run ended
+	}
+	if r.next != modelsTurn && len(r.queue) == 0 {
+		return false
 	}
 	r.readLedgerLocked()
 	r.stoppedBy = r.budget.reached()
@@ -319,6 +324,11 @@ func (r *run) record(event loop.Event) {
 	case *loop.MessageStart:
 		if e.Message.Role != loop.RoleAssistant {
 			r.saveForModelLocked(e.Message)
+		}
+	case *loop.ToolEnd:
+		if r.waitedForUser > 0 {
+			*e.DurationMs = max(0, *e.DurationMs-int(r.waitedForUser.Milliseconds()))
+			r.waitedForUser = 0
 		}
 	case *loop.MessageEnd:
 		if e.Message.Role != loop.RoleAssistant {

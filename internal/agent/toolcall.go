@@ -32,8 +32,11 @@ func (r *run) callTool(ctx context.Context, tool ToolInfo, call loop.ToolCall) l
 	result := r.runTool(ctx, tool, call)
 	lookAgain()
 	r.slow.note(tool, result)
-	if tool.Builtin && tool.Name != "bash" && !result.IsError {
+	switch isFileTool := tool.Builtin && tool.Name != "bash"; {
+	case isFileTool && !result.IsError:
 		r.addNestedInstructions(ctx, call, &result)
+	case !isFileTool && !tool.ReadOnly: // a command such as git checkout can bring new context files
+		clear(r.history.searched) // this needs no lock, since such a call runs alone
 	}
 
 	// The result hook sees masked text. What it returns may have a secret of its own.
@@ -119,7 +122,7 @@ func (a *Agent) runTool(ctx context.Context, tool ToolInfo, call loop.ToolCall) 
 // invalidate the provider's cache. The history says what the model can see, so a file is added again
 // after a compaction, and not after a resume.
 func (a *Agent) addNestedInstructions(ctx context.Context, call loop.ToolCall, result *loop.ToolResult) {
-	// The search runs where the tools do, so a run makes it only once for each folder.
+	// The search runs where the tools do, so it is not repeated for a folder until a command has run.
 	// It leaves out the call's own file, so a call on what may be a context file does not count.
 	place := rawjson.StringAt(call.Arguments, "path")
 	if slices.Contains([]string{"read", "edit", "write"}, call.Name) && filepath.Ext(place) != ".md" {

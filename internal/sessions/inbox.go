@@ -30,8 +30,6 @@ import (
 const (
 	MaxInboxMessages = 1000
 	MaxInboxBytes    = 20 << 20 // room for the largest command; each queue_update repeats all that waits
-
-	lineOverhead = 128 // bytes of a line beside its message
 )
 
 // ErrInboxFull refuses a message that would pass a limit.
@@ -64,6 +62,12 @@ func (item *InboxItem) Size() int {
 		size += len(block.Text) + len(block.Data)
 	}
 	return size
+}
+
+// line returns the item as an inbox stores it, without the newline.
+func (item InboxItem) line() []byte {
+	line, _ := json.Marshal(item) // a message always encodes
+	return line
 }
 
 const originPrefix = "inbox:"
@@ -100,18 +104,19 @@ func Send(session string, message *loop.Message, followUp bool) error {
 	if err != nil {
 		return err
 	}
-	size := len(message.AppendJSON(nil)) + lineOverhead
-	for _, item := range waiting {
-		size += item.Size()
-	}
-	if len(waiting) >= MaxInboxMessages || size > MaxInboxBytes {
-		return fmt.Errorf("%s: %w", f.Name(), ErrInboxFull)
-	}
 	item := InboxItem{ID: rand.Text(), Queue: Steer, Message: message}
 	if followUp {
 		item.Queue = FollowUp
 	}
-	if err := f.append(item); err != nil {
+	line := item.line()
+	size := len(line)
+	for _, earlier := range waiting {
+		size += earlier.Size()
+	}
+	if len(waiting) >= MaxInboxMessages || size > MaxInboxBytes {
+		return fmt.Errorf("%s: %w", f.Name(), ErrInboxFull)
+	}
+	if err := f.append(line); err != nil {
 		return err
 	}
 	fsutil.Unlock(f.File) // so that others need not wait for the disk
@@ -204,11 +209,11 @@ func (b *Inbox) Done(item *InboxItem) {
 	}
 }
 
-func (b *Inbox) append(line InboxItem) (ok bool) {
+func (b *Inbox) append(item InboxItem) (ok bool) {
 	f, err := openInboxFile(b.path, true)
 	if err == nil {
 		defer f.Close()
-		err = f.append(line)
+		err = f.append(item.line())
 	}
 	if err != nil {
 		b.warn("the queue would not survive a crash: " + err.Error())
@@ -340,9 +345,8 @@ func checkTrust(path string, info fs.FileInfo) error {
 }
 
 // append adds a line, whole or not at all. It may be called once for each time that the file is opened.
-func (f inboxFile) append(line InboxItem) error {
-	data, _ := json.Marshal(line) // a message always encodes
-	if err := fsutil.AppendLine(f.File, data); err != nil {
+func (f inboxFile) append(line []byte) error {
+	if err := fsutil.AppendLine(f.File, line); err != nil {
 		return cmp.Or(f.Truncate(f.opened.Size()), err)
 	}
 	return nil

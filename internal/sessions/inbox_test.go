@@ -142,3 +142,9 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAMessageWhoseLineCouldNotBeReadBackIsRefused(t *testing.T) {
+	session, _, _ := newBox(t)
+	growsWhenEscaped := strings.Repeat("<", MaxInboxBytes/5)
+	assert.Equal(t, "refused", errors.Is(Send(session, loop.UserMessage(growsWhenEscaped), false), ErrInboxFull), true)
+}

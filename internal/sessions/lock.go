@@ -70,7 +70,13 @@ func (f *Finder) IsStarting(id string) bool {
 // DiedStarting reports whether the session's latest job ended before it saved its prompt.
 func DiedStarting(s *session.Session) bool {
 	path := startPath(filepath.Dir(s.Path()), s.Header().ID)
-	return fsutil.Exists(path) && !IsHeld(path)
+	// A job closes its session a moment before it exits, and only then removes its mark or leaves it.
+	for deadline := time.Now().Add(time.Second); IsHeld(path); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false // a new job is starting
+		}
+	}
+	return fsutil.Exists(path)
 }
 
 // ErrNotHeld reports a session that no tau has open.

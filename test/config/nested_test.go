@@ -126,3 +126,13 @@ func TestIncludesAreBoundedAndMasked(t *testing.T) {
 	assert.Lacks(t, lastBody(model), token, "xxxx")
 	assert.Contains(t, r.Stderr, "limit of 1 MiB", "only the first 200")
 }
+
+func TestANestedContextFileThatACommandBringsIsAdded(t *testing.T) {
+	checkout := tautest.Use("bash", `{"command":"cp rules a/AGENTS.md"}`)
+	model := tautest.Script(t, reads("a/file"), checkout, reads("a/file"), tautest.Say("Done"))
+	s := tautest.NewSandbox(t, model)
+	s.Write("a/file", "text")
+	s.Write("rules", "RULES")
+	s.Run("tau", "-p", "Go")
+	assert.Equal(t, "copies of the rules", strings.Count(lastBody(model), "RULES"), 1)
+}

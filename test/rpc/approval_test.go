@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"tau/test/assert"
 	. "tau/test/tautest"
@@ -261,4 +262,18 @@ func TestAnExtensionsToolIsAskedAboutUnlessItIsReadOnly(t *testing.T) {
 	serve()
 	serve()
 	assert.Same(t, r.finish(), []string{"ran", "ran", "ran"})
+}
+
+func TestACallsDurationLeavesOutTheWaitForApproval(t *testing.T) {
+	r := startAsking(t, writes("file"))
+	started := time.Now()
+	r.Must("prompt", "message", "Go")
+	question := r.question()
+	const thought = time.Second
+	time.Sleep(thought)
+	r.answer(question, `"value":"Yes"`)
+	end := r.WaitFor("the call's end", func(record Record) bool { return record.Type() == "tool_execution_end" })
+	if most := (time.Since(started) - thought).Milliseconds(); int64(end.Int("durationMs")) > most {
+		t.Errorf("the call cannot have taken more than %d ms: %s", most, end)
+	}
 }

@@ -133,3 +133,21 @@ func TestAPinnedCheckedJobKeepsItsState(t *testing.T) {
 	assert.Equal(t, "exit status", again.Code, 0)
 	assert.Equal(t, "requests for a job that is done", len(model.Requests()), 0)
 }
+
+// typed.jsonl has two runs whose typed answers came as text. The first has its answer in
+// a tau.outcome entry, and the second, which passed a check, in a tau.answer entry.
+func TestPinnedTypedAnswersAreFoundInBothForms(t *testing.T) {
+	s := tautest.NewSandbox(t, tautest.Script(t))
+	copyPinned(t, s, "typed.jsonl")
+	s.Write("schema.json", `{"required":["tag"]}`)
+	s.Run("tau-session", "fork", "s.jsonl", "--at", "d3031f6e", "-o", "first.jsonl")
+	for _, c := range []struct{ file, prompt, tag string }{
+		{"first.jsonl", "Name the tag for bold text", "<b>"},
+		{"s.jsonl", "Name the tag for italics", "<i>"},
+	} {
+		row := tautest.Record(s.Run("tau-session", "list", "--json", c.file).Stdout)
+		assert.Equal(t, "the listed answer", row.Text("result.tag"), c.tag)
+		again := s.Run("tau", "-p", "--session", c.file, "--schema", "schema.json", "--once", c.prompt)
+		assert.Equal(t, "the saved answer", again.Stdout, `{"tag":"`+c.tag+`"}`+"\n")
+	}
+}
