@@ -77,7 +77,7 @@ func (r *run) checkUnlocking() {
 	case found.isZero():
 		r.recordCheckLocked(answer.Round, true)
 		return
-	case found.failure != nil:
+	case found.failure != nil: // another turn would not help
 	case answer.Round == maxCheckRounds:
 		found.failure = outOfRounds(r.Mask(found.message.Text()), answer)
 	default:

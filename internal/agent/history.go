@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -159,11 +158,7 @@ func (a *Agent) appendCustom(customType string, data json.RawMessage, emits bool
 
 // recordLocked saves one of tau's own custom entries. data must be of a type that always encodes.
 func (a *Agent) recordLocked(customType string, data any) error {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false) // a typed answer is printed again exactly as it is stored
-	_ = encoder.Encode(data)
-	return a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: customType, Data: bytes.TrimSpace(encoded.Bytes())})
+	return a.appendLocked(&session.Entry{Type: session.TypeCustom, CustomType: customType, Data: protocol.AppendValue(nil, data)})
 }
 
 // appendLocked saves an entry, unless it is nil. Its message, if it has one, must be masked already.

@@ -19,16 +19,6 @@ import (
 // on disk of the queues and the way in for messages from other processes. It stays in both until it is
 // in the session, so a kill at any moment neither loses nor duplicates it.
 
-// A Queue is where a message waits during a run.
-type Queue = sessions.Queue
-
-// The queues.
-const (
-	NoQueue  Queue = ""
-	Steer          = sessions.Steer
-	FollowUp       = sessions.FollowUp
-)
-
 // allAtOnce is the mode in which a turn takes all of a queue's messages. In any other, it takes one.
 const allAtOnce = "all"
 
@@ -40,7 +30,7 @@ type Input struct {
 	// Start starts a run if the agent is idle. Otherwise the message goes to
 	// Queue. With neither, it just joins the history.
 	Start bool
-	Queue Queue
+	Queue sessions.Queue
 
 	Origin   string         // is saved with the message
 	Schema   *schema.Schema // that the answer must fit, if the input starts a run
@@ -75,7 +65,7 @@ func (a *Agent) Submit(input Input, accepted func(disposition string)) error {
 		a.startRunLocked(input)
 	case input.Schema != nil:
 		return errors.New("a schema belongs to the prompt that starts a run, and the agent is busy")
-	case input.Queue != NoQueue:
+	case input.Queue != "":
 		if err := a.enqueueLocked(input); err != nil {
 			return err
 		}
@@ -144,7 +134,7 @@ func (a *Agent) unclaimedLocked() []*queued {
 func queueUpdate(items []*queued) protocol.QueueUpdate {
 	texts := protocol.QueueUpdate{Steering: []string{}, FollowUp: []string{}}
 	for _, item := range items {
-		if item.Queue == Steer {
+		if item.Queue == sessions.Steer {
 			texts.Steering = append(texts.Steering, item.Message.Text())
 		} else {
 			texts.FollowUp = append(texts.FollowUp, item.Message.Text())
@@ -156,9 +146,9 @@ func queueUpdate(items []*queued) protocol.QueueUpdate {
 // claimLocked returns the queued messages that open the next turn, with the current time as their
 // timestamp. Follow-ups wait while there is steering, or the model has something else to answer.
 func (a *Agent) claimLocked(modelHasWork bool) (messages []*loop.Message) {
-	from := FollowUp
-	if modelHasWork || slices.ContainsFunc(a.queue, func(item *queued) bool { return item.Queue == Steer }) {
-		from = Steer
+	from := sessions.FollowUp
+	if modelHasWork || slices.ContainsFunc(a.queue, func(item *queued) bool { return item.Queue == sessions.Steer }) {
+		from = sessions.Steer
 	}
 	for _, item := range a.queue {
 		if item.Queue == from && (len(messages) == 0 || *a.modeOfLocked(from) == allAtOnce) {
@@ -170,15 +160,15 @@ func (a *Agent) claimLocked(modelHasWork bool) (messages []*loop.Message) {
 	return messages
 }
 
-func (a *Agent) modeOfLocked(queue Queue) *string {
-	if queue == Steer {
+func (a *Agent) modeOfLocked(queue sessions.Queue) *string {
+	if queue == sessions.Steer {
 		return &a.steeringMode
 	}
 	return &a.followUpMode
 }
 
 // SetQueueMode says whether a turn takes one message from a queue, or all.
-func (a *Agent) SetQueueMode(queue Queue, mode string) {
+func (a *Agent) SetQueueMode(queue sessions.Queue, mode string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	*a.modeOfLocked(queue) = mode

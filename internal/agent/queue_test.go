@@ -4,16 +4,17 @@ import (
 	"slices"
 	"testing"
 
+	"tau/internal/sessions"
 	"tau/loop"
 )
 
 // filled returns an agent with the follow-ups f1 and f2, and the steering s1 and s2.
 func filled(t *testing.T) *Agent {
 	h := start(t, nil)
-	h.submit(Input{Queue: FollowUp, Message: loop.UserMessage("f1")})
-	h.submit(Input{Queue: Steer, Message: loop.UserMessage("s1")})
-	h.submit(Input{Queue: Steer, Message: loop.UserMessage("s2")})
-	h.submit(Input{Queue: FollowUp, Message: loop.UserMessage("f2")})
+	h.submit(Input{Queue: sessions.FollowUp, Message: loop.UserMessage("f1")})
+	h.submit(Input{Queue: sessions.Steer, Message: loop.UserMessage("s1")})
+	h.submit(Input{Queue: sessions.Steer, Message: loop.UserMessage("s2")})
+	h.submit(Input{Queue: sessions.FollowUp, Message: loop.UserMessage("f2")})
 	return h.Agent
 }
 

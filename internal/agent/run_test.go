@@ -12,6 +12,7 @@ import (
 
 	"tau/internal/protocol"
 	"tau/internal/schema"
+	"tau/internal/sessions"
 	"tau/loop"
 	"tau/test/assert"
 )
@@ -68,8 +69,8 @@ func TestAHookCanRefuseTheRequest(t *testing.T) {
 func TestQueuedMessagesAreDeliveredInTheSameRun(t *testing.T) {
 	var h *harness
 	queueing := func(ctx context.Context, request *loop.Request) (*loop.Message, error) {
-		h.submit(Input{Queue: FollowUp, Message: loop.UserMessage("Afterwards")})
-		h.submit(Input{Queue: Steer, Message: loop.UserMessage("Now")})
+		h.submit(Input{Queue: sessions.FollowUp, Message: loop.UserMessage("Afterwards")})
+		h.submit(Input{Queue: sessions.Steer, Message: loop.UserMessage("Now")})
 		return call("echo", "{}")(ctx, request)
 	}
 	h = start(t, nil, queueing, say("One"), say("Two"))
@@ -173,7 +174,7 @@ func TestAnUnattendedRunWaitsOutABusyProvider(t *testing.T) {
 func TestAnAnswerIsCheckedOnlyWhenNoMessageIsQueued(t *testing.T) {
 	var h *harness
 	queueing := func(ctx context.Context, request *loop.Request) (*loop.Message, error) {
-		h.submit(Input{Queue: FollowUp, Message: loop.UserMessage("Afterwards")})
+		h.submit(Input{Queue: sessions.FollowUp, Message: loop.UserMessage("Afterwards")})
 		return say("One")(ctx, request)
 	}
 	h = start(t, nil, queueing, say("Two"))
@@ -189,7 +190,7 @@ func TestAnAnswerIsCheckedOnlyWhenNoMessageIsQueued(t *testing.T) {
 func TestAFailedContinuationDoesNotHoldUpTheQueue(t *testing.T) {
 	var h *harness
 	cutOff := func(context.Context, *loop.Request) (*loop.Message, error) {
-		h.submit(Input{Queue: Steer, Message: loop.UserMessage("Stop")})
+		h.submit(Input{Queue: sessions.Steer, Message: loop.UserMessage("Stop")})
 		return &loop.Message{Content: []loop.Block{loop.Text("Half")}, StopReason: loop.StopLength}, nil
 	}
 	h = start(t, func(c *Config, _ *Workspace) { c.Unattended = true }, cutOff, refuse(loop.ProviderError{Message: "no"}), say("Stopped"))

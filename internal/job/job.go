@@ -173,10 +173,22 @@ func (j *job) finish() error {
 	if j.JSON || j.Schema != nil && j.Err != nil {
 		return j.Err
 	}
-	if j.Schema == nil && j.Outcome == sessions.Done && textOf(j.answer.Reply) == "" {
-		j.Warn(noAnswer)
+	var text string
+	if j.answer.Reply != nil {
+		text = strings.TrimSuffix(j.answer.Reply.Text(), "\n")
 	}
-	err := j.print(j.answer)
+	switch {
+	case j.answer.Result != nil:
+		text = rawjson.EscapeControls(string(j.answer.Result))
+	case strings.TrimSpace(text) == "":
+		if j.Outcome == sessions.Done {
+			j.Warn("there is no answer: the model's last reply has no text")
+		}
+		return j.Err
+	case j.Terminal:
+		text = ansi.Strip(text)
+	}
+	_, err := fmt.Fprintln(j.Stdout, text)
 	return cmp.Or(err, j.Err)
 }
 
@@ -214,55 +226,15 @@ func (j *job) report(event protocol.Record) {
 	}
 }
 
-const noAnswer = "there is no answer: the model's last reply has no text"
-
 // PrintSaved prints the answer of a run that finished earlier, exactly as that run did.
 // [PlanOnce] has already checked it against the schema.
 func PrintSaved(answer Answer, options Options) error {
-	if options.JSON {
-		return options.printRecords(
-			protocol.MessageEnd{Message: answer.Reply},
-			protocol.AgentSettled{Outcome: string(sessions.Done), Result: answer.Result, PromptIDs: []json.RawMessage{}},
-		)
+	if !options.JSON {
+		finished := job{Options: options, Result: Result{Outcome: sessions.Done}, answer: answer}
+		return finished.finish()
 	}
-	if options.Schema == nil && answer.Result == nil && textOf(answer.Reply) == "" {
-		options.Warn(noAnswer)
-	}
-	return options.print(answer)
-}
-
-func (o *Options) printRecords(records ...protocol.Record) error {
-	var lines []byte
-	for _, record := range records {
-		fields, err := json.Marshal(record)
-		if err != nil {
-			return err
-		}
-		lines = rawjson.Builder(lines).Open().String("type", record.Type()).Members(fields).Close()
-		lines = append(lines, '\n')
-	}
-	_, err := o.Stdout.Write(lines)
+	reply := protocol.MessageEnd{Message: answer.Reply}
+	settled := protocol.AgentSettled{Outcome: string(sessions.Done), Result: answer.Result, PromptIDs: []json.RawMessage{}}
+	_, err := fmt.Fprintf(options.Stdout, "%s\n%s\n", protocol.AppendRecord(nil, reply), protocol.AppendRecord(nil, settled))
 	return err
-}
-
-func (o *Options) print(answer Answer) error {
-	text := textOf(answer.Reply)
-	switch {
-	case answer.Result != nil:
-		text = rawjson.EscapeControls(string(answer.Result))
-	case text == "":
-		return nil
-	case o.Terminal:
-		text = ansi.Strip(text)
-	}
-	_, err := fmt.Fprintln(o.Stdout, text)
-	return err
-}
-
-// textOf returns "" for a reply that is nil or blank.
-func textOf(reply *loop.Message) string {
-	if reply == nil || strings.TrimSpace(reply.Text()) == "" {
-		return ""
-	}
-	return strings.TrimSuffix(reply.Text(), "\n")
 }

@@ -5,6 +5,7 @@ import (
 
 	"tau/internal/agent"
 	"tau/internal/protocol"
+	"tau/internal/sessions"
 	"tau/internal/sys/cli"
 )
 
@@ -17,9 +18,9 @@ func (c *call) run(command protocol.Record) (data any, err error) {
 	case *protocol.Prompt:
 		return c.prompt(args)
 	case *protocol.Steer:
-		return c.submit(args.Message, args.Images, agent.Input{Queue: agent.Steer})
+		return c.submit(args.Message, args.Images, agent.Input{Queue: sessions.Steer})
 	case *protocol.FollowUp:
-		return c.submit(args.Message, args.Images, agent.Input{Queue: agent.FollowUp})
+		return c.submit(args.Message, args.Images, agent.Input{Queue: sessions.FollowUp})
 	case *protocol.Continue:
 		return c.continueRun(args)
 	case *protocol.SendMessage:
@@ -29,9 +30,9 @@ func (c *call) run(command protocol.Record) (data any, err error) {
 	case *protocol.ClearQueue:
 		return a.ClearQueue(), nil
 	case *protocol.SetSteeringMode:
-		a.SetQueueMode(agent.Steer, args.Mode)
+		a.SetQueueMode(sessions.Steer, args.Mode)
 	case *protocol.SetFollowUpMode:
-		a.SetQueueMode(agent.FollowUp, args.Mode)
+		a.SetQueueMode(sessions.FollowUp, args.Mode)
 	case *protocol.Compact:
 		return later{}, a.Compact(args.CustomInstructions, func(result *protocol.Compaction, err error) { c.respond(result, err) })
 	case *protocol.SetAutoCompaction:

@@ -10,6 +10,7 @@ import (
 	"tau/internal/agent"
 	"tau/internal/protocol"
 	"tau/internal/schema"
+	"tau/internal/sessions"
 	"tau/internal/text/rawjson"
 	"tau/loop"
 )
@@ -21,7 +22,7 @@ func (c *call) prompt(args *protocol.Prompt) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	input.Queue = agent.Queue(args.StreamingBehavior)
+	input.Queue = sessions.Queue(args.StreamingBehavior)
 	input.Origin = args.Origin
 	return c.submit(args.Message, args.Images, input)
 }
@@ -85,9 +86,9 @@ func (c *call) sendMessage(args *protocol.SendMessage) (any, error) {
 	if err := prepareCustom(&args.CustomMessage); err != nil {
 		return nil, err
 	}
-	input := agent.Input{Message: customMessage(&args.CustomMessage), Start: args.TriggerTurn, Queue: agent.Queue(args.DeliverAs)}
-	if input.Start && input.Queue == agent.NoQueue {
-		input.Queue = agent.Steer
+	input := agent.Input{Message: customMessage(&args.CustomMessage), Start: args.TriggerTurn, Queue: sessions.Queue(args.DeliverAs)}
+	if input.Start && input.Queue == "" {
+		input.Queue = sessions.Steer
 	}
 	return c.giveToAgent(input)
 }
@@ -99,7 +100,7 @@ func (c *call) giveToAgent(input agent.Input) (any, error) {
 		if err := c.checkStrictSetup(); err != nil {
 			return nil, err
 		}
-	case c.peer.extension != nil && (input.Start || input.Queue != agent.NoQueue):
+	case c.peer.extension != nil && (input.Start || input.Queue != ""):
 		if c.server.finished.Load() {
 			c.peer.noteTooLate(messageTooLate)
 			return nil, errors.New("the last run has ended")
