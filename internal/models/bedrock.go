@@ -56,15 +56,15 @@ func (bedrock) adapt(p *providerInfo, client *provider.Client, _ *loop.Model) er
 
 // findAccessKey reads the JSON that the AWS command printed, or the environment if exported is empty.
 func findAccessKey(p *providerInfo, exported string) (access accessKey, err error) {
-	problem := "the key is not JSON with an AccessKeyId and a SecretAccessKey"
 	if exported != "" {
-		err = json.Unmarshal([]byte(exported), &access)
-	} else {
-		problem = "half an access key: set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-		access = accessKey{p.variable("AWS_ACCESS_KEY_ID"), p.variable("AWS_SECRET_ACCESS_KEY"), p.variable("AWS_SESSION_TOKEN")}
+		if json.Unmarshal([]byte(exported), &access) != nil || !access.isComplete() {
+			return access, errors.New("the key is not JSON with an AccessKeyId and a SecretAccessKey")
+		}
+		return access, nil
 	}
-	if err != nil || access.AccessKeyID == "" || access.SecretAccessKey == "" {
-		return access, errors.New(problem)
+	access = accessKey{p.variable("AWS_ACCESS_KEY_ID"), p.variable("AWS_SECRET_ACCESS_KEY"), p.variable("AWS_SESSION_TOKEN")}
+	if !access.isComplete() {
+		return access, errors.New("half an access key: set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	return access, nil
 }
@@ -75,6 +75,8 @@ type accessKey struct {
 	SecretAccessKey string
 	SessionToken    string
 }
+
+func (k accessKey) isComplete() bool { return k.AccessKeyID != "" && k.SecretAccessKey != "" }
 
 // sign adds the headers of AWS Signature Version 4.
 func (k accessKey) sign(request *http.Request, body []byte, region string) {

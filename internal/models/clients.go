@@ -98,8 +98,8 @@ func (p *providerInfo) headersFor(m *loop.Model) map[string]string {
 	return all
 }
 
-// newClient makes the client for one request. It resolves the key and the headers, which may
-// run commands, and registers them as secrets.
+// newClient makes the client for one request. All clients share their connections and what they learn of a server.
+// It resolves the key and the headers, which may run commands, and registers them as secrets.
 func (r *Registry) newClient(ctx context.Context, p *providerInfo, m *loop.Model, sessionID string) (*provider.Client, error) {
 	key, err := p.key(ctx)
 	if err != nil {

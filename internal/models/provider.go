@@ -239,7 +239,8 @@ func (p *providerInfo) pick(id, thinking string) (*loop.Model, error) {
 // checkReachable says why no request can be made for m, whatever the key.
 func (p *providerInfo) checkReachable(m *loop.Model) error {
 	lacksRoute := m.API == "" || m.BaseURL == "" && p.cloud == nil
-	switch _, addressErr := p.completeAddress(m.BaseURL); {
+	_, addressErr := p.completeAddress(m.BaseURL)
+	switch {
 	case p.entry.OAuth != "":
 		return fmt.Errorf("provider %s: tau does not support subscription logins (OAuth)", p.id)
 	case unsupportedProvider(p.id) != nil && (lacksRoute || !provider.Supports(m.API)):

@@ -156,8 +156,7 @@ func (r *Registry) candidatesAnywhereLocked(c Choice) []modelRef {
 
 // candidates returns the models in pool that c could mean. If it names a provider, one need not be listed.
 func candidates(pool []*providerInfo, c Choice) []modelRef {
-	// The key from the flag goes to whichever provider wins, so neither the
-	// user's other keys nor a guess may decide that.
+	// The key from the flag goes to whichever provider wins, so the user's other keys must not decide that.
 	found := resolve(pool, c.Model, c.APIKey == "")
 	named, rest := splitProvider(pool, c.Model)
 	id, _ := cutLevel(c.Model)
@@ -167,6 +166,7 @@ func candidates(pool []*providerInfo, c Choice) []modelRef {
 	case named != nil || c.APIKey == "" || len(found) == 1 && strings.EqualFold(found[0].id, id):
 		return found
 	}
+	// Nor may a guess: every provider's best match counts, so that more than one is an error.
 	found = nil
 	for i := range pool {
 		found = append(found, resolve(pool[i:i+1], c.Model, false)...)

@@ -91,11 +91,13 @@ func (q *preparedRequest) sendsEffortLater() bool {
 
 // writeLevel writes the item that sets the next reply's thinking level, if the model takes one.
 func (q *preparedRequest) writeLevel(w *writer, level string) {
-	switch effort := q.levelName(level, level); {
-	case !q.sendsEffortLater() || level == "" || level == "off":
-	case q.Model.API == APIAnthropic:
+	if !q.sendsEffortLater() || level == "" || level == "off" {
+		return
+	}
+	effort := q.levelName(level, level)
+	if q.Model.API == APIAnthropic {
 		w.add(`{"role":"system","content":[],"output_config":{"effort":?}}`, anthropicEffort(effort))
-	default:
+	} else {
 		w.add(`{"type":"configuration_update","reasoning":{"effort":?}}`, effort)
 	}
 }

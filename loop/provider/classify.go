@@ -195,12 +195,12 @@ func (r *refusal) markOverflow() {
 
 // suspectOverflow uses the size of the request where the server's answer leaves an overflow possible.
 func (q *preparedRequest) suspectOverflow(r *refusal) {
-	switch window := q.window(); r.cause {
+	switch r.cause {
 	case unexplained:
 		// If a compaction has little to take away, the images are ruled out first.
 		images, _ := q.shownImages()
 		imagesFirst := len(images) > 0 && !q.mostlyHistory
-		if window > 0 && q.inputTokens > window*6/10 && !imagesFirst {
+		if q.window() > 0 && q.inputTokens > q.window()*6/10 && !imagesFirst {
 			r.markOverflow()
 		}
 	case inputRateLimit:
@@ -237,7 +237,10 @@ func foldName(name string) string { return strings.ToLower(strings.ReplaceAll(na
 // stoppedEarly returns the error for a stop reason that leaves no usable reply.
 func (r *reply) stoppedEarly() error {
 	reason := r.message.RawStopReason
-	err := &loop.ProviderError{Message: strings.TrimSuffix("the provider stopped the reply: "+reason+": "+r.explanation, ": ")}
+	err := &loop.ProviderError{Message: "the provider stopped the reply: " + reason}
+	if r.explanation != "" {
+		err.Message += ": " + r.explanation
+	}
 	switch {
 	case isStop(reason, overflowStops):
 		err.Overflow = true

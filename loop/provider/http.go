@@ -59,7 +59,8 @@ func (r *reply) exchange(ctx context.Context, d decoder) error {
 	response, connection, err := r.client.post(requestCtx, request)
 	if err == nil {
 		defer response.Body.Close()
-		err = r.receive(ctx, response, &idleReader{Reader: response.Body, timer: idle, limit: limit, progress: r.progress}, d)
+		body := &idleReader{Reader: response.Body, timer: idle, limit: limit, progress: r.progress}
+		err = r.receive(ctx, response, body, d)
 	}
 	_, classified := errors.AsType[*loop.ProviderError](err)
 	switch {
@@ -70,6 +71,7 @@ func (r *reply) exchange(ctx context.Context, d decoder) error {
 	case requestCtx.Err() == nil:
 		return networkError(request.URL.Host, err)
 	}
+	// The idle timer ended the request.
 	if connection != nil {
 		connection.Close() // or HTTP/2 would send the retry down the same dead connection
 	}

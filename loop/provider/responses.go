@@ -263,9 +263,10 @@ func (d *responsesDecoder) finishResponse(outcome string, response []byte) error
 	if len(d.parts) == 0 { // a server that streamed no items
 		eachItem(rawjson.Get(response, "output"), func(item []byte) { d.endItem(nil, item) })
 	}
-	status := cmp.Or(rawjson.StringAt(response, "status"), outcome)
-	whyIncomplete := rawjson.String(valueAt(response, "incomplete_details", "reason"))
-	d.message.RawStopReason = strings.TrimSuffix(status+"."+whyIncomplete, ".")
+	d.message.RawStopReason = cmp.Or(rawjson.StringAt(response, "status"), outcome)
+	if why := rawjson.String(valueAt(response, "incomplete_details", "reason")); why != "" {
+		d.message.RawStopReason += "." + why
+	}
 	if failure := rawjson.Get(response, "error"); !rawjson.IsNull(failure) {
 		return serverError(0, failure)
 	}
