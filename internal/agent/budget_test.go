@@ -6,8 +6,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"tau/internal/sys/fsutil"
+	"tau/loop"
 	"tau/test/assert"
 )
 
@@ -79,13 +81,36 @@ func TestALedgerIsReadFromWhereTheLastReadEnded(t *testing.T) {
 	wantTotal(t, l, 0)
 }
 
+// holdLock locks a ledger until the test ends, as another program could.
+func holdLock(t *testing.T, l *Ledger) {
+	holder, err := os.Open(l.path)
+	assert.NoError(t, err)
+	t.Cleanup(func() { holder.Close() })
+	assert.NoError(t, fsutil.Lock(holder, fsutil.Exclusive))
+}
+
+func TestTheWaitForALedgerHoldsUpNoCommand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, _ := testLedger(t, "")
+		holdLock(t, l)
+		h := start(t, func(c *Config, _ *Workspace) { c.Limits.Ledger = l }, say("Done"))
+		h.submit(Input{Start: true, Message: loop.UserMessage("Go")})
+		synctest.Wait() // until the run sleeps between its tries at the lock
+		if h.mu.TryLock() {
+			h.mu.Unlock()
+		} else {
+			t.Error("the run holds the agent's lock while it waits")
+		}
+		wantTotal(t, l, 0)
+		<-h.settled
+		wantTotal(t, l, 0.25)
+	})
+}
+
 func TestWritersThatCannotGetTheLockLoseNothing(t *testing.T) {
 	const writers, lines = 200, 3
 	l, notes := testLedger(t, "")
-	holder, err := os.Open(l.path)
-	assert.NoError(t, err)
-	defer holder.Close()
-	assert.NoError(t, fsutil.Lock(holder, fsutil.Exclusive))
+	holdLock(t, l)
 	var writing sync.WaitGroup
 	for range writers {
 		writing.Go(func() {
