@@ -91,7 +91,7 @@ func (in *invocation) readJob(arg string) (s *session.Session, isElsewhere bool,
 	}
 	isGenerated := len(found.ID) >= 32 && strings.Trim(found.ID, "0123456789abcdef-") == ""
 	if found.ID != arg && (!isGenerated || len(arg) < 4) {
-		return nil, false, fmt.Errorf("%w with the id %q, which only begins %q", session.ErrNotFound, arg, found.ID)
+		return nil, false, fmt.Errorf("%w with the id %q; if you mean %q, give that id in full", session.ErrNotFound, arg, found.ID)
 	}
 	s, err = session.Read(path)
 	return s, !found.IsIn(in.finder.Cwd), err
@@ -236,7 +236,7 @@ func (in *invocation) send(operands []string) error {
 		}{j.path, held})
 	}
 	if !held {
-		in.note(errors.New("no tau holds the session; the message waits for its next run"))
+		in.note(errors.New("no agent is running in the session; the message waits for its next run"))
 	}
 	return nil
 }

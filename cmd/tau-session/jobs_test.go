@@ -119,7 +119,7 @@ func TestStopEndsOnlyTheHolder(t *testing.T) {
 	if code := job.ProcessState.ExitCode(); code != 128+int(syscall.SIGTERM) {
 		t.Errorf("tau exited with %d", code)
 	}
-	f.want(1, "no tau holds", "stop", "slow")
+	f.want(1, "no agent is running", "stop", "slow")
 
 	assert.NoError(t, reader.Process.Kill())
 	_ = reader.Wait()
@@ -148,7 +148,7 @@ func TestManyMessagesWaitForTheNextRun(t *testing.T) {
 	f.Run("tau", "-p", "--session-id", "idle", "first")
 	var sending sync.WaitGroup
 	for i := range senders {
-		sending.Go(func() { f.want(0, "no tau holds the session", "send", "idle", fmt.Sprintf("<%d>", i)) })
+		sending.Go(func() { f.want(0, "no agent is running in the session", "send", "idle", fmt.Sprintf("<%d>", i)) })
 	}
 	sending.Wait()
 	if row := f.row("idle"); row.Get("pending").String() != fmt.Sprint(senders) {
@@ -190,7 +190,7 @@ func TestAJobMayHaveTheNameOfAFolderOrFile(t *testing.T) {
 		f.Run("tau", "-p", "--session-id", id, "first")
 		f.want(0, "", "wait", id)
 		f.want(0, "the message waits", "send", id, "second")
-		f.want(1, "no tau holds", "stop", id)
+		f.want(1, "no agent is running", "stop", id)
 	}
 }
 

@@ -145,7 +145,7 @@ func describe(e *session.Entry) string {
 // describeCheck never says "failed", because a check is recorded before it runs and again only if it
 // passes. A failure is the message that follows the reply.
 func describeCheck(check *sessions.Check) string {
-	state := fmt.Sprintf("not passed yet, round %d", check.Round)
+	state := fmt.Sprintf("due in round %d", check.Round)
 	switch {
 	case check.Passed:
 		state = fmt.Sprintf("passed in round %d", check.Round)

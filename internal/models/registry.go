@@ -173,7 +173,7 @@ func (r *Registry) requireLocked(id string) (*providerInfo, error) {
 		return p, nil
 	}
 	if id == CustomProvider {
-		return nil, errors.New("the model was named with --base-url URL --model ID: give both again, or another --model")
+		return nil, errors.New("the model is on a server that --base-url named: give that flag again, or choose another --model")
 	}
 	var ids []string
 	for _, p := range r.providers {

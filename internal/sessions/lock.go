@@ -80,7 +80,7 @@ func DiedStarting(s *session.Session) bool {
 }
 
 // ErrNotHeld reports a session that no tau has open.
-var ErrNotHeld = errors.New("no tau holds the session")
+var ErrNotHeld = errors.New("no agent is running in the session")
 
 // Stop sends SIGTERM to the process that holds the session at path, and waits until it has released the lock.
 func Stop(path string) error {

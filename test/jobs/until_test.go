@@ -23,7 +23,7 @@ func TestUntilSendsTheModelBackToWork(t *testing.T) {
 	wantRun(t, s.Run("tau", "-p", "--until", isFixed, "Go"), 0, "Fixed\n", "")
 	assert.Contains(t, model.Requests()[1].Last().Content.Text, "exited with status 1", "still broken\n", "If you cannot")
 	assert.Contains(t, model.Requests()[0].Messages[0].Content.Text, isFixed)
-	assert.Contains(t, s.Run("tau-session", "tree").Stdout, "check not passed yet, round 1: echo", "check passed in round 2: echo")
+	assert.Contains(t, s.Run("tau-session", "tree").Stdout, "check due in round 1: echo", "check passed in round 2: echo")
 	wantRounds(t, s, 2)
 	wantStatus(t, s, "done")
 }
