@@ -14,8 +14,7 @@ func (s *Set) Holds(text string) bool { return len(s.In(text)) > 0 }
 
 // In returns the secret at each place in text that masking would change.
 func (s *Set) In(text string) (found []*Secret) {
-	spans, _ := s.find(uncolour(text))
-	for _, span := range spans {
+	for _, span := range s.find(uncolour(text)) {
 		found = append(found, span.secret)
 	}
 	return found
@@ -24,8 +23,7 @@ func (s *Set) In(text string) (found []*Secret) {
 // MaskText returns text with [Mask] in place of every secret, even one with colour codes inside it
 // and one of which a cut has left only a piece.
 func (s *Set) MaskText(text string) string {
-	spans, _ := s.find(uncolour(text))
-	return s.replace(text, spans)
+	return s.replace(text, s.find(uncolour(text)))
 }
 
 // HasMasked reports whether the set has masked anything yet, be it in a message, an error or a log.
@@ -82,20 +80,30 @@ func Replace(text string, spans []Span) string {
 	return masked.String()
 }
 
-// find returns the places of the secrets in the original text, and the offset in it from which
-// more text could complete one.
-func (s *Set) find(text uncoloured) (spans []Span, unfinished int) {
+// find returns the places of the secrets in the original text.
+func (s *Set) find(text uncoloured) []Span {
 	if s == nil {
-		return nil, text.source(len(text.visible))
+		return nil
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	spans = s.index.find(text.visible)
+	spans := s.index.find(text.visible)
 	for i, span := range spans {
 		spans[i].Start = text.source(span.Start)
 		spans[i].End = text.source(span.End-1) + 1
 	}
-	return spans, text.source(s.index.unfinished(text.visible))
+	return spans
+}
+
+// unfinished returns the offset in the original text from which more text could complete a secret.
+// Unlike find, it may have to read every secret, so it is only for a text that can still grow.
+func (s *Set) unfinished(text uncoloured) int {
+	if s == nil {
+		return text.source(len(text.visible))
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return text.source(s.index.unfinished(text.visible))
 }
 
 // uncoloured is a text without its colour codes, which programs such as grep put inside a secret.
@@ -163,7 +171,8 @@ func (s *Stream) Flush() string { return s.advance("", true) }
 func (s *Stream) advance(chunk string, isLast bool) string {
 	text := s.tail + chunk
 	plain := uncolour(text)
-	spans, end := s.Set.find(plain)
+	spans := s.Set.find(plain)
+	end := s.Set.unfinished(plain)
 	for end > 0 && end < len(text) && !utf8.RuneStart(text[end]) {
 		end--
 	}

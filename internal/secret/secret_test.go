@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 )
 
@@ -212,6 +213,28 @@ func fiftySecrets() (environ []string) {
 		environ = append(environ, fmt.Sprintf("SERVICE_%d_TOKEN=tok_%s", i, randomKey(random, 36)))
 	}
 	return environ
+}
+
+// An export with --redact masks every text of a session, and may know thousands of secrets.
+func TestMaskingTakesNoLongerWithManySecrets(t *testing.T) {
+	s := setOf(issued)
+	fastest := func() time.Duration {
+		best := time.Hour
+		for range 100 {
+			start := time.Now()
+			s.MaskText("The key is " + issued)
+			best = min(best, time.Since(start))
+		}
+		return best
+	}
+	withOne := fastest()
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 5000 {
+		s.Add(fmt.Sprintf("K%016x%016x", random.Uint64(), random.Uint64()))
+	}
+	if withMany := fastest(); withMany > 20*max(withOne, time.Microsecond) {
+		t.Errorf("it took %v with one secret, and %v with many", withOne, withMany)
+	}
 }
 
 func BenchmarkAddFiftySecrets(b *testing.B) {
