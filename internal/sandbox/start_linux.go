@@ -25,6 +25,10 @@ import (
 // stopGrace is how long the server gets to end its commands.
 const stopGrace = 400 * time.Millisecond
 
+// maxPlanBytes keeps the plan within the 128 KiB that Linux allows an environment variable,
+// with room for the notes that the child adds.
+const maxPlanBytes = 120 << 10
+
 // Start returns once the process is confined. The caller must stop it, which ends all that
 // runs in the sandbox and removes its scratch folder.
 func (s *Sandbox) Start() (*Process, error) {
@@ -74,6 +78,9 @@ func (p plan) withScratch(path string) plan {
 // startStrongest learns whether namespaces work by trying them, and updates the plan.
 // Some systems refuse to make them, and others refuse the mounts inside.
 func (s *Sandbox) startStrongest(p *plan) (*launched, error) {
+	if len(p.encode()) > maxPlanBytes { // the failure to start would look like a lack of namespaces
+		return nil, fmt.Errorf("its list of paths and hosts is over the limit of %d KiB (name a folder in place of its files)", maxPlanBytes>>10)
+	}
 	getenv := cli.Getenv(s.env)
 	temp := p.tempDir()
 	env := append(slices.Clip(s.env), "TMPDIR="+temp, "TMP="+temp, "TEMP="+temp, "GOTMPDIR="+temp, "TMPPREFIX="+temp+"/zsh")

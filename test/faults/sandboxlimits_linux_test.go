@@ -46,6 +46,18 @@ func TestLimitOfForwardedPorts(t *testing.T) {
 	wantEnd(t, tautest.NewSandbox(t, agreeable(t)), 1, "at most 100 ports", append(args, "Go")...)
 }
 
+func TestLimitOfTheListOfPaths(t *testing.T) {
+	t.Parallel()
+	for _, flag := range []string{"--hide", "--allow-write"} {
+		box := tautest.NewSandbox(t, agreeable(t))
+		args := []string{"--sandbox", "read-only", "Go"}
+		for i := range 300 {
+			args = append(args, flag, box.Write(fmt.Sprint(fill(200), i), ""))
+		}
+		wantEnd(t, box, 1, "over the limit of 120 KiB", args...)
+	}
+}
+
 func TestLimitOfAProxyRequestsHeader(t *testing.T) {
 	t.Parallel()
 	server := httptest.NewServer(http.NotFoundHandler())
