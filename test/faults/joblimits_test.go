@@ -47,6 +47,11 @@ func TestLimitsOfSchemas(t *testing.T) {
 		{"pattern size", object("pattern", fill(4001)), "longer than 4000 bytes"},
 		{"pattern count", object("pattern", "x{1001}"), "pattern"},
 		{"subschemas", `{"anyOf":[` + list(10_001, `{"const":%d}`) + `]}`, "over 10000 schemas"},
+		{"all patterns", `{"anyOf":[` + list(300, `{"pattern":"%dx{1000}"}`) + `]}`, "patterns are too large"},
+		{"references written out", doublingSchema(), "over 10000000 schemas"},
+		{"address", object("$id", "urn:"+fill(1997)), "not a usable URI"},
+		{"digits", `{"const":` + strings.Repeat("1", 1001) + `}`, "too many digits"},
+		{"exponent", `{"const":1e1001}`, "too large an exponent"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -68,6 +73,8 @@ func TestLimitsOfAnswers(t *testing.T) {
 		{name: "size", schema: "{}", answer: `"` + fill(4*MiB) + `"`, want: "larger than 4 MiB"},
 		{name: "depth", schema: "{}", answer: nested(202, "[", "", "]"), want: "more than 200 deep"},
 		{name: "values", schema: "{}", answer: "[" + strings.Repeat("0,", MiB) + "0]", want: "more than 200000 values"},
+		{name: "digits", schema: "{}", answer: strings.Repeat("1", 1001), want: "too many digits"},
+		{name: "exponent", schema: "{}", answer: "1e-1001", want: "too large an exponent"},
 		{name: "all wrong", schema: allWrong, answer: "[" + list(99_000, `{"a":%d}`) + "]", want: "must be a string", slow: true},
 		{name: "time", schema: manyChoices, answer: "[" + list(2000, "-1%d") + "]", want: "too long to check", slow: true},
 	} {
@@ -170,6 +177,8 @@ func TestLimitsOfWatchedAndIgnoredFiles(t *testing.T) {
 	t.Parallel()
 	const ignored = "echo 'ignored/' >.gitignore; mkdir ignored; cd ignored; "
 	const elevenThousandSecrets = "for f in $(seq 10 20); do seq -f API_KEY=Kp9xW2mQ$f%gv 1000 1999 >$f; done"
+	const elevenFolders = "for d in $(seq 10 20); do mkdir $d; for f in $(seq 10 59); do echo file $d $f >$d/$f; done; done"
+	const nineLargeFiles = "for f in $(seq 9); do (echo API_KEY=Kp9xW2mQ7vLw$f; seq -f $f%07g 7000; seq $f) >$f; done"
 	const sevenFolders = "for d in $(seq 7); do mkdir $d; seq -f $d/%g 900 | xargs touch; done"
 	for _, c := range []struct {
 		name, yours, agents, want string
@@ -183,6 +192,17 @@ func TestLimitsOfWatchedAndIgnoredFiles(t *testing.T) {
 		{"moved out of an overfull folder", ignored + "seq 1003 | xargs touch", "mv ignored/* .", " 3 files", 0},
 		{"moved out of many folders", ignored + sevenFolders, "mv ignored/1/1 a; mv ignored/5/900 b; echo >new", " 1 file", 0},
 		{"moved out of one folder too many", ignored + sevenFolders, "mv ignored/1/1 a; mv ignored/7/1 b; echo >new", " 2 files", 0},
+		// A copy of an ignored file stays private up to each limit, and counts as new past it.
+		{"copy of the last file", ignored + elevenFolders, "cp ignored/19/59 copy", "copy: not kept", 1},
+		{"copy of one file too many", ignored + elevenFolders, "cp ignored/20/10 copy", " 1 file", 0},
+		{"copy from a full folder", ignored + "for f in $(seq 50); do echo the file $f >$f; done", "cp ignored/1 copy", "copy: not kept", 1},
+		{"copy from an overfull folder", ignored + "for f in $(seq 51); do echo the file $f >$f; done", "cp ignored/1 copy", " 1 file", 0},
+		{"copy of the smallest file", ignored + "printf 12345678 >f", "cp ignored/f copy", "copy: not kept", 1},
+		{"copy of too small a file", ignored + "printf 1234567 >f", "cp ignored/f copy", " 1 file", 0},
+		{"copy of the largest file", ignored + "printf %65536s x >f", "cp ignored/f copy", "copy: not kept", 1},
+		{"copy of too large a file", ignored + "printf %65537s x >f", "cp ignored/f copy", " 1 file", 0},
+		{"secret in the last file searched", ignored + nineLargeFiles, "head -1 ignored/8 >part", "part: not kept, as it holds a secret", 1},
+		{"secret in a file not searched", ignored + nineLargeFiles, "head -1 ignored/9 >part", " 1 file", 0},
 		{"the last secret", ignored + elevenThousandSecrets, "tail -1 ignored/19 >part", "part: not kept, as it holds a secret", 1},
 		{"one secret too many", ignored + elevenThousandSecrets, "head -1 ignored/20 >part", " 1 file", 0},
 	} {
@@ -201,6 +221,21 @@ func TestLimitsOfWatchedAndIgnoredFiles(t *testing.T) {
 			wantPeakUnder(t, tau, 64*MiB)
 		})
 	}
+}
+
+// The files are moved out while no tau runs, so the second one knows only what the session has saved.
+func TestLimitOfIgnoredFilesAfterAResume(t *testing.T) {
+	t.Parallel()
+	slow(t)
+	box := tautest.NewSandbox(t, agreeable(t))
+	const setUp = `git init -q; echo ignored/ >.gitignore
+		for d in $(seq 10 29); do mkdir -p ignored/$d; for f in $(seq 10 49); do echo private $d $f >ignored/$d/$f; done; done`
+	assert.Equal(t, "the set-up", box.Run("sh", "-ec", setUp), tautest.Result{})
+	wantEnd(t, box, 0, "Fine.", "--track", "Go")
+	assert.Equal(t, "the move", box.Run("sh", "-ec", "mv ignored/17/49 early; mv ignored/29/49 late"), tautest.Result{})
+	wantEnd(t, box, 0, "Fine.", "--track", "--continue", "Go")
+	assert.Contains(t, box.Read(box.Sessions()[0]), "private 29 49")
+	assert.Lacks(t, box.Read(box.Sessions()[0]), "private 17 49")
 }
 
 func TestLimitOfALookAtTheFiles(t *testing.T) {
@@ -312,16 +347,36 @@ func TestLimitOfToolsOffered(t *testing.T) {
 	}
 }
 
-// Each definition uses the next one twice, so the schema would grow to 2^40 parts if nothing stopped it.
-func TestLimitOfExpandedReferences(t *testing.T) {
+func TestLimitOfToolsOfferedToGemini(t *testing.T) {
 	t.Parallel()
+	tools := httptest.NewServer(mcpServer(`{"tools":[` + list(509, `{"name":"t%d"}`) + `]}`))
+	t.Cleanup(tools.Close)
+	var offered atomic.Int64
+	gemini := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		offered.Store(int64(len(tautest.Record(body).List("tools.0.functionDeclarations"))))
+		io.WriteString(w, `data: {"candidates":[{"content":{"parts":[{"text":"Fine."}]},"finishReason":"STOP"}]}`+"\n\n")
+	}))
+	t.Cleanup(gemini.Close)
+	box := tautest.NewSandbox(t, &tautest.Model{URL: gemini.URL})
+	box.Write(box.AgentDir+"/mcp.json", `{"s":`+object("url", tools.URL)+`}`)
+	wantEnd(t, box, 0, "at most 512 tools", "--provider", "google", "--base-url", gemini.URL, "--api-key", "k", "Go")
+	assert.Equal(t, "tools offered", offered.Load(), 512)
+}
+
+// doublingSchema has definitions that each use the next one twice, so it stands for 2^40 parts.
+func doublingSchema() string {
 	definitions := `"d40":{"type":"string"}`
 	for i := range 40 {
 		next := object("$ref", fmt.Sprint("#/$defs/d", i+1))
 		definitions += fmt.Sprintf(`,"d%d":{"type":"object","properties":{"a":%s,"b":%[2]s}}`, i, next)
 	}
-	schema := `{"type":"object","properties":{"tree":{"$ref":"#/$defs/d0"}},"$defs":{` + definitions + `}}`
-	server := httptest.NewServer(mcpServer(`{"tools":[{"name":"t","inputSchema":` + schema + `}]}`))
+	return `{"type":"object","properties":{"tree":{"$ref":"#/$defs/d0"}},"$defs":{` + definitions + `}}`
+}
+
+func TestLimitOfExpandedReferences(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(mcpServer(`{"tools":[{"name":"t","inputSchema":` + doublingSchema() + `}]}`))
 	t.Cleanup(server.Close)
 	model := agreeable(t)
 	box := tautest.NewSandbox(t, model)

@@ -106,6 +106,15 @@ func TestLimitsOfFiles(t *testing.T) {
 	}
 }
 
+func TestLimitOfStdin(t *testing.T) {
+	t.Parallel()
+	cmd := cappedCommand(t, tautest.NewSandbox(t, agreeable(t)), "-p")
+	cmd.Stdin = strings.NewReader(fill(16*MiB + 1))
+	output, _ := cmd.CombinedOutput()
+	assert.Contains(t, string(output), "over the limit of 16 MiB")
+	assert.Equal(t, "the exit status", cmd.ProcessState.ExitCode(), 1)
+}
+
 func TestLimitOfSkillSearch(t *testing.T) {
 	t.Parallel()
 	slow(t)

@@ -5,8 +5,10 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"tau/test/assert"
@@ -21,6 +23,9 @@ func TestLimitsOfProviders(t *testing.T) {
 		{name: "event", steps: []step{send("data: " + fill(16*MiB+1) + "\n\n")}, want: "over 16 MiB", memory: 96 * MiB},
 		{name: "blocks", steps: []step{endless(call)}, want: "4096 blocks"},
 		{name: "Retry-After", steps: []step{status(429, "Retry-After: 61")}, want: "429"},
+		{name: "keep-alives", steps: []step{send(halfReply), endless(": keep-alive\n\n")}, want: "timed out", retried: true},
+		{name: "error body", steps: []step{status(503), endless("down ")}, want: "503", retried: true},
+		{name: "text that is not an event", steps: []step{endless("not an event\n")}, want: "not an event"},
 	} {
 		t.Run(c.name, c.run)
 	}
@@ -30,7 +35,7 @@ func TestLimitsOfProviders(t *testing.T) {
 	})
 }
 
-func TestGeminiCannotAskForContinuationsForEver(t *testing.T) {
+func TestLimitOfGeminisContinuations(t *testing.T) {
 	t.Parallel()
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -94,6 +99,67 @@ func TestLimitsOfExtensions(t *testing.T) {
 	})
 }
 
+// writeExtension writes an extension that registers these members, and runs a command for each
+// request that it gets. The command can answer with "reply RESULT".
+func writeExtension(box *tautest.Sandbox, members, command string) (path string) {
+	return box.Write("extension", `#!/bin/sh
+reply() { id=${line#*'"id":'}; printf '{"type":"reply","id":%s,"result":%s}\n' "${id%%,*}" "$1"; }
+echo '{"type":"register",`+members+`}'
+while read -r line; do case $line in *'"type":"request"'*) `+command+`;; esac; done`)
+}
+
+func TestLimitsOfAnExtensionsSilence(t *testing.T) {
+	t.Parallel()
+	for tool, want := range map[string]string{
+		`{"name":"t"}`:                "no reply within 100ms",
+		`{"name":"t","timeoutMs":30}`: "no reply within 30ms",
+	} {
+		_, result := callTool(t, func(box *tautest.Sandbox) *tautest.Client {
+			return capped(t, box, "--hook-timeout", "10ms", "--extension", writeExtension(box, `"tools":[`+tool+`]`, ":"))
+		}, "t", "{}")
+		assert.Contains(t, result.Text("content.0.text"), want)
+	}
+}
+
+func TestLimitsOfAnExtensionsTimeToExit(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name string
+		end  func(*tautest.Client)
+		slow bool
+	}{
+		{name: "end of input", end: func(tau *tautest.Client) { tau.Close() }, slow: true},
+		{name: "signal", end: func(tau *tautest.Client) { tau.Signal(syscall.SIGTERM) }},
+		{name: "reload", end: func(tau *tautest.Client) { tau.Must("reload") }},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if t.Parallel(); c.slow {
+				slow(t)
+			}
+			box := tautest.NewSandbox(t, agreeable(t))
+			const stubborn = "#!/bin/sh\ntrap '' TERM; echo $$ >pid; echo '{\"type\":\"register\"}'; exec sleep 100"
+			tau := capped(t, box, "--extension", box.Write("extension", stubborn))
+			wantAnswer(t, tau)
+			pid, err := strconv.Atoi(strings.TrimSpace(box.Read("pid")))
+			assert.NoError(t, err)
+			c.end(tau)
+			assert.Eventually(t, "the extension's end", func() bool { return syscall.Kill(pid, 0) != nil })
+		})
+	}
+}
+
+func TestLimitOfAHookAfterAnAbort(t *testing.T) {
+	t.Parallel()
+	box := tautest.NewSandbox(t, always(t, tautest.Use("bash", `{"command":"echo started; sleep 100"}`)))
+	tau := capped(t, box, "--hook-timeout", "1h", "--extension", writeExtension(box, `"hooks":["tool_result"]`, ":"))
+	tau.Must("prompt", "message", "Go")
+	tau.WaitFor("the command's output", func(r tautest.Record) bool { return r.Text("partialResult.content.0.text") != "" })
+	tau.Must("abort")
+	result := tau.Wait("tool_execution_end").Text("result.content.0.text")
+	assert.Contains(t, result, "withheld")
+	assert.Lacks(t, result, "started")
+}
+
 func TestLimitsOfMCPServers(t *testing.T) {
 	t.Parallel()
 	skipUnderRace(t)
@@ -126,6 +192,19 @@ func TestLimitsOfMCPServers(t *testing.T) {
 		try(t, serve(t, mcpServer(`{"resultType":"input_required"}`)), "after 16 rounds")
 	})
 	t.Run("flood", func(t *testing.T) { try(t, `{"command":"yes"}`, "flooded") })
+	t.Run("flood of long lines", func(t *testing.T) {
+		slow(t)
+		try(t, object("command", "yes", "args", []string{fill(64 * KiB)}), "flooded")
+	})
+	t.Run("size of the tools", func(t *testing.T) {
+		slow(t)
+		page := `{"tools":[{"name":"t","description":"` + fill(MiB) + `"}],"nextCursor":"more"}`
+		try(t, serve(t, mcpServer(page)), "1000 tools or 16 MiB")
+	})
+	t.Run("time to start", func(t *testing.T) {
+		slow(t)
+		try(t, `{"command":"sleep","args":["100"]}`, "has not started within 10s")
+	})
 	t.Run("silence", func(t *testing.T) { try(t, `{"command":"sleep","args":["100"],"timeout":0.05}`, "50ms") })
 }
 

@@ -132,8 +132,6 @@ func TestBadProvider(t *testing.T) {
 		{name: "sends a web page", steps: []step{send("<html><title>Sign in to the Wi-Fi</title></html>")}, want: "Sign in"},
 		{name: "sends JSON of other shapes", steps: []step{send(`data: {"choices":7}` + "\n\n" + chunk(`{"content":{},"tool_calls":[7,null]}`))}, want: "ended", retried: true},
 		{name: "sends deep JSON", steps: []step{send(chunk(`{"content":` + strings.Repeat("[", MiB)))}, want: "not valid JSON", retried: true},
-		{name: "sends endless text", steps: []step{endless("not an event\n")}, want: "not an event"},
-		{name: "sends an endless error", steps: []step{status(503), endless("down ")}, want: "503", retried: true},
 		{name: "redirects to itself", steps: []step{status(307, "Location: /v1/chat/completions")}, want: "307"},
 	} {
 		t.Run(c.name, c.run)

@@ -2,7 +2,9 @@ package faults
 
 import (
 	"fmt"
+	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,6 +21,14 @@ func TestLimitsOfChecks(t *testing.T) {
 		t.Parallel()
 		model := agreeable(t)
 		wantEnd(t, tautest.NewSandbox(t, model), 1, "did not pass in 10 rounds", "--until", "false", "Go")
+		assert.Equal(t, "requests", len(model.Requests()), 10)
+	})
+	t.Run("rounds of a hook", func(t *testing.T) {
+		t.Parallel()
+		model := agreeable(t)
+		box := tautest.NewSandbox(t, model)
+		hook := writeExtension(box, `"hooks":["before_settle"]`, `reply '{"message":"Try again"}'`)
+		wantEnd(t, box, 1, "10 rounds", "--extension", hook, "Go")
 		assert.Equal(t, "requests", len(model.Requests()), 10)
 	})
 	t.Run("time, with endless output", func(t *testing.T) {
@@ -50,6 +60,58 @@ func TestLimitsOfContinuations(t *testing.T) {
 			assert.Equal(t, "requests", len(model.Requests()), c.requests)
 		})
 	}
+}
+
+// The provider asks for a wait that would end after the ten minutes, so tau gives up at once.
+func TestLimitOfTheWaitForABusyProvider(t *testing.T) {
+	t.Parallel()
+	model := tautest.Serve(t, func(r *tautest.Request) tautest.Reply {
+		if r.Model == "plain" {
+			return tautest.Say("Fine.")
+		}
+		return tautest.Reply{Status: 429, Error: "Slow down", Header: http.Header{"Retry-After": {"601"}}}
+	})
+	box := tautest.NewSandbox(t, model)
+	wantEnd(t, box, 1, "Slow down", "Go")
+	wantEnd(t, box, 0, "mock/plain takes over", "--fallback", "mock/plain", "Go")
+	assert.Equal(t, "requests", len(model.Requests()), 3)
+}
+
+// readEach is a reply that reads the files named 0 to n-1.
+func readEach(n int) (reply tautest.Reply) {
+	for i := range n {
+		reply.Calls = append(reply.Calls, tautest.Call{Name: "read", Arguments: object("path", fmt.Sprint(i))})
+	}
+	return reply
+}
+
+// A run reads 1,100 files, and is compacted before it ends.
+func TestLimitsOfALongRunsRecords(t *testing.T) {
+	t.Parallel()
+	slow(t)
+	reads := readEach(1100)
+	last := tautest.Use("bash", `{"command":"true"}`)
+	last.Usage = tautest.Usage{Input: 99_000, Output: 1}
+	turns := tautest.InOrder(reads, last, tautest.Say("Fine."))
+	box := tautest.NewSandbox(t, tautest.Serve(t, func(r *tautest.Request) tautest.Reply {
+		if strings.Contains(strings.ToLower(r.Last().Content.Text), "summary") {
+			return tautest.Say("It read files.")
+		}
+		return turns(r)
+	}))
+	box.Settings(`"compaction":{"keepRecentTokens":1}`)
+	for i := range reads.Calls {
+		box.Write(fmt.Sprint(i), "x")
+	}
+	tau := capped(t, box)
+	records := tau.Prompt("Go")
+	end := records.Of("agent_end")[0]
+	assert.Equal(t, "messages in agent_end", len(end.List("messages")), 1000)
+	assert.Equal(t, "the last of them", end.Text("messages.-1.content.0.text"), "Fine.")
+	listed := records.Of("compaction_end")[0].List("result.details.readFiles").Texts("")
+	assert.Equal(t, "files in the summary", len(listed), 200)
+	assert.Equal(t, "the latest file is among them", slices.Contains(listed, "1099"), true)
+	wantPeakUnder(t, tau, 64*MiB)
 }
 
 func TestLimitsOfALedger(t *testing.T) {
@@ -177,6 +239,18 @@ func TestLimitOfTheWaitForACommand(t *testing.T) {
 	wantPeakUnder(t, tau, 64*MiB)
 }
 
+// redacted returns what a capped "tau-export --redact" makes of a session with one prompt.
+func redacted(t *testing.T, prompt string) string {
+	t.Helper()
+	box := tautest.NewSandbox(t, nil)
+	box.Write("s.jsonl", sessionHeader+`{"type":"message","id":"a","message":`+object("role", "user", "content", prompt)+"}\n")
+	output, err := cappedProgram(t, box, "tau-export", "s.jsonl", "--redact", "-o", "page.html").CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %.300s", err, output)
+	}
+	return box.Read("page.html")
+}
+
 func TestLimitOfSecretsThatAnExportRemembers(t *testing.T) {
 	t.Parallel()
 	slow(t)
@@ -186,16 +260,19 @@ func TestLimitOfSecretsThatAnExportRemembers(t *testing.T) {
 	for i := range 100_000 {
 		fmt.Fprintf(&text, "DB_PASSWORD=%s\n", password(i))
 	}
-	text.WriteString("It was " + password(9_999) + " before.")
-	box := tautest.NewSandbox(t, nil)
-	box.Write("s.jsonl", sessionHeader+`{"type":"message","id":"a","message":`+object("role", "user", "content", text.String())+"}\n")
-	output, err := cappedProgram(t, box, "tau-export", "s.jsonl", "--redact", "-o", "page.html").CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v: %.300s", err, output)
-	}
-	page := box.Read("page.html")
+	page := redacted(t, text.String()+"It was "+password(9_999)+" before.")
 	assert.Contains(t, page, "It was [redacted] before.")
 	assert.Equal(t, "passwords in the page", strings.Count(page, "Zq7production"), 0)
+}
+
+func TestLimitOfTheLengthOfARememberedSecret(t *testing.T) {
+	t.Parallel()
+	for length, shown := range map[int]int{256: 0, 257: 1} {
+		password := strings.Repeat("Zq7Kp9xW2m", 26)[:length]
+		page := redacted(t, "DB_PASSWORD="+password+"\nIt was "+password+" before.")
+		assert.Lacks(t, page, "DB_PASSWORD=Zq7")
+		assert.Equal(t, fmt.Sprint("unnamed copies shown at ", length), strings.Count(page, "It was "+password), shown)
+	}
 }
 
 func TestLimitOfWhatAListShowsOfACommand(t *testing.T) {
