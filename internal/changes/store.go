@@ -62,18 +62,19 @@ type link struct {
 // NewStore returns a store of what the records hold, except for the files that git ignores.
 // So their contents cannot reach a patch by way of a copy that has the same id.
 func NewStore(records ...*Record) *Store {
-	s := &Store{into: map[string][]link{}, has: map[string]bool{"": true, BlobID(nil, false): true, BlobID(nil, true): true}}
-	s.AddRecords(false, records...)
+	noContent := map[string]bool{"": true, BlobID(nil, false): true, BlobID(nil, true): true}
+	s := &Store{into: map[string][]link{}, has: noContent}
+	for _, r := range records {
+		s.AddRecord(r)
+	}
 	return s
 }
 
-// AddRecords adds either the files that git ignores, or all the others.
-func (s *Store) AddRecords(ignored bool, records ...*Record) {
-	for _, r := range records {
-		for _, f := range r.Files {
-			if f.Ignored == ignored {
-				s.Add(f)
-			}
+// AddRecord adds a record's files, except for those that git ignores.
+func (s *Store) AddRecord(r *Record) {
+	for _, f := range r.Files {
+		if !f.Ignored {
+			s.Add(f)
 		}
 	}
 }

@@ -131,8 +131,9 @@ func replacements(arguments []byte) (pairs []string) {
 			pairs = append(pairs, old, new)
 		}
 	}
-	add(arguments)                                          // the older form has one edit and no list
-	_ = rawjson.Array(rawjson.Get(arguments, "edits"), add) // anything else holds no edits
+	add(arguments) // the older form has one edit and no list
+	edits := rawjson.Get(arguments, "edits")
+	_ = rawjson.Array(edits, add) // anything else holds no edits
 	return pairs
 }
 

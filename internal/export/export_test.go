@@ -115,7 +115,7 @@ func TestFoldedListingsLoseNoLine(t *testing.T) {
 
 func fragment(write func(*page)) string {
 	var out strings.Builder
-	p := &page{out: bufio.NewWriter(&out)}
+	p := &page{layout: &layout{source: new(source)}, out: bufio.NewWriter(&out)}
 	write(p)
 	p.out.Flush()
 	return out.String()

@@ -208,5 +208,6 @@ func (l *layout) totals() []total {
 	if hits := float64(t.CacheRead) / float64(t.Input+t.CacheRead+t.CacheWrite); hits > 0 {
 		totals = append(totals, total{"Cache hits", fmt.Sprintf("%.0f%%", 100*hits), ""})
 	}
-	return append(totals, total{"Cost", format.TotalCost(s.Cost, s.UnpricedReplies), ""}, total{"Duration", format.Duration(l.last.Sub(l.first)), ""})
+	totals = append(totals, total{"Cost", format.TotalCost(s.Cost, s.UnpricedReplies), ""})
+	return append(totals, total{"Duration", format.Duration(l.last.Sub(l.first)), ""})
 }

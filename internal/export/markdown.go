@@ -30,7 +30,8 @@ func writeMarkdown(out *bufio.Writer, l *layout) {
 	if !l.first.IsZero() {
 		facts = append(facts, l.first.UTC().Format(dateLayout))
 	}
-	d.write(heading(1, l.title()), paragraph(strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), " · ")))
+	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+	d.write(heading(1, l.title()), paragraph(strings.Join(facts, " · ")))
 	d.outcomeLine()
 	names := wrap(markdown.Row)
 	values := wrap(markdown.Row)

@@ -46,7 +46,11 @@ func (d *document) changedFiles() {
 	if r.title == "" {
 		return
 	}
-	d.write(wrap(markdown.Paragraph, strong(r.title+labelled(", ", r.counts)+labelled(", ", r.warning))), paragraph(r.notes))
+	title := r.title + labelled(", ", r.counts)
+	if r.warning != "" {
+		title += " (" + r.warning + ")"
+	}
+	d.write(wrap(markdown.Paragraph, strong(title)), paragraph(r.notes))
 	list := &markdown.Node{Kind: markdown.List, Tight: true}
 	for i, f := range r.files {
 		line := wrap(markdown.Paragraph, codeSpan(f.path), words(" "), link(f.facts(), diffHeading(i)))

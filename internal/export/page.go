@@ -28,12 +28,11 @@ const (
 // page writes HTML. Markup comes only from the format strings of printf.
 type page struct {
 	*layout
-	out      *bufio.Writer
-	redacted bool
+	out *bufio.Writer
 }
 
 func writePage(out *bufio.Writer, l *layout) {
-	p := &page{layout: l, out: out, redacted: l.redact != nil}
+	p := &page{layout: l, out: out}
 	p.head()
 	p.sidebar()
 	p.printf("<main>\n")

@@ -29,7 +29,7 @@ func (p *page) entriesOf(s *segment) {
 	render := func(b batch) batch {
 		b.html = buffers.Get().(*bytes.Buffer)
 		if b.size < hugeBatch {
-			worker := page{layout: p.layout, out: bufio.NewWriter(b.html), redacted: p.redacted}
+			worker := page{layout: p.layout, out: bufio.NewWriter(b.html)}
 			worker.writeEntries(b.items)
 			worker.out.Flush()
 			b.items = nil

@@ -44,7 +44,7 @@ func (p *page) beginListing(classes, exact string) {
 // exact returns text for an attribute, with what a page cannot hold escaped as in a URL.
 func (p *page) exact(text string) string {
 	// The redactor does not look inside escape sequences, so they must not be copied.
-	if p.redacted && plain(text) != newlines(text) {
+	if p.redact != nil && plain(text) != newlines(text) {
 		text = plain(text)
 	}
 	text = strings.ReplaceAll(text, "%", "%25")

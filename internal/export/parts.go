@@ -51,6 +51,11 @@ func appendText(parts []part, kind partKind, language, text string) []part {
 	return append(parts, part{kind: kind, language: language, text: text})
 }
 
+// aside folds a text of the given kind under a title.
+func aside(title string, kind partKind, text string) part {
+	return part{kind: partAside, title: title, text: text, parts: appendText(nil, kind, "", text)}
+}
+
 func imagePart(block loop.Block) part {
 	return part{kind: partImage, text: block.Data, language: block.MimeType}
 }
@@ -83,8 +88,7 @@ func (l *layout) partsOf(it *item) []part {
 	case loop.RoleBashExecution:
 		return []part{{kind: partCard, card: shellCard(it)}}
 	case loop.RoleCompactionSummary, loop.RoleBranchSummary:
-		summary := part{kind: partAside, title: "Summary", text: it.Summary, parts: appendText(nil, partProse, "", it.Summary)}
-		return append(slices.Clip(l.compactions[it.id]), summary)
+		return append(slices.Clip(l.compactions[it.id]), aside("Summary", partProse, it.Summary))
 	case loop.RoleUser:
 		return l.content(it, partTyped)
 	case loop.RoleAssistant:
@@ -114,7 +118,7 @@ func (l *layout) content(it *item, textKind partKind) (parts []part) {
 			parts = appendText(parts, partNote, "", "The provider withheld this thinking.")
 		case strings.TrimSpace(block.Text) == "":
 		case block.Type == loop.BlockThinking:
-			parts = append(parts, part{kind: partAside, title: "Thinking", text: block.Text, parts: []part{{kind: partLines, text: block.Text}}})
+			parts = append(parts, aside("Thinking", partLines, block.Text))
 		case it.Role == loop.RoleUser:
 			attached, rest := cutAttachments(block.Text)
 			parts = appendText(append(parts, attached...), textKind, "", rest)

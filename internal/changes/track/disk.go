@@ -66,7 +66,8 @@ type Reply struct {
 	Files []Found      `json:"files,omitempty"`
 	Head  changes.Head `json:"head,omitzero"`
 
-	// From a scan. Seen has no files, has the base only if the request had none, and has the whole set of fingerprints.
+	// What a scan found beside the files. Its Fingerprints are the whole set, and its Base is
+	// set if the request had none. A status sets only its Base.
 	Seen    changes.Record `json:"seen,omitzero"`
 	Secrets []string       `json:"secrets,omitempty"` // those in the ignored files that have changed; from a search, those in the base
 
@@ -140,7 +141,10 @@ func Through(c Caller) Disk {
 
 // Handler returns the server of [Method]. target returns the absolute path that a call will
 // write, and jobsAlive reports whether any background job of the agent's is running.
-func Handler(target func(cwd, tool string, arguments []byte) string, jobsAlive func() bool) func(context.Context, string, json.RawMessage) (any, error) {
+func Handler(
+	target func(cwd, tool string, arguments []byte) string,
+	jobsAlive func() bool,
+) func(context.Context, string, json.RawMessage) (any, error) {
 	s := &server{target: target, jobsAlive: jobsAlive}
 	return func(ctx context.Context, cwd string, params json.RawMessage) (any, error) {
 		var request Request

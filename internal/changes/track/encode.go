@@ -211,8 +211,11 @@ func (t *Tracker) encode(ctx context.Context, c *change, has func(changes.Versio
 	if changes.IsText(c.old.Data) && changes.IsText(c.new.Data) && !changes.ChangesKind(f.Old, f.New) {
 		f.Patch = changes.Compare(c.old.Data, c.new.Data)
 	}
-	if isEdit && (hasOld || c.by == changes.Agent) && (f.Patch == "" && !hasNew || len(f.Patch) > largePatchBytes) {
-		if delta := diff.Delta(c.old.Data, c.new.Data); len(delta) < len(c.new.Data)/2 && (f.Patch == "" || len(delta) < len(f.Patch)/8) {
+	needsDelta := f.Patch == "" && !hasNew || len(f.Patch) > largePatchBytes
+	if needsDelta && isEdit && (hasOld || c.by == changes.Agent) {
+		delta := diff.Delta(c.old.Data, c.new.Data)
+		beatsPatch := f.Patch == "" || len(delta) < len(f.Patch)/8
+		if beatsPatch && len(delta) < len(c.new.Data)/2 {
 			f.Patch = ""
 			f.Delta = delta
 		}

@@ -70,8 +70,10 @@ func (p *planner) noteStaged(staged map[changes.Path]bool) {
 func (p *project) status(ctx context.Context, branch changes.Path) *Reply {
 	own := &repository{dir: p.root}
 	reply := &Reply{Head: own.head(ctx), Seen: changes.Record{Base: p.base}}
-	reply.BranchTip = own.resolve(ctx, "refs/heads/"+strings.TrimPrefix(string(branch), "refs/heads/"))       // never an option
-	names, _ := own.records(ctx, "diff-index", "--cached", "--name-only", "-z", "--no-renames", "HEAD", "--") // it fails with no commit
+	// The prefix keeps a name from being taken for an option.
+	reply.BranchTip = own.resolve(ctx, "refs/heads/"+strings.TrimPrefix(string(branch), "refs/heads/"))
+	// This fails if there is no commit, and nothing then counts as staged.
+	names, _ := own.records(ctx, "diff-index", "--cached", "--name-only", "-z", "--no-renames", "HEAD", "--")
 	for _, name := range names {
 		reply.Staged = append(reply.Staged, changes.Path(name))
 	}

@@ -48,9 +48,11 @@ func newPlanner(d Disk, log *changes.Log, request RestoreRequest) (*planner, err
 	p := &planner{files: historiesOf(all), state: changes.NewState(past...), skipped: map[string][]changes.Path{}}
 	p.Plan = Plan{disk: d, base: p.state.Base, request: request}
 	p.versions = log.VersionsAt(request.To, p.state, request.From)
-	p.store = changes.NewStore(all...)
-	p.store.AddRecords(true, all...)
+	p.store = changes.NewStore()
 	for _, r := range all {
+		for _, f := range r.Files { // the ignored ones too
+			p.store.Add(f)
+		}
 		p.folderPerms = append(p.folderPerms, r.FolderPerms...)
 	}
 	for _, r := range past {

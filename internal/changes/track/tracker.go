@@ -344,8 +344,9 @@ func (t *Tracker) afterWrite(ctx context.Context, call loop.ToolCall, before *Re
 		has := func(v changes.Version) bool { // the store does not have the ignored files
 			return t.store.Has(v) || old.Ignored && last != nil && last.Omitted == "" && last.New == v
 		}
-		canRebuildOld := !old.Ignored && !old.Unlisted && t.canRebuild(old.Path)
-		record.Files = []*changes.File{t.encode(ctx, &change{old: old, new: now, by: changes.Agent, canRebuildOld: canRebuildOld}, has)}
+		c := &change{old: old, new: now, by: changes.Agent}
+		c.canRebuildOld = !old.Ignored && !old.Unlisted && t.canRebuild(old.Path)
+		record.Files = []*changes.File{t.encode(ctx, c, has)}
 	}
 	return t.append(record)
 }
@@ -386,7 +387,7 @@ func (t *Tracker) append(r *changes.Record) error {
 	}
 	t.log.Unload(r, id)
 	t.state.Add(r)
-	t.store.AddRecords(false, r)
+	t.store.AddRecord(r)
 	return nil
 }
 

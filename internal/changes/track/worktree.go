@@ -76,7 +76,8 @@ func AddWorktree(ctx context.Context, dir string, log *changes.Log, at, root str
 	return w, nil
 }
 
-// fill makes a worktree of each of the project's repositories, and writes the files itself, because git would convert them.
+// fill makes a worktree of each of the project's repositories. It writes the files itself, because
+// git would convert them. p is a copy of the project, so that its root can point at the worktree.
 func (w *Worktree) fill(ctx context.Context, p project, puts []Put) error {
 	outerFirst := func(a, b *repository) int { return cmp.Compare(a.prefix, b.prefix) }
 	for _, r := range slices.SortedFunc(slices.Values(p.repos), outerFirst) {
