@@ -25,7 +25,7 @@ func (r *run) buildRequestUnlocking() (loop.Request, error) {
 		Model:         r.selected.model,
 		ThinkingLevel: r.selected.thinking,
 		SessionID:     r.session.Header().ID,
-		Messages:      slices.Clip(r.history.Messages),
+		Messages:      append(r.loop.Request.Messages[:0], r.history.Messages...), // the loop appends to its own copy
 		Tools:         r.offeredToolsLocked(),
 	}
 	workspace := r.workspace
@@ -71,9 +71,7 @@ func (r *run) Stream(ctx context.Context, request *loop.Request, emit func(loop.
 	if r.simplifySchemasLocked(&fitted, err) {
 		reply, err = r.sendUnlocking(ctx, &fitted, emit)
 	}
-	err = r.observeWindowLocked(request, reply, err)
-	request.Messages = nil // or the loop would copy them all to append the reply; each turn takes them from the history
-	return reply, err
+	return reply, r.observeWindowLocked(request, reply, err)
 }
 
 // sendUnlocking is the only way to the model, for turns and summaries alike. The request goes to

@@ -114,6 +114,13 @@ func TestLimitsOfALongRunsRecords(t *testing.T) {
 	wantPeakUnder(t, tau, 64*MiB)
 }
 
+func TestAgentEndListsAllThatIsStillInTheContext(t *testing.T) {
+	t.Parallel()
+	box := tautest.NewSandbox(t, tautest.Serve(t, tautest.InOrder(readEach(1100), tautest.Say("Fine."))))
+	end := capped(t, box).Prompt("Go").Of("agent_end")[0]
+	assert.Equal(t, "messages in agent_end", len(end.List("messages")), 1103)
+}
+
 func TestLimitsOfALedger(t *testing.T) {
 	t.Parallel()
 	args := []string{"--ledger", "ledger", "--max-total-cost", "5", "Go"}
