@@ -180,7 +180,7 @@ func linesOf(f *File, store *Store) ([]diff.Line, bool) {
 	}
 	old, hasOld := store.Content(f.Old)
 	new, hasNew := store.Content(f.New)
-	if !hasOld || !hasNew || !IsText(old) || !IsText(new) {
+	if !hasOld || !hasNew || !CanCompare(old, new) {
 		return nil, false
 	}
 	return diff.Compare(string(old), string(new)), true

@@ -29,7 +29,7 @@ type piece struct {
 }
 
 func newPiece(old, new Version, oldData, newData []byte) piece {
-	if IsText(oldData) && IsText(newData) {
+	if CanCompare(oldData, newData) {
 		return piece{old: old, new: new, hunks: Compare(oldData, newData)}
 	}
 	return piece{old: old, new: new, binary: true, oldData: oldData, newData: newData}

@@ -43,8 +43,20 @@ func (v Version) Holds(data []byte) bool { return !v.Exists() || v.idOf(data) ==
 // idOf returns the id of data by the same hash as v's.
 func (v Version) idOf(data []byte) string { return BlobID(data, len(v.ID) == 2*sha256.Size) }
 
-// IsText reports whether a patch in a session can hold data exactly.
-func IsText(data []byte) bool { return bytes.IndexByte(data, 0) < 0 && utf8.Valid(data) }
+// maxPatchLines bounds the memory of a comparison, in which each line takes over 100 bytes.
+const maxPatchLines = 500_000
+
+// CanCompare reports whether a change can be given as a patch of lines. Any other is treated as binary.
+func CanCompare(old, new []byte) bool {
+	if !isText(old) || !isText(new) {
+		return false
+	}
+	lines := bytes.Count(old, []byte("\n")) + bytes.Count(new, []byte("\n"))
+	return lines <= maxPatchLines || diff.Distance(string(old), string(new)) <= maxPatchLines
+}
+
+// isText reports whether a patch in a session can hold data exactly.
+func isText(data []byte) bool { return bytes.IndexByte(data, 0) < 0 && utf8.Valid(data) }
 
 // A Store gives the content of a version by its id. Each patch, delta or whole content in
 // the records is a link that leads from one id to another. A whole content comes from "", which is no file.

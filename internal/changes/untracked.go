@@ -110,7 +110,7 @@ func (f *fileFromCalls) add(result *loop.Message, arguments []byte) {
 // are not the file's.
 func EditLines(arguments, details []byte) (lines []diff.Line, numbered bool) {
 	lines, _ = diff.Parse(rawjson.StringAt(details, "patch"))
-	if lines == nil {
+	if len(lines) == 0 {
 		lines = diff.ParseNumbered(rawjson.StringAt(details, "diff"))
 	}
 	if lines != nil {

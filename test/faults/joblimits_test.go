@@ -172,6 +172,34 @@ func TestLimitsOfTracking(t *testing.T) {
 	}
 }
 
+// The file has 2 million short lines, which is the most work that its size allows.
+func TestLimitOfLinesInAPatch(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ name, command, want string }{
+		{"few changed", "sed -i '1s/0/1/;$s/0/1/' f", "-0\n+1\n"},
+		{"as many as allowed", "sed -i 1,250000s/0/1/ f", "-0\n+1\n"},
+		{"one too many", "sed -i 1,250001s/0/1/ f", "GIT binary patch"},
+		{"all changed", "sed -i s/0/1/ f", "GIT binary patch"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			slow(t)
+			before := strings.Repeat("0\n", 2_000_000)
+			box, _ := callTool(t, func(box *tautest.Sandbox) *tautest.Client {
+				box.Write("f", before)
+				assert.Equal(t, "the set-up", box.Run("sh", "-ec", "git init -q; git add f; git -c user.name=a -c user.email=a commit -qm f"), tautest.Result{})
+				return capped(t, box, "--track")
+			}, "bash", object("command", c.command))
+			patch, err := cappedProgram(t, box, "tau-session", "diff").Output()
+			assert.NoError(t, err)
+			assert.Equal(t, "the patch has "+c.want, strings.Contains(string(patch), c.want), true)
+			assert.NoError(t, cappedProgram(t, box, "tau-export", "-o", box.Dir+"/page.html").Run())
+			assert.Equal(t, "taking it back", box.Pipe(string(patch), "git", "apply", "-R"), tautest.Result{})
+			assert.Equal(t, "the file is as it was", box.Read("f") == before, true)
+		})
+	}
+}
+
 // Each case prepares a repository with more files than tracking follows, and then has the agent run a command.
 func TestLimitsOfWatchedAndIgnoredFiles(t *testing.T) {
 	t.Parallel()

@@ -208,7 +208,7 @@ func (t *Tracker) encode(ctx context.Context, c *change, has func(changes.Versio
 	if hasOld && hasNew && !isEdit { // as after a move
 		return f
 	}
-	if changes.IsText(c.old.Data) && changes.IsText(c.new.Data) && !changes.ChangesKind(f.Old, f.New) {
+	if changes.CanCompare(c.old.Data, c.new.Data) && !changes.ChangesKind(f.Old, f.New) {
 		f.Patch = changes.Compare(c.old.Data, c.new.Data)
 	}
 	needsDelta := f.Patch == "" && !hasNew || len(f.Patch) > largePatchBytes

@@ -75,13 +75,21 @@ func Count(lines []Line) (added, removed int) {
 }
 
 // Split returns the lines of text, each with its LF.
-func Split(text string) []string { return slices.Collect(strings.Lines(text)) }
+func Split(text string) []string {
+	return slices.AppendSeq(make([]string, 0, strings.Count(text, "\n")+1), strings.Lines(text))
+}
 
 // Compare returns the lines that differ between two texts, with git's amount of context.
 func Compare(old, new string) []Line {
 	var b Builder
 	b.Compare(Split(old), Split(new))
 	return b.Lines()
+}
+
+// Distance returns how many lines [Compare] would remove and add, in much less memory.
+func Distance(old, new string) int {
+	a, b := Split(old), Split(new)
+	return len(a) + len(b) - 2*linesIn(commonRuns(a, b))
 }
 
 // A Builder assembles a diff from top to bottom, and numbers its lines.
@@ -107,8 +115,10 @@ func (b *Builder) Skip(n int) {
 
 // Compare appends the steps that turn the old lines into the new ones.
 func (b *Builder) Compare(old, new []string) {
+	runs := commonRuns(old, new)
+	b.lines = slices.Grow(b.lines, len(old)+len(new)-linesIn(runs)) // growing by steps would take several times the memory
 	i, j := 0, 0
-	for _, run := range commonRuns(old, new) {
+	for _, run := range runs {
 		b.Add(Removed, old[i:run.old]...)
 		b.Add(Added, new[j:run.new]...)
 		i, j = run.old+run.length, run.new+run.length
@@ -119,15 +129,26 @@ func (b *Builder) Compare(old, new []string) {
 // Lines returns the changed lines, with git's amount of context.
 func (b *Builder) Lines() []Line { return b.withContext(gitContext) }
 
-func (b *Builder) withContext(context int) (kept []Line) {
+// withContext drops the lines that are far from any change. It works in place, since a file
+// can have millions of lines.
+func (b *Builder) withContext(context int) []Line {
+	kept := b.lines[:0]
 	for _, hunk := range Hunks(b.lines) {
+		lastChange := -context - 1
 		for i, l := range hunk {
-			near := hunk[max(0, i-context):min(i+context+1, len(hunk))]
-			if slices.ContainsFunc(near, Line.Changed) {
+			if l.Changed() {
+				lastChange = i
+			}
+			ahead := hunk[i:min(i+context+1, len(hunk))]
+			if i-lastChange <= context || slices.ContainsFunc(ahead, Line.Changed) {
 				kept = append(kept, l)
 			}
 		}
 	}
+	if len(kept) < cap(kept)/2 {
+		kept = append([]Line(nil), kept...) // so that a small diff does not hold on to the whole text's lines
+	}
+	b.lines = kept
 	return kept
 }
 

@@ -9,6 +9,13 @@ const maxDistance = 1000
 // A run is a stretch of equal lines, and where it starts in each text.
 type run struct{ old, new, length int }
 
+func linesIn(runs []run) (count int) {
+	for _, r := range runs {
+		count += r.length
+	}
+	return count
+}
+
 // Origins returns, for each item of after, the index of the item of before that
 // it was kept from, or -1 if it is new.
 func Origins(before, after []string) []int {

@@ -2,6 +2,7 @@ package diff
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -44,6 +45,7 @@ func format(lines []Line, omitCountOfOne bool) string {
 // It reports false if a line is no part of a hunk, and still returns the others.
 func Parse(patch string) (lines []Line, ok bool) {
 	var b Builder
+	b.lines = slices.Grow(b.lines, strings.Count(patch, "\n"))
 	ok = true
 	inHunk := false
 	for text := range strings.Lines(patch) {
