@@ -76,8 +76,9 @@ func (s *ignoredSecrets) learn(values []string) {
 
 // holdsIgnoredSecret reports whether keeping a change would bring such a secret into the session.
 func (t *Tracker) holdsIgnoredSecret(ctx context.Context, c *change) bool {
-	if c.by == changes.User && c.canRebuildOld {
-		return false // whatever the user puts in the project's files is the user's work
+	isUsersWork := c.by == changes.User && c.canRebuildOld // that is kept, whatever it holds
+	if isUsersWork || t.secrets.Len() == 0 {
+		return false
 	}
 	inOld, inNew := t.secrets.wholeIn(string(c.old.Data)), t.secrets.wholeIn(string(c.new.Data))
 	if len(inOld)+len(inNew) == 0 {
