@@ -20,6 +20,7 @@ func (s *session) prompt(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.params.Prompt = nil // many prompts may wait below, and each would hold one more copy of its text
 	stopWatching := context.AfterFunc(s.closing, r.cancel)
 	defer stopWatching()
 	previous := s.lastPrompt

@@ -34,6 +34,10 @@ func appendEvent(dst []byte, event protocol.Record) []byte {
 		out = appendOutput(out.Key("partialResult"), e.Partial)
 	case *loop.ToolEnd:
 		out = appendToolEnd(out, e)
+	case protocol.QueueUpdate: // it can have 20 MiB, which encoding/json would copy several times
+		appendText := func(text string, dst []byte) []byte { return rawjson.AppendString(dst, text) }
+		out = rawjson.AppendArray(out.Key("steering"), e.Steering, appendText)
+		out = rawjson.AppendArray(out.Key("followUp"), e.FollowUp, appendText)
 	case *loop.AgentStart, *loop.TurnStart: // they have no fields
 	default:
 		out = out.Members(protocol.AppendValue(nil, event))
