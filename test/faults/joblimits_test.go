@@ -206,7 +206,8 @@ func TestLimitsOfWatchedAndIgnoredFiles(t *testing.T) {
 	const ignored = "echo 'ignored/' >.gitignore; mkdir ignored; cd ignored; "
 	const elevenThousandSecrets = "for f in $(seq 10 20); do seq -f API_KEY=Kp9xW2mQ$f%gv 1000 1999 >$f; done"
 	const elevenFolders = "for d in $(seq 10 20); do mkdir $d; for f in $(seq 10 59); do echo file $d $f >$d/$f; done; done"
-	const nineLargeFiles = "for f in $(seq 9); do (echo API_KEY=Kp9xW2mQ7vLw$f; seq -f $f%07g 7000; seq $f) >$f; done"
+	// A file that is only moments old is read again by the next scan, which would then have room for it.
+	const nineLargeFiles = "for f in $(seq 9); do (echo API_KEY=Kp9xW2mQ7vLw$f; seq -f $f%07g 7000; seq $f) >$f; done; sleep 3"
 	const sevenFolders = "for d in $(seq 7); do mkdir $d; seq -f $d/%g 900 | xargs touch; done"
 	for _, c := range []struct {
 		name, yours, agents, want string
