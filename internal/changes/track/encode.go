@@ -197,7 +197,8 @@ func (t *Tracker) encode(ctx context.Context, c *change, has func(changes.Versio
 		return f
 	}
 	f.Omitted = t.whyOmit(ctx, c)
-	if f.Omitted != wasIgnored && !f.Ignored && c.new.hasContent() {
+	mayCache := f.Omitted == "" || f.Omitted != wasIgnored && c.new.hasContent()
+	if mayCache && !f.Ignored {
 		t.cacheContent(c.new, f.Omitted != "")
 	}
 	if f.Omitted != "" {
