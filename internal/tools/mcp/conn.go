@@ -147,6 +147,10 @@ func (c *client) answer(method string) (json.RawMessage, *rpcError) {
 // maxProgressTime is how long progress notifications can keep a request from timing out.
 const maxProgressTime = time.Hour
 
+func timedOut(method string, after time.Duration) error {
+	return fmt.Errorf("%s %w in %v", method, errTimedOut, after)
+}
+
 // roundTrip sends a request and waits for its result. Each progress notification restarts the timeout.
 // If tau stops waiting, it tells the server to cancel the request.
 func (c *client) roundTrip(ctx context.Context, r request) (result json.RawMessage, err error) {
@@ -165,8 +169,9 @@ func (c *client) roundTrip(ctx context.Context, r request) (result json.RawMessa
 	if r.method == methodListen {
 		timeout = 0
 	} else {
+		longest := max(timeout, maxProgressTime)
 		var stop context.CancelFunc
-		ctx, stop = context.WithTimeoutCause(ctx, max(timeout, maxProgressTime), inflight.ErrSilent)
+		ctx, stop = context.WithTimeoutCause(ctx, longest, timedOut(r.method, longest))
 		defer stop()
 	}
 
@@ -186,7 +191,7 @@ func (c *client) roundTrip(ctx context.Context, r request) (result json.RawMessa
 	}
 	switch {
 	case err == inflight.ErrSilent:
-		return nil, fmt.Errorf("%s %w in %v", r.method, errTimedOut, timeout)
+		return nil, timedOut(r.method, timeout)
 	case err != nil:
 		return nil, err
 	case response.Error != nil:

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"syscall"
@@ -61,6 +62,7 @@ func TestProgressPutsOffTheTimeoutForAnHour(t *testing.T) {
 		progress(nil)
 		start := time.Now()
 		_, err := c.roundTrip(t.Context(), request{method: "tools/call", onProgress: progress})
+		assert.Contains(t, fmt.Sprint(err), "got no answer in 1h0m0s")
 		if !errors.Is(err, errTimedOut) || time.Since(start) < time.Hour || time.Since(start) > time.Hour+time.Minute {
 			t.Errorf("gave up after %v", time.Since(start))
 		}
