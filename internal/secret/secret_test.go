@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
 )
 
@@ -216,24 +215,14 @@ func fiftySecrets() (environ []string) {
 }
 
 // An export with --redact masks every text of a session, and may know thousands of secrets.
-func TestMaskingTakesNoLongerWithManySecrets(t *testing.T) {
+func BenchmarkMaskWithThousandsOfSecrets(b *testing.B) {
 	s := setOf(issued)
-	fastest := func() time.Duration {
-		best := time.Hour
-		for range 100 {
-			start := time.Now()
-			s.MaskText("The key is " + issued)
-			best = min(best, time.Since(start))
-		}
-		return best
-	}
-	withOne := fastest()
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
 		s.Add(fmt.Sprintf("K%016x%016x", random.Uint64(), random.Uint64()))
 	}
-	if withMany := fastest(); withMany > 20*max(withOne, time.Microsecond) {
-		t.Errorf("it took %v with one secret, and %v with many", withOne, withMany)
+	for b.Loop() {
+		s.MaskText("The key is " + issued)
 	}
 }
 

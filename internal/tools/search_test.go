@@ -184,8 +184,8 @@ func TestGrepAgreesWithRegexpAcrossFilesAndReads(t *testing.T) {
 	for i := range 12 {
 		var text strings.Builder
 		for range []int{1, 50, 1500}[i%3] { // the longest take several reads
-			shellExit := []string{"\n", "\r\n", "\n\n"}[r.IntN(3)]
-			fmt.Fprintf(&text, "%s ta\u017Fk%d%s", strings.Repeat("x", r.IntN(400)), r.IntN(2000), shellExit)
+			ending := []string{"\n", "\r\n", "\n\n"}[r.IntN(3)]
+			fmt.Fprintf(&text, "%s ta\u017Fk%d%s", strings.Repeat("x", r.IntN(400)), r.IntN(2000), ending)
 		}
 		files = append(files, fmt.Sprintf("f%02d", i), text.String()+"task7")
 	}

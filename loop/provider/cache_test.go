@@ -65,7 +65,7 @@ func TestEachRequestStartsWithTheOneBefore(t *testing.T) {
 
 func TestCacheMarks(t *testing.T) {
 	for _, test := range []struct {
-		wireFormat      wireFormat
+		format          wireFormat
 		provider, model string
 		want            []string
 	}{
@@ -76,9 +76,9 @@ func TestCacheMarks(t *testing.T) {
 		{gemini, "google", "gemini-3-test", nil},
 	} {
 		for _, messages := range [][]*loop.Message{{loop.UserMessage("Hi")}, {loop.UserMessage("Hi", image())}, toolTurn(t, chat)[:2], toolTurn(t, chat)} {
-			req := test.wireFormat.request("", messages...)
+			req := test.format.request("", messages...)
 			req.Model.Provider, req.Model.ID = test.provider, test.model
-			short, long := sent(t, newClient(), test.wireFormat, req), sent(t, &Client{LongCache: true}, test.wireFormat, req)
+			short, long := sent(t, newClient(), test.format, req), sent(t, &Client{LongCache: true}, test.format, req)
 			expectCount(t, short, "cache_control", len(test.want))
 			for _, path := range test.want {
 				assert.Equal(t, path, short.Get(path+".cache_control").String(), `{"type":"ephemeral"}`)
@@ -90,7 +90,7 @@ func TestCacheMarks(t *testing.T) {
 
 func TestLongCacheAtOpenAI(t *testing.T) {
 	for _, test := range []struct {
-		wireFormat                 wireFormat
+		format                     wireFormat
 		compat, retention, options string
 	}{
 		{chat, `{}`, "24h", ""},
@@ -98,9 +98,9 @@ func TestLongCacheAtOpenAI(t *testing.T) {
 		{responses, `{"supportsExplicitPromptCacheMode":true}`, "", `{"ttl":"12h"}`},
 		{responses, `{"supportsLongCacheRetention":false}`, "", ""},
 	} {
-		req := test.wireFormat.request("")
+		req := test.format.request("")
 		req.Model.Provider, req.Model.Compat = "openai", []byte(test.compat)
-		body := sent(t, &Client{LongCache: true}, test.wireFormat, req)
+		body := sent(t, &Client{LongCache: true}, test.format, req)
 		assert.Equal(t, test.compat, body.Text("prompt_cache_retention"), test.retention)
 		assert.Equal(t, test.compat, body.Get("prompt_cache_options").String(), test.options)
 	}

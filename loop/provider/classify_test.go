@@ -182,9 +182,9 @@ func FuzzRefusal(f *testing.F) {
 	f.Add(uint8(1), 413, "Limit 8000, Requested 65600 rate_limit_exceeded")
 	f.Add(uint8(3), 400, "Unknown name thinking_config; system role not supported")
 	f.Fuzz(func(t *testing.T, api uint8, status int, message string) {
-		wireFormat := formats[int(api)%len(formats)]
+		format := formats[int(api)%len(formats)]
 		look := loop.UserMessage("Look", image(), image())
-		q, _ := newClient().prepare(wireFormat.request("", append(toolTurn(t, wireFormat), look, look)...))
+		q, _ := newClient().prepare(format.request("", append(toolTurn(t, format), look, look)...))
 		var tried fixLog
 		for requests := 1; ; requests++ {
 			body := bytes.Join(q.body(), nil)
@@ -319,7 +319,7 @@ func TestRefusedCapInOtherWords(t *testing.T) {
 
 func TestRefusedFieldInProse(t *testing.T) {
 	for _, test := range []struct {
-		wireFormat    wireFormat
+		format        wireFormat
 		message, path string
 	}{
 		{gemini, "Unable to submit request because thinking is not supported by this model.", "generationConfig.thinkingConfig"},
@@ -327,7 +327,7 @@ func TestRefusedFieldInProse(t *testing.T) {
 		{chat, "Thinking is not enabled for models/gemma-3-27b-it", "reasoning_effort"},
 		{anthropic, "You invoked an unsupported model or your request did not allow prompt caching.", "system.0.cache_control"},
 	} {
-		r := newFussyRig(t, test.wireFormat, 400, complaint(test.message), holds(test.path))
+		r := newFussyRig(t, test.format, 400, complaint(test.message), holds(test.path))
 		r.learns("the field", loop.UserMessage("Hi"))
 	}
 }

@@ -108,7 +108,7 @@ func TestServersAdviceOnRetrying(t *testing.T) {
 
 func TestErrorInsideAStreamKeepsWhatArrived(t *testing.T) {
 	for _, test := range []struct {
-		wireFormat         wireFormat
+		format             wireFormat
 		end, verdict, want string
 	}{
 		{chat, eventsOf(`{"error":{"message":"Down","code":502}}`), "retry", "Down"},
@@ -132,7 +132,7 @@ func TestErrorInsideAStreamKeepsWhatArrived(t *testing.T) {
 		{gemini, eventsOf(`{"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}`), "retry", "MALFORMED_FUNCTION_CALL"},
 		{gemini, eventsOf(`{"promptFeedback":{"blockReason":"OTHER"}}`), "fatal", "blocked the prompt: OTHER"},
 	} {
-		got, err := ask(t, newClient(), test.wireFormat.request(serve(t, stream(test.wireFormat.begin("So far")+test.end)).URL))
+		got, err := ask(t, newClient(), test.format.request(serve(t, stream(test.format.begin("So far")+test.end)).URL))
 		assert.Equal(t, test.end, verdict(failure(t, err, test.want)), test.verdict)
 		assert.Equal(t, test.end, got.Text(), "So far")
 	}

@@ -14,9 +14,9 @@ import (
 // FuzzStream checks that whatever a server sends gives ordered deltas and either
 // a classified error or a reply that can be saved and sent to every API.
 func FuzzStream(f *testing.F) {
-	for i, wireFormat := range formats {
-		f.Add(uint8(i), wireFormat.callTools(f))
-		f.Add(uint8(i), wireFormat.say(`\ud83d`, `\ude00`, testKey[:9], testKey[9:]))
+	for i, format := range formats {
+		f.Add(uint8(i), format.callTools(f))
+		f.Add(uint8(i), format.say(`\ud83d`, `\ude00`, testKey[:9], testKey[9:]))
 	}
 	f.Add(uint8(0), eventsOf(chatDelta(`{"reasoning_details":[{"type":"reasoning.text","text":"a","index":0,"id":1,"signature":"s"},{"type":"b"}]}`),
 		chatDelta(`{"content":[{"thinking":[{"text":"a"}]},{"text":"b"}]}`), chat.close))

@@ -180,9 +180,9 @@ func TestAnyTranscriptIsMadeAcceptable(t *testing.T) {
 
 func TestRefusedSignaturesAreDroppedOnce(t *testing.T) {
 	for _, test := range []struct {
-		wireFormat wireFormat
-		status     int
-		refusal    string
+		format  wireFormat
+		status  int
+		refusal string
 	}{
 		{anthropic, 400, "messages.1.content.0: The block is bound to a different conversation"},
 		{anthropic, 400, "Invalid `signature` in `thinking` block"},
@@ -190,7 +190,7 @@ func TestRefusedSignaturesAreDroppedOnce(t *testing.T) {
 		{responses, 404, "Item with id 'rs_1' not found. Items are not persisted when `store` is set to false."},
 		{gemini, 400, "Corrupted thought signature."},
 	} {
-		f, client := test.wireFormat, newClient()
+		f, client := test.format, newClient()
 		s := serve(t, respond(test.status, complaint(test.refusal)), stream(f.say("OK")))
 		req := f.request(s.URL, toolTurn(t, f)...)
 		mustAsk(t, client, req)

@@ -22,7 +22,7 @@ func TestRoutesAndKeys(t *testing.T) {
 	mistral := chat
 	mistral.api = APIMistral
 	for _, test := range []struct {
-		wireFormat                  wireFormat
+		format                      wireFormat
 		base, want, header, content string
 	}{
 		{chat, "/v1", "/v1/chat/completions", "Authorization", "Bearer " + testKey},
@@ -34,13 +34,13 @@ func TestRoutesAndKeys(t *testing.T) {
 		{anthropic, "/api/v1/", "/api/v1/messages", "X-Api-Key", testKey},
 		{gemini, "/v1beta", "/v1beta/models/gemini-3-test:streamGenerateContent?alt=sse", "X-Goog-Api-Key", testKey},
 	} {
-		s := serve(t, stream(test.wireFormat.say("Hi")))
-		mustAsk(t, &Client{APIKey: " " + testKey + "\r\n"}, test.wireFormat.request(s.URL+test.base))
+		s := serve(t, stream(test.format.say("Hi")))
+		mustAsk(t, &Client{APIKey: " " + testKey + "\r\n"}, test.format.request(s.URL+test.base))
 		assert.Equal(t, "route", s.last().Method+" "+s.last().RequestURI, "POST "+test.want)
 		assert.Equal(t, test.header, s.last().Header.Get(test.header), test.content)
 		assert.Equal(t, "copies of the key", strings.Count(toJSON(s.last().Header)+s.last().body.String(), testKey), 1)
 
-		mustAsk(t, new(Client), test.wireFormat.request(s.URL))
+		mustAsk(t, new(Client), test.format.request(s.URL))
 		assert.Equal(t, "headers for no key", len(s.last().Header.Values(test.header)), 0)
 	}
 }

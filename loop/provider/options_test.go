@@ -14,7 +14,7 @@ import (
 func TestOptions(t *testing.T) {
 	type at = map[string]string // "" is absent
 	for _, test := range []struct {
-		wireFormat   wireFormat
+		format       wireFormat
 		level, model string
 		want         at
 	}{
@@ -78,9 +78,9 @@ func TestOptions(t *testing.T) {
 		{gemini, "high", `"id":"gemini-2.5-pro"`, at{"generationConfig.thinkingConfig.thinkingBudget": "32768"}},
 		{gemini, "off", `"id":"gemini-2.5-flash"`, at{"generationConfig.thinkingConfig": `{"thinkingBudget":0}`}},
 	} {
-		t.Run(test.wireFormat.name+" "+test.level+" "+test.model, func(t *testing.T) {
-			s := serve(t, stream(test.wireFormat.say("OK")))
-			req := test.wireFormat.request(s.URL, toolTurn(t, test.wireFormat)...)
+		t.Run(test.format.name+" "+test.level+" "+test.model, func(t *testing.T) {
+			s := serve(t, stream(test.format.say("OK")))
+			req := test.format.request(s.URL, toolTurn(t, test.format)...)
 			req.ThinkingLevel = test.level
 			tautest.Record("{"+test.model+"}").Decode(t, req.Model)
 			mustAsk(t, newClient(), req)

@@ -30,9 +30,9 @@ func newReferee(body tautest.Record, items string) *referee {
 	return r
 }
 
-func (r *referee) require(ok bool, wireFormat string, args ...any) {
+func (r *referee) require(ok bool, format string, args ...any) {
 	if !ok {
-		r.faults = append(r.faults, fmt.Errorf(wireFormat, args...))
+		r.faults = append(r.faults, fmt.Errorf(format, args...))
 	}
 }
 

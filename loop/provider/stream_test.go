@@ -39,7 +39,7 @@ func outline(m *loop.Message) string {
 func TestStreamQuirks(t *testing.T) {
 	for _, test := range []struct {
 		name         string
-		wireFormat   wireFormat
+		format       wireFormat
 		stream, want string
 	}{
 		{"every call has index 0", chat, eventsOf(
@@ -98,8 +98,8 @@ func TestStreamQuirks(t *testing.T) {
 			`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"f","id":"a"}},{"text":"Hi"}]}}]}`, gemini.close),
 			"toolUse; toolCall a f {}; text Hi"},
 	} {
-		t.Run(test.wireFormat.name+"/"+test.name, func(t *testing.T) {
-			got := mustAsk(t, newClient(), test.wireFormat.request(serve(t, stream(test.stream)).URL))
+		t.Run(test.format.name+"/"+test.name, func(t *testing.T) {
+			got := mustAsk(t, newClient(), test.format.request(serve(t, stream(test.stream)).URL))
 			assert.Equal(t, "reply", outline(got), test.want)
 		})
 	}
@@ -120,7 +120,7 @@ func TestCost(t *testing.T) {
 	bill := func(usage string) string { return eventsOf(`{"usage":{"prompt_tokens":1,`+usage+`}}`) + chat.say("Hi") }
 	for _, test := range []struct {
 		name, provider string
-		wireFormat     wireFormat
+		format         wireFormat
 		stream         string
 		prices         loop.Prices
 		want           float64
@@ -132,7 +132,7 @@ func TestCost(t *testing.T) {
 		{"with one's own key", "openrouter", chat, bill(`"cost":0.25,"is_byok":true,"cost_details":{"upstream_inference_cost":2}`), prices, 2.25},
 		{"another server's cost, in who knows what unit", "", chat, bill(`"cost":0.25`), prices, 1},
 	} {
-		req := test.wireFormat.request(serve(t, stream(test.stream)).URL)
+		req := test.format.request(serve(t, stream(test.stream)).URL)
 		req.Model.Provider, req.Model.Cost = cmp.Or(test.provider, "test"), test.prices
 		assert.Equal(t, test.name, mustAsk(t, newClient(), req).Usage.Cost.Total, test.want)
 	}
@@ -175,7 +175,7 @@ func TestEndlessReplyIsRefused(t *testing.T) {
 	long := strings.Repeat("x", 1<<20)
 	for _, test := range []struct {
 		name                  string
-		wireFormat            wireFormat
+		format                wireFormat
 		start, repeated, want string
 	}{
 		{"data lines", chat, "", "data: " + long + "\n", "an event of over 16 MiB"},
@@ -187,7 +187,7 @@ func TestEndlessReplyIsRefused(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			body := io.MultiReader(strings.NewReader(test.start), io.LimitReader(&endless{text: test.repeated}, 2*maxReplyBytes))
-			_, err := test.wireFormat.decode(t.Context(), body, func(loop.Delta) {})
+			_, err := test.format.decode(t.Context(), body, func(loop.Delta) {})
 			assert.Equal(t, "retryable", failure(t, err, test.want).Retryable, false)
 		})
 	}

@@ -131,7 +131,7 @@ func TestCapIsLeftAloneWhenTheInputIsTheCause(t *testing.T) {
 
 func TestRefusedFieldIsLeftOut(t *testing.T) {
 	for _, test := range []struct {
-		wireFormat       wireFormat
+		format           wireFormat
 		body, path, kept string
 	}{
 		{chat, complaint("Unrecognized request argument supplied: store"), "store", "stream_options"},
@@ -157,8 +157,8 @@ func TestRefusedFieldIsLeftOut(t *testing.T) {
 	} {
 		t.Run(test.path, func(t *testing.T) {
 			t.Log(test.body)
-			r := newFussyRig(t, test.wireFormat, 400, test.body, holds(test.path))
-			r.learns("the field", toolTurn(t, test.wireFormat)...)
+			r := newFussyRig(t, test.format, 400, test.body, holds(test.path))
+			r.learns("the field", toolTurn(t, test.format)...)
 			assert.Equal(t, test.kept+" is kept", holds(test.kept)(r.last().body), true)
 			assert.Equal(t, "refusals", r.refused, 1)
 		})

@@ -6,14 +6,14 @@ import (
 )
 
 // matchesSlowly is what pattern.matches means, without its shortcuts.
-func matchesSlowly(pathPattern, names []string) bool {
+func matchesSlowly(pattern, names []string) bool {
 	switch {
-	case len(pathPattern) == 0 || len(names) == 0:
-		return len(pathPattern) == len(names)
-	case pathPattern[0] == "**":
-		return matchesSlowly(pathPattern[1:], names) || matchesSlowly(pathPattern, names[1:])
+	case len(pattern) == 0 || len(names) == 0:
+		return len(pattern) == len(names)
+	case pattern[0] == "**":
+		return matchesSlowly(pattern[1:], names) || matchesSlowly(pattern, names[1:])
 	}
-	return matchName(pathPattern[0], names[0]) && matchesSlowly(pathPattern[1:], names[1:])
+	return matchName(pattern[0], names[0]) && matchesSlowly(pattern[1:], names[1:])
 }
 
 func FuzzPatterns(f *testing.F) {

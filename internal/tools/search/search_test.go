@@ -25,27 +25,27 @@ var noise = []string{"\n", "\n", "\r\n", "\r", "\xff", "\xe4\xb8", "\x1b[31m", "
 func pick(r *rand.Rand, from []string) string { return from[r.IntN(len(from))] }
 
 // randomPattern also returns a text that is close to a match.
-func randomPattern(r *rand.Rand, depth int) (pathPattern string, sample []string) {
+func randomPattern(r *rand.Rand, depth int) (pattern string, sample []string) {
 	for range 1 + r.IntN(5) {
 		switch kind := r.IntN(12); {
 		case kind == 0:
-			pathPattern += pick(r, []string{`\b`, `\B`, `^`, `$`, `\w+`, `.*`, `[ab]?`, `[^a]?`, `(?i)`, `[k\x{FFFD}]?`})
+			pattern += pick(r, []string{`\b`, `\B`, `^`, `$`, `\w+`, `.*`, `[ab]?`, `[^a]?`, `(?i)`, `[k\x{FFFD}]?`})
 		case kind == 1 && depth > 0:
 			first, text := randomPattern(r, depth-1)
 			second, _ := randomPattern(r, depth-1)
-			pathPattern += "(" + second + "|" + first + ")"
+			pattern += "(" + second + "|" + first + ")"
 			sample = append(sample, text...)
 		case kind == 2 && depth > 0:
 			inner, text := randomPattern(r, depth-1)
-			pathPattern += pick(r, []string{"(?:", "(?i:"}) + inner + ")" + pick(r, []string{"", "?", "*", "+", "{1,2}", "{0,2}"})
+			pattern += pick(r, []string{"(?:", "(?i:"}) + inner + ")" + pick(r, []string{"", "?", "*", "+", "{1,2}", "{0,2}"})
 			sample = append(sample, text...)
 		default:
 			piece := pick(r, pieces)
-			pathPattern += regexp.QuoteMeta(piece)
+			pattern += regexp.QuoteMeta(piece)
 			sample = append(sample, piece)
 		}
 	}
-	return pathPattern, sample
+	return pattern, sample
 }
 
 func randomText(r *rand.Rand, sample []string) string {
