@@ -260,6 +260,20 @@ func TestASecretThatACommandTakesFromAnIgnoredFileIsNotKept(t *testing.T) {
 			assert.Equal(t, "the files that hold it", w.sh(find), private)
 		})
 	}
+	for _, c := range []struct{ name, command, between string }{
+		{"after the ignored file is removed", "grep DB_ .env >part", "rm .env"},
+		{"after the user changes both files", "grep DB_ .env >part", "echo DB_PASSWORD=Zr4tB8nL1c >.env; echo mine >>part"},
+		{"after the original of a whole copy is removed", "cp .env part", "rm .env"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newRepository(t, setUp)
+			w.run(bash(c.command))
+			w.sh(c.between)
+			w.run(bash("cp part second"))
+			w.run(bash("echo more >>part"))
+			w.lacks(w.Read(w.session)+w.partialDiff().Stdout, "Kp9xW2mQ7v")
+		})
+	}
 	t.Run("a private key", func(t *testing.T) {
 		const key = "echo '-----BEGIN PRIVATE KEY-----'; head -c 900 /dev/urandom | base64; echo '-----END PRIVATE KEY-----'"
 		w := newRepository(t, "echo key >.gitignore; ("+key+") >key")
@@ -295,6 +309,10 @@ func TestAValueThatTheProjectHadIsNoSecretOfAnIgnoredFile(t *testing.T) {
 		{"a built file that is moved and changed", source + commit, build, "mv a.js b.js; echo more >>b.js"},
 		{"an uncommitted one that is formatted", source + "; " + build, "true", "sed s/const/let/ a.js >b.js; mv b.js a.js"},
 		{"the agent's own", "true", source + "; " + build, "sed s/const/let/ a.js >b.js"},
+		{
+			"one that a call gave after another was looked for", example + commit + "; (cat .env.example; echo DB_SECRET=Kp9xW2mQ7v) >hidden.env",
+			"echo Kp9xW2mQ7v >given; sed s/80/81/ .env.example >.env.test", "mv given moved; echo more >>moved",
+		},
 		{"a generator's", "echo 'echo APP_SECRET=Kp9x$1 | tee hidden.env >conf; echo >>conf' >gen", "sh gen W2mQ7v", "sort conf >sorted"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -253,12 +253,12 @@ func (t *Tracker) whyOmit(ctx context.Context, c *change) string {
 		return hasFilter
 	case !c.new.hasContent():
 		return unreadable
-	case !c.old.hasContent():
-		return oldLost
 	case holdsSecret(c.old.Data) || holdsSecret(c.new.Data):
 		return holdsKey
 	case t.holdsIgnoredSecret(ctx, c):
 		return holdsIgnoredSecret
+	case !c.old.hasContent():
+		return oldLost
 	}
 	return ""
 }

@@ -74,10 +74,22 @@ func (s *ignoredSecrets) learn(values []string) {
 	s.unchecked = append(s.unchecked, s.addAll(values)...)
 }
 
+// relearnSecrets reads the files that an earlier process did not keep because they were private.
+// The ignored file that their secrets came from may since have been changed, removed or hidden.
+func (t *Tracker) relearnSecrets(ctx context.Context) {
+	var paths []changes.Path
+	for path, f := range t.state.Files {
+		if f.Omitted == holdsIgnoredSecret || f.Omitted == wasIgnored {
+			paths = append(paths, path)
+		}
+	}
+	// If they cannot be read, they cannot be recorded either.
+	t.Disk.read(ctx, t.state.Base, paths, false, func(f Found) { t.secrets.learn(secretsIn(f.Data)) })
+}
+
 // holdsIgnoredSecret reports whether keeping a change would bring such a secret into the session.
 func (t *Tracker) holdsIgnoredSecret(ctx context.Context, c *change) bool {
-	isUsersWork := c.by == changes.User && c.canRebuildOld // that is kept, whatever it holds
-	if isUsersWork || t.secrets.Len() == 0 {
+	if t.secrets.Len() == 0 {
 		return false
 	}
 	inOld, inNew := t.secrets.wholeIn(string(c.old.Data)), t.secrets.wholeIn(string(c.new.Data))
@@ -91,7 +103,14 @@ func (t *Tracker) holdsIgnoredSecret(ctx context.Context, c *change) bool {
 		maps.Copy(given, setOf(inOld))
 	}
 	isPrivate := func(value string) bool { return !given[value] && !t.isPublic(ctx, value) }
-	return slices.ContainsFunc(slices.Concat(inOld, inNew), isPrivate)
+	isUsersWork := c.by == changes.User && c.canRebuildOld // that is kept, whatever it holds
+	if !isUsersWork && slices.ContainsFunc(slices.Concat(inOld, inNew), isPrivate) {
+		return true
+	}
+	if !c.old.Ignored { // from now on, the project has these values
+		maps.Copy(t.secrets.public, setOf(inNew))
+	}
+	return false
 }
 
 // isPublic reports whether the records or the base have a value. That takes reading

@@ -77,8 +77,10 @@ type Tracker struct {
 // StartRun records what has changed since the branch's last record.
 func (t *Tracker) StartRun(ctx context.Context, journal Journal) {
 	var leaf string
+	var isFirstRun bool // of this tracker in this session
 	journal.Read(func(s *session.Session) error {
-		if t.log == nil || t.log.Session() != s {
+		isFirstRun = t.log == nil || t.log.Session() != s
+		if isFirstRun {
 			t.log = changes.ReadLive(s, journal.Read)
 		} else {
 			t.log.Update()
@@ -93,7 +95,12 @@ func (t *Tracker) StartRun(ctx context.Context, journal Journal) {
 	t.doubt = t.log.DoubtAt(leaf)
 	t.recorded = t.doubt
 
-	t.startErr = withTimeout(ctx, func(ctx context.Context) error { return t.firstLook(ctx, records) })
+	t.startErr = withTimeout(ctx, func(ctx context.Context) error {
+		if isFirstRun {
+			t.relearnSecrets(ctx)
+		}
+		return t.firstLook(ctx, records)
+	})
 	switch {
 	case t.startErr == nil:
 		t.cacheOmitted(ctx, maps.Values(t.state.Files))
