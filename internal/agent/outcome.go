@@ -78,6 +78,8 @@ func (r *run) outcomeLocked() protocol.AgentSettled {
 		markFailed(&settled, errSpentOnSummary)
 	case limit != "":
 		settled.Outcome = string(sessions.Limit)
+	case r.config.Unattended && r.workspace.Site.Failure() != nil: // nobody has seen its calls fail
+		markFailed(&settled, r.maskError(r.workspace.Site.Failure()))
 	case r.verdict.result == nil && r.lastReply != nil && r.lastReply.StopReason == loop.StopLength:
 		markFailed(&settled, errors.New(sessions.CutOff))
 	default:

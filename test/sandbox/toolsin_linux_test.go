@@ -110,6 +110,15 @@ func TestCallsNeverFallBackToThisMachine(t *testing.T) {
 	}
 }
 
+func TestAJobFailsIfItsFarEndIsGone(t *testing.T) {
+	w := newFarWorld(t)
+	for command, reason := range map[string]string{"exit 255": "status 255", inFar: "status 137"} {
+		out, code := w.print("--tools-in", command, callPrompt("bash", "command", "kill -KILL $PPID; sleep 60"))
+		assert.Equal(t, "the exit status after "+out, code, 1)
+		assert.Contains(t, w.lastRequest(), reason)
+	}
+}
+
 func TestTheFarEndIsNoPeer(t *testing.T) {
 	w := newFarWorld(t)
 	records := w.Write("records", `{"type":"bash","command":"touch `+w.Path("ran")+`"}

@@ -126,14 +126,22 @@ func (s Site) Wait(ctx context.Context) (description string, err error) {
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
-	if cause := context.Cause(s.client.alive); cause != nil && s.box != nil {
-		return "", cause
+	if err := s.Failure(); err != nil && s.box != nil {
+		return "", err
 	}
 	hello := s.client.hello.Load()
 	if hello == nil {
 		return "Working directory: unknown, since the tools' process did not start", nil
 	}
 	return strings.TrimSpace("Working directory: " + hello.Cwd + "\n" + hello.SandboxDescription), nil
+}
+
+// Failure returns why every call fails, or nil as long as the site can take calls.
+func (s Site) Failure() error {
+	if s.client == nil {
+		return nil
+	}
+	return context.Cause(s.client.alive)
 }
 
 // Close ends the site's process, and what that has started.
