@@ -85,6 +85,12 @@ func checkEvents(t *testing.T, records tautest.Records) {
 
 var marks = regexp.MustCompile(`mark-\d+\.`)
 
+// quotesPrompts reports whether an entry is a summary. That of a compaction ends with the user's
+// messages, and so does that of a branch which holds nothing but a compaction.
+func quotesPrompts(entry tautest.Record) bool {
+	return entry.Type() == "compaction" || entry.Type() == "branch_summary"
+}
+
 // checkMessages checks that an accepted message ends up in exactly one place,
 // and a refused one in none. By now, what was still queued is a tau.unsent entry.
 func checkMessages(t *testing.T, commands []sent, records tautest.Records, box *tautest.Sandbox) {
@@ -98,7 +104,7 @@ func checkMessages(t *testing.T, commands []sent, records tautest.Records, box *
 	}
 	for _, path := range box.Sessions() {
 		for _, entry := range tautest.ParseRecords(t, box.Read(path)) {
-			if entry.Type() != "compaction" { // a summary quotes the user's messages
+			if !quotesPrompts(entry) {
 				note(entry, entry.Type()+" "+entry.Text("id"))
 			}
 		}
@@ -136,7 +142,7 @@ func checkSentFromOutside(t *testing.T, marks []string, records tautest.Records,
 	places := map[string]string{} // by a name; a fork copies entries, ids and all
 	for _, path := range box.Sessions() {
 		for _, entry := range tautest.ParseRecords(t, box.Read(path)) {
-			if entry.Type() != "compaction" { // a summary quotes the user's messages
+			if !quotesPrompts(entry) {
 				places["entry "+entry.Text("id")] = entry.String()
 			}
 		}
