@@ -115,7 +115,7 @@ func (b *budget) checkTotal() error {
 		subject = "the runs in " + b.limits.Ledger.path + " have"
 	}
 	return fmt.Errorf("%s cost %s already, and --%s is %s", subject,
-		format.Cost(b.earlierCost), TotalCostLimit, format.Cost(b.limits.MaxTotalCost))
+		format.Cost(b.earlierCost), sessions.TotalCostLimit, format.Cost(b.limits.MaxTotalCost))
 }
 
 // readLedger brings the total up to date with what the ledger's other runs have spent.

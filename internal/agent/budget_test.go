@@ -38,6 +38,11 @@ func TestBudget(t *testing.T) {
 	}
 }
 
+func TestASpentTotalNamesItsFlag(t *testing.T) {
+	b := budget{limits: Limits{MaxTotalCost: 1}, earlierCost: 2}
+	assert.Same(t, b.checkTotal().Error(), "the session has cost $2.00 already, and --max-total-cost is $1.00")
+}
+
 func testLedger(t testing.TB, content string) (l *Ledger, notes *[]string) {
 	path := filepath.Join(t.TempDir(), "ledger.jsonl")
 	assert.NoError(t, os.WriteFile(path, []byte(content), 0o600))
