@@ -13,6 +13,7 @@ import (
 	"tau/internal/sessions"
 	"tau/internal/text/format"
 	"tau/internal/tools"
+	"tau/jsonl/session"
 	"tau/loop"
 )
 
@@ -181,9 +182,14 @@ func (s *slowCommands) note(tool ToolInfo, result loop.ToolResult) {
 	}
 }
 
-// catchUp finds the slow commands among the messages of a run that is being resumed.
-func (s *slowCommands) catchUp(messages []*loop.Message) {
-	for _, m := range slices.Backward(messages) {
+// catchUp finds the slow commands of a run that is being resumed. It reads the session, because
+// a compaction may have taken their results out of the context.
+func (s *slowCommands) catchUp(saved *session.Session) {
+	for e := saved.Entry(saved.Leaf()); e != nil && !sessions.StartsRun(e); e = saved.Entry(e.ParentID) {
+		m := e.AsMessage()
+		if m == nil {
+			continue
+		}
 		if m.CustomType == sessions.TypeRemark && string(m.Details) == cutOffDetails {
 			return
 		}

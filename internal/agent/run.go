@@ -107,8 +107,8 @@ func (r *run) resumeLocked() []*loop.Message {
 		return r.claimLocked(false)
 	}
 	r.next = first
+	r.slow.catchUp(r.session)
 	earlier := sinceLastPrompt(r.history.Messages)
-	r.slow.catchUp(earlier)
 	last := r.reviewer.catchUp(earlier)
 	r.failedRounds = max(0, r.pendingCheckLocked().Round) % maxCheckRounds // a run that failed its last round starts again
 	if first == needsCheck {

@@ -111,6 +111,32 @@ func TestAJobFailsIfItLeavesASlowCommandRunning(t *testing.T) {
 	})
 }
 
+func TestAResumedRunIsRemindedOfAnEarlierSlowCommand(t *testing.T) {
+	start := tautest.Use("bash", slowBuild)
+	resume := func(t *testing.T, s *tautest.Sandbox, model *tautest.Model) {
+		wantRun(t, runOnce(s, "Go"), 0, "It was not needed\n", "")
+		assert.Contains(t, lastText(model, len(model.Requests())-1), "stopped and resumed")
+	}
+	t.Run("before a compaction", func(t *testing.T) {
+		full := work
+		full.Usage = tautest.Usage{Input: 99000, Output: 10}
+		model := tautest.Script(t, start, full, tautest.Say("Summary"), work, tautest.Say("Done"), tautest.Say("It was not needed"))
+		s := tautest.NewSandbox(t, model)
+		s.Settings(`"commandWaitSeconds":0.3,"compaction":{"keepRecentTokens":1}`)
+		wantRun(t, runOnce(s, "--max-turns", "3", "Go"), 3, "", "--max-turns")
+		resume(t, s, model)
+	})
+	t.Run("before a sent message", func(t *testing.T) {
+		model := tautest.Script(t, start, work, tautest.Say("Done"), tautest.Say("It was not needed"))
+		s := tautest.NewSandbox(t, model)
+		s.Settings(`"commandWaitSeconds":0.3`)
+		wantRun(t, runOnce(s, "--max-turns", "1", "Go"), 3, "", "--max-turns")
+		assert.Same(t, s.Run("tau-session", "send", "job", "Hurry").Code, 0)
+		wantRun(t, runOnce(s, "--max-turns", "1", "Go"), 3, "", "--max-turns")
+		resume(t, s, model)
+	})
+}
+
 func TestWithAUserThereASlowCommandOutlivesItsRun(t *testing.T) {
 	s, model := withSteps(t, startBuild, say("Done"), say("It is still building"), say("Hello"))
 	tau := s.RPC()
