@@ -73,16 +73,30 @@ func (q *preparedRequest) requiredImages() (required int) {
 	return required
 }
 
+// needsSight reports whether the latest prompt has an image that is required. Once a model has replied to it,
+// the image may make way for newer ones, but a model that takes no images still cannot go on with that work.
+func (q *preparedRequest) needsSight() bool {
+	isImage := func(block loop.Block) bool { return block.Type == loop.BlockImage }
+	foundPrompt := false
+	for _, m := range slices.Backward(q.Messages) {
+		if !q.RequirePromptImages || foundPrompt && (isReply(m) || m.Failed()) {
+			break
+		}
+		if m.Role == loop.RoleUser && slices.ContainsFunc(m.Content, isImage) {
+			return true
+		}
+		foundPrompt = foundPrompt || m.Role == loop.RoleUser
+	}
+	return false
+}
+
 // checkRequiredImages fails if the model is already known not to take the prompt's images.
 func (q *preparedRequest) checkRequiredImages() error {
-	required := q.requiredImages()
 	switch {
-	case required == 0:
-		return nil
-	case !q.seesImages():
+	case (!q.seesImages() || q.imageLimit == 1) && q.needsSight():
 		return fmt.Errorf(`the prompt has an image, and %s/%s takes only text; choose another model or, if this one `+
 			`does see images, give it "input": ["text", "image"] in models.json`, q.Model.Provider, q.Model.ID)
-	case q.imageLimit > 0 && required >= q.imageLimit:
+	case q.imageLimit > 0 && q.requiredImages() >= q.imageLimit:
 		return fmt.Errorf("the prompt has more images than the %d that %s/%s takes", q.imageLimit-1, q.Model.Provider, q.Model.ID)
 	}
 	return nil
@@ -129,7 +143,7 @@ func (q *preparedRequest) hideImages(r *refusal) string {
 		keep = max(keep, fresh)
 	}
 	switch {
-	case r.cause == noImages && required > 0, r.cause == tooManyImages && 0 < r.limit && r.limit < required:
+	case r.cause == noImages && q.needsSight(), r.cause == tooManyImages && 0 < r.limit && r.limit < required:
 		return ""
 	case r.cause == noImages:
 		q.imageLimit = 1

@@ -47,6 +47,17 @@ func TestARunThatCannotSendItsImageFails(t *testing.T) {
 	wantRun(t, s.Run("tau", "-p", "--model", "mock/plain", "@a.png", "Look"), 1, "", "takes only text")
 }
 
+func TestAFallbackThatTakesNoImagesDoesNotAnswerBlind(t *testing.T) {
+	model := tautest.Script(t, work, outOfCredit, tautest.Say("Blind"))
+	s := withPicture(t, model)
+	wantRun(t, s.Run("tau", "-p", "--fallback", "plain", "@a.png", "Look"), 1, "", "takes only text")
+	wantRequests(t, model, 2)
+	wantRun(t, s.Run("tau", "-p", "-c", "--model", "plain", "Never mind"), 0, "Blind\n", "")
+
+	model = tautest.Script(t, work, tautest.Fail(400, "m is not a multimodal model"), tautest.Say("Blind"))
+	wantRun(t, withPicture(t, model).Run("tau", "-p", "@a.png", "Look"), 1, "", "not a multimodal model")
+}
+
 func TestAnOldBadImageMakesWayForThePrompts(t *testing.T) {
 	model := tautest.Script(t, tautest.Fail(400, "bad image"), tautest.Fail(400, "bad image"), tautest.Say("A dot"))
 	s := withPicture(t, model)
