@@ -168,7 +168,10 @@ func (j *job) handle(record protocol.Incoming) error {
 // finish prints the last answer, and returns the first failure, if any.
 func (j *job) finish() error {
 	if j.Schema != nil && j.Err == nil && j.answer.Result == nil {
-		j.Err = errors.New("there is no answer: the prompt started no run")
+		j.Err = errors.New("the session's saved answer does not fit the schema")
+		if j.Outcome == "" {
+			j.Err = errors.New("there is no answer: the prompt started no run")
+		}
 	}
 	if j.JSON || j.Schema != nil && j.Err != nil {
 		return j.Err

@@ -96,6 +96,12 @@ func TestOnceRunsACheckThatTheSessionHasNotPassed(t *testing.T) {
 	wantRounds(t, s, 2)
 }
 
+func TestACheckDoesNotMakeASavedAnswerFit(t *testing.T) {
+	s, _ := withSchema(t, tautest.Say("Done"))
+	wantRun(t, runOnce(s, "Go"), 0, "Done\n", "")
+	wantRun(t, s.Run("tau", "-p", "--continue", "--schema", "schema.json", "--until", "true"), 1, "", "saved answer does not fit")
+}
+
 func TestACheckThatTakesTooLongIsAFailedRound(t *testing.T) {
 	model := tautest.Script(t, tautest.Say("Done"), fix, tautest.Say("Fixed"))
 	s := tautest.NewSandbox(t, model)
