@@ -312,7 +312,7 @@ func TestLimitsOfTheToolsPipe(t *testing.T) {
 			t.Parallel()
 			slow(t)
 			box := tautest.NewSandbox(t, tautest.Script(t, tautest.Use("read", `{"path":"f"}`), tautest.Say("Fine.")))
-			wantEnd(t, box, 0, c.want, "--tools-in", c.command, "Go")
+			wantEnd(t, box, 1, c.want, "--tools-in", c.command, "Go")
 		})
 	}
 }
