@@ -47,7 +47,11 @@ const shows = (page, selector) => page.$eval(selector, (element) => element.chec
 /** Clicks the first link that a selector finds, and checks its target. @param {Page} page @param {string} selector */
 async function follow(page, selector) {
   const [target] = await targets(page, selector);
-  await page.$eval(selector, (link) => link.scrollIntoView({ block: "nearest" }));
+  await page.$eval(selector, (link) => {
+    // Without a reader's input, the page would still hold the last jump's target in place.
+    link.dispatchEvent(new WheelEvent("wheel", { bubbles: true }));
+    link.scrollIntoView({ block: "nearest" });
+  });
   await settled(page);
   await page.click(selector);
   await assertPainted(page, target);
