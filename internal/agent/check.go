@@ -37,7 +37,7 @@ func (r *run) recordCheckLocked(round int, passed bool) {
 
 // pendingCheckLocked returns the latest check since the last prompt if it has not passed, and otherwise the zero check.
 func (a *Agent) pendingCheckLocked() sessions.Check {
-	for e := a.session.Entry(a.session.Leaf()); e != nil; e = a.session.Entry(e.ParentID) {
+	for e := range sessions.Backward(a.session, a.session.Leaf()) {
 		check := sessions.DecodeCheck(e)
 		if check != nil && !check.Passed {
 			return *check
@@ -185,7 +185,10 @@ func (s *slowCommands) note(tool ToolInfo, result loop.ToolResult) {
 // catchUp finds the slow commands of a run that is being resumed. It reads the session, because
 // a compaction may have taken their results out of the context.
 func (s *slowCommands) catchUp(saved *session.Session) {
-	for e := saved.Entry(saved.Leaf()); e != nil && !sessions.StartsRun(e); e = saved.Entry(e.ParentID) {
+	for e := range sessions.Backward(saved, saved.Leaf()) {
+		if sessions.StartsRun(e) {
+			return
+		}
 		m := e.AsMessage()
 		if m == nil {
 			continue

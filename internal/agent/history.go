@@ -67,7 +67,10 @@ func (a *Agent) Messages() []*loop.Message {
 func (a *Agent) LastMessages(count int) (messages []*loop.Message) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for e := a.session.Entry(a.session.Leaf()); e != nil && len(messages) < count; e = a.session.Entry(e.ParentID) {
+	for e := range sessions.Backward(a.session, a.session.Leaf()) {
+		if len(messages) >= count {
+			break
+		}
 		if message := e.AsMessage(); message != nil {
 			messages = append(messages, message)
 		}

@@ -77,7 +77,7 @@ func waitingIn(s *session.Session) *Waiting {
 	w := &Waiting{For: "model", Since: s.Header().Timestamp}
 	var answered, dropped []string // ids of calls, and of failed replies
 	isLatest := true
-	for e := s.Entry(s.Leaf()); e != nil; e = s.Entry(e.ParentID) {
+	for e := range Backward(s, s.Leaf()) {
 		m := e.AsMessage()
 		isStep := m != nil || slices.Contains([]string{TypeResume, TypeOutcome, TypeCheck}, e.CustomType)
 		if isStep && isLatest {

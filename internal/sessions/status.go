@@ -3,6 +3,7 @@ package sessions
 import (
 	"cmp"
 	"encoding/json"
+	"iter"
 	"slices"
 	"strings"
 
@@ -101,7 +102,7 @@ func LastRun(s *session.Session, leaf string) RunEnd {
 	var results []*loop.Message // that follow the last reply
 	hasCustomMessage := false   // after the last reply
 walk:
-	for e := s.Entry(leaf); e != nil; e = s.Entry(e.ParentID) {
+	for e := range Backward(s, leaf) {
 		switch m := e.AsMessage(); {
 		case m == nil && e.Type == session.TypeContextEdit && e.Content == nil:
 			dropped = append(dropped, e.TargetID)
@@ -238,7 +239,7 @@ func saysThatAnswerStands(reply *loop.Message) bool {
 func WholeReply(s *session.Session, leaf string) *loop.Message {
 	var reply *loop.Message
 	isContinued := false // the reply before this point has been continued
-	for e := s.Entry(leaf); e != nil; e = s.Entry(e.ParentID) {
+	for e := range Backward(s, leaf) {
 		m := e.AsMessage()
 		switch {
 		case m == nil || e.Type == session.TypeCompaction:
@@ -260,4 +261,14 @@ func WholeReply(s *session.Session, leaf string) *loop.Message {
 		}
 	}
 	return reply
+}
+
+// Backward yields the entries of the branch that ends at leaf, newest first. It reads no further than its caller does.
+func Backward(s *session.Session, leaf string) iter.Seq[*session.Entry] {
+	return func(yield func(*session.Entry) bool) {
+		e := s.Entry(leaf)
+		for e != nil && yield(e) {
+			e = s.Entry(e.ParentID)
+		}
+	}
 }
