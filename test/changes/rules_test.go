@@ -214,6 +214,20 @@ func TestAnIgnoredFileThatReplacesATrackedOneIsNotRecorded(t *testing.T) {
 	w.lacks(strings.Join(w.entries().Of("custom").Texts("data.files.0.patch"), "")+w.page(), "PRIVATE")
 }
 
+// wantKeptOut has the agent change each file that holds a secret. It checks that diff gives the
+// reason, that nothing shows the secret, and that a restore leaves those files in place.
+func (w *world) wantKeptOut(secret, reason string) {
+	w.t.Helper()
+	find := "grep -rl " + secret[:4] + " . --exclude-dir=.git | sort" // the whole secret would be saved with the command
+	private := w.sh(find)
+	w.run(bash("for f in $(" + find + "); do echo more >>$f; done"))
+	diff := w.partialDiff()
+	w.has(diff.Stderr, reason)
+	w.lacks(w.Read(w.session)+diff.Stdout+w.page(), secret)
+	w.wantRestore(1, w.firstPrompt())
+	assert.Equal(w.t, "the files that hold it", w.sh(find), private)
+}
+
 func TestACopyOfAnIgnoredFileIsNamedAndNotKept(t *testing.T) {
 	for _, commands := range [][]string{
 		{"cp .env copy"},
@@ -229,14 +243,7 @@ func TestACopyOfAnIgnoredFileIsNamedAndNotKept(t *testing.T) {
 				w.will(bash("sh " + w.Write(fmt.Sprint(w.Dir, "/script", i), command)))
 			}
 			w.run()
-			const find = "grep -rl PRIV . --exclude-dir=.git | sort"
-			private := w.sh(find)
-			w.run(bash("for f in $(" + find + "); do echo more >>$f; done"))
-			diff := w.partialDiff()
-			w.has(diff.Stderr, "not kept, as it came from a file that git ignored")
-			w.lacks(w.Read(w.session)+diff.Stdout+w.page(), "PRIVATE")
-			w.wantRestore(1, w.firstPrompt())
-			assert.Equal(t, "the private files", w.sh(find), private)
+			w.wantKeptOut("PRIVATE", "not kept, as it came from a file that git ignored")
 		})
 	}
 }
@@ -250,14 +257,7 @@ func TestASecretThatACommandTakesFromAnIgnoredFileIsNotKept(t *testing.T) {
 		t.Run(command, func(t *testing.T) {
 			w := newRepository(t, setUp)
 			w.run(bash(command))
-			const find = "grep -rl Kp9xW . --exclude-dir=.git | sort"
-			private := w.sh(find)
-			w.run(bash("for f in $(" + find + "); do echo more >>$f; done"))
-			diff := w.partialDiff()
-			w.has(diff.Stderr, "not kept, as it holds a secret from a file that git ignores")
-			w.lacks(w.Read(w.session)+diff.Stdout+w.page(), "Kp9xW2mQ7v")
-			w.wantRestore(1, w.firstPrompt())
-			assert.Equal(t, "the files that hold it", w.sh(find), private)
+			w.wantKeptOut("Kp9xW2mQ7v", "not kept, as it holds a secret from a file that git ignores")
 		})
 	}
 	for _, c := range []struct{ name, command, between string }{
